@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(oprof VERSION 0.1.0 DESCRIPTION "The Linux profiler that you leave running" LANGUAGES C CXX)
+
+option(OPROF_TESTS "Build the tests, where Catch2 and RapidCheck are installed" ON)
+option(OPROF_WERROR "Treat warnings as errors" OFF)
+option(OPROF_RECORDER_ONLY "Leave out the tools that read sessions, as a small board may" OFF)
+set(OPROF_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+# Parsing the standard headers once per batch, not per file, makes a first build 3 times faster.
+option(CMAKE_UNITY_BUILD "Compile sources in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+set(folders libop events daemon control)
+if(NOT OPROF_RECORDER_ONLY)
+  list(APPEND folders annotate report)
+endif()
+foreach(folder IN LISTS folders ITEMS man packaging)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(OPROF_TESTS AND NOT OPROF_RECORDER_ONLY)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

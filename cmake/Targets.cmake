@@ -1,0 +1,64 @@
+# How libraries and programs are declared.
+
+add_library(oprof_flags INTERFACE)
+target_compile_options(oprof_flags INTERFACE
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${OPROF_WERROR}>:-Werror>
+  # GCC 12 reports these inside std::string and std::optional, on correct code.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+target_link_options(oprof_flags INTERFACE LINKER:--as-needed)
+if(OPROF_SANITIZE)
+  target_compile_options(oprof_flags INTERFACE
+    -fsanitize=${OPROF_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(oprof_flags INTERFACE -fsanitize=${OPROF_SANITIZE})
+endif()
+
+# Each top-level folder has an include root that holds that folder alone, so a header of a
+# folder that the target does not link against is not found.
+function(_oprof_include_own_folder target)
+  file(RELATIVE_PATH relative ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" folder ${relative})
+  set(root ${PROJECT_BINARY_DIR}/include/${folder})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${root})
+endfunction()
+
+# oprof_library(NAME [FOLDERS dir...] [USES target...])
+# A static library of every .cpp in the folders (default: this one), except *main.cpp.
+function(oprof_library name)
+  cmake_parse_arguments(arg "" "" "FOLDERS;USES" ${ARGN})
+  if(NOT arg_FOLDERS)
+    set(arg_FOLDERS .)
+  endif()
+  list(TRANSFORM arg_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_FOLDERS})
+  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC oprof_flags ${arg_USES})
+  _oprof_include_own_folder(${name})
+endfunction()
+
+# oprof_program(NAME SOURCES file... [USES target...] [ALIASES name...])
+# A command, built into bin/ and installed. An alias is a symbolic link to it.
+function(oprof_program name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES;ALIASES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE oprof_flags ${arg_USES})
+  _oprof_include_own_folder(${name})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  install(TARGETS ${name})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  foreach(alias IN LISTS arg_ALIASES)
+    file(CREATE_LINK ${name} ${PROJECT_BINARY_DIR}/bin/${alias} SYMBOLIC)
+    install(FILES ${PROJECT_BINARY_DIR}/bin/${alias} TYPE BIN)
+  endforeach()
+endfunction()
+
+# Adds every folder below this one that has a CMakeLists.txt.
+function(oprof_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()

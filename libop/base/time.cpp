@@ -1,0 +1,89 @@
+#include "libop/base/time.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <ctime>
+
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+Nanoseconds read_clock(clockid_t clock) {
+  timespec now{};
+  ::clock_gettime(clock, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+std::optional<Nanoseconds> duration_unit(std::string_view name) {
+  struct Unit {
+    std::string_view names;
+    Nanoseconds length;
+  };
+  static constexpr Unit kUnits[] = {{"ms", kMillisecond},
+                                    {"s sec secs second seconds", kSecond},
+                                    {"m min mins minute minutes", kMinute},
+                                    {"h hr hour hours", kHour},
+                                    {"d day days", kDay},
+                                    {"w week weeks", 7 * kDay}};
+  for (const Unit& unit : kUnits) {
+    for (const std::string_view known : split_words(unit.names)) {
+      if (equals_ignoring_case(known, name)) return unit.length;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+WallTime wall_now() { return read_clock(CLOCK_REALTIME); }
+Nanoseconds monotonic_now() { return read_clock(CLOCK_MONOTONIC); }
+
+std::optional<Nanoseconds> parse_duration(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789.";
+  const bool bare = text.find_first_not_of(kDigits) == std::string_view::npos;
+  double total = 0;
+  do {
+    const std::string_view number = text.substr(0, text.find_first_not_of(kDigits));
+    text.remove_prefix(number.size());
+    const std::string_view name = text.substr(0, text.find_first_of(kDigits));
+    text.remove_prefix(name.size());
+    const std::optional<double> amount = parse_decimal(number);
+    const std::optional<Nanoseconds> unit = bare ? kSecond : duration_unit(trim(name));
+    if (!amount || !unit) return std::nullopt;
+    total += *amount * static_cast<double>(*unit);
+  } while (!text.empty());
+  if (total >= 0x1p62) return std::nullopt;
+  return std::llround(total);
+}
+
+std::string format_duration(Nanoseconds duration) {
+  const auto in = [&](Nanoseconds unit) {
+    return static_cast<double>(duration) / static_cast<double>(unit);
+  };
+  const auto two_units = [&](Nanoseconds large, const char* large_name, Nanoseconds small,
+                             const char* small_name) {
+    const Nanoseconds rest = duration % large / small;
+    return fmt::format("{} {}", duration / large, large_name) +
+           (rest == 0 ? "" : fmt::format(" {} {}", rest, small_name));
+  };
+  if (duration < kMicrosecond) return fmt::format("{} ns", duration);
+  if (duration < kMillisecond) return fmt::format("{:.4g} us", in(kMicrosecond));
+  if (duration < kSecond) return fmt::format("{:.4g} ms", in(kMillisecond));
+  if (duration < kMinute) return fmt::format("{:.3g} s", in(kSecond));
+  if (duration < kHour) return two_units(kMinute, "min", kSecond, "s");
+  if (duration < kDay) return two_units(kHour, "h", kMinute, "min");
+  return two_units(kDay, "d", kHour, "h");
+}
+
+std::string format_time(WallTime time) {
+  const std::time_t seconds = time / kSecond;
+  std::tm local{};
+  ::localtime_r(&seconds, &local);
+  char text[32];
+  std::strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &local);
+  return fmt::format("{}.{}", text, time % kSecond / (kSecond / 10));
+}
+
+}  // namespace oprof

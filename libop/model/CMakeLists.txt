@@ -1,0 +1,1 @@
+oprof_library(op_model USES op_base)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "libop/base/id_index.h"
+#include "libop/model/catalog.h"
+
+namespace oprof {
+
+// Grows a Catalog, storing each distinct thing once. Use from one thread at a time.
+class CatalogBuilder {
+ public:
+  CatalogBuilder();
+
+  EventId event(const Event& event);
+  ImageId image(const Image& image);
+  SymbolId symbol(ImageId image, std::uint64_t start, std::uint64_t size, std::string_view name);
+  StringId string(std::string_view text);
+  LabelId label(const Label& label);
+
+  LocationId location(const Location& location) {
+    return locations_.intern(catalog_.locations, location,
+                             mix_hash(location.address, location.image));
+  }
+  StackId stack(StackId parent, LocationId location) {
+    return stacks_.intern(catalog_.stacks, {parent, location}, mix_hash(parent, location));
+  }
+
+  // For naming in batches: finds the address whatever its symbol, or adds it with none.
+  // name() must come before the location is committed.
+  LocationId location_to_name(ImageId image, std::uint64_t address);
+  void name(LocationId location, SymbolId symbol) { catalog_.locations[location].symbol = symbol; }
+  // For facts that are learnt late. The path and the kind must stay. The next commit stores it.
+  Image& edit_image(ImageId image) { return catalog_.images[image]; }
+
+  [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] Catalog finish() && { return std::move(catalog_); }
+
+ private:
+  Catalog catalog_;
+  IdIndex images_;
+  IdIndex symbols_;
+  IdIndex locations_;
+  IdIndex stacks_;
+  IdIndex strings_;
+  IdIndex labels_;
+};
+
+// Copies from one catalog into another, only what is asked for and each thing once.
+class CatalogCopier {
+ public:
+  CatalogCopier(const Catalog& from, CatalogBuilder& to) : from_(from), to_(to) {}
+
+  EventId event(EventId id);
+  ImageId image(ImageId id);
+  SymbolId symbol(SymbolId id);
+  LocationId location(LocationId id);
+  StackId stack(StackId id);
+  StringId string(StringId id);
+  LabelId label(LabelId id);
+
+ private:
+  const Catalog& from_;
+  CatalogBuilder& to_;
+  std::vector<std::uint32_t> events_, images_, symbols_, locations_, stacks_, strings_, labels_;
+  std::vector<StackId> pending_;
+};
+
+}  // namespace oprof

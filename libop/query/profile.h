@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "libop/model/slice.h"
+
+namespace oprof {
+
+// Which axes a Profile keeps apart. Each one left out makes it smaller and faster to load.
+// Event, host, application, comm, cgroup, label and address are always kept.
+struct Detail {
+  bool stacks = false;     // Else every count's callers are StackEnd::kNotRecorded.
+  bool threads = false;    // Else every task's pid, tid and process_start are 0.
+  bool cpus = false;       // Else every count's cpu is kAnyCpu.
+  bool processes = false;  // Else `processes` is empty.
+  // A count's time is rounded down to a multiple of this. If 0, every count's time is 0.
+  Nanoseconds time_step = 0;
+
+  static constexpr Detail everything() { return {true, true, true, true, kTick}; }
+};
+
+// The answer to a profile specification. Every report and export is a function of one of these.
+//
+// Settings of one event that differ only in rate or stack depth are one entry of `events`,
+// described by the latest. Shares come from weights, so they stay true across such a change.
+// Two versions of a binary are two entries of `images`, with one path. `locations` and the other
+// tables hold no duplicates, but may hold rows that no count uses.
+struct Profile : Catalog {
+  std::vector<Host> hosts;
+  std::vector<Task> tasks;
+  std::vector<Count> counts;       // In no particular order.
+  std::vector<Process> processes;  // Alive at some time in the range; in order of start.
+
+  // The time really covered, in order. What lies between two ranges is a gap.
+  std::vector<TimeRange> coverage;
+  Nanoseconds coarsest_step = kTick;  // The longest stored step that any count came from.
+  // These describe the whole recording in that time, whatever else was selected.
+  std::vector<Loss> losses;
+  std::vector<std::string> notices;
+  Nanoseconds busy_time = 0;
+  Nanoseconds idle_time = 0;
+  std::uint64_t recorded_samples = 0;
+
+  Separation separation;     // The latest recording's.
+  bool system_wide = false;  // Whether any recording was.
+  std::string command;       // What operf profiled.
+  // Where to look for kept copies: DIRECTORY/CONTENT_ID, and debug files as CONTENT_ID.debug.
+  std::vector<std::string> image_directories;
+  // Archives' roots, where a source file may lie at ROOT/FULL_PATH. Empty for a plain session.
+  std::vector<std::string> archive_roots;
+
+  [[nodiscard]] TimeRange range() const {
+    return coverage.empty() ? TimeRange{} : TimeRange{coverage.front().begin, coverage.back().end};
+  }
+};
+
+}  // namespace oprof

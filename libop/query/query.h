@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "libop/base/error.h"
+#include "libop/query/profile.h"
+#include "libop/query/specification.h"
+#include "libop/session/directory.h"
+
+namespace oprof {
+
+class CommandLine;
+
+// The options that every tool that reads a session has.
+struct ReadOptions {
+  DirectoryChoice directory;
+  std::vector<std::string> image_paths;  // Trees to search for binaries and debug files.
+  std::string root;                      // A prefix for binaries' paths.
+  bool verbose = false;
+  bool ask_for_dump = true;
+  bool quiet = false;  // No notes or progress on stderr, for a full-screen view.
+};
+
+// Adds --session-dir, --history, --image-path, --root and --verbose.
+void add_read_options(CommandLine& command_line, ReadOptions& options);
+
+// Thrown when there is nothing to show. It says why, and what the session does hold.
+class EmptyResult : public Error {
+ public:
+  using Error::Error;
+};
+
+// Answers a specification from sessions and archives:
+//
+//   Query query(parse_specification(words), options);
+//   const Profile profile = query.load({.stacks = true, .threads = query.separation().thread});
+class Query {
+ public:
+  // Finds the profiles, asks their daemon for a dump if it may, and unpacks archives. Unpacked
+  // files, which a Profile's image_directories may name, last as long as this object.
+  Query(Specification specification, ReadOptions options);
+  Query(Query&&) noexcept;
+  ~Query();
+
+  [[nodiscard]] const std::string& session_directory() const;
+  // These two are cheap, and help to choose a Detail.
+  [[nodiscard]] Separation separation() const;
+  [[nodiscard]] TimeRange stored_range() const;  // Within since: and until:.
+
+  // Each call sees what has been committed by then. Names are improved from debug files that
+  // were installed after the run. Throws EmptyResult rather than return no counts.
+  [[nodiscard]] Profile load(const Detail& detail) const;
+  // The same for another time, in place of since: and until:.
+  [[nodiscard]] Profile load(const Detail& detail, TimeRange time) const;
+
+  // Writes the selected samples as a new profile, at the detail that they were stored with.
+  void copy_to(const std::string& profile_directory) const;
+
+ private:
+  struct Sources;
+  Specification specification_;
+  ReadOptions options_;
+  std::unique_ptr<Sources> sources_;
+};
+
+// One directory under samples/, for --list-sessions.
+struct StoredProfile {
+  std::string name;
+  TimeRange range;
+  std::uint64_t samples = 0;
+  std::uint64_t bytes = 0;
+  std::vector<std::string> events;
+  std::vector<std::string> hosts;
+  std::string command;
+  std::string damage;  // Why it cannot be read, if it cannot.
+};
+
+std::vector<StoredProfile> list_profiles(const std::string& session_directory);
+
+}  // namespace oprof

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "libop/base/time.h"
+
+namespace oprof {
+
+struct Retention {
+  std::uint64_t max_size = std::uint64_t{4} << 30;  // samples/current and its kept images.
+  Nanoseconds max_age = 30 * kDay;
+};
+
+struct Housekeeping {
+  std::function<void(const std::string& line)> log;
+  std::function<bool()> should_stop;  // Asked often; stopping early loses nothing.
+};
+
+// Makes old data in DIR/samples/current coarser, expires the oldest, and removes kept images that
+// no profile uses. Saved profiles and operf's segments are never touched. It may run on a thread
+// beside a SessionWriter, but not during a save or a reset. Call it after each seal.
+void keep_house(const std::string& session_directory, const Retention& retention, WallTime now,
+                const Housekeeping& housekeeping);
+
+// Removes from DIR/images what no profile under DIR/samples uses, as after a reset. Copies made
+// after `keep_since` stay: their samples may not have been committed yet.
+void remove_unused_images(const std::string& session_directory, WallTime keep_since);
+
+}  // namespace oprof

@@ -1,0 +1,33 @@
+find_package(Catch2 2.13 QUIET)
+find_package(nlohmann_json QUIET)
+find_library(RAPIDCHECK rapidcheck)
+if(NOT Catch2_FOUND OR NOT nlohmann_json_FOUND OR NOT RAPIDCHECK)
+  message(STATUS "Tests are left out: they need catch2, librapidcheck-dev and nlohmann-json3-dev")
+  return()
+endif()
+include(Catch)
+
+add_custom_target(unit_tests)
+add_custom_target(e2e_tests)
+
+# oprof_test(NAME [USES target...] [RUNS program...])
+# Every .cpp in this folder, as one Catch2 program. The label is "unit" or "e2e", by the folder.
+function(oprof_test name)
+  cmake_parse_arguments(arg "" "" "USES;RUNS" ${ARGN})
+  file(RELATIVE_PATH label ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" label ${label})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE test_support ${arg_USES})
+  # Optimising Catch2's macros triples the time to compile them, and gains nothing.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_dependencies(${label}_tests ${name})
+  if(arg_RUNS)
+    add_dependencies(${name} ${arg_RUNS})
+  endif()
+  catch_discover_tests(${name} TEST_PREFIX "${name}: "
+    PROPERTIES LABELS ${label} SKIP_REGULAR_EXPRESSION "SKIPPED: " TIMEOUT 300)
+endfunction()
+
+oprof_add_subfolders()

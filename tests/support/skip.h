@@ -1,0 +1,31 @@
+// Catch2 2 cannot skip, so a test prints its reason and CTest recognises the line.
+#pragma once
+
+#include <string>
+
+#include "libop/base/files.h"
+
+namespace oprof::test {
+
+void report_skipped(const std::string& reason);
+// Whether this process is root, and the kernel lets it sample every CPU.
+bool can_profile_system();
+// Whether the user nobody can run our programs and sample its own.
+bool nobody_can_profile();
+
+}  // namespace oprof::test
+
+// Use before the first assertion: CTest reports a skip whatever else happened.
+#define SKIP_UNLESS(condition, reason)       \
+  do {                                       \
+    if (!(condition)) {                      \
+      ::oprof::test::report_skipped(reason); \
+      return;                                \
+    }                                        \
+  } while (false)
+
+#define NEEDS_ROOT() \
+  SKIP_UNLESS(::oprof::test::can_profile_system(), "it needs root and perf_event_open")
+
+#define NEEDS_PROGRAM(name) \
+  SKIP_UNLESS(::oprof::find_program(name), std::string(name) + " is not installed")
