@@ -1,0 +1,92 @@
+// Finds, at report time, the very files that were sampled.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/base/error.h"
+#include "libop/image/debuginfo/source_line.h"
+#include "libop/image/elf_file.h"
+#include "libop/model/catalog.h"
+
+namespace oprof {
+
+class DwarfIndex;
+
+struct ImageSearch {
+  std::vector<std::string> image_directories;  // Profile::image_directories
+  std::vector<std::string> image_paths;        // --image-path
+  std::string root;                            // --root
+};
+
+// A file that an archive must carry.
+struct ImagePart {
+  std::string path;
+  std::string kept_name;  // Under images/. It has no slash.
+};
+
+class ImageLocator;
+
+// One Image's files, opened on first need. Every address is as in the Catalog, also for the
+// kernel and modules. Any Image will do: what cannot be found gives empty answers.
+class Binary {
+ public:
+  Binary(Image image, ImageLocator& locator);
+  ~Binary();
+
+  [[nodiscard]] const Image& image() const { return image_; }
+  const ElfFile* file();        // The version that ran, or null.
+  const ElfFile* debug_file();  // A separate one, or null.
+  bool has_lines();
+
+  // The address in file(), and back. They differ in the kernel and its modules.
+  std::uint64_t link_address(std::uint64_t address) { return address - load_bias(); }
+  std::uint64_t load_bias();
+  Bytes code(std::uint64_t address, std::uint64_t size);  // Empty if the file is not found.
+
+  // The instruction's own line, in an inlined function if it is in one.
+  SourceLine line_at(std::uint64_t address);
+  // Innermost first: the inlined functions, and last the real one. Empty without debug information.
+  std::vector<SourceFrame> frames_at(std::uint64_t address);
+  // Where the real function that holds the address is defined.
+  SourceLine function_line(std::uint64_t address);
+
+  // Cause and remedy, for when file() is null, and for when has_lines() is false.
+  Error why_no_file();
+  Error why_no_lines();
+
+  // The binary and its debug files, as far as they are found.
+  std::vector<ImagePart> parts();
+
+ private:
+  DwarfIndex* dwarf();
+
+  Image image_;
+  ImageLocator& locator_;
+  // Each is empty until it has been looked for.
+  std::optional<std::optional<ElfFile>> file_;
+  std::optional<std::optional<ElfFile>> debug_file_;
+  std::optional<std::unique_ptr<DwarfIndex>> dwarf_;
+  std::optional<std::uint64_t> load_bias_;
+};
+
+// Use from one thread at a time.
+class ImageFinder {
+ public:
+  explicit ImageFinder(ImageSearch search);
+  ImageFinder(ImageFinder&&) noexcept;
+  ~ImageFinder();
+
+  // Touches no file yet. The result lasts as long as the finder.
+  Binary& binary(const Image& image);
+
+ private:
+  std::unique_ptr<ImageLocator> locator_;
+  std::multimap<std::string, Binary> binaries_;  // By path.
+};
+
+}  // namespace oprof

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "libop/image/debuginfo/image_finder.h"
+#include "libop/model/catalog.h"
+
+namespace oprof {
+
+// Names what was unnamed when recorded, from debug files that can be found now. Symbols are
+// added, and Location::symbol and Image::names change; no id changes its meaning.
+void improve_names(Catalog& catalog, const ImageSearch& search);
+
+}  // namespace oprof

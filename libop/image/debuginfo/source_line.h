@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace oprof {
+
+// The views in these last as long as the Binary that gave them.
+struct SourceLine {
+  std::string_view file;   // As full a path as the compiler recorded; empty if unknown.
+  std::uint32_t line = 0;  // 0 for code that the compiler credits to no line.
+
+  [[nodiscard]] bool known() const { return !file.empty(); }
+  auto operator<=>(const SourceLine&) const = default;
+};
+
+struct SourceFrame {
+  std::string_view function;  // Mangled where the debug information has that; may be empty.
+  SourceLine position;        // Where in that function: the instruction, or the inlined call.
+
+  bool operator==(const SourceFrame&) const = default;
+};
+
+}  // namespace oprof

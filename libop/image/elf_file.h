@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libop/base/byte_reader.h"
+
+namespace oprof {
+
+struct ElfSegment {
+  std::uint32_t type = 0;   // PT_*
+  std::uint32_t flags = 0;  // PF_*
+  std::uint64_t offset = 0;
+  std::uint64_t address = 0;
+  std::uint64_t file_size = 0;
+  std::uint64_t memory_size = 0;
+};
+
+struct ElfSection {
+  std::string_view name;
+  std::uint32_t type = 0;   // SHT_*
+  std::uint64_t flags = 0;  // SHF_*
+  // A kernel module has none of its own: its code gets the offsets that the kernel lays it out at.
+  std::uint64_t address = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::uint32_t link = 0;
+  std::uint32_t info = 0;
+  std::uint64_t alignment = 0;
+  std::uint64_t entry_size = 0;
+
+  [[nodiscard]] bool is_code() const;
+  [[nodiscard]] bool holds(std::uint64_t at) const { return at - address < size; }
+};
+
+struct DebugLink {
+  std::string name;  // Empty if there is none. Never has a slash.
+  std::uint32_t crc = 0;
+};
+
+// A 32-bit or 64-bit little-endian ELF file that may be damaged anywhere: past its first header,
+// whatever is out of bounds reads as absent. Copies share the bytes, and all views into them last
+// as long as any copy does. It holds no descriptor.
+class ElfFile {
+ public:
+  // Each throws Error if that is not an ELF file. A mapped file that shrinks raises SIGBUS.
+  static ElfFile map(int fd, const std::string& name);
+  static ElfFile open(const std::string& path);
+  static ElfFile own(std::string bytes, const std::string& name);
+  static ElfFile borrow(Bytes bytes, const std::string& name);
+  // Nothing if it is absent, forbidden, not a regular file or not ELF.
+  static std::optional<ElfFile> try_open(const std::string& path);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Bytes bytes() const { return bytes_; }
+  [[nodiscard]] bool is_64_bit() const { return is_64_bit_; }
+  [[nodiscard]] std::uint16_t type() const { return type_; }        // ET_*
+  [[nodiscard]] std::uint16_t machine() const { return machine_; }  // EM_*
+  [[nodiscard]] std::uint64_t entry() const { return entry_; }
+  [[nodiscard]] const std::vector<ElfSegment>& segments() const { return segments_; }
+  [[nodiscard]] const std::vector<ElfSection>& sections() const { return sections_; }
+
+  [[nodiscard]] std::string build_id() const;  // Hexadecimal; empty if there is none.
+  [[nodiscard]] DebugLink debuglink() const;
+
+  // Between file offsets, which mappings and uprobes use, and link-time addresses. Where two
+  // segments hold the same bytes, the executable one counts.
+  [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t file_offset) const;
+  [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
+  // From `address` to the end of what its segment has in the file.
+  [[nodiscard]] Bytes bytes_at(std::uint64_t address) const;
+
+  // Only one that has content: a debug file's empty stand-in for .text is not found.
+  [[nodiscard]] const ElfSection* section(std::string_view name) const;
+  [[nodiscard]] const ElfSection* section_of_type(std::uint32_t type) const;
+  [[nodiscard]] const ElfSection* code_section_at(std::uint64_t address) const;
+  [[nodiscard]] const ElfSegment* segment_of_type(std::uint32_t type) const;
+  [[nodiscard]] Bytes content(const ElfSection& section) const;  // As stored.
+  [[nodiscard]] Bytes content(const ElfSegment& segment) const;
+  // As content(), but a compressed section is unpacked into `buffer`.
+  [[nodiscard]] Bytes unpacked(const ElfSection& section, std::string& buffer) const;
+
+  [[nodiscard]] bool has_dwarf() const;
+  // The symbols that Fedora and its kin leave in a stripped file.
+  [[nodiscard]] std::optional<ElfFile> mini_debug_info() const;
+
+ private:
+  ElfFile(std::shared_ptr<const void> owner, Bytes bytes, std::string name);
+  template <typename Layout>
+  void read_headers();
+  void lay_out_module();
+
+  std::shared_ptr<const void> owner_;
+  Bytes bytes_;
+  std::string name_;
+  bool is_64_bit_ = true;
+  std::uint16_t type_ = 0;
+  std::uint16_t machine_ = 0;
+  std::uint64_t entry_ = 0;
+  std::vector<ElfSegment> segments_;
+  std::vector<ElfSection> sections_;
+};
+
+// The build id among ELF notes, such as those of /sys/kernel/notes. Empty if there is none.
+std::string build_id_in_notes(Bytes notes);
+
+}  // namespace oprof

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libop/image/elf_file.h"
+#include "libop/model/catalog.h"
+
+namespace oprof {
+
+struct FunctionSymbol {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  std::string_view name;  // Mangled, without a version. It lasts as long as its table.
+
+  bool operator==(const FunctionSymbol&) const = default;
+};
+
+// The bounds of the unwind entry that covers an address, as a symbol with no name.
+using UnwindBounds = std::function<std::optional<FunctionSymbol>(std::uint64_t address)>;
+
+// Which function holds a link-time address. It joins every source that it is given: symtab,
+// dynsym, a debug file or else MiniDebugInfo, and PLT stubs, which are called NAME@plt.
+class SymbolTable {
+ public:
+  // `debug_file` must be known to belong to `binary`. Both are kept alive.
+  explicit SymbolTable(const ElfFile& binary, const ElfFile* debug_file = nullptr);
+  SymbolTable(SymbolTable&&) = default;  // A copy would point into the original.
+  SymbolTable& operator=(SymbolTable&&) = default;
+
+  // Never a symbol that is merely near. One without a size reaches to the next symbol, but not
+  // into another unwind entry. Where no symbol holds the address, the answer is that of `bounds`.
+  [[nodiscard]] std::optional<FunctionSymbol> find(std::uint64_t address,
+                                                   const UnwindBounds& bounds = {}) const;
+
+  [[nodiscard]] NameSource source() const { return source_; }
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+
+ private:
+  struct Entry {
+    std::uint64_t start = 0;
+    const char* name = nullptr;
+    std::uint32_t size = 0;
+    std::uint8_t rank = 0;  // Among aliases, the lowest is shown.
+    bool sized = true;      // Else `size` is only how far it may reach.
+    bool nested = false;    // An earlier entry reaches past its start.
+  };
+
+  void add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source);
+  void add_plt_stubs(const ElfFile& binary);
+  void settle();
+
+  std::deque<ElfFile> files_;
+  std::deque<std::string> made_names_;
+  std::vector<Entry> entries_;  // By start.
+  NameSource source_ = NameSource::kNone;
+};
+
+// One of the names that a file gives to code or data.
+struct NamedSymbol {
+  std::string_view name;  // Mangled, without a version. It lasts as long as the file.
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+  bool is_function = false;
+  bool is_ifunc = false;        // The address is its resolver's, which runs once, at load time.
+  bool is_old_version = false;  // New programs do not link to it.
+};
+
+// Everything that the file defines, aliases included, for finding a name. A debug file has more.
+std::vector<NamedSymbol> defined_symbols(const ElfFile& file);
+
+}  // namespace oprof
