@@ -1,0 +1,92 @@
+// What a Collector is asked to do, and what it says of itself.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "events/resolve.h"
+#include "libop/model/slice.h"
+#include "libop/store/session_writer.h"
+
+namespace oprof {
+
+// What may change while the collector runs.
+struct SamplingSettings {
+  std::vector<ResolvedEvent> events;
+  std::uint32_t stack_depth = 0;  // 0 for no stacks.
+  // Paths or globs. A sample is kept if its program or its code matches. Empty keeps all.
+  std::vector<std::string> image_filter;
+  bool sample_idle = false;
+  bool command_lines = true;
+  std::string vmlinux;            // Empty to name the kernel from kallsyms.
+  std::uint64_t ring_budget = 0;  // Bytes for all CPUs together; 0 to choose.
+  // Percent of the busy CPU time that profiling may cost, the kernel's share included.
+  // 0 for no limit.
+  double max_overhead = 0;
+  Separation separation;
+};
+
+struct Target {
+  enum class Kind : std::uint8_t {
+    kSystem,
+    kProcess,  // A running process, with its descendants.
+    kCommand,  // A child that waits to exec until start() has returned, with its descendants.
+  };
+  Kind kind = Kind::kSystem;
+  pid_t pid = 0;
+};
+
+struct CollectorConfig {
+  SamplingSettings settings;
+  Target target;
+  std::string session_directory;  // Samples go to samples/current, and binaries to images/.
+  // The collector fills in `host`, `system_wide` and `separation`.
+  Recording recording;
+  bool keep_images = true;
+  Nanoseconds commit_interval = 4 * kSecond;
+  // These are called on the collector's threads, and must not call back into it.
+  std::function<void(const std::string& line)> log;
+  std::function<void()> after_seal;
+};
+
+struct RunningEvent {
+  std::string spec;  // With the count or rate in force, which may be lower than was asked.
+  std::uint64_t samples = 0;
+  double share_running = 1;  // Under 1 if it is multiplexed; 0 if it never got a counter.
+};
+
+// Counted since the collector was made.
+struct CollectorStatistics {
+  bool sampling = false;
+  bool per_cpu = true;  // False where only inherited events were allowed.
+  std::vector<RunningEvent> events;
+  std::uint64_t samples = 0;
+  std::uint64_t unmapped_samples = 0;
+  std::uint64_t truncated_stacks = 0;
+  std::vector<Loss> losses;
+  std::vector<std::string> notices;  // Those that hold now. Each was also logged once.
+  Nanoseconds own_cpu_time = 0;      // Of this process and its helper.
+  double overhead = 0;               // Lately, in the terms of `max_overhead`.
+  // What the samples of the first timer event add up to; -1 if no timer ran.
+  Nanoseconds sampled_cpu_time = -1;
+  std::uint64_t ring_bytes = 0;
+  std::uint32_t stack_copy_bytes = 0;
+  std::uint32_t cpus = 0;
+  std::uint32_t workers = 0;
+  std::uint64_t processes = 0;  // Being followed now.
+  WallTime last_commit = 0;
+  std::string storage_error;  // Why the last commit failed; empty if it did not.
+
+  // Samples only: lost task records are left out.
+  [[nodiscard]] std::uint64_t lost_samples() const {
+    std::uint64_t lost = 0;
+    for (const Loss& loss : losses) lost += loss.cause == LossCause::kTaskRecords ? 0 : loss.count;
+    return lost;
+  }
+};
+
+}  // namespace oprof

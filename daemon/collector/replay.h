@@ -1,0 +1,58 @@
+// Runs recorded perf records through the collector's own pipeline.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/collector/config.h"
+#include "libop/base/byte_reader.h"
+
+namespace oprof {
+
+struct ReplayEvent {
+  Event event;  // With its stack_depth; 0 drops the stacks.
+  perf_event_attr attr{};
+  std::vector<std::uint64_t> ids;  // Its sample ids. They may be left out if it is the only one.
+};
+
+struct ReplayConfig {
+  std::vector<ReplayEvent> events;
+  std::string session_directory;  // Binaries are kept under its images/.
+  std::string profile_directory;  // Where the segments go.
+  Recording recording;
+  bool keep_images = true;
+  WallTime clock_offset = 0;  // Added to a record's time, it gives the wall-clock time.
+  // The records come from the running kernel, so that its kallsyms and its vdso apply.
+  bool same_boot = true;
+  std::string vmlinux;
+  unsigned workers = 0;  // Threads that unwind beside the caller's.
+  std::function<void(const std::string& line)> log;
+};
+
+// No process is looked up in /proc. Files are found by path, and checked against the records.
+class Replay {
+ public:
+  explicit Replay(ReplayConfig config);
+  Replay(const Replay&) = delete;
+  Replay& operator=(const Replay&) = delete;
+  ~Replay();
+
+  // Whole records, back to back, in any order; types that we do not use are skipped. The bytes
+  // are not copied, and must stay until flush() has passed their time. Throws Error if a record
+  // overruns them.
+  void add(Bytes records);
+  // Takes in all that was added with a time before `time`, in order of time.
+  void flush(std::uint64_t time = ~std::uint64_t{0});
+  // Flushes, commits and seals.
+  CollectorStatistics finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace oprof
