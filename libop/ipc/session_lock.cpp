@@ -1,0 +1,60 @@
+#include "libop/ipc/session_lock.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "libop/ipc/file_lock.h"
+
+namespace oprof {
+
+std::optional<SessionLock> SessionLock::try_take(const std::string& directory) {
+  const std::string path = directory + "/lock";
+  for (;;) {
+    // Private, because anybody who could read the file could also hold a lock on it.
+    UniqueFd fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+    if (!fd) {
+      const int errnum = errno;
+      throw os_error("cannot lock the session directory " + directory, errnum);
+    }
+    if (!try_lock_file(fd.get(), path)) return std::nullopt;
+    SessionLock lock(path, std::move(fd));
+    if (!lock.is_in_place()) continue;  // Its last holder removed it after we had opened it.
+
+    lock.was_stale_ = ::lseek(lock.fd_.get(), 0, SEEK_END) > 0;
+    // The pid only informs, so a full disk is no reason to fail.
+    const std::string pid = fmt::format("{}\n", ::getpid());
+    [[maybe_unused]] const bool named = ::ftruncate(lock.fd_.get(), 0) == 0 &&
+                                        ::pwrite(lock.fd_.get(), pid.data(), pid.size(), 0) > 0;
+    return lock;
+  }
+}
+
+SessionLock SessionLock::take(const std::string& directory) {
+  std::optional<SessionLock> lock = try_take(directory);
+  if (!lock) throw_session_in_use(directory);
+  return std::move(*lock);
+}
+
+SessionLock::~SessionLock() {
+  if (is_in_place()) ::unlink(path_.c_str());
+}
+
+bool SessionLock::is_in_place() const { return fd_ && is_file_at(fd_.get(), path_); }
+
+void throw_session_in_use(const std::string& directory) {
+  const std::string pid(trim(try_read_file(directory + "/lock").value_or("")));
+  const std::string name(trim(try_read_file("/proc/" + pid + "/comm").value_or("")));
+  throw Error(fmt::format("the session directory {} is in use by {}", directory,
+                          name.empty() ? "another process" : fmt::format("{} (pid {})", name, pid)),
+              name == "oprofiled"
+                  ? fmt::format("end it with `opcontrol --session-dir={} --shutdown`, or choose "
+                                "another --session-dir",
+                                directory)
+                  : "wait until it ends, or choose another --session-dir");
+}
+
+}  // namespace oprof

@@ -1,0 +1,59 @@
+// DIR/status: a page of shared memory, where others read the daemon's state without waking it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/base/time.h"
+#include "libop/model/slice.h"
+
+namespace oprof {
+
+struct EventStatus {
+  std::string requested;
+  std::string running;  // With its present count or rate.
+
+  bool operator==(const EventStatus&) const = default;
+};
+
+// Counters start with the daemon.
+struct DaemonStatus {
+  pid_t pid = 0;
+  bool sampling = false;  // False while paused.
+  WallTime started = 0;
+  WallTime updated = 0;
+  std::uint64_t samples = 0;
+  std::vector<Loss> losses;
+  Nanoseconds cpu_time = 0;  // Its helpers' included.
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t peak_memory_bytes = 0;
+  std::string settings;  // Those in force, as the text of a daemonrc.
+  std::vector<EventStatus> events;
+  std::vector<std::string> notices;
+
+  bool operator==(const DaemonStatus&) const = default;
+};
+
+// The writing side. It replaces whatever page is there, so hold the SessionLock.
+class StatusPage {
+ public:
+  StatusPage(const std::string& directory, std::optional<gid_t> readers, const DaemonStatus& first);
+  ~StatusPage();
+
+  void publish(const DaemonStatus& status);
+
+ private:
+  struct Mapping;
+  std::string path_;
+  std::unique_ptr<Mapping> mapping_;
+};
+
+// Nothing unless a daemon is alive there. Throws if we may not look.
+std::optional<DaemonStatus> read_daemon_status(const std::string& directory);
+
+}  // namespace oprof
