@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace oprof {
+
+struct MappedCode;
+
+// A range of executable memory. ImageRegistry::notice() makes these.
+struct Mapping {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t file_offset = 0;  // Of `start`.
+  std::shared_ptr<MappedCode> code;
+  // For memory with no file: the file that was here before, whose text it may be a copy of.
+  // `file_offset` is then in that file.
+  std::shared_ptr<MappedCode> replaced;
+};
+
+// One process's code at one moment. A copy costs a reference count and never changes with the
+// original: take one at fork, and for each sample that waits or goes to another thread.
+// After exec, start again from an empty one.
+class AddressSpace {
+ public:
+  // Replaces whatever it overlaps. The first file to be mapped is taken for the program.
+  void map(const Mapping& mapping);
+
+  [[nodiscard]] const Mapping* find(std::uint64_t address) const;
+  [[nodiscard]] MappedCode* program() const { return state_ ? state_->program.get() : nullptr; }
+  [[nodiscard]] bool empty() const { return !state_; }
+
+ private:
+  struct State {
+    std::vector<Mapping> mappings;  // Sorted and disjoint.
+    std::shared_ptr<MappedCode> program;
+  };
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace oprof
