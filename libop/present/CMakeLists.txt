@@ -1,0 +1,1 @@
+oprof_library(op_present USES op_model)

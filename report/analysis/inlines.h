@@ -1,0 +1,12 @@
+#pragma once
+
+#include "libop/image/debuginfo/image_finder.h"
+#include "libop/query/profile.h"
+
+namespace oprof {
+
+// Gives each inlined call a frame of its own, as the edits in transform.h do. The new frames keep
+// the address of the instruction. Code without debug information stays as it is.
+void expand_inlines(Profile& profile, ImageFinder& finder);
+
+}  // namespace oprof
