@@ -28,7 +28,7 @@ class CatalogBuilder {
   }
 
   // For naming in batches: finds the address whatever its symbol, or adds it with none.
-  // name() must come before the location is committed.
+  // name() may also come after a commit, until the segment is sealed.
   LocationId location_to_name(ImageId image, std::uint64_t address);
   void name(LocationId location, SymbolId symbol) { catalog_.locations[location].symbol = symbol; }
   // For facts that are learnt late. The path and the kind must stay. The next commit stores it.

@@ -24,6 +24,11 @@ struct Housekeeping {
 void keep_house(const std::string& session_directory, const Retention& retention, WallTime now,
                 const Housekeeping& housekeeping);
 
+// Whether the live segment alone is too large or too old for these limits. If so, seal it and
+// keep house. It costs a few stats, so ask after every commit.
+bool live_segment_outgrew(const std::string& session_directory, const Retention& retention,
+                          WallTime now);
+
 // Removes from DIR/images what no profile under DIR/samples uses, as after a reset. Copies made
 // after `keep_since` stay: their samples may not have been committed yet.
 void remove_unused_images(const std::string& session_directory, WallTime keep_since);

@@ -4,22 +4,11 @@
 #include <string>
 
 #include "libop/model/slice.h"
+#include "libop/store/recording.h"
 
 namespace oprof {
 
-// What is true of everything in one segment.
-struct Recording {
-  Host host;
-  Separation separation;
-  bool system_wide = true;
-  std::string command;  // What operf was asked to profile; empty for the daemon.
-  // Names this run of the collector, so that an import can tell what it has already.
-  // The writer makes one up if it is empty.
-  std::string id;
-  std::string selection;  // In an archive, the specification that chose its samples.
-
-  bool operator==(const Recording&) const = default;
-};
+class SegmentWriter;
 
 // Adds segments to one profile, such as DIR/samples/current. A segment is a self-contained
 // SQLite file for a stretch of time. Files get their read permissions and their group from the
@@ -52,10 +41,9 @@ class SessionWriter {
   void set_separation(Separation separation);
 
  private:
-  struct Segment;
   std::string directory_;
   Recording recording_;
-  std::unique_ptr<Segment> segment_;
+  std::unique_ptr<SegmentWriter> segment_;
 };
 
 }  // namespace oprof

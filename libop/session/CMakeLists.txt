@@ -1,0 +1,1 @@
+oprof_library(op_session USES op_base)

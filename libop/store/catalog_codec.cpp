@@ -1,0 +1,109 @@
+#include "libop/store/catalog_codec.h"
+
+#include "libop/store/chunk.h"
+
+namespace oprof {
+namespace {
+
+enum NameColumn {
+  kString,
+  kLabelField,
+  kSymbolImage,
+  kSymbolStart,
+  kSymbolSize,
+  kSymbolName,
+  kLocationSymbol,
+  kLocationOffset,
+  kUnnamedImage,
+  kUnnamedAddress,
+  kRenamedLocation,
+  kRenamedSymbol,
+  kNameColumns,
+};
+
+enum StackColumn { kParentDistance, kCallSite, kStackColumns };
+
+}  // namespace
+
+std::string pack_names(const Catalog& catalog, const CatalogSize& stored,
+                       const std::vector<SymbolId>& stored_symbols) {
+  std::vector<ColumnWriter> out(kNameColumns);
+  for (const std::string& text : std::span(catalog.strings).subspan(stored.strings)) {
+    out[kString].text(text);
+  }
+  for (const Label& label : std::span(catalog.labels).subspan(stored.labels)) {
+    out[kLabelField].number(label.subject);
+    out[kLabelField].number(label.peer);
+    out[kLabelField].number(label.failed ? 1 : 0);
+  }
+  for (const Symbol& symbol : std::span(catalog.symbols).subspan(stored.symbols)) {
+    out[kSymbolImage].number(symbol.image);
+    out[kSymbolStart].delta(symbol.start);
+    out[kSymbolSize].number(symbol.size);
+    out[kSymbolName].text(symbol.name);
+  }
+  for (const Location& location : std::span(catalog.locations).subspan(stored.locations)) {
+    out[kLocationSymbol].number(location.symbol);
+    if (location.symbol == kNoSymbol) {
+      out[kUnnamedImage].number(location.image);
+      out[kUnnamedAddress].delta(location.address);
+    } else {
+      out[kLocationOffset].number(location.address - catalog.symbols[location.symbol].start);
+    }
+  }
+  for (std::size_t id = 0; id < stored_symbols.size(); ++id) {
+    if (catalog.locations[id].symbol == stored_symbols[id]) continue;
+    out[kRenamedLocation].delta(id);
+    out[kRenamedSymbol].number(catalog.locations[id].symbol);
+  }
+  return pack_chunk(out);
+}
+
+void unpack_names(Bytes packed, Catalog& catalog) {
+  UnpackedChunk in(packed, kNameColumns);
+  while (!in[kString].at_end()) catalog.strings.emplace_back(in[kString].text());
+  while (!in[kLabelField].at_end()) {
+    catalog.labels.push_back({checked_id(in[kLabelField].number(), catalog.strings.size()),
+                              checked_id(in[kLabelField].number(), catalog.strings.size()),
+                              in[kLabelField].number() != 0});
+  }
+  while (!in[kSymbolImage].at_end()) {
+    catalog.symbols.push_back({checked_id(in[kSymbolImage].number(), catalog.images.size()),
+                               in[kSymbolStart].delta(), in[kSymbolSize].number(),
+                               std::string(in[kSymbolName].text())});
+  }
+  while (!in[kLocationSymbol].at_end()) {
+    const SymbolId id = checked_id(in[kLocationSymbol].number(), catalog.symbols.size());
+    if (id == kNoSymbol) {
+      catalog.locations.push_back({checked_id(in[kUnnamedImage].number(), catalog.images.size()),
+                                   id, in[kUnnamedAddress].delta()});
+    } else {
+      const Symbol& symbol = catalog.symbols[id];
+      catalog.locations.push_back({symbol.image, id, symbol.start + in[kLocationOffset].number()});
+    }
+  }
+  while (!in[kRenamedLocation].at_end()) {
+    const LocationId id = checked_id(in[kRenamedLocation].delta(), catalog.locations.size());
+    catalog.locations[id].symbol = checked_id(in[kRenamedSymbol].number(), catalog.symbols.size());
+  }
+}
+
+std::string pack_stacks(const Catalog& catalog, const CatalogSize& stored) {
+  std::vector<ColumnWriter> out(kStackColumns);
+  for (std::size_t id = stored.stacks; id < catalog.stacks.size(); ++id) {
+    out[kParentDistance].number(id - catalog.stacks[id].parent);
+    out[kCallSite].number(catalog.stacks[id].location);
+  }
+  return pack_chunk(out);
+}
+
+void unpack_stacks(Bytes packed, Catalog& catalog) {
+  UnpackedChunk in(packed, kStackColumns);
+  while (!in[kParentDistance].at_end()) {
+    const std::size_t id = catalog.stacks.size();
+    catalog.stacks.push_back({checked_id(id - in[kParentDistance].number(), id),
+                              checked_id(in[kCallSite].number(), catalog.locations.size())});
+  }
+}
+
+}  // namespace oprof

@@ -1,0 +1,72 @@
+#include "libop/store/chunk.h"
+
+#include <zstd.h>
+
+#include <memory>
+
+#include "libop/base/error.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::uint64_t kLargestChunk = std::uint64_t{1} << 30;
+// A shorter column does not earn back an entropy table of its own.
+constexpr std::size_t kOwnBlockBytes = 200;
+
+}  // namespace
+
+std::string pack_chunk(const std::vector<ColumnWriter>& columns) {
+  ColumnWriter sizes;
+  std::size_t total = 0;
+  for (const ColumnWriter& column : columns) {
+    sizes.number(column.bytes().size());
+    total += column.bytes().size();
+  }
+  if (total == 0) return {};
+  total += sizes.bytes().size();
+  if (total > kLargestChunk) throw Error("too many samples for one commit");
+
+  const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                        ZSTD_freeCCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  ZSTD_CCtx_setPledgedSrcSize(context.get(), total);
+  std::string packed(ZSTD_compressBound(total) + 16 * columns.size(), '\0');
+  ZSTD_outBuffer out{packed.data(), packed.size(), 0};
+  const auto feed = [&](std::string_view bytes, ZSTD_EndDirective directive) {
+    ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
+    const std::size_t left = ZSTD_compressStream2(context.get(), &out, &in, directive);
+    if (ZSTD_isError(left) || in.pos != in.size || (directive == ZSTD_e_end && left != 0)) {
+      throw Error(std::string("cannot compress samples: ") + ZSTD_getErrorName(left));
+    }
+  };
+  feed(sizes.bytes(), ZSTD_e_continue);
+  for (const ColumnWriter& column : columns) {
+    const bool own_block = column.bytes().size() >= kOwnBlockBytes;
+    if (own_block) feed({}, ZSTD_e_flush);
+    feed(column.bytes(), own_block ? ZSTD_e_flush : ZSTD_e_continue);
+  }
+  feed({}, ZSTD_e_end);
+  packed.resize(out.pos);
+  return packed;
+}
+
+UnpackedChunk::UnpackedChunk(Bytes packed, std::size_t column_count) {
+  if (packed.empty()) {
+    columns_.assign(column_count, ColumnReader({}));
+    return;
+  }
+  const std::uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+  if (size > kLargestChunk) throw BadChunk("a chunk has a bad header");
+  bytes_.resize(size);
+  const std::size_t result = ZSTD_decompress(bytes_.data(), size, packed.data(), packed.size());
+  if (result != size) throw BadChunk(ZSTD_getErrorName(result));
+
+  ByteReader reader(bytes_of(bytes_));
+  std::vector<std::uint64_t> sizes(column_count);
+  for (std::uint64_t& column_size : sizes) column_size = reader.uleb128();
+  for (const std::uint64_t column_size : sizes) columns_.emplace_back(reader.take(column_size));
+  if (!reader.ok() || !reader.at_end()) throw BadChunk("a chunk's columns do not add up");
+}
+
+}  // namespace oprof

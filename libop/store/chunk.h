@@ -1,0 +1,95 @@
+// A chunk is a few columns of variable-length integers in one zstd frame, with a checksum.
+// Like values lie together and each column has its own entropy table, which halves the size
+// that rows would take.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libop/base/byte_reader.h"
+
+namespace oprof {
+
+// Bytes that no writer of ours made. The segment's reader adds the file's name.
+class BadChunk : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class ColumnWriter {
+ public:
+  void number(std::uint64_t value) {
+    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
+    bytes_ += static_cast<char>(value);
+  }
+  // Small in either direction. Wraps around, so any two values have a difference.
+  void difference(std::uint64_t value, std::uint64_t base) {
+    const std::uint64_t step = value - base;
+    number((step << 1) ^ (0 - (step >> 63)));
+  }
+  // The difference from the value last given here.
+  void delta(std::uint64_t value) {
+    difference(value, previous_);
+    previous_ = value;
+  }
+  void text(std::string_view value) {
+    number(value.size());
+    bytes_ += value;
+  }
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+  std::uint64_t previous_ = 0;
+};
+
+class ColumnReader {
+ public:
+  explicit ColumnReader(Bytes bytes) : reader_(bytes) {}
+
+  [[nodiscard]] bool at_end() const { return reader_.at_end(); }
+  [[nodiscard]] std::size_t bytes_left() const { return reader_.remaining(); }
+  std::uint64_t number() { return checked(reader_.uleb128()); }
+  std::uint64_t difference(std::uint64_t base) {
+    const std::uint64_t coded = number();
+    return base + ((coded >> 1) ^ (0 - (coded & 1)));
+  }
+  std::uint64_t delta() { return previous_ = difference(previous_); }
+  std::string_view text() { return text_of(checked(reader_.take(number()))); }
+
+ private:
+  template <typename T>
+  T checked(T value) const {
+    if (!reader_.ok()) throw BadChunk("a column ends too soon");
+    return value;
+  }
+
+  ByteReader reader_;
+  std::uint64_t previous_ = 0;
+};
+
+inline std::uint32_t checked_id(std::uint64_t id, std::size_t rows) {
+  if (id >= rows) throw BadChunk("it refers to a row that does not exist");
+  return static_cast<std::uint32_t>(id);
+}
+
+// Empty if every column is.
+std::string pack_chunk(const std::vector<ColumnWriter>& columns);
+
+class UnpackedChunk {
+ public:
+  UnpackedChunk(Bytes packed, std::size_t column_count);
+  UnpackedChunk(const UnpackedChunk&) = delete;  // The columns point into bytes_.
+  UnpackedChunk& operator=(const UnpackedChunk&) = delete;
+
+  ColumnReader& operator[](std::size_t column) { return columns_[column]; }
+
+ private:
+  std::string bytes_;
+  std::vector<ColumnReader> columns_;
+};
+
+}  // namespace oprof

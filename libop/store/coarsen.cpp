@@ -1,0 +1,186 @@
+#include "libop/store/coarsen.h"
+
+#include <algorithm>
+#include <map>
+
+#include "libop/base/files.h"
+#include "libop/model/count_copier.h"
+#include "libop/model/steps.h"
+#include "libop/store/segment_reader.h"
+#include "libop/store/segment_writer.h"
+
+namespace oprof {
+namespace {
+
+// These bound the daemon's memory while it merges.
+constexpr std::size_t kMostMergedRows = 500'000;
+constexpr std::size_t kMostCountsPerSlice = 120'000;
+
+constexpr std::size_t kLongestSpikeSeconds = 20;
+constexpr std::uint64_t kFewestSpikeSamples = 10;
+
+// Which seconds, counted from `origin`, are part of some program's spike.
+std::vector<bool> find_spikes(const Catalog& catalog, const Slice& slice, WallTime origin) {
+  const auto seconds = static_cast<std::size_t>((slice.range.end - 1 - origin) / kSecond + 1);
+  std::map<std::pair<EventId, ImageId>, std::vector<std::uint64_t>> loads;
+  for (const Count& count : slice.counts) {
+    if (catalog.events[count.event].measures_waiting()) continue;
+    std::vector<std::uint64_t>& load = loads[{count.event, slice.tasks[count.task].application}];
+    load.resize(seconds);
+    load[std::min<std::size_t>((count.time - origin) / kSecond, seconds - 1)] += count.samples;
+  }
+  std::vector<std::pair<std::uint64_t, std::size_t>> leaps;  // Height, and which second.
+  for (const auto& [program, load] : loads) {
+    std::vector<std::uint64_t> sorted = load;
+    std::sort(sorted.begin(), sorted.end());
+    const std::uint64_t usual = sorted[(seconds - 1) / 2];
+    const std::uint64_t threshold = usual + usual / 2 + kFewestSpikeSamples;
+    for (std::size_t second = 0; second < seconds; ++second) {
+      if (load[second] >= threshold) leaps.emplace_back(load[second] - usual, second);
+    }
+  }
+  std::sort(leaps.rbegin(), leaps.rend());
+  std::vector<bool> spiky(seconds);
+  std::size_t marked = 0;
+  for (const auto& [height, second] : leaps) {
+    if (!spiky[second] && marked++ < kLongestSpikeSeconds) spiky[second] = true;
+  }
+  return spiky;
+}
+
+// One coarse segment in the making, a minute at a time.
+class Merger {
+ public:
+  Merger(const std::string& directory, const Recording& recording)
+      : recording_(recording), writer_(SegmentWriter::draft(directory, recording, "coarse")) {}
+
+  [[nodiscard]] bool takes(const Recording& recording) const {
+    const Catalog& catalog = names_.catalog();
+    return recording == recording_ &&
+           catalog.stacks.size() + catalog.locations.size() + 4 * catalog.symbols.size() <
+               kMostMergedRows;
+  }
+
+  void add(const SegmentReader& segment) {
+    const Catalog catalog = segment.catalog(true);
+    CountCopier copier(catalog, names_, table_, {});
+    for (SliceEntry& entry : segment.slices()) {
+      Slice& slice = entry.outline;
+      segment.read_counts(entry.id, catalog, true, slice);
+      slice.processes = segment.processes(entry.id);
+      for (WallTime begin = slice.range.begin; begin < slice.range.end;) {
+        const WallTime end = std::min(round_down(begin, kMinute) + kMinute, slice.range.end);
+        add_part(slice, {begin, end}, copier);
+        begin = end;
+      }
+      slice = {};
+    }
+    inputs_.push_back(segment.file());
+  }
+
+  void publish() {
+    flush_minute();
+    writer_->set_summary(summary_);
+    std::vector<std::string> replaced(inputs_.size());
+    std::transform(inputs_.begin(), inputs_.end(), replaced.begin(),
+                   [](const SegmentFile& file) { return file.id; });
+    writer_->publish(names_.catalog(), Stage::kCoarse, replaced);
+    for (const SegmentFile& file : inputs_) file.remove();
+  }
+
+ private:
+  void add_part(const Slice& slice, TimeRange part, CountCopier& copier) {
+    const bool follows = part.begin >= minute_.range.begin &&
+                         std::abs(part.begin - minute_.range.end) < kTick &&
+                         part.begin / kMinute == minute_.range.begin / kMinute;
+    if (!follows || minute_.counts.size() > kMostCountsPerSlice) flush_minute();
+    minute_.range = minute_.range.spanning(part);
+    minute_.busy_time += prorated(slice.busy_time, slice, part);
+    minute_.idle_time += prorated(slice.idle_time, slice, part);
+    for (const std::string& notice : slice.notices) add_notice(minute_.notices, notice);
+    if (part.begin == slice.range.begin) {
+      for (const Loss& loss : slice.losses) add_loss(minute_.losses, loss);
+      minute_.processes.insert(minute_.processes.end(), slice.processes.begin(),
+                               slice.processes.end());
+    }
+    copier.use_tasks(slice.tasks);
+    for (const Count& count : slice.counts) {
+      if (part.overlaps({count.time, count.time + kTick})) copier.add(count);
+    }
+  }
+
+  void flush_minute() {
+    if (minute_.range.empty()) return;
+    minute_.steps = choose_steps(names_.catalog(), minute_);
+    std::vector<Count> fine;
+    fine.swap(minute_.counts);
+    table_.restart();
+    for (Count count : fine) {
+      count.time = step_at(minute_, count.time).begin;
+      table_.add(count);
+      add_to_summary(count);
+    }
+    writer_->append_counts(names_.catalog(), minute_);
+    minute_ = {};
+    table_.restart();
+  }
+
+  void add_to_summary(Count count) {
+    const Task& task = minute_.tasks[count.task];
+    count.task = summary_table_.task(
+        {.application = task.application, .comm = task.comm, .cgroup = task.cgroup});
+    count.cpu = kAnyCpu;
+    count.callers = stack_root(StackEnd::kNotRecorded);
+    count.time = 0;
+    summary_table_.add(count);
+  }
+
+  Recording recording_;
+  std::unique_ptr<SegmentWriter> writer_;
+  std::vector<SegmentFile> inputs_;
+  CatalogBuilder names_;
+  Slice minute_;
+  CountTable table_{minute_.tasks, minute_.counts};
+  Slice summary_;
+  CountTable summary_table_{summary_.tasks, summary_.counts};
+};
+
+}  // namespace
+
+std::vector<WallTime> choose_steps(const Catalog& catalog, const Slice& slice) {
+  const WallTime origin = round_down(slice.range.begin, kSecond);
+  const std::vector<bool> spiky = find_spikes(catalog, slice, origin);
+  std::vector<WallTime> steps;
+  bool in_long_step = false;
+  for (WallTime tick = round_down(slice.range.begin, kTick); tick < slice.range.end;
+       tick += kTick) {
+    // A spike's first and last moments may be too few samples to mark their own second.
+    const auto near_spike = [&](Nanoseconds shift) {
+      const WallTime time = std::clamp(tick + shift, origin, slice.range.end - 1);
+      return spiky[(time - origin) / kSecond];
+    };
+    const bool fine = near_spike(-5 * kTick) || near_spike(0) || near_spike(5 * kTick);
+    if (fine || !in_long_step) steps.push_back(tick);
+    in_long_step = !fine;
+  }
+  return steps;
+}
+
+void coarsen_segments(const std::vector<SegmentFile>& files,
+                      const std::function<bool()>& should_stop) {
+  std::unique_ptr<Merger> merger;
+  for (const SegmentFile& file : files) {
+    if (should_stop && should_stop()) return;
+    const SegmentReader segment(file);
+    if (merger && !merger->takes(segment.recording())) {
+      merger->publish();
+      merger.reset();
+    }
+    if (!merger)
+      merger = std::make_unique<Merger>(parent_directory(file.path), segment.recording());
+    merger->add(segment);
+  }
+  if (merger) merger->publish();
+}
+
+}  // namespace oprof

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/store/catalog_codec.h"
+#include "libop/store/database.h"
+#include "libop/store/recording.h"
+#include "libop/store/segment_file.h"
+
+namespace oprof {
+
+// Fills one segment's tables.
+class SegmentWriter {
+ public:
+  // A segment that readers see grow, commit by commit.
+  static std::unique_ptr<SegmentWriter> live(const std::string& directory,
+                                             const Recording& recording, WallTime begin);
+  // A segment that appears whole, on publish(). `purpose` is its DraftFile's.
+  static std::unique_ptr<SegmentWriter> draft(const std::string& directory,
+                                              const Recording& recording,
+                                              const std::string& purpose);
+
+  // All or nothing.
+  void append(const Catalog& catalog, const Slice& slice, bool durable);
+
+  // For a draft: its slices are stored at once, and the catalog in one piece by publish(), which
+  // packs it smaller. `summary` is the sum of all slices without time, threads, CPUs or stacks.
+  void append_counts(const Catalog& catalog, const Slice& slice);
+  void set_summary(const Slice& summary);
+  // Readers ignore the segments whose ids are in `replaced` from then on.
+  SegmentFile publish(const Catalog& catalog, Stage stage,
+                      const std::vector<std::string>& replaced = {});
+
+  [[nodiscard]] const SegmentFile& file() const { return file_; }
+  [[nodiscard]] TimeRange range() const { return range_; }
+  [[nodiscard]] const CatalogSize& stored_size() const { return stored_; }
+
+ private:
+  void insert_catalog(const Catalog& catalog);
+  void insert_counts(std::int64_t slice_id, const Slice& slice);
+
+  std::optional<DraftFile> draft_;
+  SegmentFile file_;
+  std::optional<Database> database_;
+  std::vector<Event> stored_events_;
+  std::vector<Image> stored_images_;
+  std::vector<SymbolId> stored_symbols_;  // By location.
+  CatalogSize stored_ = CatalogSize::of(Catalog{});
+  TimeRange range_;
+};
+
+// Replaces a live segment that nobody writes with a plain, compact file. It copies, so a reader
+// of the live one can neither block it nor be disturbed.
+void seal_segment(const SegmentFile& live);
+
+}  // namespace oprof

@@ -1,0 +1,77 @@
+#include "libop/store/session_writer.h"
+
+#include "libop/base/files.h"
+#include "libop/store/segment_reader.h"
+#include "libop/store/segment_writer.h"
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kLongestSegment = 10 * kMinute;
+// Each is just short of where its index would double. Together they hold the catalog to 10 MiB.
+constexpr std::size_t kMostStackNodes = 350'000;
+constexpr std::size_t kMostLocations = 180'000;
+constexpr std::size_t kMostOtherRows = 45'000;
+
+// A live segment that cannot be sealed, on a full disk say, is still read as it is.
+void seal_live_segments(const std::string& directory) {
+  remove_segment_litter(directory);
+  for (const SegmentFile& file : list_segments(directory)) {
+    if (file.stage != Stage::kLive) continue;
+    try {
+      seal_segment(file);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+}
+
+}  // namespace
+
+SessionWriter::SessionWriter(std::string profile_directory, Recording recording)
+    : directory_(std::move(profile_directory)), recording_(std::move(recording)) {
+  if (recording_.id.empty()) recording_.id = random_hex(12);
+  refuse_newer_segments(directory_);
+  make_directories(parent_directory(directory_));
+  make_profile_directory(directory_);
+  seal_live_segments(directory_);
+}
+
+SessionWriter::~SessionWriter() {
+  try {
+    seal();
+  } catch (const std::exception&) {
+    return;  // All is committed, and the next writer seals it.
+  }
+}
+
+void SessionWriter::commit(const Catalog& catalog, const Slice& slice, bool durable) {
+  // Someone may have removed the profile by hand. A new segment stores the whole catalog again.
+  if (segment_ && !path_exists(segment_->file().path)) segment_.reset();
+  if (!segment_) {
+    make_profile_directory(directory_);
+    segment_ = SegmentWriter::live(directory_, recording_, slice.range.begin);
+  }
+  segment_->append(catalog, slice, durable);
+}
+
+bool SessionWriter::segment_is_full() const {
+  if (!segment_) return false;
+  const CatalogSize& size = segment_->stored_size();
+  return segment_->range().length() >= kLongestSegment || size.stacks >= kMostStackNodes ||
+         size.locations >= kMostLocations || size.symbols + size.strings >= kMostOtherRows;
+}
+
+void SessionWriter::seal() {
+  if (!segment_) return;
+  segment_.reset();
+  seal_live_segments(directory_);
+}
+
+void SessionWriter::set_separation(Separation separation) {
+  if (separation == recording_.separation) return;
+  seal();
+  recording_.separation = separation;
+}
+
+}  // namespace oprof

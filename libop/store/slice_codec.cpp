@@ -1,0 +1,248 @@
+#include "libop/store/slice_codec.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "libop/store/chunk.h"
+
+namespace oprof {
+namespace {
+
+enum FactColumn { kStep, kLoss, kNotice, kFactColumns };
+
+// Counts that share event, task, time, CPU and label form a group, and state those once.
+enum CountColumn {
+  kTaskPid,
+  kTaskTid,
+  kTaskStart,
+  kTaskApplication,
+  kTaskComm,
+  kTaskCgroup,
+  kGroupEvent,
+  kGroupTask,
+  kGroupTick,
+  kGroupCpu,
+  kGroupLabel,
+  kGroupSize,
+  kFirstLeaf,
+  kLeafStep,
+  kSamples,
+  kWeightSurprise,
+  kLongest,
+  kCountColumns,
+};
+
+enum ProcessColumn {
+  kProcessPid,
+  kProcessStart,
+  kProcessParent,
+  kProcessLifetime,
+  kProcessCpuTime,
+  kProcessName,
+  kProcessCommandLine,
+  kProcessColumns,
+};
+
+std::uint64_t in_microseconds(Nanoseconds time) { return time / kMicrosecond; }
+
+// Keeps every later sum of two times from overflowing.
+Nanoseconds checked_time(std::uint64_t count, Nanoseconds unit) {
+  if (count > (std::uint64_t{1} << 62) / unit) throw BadChunk("a time is out of range");
+  return static_cast<Nanoseconds>(count) * unit;
+}
+
+// Writes the tasks that have counts, in an order that packs well, and gives their new ids.
+std::vector<TaskId> pack_tasks(const Slice& slice, std::vector<ColumnWriter>& out) {
+  std::vector<TaskId> new_ids(slice.tasks.size());
+  std::vector<TaskId> used;
+  for (const Count& count : slice.counts) {
+    if (new_ids.at(count.task) == 0) used.push_back(count.task);
+    new_ids[count.task] = 1;
+  }
+  std::sort(used.begin(), used.end(), [&](TaskId a, TaskId b) {
+    return std::tie(slice.tasks[a].pid, slice.tasks[a].tid, a) <
+           std::tie(slice.tasks[b].pid, slice.tasks[b].tid, b);
+  });
+  TaskId next = 0;
+  for (const TaskId id : used) {
+    const Task& task = slice.tasks[id];
+    new_ids[id] = next++;
+    out[kTaskPid].delta(task.pid);
+    out[kTaskTid].difference(task.tid, task.pid);
+    out[kTaskStart].delta(in_microseconds(std::max<WallTime>(task.process_start, 0)));
+    out[kTaskApplication].number(task.application);
+    out[kTaskComm].number(task.comm);
+    out[kTaskCgroup].number(task.cgroup);
+  }
+  return new_ids;
+}
+
+void unpack_tasks(UnpackedChunk& in, const Catalog& catalog, std::vector<Task>& tasks) {
+  tasks.clear();
+  while (!in[kTaskPid].at_end()) {
+    Task& task = tasks.emplace_back();
+    task.pid = in[kTaskPid].delta();
+    task.tid = in[kTaskTid].difference(task.pid);
+    task.process_start = checked_time(in[kTaskStart].delta(), kMicrosecond);
+    task.application = checked_id(in[kTaskApplication].number(), catalog.images.size());
+    task.comm = checked_id(in[kTaskComm].number(), catalog.strings.size());
+    task.cgroup = checked_id(in[kTaskCgroup].number(), catalog.strings.size());
+  }
+}
+
+// A weight is stored as its distance from what the previous count's period predicts.
+class PeriodGuess {
+ public:
+  [[nodiscard]] std::uint64_t weight_of(std::uint64_t samples) const { return samples * period_; }
+  void learn(const Count& count) {
+    if (count.weight != weight_of(count.samples) && count.samples != 0) {
+      period_ = count.weight / count.samples;
+    }
+  }
+
+ private:
+  std::uint64_t period_ = 0;
+};
+
+}  // namespace
+
+std::string pack_facts(const Slice& slice) {
+  std::vector<ColumnWriter> out(kFactColumns);
+  for (const WallTime step : slice.steps) out[kStep].delta(step / kTick);
+  for (const Loss& loss : slice.losses) {
+    out[kLoss].number(static_cast<std::uint64_t>(loss.cause));
+    out[kLoss].number(loss.count);
+  }
+  for (const std::string& notice : slice.notices) out[kNotice].text(notice);
+  return pack_chunk(out);
+}
+
+void unpack_facts(Bytes packed, Slice& slice) {
+  UnpackedChunk in(packed, kFactColumns);
+  while (!in[kStep].at_end()) slice.steps.push_back(checked_time(in[kStep].delta(), kTick));
+  if (!std::is_sorted(slice.steps.begin(), slice.steps.end())) throw BadChunk("steps out of order");
+  while (!in[kLoss].at_end()) {
+    slice.losses.push_back({static_cast<LossCause>(in[kLoss].number()), in[kLoss].number()});
+  }
+  while (!in[kNotice].at_end()) slice.notices.emplace_back(in[kNotice].text());
+}
+
+PackedCounts pack_counts(const Slice& slice) {
+  std::vector<ColumnWriter> out(kCountColumns);
+  const std::vector<TaskId> task_ids = pack_tasks(slice, out);
+  const auto group_of = [&](const Count* count) {
+    return std::tuple(count->event, task_ids[count->task], count->time / kTick, count->cpu,
+                      count->label);
+  };
+  std::vector<const Count*> order(slice.counts.size());
+  std::iota(order.begin(), order.end(), slice.counts.data());
+  std::sort(order.begin(), order.end(), [&](const Count* a, const Count* b) {
+    const auto by_group = group_of(a) <=> group_of(b);
+    return by_group != 0 ? by_group < 0
+                         : std::tie(a->leaf, a->callers) < std::tie(b->leaf, b->callers);
+  });
+  const auto any = [&](auto field) {
+    return std::any_of(order.begin(), order.end(), [&](const Count* c) { return c->*field != 0; });
+  };
+  const bool has_callers = any(&Count::callers);
+  const bool has_longest = any(&Count::longest);
+
+  std::vector<ColumnWriter> callers(1);
+  PeriodGuess guess;
+  for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+    const auto group = group_of(*first);
+    last = std::find_if(first, order.end(), [&](const Count* c) { return group_of(c) != group; });
+    out[kGroupEvent].number((*first)->event);
+    out[kGroupTask].delta(task_ids[(*first)->task]);
+    out[kGroupTick].delta((*first)->time / kTick);
+    out[kGroupCpu].number(std::uint32_t{(*first)->cpu + 1});
+    out[kGroupLabel].number((*first)->label);
+    out[kGroupSize].number(last - first);
+    out[kFirstLeaf].number((*first)->leaf);
+    for (auto at = first; at != last; ++at) {
+      const Count& count = **at;
+      if (at != first) out[kLeafStep].number(count.leaf - at[-1]->leaf);
+      out[kSamples].number(count.samples);
+      out[kWeightSurprise].difference(count.weight, guess.weight_of(count.samples));
+      guess.learn(count);
+      if (has_longest) out[kLongest].number(count.longest);
+      if (has_callers) callers[0].number(count.callers);
+    }
+  }
+  return {pack_chunk(out), pack_chunk(callers)};
+}
+
+void unpack_counts(Bytes leaves, Bytes callers, const Catalog& catalog, Slice& slice) {
+  UnpackedChunk in(leaves, kCountColumns);
+  UnpackedChunk stacks(callers, 1);
+  unpack_tasks(in, catalog, slice.tasks);
+  slice.counts.clear();
+  slice.counts.reserve(in[kSamples].bytes_left());
+  const bool has_longest = !in[kLongest].at_end();
+  PeriodGuess guess;
+  while (!in[kGroupEvent].at_end()) {
+    Count count;
+    count.event = checked_id(in[kGroupEvent].number(), catalog.events.size());
+    count.task = checked_id(in[kGroupTask].delta(), slice.tasks.size());
+    count.time = checked_time(in[kGroupTick].delta(), kTick);
+    count.cpu = in[kGroupCpu].number() - 1;
+    count.label = checked_id(in[kGroupLabel].number(), catalog.labels.size());
+    const std::uint64_t size = in[kGroupSize].number();
+    for (std::uint64_t i = 0; i < size; ++i) {
+      const std::uint64_t leaf =
+          i == 0 ? in[kFirstLeaf].number() : count.leaf + in[kLeafStep].number();
+      count.leaf = checked_id(leaf, catalog.locations.size());
+      count.samples = in[kSamples].number();
+      count.weight = in[kWeightSurprise].difference(guess.weight_of(count.samples));
+      guess.learn(count);
+      if (has_longest) count.longest = in[kLongest].number();
+      if (!callers.empty()) count.callers = checked_id(stacks[0].number(), catalog.stacks.size());
+      slice.counts.push_back(count);
+    }
+  }
+}
+
+std::string pack_processes(const std::vector<Process>& processes) {
+  std::vector<const Process*> order(processes.size());
+  std::iota(order.begin(), order.end(), processes.data());
+  // Stable, as a later record of a process replaces an earlier one.
+  std::stable_sort(order.begin(), order.end(),
+                   [](const Process* a, const Process* b) { return a->start < b->start; });
+  std::vector<ColumnWriter> out(kProcessColumns);
+  for (const Process* process : order) {
+    const std::uint64_t start = in_microseconds(std::max<WallTime>(process->start, 0));
+    const std::uint64_t end = std::max(start, in_microseconds(std::max<WallTime>(process->end, 0)));
+    out[kProcessPid].delta(process->pid);
+    out[kProcessStart].delta(start);
+    out[kProcessParent].delta(process->parent_pid);
+    out[kProcessLifetime].number(process->end == 0 ? 0 : end - start + 1);
+    out[kProcessCpuTime].number(process->cpu_time < 0 ? 0 : in_microseconds(process->cpu_time) + 1);
+    out[kProcessName].text(process->name);
+    out[kProcessCommandLine].text(process->command_line);
+  }
+  return pack_chunk(out);
+}
+
+std::vector<Process> unpack_processes(Bytes packed) {
+  UnpackedChunk in(packed, kProcessColumns);
+  std::vector<Process> processes;
+  while (!in[kProcessPid].at_end()) {
+    Process& process = processes.emplace_back();
+    process.pid = in[kProcessPid].delta();
+    const std::uint64_t start = in[kProcessStart].delta();
+    process.start = checked_time(start, kMicrosecond);
+    process.parent_pid = in[kProcessParent].delta();
+    if (const std::uint64_t lifetime = in[kProcessLifetime].number()) {
+      process.end = checked_time(start + lifetime - 1, kMicrosecond);
+    }
+    if (const std::uint64_t cpu_time = in[kProcessCpuTime].number()) {
+      process.cpu_time = checked_time(cpu_time - 1, kMicrosecond);
+    }
+    process.name = in[kProcessName].text();
+    process.command_line = in[kProcessCommandLine].text();
+  }
+  return processes;
+}
+
+}  // namespace oprof
