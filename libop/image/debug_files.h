@@ -1,6 +1,7 @@
 // Where separate debug files are installed, and how to know the right one.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ struct DebugFileKey {
   std::string binary_path;
   std::string build_id;
   DebugLink link;
+  std::uint64_t text_size = 0;  // If known. It tells apart binaries that share a build id.
 
   static DebugFileKey of(const ElfFile& binary, std::string binary_path);
 };

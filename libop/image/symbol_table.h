@@ -46,14 +46,19 @@ class SymbolTable {
     std::uint64_t start = 0;
     const char* name = nullptr;
     std::uint32_t size = 0;
-    std::uint8_t rank = 0;  // Among aliases, the lowest is shown.
-    bool sized = true;      // Else `size` is only how far it may reach.
-    bool nested = false;    // An earlier entry reaches past its start.
+    std::uint8_t traits = 0;
+    bool sized = true;    // Else `size` is only how far it may reach.
+    bool nested = false;  // An earlier entry reaches past its start.
+
+    [[nodiscard]] bool holds(std::uint64_t address) const { return address - start < size; }
+    [[nodiscard]] FunctionSymbol symbol() const;
+    [[nodiscard]] bool precedes(const Entry& other) const;
   };
 
   void add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source);
   void add_plt_stubs(const ElfFile& binary);
   void settle();
+  [[nodiscard]] const Entry* entry_at(std::uint64_t address) const;
 
   std::deque<ElfFile> files_;
   std::deque<std::string> made_names_;

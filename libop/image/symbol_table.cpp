@@ -1,0 +1,180 @@
+#include "libop/image/symbol_table.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+
+#include "libop/image/elf_symbols.h"
+#include "libop/image/plt.h"
+
+namespace oprof {
+namespace {
+
+enum Trait : std::uint8_t {
+  kLocal = 1,
+  kWeak = 2,
+  kUntyped = 4,
+  kIfunc = 8,
+  kOldVersion = 16,
+  kStub = 32,
+};
+
+std::uint8_t traits_of(const ElfSymbol& symbol) {
+  return (symbol.binding == STB_LOCAL ? kLocal : 0) | (symbol.binding == STB_WEAK ? kWeak : 0) |
+         (symbol.type == STT_NOTYPE ? kUntyped : 0) | (symbol.type == STT_GNU_IFUNC ? kIfunc : 0) |
+         (symbol.hidden_version ? kOldVersion : 0);
+}
+
+// The lowest is the name that a programmer calls: free, not cfree, __libc_free or __GI___libc_free.
+auto alias_rank(std::uint8_t traits, std::string_view versioned) {
+  const std::string_view name = without_version(versioned);
+  const bool old = (traits & kOldVersion) != 0 || names_old_version(versioned);
+  return std::tuple(traits & kUntyped, traits & kLocal, old, name.starts_with("__GI_"),
+                    name.find_first_not_of('_'), traits & kWeak, name.size(), name);
+}
+
+std::uint32_t clamped_size(std::uint64_t size) {
+  return std::min<std::uint64_t>(size, std::numeric_limits<std::uint32_t>::max());
+}
+
+}  // namespace
+
+FunctionSymbol SymbolTable::Entry::symbol() const {
+  return {start, size, (traits & kStub) != 0 ? name : without_version(name)};
+}
+
+// By address, and the best alias first. The code at an IFUNC's address is its resolver's, so the
+// resolver's own name comes before it.
+bool SymbolTable::Entry::precedes(const Entry& other) const {
+  if (start != other.start) return start < other.start;
+  if (sized != other.sized) return sized;
+  if (size != other.size) return size > other.size;
+  if (((traits ^ other.traits) & kIfunc) != 0) return (traits & kIfunc) == 0;
+  return alias_rank(traits, name) < alias_rank(other.traits, other.name);
+}
+
+SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
+  files_.push_back(binary);
+  add_symbols(files_.back(), SHT_DYNSYM, NameSource::kDynamicSymbols);
+  add_symbols(files_.back(), SHT_SYMTAB, NameSource::kSymbolTable);
+  if (debug_file != nullptr) {
+    add_symbols(files_.emplace_back(*debug_file), SHT_SYMTAB, NameSource::kDebugFile);
+  }
+  if (source_ < NameSource::kSymbolTable) {
+    if (std::optional<ElfFile> mini = binary.mini_debug_info()) {
+      add_symbols(files_.emplace_back(std::move(*mini)), SHT_SYMTAB, NameSource::kMiniDebugInfo);
+    }
+  }
+  const auto in_order = [](const Entry& a, const Entry& b) { return a.precedes(b); };
+  std::sort(entries_.begin(), entries_.end(), in_order);
+  const auto symbol_count = static_cast<std::ptrdiff_t>(entries_.size());
+  add_plt_stubs(files_.front());
+  std::sort(entries_.begin() + symbol_count, entries_.end(), in_order);
+  std::inplace_merge(entries_.begin(), entries_.begin() + symbol_count, entries_.end(), in_order);
+  settle();
+}
+
+void SymbolTable::add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source) {
+  const ElfSymbols symbols(file, section_type);
+  entries_.reserve(entries_.size() + symbols.size());
+  for (std::size_t index = 0; index < symbols.size(); ++index) {
+    const ElfSymbol symbol = symbols.at(index);
+    if (!symbol.is_code()) continue;
+    const ElfSection* section = symbol.section;
+    // mold names its stubs in its own way, and lld puts an IFUNC's symbol on its stub.
+    if (section != nullptr ? is_plt_section(*section) : symbol.size == 0) continue;
+    const std::uint64_t size =
+        symbol.size != 0 ? symbol.size : section->size - (symbol.address - section->address);
+    entries_.push_back(
+        {symbol.address, symbol.name, clamped_size(size), traits_of(symbol), symbol.size != 0});
+    source_ = std::max(source_, source);
+  }
+}
+
+void SymbolTable::add_plt_stubs(const ElfFile& binary) {
+  constexpr std::size_t kLongestName = 4096;
+  const auto symbol_count = static_cast<std::ptrdiff_t>(entries_.size());
+  const auto ifunc_name = [&](std::uint64_t resolver) {
+    const auto last = entries_.begin() + symbol_count;
+    auto alias = std::partition_point(entries_.begin(), last,
+                                      [&](const Entry& entry) { return entry.start < resolver; });
+    std::string_view name;
+    for (; alias != last && alias->start == resolver; ++alias) {
+      if ((alias->traits & kIfunc) != 0) return std::string(alias->symbol().name);
+      if (name.empty()) name = alias->symbol().name;
+    }
+    return name.empty() ? fmt::format("*ABS*+{:#x}", resolver) : std::string(name);
+  };
+  for (const PltStub& stub : find_plt_stubs(binary)) {
+    if (stub.target.size() > kLongestName || (stub.target.empty() && stub.resolver == 0)) continue;
+    const std::string& name = made_names_.emplace_back(
+        (stub.target.empty() ? ifunc_name(stub.resolver) : std::string(stub.target)) + "@plt");
+    entries_.push_back({stub.start, name.c_str(), clamped_size(stub.size), kStub});
+  }
+}
+
+// Drops the lesser aliases, and labels within functions. Ends a sizeless symbol at the next one.
+void SymbolTable::settle() {
+  std::size_t kept = 0;
+  std::uint64_t reach = 0;  // Of the sized entries so far.
+  for (Entry entry : entries_) {
+    Entry* previous = kept > 0 ? &entries_[kept - 1] : nullptr;
+    entry.nested = entry.start < reach;
+    if (previous != nullptr && previous->start == entry.start) continue;
+    if (entry.nested && !entry.sized) continue;
+    if (previous != nullptr && !previous->sized && previous->holds(entry.start)) {
+      previous->size = entry.start - previous->start;
+    }
+    if (entry.sized) reach = std::max(reach, entry.start + entry.size);
+    entries_[kept++] = entry;
+  }
+  entries_.resize(kept);
+  entries_.shrink_to_fit();
+}
+
+const SymbolTable::Entry* SymbolTable::entry_at(std::uint64_t address) const {
+  auto entry = std::partition_point(entries_.begin(), entries_.end(),
+                                    [&](const Entry& each) { return each.start <= address; });
+  while (entry != entries_.begin()) {
+    if ((--entry)->holds(address)) return &*entry;
+    if (!entry->nested) break;
+  }
+  return nullptr;
+}
+
+std::optional<FunctionSymbol> SymbolTable::find(std::uint64_t address,
+                                                const UnwindBounds& bounds) const {
+  const Entry* entry = entry_at(address);
+  if (entry != nullptr && (entry->sized || !bounds)) return entry->symbol();
+  if (!bounds) return std::nullopt;
+  const std::optional<FunctionSymbol> here = bounds(address);
+  if (entry == nullptr) return here;
+
+  // Stripped functions may lie between a sizeless symbol and the next. Unwind entries tell.
+  const std::optional<FunctionSymbol> own = bounds(entry->start);
+  if (here != own) return here;
+  FunctionSymbol symbol = entry->symbol();
+  if (own) symbol.size = std::min(symbol.size, own->start + own->size - symbol.start);
+  return symbol;
+}
+
+std::vector<NamedSymbol> defined_symbols(const ElfFile& file) {
+  std::vector<NamedSymbol> found;
+  for (const std::uint32_t table : {SHT_DYNSYM, SHT_SYMTAB}) {
+    const ElfSymbols symbols(file, table);
+    for (std::size_t index = 0; index < symbols.size(); ++index) {
+      const ElfSymbol symbol = symbols.at(index);
+      const bool code = symbol.is_code();
+      if (!code && !(symbol.defined && symbol.type == STT_OBJECT)) continue;
+      found.push_back({without_version(symbol.name), symbol.address, symbol.size, code,
+                       symbol.type == STT_GNU_IFUNC,
+                       symbol.hidden_version || names_old_version(symbol.name)});
+    }
+  }
+  return found;
+}
+
+}  // namespace oprof
