@@ -1,0 +1,1 @@
+oprof_library(op_cfi USES op_base)

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "libop/base/byte_reader.h"
+#include "libop/cfi/architecture.h"
+#include "libop/cfi/rule.h"
+
+namespace oprof {
+
+struct FrameSection {
+  Bytes bytes;
+  std::uint64_t address = 0;
+  bool is_debug_frame = false;  // Else .eh_frame.
+  std::uint8_t word_size = 8;
+};
+
+// One FDE: a function, or a part of one.
+struct FrameEntry {
+  AddressRange code;
+  std::uint32_t common = 0;  // The offset of its CIE.
+  std::uint32_t program_offset = 0;
+  std::uint32_t program_size = 0;
+};
+
+// What a CIE says.
+struct CommonFrameFacts {
+  std::uint64_t code_alignment = 1;
+  std::int64_t data_alignment = 1;
+  std::uint64_t return_register = 0;
+  std::uint8_t pointer_encoding = 0;
+  bool has_augmentation_data = false;
+  bool signal_frame = false;
+  Bytes program;
+};
+
+// Reads .eh_frame or .debug_frame, whose bytes it borrows. A damaged entry is left out.
+class CallFrames {
+ public:
+  explicit CallFrames(const FrameSection& section = {});
+
+  // Sorted and disjoint.
+  [[nodiscard]] const std::vector<FrameEntry>& entries() const { return entries_; }
+  [[nodiscard]] const FrameEntry* find(std::uint64_t address) const;
+  // Replaces `rows` with the entry's, the first at its start.
+  void rows_of(const FrameEntry& entry, const Architecture& cpu, std::vector<RuleRow>& rows) const;
+
+  // The address of .eh_frame, for a file that has only program headers.
+  static std::optional<std::uint64_t> address_in_header(const FrameSection& eh_frame_hdr);
+
+ private:
+  void read_entry(ByteReader record, std::size_t body_offset, bool is_long);
+  const CommonFrameFacts* common_at(std::uint64_t offset);
+
+  FrameSection section_;
+  std::unordered_map<std::uint32_t, std::optional<CommonFrameFacts>> commons_;
+  std::vector<FrameEntry> entries_;
+};
+
+}  // namespace oprof

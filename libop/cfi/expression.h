@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "libop/cfi/machine_state.h"
+
+namespace oprof {
+
+inline constexpr std::uint8_t kFirstRegisterOperation = 0x70;  // DW_OP_breg0
+
+struct Evaluation {
+  std::optional<std::uint64_t> value;
+  bool outside_copy = false;  // Why there is none.
+};
+
+// The straight-line DWARF expressions that give a CFA: in PLT stubs, realigned frames, signal
+// frames and hand-written cryptography.
+Evaluation evaluate_expression(Bytes expression, const Registers& registers,
+                               const StackCopy& stack);
+
+}  // namespace oprof

@@ -1,0 +1,55 @@
+// The registers and the stack bytes that rules are applied to.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "libop/base/byte_reader.h"
+#include "libop/cfi/architecture.h"
+
+namespace oprof {
+
+// By DWARF number. Most are known only in a frame that was interrupted.
+class Registers {
+ public:
+  [[nodiscard]] std::optional<std::uint64_t> get(unsigned reg) const {
+    if (reg >= kRegisterCount || (known_ >> reg & 1) == 0) return std::nullopt;
+    return values_[reg];
+  }
+  void set(unsigned reg, std::optional<std::uint64_t> value) {
+    if (!value) return;
+    values_[reg] = *value;
+    known_ |= 1U << reg;
+  }
+  void forget_all() { known_ = 0; }
+
+ private:
+  std::array<std::uint64_t, kRegisterCount> values_{};
+  std::uint32_t known_ = 0;
+};
+
+// The bytes from the sampled stack pointer upwards.
+struct StackCopy {
+  Bytes bytes;
+  std::uint64_t address = 0;
+  std::uint8_t word_size = 8;
+
+  [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t at) const {
+    const std::uint64_t offset = at - address;
+    if (offset > bytes.size() || bytes.size() - offset < word_size) return std::nullopt;
+    if (word_size == 4) return load<std::uint32_t>(offset);
+    return load<std::uint64_t>(offset);
+  }
+
+ private:
+  template <typename Word>
+  [[nodiscard]] Word load(std::uint64_t offset) const {
+    Word word = 0;
+    std::memcpy(&word, bytes.data() + offset, sizeof word);
+    return word;
+  }
+};
+
+}  // namespace oprof
