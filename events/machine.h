@@ -2,7 +2,9 @@
 
 #include <linux/perf_event.h>
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace oprof {
@@ -15,6 +17,19 @@ struct Machine {
   // The errno of opening `attr` for the caller, or 0. Empty to ask the kernel.
   std::function<int(const perf_event_attr& attr)> try_open;
   double cpu_mhz = 0;  // 0 to ask the kernel.
+
+  // A machine with every counter of that CPU, by OProfile's name for it or libpfm4's.
+  // "timer" has none. Throws Error if the name is unknown.
+  static Machine of_type(const std::string& name);
+
+  [[nodiscard]] int refusal_of(const perf_event_attr& attr) const;
+  [[nodiscard]] std::optional<double> speed_mhz() const;
 };
+
+// The number that is the whole of a file in /proc or /sys.
+std::optional<std::int64_t> read_kernel_number(const std::string& path);
+
+// The value of a field of /proc/cpuinfo, for the first CPU.
+std::optional<std::string> cpu_info(const std::string& field);
 
 }  // namespace oprof

@@ -50,6 +50,7 @@ struct ResolveOptions {
   bool counting = false;  // For ocount: specs have no count field, and nothing falls back.
   bool strict = false;    // Refuse a hardware event that would fall back to TIMER.
   std::uint32_t default_rate_hz = kDefaultRateHz;
+  bool stacks = true;  // Without them, events that offer precise sampling get it unasked.
 };
 
 struct Resolution {

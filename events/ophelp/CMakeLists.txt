@@ -1,0 +1,1 @@
+oprof_program(ophelp SOURCES main.cpp USES op_events)

@@ -1,0 +1,33 @@
+// The performance monitoring units that the kernel describes in sysfs.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace oprof {
+
+struct Pmu {
+  std::string name;
+  std::string directory;
+  std::uint32_t type = 0;
+  bool is_core = false;  // It belongs to a CPU, and can interrupt it. The others only count.
+  // For a core, the CPUs of its type; otherwise, the CPUs to read it from. Empty for all.
+  std::vector<int> cpus;
+
+  [[nodiscard]] std::vector<std::string> event_names() const;
+  // Its own spelling of an event's name.
+  [[nodiscard]] std::optional<std::string> find_event(std::string_view event) const;
+  // Sets the type and config from a list such as "event=0x3c,umask=1,edge", whose items may also
+  // be names of its events. Throws Error.
+  void encode(std::string_view terms, perf_event_attr& attr) const;
+};
+
+// Sorted by name. Empty if the directory cannot be read.
+std::vector<Pmu> read_pmus(const std::string& directory);
+
+}  // namespace oprof

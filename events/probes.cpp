@@ -1,0 +1,162 @@
+#include "events/probes.h"
+
+#include <fmt/core.h>
+#include <linux/hw_breakpoint.h>
+
+#include <cerrno>
+#include <memory>
+
+#include "events/probe_site.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+std::uint32_t breakpoint_type(std::string_view access) {
+  const auto bit = [access](char letter, std::uint32_t type) {
+    return access.find(letter) != std::string_view::npos ? type : 0;
+  };
+  return bit('r', HW_BREAKPOINT_R) | bit('w', HW_BREAKPOINT_W) | bit('x', HW_BREAKPOINT_X);
+}
+
+perf_event_attr parse_watchpoint(const EventSpec& spec) {
+  const auto refuse = [&](std::string_view cause, const std::string& fix) {
+    return Error(fmt::format("Invalid watchpoint {}: {}", spec.name(), cause), fix);
+  };
+  perf_event_attr attr{};
+  attr.type = PERF_TYPE_BREAKPOINT;
+  attr.bp_type = breakpoint_type(spec.words[1]);
+  const bool on_code = (attr.bp_type & HW_BREAKPOINT_X) != 0;
+  if (on_code && attr.bp_type != HW_BREAKPOINT_X) {
+    throw refuse("x cannot be combined with r or w", "give two events");
+  }
+  const auto parts = split(spec.words[0], '/');
+  const auto address = parse_unsigned(parts[0]);
+  if (!address || parts.size() > 2) {
+    throw refuse("the address is not a number", "write it as in mem:0x404040/8:w");
+  }
+#if defined(__x86_64__)
+  constexpr std::uint64_t kCodeLength = sizeof(long);  // x86 takes no other.
+#else
+  constexpr std::uint64_t kCodeLength = 4;
+#endif
+  const std::uint64_t usual = on_code ? kCodeLength : *address % 4 == 0 ? 4 : 1;
+  const std::uint64_t length = parts.size() == 2 ? parse_unsigned(parts[1]).value_or(0) : usual;
+  if (length != 1 && length != 2 && length != 4 && length != 8) {
+    throw refuse("the length must be 1, 2, 4 or 8", "watch a longer range with several events");
+  }
+  if (!on_code && *address % length != 0) {
+    throw refuse("the address must be a multiple of the length", "give a shorter length");
+  }
+  attr.bp_addr = *address;
+  attr.bp_len = length;
+  return attr;
+}
+
+}  // namespace
+
+const Tracepoints& Probes::tracepoints() {
+  if (!tracepoints_) tracepoints_.emplace();
+  return *tracepoints_;
+}
+
+std::optional<std::uint64_t> Probes::tracepoint_id(std::string& subsystem, std::string& event) {
+  if (const auto id = tracepoints().id(subsystem, event)) return id;
+  const std::string wanted = subsystem + ":" + event;
+  for (const std::string& name : tracepoints().names()) {
+    if (!equals_ignoring_case(name, wanted)) continue;
+    event = name.substr(subsystem.size() + 1);
+    subsystem = name.substr(0, subsystem.size());
+    return tracepoints().id(subsystem, event);
+  }
+  return std::nullopt;
+}
+
+bool Probes::is_tracepoint(const std::string& subsystem, const std::string& event) {
+  std::string words[] = {subsystem, event};
+  return tracepoint_id(words[0], words[1]).has_value();
+}
+
+std::optional<std::uint32_t> Probes::pmu_type(const std::string& name) const {
+  return read_kernel_number(fmt::format("{}/{}/type", machine_.pmu_directory, name));
+}
+
+std::string Probes::obstacle(EventSource source) {
+  if (source == EventSource::kTracepoint) return tracepoints().obstacle();
+  if (source == EventSource::kUprobe && !pmu_type("uprobe")) {
+    return "this kernel was built without uprobes (CONFIG_UPROBE_EVENTS)";
+  }
+  if (source == EventSource::kKprobe && !pmu_type("kprobe")) {
+    return "this kernel was built without kprobes (CONFIG_KPROBE_EVENTS)";
+  }
+  if (source == EventSource::kWatchpoint && !pmu_type("breakpoint")) {
+    return "this kernel was built without watchpoints (CONFIG_HAVE_HW_BREAKPOINT)";
+  }
+  return {};
+}
+
+Probe Probes::find(EventSpec& spec) {
+  if (const std::string reason = obstacle(spec.source); !reason.empty()) {
+    throw Unavailable(fmt::format("Cannot use event {}: {}", spec.name(), reason));
+  }
+  if (spec.source == EventSource::kTracepoint) return tracepoint(spec);
+  if (spec.source == EventSource::kUprobe) return uprobe(spec);
+  return spec.source == EventSource::kKprobe ? kprobe(spec) : watchpoint(spec);
+}
+
+Probe Probes::tracepoint(EventSpec& spec) {
+  const auto id = tracepoint_id(spec.words[0], spec.words[1]);
+  if (!id) {
+    const auto nearest = nearest_words(spec.name(), tracepoints().names());
+    throw Error(
+        fmt::format("Cannot find event {}: this kernel has no such tracepoint", spec.name()),
+        nearest.empty() ? "ophelp --tracepoints lists them"
+                        : fmt::format("did you mean {}?", join(nearest, " or ")));
+  }
+  Probe probe{.description = "Hits of the tracepoint"};
+  probe.encoding.attr.type = PERF_TYPE_TRACEPOINT;
+  probe.encoding.attr.config = *id;
+  return probe;
+}
+
+Encoding Probes::dynamic_probe(const std::string& pmu, std::string target,
+                               std::uint64_t offset) const {
+  Encoding encoding{.probe_target = std::make_shared<const std::string>(std::move(target))};
+  encoding.attr.type = pmu_type(pmu).value_or(0);
+  encoding.attr.config1 = reinterpret_cast<std::uintptr_t>(encoding.probe_target->c_str());
+  encoding.attr.config2 = offset;
+  return encoding;
+}
+
+Probe Probes::uprobe(EventSpec& spec) const {
+  spec.words[0] = find_probed_file(spec.words[0]);
+  const std::uint64_t offset = find_probe_offset(spec.words[0], spec.words[1]);
+  return {"Calls of the function", dynamic_probe("uprobe", spec.words[0], offset)};
+}
+
+Probe Probes::kprobe(const EventSpec& spec) const {
+  const SymbolAndOffset site = split_symbol_offset(spec.words[0]);
+  Probe probe{"Calls of the kernel function", dynamic_probe("kprobe", site.symbol, site.offset)};
+  const int refusal = machine_.refusal_of(probe.encoding.attr);
+  if (refusal == 0 || refusal == EACCES || refusal == EPERM) return probe;
+  throw explain_kprobe_refusal(site.symbol, refusal);
+}
+
+Probe Probes::watchpoint(EventSpec& spec) const {
+  Probe probe{"Accesses to the address", {parse_watchpoint(spec)}};
+  perf_event_attr trial = probe.encoding.attr;
+  spec.words[0] = fmt::format("{:#x}/{}", trial.bp_addr, trial.bp_len);
+  const bool in_kernel = static_cast<std::int64_t>(trial.bp_addr) < 0;
+  trial.exclude_kernel = in_kernel ? 0 : 1;
+  const int refusal = machine_.refusal_of(trial);
+  if (refusal == 0 || refusal == EACCES || refusal == EPERM) return probe;
+  if (refusal == EINVAL && trial.bp_type == HW_BREAKPOINT_R) {
+    throw Unavailable(
+        fmt::format("Cannot use event {}: this CPU cannot watch reads alone", spec.name()),
+        "watch rw, and subtract w");
+  }
+  throw Unavailable(fmt::format("Cannot use event {}: the kernel refuses that watchpoint: {}",
+                                spec.name(), errno_text(refusal)));
+}
+
+}  // namespace oprof

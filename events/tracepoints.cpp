@@ -1,0 +1,80 @@
+#include "events/tracepoints.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "libop/base/error.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+UniqueFd mounted_tracefs() {
+  for (const char* path : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"}) {
+    UniqueFd root(::open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (root && ::faccessat(root.get(), "events", X_OK, AT_EACCESS) == 0) return root;
+  }
+  return {};
+}
+
+UniqueFd detached_tracefs() {
+  const UniqueFd context(::fsopen("tracefs", FSOPEN_CLOEXEC));
+  if (!context || ::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
+    return {};
+  }
+  return UniqueFd(::fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
+}
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name.find_first_of("/.") == std::string_view::npos;
+}
+
+}  // namespace
+
+Tracepoints::Tracepoints() : root_(mounted_tracefs()) {
+  if (!root_) root_ = detached_tracefs();
+  if (root_) return;
+  if (errno == ENODEV) {
+    obstacle_ = "this kernel was built without tracepoints (CONFIG_EVENT_TRACING)";
+  } else if (errno == EPERM || errno == EACCES) {
+    obstacle_ = "only root may list tracepoints, unless /sys/kernel/tracing is mounted readable";
+  } else {
+    obstacle_ = "tracefs is not mounted, and mounting it failed: " + errno_text(errno);
+  }
+}
+
+std::optional<std::string> Tracepoints::read(std::string_view relative_path) const {
+  const UniqueFd file(
+      ::openat(root_.get(), std::string(relative_path).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string text;
+  char block[4096];
+  for (;;) {
+    const ssize_t got = ::read(file.get(), block, sizeof block);
+    if (got == 0) return text;
+    if (got > 0) text.append(block, got);
+    if (got < 0 && errno != EINTR) return std::nullopt;
+  }
+}
+
+std::optional<std::uint64_t> Tracepoints::id(std::string_view subsystem,
+                                             std::string_view event) const {
+  if (!is_plain_name(subsystem) || !is_plain_name(event)) return std::nullopt;
+  const auto text = read(fmt::format("events/{}/{}/id", subsystem, event));
+  return text ? parse_unsigned(trim(*text)) : std::nullopt;
+}
+
+std::vector<std::string> Tracepoints::names() const {
+  const std::string text = read("available_events").value_or("");
+  const auto words = split_words(text);
+  std::vector<std::string> names(words.begin(), words.end());
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+}  // namespace oprof
