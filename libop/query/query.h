@@ -12,6 +12,7 @@
 namespace oprof {
 
 class CommandLine;
+class Sources;
 
 // The options that every tool that reads a session has.
 struct ReadOptions {
@@ -55,11 +56,11 @@ class Query {
   // The same for another time, in place of since: and until:.
   [[nodiscard]] Profile load(const Detail& detail, TimeRange time) const;
 
-  // Writes the selected samples as a new profile, at the detail that they were stored with.
-  void copy_to(const std::string& profile_directory) const;
+  // Writes the selected samples under a new session's samples/, each profile under its own name
+  // and at the detail that it was stored with.
+  void copy_to(const SessionPaths& session) const;
 
  private:
-  struct Sources;
   Specification specification_;
   ReadOptions options_;
   std::unique_ptr<Sources> sources_;

@@ -1,0 +1,1 @@
+oprof_library(op_query USES op_archive op_store op_ipc)

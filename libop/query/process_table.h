@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "libop/model/slice.h"
+
+namespace oprof {
+
+using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;  // Host, pid and start.
+
+// The processes of several slices, each once, as last recorded.
+class ProcessTable {
+ public:
+  void add(HostId host, std::vector<Process> processes);
+
+  // The processes with one of these pids, and all their descendants.
+  [[nodiscard]] std::set<ProcessKey> trees_of(const std::vector<std::uint64_t>& pids) const;
+  // In order of start, so that a parent comes before its children.
+  [[nodiscard]] std::vector<Process> by_start() const;
+
+ private:
+  std::map<ProcessKey, Process> processes_;
+};
+
+}  // namespace oprof

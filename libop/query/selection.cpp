@@ -1,0 +1,168 @@
+#include "libop/query/selection.h"
+
+#include <algorithm>
+
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+// An empty list chooses everything.
+template <typename Item, typename Matches>
+bool chooses(const std::vector<Item>& list, Matches matches) {
+  return list.empty() || std::any_of(list.begin(), list.end(), matches);
+}
+
+bool chooses_number(const std::vector<std::uint64_t>& list, std::uint64_t number) {
+  return chooses(list, [&](std::uint64_t item) { return item == number; });
+}
+
+bool chooses_text(const std::vector<std::string>& globs, const std::string& text) {
+  return chooses(globs, [&](const std::string& glob) { return glob_matches(glob, text); });
+}
+
+// A script that asked for a hardware event finds the timer that stood in for it.
+bool is_called(const Event& event, const std::string& name) {
+  const std::string wanted = to_lower(name);
+  if (wanted == "all" || glob_matches(wanted, to_lower(event.name))) return true;
+  const std::vector<std::string> asked = split_list(to_lower(event.requested));
+  return std::any_of(asked.begin(), asked.end(), [&](const std::string& spec) {
+    return spec == wanted || spec.starts_with(wanted + ":");
+  });
+}
+
+// A cgroup goes by its path or by any part of it, and holds those below it: "ssh",
+// "ssh.service", "/system.slice", or the first digits of a container's id.
+bool is_in_cgroup(const std::string& path, const std::string& glob) {
+  if (glob_matches(glob, path) || glob_matches(glob + "/*", path)) return true;
+  const bool short_id =
+      glob.size() >= 12 && glob.find_first_not_of("0123456789abcdef") == std::string::npos;
+  if (short_id && path.find(glob) != std::string::npos) return true;
+  if (glob.starts_with('/')) return false;
+  const std::string enclosed = "/" + path + "/";
+  return glob_matches("*/" + glob + "/*", enclosed) ||
+         glob_matches("*/" + glob + ".service/*", enclosed);
+}
+
+bool same_boot(const Host& a, const Host& b) { return a.name == b.name && a.boot_id == b.boot_id; }
+
+std::vector<ImagePattern> patterns_for(const std::vector<std::string>& typed,
+                                       const Segments& segments) {
+  std::vector<ImagePattern> patterns(typed.begin(), typed.end());
+  for (ImagePattern& pattern : patterns) {
+    if (!pattern.needs_to_consider()) continue;
+    for (const auto& segment : segments) {
+      for (const Image& image : segment->images()) pattern.consider(image);
+    }
+  }
+  return patterns;
+}
+
+}  // namespace
+
+TimeRange in_whole_ticks(TimeRange time) {
+  const auto nearest = [](WallTime edge) {
+    return edge == TimeRange::always().end ? edge : round_down(edge + kTick / 2, kTick);
+  };
+  const WallTime begin = nearest(time.begin);
+  return {begin, std::max(nearest(time.end), begin + kTick)};
+}
+
+Selection::Selection(const Specification& specification, TimeRange time, Segments segments)
+    : specification_(specification), time_(time), segments_(std::move(segments)) {
+  std::erase_if(segments_, [&](const auto& segment) {
+    return !chooses_text(specification.hosts, segment->recording().host.name);
+  });
+  for (const auto& segment : segments_) {
+    if (host_of(*segment) == hosts_.size()) hosts_.push_back(segment->recording().host);
+  }
+  images_ = patterns_for(specification.images, segments_);
+  libraries_ = patterns_for(specification.library_images, segments_);
+  excluded_images_ = patterns_for(specification.excluded_images, segments_);
+  excluded_libraries_ = patterns_for(specification.excluded_library_images, segments_);
+  if (!specification.trees.empty()) tree_members_ = read_processes().trees_of(specification.trees);
+}
+
+HostId Selection::host_of(const SegmentReader& segment) const {
+  const auto same = [&](const Host& host) { return same_boot(host, segment.recording().host); };
+  return std::find_if(hosts_.begin(), hosts_.end(), same) - hosts_.begin();
+}
+
+bool Selection::needs_threads_or_cpus() const {
+  return !specification_.cpus.empty() || !specification_.tgids.empty() ||
+         !specification_.tids.empty() || !specification_.trees.empty();
+}
+
+ProcessTable Selection::read_processes() const {
+  ProcessTable table;
+  for (const auto& segment : segments_) {
+    // From outside the time asked for, too: a record is written when a process starts or ends.
+    for (const SliceEntry& entry : segment->slices()) {
+      table.add(host_of(*segment), segment->processes(entry.id));
+    }
+  }
+  return table;
+}
+
+bool Selection::in_chosen_tree(HostId host, std::uint32_t pid, WallTime start) const {
+  return chooses_number(specification_.trees, pid) || tree_members_.contains({host, pid, start});
+}
+
+SegmentFilter::SegmentFilter(const Selection& selection, const SegmentReader& segment,
+                             const Catalog& catalog)
+    : selection_(selection),
+      specification_(selection.specification_),
+      catalog_(catalog),
+      host_(selection.host_of(segment)),
+      comms_(catalog.strings.size()),
+      cgroups_(catalog.strings.size()) {
+  for (const Event& event : catalog.events) {
+    events_.push_back(
+        chooses(specification_.events, [&](const auto& name) { return is_called(event, name); }) &&
+        chooses(specification_.counts,
+                [&](auto count) { return count == event.count || count == event.frequency_hz; }) &&
+        chooses_number(specification_.unit_masks, event.unit_mask));
+  }
+  for (const Image& image : catalog.images) {
+    const auto matches = [&](const ImagePattern& pattern) { return pattern.matches(image); };
+    const auto listed = [&](const std::vector<ImagePattern>& patterns) {
+      return std::any_of(patterns.begin(), patterns.end(), matches);
+    };
+    const bool allowed = !listed(selection.excluded_images_);
+    images_.push_back({listed(selection.images_), allowed,
+                       allowed && chooses(selection.libraries_, matches) &&
+                           !listed(selection.excluded_libraries_)});
+  }
+}
+
+bool SegmentFilter::allows(const Task& task) {
+  std::optional<bool>& comm = comms_[task.comm];
+  if (!comm) comm = chooses_text(specification_.comms, catalog_.strings[task.comm]);
+  std::optional<bool>& cgroup = cgroups_[task.cgroup];
+  if (!cgroup) {
+    cgroup = chooses(specification_.cgroups, [&](const std::string& glob) {
+      return is_in_cgroup(catalog_.strings[task.cgroup], glob);
+    });
+  }
+  return *comm && *cgroup && images_[task.application].allowed_as_application &&
+         chooses_number(specification_.tgids, task.pid) &&
+         chooses_number(specification_.tids, task.tid) &&
+         selection_.in_chosen_tree(host_, task.pid, task.process_start);
+}
+
+void SegmentFilter::apply(Slice& slice) {
+  std::vector<bool> tasks(slice.tasks.size());
+  for (std::size_t id = 0; id < tasks.size(); ++id) tasks[id] = allows(slice.tasks[id]);
+  const auto chosen = [&](const Count& count) {
+    if (!tasks[count.task] || !events_[count.event]) return false;
+    if (!chooses_number(specification_.cpus, count.cpu)) return false;
+    const ImageId code = catalog_.locations[count.leaf].image;
+    const ImageId application = slice.tasks[count.task].application;
+    if (!images_[code].allowed_as_code) return false;
+    if (specification_.images.empty()) return !specification_.own_code_only || code == application;
+    return images_[code].named || (images_[application].named && !specification_.own_code_only);
+  };
+  std::erase_if(slice.counts, [&](const Count& count) { return !chosen(count); });
+}
+
+}  // namespace oprof

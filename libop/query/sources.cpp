@@ -1,0 +1,135 @@
+#include "libop/query/sources.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "libop/base/console.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "libop/ipc/client.h"
+
+namespace oprof {
+namespace {
+
+bool has_item(const std::vector<std::string>& items, const std::string& item) {
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+void require_access(const std::string& directory) {
+  if (::access(directory.c_str(), R_OK | X_OK) == 0 || errno != EACCES) return;
+  throw Error(fmt::format("no permission to read {}: a profile holds kernel addresses and other "
+                          "users' activity",
+                          directory),
+              kHowToGetAccess);
+}
+
+}  // namespace
+
+Sources::Sources(const Specification& specification, const ReadOptions& options) {
+  for (const std::string& archive : specification.archives) add_archive(archive, specification);
+  if (specification.archives.empty()) add_session(specification, options);
+}
+
+std::vector<std::string> Sources::archive_roots() const {
+  std::vector<std::string> roots;
+  roots.reserve(archives_.size());
+  for (const OpenArchive& archive : archives_) roots.push_back(archive.root());
+  return roots;
+}
+
+Segments Sources::open(TimeRange time) const {
+  Segments all;
+  for (const std::string& profile : profiles_) {
+    for (auto& segment : open_segments(profile, time)) all.push_back(std::move(segment));
+  }
+  return all;
+}
+
+void Sources::add_archive(const std::string& path, const Specification& specification) {
+  const auto same_file = [&](const OpenArchive& known) {
+    return real_path(known.path()) == real_path(path);
+  };
+  if (std::any_of(archives_.begin(), archives_.end(), same_file)) return;
+  const SessionPaths session = archives_.emplace_back(path).session();
+  if (session_directory_.empty()) session_directory_ = absolute_path(path);
+  // An archive holds only what was chosen for it, so by default all of it is read.
+  for (const std::string& name :
+       specification.sessions.empty() ? profile_names(session) : specification.sessions) {
+    if (!has_item(specification.excluded_sessions, name)) add_named(session, name);
+  }
+}
+
+void Sources::add_session(const Specification& specification, const ReadOptions& options) {
+  const ChosenDirectory chosen = choose_directory(options.directory, DirectoryUser::kReader);
+  const SessionPaths session{session_directory_ = chosen.path};
+  // Some tools that run us take anything on stderr for a failure, so only a person is told.
+  if (chosen.implicit && !options.quiet && (options.verbose || ::isatty(STDERR_FILENO) == 1)) {
+    note(fmt::format("Using {}/ for samples directory.", session.samples()));
+  }
+  if (!chosen.passed_over.empty() && !options.quiet) {
+    note(fmt::format("Reading {0}. There is also a daemon's session: --session-dir={1}",
+                     chosen.path, chosen.passed_over));
+  }
+  const std::vector<std::string> current = {"current"};
+  for (const std::string& name :
+       specification.sessions.empty() ? current : specification.sessions) {
+    if (has_item(specification.excluded_sessions, name)) continue;
+    add_named(session, name);
+    if (name == "current" && options.ask_for_dump &&
+        request_dump(session.directory) == DumpOutcome::kNotDone && !options.quiet) {
+      warn("the daemon did not dump when asked, so its last few seconds may be missing");
+    }
+  }
+}
+
+void Sources::add_named(const SessionPaths& session, const std::string& name) {
+  if (name.starts_with('.') || name.find('/') != std::string::npos) {
+    const SessionPaths other{absolute_path(name)};
+    require_access(other.directory);
+    if (!is_directory(other.directory)) {
+      throw Error(fmt::format("session:{} is not a directory", name),
+                  "give a saved profile's name, or the path of its directory");
+    }
+    require_access(other.samples());
+    return add_profile(is_directory(other.samples()) ? other.current() : other.directory);
+  }
+  const std::vector<std::string> names = profile_names(session);
+  if (name != "current" && !has_item(names, name)) {
+    throw Error(
+        fmt::format("No sample found: there is no session \"{}\" in {}", name, session_directory_),
+        names.empty() ? "save one with `opcontrol --save=NAME`, or check --session-dir"
+                      : "it holds: " + join(names, ", "));
+  }
+  add_profile(session.profile(name));
+}
+
+void Sources::add_profile(const std::string& directory) {
+  require_access(directory);
+  refuse_legacy_samples(directory);
+  const std::string profile = real_path(directory).value_or(directory);
+  if (!has_item(profiles_, profile)) profiles_.push_back(profile);
+  const std::string images = SessionPaths{parent_directory(parent_directory(profile))}.images();
+  if (!has_item(images_, images)) images_.push_back(images);
+}
+
+std::vector<std::string> profile_names(const SessionPaths& session) {
+  require_access(session.samples());
+  std::vector<std::string> names = list_directory(session.samples());
+  std::erase_if(names, [&](const std::string& name) {
+    return name.starts_with('.') || !is_directory(session.profile(name));
+  });
+  return names;
+}
+
+void refuse_legacy_samples(const std::string& profile_directory) {
+  const bool legacy =
+      is_directory(profile_directory + "/{root}") || is_directory(profile_directory + "/{kern}");
+  if (legacy && list_segments(profile_directory).empty()) {
+    throw Error(profile_directory + " holds OProfile's sample files, which oprof does not read",
+                "report on them with OProfile itself, or record again");
+  }
+}
+
+}  // namespace oprof

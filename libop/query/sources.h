@@ -1,0 +1,44 @@
+// Where a specification's samples lie: profiles of a session directory, or of archives.
+#pragma once
+
+#include <list>
+#include <string>
+#include <vector>
+
+#include "libop/archive/archive_file.h"
+#include "libop/query/query.h"
+#include "libop/store/segment_reader.h"
+
+namespace oprof {
+
+class Sources {
+ public:
+  // Throws if a named session or archive is not there, or may not be read.
+  Sources(const Specification& specification, const ReadOptions& options);
+
+  [[nodiscard]] const std::string& session_directory() const { return session_directory_; }
+  [[nodiscard]] const std::vector<std::string>& profiles() const { return profiles_; }
+  [[nodiscard]] const std::vector<std::string>& image_directories() const { return images_; }
+  [[nodiscard]] std::vector<std::string> archive_roots() const;
+
+  [[nodiscard]] Segments open(TimeRange time) const;
+
+ private:
+  void add_archive(const std::string& path, const Specification& specification);
+  void add_session(const Specification& specification, const ReadOptions& options);
+  void add_named(const SessionPaths& session, const std::string& name);
+  void add_profile(const std::string& directory);
+
+  std::string session_directory_;
+  std::vector<std::string> profiles_;
+  std::vector<std::string> images_;
+  std::list<OpenArchive> archives_;
+};
+
+// The names under DIR/samples. Throws, saying how to get access, if they may not be read.
+std::vector<std::string> profile_names(const SessionPaths& session);
+
+// Throws if the profile's directory holds OProfile's own sample files.
+void refuse_legacy_samples(const std::string& profile_directory);
+
+}  // namespace oprof

@@ -1,0 +1,186 @@
+#include "libop/query/specification.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "libop/query/time_point.h"
+
+namespace oprof {
+namespace {
+
+template <typename Item>
+struct Tag {
+  std::string_view name;
+  std::vector<Item> Specification::*list;
+};
+
+constexpr Tag<std::string> kWordTags[] = {
+    {"archive", &Specification::archives},
+    {"session", &Specification::sessions},
+    {"session-exclude", &Specification::excluded_sessions},
+    {"image", &Specification::images},
+    {"lib-image", &Specification::library_images},
+    {"image-exclude", &Specification::excluded_images},
+    {"lib-image-exclude", &Specification::excluded_library_images},
+    {"event", &Specification::events},
+    {"comm", &Specification::comms},
+    {"cgroup", &Specification::cgroups},
+    {"host", &Specification::hosts},
+};
+
+constexpr Tag<std::uint64_t> kNumberTags[] = {
+    {"count", &Specification::counts}, {"unit-mask", &Specification::unit_masks},
+    {"cpu", &Specification::cpus},     {"tgid", &Specification::tgids},
+    {"pid", &Specification::tgids},    {"tid", &Specification::tids},
+    {"tree", &Specification::trees},
+};
+
+std::vector<std::string> tag_names() {
+  std::vector<std::string> names = {"since", "until"};
+  for (const auto& tag : kWordTags) names.emplace_back(tag.name);
+  for (const auto& tag : kNumberTags) names.emplace_back(tag.name);
+  return names;
+}
+
+bool is_tag(const std::string& name) {
+  const std::vector<std::string> names = tag_names();
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool is_brace(const std::string& word) { return word == "{" || word == "}" || word == "{}"; }
+
+void add_numbers(std::string_view tag, const std::vector<std::string>& items,
+                 std::vector<std::uint64_t>& numbers) {
+  if (std::find(items.begin(), items.end(), "all") != items.end()) return;
+  constexpr std::uint64_t kLongestRange = 1 << 16;
+  for (const std::string& item : items) {
+    const std::vector<std::string_view> ends = split(item, '-');
+    const std::optional<std::uint64_t> first = parse_unsigned(ends.front());
+    const std::optional<std::uint64_t> last = parse_unsigned(ends.back());
+    if (ends.size() > 2 || !first || !last || *last < *first || *last - *first > kLongestRange) {
+      throw Error(
+          fmt::format("bad profile specification: \"{}\" after {}: is not a number", item, tag),
+          fmt::format("write {0}:1, {0}:1,2, {0}:1-4 or {0}:all", tag));
+    }
+    for (std::uint64_t i = 0; i <= *last - *first; ++i) numbers.push_back(*first + i);
+  }
+}
+
+WallTime time_point(std::string_view tag, const std::string& text, WallTime now) {
+  if (const std::optional<WallTime> time = parse_time_point(text, now)) return *time;
+  throw Error(fmt::format("bad profile specification: \"{}\" after {}: is not a time", text, tag),
+              "write 10m (ago), 14:05, 2026-12-25T14:05:30.2 or @EPOCH_SECONDS");
+}
+
+TimeRange time_range(const std::string& since, const std::string& until, WallTime now) {
+  TimeRange range = TimeRange::always();
+  if (!since.empty()) range.begin = time_point("since", since, now);
+  if (!until.empty()) range.end = time_point("until", until, now);
+  if (range.empty() && !since.empty() && is_time_of_day(until)) {
+    // Asked at 03:10, "since:03:05 until:03:15" ends in five minutes, and not yesterday.
+    const WallTime next = time_point("until", until, range.begin + kDay);
+    if (next - range.begin < kDay / 2) range.end = next;
+  }
+  if (range.empty()) {
+    throw Error(fmt::format("bad profile specification: until: ({}) is not after since: ({})",
+                            format_time(range.end), format_time(range.begin)),
+                "swap them, or give both a date");
+  }
+  return range;
+}
+
+// "tgdi:5" is far likelier a slip than the name of a binary.
+void refuse_misspelt_tag(const std::string& word, const std::string& name) {
+  if (name.empty() || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz-_") != std::string::npos ||
+      path_exists(word)) {
+    return;
+  }
+  const std::vector<std::string> near = nearest_words(name, tag_names(), 1);
+  throw Error(fmt::format("bad profile specification: unknown tag \"{}:\"", name),
+              near.empty() ? fmt::format("see --help for the tags, or write image:{}", word)
+                           : fmt::format("did you mean {}:?", near[0]));
+}
+
+}  // namespace
+
+Specification parse_specification(const std::vector<std::string>& words, WallTime now) {
+  Specification specification{.words = words};
+  std::string since;
+  std::string until;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if (is_brace(word)) {
+      throw Error("bad profile specification: { A } { B } cannot be used here",
+                  "compare profiles with `opreport -l { A } { B }`");
+    }
+    const std::size_t colon = word.find(':');
+    const std::string name = colon == std::string::npos ? "" : to_lower(word.substr(0, colon));
+    if (!is_tag(name)) {
+      refuse_misspelt_tag(word, name);
+      for (std::string& image : split_list(word)) specification.images.push_back(std::move(image));
+      continue;
+    }
+    std::string value = word.substr(colon + 1);
+    if (value.empty() && i + 1 < words.size()) value = words[++i];
+    const std::vector<std::string> items = split_list(value);
+    if (items.empty()) {
+      throw Error(fmt::format("bad profile specification: nothing follows {}:", name),
+                  "give it a value, or leave it out");
+    }
+    if (name == "since") since = value;
+    if (name == "until") until = value;
+    for (const auto& tag : kWordTags) {
+      std::vector<std::string>& list = specification.*tag.list;
+      if (tag.name == name) list.insert(list.end(), items.begin(), items.end());
+    }
+    for (const auto& tag : kNumberTags) {
+      if (tag.name == name) add_numbers(name, items, specification.*tag.list);
+    }
+  }
+  specification.time = time_range(since, until, now);
+  return specification;
+}
+
+std::optional<Comparison> parse_comparison(const std::vector<std::string>& words, WallTime now) {
+  if (std::none_of(words.begin(), words.end(), is_brace)) return std::nullopt;
+  const auto refuse = [](std::string_view cause) {
+    return Error(fmt::format("bad comparison: {}", cause),
+                 "write COMMON { A } { B }, with spaces around each brace");
+  };
+  std::vector<std::string> common;
+  std::vector<std::vector<std::string>> sides;
+  bool inside = false;
+  for (const std::string& word : words) {
+    if (!is_brace(word)) {
+      (inside ? sides.back() : common).push_back(word);
+      continue;
+    }
+    if (inside != (word == "}")) throw refuse("the braces do not pair up");
+    if (!inside) sides.emplace_back();
+    inside = word == "{";
+  }
+  if (inside) throw refuse("a { is not closed");
+  if (sides.size() != 2) throw refuse("it needs exactly two sets of braces");
+  if (sides[0].empty()) throw refuse("the first braces, the baseline, are empty");
+  for (std::vector<std::string>& side : sides)
+    side.insert(side.begin(), common.begin(), common.end());
+  return Comparison{parse_specification(sides[0], now), parse_specification(sides[1], now)};
+}
+
+std::string specification_help() {
+  return R"(A profile specification chooses the samples; see oprof-spec(7). All words must hold:
+  PROGRAM, image:GLOB     a program with its libraries, or a library wherever it ran
+  lib-image:GLOB          by the image that holds the code
+  image-exclude:GLOB, lib-image-exclude:GLOB
+  session:NAME            a saved profile       archive:PATH   one made by oparchive
+  since:TIME, until:TIME  10m (ago), 14:05, 2026-12-25T14:05:30.2 or @EPOCH
+  event:NAME, count:N, unit-mask:N, cpu:N, tgid:N, tid:N
+  tree:PID                a process and its descendants
+  comm:GLOB, cgroup:GLOB, host:GLOB)";
+}
+
+}  // namespace oprof
