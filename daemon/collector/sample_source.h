@@ -26,11 +26,15 @@ struct InjectedSample {
   std::uint64_t samples = 1;
   std::uint64_t weight = 0;
   std::uint64_t longest = 0;
+  // The weight is spread evenly over the ticks from `time - span` to `time`.
+  Nanoseconds span = 0;
   std::string_view subject;  // These three make the Label.
   std::string_view peer;
   bool failed = false;
 
-  // With neither kernel frames nor registers it is a total, stored at kUnmappedLocation.
+  // With neither kernel frames nor registers, the leaf is `user_ip`. Without that too it is a
+  // total, stored at kUnmappedLocation.
+  std::uint64_t user_ip = 0;
   std::span<const std::uint64_t> kernel_frames;  // Innermost first.
   // One value for each bit of user_register_mask(), lowest bit first, as perf gives them.
   std::span<const std::uint64_t> user_registers;
