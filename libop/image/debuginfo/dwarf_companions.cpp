@@ -1,0 +1,94 @@
+#include "libop/image/debuginfo/dwarf_companions.h"
+
+#include <fmt/core.h>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "libop/image/content_id.h"
+#include "libop/image/debug_files.h"
+#include "libop/image/debuginfo/debuginfod.h"
+
+namespace oprof {
+namespace {
+
+struct SharedLink {
+  std::string path;
+  std::string id;
+};
+
+// GNU's section, or that of DWARF 5, which the shared file also has, to give its own id.
+SharedLink shared_link_of(const ElfFile& file) {
+  std::string buffer;
+  if (const ElfSection* section = file.section(".gnu_debugaltlink")) {
+    ByteReader reader(file.unpacked(*section, buffer));
+    const std::string_view path = reader.c_string();
+    return {std::string(path), to_hex(reader.take(reader.remaining()))};
+  }
+  if (const ElfSection* section = file.section(".debug_sup")) {
+    ByteReader reader(file.unpacked(*section, buffer));
+    reader.skip(3);
+    const std::string_view path = reader.c_string();
+    return {std::string(path), to_hex(reader.take(reader.uleb128()))};
+  }
+  return {};
+}
+
+std::string seen_from(const std::string& directory, const std::string& path) {
+  return path.starts_with('/') ? path : directory + "/" + path;
+}
+
+}  // namespace
+
+DwarfCompanions::DwarfCompanions(ImageLocator& locator, const Image& image, std::string dwarf_path)
+    : locator_(locator),
+      binary_path_(image.path),
+      dwarf_path_(std::move(dwarf_path)),
+      package_name_(kept_name_of(image) + ".dwp") {}
+
+std::optional<ElfFile> DwarfCompanions::shared_file(const ElfFile& file) {
+  const SharedLink link = shared_link_of(file);
+  if (!is_hex_id(link.id)) return std::nullopt;
+  const auto accept = [&](const ElfFile& candidate) {
+    const SharedLink own = shared_link_of(candidate);
+    return candidate.build_id() == link.id || (own.path.empty() && own.id == link.id);
+  };
+  const std::string kept_name = link.id + ".dwz";
+  std::optional<ElfFile> shared = locator_.find_companion(
+      kept_name,
+      {seen_from(parent_directory(real_path(dwarf_path_).value_or(dwarf_path_)), link.path),
+       seen_from(parent_directory(binary_path_), link.path),
+       "/usr/lib/debug/" + build_id_path(link.id) + ".debug"},
+      accept);
+  if (!shared) {
+    if (const auto path = download_debug_file(link.id)) shared = ElfFile::try_open(*path);
+  }
+  if (shared) found_.push_back({shared->name(), kept_name});
+  return shared;
+}
+
+std::unique_ptr<SplitUnit> DwarfCompanions::split_unit(const Skeleton& skeleton,
+                                                       const std::string& build_directory) {
+  std::unique_ptr<SplitUnit> unit = package_ ? SplitUnit::open(skeleton, package_) : nullptr;
+  if (unit) return unit;
+
+  std::shared_ptr<const DwarfSections> sections;
+  const auto find = [&](const std::string& kept_name, const std::vector<std::string>& paths) {
+    const auto file = locator_.find_companion(kept_name, paths, [&](const ElfFile& candidate) {
+      sections = std::make_shared<const DwarfSections>(candidate, ".dwo");
+      unit = SplitUnit::open(skeleton, sections);
+      return unit != nullptr;
+    });
+    if (file) found_.push_back({file->name(), kept_name});
+    return file.has_value();
+  };
+  if (!package_ && find(package_name_, {binary_path_ + ".dwp", dwarf_path_ + ".dwp"})) {
+    package_ = sections;
+  } else {
+    find(fmt::format("{:016x}.dwo", skeleton.id),
+         {seen_from(build_directory, skeleton.dwo_name),
+          seen_from(parent_directory(binary_path_), std::string(base_name(skeleton.dwo_name)))});
+  }
+  return unit;
+}
+
+}  // namespace oprof

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/image/debuginfo/image_locator.h"
+#include "libop/image/debuginfo/split_unit.h"
+
+namespace oprof {
+
+// Finds the other files that one image's DWARF continues in, and remembers them for archives.
+class DwarfCompanions {
+ public:
+  DwarfCompanions(ImageLocator& locator, const Image& image, std::string dwarf_path);
+
+  // What dwz moved out of several files into one that they share.
+  std::optional<ElfFile> shared_file(const ElfFile& file);
+  std::unique_ptr<SplitUnit> split_unit(const Skeleton& skeleton,
+                                        const std::string& build_directory);
+
+  [[nodiscard]] const std::vector<ImagePart>& found() const { return found_; }
+
+ private:
+  ImageLocator& locator_;
+  std::string binary_path_;
+  std::string dwarf_path_;
+  std::string package_name_;
+  std::shared_ptr<const DwarfSections> package_;
+  std::vector<ImagePart> found_;
+};
+
+}  // namespace oprof

@@ -1,0 +1,219 @@
+#include "libop/image/debuginfo/dwarf_index.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+constexpr int kDeepestScope = 1024;
+
+// So that a header is one file, however each unit reached it.
+std::string without_dots(const std::string& path) {
+  std::vector<std::string> parts;
+  const bool absolute = path.starts_with('/');
+  for (const std::string_view part : split(path, '/')) {
+    if (part == ".." && !parts.empty() && parts.back() != "..") {
+      parts.pop_back();
+    } else if (!part.empty() && part != "." && !(part == ".." && absolute)) {
+      parts.emplace_back(part);
+    }
+  }
+  std::string plain = (absolute ? "/" : "") + join(parts, "/");
+  // After a symbolic link, ".." is not the directory that the path shows.
+  const bool misleads = absolute && path.find("/../") != std::string::npos && !path_exists(plain) &&
+                        path_exists(path);
+  return misleads ? real_path(path).value_or(path) : plain;
+}
+
+std::string_view function_name(Dwarf_Die* die) {
+  for (const unsigned name : {unsigned{DW_AT_linkage_name}, unsigned{DW_AT_MIPS_linkage_name}}) {
+    if (const std::string_view text = text_attribute(die, name); !text.empty()) return text;
+  }
+  return text_attribute(die, DW_AT_name);
+}
+
+void paint(std::map<std::uint64_t, std::int32_t>& map, CodeRange range, std::int32_t value,
+           std::int32_t blank) {
+  const auto after = map.upper_bound(range.end);
+  const std::int32_t resumed = after == map.begin() ? blank : std::prev(after)->second;
+  map.erase(map.lower_bound(range.begin), after);
+  map.emplace_hint(map.emplace_hint(after, range.end, resumed), range.begin, value);
+}
+
+}  // namespace
+
+DwarfIndex::DwarfIndex(const ElfFile& file, DwarfCompanions companions)
+    : companions_(std::move(companions)), sections_(file), reader_(sections_.all()) {
+  if (reader_.get() == nullptr) return;
+  if (std::optional<ElfFile> shared = companions_.shared_file(file)) {
+    DwarfSections::ByName parts = shared_sections_.emplace(std::move(*shared)).all();
+    // A file of strings alone is not DWARF to libdw. The stand-in holds no unit.
+    parts.emplace(".debug_info", bytes_of("?"));
+    if (Dwarf* dwarf = shared_reader_.emplace(parts).get()) dwarf_setalt(reader_.get(), dwarf);
+  }
+  read_units();
+}
+
+// From the units themselves, since clang writes no .debug_aranges.
+void DwarfIndex::read_units() {
+  Dwarf_Die die;
+  std::vector<UnitRange> found;
+  for (Dwarf_CU* cu = nullptr;
+       dwarf_get_units(reader_.get(), cu, &cu, nullptr, nullptr, &die, nullptr) == 0;) {
+    const std::vector<CodeRange> ranges = live_ranges(&die, nullptr);
+    for (const CodeRange& range : ranges) found.push_back({range, units_.size()});
+    if (!ranges.empty()) units_.push_back({die});
+  }
+  // Every unit that uses an inline function may claim its one copy, which is the first unit's.
+  std::stable_sort(found.begin(), found.end(), [](const UnitRange& a, const UnitRange& b) {
+    return a.code.begin < b.code.begin;
+  });
+  for (UnitRange range : found) {
+    if (!ranges_.empty()) range.code.begin = std::max(range.code.begin, ranges_.back().code.end);
+    if (range.code.begin < range.code.end) ranges_.push_back(range);
+  }
+}
+
+// The linker leaves discarded functions at address 0, from where a long one reaches real code.
+std::vector<CodeRange> DwarfIndex::live_ranges(Dwarf_Die* die, const SplitUnit* split) const {
+  std::vector<CodeRange> ranges;
+  if (split != nullptr) {
+    ranges = split->ranges_of(die);
+  } else {
+    Dwarf_Addr base = 0;
+    CodeRange range;
+    for (std::ptrdiff_t next = 0;
+         (next = dwarf_ranges(die, next, &base, &range.begin, &range.end)) > 0;) {
+      ranges.push_back(range);
+    }
+  }
+  std::erase_if(ranges, [&](const CodeRange& range) {
+    return range.end <= range.begin || sections_.file().code_section_at(range.begin) == nullptr;
+  });
+  return ranges;
+}
+
+DwarfIndex::Unit* DwarfIndex::unit_at(std::uint64_t address) {
+  const auto range = std::partition_point(
+      ranges_.begin(), ranges_.end(), [&](const UnitRange& r) { return r.code.end <= address; });
+  return range != ranges_.end() && range->code.begin <= address ? &units_[range->unit] : nullptr;
+}
+
+SplitUnit* DwarfIndex::split_half(Unit& unit) {
+  if (!unit.split) {
+    const std::optional<Skeleton> skeleton = Skeleton::of(&unit.die, sections_);
+    const std::string directory(text_attribute(&unit.die, DW_AT_comp_dir));
+    unit.split = skeleton ? companions_.split_unit(*skeleton, directory) : nullptr;
+  }
+  return unit.split->get();
+}
+
+// Callers are painted before what is inlined into them, so the innermost scope is left on top.
+void DwarfIndex::read_scopes(Unit& unit, Dwarf_Die* parent, std::int32_t enclosing, int depth) {
+  Dwarf_Die die;
+  if (depth > kDeepestScope || dwarf_child(parent, &die) != 0) return;
+  do {
+    const int tag = dwarf_tag(&die);
+    std::int32_t scope = enclosing;
+    if (tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && enclosing != kNoScope)) {
+      const std::vector<CodeRange> ranges = live_ranges(&die, split_half(unit));
+      if (tag == DW_TAG_subprogram) scope = kNoScope;
+      if (!ranges.empty() || scope != kNoScope) {
+        unit.scopes.push_back({die, scope});
+        scope = static_cast<std::int32_t>(unit.scopes.size() - 1);
+      }
+      for (const CodeRange& range : ranges) paint(unit.innermost, range, scope, kNoScope);
+    }
+    if (tag != DW_TAG_enumeration_type) read_scopes(unit, &die, scope, depth + 1);
+  } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+std::int32_t DwarfIndex::scope_at(Unit& unit, std::uint64_t address) {
+  if (!std::exchange(unit.scopes_read, true)) {
+    SplitUnit* split = split_half(unit);
+    read_scopes(unit, split != nullptr ? split->root() : &unit.die, kNoScope, 0);
+  }
+  const auto after = unit.innermost.upper_bound(address);
+  return after == unit.innermost.begin() ? kNoScope : std::prev(after)->second;
+}
+
+std::string_view DwarfIndex::full_path(Dwarf_Die* unit, const char* name) {
+  if (name == nullptr || std::string_view(name) == "???") return {};
+  const auto [known, fresh] = path_by_name_.try_emplace(name);
+  if (fresh) {
+    std::string path = name;
+    const std::string directory(text_attribute(unit, DW_AT_comp_dir));
+    // libdw has put the directory first already, if it is the one that the line table names.
+    if (!path.starts_with('/') && !directory.empty() && !path.starts_with(directory + "/")) {
+      path = directory + "/" + path;
+    }
+    known->second = *paths_.insert(without_dots(path)).first;
+  }
+  return known->second;
+}
+
+// A file's number is one of the unit that holds the attribute, or of that unit's skeleton.
+SourceLine DwarfIndex::position(Unit& unit, Dwarf_Die* die, unsigned file_attribute,
+                                unsigned line_attribute) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  if (dwarf_formudata(dwarf_attr_integrate(die, file_attribute, &attribute), &number) != 0) {
+    return {};
+  }
+  Dwarf_Die holder = unit.die;
+  if (split_half(unit) == nullptr) {
+    dwarf_cu_die(attribute.cu, &holder, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+  }
+  Dwarf_Files* files = nullptr;
+  if (dwarf_getsrcfiles(&holder, &files, nullptr) != 0) return {};
+  return {full_path(&holder, dwarf_filesrc(files, number, nullptr, nullptr)),
+          static_cast<std::uint32_t>(number_attribute(die, line_attribute))};
+}
+
+SourceLine DwarfIndex::line_at(std::uint64_t address) {
+  Unit* unit = unit_at(address);
+  Dwarf_Line* row = unit != nullptr ? dwarf_getsrc_die(&unit->die, address) : nullptr;
+  int line = 0;
+  if (row == nullptr || dwarf_lineno(row, &line) != 0) return {};
+  return {full_path(&unit->die, dwarf_linesrc(row, nullptr, nullptr)),
+          static_cast<std::uint32_t>(line)};
+}
+
+std::vector<SourceFrame> DwarfIndex::frames_at(std::uint64_t address) {
+  Unit* unit = unit_at(address);
+  if (unit == nullptr) return {};
+  std::vector<SourceFrame> frames;
+  SourceLine line = line_at(address);
+  for (std::int32_t at = scope_at(*unit, address); at != kNoScope; at = unit->scopes[at].parent) {
+    Scope& scope = unit->scopes[at];
+    if (!scope.call) {
+      scope.call = {function_name(&scope.die),
+                    position(*unit, &scope.die, DW_AT_call_file, DW_AT_call_line)};
+    }
+    frames.push_back({scope.call->function, line});
+    line = scope.call->position;
+  }
+  if (frames.empty() && line.known()) frames.push_back({{}, line});
+  return frames;
+}
+
+SourceLine DwarfIndex::function_line(std::uint64_t address) {
+  Unit* unit = unit_at(address);
+  std::int32_t at = unit != nullptr ? scope_at(*unit, address) : kNoScope;
+  if (at == kNoScope) return line_at(address);
+  while (unit->scopes[at].parent != kNoScope) at = unit->scopes[at].parent;
+  const SourceLine line = position(*unit, &unit->scopes[at].die, DW_AT_decl_file, DW_AT_decl_line);
+  return line.known() && line.line != 0 ? line : frames_at(address).back().position;
+}
+
+std::vector<ImagePart> DwarfIndex::companion_files() {
+  for (Unit& unit : units_) split_half(unit);
+  return companions_.found();
+}
+
+}  // namespace oprof

@@ -1,0 +1,161 @@
+#include "libop/image/debuginfo/image_finder.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libop/base/files.h"
+#include "libop/image/debuginfo/dwarf_index.h"
+#include "libop/image/debuginfo/image_locator.h"
+#include "libop/image/elf_symbols.h"
+
+namespace oprof {
+namespace {
+
+std::uint64_t kernel_text_address(const ElfFile& vmlinux) {
+  const ElfSymbols symbols(vmlinux, SHT_SYMTAB);
+  for (std::size_t index = symbols.size(); index-- > 0;) {
+    const ElfSymbol symbol = symbols.at(index);
+    if (std::string_view(symbol.name) == "_text") return symbol.address;
+  }
+  for (const ElfSection& section : vmlinux.sections()) {
+    if (section.is_code()) return section.address;
+  }
+  return 0;
+}
+
+bool is_generated(const Image& image) {
+  return image.kind == ImageKind::kJit || image.kind == ImageKind::kAnonymous ||
+         image.kind == ImageKind::kBpf;
+}
+
+std::string build_id_remark(const Image& image) {
+  return image.build_id.empty() ? "" : " (build id " + image.build_id + ")";
+}
+
+}  // namespace
+
+Binary::Binary(Image image, ImageLocator& locator) : image_(std::move(image)), locator_(locator) {}
+Binary::~Binary() = default;
+
+const ElfFile* Binary::file() {
+  if (!file_) file_ = locator_.find_binary(image_);
+  return *file_ ? &**file_ : nullptr;
+}
+
+const ElfFile* Binary::debug_file() {
+  if (!debug_file_) debug_file_ = locator_.find_debug_file(image_, [this] { return file(); });
+  return *debug_file_ ? &**debug_file_ : nullptr;
+}
+
+DwarfIndex* Binary::dwarf() {
+  if (!dwarf_) {
+    const ElfFile* source = file() != nullptr && file()->has_dwarf() ? file() : debug_file();
+    dwarf_.emplace();
+    if (source != nullptr && source->has_dwarf()) {
+      *dwarf_ =
+          std::make_unique<DwarfIndex>(*source, DwarfCompanions(locator_, image_, source->name()));
+    }
+  }
+  return dwarf_->get();
+}
+
+bool Binary::has_lines() { return dwarf() != nullptr && !dwarf()->empty(); }
+
+std::uint64_t Binary::load_bias() {
+  if (image_.kind == ImageKind::kModule) return image_.text_start;
+  if (image_.kind != ImageKind::kKernel || image_.text_start == 0) return 0;
+  if (!load_bias_) {
+    const ElfFile* vmlinux = file() != nullptr ? file() : debug_file();
+    load_bias_ = vmlinux != nullptr ? image_.text_start - kernel_text_address(*vmlinux) : 0;
+  }
+  return *load_bias_;
+}
+
+Bytes Binary::code(std::uint64_t address, std::uint64_t size) {
+  if (file() == nullptr) return {};
+  const Bytes rest = file()->bytes_at(link_address(address));
+  return rest.first(std::min<std::uint64_t>(size, rest.size()));
+}
+
+SourceLine Binary::line_at(std::uint64_t address) {
+  return has_lines() ? dwarf()->line_at(link_address(address)) : SourceLine();
+}
+
+std::vector<SourceFrame> Binary::frames_at(std::uint64_t address) {
+  return has_lines() ? dwarf()->frames_at(link_address(address)) : std::vector<SourceFrame>();
+}
+
+SourceLine Binary::function_line(std::uint64_t address) {
+  return has_lines() ? dwarf()->function_line(link_address(address)) : SourceLine();
+}
+
+Error Binary::why_no_file() {
+  if (image_.kind == ImageKind::kUnmapped) return Error("some samples lie in no known mapping");
+  if (is_generated(image_)) {
+    return Error(image_.path + " is code that was generated at run time, which is not kept");
+  }
+  if (image_.kind == ImageKind::kKernel) {
+    return Error("no vmlinux of the kernel that ran was found" + build_id_remark(image_),
+                 "install its debug package (linux-image-RELEASE-dbg or kernel-debuginfo), or "
+                 "give the directory that holds it with --image-path=DIR");
+  }
+  if (image_.kind == ImageKind::kModule) {
+    return Error("no file of the module " + image_.path + " was found" + build_id_remark(image_),
+                 "give the directory that holds its .ko with --image-path=DIR");
+  }
+  if (image_.fault != ImageFault::kNone) {
+    return Error(image_.path + " could not be read while it was profiled",
+                 "see `opreport --quality` for the cause");
+  }
+  const bool replaced = !image_.in_container && path_exists(image_.path);
+  return Error(
+      fmt::format("{} {}, and the session has no copy of the version that ran{}", image_.path,
+                  replaced ? "has changed" : "could not be found", build_id_remark(image_)),
+      "give a directory that holds that version with --image-path=DIR, or profile it again");
+}
+
+Error Binary::why_no_lines() {
+  if (file() == nullptr) return why_no_file();
+  if (image_.in_kernel() || image_.kind == ImageKind::kVdso) {
+    return Error("the file of " + image_.path + " has no debug information",
+                 "install the kernel's debug package, or build it with CONFIG_DEBUG_INFO");
+  }
+  const std::string cause = image_.path + " has no debug information";
+  if (file()->section_of_type(SHT_SYMTAB) != nullptr && image_.debuglink.empty()) {
+    return Error(cause, "compile it with -g and profile it again");
+  }
+  return Error(cause + build_id_remark(image_),
+               "install its debug package (-dbgsym or -debuginfo), set DEBUGINFOD_URLS, or give "
+               "the directory of its debug file or unstripped build with --image-path=DIR");
+}
+
+std::vector<ImagePart> Binary::parts() {
+  std::vector<ImagePart> parts =
+      dwarf() != nullptr ? dwarf()->companion_files() : decltype(parts)();
+  const std::string name = kept_name_of(image_);
+  const bool self_sufficient = file() != nullptr && file()->has_dwarf();
+  if (!self_sufficient && debug_file() != nullptr) {
+    parts.insert(parts.begin(), {debug_file()->name(), name + ".debug"});
+  }
+  if (file() != nullptr) parts.insert(parts.begin(), {file()->name(), name});
+  return parts;
+}
+
+ImageFinder::ImageFinder(ImageSearch search)
+    : locator_(std::make_unique<ImageLocator>(std::move(search))) {}
+ImageFinder::ImageFinder(ImageFinder&&) noexcept = default;
+ImageFinder::~ImageFinder() = default;
+
+Binary& ImageFinder::binary(const Image& image) {
+  for (auto [at, end] = binaries_.equal_range(image.path); at != end; ++at) {
+    if (at->second.image() == image) return at->second;
+  }
+  return binaries_
+      .emplace(std::piecewise_construct, std::forward_as_tuple(image.path),
+               std::forward_as_tuple(image, *locator_))
+      ->second;
+}
+
+}  // namespace oprof

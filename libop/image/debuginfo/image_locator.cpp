@@ -1,0 +1,243 @@
+#include "libop/image/debuginfo/image_locator.h"
+
+#include <elf.h>
+#include <fts.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "libop/base/files.h"
+#include "libop/image/content_id.h"
+#include "libop/image/debug_files.h"
+#include "libop/image/debuginfo/debuginfod.h"
+#include "libop/image/decompress.h"
+
+namespace oprof {
+namespace {
+
+using Paths = std::vector<std::string>;
+
+Paths operator+(Paths first, const Paths& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::string running_release() {
+  utsname system{};
+  ::uname(&system);
+  return system.release;
+}
+
+// Distributions compress their kernel modules.
+std::optional<ElfFile> open_module(const std::string& path) {
+  constexpr std::size_t kLargestModule = 1 << 30;
+  if (std::optional<ElfFile> plain = ElfFile::try_open(path)) return plain;
+  const std::string packed = try_read_file(path).value_or("");
+  for (const Compression format : {Compression::kXz, Compression::kZstd, Compression::kZlib}) {
+    std::optional<std::string> plain = decompress(bytes_of(packed), format, kLargestModule);
+    try {
+      if (plain) return ElfFile::own(std::move(*plain), path);
+    } catch (const Error&) {
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<ElfFile> first_accepted(const Paths& paths, const ImageLocator::Accept& accept,
+                                      decltype(open_module)* open = ElfFile::try_open) {
+  for (const std::string& path : paths) {
+    std::optional<ElfFile> file = open(path);
+    if (file && accept(*file)) return file;
+  }
+  return std::nullopt;
+}
+
+Paths if_any(const std::optional<std::string>& path) { return path ? Paths{*path} : Paths{}; }
+
+// "snd-hda.ko.xz" is the module snd_hda, and "vmlinux-6.1.0" is a vmlinux.
+std::string search_key(std::string_view path) {
+  std::string name(base_name(path));
+  if (name.starts_with("vmlinux")) return "vmlinux";
+  const std::size_t suffix = name.rfind(".ko");
+  if (suffix != std::string::npos && (suffix + 3 == name.size() || name[suffix + 3] == '.')) {
+    name.resize(suffix + 3);
+    std::replace(name.begin(), name.end(), '-', '_');
+  }
+  return name;
+}
+
+std::multimap<std::string, std::string> index_trees(const Paths& roots) {
+  std::multimap<std::string, std::string> index;
+  for (std::string root : roots) {
+    char* const start[] = {root.data(), nullptr};
+    const std::unique_ptr<FTS, int (*)(FTS*)> walk(
+        ::fts_open(start, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, nullptr),
+        ::fts_close);
+    while (const FTSENT* entry = walk ? ::fts_read(walk.get()) : nullptr) {
+      if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP) {
+        index.emplace(search_key(entry->fts_path), entry->fts_path);
+      }
+    }
+  }
+  return index;
+}
+
+Paths look_up(const std::multimap<std::string, std::string>& index, const std::string& path) {
+  Paths found;
+  for (auto [at, end] = index.equal_range(search_key(path)); at != end; ++at) {
+    found.push_back(at->second);
+  }
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+// What the image's file is called, where its path is only a label.
+std::string file_name_of(const Image& image) {
+  if (image.kind == ImageKind::kKernel && !image.path.starts_with('/')) return "vmlinux";
+  const bool bare = image.kind == ImageKind::kModule && !search_key(image.path).ends_with(".ko");
+  return bare ? image.path + ".ko" : image.path;
+}
+
+bool has_code(const ElfFile& file) {
+  return std::any_of(file.sections().begin(), file.sections().end(), [](const ElfSection& section) {
+    return section.is_code() && section.type != SHT_NOBITS;
+  });
+}
+
+// Whether the image has a file, and the profile's addresses can be placed in it.
+bool may_have_file(const Image& image) {
+  if (image.kind == ImageKind::kKernel) return true;
+  if (image.kind == ImageKind::kModule) return image.text_start != 0;
+  return (image.kind == ImageKind::kFile || image.kind == ImageKind::kVdso) &&
+         image.fault == ImageFault::kNone;
+}
+
+}  // namespace
+
+std::string kept_name_of(const Image& image) {
+  if (is_hex_id(image.content_id)) return image.content_id;
+  return is_hex_id(image.build_id) ? image.build_id : content_id(bytes_of(image.path));
+}
+
+Paths ImageLocator::kept_copies(const std::string& name) const {
+  Paths paths = search_.image_directories;
+  for (std::string& path : paths) path += "/" + name;
+  return paths;
+}
+
+Paths ImageLocator::given_files_like(const std::string& path) {
+  if (!given_files_) given_files_ = index_trees(search_.image_paths);
+  return look_up(*given_files_, path);
+}
+
+Paths ImageLocator::installed_modules_like(const std::string& name) {
+  if (!installed_modules_) {
+    installed_modules_ = index_trees(
+        {search_.root + "/lib/modules/" + (search_.root.empty() ? running_release() : "")});
+  }
+  return look_up(*installed_modules_, name);
+}
+
+std::optional<ElfFile> ImageLocator::find_binary(const Image& image) {
+  if (!may_have_file(image)) return std::nullopt;
+  return image.in_kernel() ? find_kernel_file(image) : find_program(image);
+}
+
+std::optional<ElfFile> ImageLocator::find_program(const Image& image) {
+  const Accept same_build = [&](const ElfFile& file) {
+    return !image.build_id.empty() && file.build_id() == image.build_id && has_code(file);
+  };
+  const Accept same_content = [&](const ElfFile& file) {
+    if (image.content_id.empty()) return !image.in_container && same_build(file);
+    return file.build_id() == image.build_id && content_id(file.bytes()) == image.content_id;
+  };
+  const Paths original = {search_.root + image.path};
+  if (auto file = first_accepted(kept_copies(kept_name_of(image)) + original, same_content)) {
+    return file;
+  }
+  const Paths given = given_files_like(image.path);
+  if (auto file = first_accepted(given, same_content)) return file;
+  // A tree that the user points to may hold the same build before it was stripped. A file that
+  // merely has the path and the build id is not trusted: build ids get reused.
+  if (auto file = first_accepted(search_.root.empty() ? given : original + given, same_build)) {
+    return file;
+  }
+  // An archive carries whichever file was found when it was made.
+  if (auto file = first_accepted(kept_copies(kept_name_of(image)), same_build)) return file;
+  return first_accepted(if_any(download_binary(image.build_id)), same_build);
+}
+
+std::optional<ElfFile> ImageLocator::find_kernel_file(const Image& image) {
+  const bool verifiable = !image.build_id.empty();
+  const Accept accept = [&](const ElfFile& file) {
+    return has_code(file) && (!verifiable || file.build_id() == image.build_id);
+  };
+  const std::string name = file_name_of(image);
+  Paths named = kept_copies(kept_name_of(image));
+  if (name.starts_with('/')) named.push_back(search_.root + name);
+  auto* const open = image.kind == ImageKind::kModule ? open_module : ElfFile::try_open;
+  if (auto file = first_accepted(named + given_files_like(name), accept, open)) return file;
+  if (!is_hex_id(image.build_id)) return std::nullopt;
+
+  const std::string release = running_release();
+  const std::string debug = search_.root + "/usr/lib/debug";
+  Paths installed = {debug + "/" + build_id_path(image.build_id) + ".debug"};
+  if (image.kind == ImageKind::kModule) {
+    installed = installed_modules_like(name) + installed;
+  } else {
+    installed = installed + Paths{debug + "/boot/vmlinux-" + release,
+                                  debug + "/lib/modules/" + release + "/vmlinux",
+                                  search_.root + "/boot/vmlinux-" + release,
+                                  search_.root + "/lib/modules/" + release + "/build/vmlinux"};
+  }
+  if (auto file = first_accepted(installed, accept, open)) return file;
+  return first_accepted(if_any(download_binary(image.build_id)), accept);
+}
+
+std::optional<ElfFile> ImageLocator::find_debug_file(
+    const Image& image, const std::function<const ElfFile*()>& binary) {
+  if (!may_have_file(image)) return std::nullopt;
+  DebugFileKey key{image.path, image.build_id, {image.debuglink, image.debuglink_crc}};
+  std::optional<ElfFile> symbols_only;
+  const Accept accept = [&](const ElfFile& file) {
+    const bool has_dwarf = file.has_dwarf();
+    if (!has_dwarf && (symbols_only || file.section_of_type(SHT_SYMTAB) == nullptr)) return false;
+    if (!is_debug_file_for(file, key)) return false;
+    if (const ElfFile* code = binary()) {
+      if (!is_debug_file_for(file, DebugFileKey::of(*code, image.path))) return false;
+    }
+    if (!has_dwarf) symbols_only = file;
+    return has_dwarf;
+  };
+
+  Paths paths = kept_copies(kept_name_of(image) + ".debug");
+  for (const std::string& path : debug_file_candidates(key)) {
+    if (!search_.root.empty()) paths.push_back(search_.root + path);
+    paths.push_back(path);
+  }
+  if (auto file = first_accepted(paths, accept)) return file;
+
+  const std::string name = file_name_of(image);
+  paths = given_files_like(name) + given_files_like(name + ".debug");
+  if (!key.link.name.empty()) paths = paths + given_files_like(key.link.name);
+  if (is_hex_id(key.build_id)) paths = paths + given_files_like(key.build_id.substr(2) + ".debug");
+  if (!search_.root.empty()) paths.push_back(search_.root + image.path);
+  if (auto file = first_accepted(paths, accept)) return file;
+  if (auto file = first_accepted(if_any(download_debug_file(image.build_id)), accept)) return file;
+  return symbols_only;
+}
+
+std::optional<ElfFile> ImageLocator::find_companion(const std::string& kept_name,
+                                                    const Paths& paths, const Accept& accept) {
+  Paths candidates = kept_copies(kept_name);
+  for (const std::string& path : paths) {
+    if (!search_.root.empty()) candidates.push_back(search_.root + path);
+    candidates.push_back(path);
+  }
+  for (const std::string& path : paths) candidates = candidates + given_files_like(path);
+  return first_accepted(candidates, accept);
+}
+
+}  // namespace oprof

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/image/debuginfo/image_finder.h"
+
+namespace oprof {
+
+// Knows where an image's files may lie, and accepts none that it cannot tie to the image.
+class ImageLocator {
+ public:
+  using Accept = std::function<bool(const ElfFile&)>;
+
+  explicit ImageLocator(ImageSearch search) : search_(std::move(search)) {}
+
+  std::optional<ElfFile> find_binary(const Image& image);
+  // `binary` is asked for only once a candidate has been found.
+  std::optional<ElfFile> find_debug_file(const Image& image,
+                                         const std::function<const ElfFile*()>& binary);
+  // A file that debug information refers to by its path: a dwz file, or a part of split DWARF.
+  std::optional<ElfFile> find_companion(const std::string& kept_name,
+                                        const std::vector<std::string>& paths,
+                                        const Accept& accept);
+
+ private:
+  using Index = std::multimap<std::string, std::string>;  // Paths by file name.
+
+  std::optional<ElfFile> find_program(const Image& image);
+  std::optional<ElfFile> find_kernel_file(const Image& image);
+  [[nodiscard]] std::vector<std::string> kept_copies(const std::string& name) const;
+  // In the trees of --image-path, at any depth.
+  std::vector<std::string> given_files_like(const std::string& path);
+  std::vector<std::string> installed_modules_like(const std::string& name);
+
+  ImageSearch search_;
+  std::optional<Index> given_files_;
+  std::optional<Index> installed_modules_;
+};
+
+// The name of the image's copy under images/, to which its other files add a suffix.
+std::string kept_name_of(const Image& image);
+
+}  // namespace oprof

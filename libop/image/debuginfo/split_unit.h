@@ -1,0 +1,58 @@
+// -gsplit-dwarf leaves lines and addresses in the binary, as a skeleton unit, and moves functions
+// and inlines to a .dwo file, or to a .dwp package of many. libdw joins the halves only for a
+// .dwo that still lies where it was built, so we join them here.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "libop/image/debuginfo/dwarf_file.h"
+
+namespace oprof {
+
+struct CodeRange {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
+// What a skeleton says of its other half.
+struct Skeleton {
+  std::uint64_t id = 0;
+  std::uint16_t version = 0;
+  std::uint8_t address_size = 0;
+  std::uint8_t offset_size = 0;
+  std::uint64_t base_address = 0;
+  std::string dwo_name;
+  Bytes addresses;  // Its part of .debug_addr.
+  Bytes ranges;     // Before DWARF 5, its part of .debug_ranges.
+
+  // Nothing for an ordinary unit.
+  static std::optional<Skeleton> of(Dwarf_Die* unit, const DwarfSections& sections);
+};
+
+class SplitUnit {
+ public:
+  // Null unless that .dwo or .dwp file holds the skeleton's unit.
+  static std::unique_ptr<SplitUnit> open(const Skeleton& skeleton,
+                                         std::shared_ptr<const DwarfSections> file);
+  SplitUnit(Skeleton skeleton, std::shared_ptr<const DwarfSections> file,
+            const DwarfSections::ByName& parts);
+
+  Dwarf_Die* root() { return &root_; }
+  [[nodiscard]] std::vector<CodeRange> ranges_of(Dwarf_Die* die) const;
+
+ private:
+  [[nodiscard]] std::uint64_t address(std::uint64_t index) const;
+  [[nodiscard]] std::vector<CodeRange> old_range_list(std::uint64_t offset) const;
+  [[nodiscard]] std::vector<CodeRange> range_list(std::uint64_t offset) const;
+
+  Skeleton skeleton_;
+  std::shared_ptr<const DwarfSections> file_;
+  Bytes range_lists_;
+  DwarfReader reader_;
+  Dwarf_Die root_{};
+};
+
+}  // namespace oprof
