@@ -1,0 +1,121 @@
+// The little that we need of the kernel's types. libbpf finds each field by its name in the
+// running kernel's BTF, so order and gaps do not matter, and no kernel header is needed.
+#pragma once
+
+typedef unsigned char __u8;
+typedef unsigned short __u16, __be16;
+typedef int __s32;
+typedef unsigned int __u32, __be32, __wsum;
+typedef long long __s64;
+typedef unsigned long long __u64;
+typedef _Bool bool;
+
+#include <bpf/bpf_helpers.h>
+// It uses the above.
+#include <bpf/bpf_core_read.h>
+
+enum { kHashMap = 1, kArrayMap = 2, kPerCpuArrayMap = 6, kRingMap = 27 };
+enum { kMappable = 1 << 10 };
+enum { kCreateOrReplace = 0, kCreateOnly = 1 };
+enum { kRingUsedBytes = 0, kRingNoWakeup = 1, kRingForceWakeup = 2 };
+enum { kKernelThreadFlag = 0x200000, kTaskDeadState = 0x80 };
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+#if defined(OPROF_X86_64)
+struct pt_regs {
+  unsigned long orig_ax, ip, sp;
+};
+struct thread_info {
+  __u32 status;
+};
+struct thread_struct {
+  unsigned long fsbase;
+};
+#elif defined(OPROF_AARCH64)
+struct pt_regs {
+  __u64 sp, pc;
+  __s32 syscallno;
+};
+struct thread_info {
+  unsigned long flags;
+};
+struct thread_struct {
+  struct {
+    unsigned long tp_value;
+  } uw;
+};
+#endif
+
+struct pid_namespace;
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+struct rw_semaphore {
+  struct {
+    __s64 counter;
+  } count;
+};
+struct mm_struct {
+  struct rw_semaphore mmap_lock;
+  unsigned long start_code, start_stack;
+};
+struct spinlock {};
+struct sighand_struct {
+  struct spinlock siglock;
+};
+struct task_struct {
+  struct thread_info thread_info;
+  unsigned int __state;
+  unsigned int flags;
+  int exit_state;
+  int pid, tgid;
+  struct mm_struct* mm;
+  struct task_struct *real_parent, *group_leader;
+  struct pid* thread_pid;
+  struct sighand_struct* sighand;
+  __u64 self_exec_id;
+  struct thread_struct thread;
+};
+// `on_cpu` has changed its size, so it is read as a bit field.
+struct task_struct___running {
+  int on_cpu;
+};
+struct irqaction {
+  const char* name;
+};
+struct seq_file;
+struct bpf_iter_meta {
+  struct seq_file* seq;
+};
+struct bpf_iter__task {
+  struct bpf_iter_meta* meta;
+  struct task_struct* task;
+};
+
+#pragma clang attribute pop
+
+static __always_inline struct pt_regs* user_registers(struct task_struct* task) {
+  return (struct pt_regs*)bpf_task_pt_regs(task);
+}
+
+static __always_inline bool is_on_cpu(struct task_struct* task) {
+  return BPF_CORE_READ_BITFIELD_PROBED((struct task_struct___running*)task, on_cpu) != 0;
+}
+
+#if defined(OPROF_X86_64)
+#define INSTRUCTION_POINTER(registers) ((registers)->ip)
+#define SYSCALL_NUMBER(registers) ((registers)->orig_ax)
+#define THREAD_POINTER(task) ((task)->thread.fsbase)
+#define IN_32_BIT_SYSCALL(task) ((task)->thread_info.status & 0x2)  // TS_COMPAT
+#elif defined(OPROF_AARCH64)
+#define INSTRUCTION_POINTER(registers) ((registers)->pc)
+#define SYSCALL_NUMBER(registers) ((registers)->syscallno)
+#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
+#define IN_32_BIT_SYSCALL(task) ((task)->thread_info.flags & (1 << 22))  // TIF_32BIT
+#endif

@@ -1,0 +1,252 @@
+// OFF_CPU: the time from leaving a CPU to being woken, and from then to running again.
+#include "kernel.h"
+#include "shared.h"
+
+struct wait_state {
+  __u64 woken;
+  __u32 blocked;  // Else it was preempted, and is runnable from the start.
+  __u32 cpu;
+  __u32 waker_kind;
+  __u32 waker_tid;
+  char waker[kNameSize];
+};
+
+#define KEY_SIZE __builtin_offsetof(struct wait_key, frames)
+#include "threads.h"
+// It uses the above.
+#include "recorder.h"
+
+// A wake-up from an interrupt is not the doing of the thread that was interrupted.
+struct cpu_context {
+  const char* interrupt;
+  __u32 in_timer;
+  __u32 softirq;  // Its number plus one.
+  // A packet to this machine itself is received in a softirq, but on behalf of its sender.
+  __u32 sent_local_packet;
+  __u32 unused;
+  __u64 resuming;  // The task whose record lacks only its user stack.
+};
+
+struct {
+  __uint(type, kPerCpuArrayMap);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct cpu_context));
+} contexts SEC(".maps");
+
+enum { kReceiveSoftirq = 3 };
+
+#define TRACK_CONTEXT(tracepoint, change)                   \
+  SEC("tp_btf/" #tracepoint)                                \
+  int maybe_##tracepoint(__u64* arguments) {                \
+    struct cpu_context* context = array_item(&contexts, 0); \
+    if (context) change;                                    \
+    return 0;                                               \
+  }
+
+static __always_inline void leave_softirq(struct cpu_context* context) {
+  if (context->softirq == kReceiveSoftirq + 1) context->sent_local_packet = 0;
+  context->softirq = 0;
+}
+
+TRACK_CONTEXT(hrtimer_expire_exit, context->in_timer = 0)
+TRACK_CONTEXT(hrtimer_expire_entry, context->in_timer = 1)
+TRACK_CONTEXT(irq_handler_exit, context->interrupt = 0)
+TRACK_CONTEXT(irq_handler_entry, bpf_core_read(&context->interrupt, sizeof context->interrupt,
+                                               &((struct irqaction*)arguments[1])->name))
+TRACK_CONTEXT(softirq_exit, leave_softirq(context))
+TRACK_CONTEXT(softirq_entry, context->softirq = arguments[0] + 1)
+TRACK_CONTEXT(netif_rx, context->sent_local_packet |= !context->interrupt && !context->softirq)
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64* arguments) {
+  struct thread* thread = find_thread((struct task_struct*)arguments[0]);
+  if (!thread) return 0;
+  struct cpu_context* context = array_item(&contexts, 0);
+  struct wait_control* control = array_item(&controls, 0);
+  if (!context || !control) return 0;
+  struct wait_state* state = &thread->state;
+  struct task_struct* current = bpf_get_current_task_btf();
+  __builtin_memset(state->waker, 0, sizeof state->waker);
+  state->waker_tid = 0;
+  if (context->in_timer) {
+    state->waker_kind = kWokenByTimer;
+  } else if (context->interrupt) {
+    state->waker_kind = kWokenByInterrupt;
+    bpf_probe_read_kernel_str(state->waker, sizeof state->waker, context->interrupt);
+  } else if (context->softirq &&
+             !(context->softirq == kReceiveSoftirq + 1 && context->sent_local_packet)) {
+    state->waker_kind = kWokenBySoftirq + context->softirq - 1;
+  } else if (current->pid == 0) {
+    state->waker_kind = kWokenByInterrupt;
+  } else {
+    state->waker_kind = kWokenByThread;
+    state->waker_tid = visible_id(control, current);
+    bpf_get_current_comm(state->waker, sizeof state->waker);
+  }
+  state->woken = bpf_ktime_get_ns();
+  return 0;
+}
+
+static __always_inline void begin_wait(struct thread* thread, bool blocked, __u64 now) {
+  thread->state.blocked = blocked;
+  thread->state.cpu = bpf_get_smp_processor_id();
+  thread->began = now;
+  barrier();
+  thread->since = now;
+}
+
+// Being blocked goes in the first place of the record, and being runnable in the second.
+static __always_inline void describe_waits(struct wait_record* record, struct thread* thread,
+                                           struct task_struct* task, __u64 since, __u64 woken,
+                                           __u64 now) {
+  struct wait_report* blocked = &record->waits[0];
+  struct wait_report* runnable = &record->waits[1];
+  describe_thread(blocked, thread, task);
+  __builtin_memcpy(&runnable->key, &blocked->key, KEY_SIZE);
+  runnable->key.subject = kOffCpuRunnable;
+  blocked->key.cpu = thread->state.cpu;
+  set_times(blocked, thread->began, since, woken);
+  set_times(runnable, woken, since, now);
+}
+
+static __always_inline void name_waker(struct wait_key* key, struct wait_state* state) {
+  key->detail = state->waker_kind;
+  key->waker_tid = state->waker_tid;
+  __builtin_memcpy(key->waker, state->waker, sizeof key->waker);
+}
+
+static __always_inline void take_kernel_frames(struct scratch* scratch, struct task_struct* task) {
+  set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->record.kernel_frames,
+                                                sizeof scratch->record.kernel_frames, 0));
+}
+
+static __always_inline void end_wait(struct recorder* recorder, struct cpu_context* context,
+                                     struct thread* thread, struct task_struct* task, __u64 now) {
+  const __u64 since = __sync_lock_test_and_set(&thread->since, 0);
+  if (since == 0 || !is_awake(thread, task)) return;
+  // A wake-up may come while its thread is still on the way off the CPU.
+  __u64 woken = thread->state.blocked ? thread->state.woken : 0;
+  if (woken < thread->began) woken = thread->began;
+
+  struct scratch* scratch = recorder->scratch;
+  struct wait_record* record = &scratch->record;
+  begin_update(recorder);
+  describe_waits(record, thread, task, since, woken, now);
+  if (woken > thread->began) {
+    name_waker(&record->waits[0].key, &thread->state);
+    account(recorder, &record->waits[0]);
+  }
+  account(recorder, &record->waits[1]);
+  end_update(recorder);
+  if (!is_chosen(recorder)) return;
+
+  struct wait_control* control = recorder->control;
+  const bool in_user = record->waits[0].key.user_ip != 0;
+  if ((in_user && !control->stacks) || !has_room_for_stack(control)) {
+    send_without_stack(control, scratch);
+    return;
+  }
+  take_kernel_frames(scratch, task);
+  if (in_user) save_registers(scratch, task);
+  if (in_user && control->has_resume_hook) {
+    context->resuming = (__u64)task;
+  } else {
+    send(control, scratch, sizeof *record);
+  }
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64* arguments) {
+  const bool preempted = arguments[0];
+  struct task_struct* previous = (struct task_struct*)arguments[1];
+  struct task_struct* next = (struct task_struct*)arguments[2];
+  struct cpu_context* context = array_item(&contexts, 0);
+  struct recorder recorder;
+  if (!context || !find_recorder(&recorder)) return 0;
+  if (context->resuming) send(recorder.control, recorder.scratch, sizeof(struct wait_record));
+  __builtin_memset(context, 0, sizeof *context);
+
+  struct thread* leaving = previous->pid ? find_thread(previous) : 0;
+  struct thread* arriving = next->pid ? find_thread(next) : 0;
+  if (!leaving) {
+    barrier_var(arriving);  // Or clang tests both at once, by an OR that the verifier refuses.
+    if (!arriving) return 0;
+  }
+  const __u64 now = bpf_ktime_get_ns();
+  if (leaving) {
+    const __u32 state = previous->__state;
+    if (preempted || !(state & kTaskDeadState)) {
+      begin_wait(leaving, !preempted && state != 0, now);
+    } else {
+      leaving->since = 0;
+    }
+  }
+  if (arriving) end_wait(&recorder, context, arriving, next, now);
+  return 0;
+}
+
+// The length of a wait is known only at the switch back, where the thread's memory is not yet
+// mapped. So the copy of its stack is left to one of two hooks just after the switch.
+static __always_inline int resume(void) {
+  struct cpu_context* context = array_item(&contexts, 0);
+  if (!context || context->resuming != bpf_get_current_task()) return 0;
+  context->resuming = 0;
+  struct recorder recorder;
+  if (!find_recorder(&recorder)) return 0;
+  send(recorder.control, recorder.scratch,
+       sizeof(struct wait_record) + copy_user_stack(recorder.scratch, 0, 0));
+  return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int maybe_resume(void* arguments) { return resume(); }
+
+SEC("kprobe")
+int resume_probe(void* registers) { return resume(); }
+
+SEC("tp_btf/task_newtask")
+int always_fork(__u64* arguments) {
+  struct thread* thread = follow_child((struct task_struct*)arguments[0]);
+  if (thread) begin_wait(thread, 0, bpf_ktime_get_ns());
+  return 0;
+}
+
+static __always_inline void start_thread(struct thread* thread, struct task_struct* task,
+                                         __u64 now) {
+  if (thread->began >= now) return;  // It has left a CPU since the hooks were attached.
+  if (task->exit_state || is_on_cpu(task)) {
+    thread->since = 0;
+  } else {
+    begin_wait(thread, task->__state != 0, now);
+    thread->state.cpu = ~0U;
+  }
+}
+
+static __always_inline bool describe_unfinished(struct wait_control* control,
+                                                struct scratch* scratch, struct thread* thread,
+                                                struct task_struct* task, __u64 since) {
+  if (is_on_cpu(task)) return 0;
+  const __u64 now = control->pass_time;
+  const __u64 began = thread->began;
+  __u64 woken = thread->state.woken;
+  const bool was_woken = thread->state.blocked && woken > began;
+  if (!was_woken) woken = thread->state.blocked && task->__state != 0 ? now : began;
+  if (woken > now) woken = now;
+
+  struct wait_record* record = &scratch->record;
+  describe_waits(record, thread, task, since, woken, now);
+  record->waits[1].key.cpu = thread->state.cpu;
+  if (was_woken) {
+    name_waker(&record->waits[0].key, &thread->state);
+  } else if (began <= control->previous_pass_time) {
+    record->waits[0].key.subject = kOffCpuParked;
+  }
+  for (int i = 0; i < 2; ++i) {
+    if (record->waits[i].weight) record->waits[i].role = kUnfinishedWait;
+  }
+  if (control->stacks || record->waits[0].key.user_ip == 0) take_kernel_frames(scratch, task);
+  return 1;
+}
+
+#include "sweep.h"

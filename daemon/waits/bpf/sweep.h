@@ -1,0 +1,58 @@
+// The pass over all threads that reports the waits that are not over.
+//
+// The file that includes this defines start_thread() and describe_unfinished().
+#pragma once
+
+// Reading another's memory takes its mmap_lock, and the daemon must not queue behind a writer.
+static __always_inline bool memory_is_busy(struct task_struct* task) {
+  struct mm_struct* memory = task->mm;
+  const __u64 writer_or_waiters = 3;
+  return bpf_core_field_exists(memory->mmap_lock.count) &&
+         (memory->mmap_lock.count.counter & writer_or_waiters) != 0;
+}
+
+static __always_inline bool sweep(struct wait_control* control, struct thread* thread,
+                                  struct task_struct* task) {
+  struct scratch* scratch = array_item(&scratches, control->sweep_slot);
+  const __u64 since = *(volatile __u64*)&thread->since;
+  const __u64 now = control->pass_time;
+  if (!scratch || since == 0 || since >= now || !is_awake(thread, task)) return 0;
+  struct wait_record* record = &scratch->record;
+  record->waits[0].role = kNoWait;
+  record->waits[1].role = kNoWait;
+  record->kernel_frame_count = 0;
+  if (!describe_unfinished(control, scratch, thread, task, since)) return 0;
+
+  __u64 size = __builtin_offsetof(struct wait_record, registers);
+  if (record->waits[0].key.user_ip == 0) {
+    size = sizeof *record;
+  } else if (control->stacks) {
+    save_registers(scratch, task);
+    size = sizeof *record + (memory_is_busy(task) ? 0 : copy_user_stack(scratch, task, 1));
+  }
+  // If the wait ended meanwhile it has been reported, and what we copied may be torn.
+  if (__sync_val_compare_and_swap(&thread->since, since, now) != since) return 0;
+  send(control, scratch, size);
+  return 1;
+}
+
+SEC("iter.s/task")
+int pass(struct bpf_iter__task* context) {
+  struct wait_control* control = array_item(&controls, 0);
+  struct task_struct* task = context->task;
+  if (!control || !task) return 0;
+  if (control->pass == kAdoptPass) {
+    adopt(control, task);
+    return 0;
+  }
+  struct thread* thread = find_thread(task);
+  if (!thread) return 0;
+  if (control->pass == kStartPass) {
+    start_thread(thread, task, control->pass_time);
+  } else if (sweep(control, thread, task)) {
+    // A byte for each record lets the daemon pace the pass, and empty the ring in between.
+    const char byte = 0;
+    bpf_seq_write(context->meta->seq, &byte, 1);
+  }
+  return 0;
+}

@@ -1,0 +1,168 @@
+#include "daemon/waits/loader/bpf_object.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <fmt/core.h>
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+
+#include "libop/base/files.h"
+
+namespace oprof {
+namespace {
+
+constexpr const char* kKernelTypes = "/sys/kernel/btf/vmlinux";
+constexpr std::string_view kTracepointSection = "tp_btf/";
+
+int print_if_asked(libbpf_print_level level, const char* format, va_list arguments) {
+  if (level != LIBBPF_WARN || std::getenv("OPROFILE_BPF_LOG") == nullptr) return 0;
+  return std::vfprintf(stderr, format, arguments);
+}
+
+bool may_trace_with_bpf() {
+  constexpr unsigned kPerfmon = 38;
+  constexpr unsigned kBpf = 39;
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
+  if (syscall(SYS_capget, &header, sets) != 0) return true;  // Let the kernel decide.
+  const auto has = [&](unsigned number) {
+    return (sets[number / 32].effective >> number % 32 & 1) != 0;
+  };
+  return has(CAP_SYS_ADMIN) || (has(kPerfmon) && has(kBpf));
+}
+
+}  // namespace
+
+void BpfCloser::operator()(bpf_link* link) const { bpf_link__destroy(link); }
+void BpfCloser::operator()(bpf_object* object) const { bpf_object__close(object); }
+
+BpfObject::BpfObject(std::string name, Bytes code) : name_(std::move(name)) {
+  if (!may_trace_with_bpf()) {
+    throw Error("cannot record " + name_ + ": loading its BPF programs needs privilege",
+                "run as root, or with CAP_BPF and CAP_PERFMON");
+  }
+  if (!path_exists(kKernelTypes)) {
+    throw Error(fmt::format("cannot record {}: this kernel does not describe its types in {}",
+                            name_, kKernelTypes),
+                "use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
+  }
+  libbpf_set_print(print_if_asked);
+  bpf_object_open_opts options{};
+  options.sz = sizeof options;
+  options.object_name = "oprof";
+  object_.reset(bpf_object__open_mem(code.data(), code.size(), &options));
+  if (!object_) throw failure("read its BPF programs", errno);
+  check_tracepoints();
+}
+
+BpfObject::~BpfObject() {
+  for (const std::span<std::byte> mapping : mappings_) munmap(mapping.data(), mapping.size());
+}
+
+void BpfObject::check_tracepoints() {
+  const std::unique_ptr<btf, void (*)(btf*)> types(btf__parse_raw(kKernelTypes), btf__free);
+  if (!types) throw failure(fmt::format("read {}", kKernelTypes), errno);
+  for (bpf_program* program : programs("")) {
+    const std::string_view section = bpf_program__section_name(program);
+    if (!section.starts_with(kTracepointSection)) continue;
+    const std::string tracepoint(section.substr(kTracepointSection.size()));
+    const std::string type = "btf_trace_" + tracepoint;
+    if (btf__find_by_name_kind(types.get(), type.c_str(), BTF_KIND_TYPEDEF) > 0) continue;
+    if (!std::string_view(bpf_program__name(program)).starts_with("maybe_")) {
+      throw Error(
+          fmt::format("cannot record {}: this kernel has no tracepoint {}", name_, tracepoint),
+          "use Linux 5.19 or later, built with CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS");
+    }
+    bpf_program__set_autoload(program, false);
+  }
+}
+
+Error BpfObject::failure(std::string_view action, int errnum) const {
+  const std::string cause =
+      fmt::format("cannot record {}: could not {}: {}", name_, action, errno_text(errnum));
+  if (errnum == EPERM) {
+    return Error(cause,
+                 "run as root outside any user namespace, where neither a seccomp filter nor "
+                 "kernel lockdown forbids BPF");
+  }
+  if (errnum == ENOSYS) return Error(cause, "use a kernel built with CONFIG_BPF_SYSCALL");
+  if (errnum == ENOMEM || errnum == EMFILE) return Error(cause);
+  return Error(cause,
+               "it needs Linux 5.18 or later with CONFIG_BPF_EVENTS and CONFIG_BPF_JIT; "
+               "run operf with OPROFILE_BPF_LOG=1 to see the kernel's reasons");
+}
+
+std::vector<bpf_program*> BpfObject::programs(std::string_view prefix) const {
+  std::vector<bpf_program*> found;
+  bpf_program* program = nullptr;
+  bpf_object__for_each_program(program, object_.get()) {
+    const std::string_view name = bpf_program__name(program);
+    if (name.starts_with(prefix) && bpf_program__autoload(program)) found.push_back(program);
+  }
+  return found;
+}
+
+void BpfObject::resize_map(const char* map, std::uint32_t entries) {
+  bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), map), entries);
+}
+
+bool BpfObject::will_load(const char* program) const { return !programs(program).empty(); }
+
+void BpfObject::leave_out(const char* program) {
+  for (bpf_program* found : programs(program)) bpf_program__set_autoload(found, false);
+}
+
+void BpfObject::load() {
+  if (const int status = bpf_object__load(object_.get()); status != 0) {
+    throw failure("load its BPF programs", -status);
+  }
+}
+
+int BpfObject::map_fd(const char* map) const {
+  return bpf_object__find_map_fd_by_name(object_.get(), map);
+}
+
+void* BpfObject::map_bytes(const char* map, std::size_t size) {
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd(map), 0);
+  if (memory == MAP_FAILED) throw failure(fmt::format("map its table {}", map), errno);
+  mappings_.emplace_back(static_cast<std::byte*>(memory), size);
+  return memory;
+}
+
+BpfLink BpfObject::attach(const char* program) const {
+  BpfLink link(bpf_program__attach(bpf_object__find_program_by_name(object_.get(), program)));
+  if (!link) throw failure(fmt::format("attach its BPF program {}", program), errno);
+  return link;
+}
+
+std::vector<BpfLink> BpfObject::attach_all(std::string_view prefix) const {
+  std::vector<BpfLink> links;
+  for (bpf_program* program : programs(prefix)) links.push_back(attach(bpf_program__name(program)));
+  return links;
+}
+
+BpfLink BpfObject::attach_kprobe(const char* program, const char* function) const {
+  const bpf_program* found = bpf_object__find_program_by_name(object_.get(), program);
+  return BpfLink(bpf_program__attach_kprobe(found, false, function));
+}
+
+std::uint64_t BpfObject::missed_runs(std::string_view prefix) const {
+  std::uint64_t missed = 0;
+  for (const bpf_program* program : programs(prefix)) {
+    bpf_prog_info info{};
+    std::uint32_t size = sizeof info;
+    if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
+      missed += info.recursion_misses;
+    }
+  }
+  return missed;
+}
+
+}  // namespace oprof

@@ -1,0 +1,220 @@
+#include "daemon/waits/loader/wait_probe.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "daemon/unwind/resolver.h"
+#include "libop/base/files.h"
+
+extern "C" const std::byte oprof_off_cpu_begin[], oprof_off_cpu_end[];
+extern "C" const std::byte oprof_syscall_time_begin[], oprof_syscall_time_end[];
+extern "C" const std::byte oprof_lock_wait_begin[], oprof_lock_wait_end[];
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kDefaultWaitPeriod = kMillisecond;
+constexpr Nanoseconds kTotalsInterval = kTick / 2;
+constexpr std::uint32_t kTotalsPerBatch = 512;
+// Sixteen of the largest records are a quarter of the smallest ring.
+constexpr std::size_t kRecordsPerRead = 16;
+
+Bytes code_for(EventKind kind) {
+  if (kind == EventKind::kOffCpu) return {oprof_off_cpu_begin, oprof_off_cpu_end};
+  if (kind == EventKind::kSyscallTime) return {oprof_syscall_time_begin, oprof_syscall_time_end};
+  return {oprof_lock_wait_begin, oprof_lock_wait_end};
+}
+
+template <typename T>
+T load_shared(const T& place) {
+  return __atomic_load_n(&place, __ATOMIC_SEQ_CST);
+}
+
+template <typename T>
+T exchange_shared(T& place, std::type_identity_t<T> value) {
+  return __atomic_exchange_n(&place, value, __ATOMIC_SEQ_CST);
+}
+
+}  // namespace
+
+WaitProbe::WaitProbe(const SourceConfig& config, std::uint32_t event)
+    : event_(config.events[event]),
+      object_(event_.name, code_for(event_.kind)),
+      ring_(nullptr, ring_buffer__free) {
+  load(config);
+  KernelLocks locks;
+  if (event_.kind == EventKind::kLockWait) {
+    locks = KernelLocks(try_read_file("/proc/kallsyms").value_or(""));
+    if (!locks.knows_code()) {
+      throw Error("cannot record LOCK_WAIT: /proc/kallsyms hides the kernel's addresses",
+                  "run as root or with CAP_SYSLOG, and set kernel.kptr_restrict to 0 or 1");
+    }
+    control_->static_begin = locks.static_data().begin;
+    control_->static_end = locks.static_data().end;
+  }
+  decoder_ =
+      std::make_unique<WaitDecoder>(event_.kind, event, user_register_mask(), std::move(locks));
+
+  const auto take_record = [](void* self, void* record, std::size_t size) {
+    auto& probe = *static_cast<WaitProbe*>(self);
+    probe.decoder_->add_record({static_cast<const std::byte*>(record), size}, *probe.sink_);
+    return 0;
+  };
+  ring_.reset(ring_buffer__new(object_.map_fd("ring"), take_record, this, nullptr));
+  if (!ring_) throw object_.failure("map its ring", errno);
+  follow_target(config);
+}
+
+void WaitProbe::load(const SourceConfig& config) {
+  const std::uint32_t cpus = std::max(libbpf_num_possible_cpus(), 1);
+  const auto online = static_cast<std::uint32_t>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+  const std::uint32_t ring_size = std::clamp(std::bit_ceil(online), 4U, 64U) << 20;
+  object_.resize_map("ring", ring_size);
+  object_.resize_map("cpus", cpus);
+  object_.resize_map("scratches", cpus + 1);
+  object_.resize_map("roots", config.processes.size() + 1);
+  object_.resize_map("threads", std::clamp(online * 4096, 32768U, 262144U));
+  for (const char* table : {"even_totals", "odd_totals"}) {
+    object_.resize_map(table, std::clamp(online * 1024, 4096U, 65536U));
+  }
+  if (event_.stack_depth == 0) object_.leave_out("maybe_resume");
+  if (event_.stack_depth == 0 || object_.will_load("maybe_resume")) {
+    object_.leave_out("resume_probe");
+  }
+  object_.load();
+
+  cpus_ = object_.map_memory<bpf::wait_cpu>("cpus", cpus);
+  control_ = object_.map_memory<bpf::wait_control>("controls", 1).data();
+  control_->period = event_.count != 0 ? event_.count : kDefaultWaitPeriod;
+  control_->ring_size = ring_size;
+  control_->stacks = event_.stack_depth != 0;
+  control_->whole_system = config.processes.empty();
+  control_->from_exec = config.from_exec;
+  control_->sweep_slot = cpus;
+}
+
+void WaitProbe::follow_target(const SourceConfig& config) {
+  for (const pid_t pid : config.processes) {
+    bpf_map_update_elem(object_.map_fd("roots"), &pid, &pid, BPF_ANY);
+  }
+  iterator_ = object_.attach("pass");
+  // The first pass learns who we are, which the hook on fork needs. The second finds the threads
+  // that started in between.
+  run_pass(bpf::kAdoptPass, 0);
+  following_ = object_.attach_all("always_");
+  run_pass(bpf::kAdoptPass, 0);
+}
+
+void WaitProbe::attach_resume_hook() {
+  control_->has_resume_hook = object_.will_load("maybe_resume");
+  if (!object_.will_load("resume_probe")) return;
+  for (const char* function : {"finish_task_switch.isra.0", "finish_task_switch"}) {
+    if (BpfLink link = object_.attach_kprobe("resume_probe", function)) {
+      measuring_.push_back(std::move(link));
+      control_->has_resume_hook = 1;
+      return;
+    }
+  }
+  notices_.emplace_back(
+      "OFF_CPU stacks stop at their first user frame: whole ones need Linux 6.16, or a kernel "
+      "that allows kprobes.");
+}
+
+void WaitProbe::set_enabled(bool enabled) {
+  if (enabled == !measuring_.empty()) return;
+  if (!enabled) return measuring_.clear();
+  const Nanoseconds now = monotonic_now();
+  control_->pass_time = now;
+  measuring_ = object_.attach_all("maybe_");
+  attach_resume_hook();
+  for (BpfLink& link : object_.attach_all("on_")) measuring_.push_back(std::move(link));
+  run_pass(bpf::kStartPass, now);
+}
+
+void WaitProbe::run_pass(bpf::wait_pass pass, Nanoseconds now) {
+  control_->pass = pass;
+  control_->previous_pass_time = control_->pass_time;
+  control_->pass_time = now;
+  const UniqueFd output(bpf_iter_create(bpf_link__fd(iterator_.get())));
+  if (!output) throw object_.failure("list the threads", errno);
+  char marks[kRecordsPerRead];
+  while (const ssize_t count = read(output.get(), marks, sizeof marks)) {
+    if (count > 0) {
+      read_ring();
+    } else if (errno != EAGAIN && errno != EINTR) {
+      throw object_.failure("list the threads", errno);
+    }
+  }
+}
+
+void WaitProbe::drain(Nanoseconds now, bool settle, SampleSink& sink) {
+  sink_ = &sink;
+  read_ring();
+  if (settle && !measuring_.empty() && event_.kind != EventKind::kLockWait) {
+    run_pass(bpf::kSweepPass, now);
+  }
+  if (settle || now >= next_totals_) {
+    next_totals_ = now + kTotalsInterval;
+    read_totals();
+  }
+  if (settle) report_losses();
+  sink_ = nullptr;
+}
+
+void WaitProbe::read_ring() { ring_buffer__consume(ring_.get()); }
+
+void WaitProbe::wait_for_updates() {
+  for (const bpf::wait_cpu& cpu : cpus_) {
+    const __u64 updates = load_shared(cpu.updates);
+    while (updates % 2 != 0 && load_shared(cpu.updates) == updates) sched_yield();
+  }
+}
+
+void WaitProbe::read_totals() {
+  std::uint64_t updates = 0;
+  for (const bpf::wait_cpu& cpu : cpus_) updates += load_shared(cpu.updates);
+  if (std::exchange(updates_seen_, updates) == updates) return;
+
+  const std::uint32_t epoch = exchange_shared(control_->epoch, control_->epoch + 1);
+  wait_for_updates();
+  read_ring();
+
+  const int table = object_.map_fd(epoch % 2 == 0 ? "even_totals" : "odd_totals");
+  const std::size_t key_size = wait_key_size(event_.kind);
+  std::vector<std::byte> keys(kTotalsPerBatch * key_size);
+  std::vector<bpf::wait_total> totals(kTotalsPerBatch);
+  std::uint32_t position = 0;
+  for (int status = 0; status == 0;) {
+    std::uint32_t count = kTotalsPerBatch;
+    status = bpf_map_lookup_and_delete_batch(table, &position, &position, keys.data(),
+                                             totals.data(), &count, nullptr);
+    if (status != 0 && status != -ENOENT) break;  // What is left comes with a later epoch.
+    for (std::uint32_t i = 0; i < count; ++i) {
+      bpf::wait_key key{};
+      std::memcpy(&key, &keys[i * key_size], key_size);
+      decoder_->add_total(epoch, key, totals[i], *sink_);
+    }
+  }
+  decoder_->end_epoch(epoch);
+}
+
+void WaitProbe::report_losses() {
+  for (const std::string& notice : notices_) sink_->notice(notice);
+  const auto report = [&](LossCause cause, std::uint64_t count) {
+    if (count != 0) sink_->lose({cause, count});
+  };
+  report(LossCause::kRingFull, exchange_shared(control_->lost_to_ring, 0));
+  report(LossCause::kTableFull, exchange_shared(control_->lost_to_table, 0));
+  // A run that LOCK_WAIT misses is for a lock of its own, or for an interrupt's meanwhile.
+  if (event_.kind == EventKind::kLockWait) return;
+  const std::uint64_t missed = object_.missed_runs("on_");
+  report(LossCause::kThrottled, missed - std::exchange(missed_runs_seen_, missed));
+}
+
+}  // namespace oprof

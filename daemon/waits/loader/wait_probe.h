@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/collector/sample_source.h"
+#include "daemon/waits/decoder.h"
+#include "daemon/waits/loader/bpf_object.h"
+
+struct ring_buffer;
+
+namespace oprof {
+
+// The BPF programs of one event. Each event has its own ring and tables, or LOCK_WAIT could be
+// called to record a wait for the lock of the very ring that it is about to write to.
+class WaitProbe {
+ public:
+  WaitProbe(const SourceConfig& config, std::uint32_t event);
+
+  void set_enabled(bool enabled);
+  [[nodiscard]] int poll_descriptor() const { return object_.map_fd("ring"); }
+  void drain(Nanoseconds now, bool settle, SampleSink& sink);
+
+ private:
+  void load(const SourceConfig& config);
+  void follow_target(const SourceConfig& config);
+  void attach_resume_hook();
+  void run_pass(bpf::wait_pass pass, Nanoseconds now);
+  void read_ring();
+  void read_totals();
+  void wait_for_updates();
+  void report_losses();
+
+  Event event_;
+  BpfObject object_;
+  bpf::wait_control* control_ = nullptr;
+  std::span<bpf::wait_cpu> cpus_;
+  std::unique_ptr<WaitDecoder> decoder_;
+  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+  BpfLink iterator_;
+  std::vector<BpfLink> following_;
+  std::vector<BpfLink> measuring_;  // Empty while paused.
+
+  SampleSink* sink_ = nullptr;  // During drain().
+  std::vector<std::string> notices_;
+  Nanoseconds next_totals_ = 0;
+  std::uint64_t updates_seen_ = 0;
+  std::uint64_t missed_runs_seen_ = 0;
+};
+
+}  // namespace oprof
