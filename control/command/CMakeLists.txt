@@ -1,0 +1,1 @@
+oprof_library(op_command USES op_base)

@@ -1,0 +1,80 @@
+#include "control/command/held_command.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <utility>
+
+namespace oprof {
+namespace {
+
+[[noreturn]] void wait_then_exec(int channel, char* const* arguments) {
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(::read(channel, &go, 1)) != 1) ::_exit(1);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::execvp(arguments[0], arguments);
+  const int errnum = errno;
+  ::send(channel, &errnum, sizeof errnum, MSG_NOSIGNAL);
+  ::_exit(1);
+}
+
+}  // namespace
+
+CannotRun::CannotRun(const std::string& program, int errnum)
+    : Error(fmt::format("cannot run {}: {}", program, errno_text(errnum)),
+            errnum == ENOENT ? "check its spelling, or give its path" : ""),
+      exit_status_(errnum == ENOENT ? 127 : 126) {}
+
+HeldCommand::HeldCommand(const std::vector<std::string>& words) : program_(words.at(0)) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    throw os_error("cannot start " + program_);
+  }
+  channel_.reset(ends[0]);
+  const UniqueFd theirs(ends[1]);
+  // If our parent left it ignored, the kernel would throw the exit status away.
+  std::signal(SIGCHLD, SIG_DFL);
+  pid_ = ::fork();
+  if (pid_ < 0) throw os_error("cannot start " + program_);
+  if (pid_ == 0) {
+    channel_.reset();
+    wait_then_exec(theirs.get(), arguments.data());
+  }
+}
+
+HeldCommand::~HeldCommand() {
+  if (!channel_) return;
+  ::shutdown(channel_.get(), SHUT_RDWR);
+  wait();
+}
+
+void HeldCommand::release() {
+  const UniqueFd channel = std::move(channel_);
+  ::send(channel.get(), "", 1, MSG_NOSIGNAL);
+  int errnum = 0;
+  if (TEMP_FAILURE_RETRY(::read(channel.get(), &errnum, sizeof errnum)) == sizeof errnum) {
+    wait();
+    throw CannotRun(program_, errnum);
+  }
+}
+
+std::optional<int> HeldCommand::reap(bool block) {
+  int raw = 0;
+  if (!status_ && TEMP_FAILURE_RETRY(::wait4(pid_, &raw, block ? 0 : WNOHANG, &usage_)) == pid_) {
+    status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+  }
+  return status_;
+}
+
+}  // namespace oprof

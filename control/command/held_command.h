@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/base/error.h"
+#include "libop/base/unique_fd.h"
+
+namespace oprof {
+
+class CannotRun : public Error {
+ public:
+  CannotRun(const std::string& program, int errnum);
+  // As a shell gives it: 127 if there is no such program, else 126.
+  [[nodiscard]] int exit_status() const { return exit_status_; }
+
+ private:
+  int exit_status_;
+};
+
+// A user's command, forked but held before its exec so that events can be attached to it first.
+// If it is never released, it ends without having run. It starts with no signal blocked.
+class HeldCommand {
+ public:
+  explicit HeldCommand(const std::vector<std::string>& words);
+  HeldCommand(const HeldCommand&) = delete;
+  HeldCommand& operator=(const HeldCommand&) = delete;
+  ~HeldCommand();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  // Returns once the exec is done. Throws CannotRun.
+  void release();
+  // Its status as a shell gives it, 128 + N for signal N, or nothing while it runs.
+  std::optional<int> poll() { return reap(/*block=*/false); }
+  int wait() { return reap(/*block=*/true).value_or(1); }
+  // Once it has ended: what it used, with the children that it waited for.
+  [[nodiscard]] const rusage& usage() const { return usage_; }
+
+ private:
+  std::optional<int> reap(bool block);
+
+  std::string program_;
+  pid_t pid_ = 0;
+  UniqueFd channel_;  // A byte sent releases it; an errno comes back if the exec fails.
+  std::optional<int> status_;
+  rusage usage_{};
+};
+
+}  // namespace oprof
