@@ -161,6 +161,13 @@ std::optional<FunctionSymbol> SymbolTable::find(std::uint64_t address,
   return symbol;
 }
 
+std::vector<std::uint64_t> SymbolTable::starts() const {
+  std::vector<std::uint64_t> all;
+  all.reserve(entries_.size());
+  for (const Entry& entry : entries_) all.push_back(entry.start);
+  return all;
+}
+
 std::vector<NamedSymbol> defined_symbols(const ElfFile& file) {
   std::vector<NamedSymbol> found;
   for (const std::uint32_t table : {SHT_DYNSYM, SHT_SYMTAB}) {

@@ -40,6 +40,7 @@ class SymbolTable {
 
   [[nodiscard]] NameSource source() const { return source_; }
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  [[nodiscard]] std::vector<std::uint64_t> starts() const;  // Of every function, in order.
 
  private:
   struct Entry {
