@@ -9,8 +9,18 @@
 #include <csignal>
 #include <utility>
 
+#include "libop/base/files.h"
+
 namespace oprof {
 namespace {
+
+std::string how_to_run(const std::string& name, int errnum) {
+  if (errnum == EACCES) return "check that it is an executable file";
+  if (errnum != ENOENT) return "";
+  if (!path_exists(name)) return "check its spelling, or give its path";
+  return name.find('/') == std::string::npos ? "write ./" + name
+                                             : "its interpreter or its loader is missing";
+}
 
 [[noreturn]] void wait_then_exec(int channel, char* const* arguments) {
   char go = 0;
@@ -28,7 +38,7 @@ namespace {
 
 CannotRun::CannotRun(const std::string& program, int errnum)
     : Error(fmt::format("cannot run {}: {}", program, errno_text(errnum)),
-            errnum == ENOENT ? "check its spelling, or give its path" : ""),
+            how_to_run(program, errnum)),
       exit_status_(errnum == ENOENT ? 127 : 126) {}
 
 HeldCommand::HeldCommand(const std::vector<std::string>& words) : program_(words.at(0)) {
@@ -72,7 +82,8 @@ void HeldCommand::release() {
 std::optional<int> HeldCommand::reap(bool block) {
   int raw = 0;
   if (!status_ && TEMP_FAILURE_RETRY(::wait4(pid_, &raw, block ? 0 : WNOHANG, &usage_)) == pid_) {
-    status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+    fatal_signal_ = WIFSIGNALED(raw) ? WTERMSIG(raw) : 0;
+    status_ = fatal_signal_ != 0 ? 128 + fatal_signal_ : WEXITSTATUS(raw);
   }
   return status_;
 }

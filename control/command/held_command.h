@@ -39,6 +39,7 @@ class HeldCommand {
   int wait() { return reap(/*block=*/true).value_or(1); }
   // Once it has ended: what it used, with the children that it waited for.
   [[nodiscard]] const rusage& usage() const { return usage_; }
+  [[nodiscard]] int fatal_signal() const { return fatal_signal_; }  // 0 if it exited.
 
  private:
   std::optional<int> reap(bool block);
@@ -47,6 +48,7 @@ class HeldCommand {
   pid_t pid_ = 0;
   UniqueFd channel_;  // A byte sent releases it; an errno comes back if the exec fails.
   std::optional<int> status_;
+  int fatal_signal_ = 0;
   rusage usage_{};
 };
 

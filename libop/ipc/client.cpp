@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "libop/base/error.h"
-#include "libop/base/files.h"
+#include "libop/ipc/process_status.h"
 #include "libop/ipc/socket.h"
 
 namespace oprof {
@@ -54,15 +54,8 @@ class DaemonCall {
   }
 
  private:
-  // Stopped by a signal or a debugger: waiting any longer is of no use.
-  [[nodiscard]] bool daemon_is_stopped() const {
-    const std::string stat = try_read_file(fmt::format("/proc/{}/stat", pid_)).value_or("");
-    const std::size_t name_end = stat.rfind(") ");
-    return name_end != std::string::npos && stat[name_end + 2] == 'T';
-  }
-
   void check_deadline() const {
-    if (daemon_is_stopped()) {
+    if (process_status_field(std::to_string(pid_), "State").starts_with('T')) {
       throw Error(fmt::format("the daemon of {} (pid {}) is suspended", directory_, pid_),
                   fmt::format("resume it with `kill -CONT {}`", pid_));
     }
@@ -89,6 +82,7 @@ std::optional<Reply> ask_daemon(const std::string& directory, const Request& req
   const std::string message = call.receive();
   if (message.empty()) {
     if (request.verb == Verb::kShutdown) return Reply{};
+    if (request.verb == Verb::kPing) return std::nullopt;
     throw Error(fmt::format("the daemon of {} ended before it answered", directory),
                 fmt::format("see {}/samples/oprofiled.log", directory));
   }

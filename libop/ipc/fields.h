@@ -9,9 +9,12 @@
 
 namespace oprof {
 
-inline void put_number(std::string& out, std::uint64_t number) {
-  out.append(reinterpret_cast<const char*>(&number), sizeof number);
+template <typename Value>
+void put_value(std::string& out, Value value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
+
+inline void put_number(std::string& out, std::uint64_t number) { put_value(out, number); }
 
 inline void put_text(std::string& out, std::string_view text) {
   put_number(out, text.size());

@@ -23,7 +23,6 @@ std::string encode(const Reply& reply) {
   put_text(message, reply.failure);
   put_text(message, reply.fix);
   put_number(message, reply.changed ? 1 : 0);
-  for (const std::string& warning : reply.warnings) put_text(message, warning);
   return message;
 }
 
@@ -42,7 +41,6 @@ std::optional<Reply> decode_reply(std::string_view message) {
   ByteReader in(bytes_of(message));
   if (take_text(in) != kProtocol) return std::nullopt;
   Reply reply{.failure = take_text(in), .fix = take_text(in), .changed = take_number(in) != 0};
-  while (!in.at_end()) reply.warnings.push_back(take_text(in));
   return in.ok() ? std::optional(reply) : std::nullopt;
 }
 

@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace oprof {
 
@@ -20,8 +19,8 @@ enum class Verb {
   kStop,
   kSave,  // The argument is the name.
   kReset,
-  kCheck,      // The argument is the text of a daemonrc, which is tried and not applied.
-  kConfigure,  // The same, but applied and stored.
+  kConfigure,  // The argument is the text of a daemonrc.
+  kPing,
   kShutdown,
 };
 
@@ -36,7 +35,6 @@ struct Reply {
   std::string failure;  // The cause; empty on success.
   std::string fix;
   bool changed = true;  // False if there was nothing to do, such as a second stop.
-  std::vector<std::string> warnings;
 
   bool operator==(const Reply&) const = default;
 };

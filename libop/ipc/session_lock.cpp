@@ -8,11 +8,12 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/ipc/file_lock.h"
+#include "libop/ipc/process_status.h"
 
 namespace oprof {
 
-std::optional<SessionLock> SessionLock::try_take(const std::string& directory) {
-  const std::string path = directory + "/lock";
+std::optional<SessionLock> SessionLock::try_take(const std::string& directory, const char* name) {
+  const std::string path = directory + "/" + name;
   for (;;) {
     // Private, because anybody who could read the file could also hold a lock on it.
     UniqueFd fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
@@ -45,9 +46,13 @@ SessionLock::~SessionLock() {
 
 bool SessionLock::is_in_place() const { return fd_ && is_file_at(fd_.get(), path_); }
 
+std::string lock_holder(const std::string& directory) {
+  return std::string(trim(try_read_file(directory + "/lock").value_or("")));
+}
+
 void throw_session_in_use(const std::string& directory) {
-  const std::string pid(trim(try_read_file(directory + "/lock").value_or("")));
-  const std::string name(trim(try_read_file("/proc/" + pid + "/comm").value_or("")));
+  const std::string pid = lock_holder(directory);
+  const std::string name = process_status_field(pid, "Name");
   throw Error(fmt::format("the session directory {} is in use by {}", directory,
                           name.empty() ? "another process" : fmt::format("{} (pid {})", name, pid)),
               name == "oprofiled"

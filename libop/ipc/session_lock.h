@@ -14,7 +14,8 @@ namespace oprof {
 class SessionLock {
  public:
   // Nothing if another holds it. The directory must exist.
-  static std::optional<SessionLock> try_take(const std::string& directory);
+  static std::optional<SessionLock> try_take(const std::string& directory,
+                                             const char* name = "lock");
   // Throws an Error that names the holder.
   static SessionLock take(const std::string& directory);
 
@@ -35,6 +36,8 @@ class SessionLock {
   bool was_stale_ = false;
 };
 
+// The pid that DIR/lock names; empty if it names none.
+std::string lock_holder(const std::string& directory);
 // The error for a directory whose lock another holds.
 [[noreturn]] void throw_session_in_use(const std::string& directory);
 

@@ -8,11 +8,14 @@
 #include <algorithm>
 #include <atomic>
 #include <boost/interprocess/mapped_region.hpp>
+#include <csignal>
 
 #include "libop/base/error.h"
 #include "libop/base/files.h"
+#include "libop/base/text.h"
 #include "libop/ipc/fields.h"
 #include "libop/ipc/file_lock.h"
+#include "libop/ipc/process_status.h"
 #include "libop/ipc/protocol.h"
 
 namespace oprof {
@@ -57,27 +60,32 @@ void reserve_page(int fd, const std::string& path) {
   }
 }
 
+// The fields of fixed size, in their order on the page.
+template <typename Status, typename Visit>
+void for_each_number(Status& status, Visit visit) {
+  const auto each = [&](auto&... numbers) { (visit(numbers), ...); };
+  each(status.pid, status.started, status.updated, status.last_commit, status.samples,
+       status.unmapped_samples, status.truncated_stacks, status.lost_samples, status.overhead,
+       status.ring_bytes, status.stack_copy_bytes, status.cpus, status.processes, status.cpu_time);
+}
+
 std::string encode_status(const DaemonStatus& status) {
   std::string out;
   put_text(out, kPageFormat);
-  put_number(out, status.pid);
+  for_each_number(status, [&](auto number) { put_value(out, number); });
   put_number(out, status.sampling ? 1 : 0);
-  put_number(out, status.started);
-  put_number(out, status.updated);
-  put_number(out, status.samples);
-  put_number(out, status.cpu_time);
-  put_number(out, status.memory_bytes);
-  put_number(out, status.peak_memory_bytes);
+  put_text(out, status.storage_error);
   put_text(out, status.settings);
   put_number(out, status.losses.size());
   for (const Loss& loss : status.losses) {
-    put_number(out, static_cast<std::uint64_t>(loss.cause));
+    put_value(out, loss.cause);
     put_number(out, loss.count);
   }
   put_number(out, status.events.size());
   for (const EventStatus& event : status.events) {
-    put_text(out, event.requested);
-    put_text(out, event.running);
+    put_text(out, event.spec);
+    put_number(out, event.samples);
+    put_value(out, event.share_running);
   }
   for (const std::string& notice : status.notices) {
     if (out.size() + notice.size() < kLargestMessage) put_text(out, notice);
@@ -89,23 +97,24 @@ std::optional<DaemonStatus> decode_status(std::string_view bytes) {
   ByteReader in(bytes_of(bytes));
   if (take_text(in) != kPageFormat) return std::nullopt;
   DaemonStatus status;
-  status.pid = static_cast<pid_t>(take_number(in));
+  for_each_number(status, [&]<typename Number>(Number& number) { number = in.read<Number>(); });
   status.sampling = take_number(in) != 0;
-  status.started = in.read<WallTime>();
-  status.updated = in.read<WallTime>();
-  status.samples = take_number(in);
-  status.cpu_time = in.read<Nanoseconds>();
-  status.memory_bytes = take_number(in);
-  status.peak_memory_bytes = take_number(in);
+  status.storage_error = take_text(in);
   status.settings = take_text(in);
   for (std::uint64_t left = take_number(in); left > 0 && in.ok(); --left) {
-    status.losses.push_back({static_cast<LossCause>(take_number(in)), take_number(in)});
+    status.losses.push_back({in.read<LossCause>(), take_number(in)});
   }
   for (std::uint64_t left = take_number(in); left > 0 && in.ok(); --left) {
-    status.events.push_back({take_text(in), take_text(in)});
+    status.events.push_back({take_text(in), take_number(in), in.read<double>()});
   }
   while (!in.at_end()) status.notices.push_back(take_text(in));
   return in.ok() ? std::optional(status) : std::nullopt;
+}
+
+// The kernel takes a while to close the files of a process after kill -9.
+bool is_being_killed(pid_t pid) {
+  const std::string pending = process_status_field(std::to_string(pid), "ShdPnd");
+  return (parse_unsigned(pending, 16).value_or(0) >> (SIGKILL - 1) & 1) != 0;
 }
 
 std::string copy_edition(const SharedPage& page) {
@@ -174,7 +183,7 @@ std::optional<DaemonStatus> read_daemon_status(const std::string& directory) {
     throw Error("the daemon of " + directory + " is of another version of oprof",
                 "end it with `kill $(cat " + directory + "/lock)`, and start it again");
   }
-  return status;
+  return is_being_killed(status->pid) ? std::nullopt : status;
 }
 
 }  // namespace oprof

@@ -15,8 +15,9 @@
 namespace oprof {
 
 struct EventStatus {
-  std::string requested;
-  std::string running;  // With its present count or rate.
+  std::string spec;  // What really runs, with its present count or rate.
+  std::uint64_t samples = 0;
+  double share_running = 1;  // Under 1 if it shares a counter.
 
   bool operator==(const EventStatus&) const = default;
 };
@@ -27,12 +28,20 @@ struct DaemonStatus {
   bool sampling = false;  // False while paused.
   WallTime started = 0;
   WallTime updated = 0;
+  WallTime last_commit = 0;
+  std::string storage_error;  // Why the last commit failed; empty if it did not.
   std::uint64_t samples = 0;
+  std::uint64_t unmapped_samples = 0;
+  std::uint64_t truncated_stacks = 0;
+  std::uint64_t lost_samples = 0;
   std::vector<Loss> losses;
+  double overhead = 0;  // Lately, in percent of the busy CPU time, the kernel's share included.
+  std::uint64_t ring_bytes = 0;
+  std::uint64_t stack_copy_bytes = 0;
+  std::uint64_t cpus = 0;
+  std::uint64_t processes = 0;
   Nanoseconds cpu_time = 0;  // Its helpers' included.
-  std::uint64_t memory_bytes = 0;
-  std::uint64_t peak_memory_bytes = 0;
-  std::string settings;  // Those in force, as the text of a daemonrc.
+  std::string settings;      // Those in force, as the text of a daemonrc.
   std::vector<EventStatus> events;
   std::vector<std::string> notices;
 

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/settings/setting_options.h"
+
+namespace oprof {
+
+// What one opcontrol command asks for, in the order in which it is done.
+struct Actions {
+  bool init = false;
+  bool stop = false;
+  bool dump = false;
+  std::optional<std::string> save;
+  bool shutdown = false;
+  bool reset = false;
+  bool configure = false;
+  bool start_daemon = false;
+  bool start = false;
+  bool deinit = false;
+
+  bool remember_directory = false;
+  bool verbose_daemon = false;
+  bool quiet = false;  // Stdout is for JSON alone.
+
+  [[nodiscard]] bool starts() const { return start_daemon || start; }
+  [[nodiscard]] bool needs_settings() const { return init || configure || starts(); }
+  // Whether anything but a dump is asked for.
+  [[nodiscard]] bool change_something() const {
+    return needs_settings() || stop || save || shutdown || reset || deinit;
+  }
+};
+
+// Checks all of them, and only then does the first. Commands on one directory take turns.
+void perform_actions(const std::string& directory, const Actions& actions,
+                     const SettingOptions& changes);
+
+}  // namespace oprof

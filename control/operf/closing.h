@@ -1,0 +1,30 @@
+// What operf says at the end about how much it saw.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/collector/config.h"
+
+namespace oprof {
+
+struct CpuTimes {
+  Nanoseconds user_time = 0;
+  Nanoseconds system_time = 0;
+};
+
+struct RunFacts {
+  SamplingSettings settings;
+  CollectorStatistics statistics;
+  std::optional<CpuTimes> command;  // If it was the target, and was profiled to its end.
+  bool saw_kernel = true;           // Whether we were allowed to.
+};
+
+// The shortfall and its causes, if any; then a line with the share of the CPU time sampled.
+std::vector<std::string> closing_lines(const RunFacts& facts);
+
+// Whether more than 0.01% of the samples were lost.
+bool lost_many(const CollectorStatistics& statistics);
+
+}  // namespace oprof

@@ -1,0 +1,149 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "control/command/held_command.h"
+#include "control/operf/recording_run.h"
+#include "daemon/images/registry.h"
+#include "daemon/settings/setting_options.h"
+#include "libop/base/console.h"
+#include "libop/base/text.h"
+#include "libop/session/directory.h"
+
+namespace oprof {
+namespace {
+
+const ProgramHelp kHelp = {
+    .name = "operf",
+    .operands = "[--system-wide | --pid=PID] [COMMAND [ARGUMENT...]]",
+    .summary =
+        "Profiles a command, a running process or the whole machine, into ./oprofile_data.\n"
+        "With no event named, it samples cycles or the timer at 997 Hz, with stacks.",
+    .examples =
+        "operf ./app input.txt           then: opreport -l\n"
+        "operf -g -e page-faults ./app   who causes page faults\n"
+        "sudo operf --wall make -j8      then: opreport --wall\n"
+        "sudo operf --system-wide --duration=10s\n"
+        "operf --pid=1234 sleep 30",
+    .help_letter = 'h'};
+
+pid_t parse_pid(const std::string& value) {
+  const std::optional<std::uint64_t> pid = parse_unsigned(value, 10);
+  if (!pid || *pid == 0 || *pid > std::numeric_limits<pid_t>::max()) {
+    throw Error("--pid: \"" + value + "\" is not a process id",
+                "give one number, as `pgrep -n` does");
+  }
+  return static_cast<pid_t>(*pid);
+}
+
+Nanoseconds parse_run_time(const std::string& value) {
+  const std::optional<Nanoseconds> duration = parse_duration(value);
+  if (!duration || *duration <= 0) {
+    throw Error("--duration: \"" + value + "\" is not a length of time", "write it as 10s or 2m");
+  }
+  return *duration;
+}
+
+void add_target_options(CommandLine& line, RunRequest& request) {
+  line.heading("What to profile");
+  line.flag("system-wide", 's', "every CPU, until Ctrl-C or the end of COMMAND",
+            request.system_wide);
+  line.option("pid", 'p', "PID", "a running process, until it or COMMAND ends, or Ctrl-C",
+              [&](const std::string& value) {
+                if (request.pid)
+                  throw Error("--pid is given twice", "use --system-wide for several");
+                request.pid = parse_pid(value);
+              });
+  line.option("duration", 0, "TIME", "stop after that long, and end COMMAND",
+              [&](const std::string& value) { request.duration = parse_run_time(value); });
+}
+
+void add_settings(SettingOptions& settings) {
+  settings.add_events("events", 'e');
+  settings.add_events("event", 0, false);
+  settings.add_flag("callgraph", 'g', "record stacks, also with named events",
+                    [](Settings& s) { s.callgraph = s.callgraph.value_or(kDeepestStack); });
+  settings.add_stack_depth("stack-depth", 0);
+  settings.add_flag("separate-thread", 't', "have reports show each thread apart",
+                    [](Settings& s) { s.separation.thread = true; });
+  settings.add_flag("separate-cpu", 'c', "have reports show each CPU apart",
+                    [](Settings& s) { s.separation.cpu = true; });
+  settings.add_vmlinux('k');
+  settings.add_sampling_options();
+}
+
+// Running time comes from the timer and the rest from OFF_CPU, whatever else is sampled.
+void add_wall_events(Settings& settings) {
+  for (const std::string name : {"OFF_CPU", "TIMER"}) {
+    const bool named = std::any_of(settings.events.begin(), settings.events.end(), [&](auto& spec) {
+      return equals_ignoring_case(split(spec, ':')[0], name);
+    });
+    if (!named) settings.events.insert(settings.events.begin(), name);
+  }
+  settings.callgraph = settings.callgraph.value_or(kDeepestStack);
+}
+
+void check_target(const RunRequest& request) {
+  if (request.system_wide && request.pid) {
+    throw Error("--system-wide and --pid exclude each other", "choose one of them");
+  }
+  if (!request.system_wide && !request.pid && request.command.empty()) {
+    throw Error("nothing to profile", "give a command, --pid or --system-wide; see operf --help");
+  }
+}
+
+int run_operf(int argc, char** argv) {
+  CommandLine line(kHelp);
+  line.stop_at_first_operand();
+  RunRequest request;
+  SettingOptions settings(line);
+  DirectoryChoice choice;
+  bool wall = false;
+  add_target_options(line, request);
+  line.heading("What to record");
+  line.flag("wall", 0, "account for all the time: running, runnable and blocked", wall);
+  add_settings(settings);
+  line.heading("Where it goes");
+  line.option("session-dir", 'd', "DIR", "instead of ./oprofile_data", choice.session_dir);
+  line.flag("history", 0, "", choice.history);
+  line.flag("append", 'a', "add to the current profile, which else becomes session:previous",
+            request.append);
+  line.flag("lazy-conversion", 'l', "", [] {
+    note("note: --lazy-conversion has no effect: copies of stacks are never written to disk");
+  });
+  settings.add_verbose(request.verbose);
+
+  const auto operands = line.parse(argc, argv);
+  if (!operands) return 0;
+  request.command = *operands;
+  check_target(request);
+  request.directory = choose_directory(choice, DirectoryUser::kOperf).path;
+  request.append |= is_history_directory(request.directory);  // Two runs would else erase it.
+  request.next_step = wall ? "opreport --wall" : "opreport -l";
+  if (!choice.session_dir.empty()) request.next_step += " --session-dir=" + choice.session_dir;
+  if (choice.history) request.next_step += " --history";
+
+  Settings chosen = settings.applied_to({.separation = {.library = true, .kernel = true}});
+  if (wall) add_wall_events(chosen);
+  request.plan = plan_sampling(std::move(chosen));
+  print_remarks(request.plan);
+  return record_profile(request);
+}
+
+}  // namespace
+}  // namespace oprof
+
+int main(int argc, char** argv) {
+  oprof::run_image_helper_if_asked(argc, argv);
+  int cannot_run = 0;
+  const int status = oprof::run_program("operf", [&] {
+    try {
+      return oprof::run_operf(argc, argv);
+    } catch (const oprof::CannotRun& error) {
+      cannot_run = error.exit_status();
+      throw;
+    }
+  });
+  return cannot_run != 0 ? cannot_run : status;
+}

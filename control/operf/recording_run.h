@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/settings/sampling_plan.h"
+
+namespace oprof {
+
+struct RunRequest {
+  std::string directory;
+  SamplingPlan plan;
+  bool system_wide = false;
+  std::optional<pid_t> pid;
+  // With either of the two above, it only says for how long to record.
+  std::vector<std::string> command;
+  std::optional<Nanoseconds> duration;
+  bool append = false;
+  bool verbose = false;
+  std::string next_step;  // The report to suggest.
+};
+
+// Gives operf's exit status. Throws CannotRun if the command cannot be run.
+int record_profile(const RunRequest& request);
+
+}  // namespace oprof

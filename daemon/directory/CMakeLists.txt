@@ -1,0 +1,1 @@
+oprof_library(op_directory USES op_base op_session)

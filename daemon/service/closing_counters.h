@@ -1,0 +1,11 @@
+#pragma once
+
+#include "daemon/collector/config.h"
+#include "daemon/directory/log_file.h"
+
+namespace oprof {
+
+// The "Nr. ...: N" lines that a log ends in.
+void log_closing_counters(LogFile& log, const CollectorStatistics& statistics);
+
+}  // namespace oprof

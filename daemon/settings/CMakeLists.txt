@@ -1,0 +1,1 @@
+oprof_library(op_settings USES op_base op_session op_events)

@@ -1,0 +1,29 @@
+// The values of settings, read the same way from an option and from daemonrc. Each throws an
+// Error that quotes the value; the caller says where it stood.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/base/time.h"
+#include "libop/model/slice.h"
+
+namespace oprof {
+
+bool parse_switch(const std::string& value);
+std::uint64_t parse_count(const std::string& value);
+std::optional<std::uint32_t> parse_stack_depth(const std::string& value);
+Separation parse_separation(const std::string& value);
+// Nothing means no limit.
+std::optional<std::uint64_t> parse_max_size(const std::string& value);
+std::optional<Nanoseconds> parse_max_age(const std::string& value);
+double parse_max_overhead(const std::string& value);
+std::uint64_t parse_ring_budget(const std::string& value);
+
+// In the largest unit that loses nothing: "4GiB", "36h".
+std::string exact_size(std::uint64_t bytes);
+std::string exact_duration(Nanoseconds duration);
+
+}  // namespace oprof
