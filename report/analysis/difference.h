@@ -19,7 +19,7 @@ struct FunctionPair {
 // else its name less a version number, else as the only program on each side.
 std::vector<FunctionPair> match_functions(const Functions& baseline, const Functions& changed);
 
-// Each counted event of `changed`, with its counterpart. Throws if they share none.
+// Each counted event of `changed` that has a counterpart. Throws if none has.
 struct EventPair {
   EventId baseline = 0;
   EventId changed = 0;

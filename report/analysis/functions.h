@@ -34,6 +34,7 @@ class Functions {
   [[nodiscard]] std::size_t size() const { return functions_.size(); }
   [[nodiscard]] const Function& operator[](FunctionId id) const { return functions_[id]; }
   [[nodiscard]] FunctionId at(LocationId location) const { return by_location_[location]; }
+  [[nodiscard]] const std::vector<FunctionId>& by_location() const { return by_location_; }
 
   // Demangled on first use. Unnamed code is "[libz.so.1+0x3a40]" where its bounds are known, else
   // "[libz.so.1]". It may hold any bytes: escape it for the format.
@@ -47,6 +48,8 @@ class Functions {
   }
   // Whether the glob matches the name as shown, without its parameters, or mangled.
   [[nodiscard]] bool matches(FunctionId id, const std::string& glob) const;
+  // The same for a name, with no wildcards.
+  [[nodiscard]] bool is_called(FunctionId id, const std::string& word) const;
 
  private:
   const Profile& profile_;
@@ -58,6 +61,9 @@ class Functions {
 
 // For each image, the first one with its path: all versions of a binary are one row.
 std::vector<ImageId> first_versions(const Profile& profile);
+
+// A symbol's address less that of the kernel or module that holds it, which each boot moves.
+std::uint64_t stable_start(const Image& image, const Symbol& symbol);
 
 // The path, or its last part. A name in brackets stays whole.
 std::string_view image_name(const Image& image, bool full_path = false);

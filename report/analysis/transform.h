@@ -20,6 +20,7 @@ void filter_symbols(Profile& profile, const std::vector<std::string>& included,
                     const std::vector<std::string>& excluded, Demangling demangling);
 
 // Gives all threads that were parked the whole time one task and one frame, "[parked threads]".
+// A thread that was parked only for a while was blocked. It needs Detail::threads.
 void fold_parked_threads(Profile& profile);
 
 // Adds a leaf frame to each wait that says what it was for, as label_text() does, in brackets.

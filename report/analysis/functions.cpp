@@ -1,0 +1,154 @@
+#include "report/analysis/functions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_map>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+using SymbolIds = std::vector<SymbolId>;
+
+// Of symbols with one name and path, in order of image: whether one version holds two.
+bool has_namesakes(const Profile& profile, SymbolIds::iterator first, SymbolIds::iterator last) {
+  if (profile.images[profile.symbols[*first].image].kind == ImageKind::kJit) return false;
+  return std::adjacent_find(first, last, [&](SymbolId a, SymbolId b) {
+           const Symbol& left = profile.symbols[a];
+           const Symbol& right = profile.symbols[b];
+           return left.image == right.image && left.start != right.start;
+         }) != last;
+}
+
+// Points each symbol at the one that stands for it in all versions of its binary.
+void match_versions(const Profile& profile, const std::vector<ImageId>& first, SymbolIds& leader) {
+  std::vector<bool> may_repeat(first.size());
+  for (ImageId image = 0; image < first.size(); ++image) {
+    if (first[image] != image || profile.images[image].kind == ImageKind::kJit) {
+      may_repeat[first[image]] = true;
+    }
+  }
+  SymbolIds order;
+  for (SymbolId id = 1; id < profile.symbols.size(); ++id) {
+    const Symbol& symbol = profile.symbols[id];
+    if (may_repeat[first[symbol.image]] && !symbol.name.empty()) order.push_back(id);
+  }
+  const auto group = [&](SymbolId id) {
+    return std::tie(first[profile.symbols[id].image], profile.symbols[id].name);
+  };
+  const auto start = [&](SymbolId id) {
+    return stable_start(profile.images[profile.symbols[id].image], profile.symbols[id]);
+  };
+  std::ranges::sort(order, [&](SymbolId a, SymbolId b) {
+    const auto by_group = group(a) <=> group(b);
+    if (by_group != 0) return by_group < 0;
+    return std::tie(profile.symbols[a].image, a) < std::tie(profile.symbols[b].image, b);
+  });
+  for (auto begin = order.begin(); begin != order.end();) {
+    const auto end =
+        std::find_if(begin, order.end(), [&](SymbolId id) { return group(id) != group(*begin); });
+    const bool by_address = has_namesakes(profile, begin, end);
+    for (auto at = begin; at != end; ++at) {
+      leader[*at] = *std::find_if(
+          begin, end, [&](SymbolId id) { return !by_address || start(id) == start(*at); });
+    }
+    begin = end;
+  }
+}
+
+}  // namespace
+
+Functions::Functions(const Profile& profile, Demangling demangling, Versions versions)
+    : profile_(profile), demangling_(demangling), functions_(1) {
+  const std::vector<ImageId> first = first_versions(profile);
+  SymbolIds leader(profile.symbols.size());
+  for (SymbolId id = 0; id < leader.size(); ++id) leader[id] = id;
+  if (versions == Versions::kMatched) match_versions(profile, first, leader);
+
+  std::vector<FunctionId> by_symbol(profile.symbols.size());
+  std::vector<FunctionId> by_image(profile.images.size());
+  by_location_.reserve(profile.locations.size());
+  for (const Location& location : profile.locations) {
+    const SymbolId symbol = leader[location.symbol];
+    const ImageId image = symbol != kNoSymbol              ? profile.symbols[symbol].image
+                          : versions == Versions::kMatched ? first[location.image]
+                                                           : location.image;
+    FunctionId& id = symbol != kNoSymbol ? by_symbol[symbol] : by_image[image];
+    if (id == 0) {
+      id = static_cast<FunctionId>(functions_.size());
+      functions_.push_back({image, symbol});
+    }
+    by_location_.push_back(id);
+  }
+  names_.resize(functions_.size());
+  names_[kTruncatedFunction] = "[truncated]";
+}
+
+const std::string& Functions::name(FunctionId id) const {
+  std::string& name = names_[id];
+  if (!name.empty()) return name;
+  if (is_named(id)) return name = demangle(symbol(id).name, demangling_);
+  std::string_view file = image_name(image(id));
+  if (file.starts_with('[') && file.ends_with(']')) file = file.substr(1, file.size() - 2);
+  if (functions_[id].symbol == kNoSymbol) return name = fmt::format("[{}]", file);
+  return name = fmt::format("[{}+{:#x}]", file, symbol(id).start);
+}
+
+bool Functions::matches(FunctionId id, const std::string& glob) const {
+  if (glob_matches(glob, name(id))) return true;
+  const std::string& mangled = symbol(id).name;
+  if (mangled.empty()) return false;
+  return glob_matches(glob, mangled) || glob_matches(glob, demangle_name_only(mangled));
+}
+
+bool Functions::is_called(FunctionId id, const std::string& word) const {
+  const std::string& mangled = symbol(id).name;
+  return word == name(id) || word == mangled ||
+         (name(id).find(word) != std::string::npos && word == demangle_name_only(mangled));
+}
+
+std::vector<ImageId> first_versions(const Profile& profile) {
+  std::unordered_map<std::string_view, ImageId> by_path;
+  std::vector<ImageId> first;
+  for (ImageId image = 0; image < profile.images.size(); ++image) {
+    first.push_back(by_path.try_emplace(profile.images[image].path, image).first->second);
+  }
+  return first;
+}
+
+std::uint64_t stable_start(const Image& image, const Symbol& symbol) {
+  return image.in_kernel() ? symbol.start - image.text_start : symbol.start;
+}
+
+std::string_view image_name(const Image& image, bool full_path) {
+  return full_path || !image.path.starts_with('/') ? std::string_view(image.path)
+                                                   : base_name(image.path);
+}
+
+std::string_view image_kind_name(ImageKind kind) {
+  switch (kind) {
+    case ImageKind::kUnmapped:
+      return "unmapped";
+    case ImageKind::kFile:
+      return "file";
+    case ImageKind::kVdso:
+      return "vdso";
+    case ImageKind::kAnonymous:
+      return "anonymous";
+    case ImageKind::kJit:
+      return "jit";
+    case ImageKind::kKernel:
+      return "kernel";
+    case ImageKind::kModule:
+      return "module";
+    case ImageKind::kBpf:
+      return "bpf";
+  }
+  return "other";
+}
+
+}  // namespace oprof

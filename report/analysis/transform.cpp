@@ -1,0 +1,158 @@
+#include "report/analysis/transform.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "report/analysis/functions.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::uint8_t kWanted = 1;
+constexpr std::uint8_t kUnwanted = 2;
+
+// kWanted and kUnwanted, by FunctionId.
+template <typename Matches>
+std::vector<std::uint8_t> mark_functions(const Functions& functions,
+                                         const std::vector<std::string>& wanted,
+                                         const std::vector<std::string>& unwanted,
+                                         Matches matches) {
+  std::vector<std::uint8_t> marks(functions.size());
+  for (FunctionId id = 0; id < marks.size(); ++id) {
+    const auto names_it = [&](const std::string& word) { return matches(id, word); };
+    if (wanted.empty() || std::ranges::any_of(wanted, names_it)) marks[id] |= kWanted;
+    if (std::ranges::any_of(unwanted, names_it)) marks[id] |= kUnwanted;
+  }
+  return marks;
+}
+
+template <typename Row>
+std::uint32_t append_row(std::vector<Row>& rows, Row row) {
+  rows.push_back(std::move(row));
+  return static_cast<std::uint32_t>(rows.size() - 1);
+}
+
+// A frame that is no code.
+LocationId add_marker(Profile& profile, ImageId image, const std::string& name) {
+  const std::uint64_t address = profile.symbols.size();
+  const SymbolId symbol = append_row(profile.symbols, {image, address, 1, name});
+  return append_row(profile.locations, {image, symbol, address});
+}
+
+ImageId add_marker_image(Profile& profile, const std::string& path) {
+  return append_row(profile.images, {.kind = ImageKind::kAnonymous, .path = path});
+}
+
+LabelId plain_label(Profile& profile, std::string_view subject) {
+  for (LabelId id = 0; id < profile.labels.size(); ++id) {
+    if (label_text(profile, id) == subject) return id;
+  }
+  return append_row(profile.labels, {append_row(profile.strings, std::string(subject))});
+}
+
+bool is_parked(const Profile& profile, const Count& count) {
+  return count.label != kNoLabel && profile.events[count.event].kind == EventKind::kOffCpu &&
+         profile.strings[profile.labels[count.label].subject] == kParkedSubject;
+}
+
+}  // namespace
+
+void filter_stacks(Profile& profile, const std::vector<std::string>& focus,
+                   const std::vector<std::string>& ignore, Demangling demangling) {
+  if (focus.empty() && ignore.empty()) return;
+  const Functions functions(profile, demangling);
+  const std::vector<std::uint8_t> marks = mark_functions(
+      functions, focus, ignore,
+      [&](FunctionId id, const std::string& glob) { return functions.matches(id, glob); });
+  std::vector<std::uint8_t> on_stack(profile.stacks.size());
+  for (StackId id = 0; id < on_stack.size(); ++id) {
+    if (id >= kStackRoots) {
+      const StackNode& node = profile.stacks[id];
+      on_stack[id] = on_stack[node.parent] | marks[functions.at(node.location)];
+    } else if (is_truncated(static_cast<StackEnd>(id))) {
+      on_stack[id] = marks[kTruncatedFunction];
+    }
+  }
+  std::erase_if(profile.counts, [&](const Count& count) {
+    return (on_stack[count.callers] | marks[functions.at(count.leaf)]) != kWanted;
+  });
+}
+
+void filter_symbols(Profile& profile, const std::vector<std::string>& included,
+                    const std::vector<std::string>& excluded, Demangling demangling) {
+  if (included.empty() && excluded.empty()) return;
+  const Functions functions(profile, demangling);
+  const std::vector<std::uint8_t> marks = mark_functions(
+      functions, included, excluded,
+      [&](FunctionId id, const std::string& name) { return functions.is_called(id, name); });
+  std::erase_if(profile.counts,
+                [&](const Count& count) { return marks[functions.at(count.leaf)] != kWanted; });
+}
+
+void fold_parked_threads(Profile& profile) {
+  using Thread = std::tuple<HostId, std::uint32_t, WallTime>;
+  const auto thread_of = [&](TaskId id) {
+    return Thread(profile.tasks[id].host, profile.tasks[id].tid, profile.tasks[id].process_start);
+  };
+  std::vector<bool> moved(profile.tasks.size());
+  bool any_parked = false;
+  for (const Count& count : profile.counts) {
+    if (is_parked(profile, count)) {
+      any_parked = true;
+    } else {
+      moved[count.task] = true;
+    }
+  }
+  if (!any_parked) return;
+  std::set<Thread> active;
+  for (TaskId id = 0; id < moved.size(); ++id) {
+    if (moved[id]) active.insert(thread_of(id));
+  }
+
+  const ImageId image = add_marker_image(profile, "[parked]");
+  const LocationId marker = add_marker(profile, image, "[parked threads]");
+  const StringId name = append_row(profile.strings, std::string("[parked]"));
+  const TaskId task =
+      append_row(profile.tasks, {.application = image, .comm = name, .cgroup = name});
+  const LabelId blocked = plain_label(profile, kBlockedSubject);
+  for (Count& count : profile.counts) {
+    if (!is_parked(profile, count)) continue;
+    if (active.contains(thread_of(count.task))) {
+      count.label = blocked;
+    } else {
+      count.task = task;
+      count.leaf = marker;
+      count.callers = stack_root(StackEnd::kNotRecorded);
+    }
+  }
+}
+
+void add_label_frames(Profile& profile) {
+  std::optional<ImageId> image;
+  std::vector<LocationId> markers(profile.labels.size());
+  for (Count& count : profile.counts) {
+    if (count.label == kNoLabel || is_parked(profile, count)) continue;
+    if (!image) image = add_marker_image(profile, "[waiting]");
+    LocationId& marker = markers[count.label];
+    if (marker == 0) {
+      marker = add_marker(profile, *image, "[" + label_text(profile, count.label) + "]");
+    }
+    // A wait that was recorded without its place has only its label to show.
+    if (count.leaf != kUnmappedLocation || count.callers >= kStackRoots) {
+      count.callers = append_row(profile.stacks, {count.callers, count.leaf});
+    }
+    count.leaf = marker;
+  }
+}
+
+std::string label_text(const Profile& profile, LabelId label) {
+  const Label& parts = profile.labels[label];
+  std::string text = profile.strings[parts.subject];
+  if (parts.peer != kEmptyString) text += ", woken by " + profile.strings[parts.peer];
+  if (parts.failed) text += ", failed";
+  return text;
+}
+
+}  // namespace oprof
