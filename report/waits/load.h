@@ -1,0 +1,46 @@
+// How many CPUs were busy, over time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "report/waits/process_tree.h"
+
+namespace oprof {
+
+// A step, of whole ticks, that gives a profile of that length enough detail.
+Nanoseconds load_step(Nanoseconds length);
+
+struct IdleStretch {
+  TimeRange range;
+  std::uint32_t idle_cpus = 0;
+  std::optional<std::size_t> busiest;  // The node of the process that ran most meanwhile.
+};
+
+class CpuLoad {
+ public:
+  CpuLoad(const Profile& profile, const ProcessTree& tree);
+
+  // It needs samples of CPU time, from one machine.
+  [[nodiscard]] bool known() const { return !steps_.empty(); }
+  [[nodiscard]] std::uint32_t cpus() const { return cpus_; }
+  // The mean number of busy CPUs; nothing where none of that time was recorded.
+  [[nodiscard]] std::optional<double> busy_cpus(TimeRange range) const;
+  // Each time that the same number of CPUs stood idle, to the nearest one, in order.
+  [[nodiscard]] std::vector<IdleStretch> idle_stretches() const;
+
+ private:
+  struct Step {
+    TimeRange range;
+    Nanoseconds covered = 0;
+    Nanoseconds busy = 0;
+    std::vector<std::pair<std::size_t, Nanoseconds>> runners;
+  };
+
+  std::uint32_t cpus_ = 0;
+  std::vector<Step> steps_;
+};
+
+}  // namespace oprof

@@ -1,0 +1,29 @@
+#include "report/waits/views.h"
+
+#include "report/waits/common.h"
+#include "report/waits/load.h"
+
+namespace oprof {
+
+Detail detail_for(WaitView view, Nanoseconds length) {
+  if (view == WaitView::kProcesses) {
+    return {.threads = true, .processes = true, .time_step = load_step(length)};
+  }
+  return {.stacks = true, .threads = view == WaitView::kWall};
+}
+
+WaitReport wait_report(WaitView view, const Profile& profile, const WaitOptions& options) {
+  switch (view) {
+    case WaitView::kWall:
+      return wall_report(profile, options);
+    case WaitView::kProcesses:
+      return processes_report(profile, options);
+    case WaitView::kSyscalls:
+      return syscalls_report(profile, options);
+    case WaitView::kLocks:
+      return locks_report(profile, options);
+  }
+  return {};
+}
+
+}  // namespace oprof
