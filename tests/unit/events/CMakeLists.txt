@@ -1,0 +1,1 @@
+oprof_test(unit_events USES op_events)
