@@ -3,10 +3,13 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 
 #include "daemon/collector/config.h"
 
 namespace oprof {
+
+class CollectorEngine;
 
 // Samples a target into a session, on threads of its own, which block every signal.
 // Any thread may call any method. Each returns when it is done, and is safe to repeat.
@@ -37,8 +40,9 @@ class Collector {
   [[nodiscard]] CollectorStatistics statistics() const;
 
  private:
-  class Engine;
-  std::unique_ptr<Engine> engine_;
+  std::mutex one_at_a_time_;
+  std::unique_ptr<CollectorEngine> engine_;
+  bool finished_ = false;
 };
 
 }  // namespace oprof

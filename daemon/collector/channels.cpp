@@ -1,0 +1,107 @@
+#include "daemon/collector/channels.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "daemon/unwind/resolver.h"
+
+namespace oprof {
+namespace {
+
+// An inherited event restarts its period in each child, and so misses short ones: use it only
+// where there is no choice, or where every hit counts and others' hits would crowd the ring.
+bool should_inherit(const ResolvedEvent& asked, const ChannelOptions& options) {
+  if (options.target == Target::Kind::kSystem || !asked.encodings[0].can_be_inherited()) {
+    return false;
+  }
+  if (!options.privileged) return true;
+  if (asked.encodings[0].attr.type == PERF_TYPE_BREAKPOINT) return true;
+  return options.target == Target::Kind::kCommand && counts_hits(asked.event) &&
+         asked.event.count <= 1;
+}
+
+void ask_for_stacks(perf_event_attr& attr, const ChannelOptions& options) {
+  attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  attr.exclude_callchain_kernel = !options.sees_kernel;
+  if (options.stack_copy == 0) return;
+  attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attr.sample_regs_user = user_register_mask();
+  attr.sample_stack_user = options.stack_copy;
+  attr.exclude_callchain_user = 1;
+}
+
+void complete_attr(perf_event_attr& attr, const Event& event, const ChannelOptions& options) {
+  prepare_for_ring(attr);
+  attr.sample_type |= PERF_SAMPLE_IP;
+  if (event.kind == EventKind::kTimer) {
+    // The kernel does this too, and from then on takes only periods for the event.
+    if (attr.freq) attr.sample_period = kSecond / attr.sample_freq;
+    attr.freq = 0;
+    attr.exclude_idle = !options.sample_idle;
+  }
+  // Asked for its period, an event that counts hits ignores a fixed one and samples them all.
+  if (attr.freq || !counts_hits(event)) attr.sample_type |= PERF_SAMPLE_PERIOD;
+  if (!options.sees_kernel) attr.exclude_kernel = attr.exclude_hv = 1;
+  if (options.cgroup_ids) attr.sample_type |= PERF_SAMPLE_CGROUP;
+  if (options.stack_depth != 0) ask_for_stacks(attr, options);
+}
+
+}  // namespace
+
+Channel make_channel(const ResolvedEvent& asked, const ChannelOptions& options) {
+  Channel channel{.resolved = asked, .inherited = should_inherit(asked, options)};
+  Event& event = channel.resolved.event;
+  event.stack_depth = options.stack_depth;
+  if (!options.sees_kernel && event.kernel) {
+    if (!event.user) {
+      throw Error("cannot sample " + event.name + " in the kernel without privilege",
+                  "run as root, or have root run: sysctl kernel.perf_event_paranoid=1");
+    }
+    event.kernel = false;
+  }
+  for (Encoding& encoding : channel.resolved.encodings) {
+    complete_attr(encoding.attr, event, options);
+  }
+  return channel;
+}
+
+double known_rate(const Event& event) {
+  if (event.frequency_hz != 0) return event.frequency_hz;
+  if (event.kind != EventKind::kTimer || event.count == 0) return 0;
+  return static_cast<double>(kSecond) / static_cast<double>(event.count);
+}
+
+bool counts_hits(const Event& event) {
+  return event.kind == EventKind::kSoftware || event.kind == EventKind::kProbe;
+}
+
+std::uint64_t slowed_period(const perf_event_attr& attr, double slowdown) {
+  const auto value = static_cast<double>(attr.sample_period);
+  if (slowdown <= 1) return attr.sample_period;
+  const double slowed = attr.freq ? value / slowdown : std::min(value * slowdown, 0x1p62);
+  return static_cast<std::uint64_t>(std::max(1.0, std::round(slowed)));
+}
+
+Multiplexing compare_counter_times(const std::map<int, CounterTimes>& before,
+                                   const std::map<int, CounterTimes>& after) {
+  Multiplexing result;
+  double all_enabled = 0;
+  double all_running = 0;
+  for (const auto& [cpu, times] : after) {
+    const auto known = before.find(cpu);
+    // An event that was opened anew counts from zero.
+    const bool continues = known != before.end() && known->second.enabled <= times.enabled &&
+                           known->second.running <= times.running;
+    const CounterTimes base = continues ? known->second : CounterTimes{};
+    const auto enabled = static_cast<double>(times.enabled - base.enabled);
+    const auto running = std::min(enabled, static_cast<double>(times.running - base.running));
+    all_enabled += enabled;
+    all_running += running;
+    if (running > 0 && running < 0.999 * enabled) result.scales[cpu] = enabled / running;
+  }
+  // Counters take turns of a few milliseconds, so a shorter time says nothing.
+  if (all_enabled > 50 * kMillisecond) result.share_running = all_running / all_enabled;
+  return result;
+}
+
+}  // namespace oprof

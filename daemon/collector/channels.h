@@ -1,0 +1,40 @@
+// From the events asked for to complete attrs.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "daemon/collector/config.h"
+#include "daemon/rings/ring_set.h"
+
+namespace oprof {
+
+struct ChannelOptions {
+  Target::Kind target = Target::Kind::kSystem;
+  bool privileged = true;  // May open events on whole CPUs.
+  bool sees_kernel = true;
+  bool sample_idle = false;
+  bool cgroup_ids = false;
+  std::uint32_t stack_depth = 0;
+  std::uint32_t stack_copy = 0;  // 0 to have the kernel follow frame pointers.
+};
+
+// Throws Error if the event can count nothing with these rights.
+Channel make_channel(const ResolvedEvent& asked, const ChannelOptions& options);
+
+// Samples a second on a busy CPU; 0 where that depends on what programs do.
+double known_rate(const Event& event);
+// It counts things that programs do one by one, rather than time or cycles.
+bool counts_hits(const Event& event);
+// The attr's period or frequency after a slowdown.
+std::uint64_t slowed_period(const perf_event_attr& attr, double slowdown);
+
+struct Multiplexing {
+  std::map<int, double> scales;  // By CPU, for weights; only where the event was off at times.
+  std::optional<double> share_running;  // None if the event was not enabled in between.
+};
+Multiplexing compare_counter_times(const std::map<int, CounterTimes>& before,
+                                   const std::map<int, CounterTimes>& after);
+
+}  // namespace oprof

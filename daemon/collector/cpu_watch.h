@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "libop/base/unique_fd.h"
+
+namespace oprof {
+
+// Hears of CPUs that go offline or come online. Silent in a container, where polling has to do.
+class CpuWatch {
+ public:
+  CpuWatch();
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+  std::vector<int> take_changed_cpus();
+
+ private:
+  UniqueFd socket_;
+};
+
+}  // namespace oprof

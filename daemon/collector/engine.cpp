@@ -1,0 +1,346 @@
+#include "daemon/collector/engine.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "daemon/collector/host.h"
+#include "events/cpus.h"
+#include "events/open.h"
+#include "libop/session/directory.h"
+
+namespace oprof {
+namespace {
+
+// A file must be opened, and a command line read, while its process lives.
+constexpr Nanoseconds kQuietRound = 100 * kMillisecond;
+constexpr Nanoseconds kBusyRound = 10 * kMillisecond;
+constexpr Nanoseconds kBusyAfterExec = kSecond;
+constexpr Nanoseconds kGovernEvery = 100 * kMillisecond;
+// A commit waits this long for samples whose images are still being read, so that they keep
+// their time. A dump waits for as long as reading can take.
+constexpr Nanoseconds kCommitPatience = 500 * kMillisecond;
+constexpr Nanoseconds kDumpPatience = 25 * kSecond;
+constexpr std::size_t kCountsPerSlice = 200'000;
+constexpr std::size_t kMostBacklog = 2;
+constexpr int kDrainingNice = -15;
+
+PipelineConfig pipeline_config(const CollectorConfig& config, std::size_t cpus) {
+  const SessionPaths paths{config.session_directory};
+  const bool system = config.target.kind == Target::Kind::kSystem;
+  return {.images = {.keep_directory = config.keep_images ? paths.images() : "",
+                     .vmlinux = config.settings.vmlinux,
+                     .log = config.log},
+          .tasks = {.procfs = Procfs(),
+                    .root_pid = system ? 0 : static_cast<std::uint32_t>(config.target.pid),
+                    .root_awaits_exec = config.target.kind == Target::Kind::kCommand,
+                    .pid_zero_is_idle = in_initial_pid_namespace()},
+          .workers = static_cast<unsigned>(std::min<std::size_t>(cpus / 8, 15))};
+}
+
+Recording complete_recording(const CollectorConfig& config) {
+  Recording recording = config.recording;
+  recording.host = describe_host();
+  recording.system_wide = config.target.kind == Target::Kind::kSystem;
+  recording.separation = config.settings.separation;
+  return recording;
+}
+
+bool opens_the_same(const SamplingSettings& a, const SamplingSettings& b) {
+  const auto same = [](const ResolvedEvent& x, const ResolvedEvent& y) {
+    // A probe's file may have been rebuilt.
+    return x.spec == y.spec && x.event == y.event &&
+           (x.encodings.empty() || x.encodings[0].can_be_inherited());
+  };
+  return a.stack_depth == b.stack_depth && a.sample_idle == b.sample_idle &&
+         a.ring_budget == b.ring_budget &&
+         std::equal(a.events.begin(), a.events.end(), b.events.begin(), b.events.end(), same);
+}
+
+}  // namespace
+
+CollectorEngine::CollectorEngine(CollectorConfig config)
+    : config_(std::move(config)),
+      scope_{.cpus = online_cpus(),
+             // Without the right, the whole system is still tried, for the kernel's refusal.
+             .privileged = config_.target.kind == Target::Kind::kSystem || may_profile_system(),
+             .list_threads =
+                 [this] {
+                   std::vector<pid_t> threads;
+                   call([&] { threads = pipeline_.tasks().target_threads(); });
+                   return threads;
+                 }},
+      pipeline_(pipeline_config(config_, scope_.cpus.size())),
+      feed_(config_.target, scope_),
+      writer_(
+          SessionPaths{config_.session_directory}.current(), complete_recording(config_),
+          [this](const std::string& line) { log(line); }, config_.after_seal) {
+  wake_.reset(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!wake_) throw os_error("cannot start the collector");
+  pipeline_.set_clock_offset(clock_.offset());
+  const std::lock_guard lock(mutex_);
+  thread_ = std::thread(&CollectorEngine::run, this);
+}
+
+CollectorEngine::~CollectorEngine() {
+  stopping_ = true;
+  eventfd_write(wake_.get(), 1);
+  thread_.join();
+}
+
+void CollectorEngine::log(const std::string& line) const {
+  if (config_.log) config_.log(line);
+}
+
+void CollectorEngine::call(const std::function<void()>& request) {
+  if (!thread_.joinable() || std::this_thread::get_id() == thread_.get_id()) return request();
+  std::future<void> done;
+  {
+    const std::lock_guard lock(mutex_);
+    request_ = std::packaged_task<void()>([&] {
+      request();
+      publish();
+    });
+    done = request_.get_future();
+  }
+  eventfd_write(wake_.get(), 1);
+  done.get();
+}
+
+void CollectorEngine::run() {
+  // A ring of stack copies lasts a quarter of a second, also on a machine that is overloaded.
+  setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), kDrainingNice);
+  while (!stopping_) {
+    std::packaged_task<void()> request;
+    {
+      const std::lock_guard lock(mutex_);
+      request = std::move(request_);
+    }
+    if (request.valid()) request();
+    try {
+      sleep();
+      if (sampling_) step();
+    } catch (const std::exception& failure) {
+      log(fmt::format("sampling has stopped: {}", failure.what()));
+      failure_ = std::current_exception();
+      sampling_ = false;
+      if (sampler_) sampler_->rings().set_enabled(false);
+      publish();
+    }
+  }
+}
+
+Nanoseconds CollectorEngine::round_length() const {
+  const bool execs = horizon_ - pipeline_.tasks().last_exec() < kBusyAfterExec;
+  if (execs && config_.settings.command_lines) return kBusyRound;
+  return config_.target.kind == Target::Kind::kSystem ? kQuietRound : 2 * kBusyRound;
+}
+
+void CollectorEngine::sleep() {
+  enum { kWake, kImages, kCpus };
+  std::vector<pollfd> watched = {{wake_.get(), POLLIN, 0},
+                                 {pipeline_.images().ready_fd(), POLLIN, 0},
+                                 {cpu_watch_.fd(), POLLIN, 0}};
+  const auto watch = [&](const std::vector<int>& descriptors) {
+    for (const int fd : descriptors) watched.push_back({fd, POLLIN, 0});
+  };
+  if (sampling_) {
+    watch(feed_.rings().poll_descriptors());
+    watch(sampler_->rings().poll_descriptors());
+    if (sampler_->waits()) watch(sampler_->waits()->poll_descriptors());
+  }
+  const Nanoseconds timeout = sampling_ ? round_length() : kSecond;
+  poll(watched.data(), watched.size(), static_cast<int>(timeout / kMillisecond));
+
+  eventfd_t ignored = 0;
+  if (watched[kWake].revents != 0) eventfd_read(wake_.get(), &ignored);
+  if (watched[kImages].revents != 0) pipeline_.retry_waiting();
+  if (watched[kCpus].revents != 0) follow_cpus(cpu_watch_.take_changed_cpus());
+  if (!sampling_) pipeline_.images().dispatch();
+}
+
+// The kernel publishes a task record before the task goes on. So once the horizon has passed,
+// everything that led up to an earlier record can be seen, whichever ring is read first.
+void CollectorEngine::round(bool settle_waits) {
+  feed_.gather_cpu_times();
+  horizon_ = record_clock_now();
+  if (SampleSource* waits = sampling_ ? sampler_->waits() : nullptr) {
+    waits->drain(horizon_, settle_waits, pipeline_);
+  }
+  RingSet& tasks = feed_.rings();
+  RingSet& samples = sampler_->rings();
+  records_.clear();
+  tasks.begin_pass(horizon_, /*mark_overflow=*/true, records_);
+  samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
+  pipeline_.consume(records_, horizon_);
+  feed_.deliver_cpu_times(records_, pipeline_.tasks());
+  tasks.end_pass();
+  samples.end_pass();
+  pipeline_.lose({LossCause::kTaskRecords, tasks.take_lost()});
+  pipeline_.lose({LossCause::kRingFull, samples.take_lost()});
+  pipeline_.lose({LossCause::kMalformed, tasks.take_corruptions() + samples.take_corruptions()});
+  pipeline_.tasks().tidy(horizon_);
+}
+
+void CollectorEngine::step() {
+  const Nanoseconds overdue = record_clock_now() - committed_until_ - config_.commit_interval;
+  const bool due = overdue >= kCommitPatience ||
+                   (overdue >= 0 && !pipeline_.has_waiting(horizon_)) ||
+                   pipeline_.counts().open_counts() >= kCountsPerSlice;
+  const std::optional<WallTime> new_offset = clock_.find_step();
+  const bool commits = new_offset || (due && writer_.status().backlog < kMostBacklog);
+  round(/*settle_waits=*/commits);
+  if (commits) {
+    const bool seals = writer_.status().segment_is_full;
+    commit(horizon_, /*final=*/false, /*exact_times=*/seals);
+    if (seals) end_segment();
+  }
+  if (new_offset) {
+    set_clock_offset(*new_offset);
+    log("the clock was set, or the machine was suspended");
+  }
+  if (horizon_ - governed_at_ >= kGovernEvery) govern();
+}
+
+void CollectorEngine::set_clock_offset(WallTime offset) {
+  clock_.move_to(offset);
+  pipeline_.set_clock_offset(offset);
+  pipeline_.counts().open(horizon_);
+}
+
+std::future<void> CollectorEngine::commit(Nanoseconds until, bool final, bool exact_times) {
+  Slice slice = pipeline_.counts().cut(until, final, sampler_->measure_multiplexing());
+  for (const std::string& notice : sampler_->notices()) add_notice(slice.notices, notice);
+  slice.processes =
+      pipeline_.tasks().take_processes(std::exchange(segment_is_new_, false), exact_times);
+  const MachineTimes times = Procfs().machine_times();
+  // The kernel's sums can step back, as when a CPU goes offline.
+  slice.busy_time = std::max<Nanoseconds>(times.busy - committed_times_.busy, 0);
+  slice.idle_time = std::max<Nanoseconds>(times.idle - committed_times_.idle, 0);
+  committed_times_ = times;
+  committed_until_ = until;
+  return writer_.commit(pipeline_.counts().catalog(), std::move(slice));
+}
+
+std::future<void> CollectorEngine::end_segment() {
+  pipeline_.counts().replace_catalog();
+  segment_is_new_ = true;
+  return writer_.seal();
+}
+
+void CollectorEngine::finish_waiting(Nanoseconds before) {
+  while (pipeline_.has_waiting(before)) {
+    if (record_clock_now() - before > kDumpPatience) return pipeline_.give_up_waiting();
+    sleep();
+    if (sampling_) round();
+  }
+}
+
+void CollectorEngine::start() {
+  if (failure_) std::rethrow_exception(failure_);
+  if (sampling_) return;
+  follow_cpus({});
+  feed_.set_enabled(true);
+  horizon_ = record_clock_now();
+  set_clock_offset(clock_.find_step().value_or(clock_.offset()));
+  // Whatever we knew is from before a pause.
+  pipeline_.tasks().on_overflow(0);
+  pipeline_.tasks().survey(horizon_);
+  pipeline_.images().dispatch();
+
+  committed_times_ = Procfs().machine_times();
+  horizon_ = committed_until_ = governed_at_ = record_clock_now();
+  costs_ = measure_costs();
+  pipeline_.counts().open(horizon_);
+  sampler_->set_enabled(true);
+  sampling_ = true;
+}
+
+std::future<void> CollectorEngine::pause() {
+  if (!sampling_) return dump();
+  sampler_->rings().set_enabled(false);
+  round(/*settle_waits=*/true);
+  sampler_->set_enabled(false);
+  feed_.gather_cpu_times();
+  feed_.deliver_cpu_times({}, pipeline_.tasks());
+  feed_.set_enabled(false);
+  sampling_ = false;
+  const Nanoseconds end = horizon_;
+  finish_waiting(end);
+  return commit(end, /*final=*/true, /*exact_times=*/true);
+}
+
+std::future<void> CollectorEngine::dump() {
+  if (failure_) std::rethrow_exception(failure_);
+  if (!sampling_) return writer_.run([](SessionWriter&) {});
+  round(/*settle_waits=*/true);
+  if (pipeline_.has_waiting(horizon_)) {
+    finish_waiting(horizon_);
+    round(/*settle_waits=*/true);
+  }
+  return commit(horizon_, /*final=*/true, /*exact_times=*/true);
+}
+
+std::unique_ptr<Sampler> CollectorEngine::open_sampler(const SamplingSettings& settings) {
+  if (settings.events.empty()) throw Error("there is no event to sample");
+  SamplerContext context{.target = config_.target};
+  bool unchanged = false;
+  call([&] {
+    unchanged = sampler_ && opens_the_same(settings, config_.settings);
+    context.scope = scope_;
+    context.cgroup_ids = pipeline_.tasks().has_cgroup_ids();
+  });
+  if (unchanged) return nullptr;
+  context.add_event = [this](const Event& event) {
+    std::uint32_t number = 0;
+    call([&] { number = pipeline_.counts().add_event(event); });
+    return number;
+  };
+  context.list_processes = [this] {
+    std::vector<pid_t> processes;
+    call([&] { processes = pipeline_.tasks().target_processes(); });
+    return processes;
+  };
+  return std::make_unique<Sampler>(settings, context);
+}
+
+std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
+                                                std::unique_ptr<Sampler> sampler) {
+  if (sampling_) {
+    if (sampler) sampler_->rings().set_enabled(false);
+    round(/*settle_waits=*/true);
+    commit(horizon_, /*final=*/false, /*exact_times=*/false);
+    if (sampler) sampler_->set_enabled(false);
+  }
+  if (settings.separation != config_.settings.separation) {
+    end_segment();
+    writer_.run([separation = settings.separation](SessionWriter& writer) {
+      writer.set_separation(separation);
+    });
+  }
+  if (settings.vmlinux != config_.settings.vmlinux)
+    pipeline_.images().set_vmlinux(settings.vmlinux);
+  const bool new_budget = sampler || settings.max_overhead != config_.settings.max_overhead;
+  config_.settings = std::move(settings);
+  if (sampler) sampler_.swap(sampler);
+
+  pipeline_.set_injected_events(sampler_->wait_events());
+  pipeline_.set_keep_idle(config_.settings.sample_idle);
+  pipeline_.counts().set_image_filter(config_.settings.image_filter);
+  pipeline_.tasks().set_command_lines(config_.settings.command_lines);
+  // Totals of waits arrive as late as the next commit.
+  pipeline_.tasks().set_linger(sampler_->waits() ? 2 * config_.commit_interval + kSecond : kSecond);
+  if (new_budget) {
+    budget_.set_limit(config_.settings.max_overhead, sampler_->known_samples_per_second());
+    sampler_->govern(kSecond, budget_.slowdown(), pipeline_);
+  }
+  if (sampling_ && sampler) sampler_->set_enabled(true);
+  return sampler;
+}
+
+}  // namespace oprof

@@ -1,0 +1,114 @@
+// What CollectorEngine does now and then: rates, CPUs that come and go, and statistics.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include "daemon/collector/engine.h"
+#include "events/cpus.h"
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kUpkeepEvery = kSecond;
+
+Nanoseconds own_process_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return time.tv_sec * kSecond + time.tv_nsec;
+}
+
+bool holds(const std::vector<int>& cpus, int cpu) {
+  return std::find(cpus.begin(), cpus.end(), cpu) != cpus.end();
+}
+
+}  // namespace
+
+CollectorEngine::Costs CollectorEngine::measure_costs() {
+  return {.time = horizon_,
+          .busy = Procfs().machine_times().busy,
+          .own_cpu = own_process_cpu_time() + pipeline_.images().helper_cpu_time(),
+          .samples = pipeline_.samples_seen()};
+}
+
+void CollectorEngine::govern() {
+  const bool upkeep = horizon_ - costs_.time >= kUpkeepEvery;
+  if (upkeep) {
+    const Costs before = std::exchange(costs_, measure_costs());
+    budget_.observe(costs_.time - before.time, costs_.busy - before.busy,
+                    costs_.own_cpu - before.own_cpu, costs_.samples - before.samples);
+  }
+  sampler_->govern(horizon_ - std::exchange(governed_at_, horizon_), budget_.slowdown(), pipeline_);
+  for (const std::string& notice : sampler_->notices()) pipeline_.notice(notice);
+  if (!upkeep) return;
+  follow_cpus(feed_.rings().find_dead_cpus());
+  publish();
+}
+
+void CollectorEngine::follow_cpus(std::vector<int> changed) {
+  if (!sampler_) return;
+  const std::vector<int> online = online_cpus();
+  // An event on a task outlives its CPU, and must not be opened twice.
+  if (!scope_.privileged) changed.clear();
+  if (changed.empty() && online == scope_.cpus && online == feed_.rings().cpus()) return;
+  if (sampling_) round();
+  for (RingSet* rings : {&feed_.rings(), &sampler_->rings()}) {
+    for (const int cpu : rings->cpus()) {
+      if (scope_.privileged && (holds(changed, cpu) || !holds(online, cpu))) rings->remove_cpu(cpu);
+    }
+    const std::vector<int> open = rings->cpus();
+    for (const int cpu : online) {
+      try {
+        if (!holds(open, cpu)) rings->add_cpu(cpu);
+      } catch (const Error& refusal) {
+        pipeline_.notice(fmt::format("CPU {} is not sampled: {}.", cpu, refusal.what()));
+      }
+    }
+  }
+  if (online != scope_.cpus) log("CPUs online: " + format_cpu_list(online));
+  scope_.cpus = online;
+  // Tasks ran on a returning CPU before we listened there.
+  if (sampling_) pipeline_.tasks().on_overflow(record_clock_now());
+}
+
+void CollectorEngine::publish() {
+  if (!sampler_) return;
+  const Totals& totals = pipeline_.counts().totals();
+  CollectorStatistics fresh{.sampling = sampling_,
+                            .per_cpu = scope_.privileged,
+                            .samples = totals.samples,
+                            .unmapped_samples = totals.unmapped,
+                            .truncated_stacks = totals.truncated,
+                            .losses = totals.losses,
+                            .notices = sampler_->notices(),
+                            .overhead = sampling_ ? budget_.percent() : 0,
+                            .ring_bytes = feed_.rings().ring_bytes() * scope_.cpus.size(),
+                            .cpus = static_cast<std::uint32_t>(scope_.cpus.size()),
+                            .workers = static_cast<std::uint32_t>(pipeline_.threads()),
+                            .processes = pipeline_.tasks().process_count()};
+  sampler_->describe(totals, fresh);
+  for (const std::string& notice : fresh.notices) {
+    if (std::find(logged_notices_.begin(), logged_notices_.end(), notice) ==
+        logged_notices_.end()) {
+      log(notice);
+    }
+  }
+  logged_notices_ = fresh.notices;
+  const std::lock_guard lock(mutex_);
+  statistics_ = std::move(fresh);
+}
+
+CollectorStatistics CollectorEngine::statistics() const {
+  std::unique_lock lock(mutex_);
+  CollectorStatistics statistics = statistics_;
+  lock.unlock();
+  const SliceWriter::Status disk = writer_.status();
+  add_loss(statistics.losses, {LossCause::kDiskFull, disk.lost_samples});
+  statistics.last_commit = disk.last_commit;
+  statistics.storage_error = disk.error;
+  statistics.own_cpu_time = own_process_cpu_time() + pipeline_.images().helper_cpu_time();
+  return statistics;
+}
+
+}  // namespace oprof

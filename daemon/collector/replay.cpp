@@ -1,0 +1,158 @@
+#include "daemon/collector/replay.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+
+#include "daemon/pipeline/pipeline.h"
+#include "libop/base/error.h"
+#include "libop/session/directory.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::size_t kRecordsPerBatch = 2048;
+constexpr std::size_t kMostCountsPerSlice = 200'000;
+constexpr Nanoseconds kLongestSlice = kMinute;
+constexpr std::uint32_t kFirstToolRecord = 64;  // Types from here on are perf's, not the kernel's.
+
+PipelineConfig offline_config(const ReplayConfig& config) {
+  return {.images = {.keep_directory =
+                         config.keep_images ? SessionPaths{config.session_directory}.images() : "",
+                     .vmlinux = config.vmlinux,
+                     .offline = true,
+                     .log = config.log},
+          .workers = config.workers};
+}
+
+}  // namespace
+
+struct Replay::State {
+  explicit State(ReplayConfig given)
+      : config(std::move(given)),
+        pipeline(offline_config(config)),
+        writer(config.profile_directory, config.recording) {}
+
+  [[nodiscard]] const Stream& stream_of(Bytes record) const {
+    const auto found = by_id.find(id_of(record, streams[0].attr));
+    return found == by_id.end() ? streams[0] : *found->second;
+  }
+
+  // There is no ring to overflow, so samples wait for their images here and now.
+  void take(std::vector<RecordRef>& batch) {
+    if (!started) {
+      const auto first = std::find_if(batch.begin(), batch.end(),
+                                      [](const RecordRef& record) { return record.time != 0; });
+      if (first != batch.end()) {
+        started = true;
+        slice_start = first->time;
+        pipeline.counts().open(slice_start);
+      }
+      // What perf announces of older processes has no time. It is as old as the first record.
+      for (auto record = batch.begin(); record != first; ++record) record->time = slice_start;
+    }
+    latest = std::max(latest, batch.back().time);
+    pipeline.consume(batch, latest);
+    while (pipeline.has_waiting(latest)) {
+      pollfd ready{pipeline.images().ready_fd(), POLLIN, 0};
+      poll(&ready, 1, 200);
+      pipeline.retry_waiting();
+    }
+    pipeline.tasks().tidy(latest);
+    if (latest - slice_start >= kLongestSlice ||
+        pipeline.counts().open_counts() >= kMostCountsPerSlice) {
+      commit(/*final=*/false);
+    }
+  }
+
+  void commit(bool final) {
+    slice_start = ++latest;
+    Slice slice = pipeline.counts().cut(latest, final);
+    slice.processes = pipeline.tasks().take_processes(std::exchange(segment_is_new, false), false);
+    writer.commit(pipeline.counts().catalog(), slice, /*durable=*/false);
+    if (!final && !writer.segment_is_full()) return;
+    writer.seal();
+    pipeline.counts().replace_catalog();
+    segment_is_new = true;
+  }
+
+  ReplayConfig config;
+  Pipeline pipeline;
+  SessionWriter writer;
+  std::vector<Stream> streams;
+  std::unordered_map<std::uint64_t, const Stream*> by_id;
+  std::vector<RecordRef> pending;
+  std::deque<std::vector<std::uint64_t>> realigned;
+  bool started = false;
+  bool segment_is_new = true;
+  Nanoseconds slice_start = 0;
+  Nanoseconds latest = 0;
+};
+
+Replay::Replay(ReplayConfig config) {
+  if (config.events.empty()) throw Error("the recording has no events");
+  state_ = std::make_unique<State>(std::move(config));
+  state_->pipeline.set_clock_offset(state_->config.clock_offset);
+  state_->streams.reserve(state_->config.events.size());
+  for (const ReplayEvent& event : state_->config.events) {
+    state_->streams.push_back({event.attr, state_->pipeline.counts().add_event(event.event)});
+    for (const std::uint64_t id : event.ids) state_->by_id[id] = &state_->streams.back();
+  }
+}
+
+Replay::~Replay() = default;
+
+void Replay::add(Bytes records) {
+  while (!records.empty()) {
+    const perf_event_header header = header_of(records);
+    if (header.size < sizeof header || header.size > records.size()) {
+      throw Error("a record in the recording is damaged or cut short");
+    }
+    Bytes record = records.first(header.size);
+    records = records.subspan(header.size);
+    if (header.type >= kFirstToolRecord) continue;
+    if (reinterpret_cast<std::uintptr_t>(record.data()) % 8 != 0) {
+      std::vector<std::uint64_t>& copy = state_->realigned.emplace_back((record.size() + 7) / 8);
+      std::memcpy(copy.data(), record.data(), record.size());
+      record = std::as_bytes(std::span(copy)).first(record.size());
+    }
+    const Stream& stream = state_->stream_of(record);
+    state_->pending.push_back({time_of(record, stream.attr), record, &stream});
+  }
+}
+
+void Replay::flush(std::uint64_t time) {
+  std::vector<RecordRef>& pending = state_->pending;
+  sort_by_time(pending);
+  const auto end = std::partition_point(pending.begin(), pending.end(), [&](const RecordRef& ref) {
+    return static_cast<std::uint64_t>(ref.time) < time;
+  });
+  std::vector<RecordRef> batch;
+  for (auto next = pending.begin(); next != end;) {
+    // Records without a time go with the first that has one.
+    const auto timed = std::find_if(next, end, [](const RecordRef& ref) { return ref.time != 0; });
+    const auto last = timed + std::min<std::ptrdiff_t>(end - timed, kRecordsPerBatch);
+    batch.assign(std::exchange(next, last), last);
+    state_->take(batch);
+  }
+  pending.erase(pending.begin(), end);
+  if (pending.empty()) state_->realigned.clear();
+}
+
+CollectorStatistics Replay::finish() {
+  flush();
+  if (!state_->started) state_->pipeline.counts().open(state_->latest);
+  state_->commit(/*final=*/true);
+  const Totals& totals = state_->pipeline.counts().totals();
+  return {.samples = totals.samples,
+          .unmapped_samples = totals.unmapped,
+          .truncated_stacks = totals.truncated,
+          .losses = totals.losses,
+          .workers = static_cast<std::uint32_t>(state_->pipeline.threads())};
+}
+
+}  // namespace oprof

@@ -1,0 +1,223 @@
+#include "daemon/collector/sampler.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "daemon/waits/waits.h"
+#include "events/open.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+// For each CPU. At the kernel's cost per sample, this is a quarter of it.
+constexpr double kMostSamplesPerSecond = 20'000;
+constexpr double kInterruptBurst = 4'000;
+constexpr double kHitBurst = 1'000'000;
+constexpr double kHitBurstWithStacks = 200'000;
+constexpr double kFullyRunning = 0.99;
+
+bool kernel_gives_cgroup_ids() {
+  perf_event_attr attr{};
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.config = PERF_COUNT_SW_DUMMY;
+  attr.disabled = attr.exclude_kernel = 1;
+  attr.sample_type = PERF_SAMPLE_CGROUP;
+  return static_cast<bool>(try_open_event(attr, {.pid = 0}));
+}
+
+FloodGuard guard_for(const Event& event) {
+  if (!counts_hits(event)) return {kMostSamplesPerSecond, kInterruptBurst};
+  return {kMostSamplesPerSecond, event.stack_depth != 0 ? kHitBurstWithStacks : kHitBurst};
+}
+
+}  // namespace
+
+Sampler::Sampler(const SamplingSettings& settings, const SamplerContext& context) {
+  open_waits(settings, context);
+  open_rings(settings, context);
+  for (const Channel& channel : rings_->channels()) {
+    const perf_event_attr& attr = channel.resolved.encodings[0].attr;
+    tunings_.push_back({attr, guard_for(channel.resolved.event), attr.sample_period});
+  }
+}
+
+void Sampler::open_waits(const SamplingSettings& settings, const SamplerContext& context) {
+  SourceConfig config{.from_exec = context.target.kind == Target::Kind::kCommand};
+  for (const ResolvedEvent& asked : settings.events) {
+    if (!asked.event.measures_waiting()) continue;
+    config.events.push_back(asked.event);
+    config.events.back().stack_depth = settings.stack_depth;
+    wait_events_.push_back(context.add_event(config.events.back()));
+    wait_specs_.push_back(asked.spec);
+  }
+  if (config.events.empty()) return;
+  if (context.target.kind != Target::Kind::kSystem) config.processes = context.list_processes();
+  waits_ = open_wait_source(config);
+}
+
+void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext& context) {
+  ChannelOptions options{
+      .target = context.target.kind,
+      .privileged = context.scope.privileged,
+      .sees_kernel = context.scope.privileged || may_profile_kernel(),
+      .sample_idle = settings.sample_idle,
+      .cgroup_ids = context.cgroup_ids && context.scope.privileged && kernel_gives_cgroup_ids(),
+      .stack_depth = settings.stack_depth};
+  RingDemand demand{.cpus = static_cast<std::uint32_t>(context.scope.cpus.size()),
+                    .stack_copies = settings.stack_depth != 0 && user_register_mask() != 0,
+                    .budget = settings.ring_budget};
+  std::vector<const ResolvedEvent*> sampled;
+  for (const ResolvedEvent& asked : settings.events) {
+    if (asked.encodings.empty()) continue;
+    sampled.push_back(&asked);
+    const double rate = known_rate(asked.event);
+    known_rate_ += rate;
+    demand.bursts = demand.bursts || (rate == 0 && counts_hits(asked.event));
+    demand.samples_per_second += rate == 0 && !counts_hits(asked.event) ? 4000 : rate;
+  }
+
+  bool memlock_binds = false;
+  while (!rings_) {
+    plan_ = plan_rings(demand);
+    options.stack_copy = plan_.stack_copy;
+    std::vector<Channel> channels;
+    for (const ResolvedEvent* asked : sampled) {
+      channels.push_back(make_channel(*asked, options));
+      channels.back().event = context.add_event(channels.back().resolved.event);
+    }
+    try {
+      rings_ = std::make_unique<RingSet>(context.scope, plan_.ring_bytes, std::move(channels));
+    } catch (const RingTooLarge&) {
+      memlock_binds = true;
+      demand.budget = plan_.ring_bytes / 2 * demand.cpus;
+      if (plan_rings(demand).ring_bytes == plan_.ring_bytes) throw;
+    }
+  }
+
+  if (sampled.empty()) return;
+  if (plan_.copy_was_cut) {
+    fixed_notices_.push_back(fmt::format(
+        "Samples copy only {} of the stack, so deep stacks may be truncated: {}.",
+        format_size(plan_.stack_copy),
+        memlock_binds ? "the limit on locked memory keeps the rings small (raise `ulimit -l`)"
+                      : "the rings are small for this rate (raise --buffer-size)"));
+  }
+  if (!options.sees_kernel) {
+    fixed_notices_.emplace_back(
+        "Time in the kernel was not sampled: that takes root, or kernel.perf_event_paranoid=1.");
+  }
+}
+
+void Sampler::set_enabled(bool enabled) {
+  rings_->set_enabled(enabled);
+  if (waits_) waits_->set_enabled(enabled);
+}
+
+void Sampler::govern(Nanoseconds elapsed, double budget_slowdown, Pipeline& pipeline) {
+  const std::vector<std::uint64_t> peaks = rings_->take_peak_counts();
+  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
+    Tuning& tuning = tunings_[channel];
+    const FloodGuard before = tuning.guard;
+    // One throttle is a burst, which the kernel has dealt with.
+    const bool throttled = pipeline.take_throttles(rings_->channels()[channel].event) > 4;
+    tuning.guard.observe(elapsed, peaks[channel], throttled);
+    const std::uint64_t period =
+        slowed_period(tuning.asked, tuning.guard.slowdown() * budget_slowdown);
+    if (period == tuning.period) continue;
+    if (rings_->set_period(channel, period)) {
+      tuning.period = period;
+      tuning.flooded = tuning.guard.slowdown() > 1;
+    } else {
+      tuning.guard = before;
+    }
+  }
+}
+
+Aggregator::WeightScale Sampler::measure_multiplexing() {
+  std::map<std::pair<std::uint32_t, int>, double> scales;
+  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
+    const Channel& opened = rings_->channels()[channel];
+    if (opened.resolved.event.kind != EventKind::kHardware) continue;
+    Tuning& tuning = tunings_[channel];
+    const std::map<int, CounterTimes> times = rings_->counter_times(channel);
+    const Multiplexing measured = compare_counter_times(tuning.times, times);
+    tuning.times = times;
+    tuning.share_running = measured.share_running.value_or(tuning.share_running);
+    for (const auto& [cpu, scale] : measured.scales) scales[{opened.event, cpu}] = scale;
+  }
+  if (scales.empty()) return {};
+  return [scales](std::uint32_t event, std::uint32_t cpu) {
+    auto found = scales.find({event, static_cast<int>(cpu)});
+    if (found == scales.end()) found = scales.find({event, -1});
+    return found == scales.end() ? 1.0 : found->second;
+  };
+}
+
+std::string Sampler::running_spec(std::size_t channel) const {
+  const ResolvedEvent& resolved = rings_->channels()[channel].resolved;
+  const Event& event = resolved.event;
+  const Tuning& tuning = tunings_[channel];
+  std::string count = std::to_string(tuning.period);
+  if (event.frequency_hz != 0) {
+    const double rate = static_cast<double>(tuning.period);
+    count = fmt::format("{:.0f}Hz", tuning.asked.freq ? rate : std::max(1.0, kSecond / rate));
+  }
+  // The last four fields are the count, the unit mask and the two modes.
+  std::vector<std::string_view> fields = split(resolved.spec, ':');
+  if (fields.size() < 5) return resolved.spec;
+  fields[fields.size() - 4] = count;
+  fields[fields.size() - 2] = event.kernel ? "1" : "0";
+  return join({fields.begin(), fields.end()}, ":");
+}
+
+std::vector<std::string> Sampler::notices() const {
+  std::vector<std::string> notices = fixed_notices_;
+  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
+    const Tuning& tuning = tunings_[channel];
+    const std::string& name = rings_->channels()[channel].resolved.event.name;
+    if (tuning.flooded) {
+      notices.push_back(fmt::format(
+          "{} fired too often, so its count was raised; weights and shares remain true.", name));
+    } else if (tuning.period != tuning.asked.sample_period) {
+      notices.push_back(
+          fmt::format("{} was sampled less often to stay within --max-overhead; weights and shares "
+                      "remain true.",
+                      name));
+    }
+    if (tuning.share_running == 0) {
+      notices.push_back(fmt::format(
+          "{} never got a counter: another profiler or the NMI watchdog holds it (sysctl "
+          "kernel.nmi_watchdog=0 frees one).",
+          name));
+    } else if (tuning.share_running < kFullyRunning) {
+      notices.push_back(fmt::format(
+          "{} shared a counter with other events (multiplexing); its weights are scaled up to "
+          "make up for the time that it was off.",
+          name));
+    }
+  }
+  return notices;
+}
+
+void Sampler::describe(const Totals& totals, CollectorStatistics& statistics) const {
+  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
+    const Channel& opened = rings_->channels()[channel];
+    const Totals::OfEvent& total = totals.events[opened.event];
+    statistics.events.push_back(
+        {running_spec(channel), total.samples, tunings_[channel].share_running});
+    if (opened.resolved.event.kind == EventKind::kTimer && statistics.sampled_cpu_time < 0) {
+      statistics.sampled_cpu_time = static_cast<Nanoseconds>(total.weight);
+    }
+  }
+  for (std::size_t i = 0; i < wait_events_.size(); ++i) {
+    statistics.events.push_back({wait_specs_[i], totals.events[wait_events_[i]].samples});
+  }
+  statistics.ring_bytes += rings_->ring_bytes() * rings_->cpus().size();
+  statistics.stack_copy_bytes = plan_.stack_copy;
+}
+
+}  // namespace oprof

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/collector/channels.h"
+#include "daemon/collector/config.h"
+#include "daemon/collector/governor.h"
+#include "daemon/collector/sample_source.h"
+#include "daemon/pipeline/pipeline.h"
+#include "daemon/rings/ring_plan.h"
+#include "daemon/rings/ring_set.h"
+
+namespace oprof {
+
+// What a Sampler needs from the rest of the collector while it opens.
+struct SamplerContext {
+  Target target;
+  RingScope scope;
+  bool cgroup_ids = false;
+  std::function<std::uint32_t(const Event&)> add_event;
+  std::function<std::vector<pid_t>()> list_processes;
+};
+
+// The open events of one set of settings, and their rates.
+class Sampler {
+ public:
+  // Opens them disabled, or throws Error.
+  Sampler(const SamplingSettings& settings, const SamplerContext& context);
+
+  RingSet& rings() { return *rings_; }
+  SampleSource* waits() { return waits_.get(); }
+  [[nodiscard]] const std::vector<std::uint32_t>& wait_events() const { return wait_events_; }
+  void set_enabled(bool enabled);
+
+  // Looks at how often each event has fired, and sets the periods. Not during a pass.
+  void govern(Nanoseconds elapsed, double budget_slowdown, Pipeline& pipeline);
+  // Measures multiplexing since the last call, and gives what makes up for it.
+  Aggregator::WeightScale measure_multiplexing();
+
+  [[nodiscard]] double known_samples_per_second() const { return known_rate_; }
+  [[nodiscard]] std::vector<std::string> notices() const;
+  // Fills in what concerns the events and rings.
+  void describe(const Totals& totals, CollectorStatistics& statistics) const;
+
+ private:
+  struct Tuning {
+    perf_event_attr asked{};
+    FloodGuard guard;
+    std::uint64_t period = 0;  // In force, in the terms of `asked`.
+    bool flooded = false;
+    std::map<int, CounterTimes> times;
+    double share_running = 1;
+  };
+
+  void open_rings(const SamplingSettings& settings, const SamplerContext& context);
+  void open_waits(const SamplingSettings& settings, const SamplerContext& context);
+  [[nodiscard]] std::string running_spec(std::size_t channel) const;
+
+  std::unique_ptr<RingSet> rings_;
+  std::vector<Tuning> tunings_;  // By channel.
+  std::unique_ptr<SampleSource> waits_;
+  std::vector<std::uint32_t> wait_events_;
+  std::vector<std::string> wait_specs_;
+  RingPlan plan_;
+  double known_rate_ = 0;
+  std::vector<std::string> fixed_notices_;
+};
+
+}  // namespace oprof

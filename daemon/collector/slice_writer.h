@@ -1,0 +1,72 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "libop/model/slice.h"
+#include "libop/store/session_writer.h"
+
+namespace oprof {
+
+// Runs a SessionWriter on a thread of its own, so that a slow disk never holds up the rings.
+// That thread keeps a copy of the catalog, which each commit brings up to date.
+// Requests come from one thread, and are carried out in order.
+class SliceWriter {
+ public:
+  struct Status {
+    std::size_t backlog = 0;  // Requests not yet carried out.
+    bool segment_is_full = false;
+    std::uint64_t lost_samples = 0;
+    WallTime last_commit = 0;
+    std::string error;
+  };
+
+  SliceWriter(std::string profile_directory, Recording recording,
+              std::function<void(const std::string&)> log, std::function<void()> after_seal);
+  SliceWriter(const SliceWriter&) = delete;
+  SliceWriter& operator=(const SliceWriter&) = delete;
+  ~SliceWriter();  // Carries out what is queued.
+
+  // If it fails, its samples are counted as lost in the next slice that can be stored.
+  std::future<void> commit(const Catalog& catalog, Slice slice);
+  // The next commit must bring a new catalog.
+  std::future<void> seal();
+  std::future<void> run(std::function<void(SessionWriter&)> action);
+
+  [[nodiscard]] Status status() const;
+
+ private:
+  void serve();
+  void store(Slice& slice);
+  void carry_over(Slice& slice, const std::string& error);
+
+  SessionWriter writer_;
+  std::function<void(const std::string&)> log_;
+  std::function<void()> after_seal_;
+  struct {
+    std::size_t symbols = 0;
+    std::size_t stacks = 0;
+    std::size_t strings = 0;
+  } sent_;  // Rows that the copy has, or has on their way.
+
+  // The writing thread's.
+  Catalog copy_;
+  std::vector<Loss> unstored_losses_;
+  std::vector<Process> unstored_processes_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::packaged_task<void()>> queue_;
+  Status status_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace oprof

@@ -1,0 +1,97 @@
+#include "daemon/collector/task_feed.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "events/open.h"
+
+namespace oprof {
+namespace {
+
+// A process takes about 1 KiB of records. Locked memory is scarce without privilege.
+constexpr std::size_t kTaskRingBytes = 512 << 10;
+constexpr std::size_t kUnprivilegedTaskRingBytes = 128 << 10;
+constexpr std::size_t kClockRingBytes = 64 << 10;
+
+perf_event_attr software_attr(perf_sw_ids config) {
+  perf_event_attr attr{};
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.config = config;
+  attr.exclude_kernel = 1;
+  attr.exclude_hv = 1;
+  return attr;
+}
+
+std::vector<Channel> one_channel(perf_event_attr attr, bool inherited) {
+  prepare_for_ring(attr);
+  return {{.resolved = {.event = {.name = "processes"}, .encodings = {{.attr = attr}}},
+           .inherited = inherited}};
+}
+
+}  // namespace
+
+TaskFeed::TaskFeed(const Target& target, const RingScope& scope) : target_(target) {
+  perf_event_attr attr = software_attr(PERF_COUNT_SW_DUMMY);
+  attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
+  attr.ksymbol = scope.privileged;
+  records_ = std::make_unique<RingSet>(
+      scope, scope.privileged ? kTaskRingBytes : kUnprivilegedTaskRingBytes,
+      one_channel(attr, !scope.privileged));
+}
+
+void TaskFeed::open_clocks(const RingScope& scope) {
+  perf_event_attr attr = software_attr(PERF_COUNT_SW_TASK_CLOCK);
+  if (target_.kind == Target::Kind::kCommand) first_clock_ = try_open_event(attr, {target_.pid});
+  attr.inherit_stat = 1;
+  try {
+    clocks_ = std::make_unique<RingSet>(scope, kClockRingBytes, one_channel(attr, true));
+  } catch (const Error&) {
+    clocks_.reset();  // Processes are stored without a CPU time.
+  }
+}
+
+void TaskFeed::set_enabled(bool enabled) {
+  accounting_ = enabled ? ExitAccounting::open() : nullptr;
+  if (enabled && !accounting_ && !clocks_ && target_.kind != Target::Kind::kSystem) {
+    open_clocks(records_->scope());
+  }
+  records_->set_enabled(enabled);
+  if (clocks_) clocks_->set_enabled(enabled);
+}
+
+void TaskFeed::gather_cpu_times() {
+  if (accounting_) accounting_->read(accounts_);
+  if (!clocks_) return;
+  std::vector<RecordRef> records;
+  clocks_->begin_pass(std::numeric_limits<Nanoseconds>::max(), false, records);
+  for (const RecordRef& record : records) {
+    if (header_of(record.bytes).type != PERF_RECORD_READ) continue;
+    if (const auto count = decode_read(record.bytes)) {
+      accounts_.push_back({count->tid, static_cast<Nanoseconds>(count->value)});
+    }
+  }
+  clocks_->end_pass();
+}
+
+void TaskFeed::deliver_cpu_times(const std::vector<RecordRef>& records, TaskTable& tasks) {
+  const auto first = static_cast<std::uint32_t>(target_.pid);
+  const auto ends_first_thread = [&](const RecordRef& record) {
+    return header_of(record.bytes).type == PERF_RECORD_EXIT &&
+           decode_life(record.bytes).value_or(LifeRecord{}).tid == first;
+  };
+  if (first_clock_ && std::any_of(records.begin(), records.end(), ends_first_thread)) {
+    Nanoseconds cpu_time = 0;
+    if (read(first_clock_.get(), &cpu_time, sizeof cpu_time) > 0) {
+      accounts_.push_back({first, cpu_time});
+    }
+    first_clock_.reset();
+  }
+  for (const ThreadAccount& account : accounts_) {
+    tasks.on_thread_cpu_time(account.tid, account.cpu_time);
+  }
+  accounts_.clear();
+}
+
+}  // namespace oprof

@@ -1,0 +1,138 @@
+#include "daemon/pipeline/aggregator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+// Reached only while the disk hangs and no slice can be handed over.
+constexpr std::size_t kMostOpenCounts = 2'000'000;
+
+enum FilterVerdict : std::uint8_t { kUndecided, kKept, kDropped };
+
+}  // namespace
+
+std::uint32_t Aggregator::add_event(const Event& event) {
+  const auto number = std::find(events_.begin(), events_.end(), event) - events_.begin();
+  if (number == std::ssize(events_)) {
+    events_.push_back(event);
+    totals_.events.emplace_back();
+  }
+  return static_cast<std::uint32_t>(number);
+}
+
+void Aggregator::set_image_filter(std::vector<std::string> globs) {
+  filter_ = std::move(globs);
+  filter_verdicts_.clear();
+}
+
+bool Aggregator::passes_filter(ImageId image) {
+  if (image >= filter_verdicts_.size()) filter_verdicts_.resize(image + 1, kUndecided);
+  if (filter_verdicts_[image] == kUndecided) {
+    const std::string& path = catalog().images[image].path;
+    const bool kept = std::any_of(filter_.begin(), filter_.end(), [&](const std::string& glob) {
+      return glob == path || glob_matches(glob, path);
+    });
+    filter_verdicts_[image] = kept ? kKept : kDropped;
+  }
+  return filter_verdicts_[image] == kKept;
+}
+
+TaskId Aggregator::task_id(TaskIdentity& identity, ImageId application) {
+  if (identity.slice != slice_number_ || identity.application != application) {
+    identity.slice = slice_number_;
+    identity.application = application;
+    identity.task = table_.task({.pid = identity.pid,
+                                 .tid = identity.tid,
+                                 .process_start = identity.process_start,
+                                 .application = application,
+                                 .comm = names_.string(identity.comm),
+                                 .cgroup = names_.string(identity.cgroup)});
+  }
+  return identity.task;
+}
+
+void Aggregator::add(const Job& job, const Frames& frames) {
+  const std::uint64_t samples = job.wait ? job.wait->samples : 1;
+  if (slice_.counts.size() >= kMostOpenCounts) return lose({LossCause::kBacklog, samples});
+  if (!filter_.empty()) {
+    // The leaf alone decides, so that the stacks of dropped samples stay out of the catalog.
+    const InternedSample leaf = images_.intern(
+        {{frames.frames.front()}, StackEnd::kNotRecorded, frames.application, frames.time}, names_);
+    if (!passes_filter(leaf.application) && !passes_filter(catalog().locations[leaf.leaf].image)) {
+      return;
+    }
+  }
+  InternedSample place = images_.intern(frames, names_);
+  if (job.wait && !job.wait->has_place) place = {.application = place.application};
+
+  const WallTime time = std::max(job.raw.time + clock_offset_, slice_.range.begin);
+  const Count count{.event = job.event,
+                    .task = task_id(*job.task, place.application),
+                    .cpu = job.cpu,
+                    .leaf = place.leaf,
+                    .callers = place.callers,
+                    .time = round_down(time, kTick),
+                    .samples = samples,
+                    .weight = job.weight};
+  totals_.events[job.event].samples += samples;
+  totals_.events[job.event].weight += job.weight;
+  totals_.samples += samples;
+  if (job.wait) return add_wait(count, *job.wait, time);
+  totals_.unmapped += frames.frames.front().image == nullptr ? 1 : 0;
+  totals_.truncated += is_truncated(frames.end) ? 1 : 0;
+  table_.add(count);
+}
+
+void Aggregator::add_wait(Count count, const WaitDetail& wait, WallTime end) {
+  count.label = names_.label({names_.string(wait.subject), names_.string(wait.peer), wait.failed});
+  const WallTime begin = std::max(end - wait.span, slice_.range.begin);
+  const auto whole = static_cast<double>(count.weight);
+  for (WallTime from = begin; from < count.time; from = round_down(from, kTick) + kTick) {
+    Count part = count;
+    part.time = round_down(from, kTick);
+    part.samples = 0;
+    const double share = static_cast<double>(part.time + kTick - from) / (end - begin);
+    part.weight = std::min(count.weight, static_cast<std::uint64_t>(whole * share));
+    count.weight -= part.weight;
+    if (part.weight != 0) table_.add(part);
+  }
+  count.longest = wait.longest;
+  table_.add(count);
+}
+
+void Aggregator::lose(Loss loss) {
+  add_loss(slice_.losses, loss);
+  add_loss(totals_.losses, loss);
+}
+
+Slice Aggregator::cut(Nanoseconds time, bool final, const WeightScale& scale) {
+  for (const std::string& sentence : images_.prepare_commit(names_, final)) notice(sentence);
+  Slice slice = std::exchange(slice_, {});
+  table_.restart();
+  ++slice_number_;
+  open(time);
+  slice.range.end = std::max(slice_.range.begin, slice.range.begin + 1);
+
+  std::vector<EventId> ids(events_.size(), ~EventId{0});
+  const WallTime last_tick = round_down(slice.range.end - 1, kTick);
+  for (Count& count : slice.counts) {
+    if (scale) count.weight = std::llround(count.weight * scale(count.event, count.cpu));
+    if (ids[count.event] == ~EventId{0}) ids[count.event] = names_.event(events_[count.event]);
+    count.event = ids[count.event];
+    count.time = std::min(count.time, last_tick);
+  }
+  return slice;
+}
+
+void Aggregator::replace_catalog() {
+  names_ = {};
+  filter_verdicts_.clear();
+  images_.catalog_replaced();
+}
+
+}  // namespace oprof

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "daemon/images/registry.h"
+#include "daemon/pipeline/job.h"
+#include "libop/model/catalog_builder.h"
+#include "libop/model/slice.h"
+
+namespace oprof {
+
+// Since the start.
+struct Totals {
+  struct OfEvent {
+    std::uint64_t samples = 0;
+    std::uint64_t weight = 0;
+  };
+  std::vector<OfEvent> events;
+  std::uint64_t samples = 0;
+  std::uint64_t unmapped = 0;
+  std::uint64_t truncated = 0;
+  std::vector<Loss> losses;
+};
+
+// Sums samples into the open slice, and keeps the catalog that it refers to.
+class Aggregator {
+ public:
+  // What to multiply the weights of an event on a CPU by.
+  using WeightScale = std::function<double(std::uint32_t event, std::uint32_t cpu)>;
+
+  explicit Aggregator(ImageRegistry& images) : images_(images) {}
+
+  // The number stays valid from catalog to catalog.
+  std::uint32_t add_event(const Event& event);
+  [[nodiscard]] const Event& event(std::uint32_t number) const { return events_[number]; }
+  void set_image_filter(std::vector<std::string> globs);
+  void set_clock_offset(WallTime offset) { clock_offset_ = offset; }
+
+  void add(const Job& job, const Frames& frames);
+  void lose(Loss loss);
+  void notice(const std::string& sentence) { add_notice(slice_.notices, sentence); }
+
+  // Starts the slice. A sample from before then is counted in its first tick.
+  void open(Nanoseconds time) { slice_.range.begin = time + clock_offset_; }
+  // Ends the slice, and starts the next at the same moment.
+  Slice cut(Nanoseconds time, bool final, const WeightScale& scale = {});
+  // Right after a cut, to start a segment.
+  void replace_catalog();
+
+  [[nodiscard]] const Catalog& catalog() const { return names_.catalog(); }
+  [[nodiscard]] std::size_t open_counts() const { return slice_.counts.size(); }
+  [[nodiscard]] const Totals& totals() const { return totals_; }
+
+ private:
+  bool passes_filter(ImageId image);
+  TaskId task_id(TaskIdentity& identity, ImageId application);
+  void add_wait(Count count, const WaitDetail& wait, WallTime end);
+
+  ImageRegistry& images_;
+  CatalogBuilder names_;
+  Slice slice_;
+  CountTable table_{slice_.tasks, slice_.counts};
+  std::uint64_t slice_number_ = 1;
+  WallTime clock_offset_ = 0;
+  std::vector<Event> events_;  // Counts hold positions in this until the cut.
+  std::vector<std::string> filter_;
+  std::vector<std::uint8_t> filter_verdicts_;  // By ImageId.
+  Totals totals_;
+};
+
+}  // namespace oprof

@@ -1,0 +1,324 @@
+#include "daemon/pipeline/pipeline.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::size_t kMostJobsAtOnce = 4096;
+constexpr std::size_t kJobsPerPiece = 64;
+// Fewer than this are done sooner than another thread would wake.
+constexpr std::size_t kFewestJobsToShare = 4 * kJobsPerPiece;
+// Beyond the first limit, waiting samples lose their stacks; beyond the second, they are lost.
+constexpr std::size_t kWaitingStackBytes = std::size_t{24} << 20;
+constexpr std::size_t kWaitingBytes = 2 * kWaitingStackBytes;
+// The kernel lifts a throttle at its next tick. A longer one was spent idle or switched out.
+constexpr Nanoseconds kLongestThrottle = 10 * kMillisecond;
+// For a counter, whose rate we cannot know: the kernel's default limit.
+constexpr Nanoseconds kThrottledInterval = 10 * kMicrosecond;
+
+MapRecord for_registry(const MmapRecord& map, Nanoseconds time, std::string_view build_id) {
+  return {.time = time,
+          .pid = map.pid,
+          .tid = map.tid,
+          .start = map.start,
+          .length = map.length,
+          .file_offset = map.file_offset,
+          .device_major = map.device_major,
+          .device_minor = map.device_minor,
+          .inode = map.inode,
+          .generation = map.generation,
+          .path = map.path,
+          .build_id = build_id};
+}
+
+std::uint64_t program_counter(std::span<const std::uint64_t> registers) {
+#if defined(__aarch64__)
+  constexpr unsigned kBit = 32;  // PERF_REG_ARM64_PC
+#else
+  constexpr unsigned kBit = 8;  // PERF_REG_X86_IP
+#endif
+  const auto index = static_cast<std::size_t>(
+      std::popcount(user_register_mask() & ((std::uint64_t{1} << kBit) - 1)));
+  return index < registers.size() ? registers[index] : 0;
+}
+
+// Hands a record to `use` if it could be decoded, and says whether it could.
+template <typename Record, typename Use>
+bool if_decoded(const std::optional<Record>& record, Use use) {
+  if (record) use(*record);
+  return record.has_value();
+}
+
+}  // namespace
+
+Pipeline::Pipeline(PipelineConfig config)
+    : images_(std::move(config.images)),
+      tasks_(connect(std::move(config.tasks))),
+      pool_(config.workers) {
+  resolvers_.emplace_back(images_);
+}
+
+TaskTableConfig Pipeline::connect(TaskTableConfig config) {
+  config.notice_mapping = [this](const MmapRecord& map, Nanoseconds time) {
+    return images_.notice(for_registry(map, time, to_hex(map.build_id)));
+  };
+  config.program_ended = [this](std::uint32_t pid) { images_.process_ended(pid); };
+  return config;
+}
+
+void Pipeline::set_clock_offset(WallTime offset) {
+  tasks_.set_clock_offset(offset);
+  counts_.set_clock_offset(offset);
+}
+
+void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon) {
+  sort_by_time(records);
+  std::stable_sort(injected_.begin(), injected_.end(), [](const Injected& a, const Injected& b) {
+    return a.job.raw.time < b.job.raw.time;
+  });
+  auto injected = injected_.begin();
+  const auto take_injected_until = [&](Nanoseconds time) {
+    for (; injected != injected_.end() && injected->job.raw.time <= time; ++injected) {
+      Job& job = injected->job;
+      if (TrackedThread* thread =
+              tasks_.locate(job.raw.pid, injected->tid, job.cpu, job.raw.time)) {
+        enqueue(std::move(job), *thread, 0);
+      }
+    }
+  };
+  for (const RecordRef& record : records) {
+    take_injected_until(record.time);
+    if (!take(record, horizon)) lose({LossCause::kMalformed, 1});
+  }
+  take_injected_until(horizon);
+  injected_.erase(injected_.begin(), injected);
+  run_jobs(/*patient=*/true);
+  images_.dispatch();
+}
+
+bool Pipeline::take(const RecordRef& record, Nanoseconds horizon) {
+  if (record.bytes.empty()) {
+    tasks_.on_overflow(horizon);
+    return true;
+  }
+  const Nanoseconds time = record.time;
+  const perf_event_attr& attr = record.stream->attr;
+  const perf_event_header header = header_of(record.bytes);
+  switch (header.type) {
+    case PERF_RECORD_SAMPLE:
+      return if_decoded(decode_sample(record.bytes, attr),
+                        [&](const SampleRecord& sample) { take_sample(sample, record); });
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+      return if_decoded(decode_mmap(record.bytes),
+                        [&](const MmapRecord& map) { take_mmap(map, time); });
+    case PERF_RECORD_COMM:
+      return if_decoded(decode_comm(record.bytes),
+                        [&](const CommRecord& comm) { tasks_.on_comm(comm, time); });
+    case PERF_RECORD_FORK:
+      return if_decoded(decode_life(record.bytes), [&](const LifeRecord& fork) {
+        tasks_.on_fork(fork, time, !(header.misc & PERF_RECORD_MISC_FORK_EXEC));
+      });
+    case PERF_RECORD_EXIT:
+      return if_decoded(decode_life(record.bytes), [&](const LifeRecord& exit) {
+        tasks_.on_exit(exit, time, cpu_of(record.bytes, attr));
+      });
+    case PERF_RECORD_KSYMBOL:
+      return if_decoded(decode_ksymbol(record.bytes), [&](const KsymbolRecord& symbol) {
+        images_.notice(KernelSymbolRecord{time, symbol.address, symbol.length, symbol.bpf,
+                                          symbol.removed, symbol.name});
+      });
+    case PERF_RECORD_THROTTLE:
+    case PERF_RECORD_UNTHROTTLE:
+      take_throttle(record, header.type == PERF_RECORD_THROTTLE);
+      return true;
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:
+      lose({LossCause::kRingFull, decode_lost(record.bytes)});
+      return true;
+    default:
+      return true;
+  }
+}
+
+void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) {
+  ++samples_seen_;
+  const Event& event = counts_.event(record.stream->event);
+  // Counters cannot leave idle time out by themselves. A probe that fires then is still wanted.
+  if (sample.pid == 0 && !keep_idle_ && event.kind == EventKind::kHardware) return;
+  TrackedThread* thread = tasks_.locate(sample.pid, sample.tid, sample.cpu, record.time);
+  if (thread == nullptr) return;
+
+  Job job{.raw = {.time = record.time, .pid = thread->process->record.pid},
+          .event = record.stream->event,
+          .cpu = sample.cpu,
+          .weight = sample.period};
+  // A guest's addresses mean nothing here: its time is its hypervisor thread's, at no address.
+  if (!sample.in_guest) {
+    job.raw.ip = sample.ip;
+    job.raw.in_kernel = sample.in_kernel;
+    job.raw.stack_depth = event.stack_depth;
+    job.raw.callchain = sample.callchain;
+    job.raw.register_abi = sample.register_abi;
+    job.raw.register_mask = record.stream->attr.sample_regs_user;
+    job.raw.registers = sample.registers;
+    job.raw.stack = sample.stack;
+    if (!sample.in_kernel && thread->process->space.find(sample.ip) == nullptr) {
+      tasks_.seek_mapping(*thread, sample.ip, record.time);
+    }
+  }
+  enqueue(std::move(job), *thread, sample.cgroup);
+}
+
+void Pipeline::take_mmap(const MmapRecord& map, Nanoseconds time) {
+  if (map.pid == kNoTask) {
+    images_.notice(for_registry(map, time, to_hex(map.build_id)));
+    return;
+  }
+  const TrackedProcess* started = tasks_.on_mmap(map, time);
+  if (started == nullptr) return;
+  std::erase_if(jobs_in_exec_, [&](std::size_t index) {
+    if (jobs_[index].raw.pid != map.pid) return false;
+    jobs_[index].space = started->space;
+    return true;
+  });
+}
+
+void Pipeline::take_throttle(const RecordRef& record, bool begins) {
+  const std::uint64_t counter = decode_throttled_counter(record.bytes);
+  if (begins) {
+    if (throttled_since_.size() > kMostJobsAtOnce) throttled_since_.clear();
+    throttled_since_[counter] = record.time;
+    ++throttles_[record.stream->event];
+    return;
+  }
+  const auto began = throttled_since_.find(counter);
+  if (began == throttled_since_.end()) return;
+  const Event& event = counts_.event(record.stream->event);
+  Nanoseconds interval = kThrottledInterval;
+  if (event.frequency_hz != 0) {
+    interval = kSecond / event.frequency_hz;
+  } else if (event.kind == EventKind::kTimer) {
+    interval = static_cast<Nanoseconds>(event.count);
+  }
+  interval = std::max(interval, kThrottledInterval);
+  const Nanoseconds length =
+      std::clamp<Nanoseconds>(record.time - began->second, 0, kLongestThrottle);
+  lose({LossCause::kThrottled, static_cast<std::uint64_t>((length + interval / 2) / interval)});
+  throttled_since_.erase(began);
+}
+
+std::uint64_t Pipeline::take_throttles(std::uint32_t event) {
+  return std::exchange(throttles_[event], 0);
+}
+
+void Pipeline::add(const InjectedSample& sample) {
+  const std::uint32_t event = injected_events_.at(sample.event);
+  const bool in_kernel = !sample.kernel_frames.empty();
+  const bool has_registers = !sample.user_registers.empty();
+  std::vector<std::uint64_t> callchain;
+  if (in_kernel) {
+    callchain.push_back(PERF_CONTEXT_KERNEL);
+    callchain.insert(callchain.end(), sample.kernel_frames.begin(), sample.kernel_frames.end());
+  }
+  Job job{.raw = {.time = sample.time,
+                  .pid = sample.pid,
+                  .ip = in_kernel ? sample.kernel_frames[0] : sample.user_ip,
+                  .in_kernel = in_kernel,
+                  .stack_depth = in_kernel || has_registers ? counts_.event(event).stack_depth : 0,
+                  .callchain = callchain,
+                  .register_mask = user_register_mask(),
+                  .registers = sample.user_registers,
+                  .stack = sample.user_stack},
+          .event = event,
+          .cpu = sample.cpu,
+          .weight = sample.weight};
+  if (has_registers) {
+    job.raw.register_abi =
+        sample.user_is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+    if (!in_kernel) job.raw.ip = program_counter(sample.user_registers);
+  }
+  job.wait = std::make_unique<WaitDetail>(
+      WaitDetail{sample.samples, sample.longest, sample.span, std::string(sample.subject),
+                 std::string(sample.peer), sample.failed, job.raw.ip != 0});
+  job.detach(/*keep_stack=*/job.raw.stack_depth != 0);
+  injected_.push_back({std::move(job), sample.tid});
+}
+
+void Pipeline::enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id) {
+  const TrackedProcess& process = *thread.process;
+  job.raw.kernel_thread = process.kernel_thread;
+  job.space = process.space;
+  job.task = tasks_.identify(thread, job.raw.time, cgroup_id);
+  if (process.space.empty() && !process.kernel_thread) jobs_in_exec_.push_back(jobs_.size());
+  jobs_.push_back(std::move(job));
+  if (jobs_.size() >= kMostJobsAtOnce) run_jobs(/*patient=*/true);
+}
+
+bool Pipeline::unwind(unsigned worker, const Job& job, Frames& frames, bool patient) {
+  if (patient) return resolvers_[worker].resolve(job.raw, job.space, frames);
+  resolvers_[worker].resolve_now(job.raw, job.space, frames);
+  return true;
+}
+
+void Pipeline::run_jobs(bool patient) {
+  jobs_in_exec_.clear();
+  const bool shared = pool_.most_threads() != 0 && jobs_.size() >= kFewestJobsToShare;
+  unwound_.resize(std::max<std::size_t>(unwound_.size(), shared ? jobs_.size() : 1));
+  const auto finish = [&](Job& job, const Unwound& result) {
+    if (result.ready) return counts_.add(job, result.frames);
+    hold(std::move(job));
+  };
+  if (shared) {
+    while (resolvers_.size() <= pool_.most_threads()) resolvers_.emplace_back(images_);
+    const auto each_in = [&](std::size_t piece, auto visit) {
+      const std::size_t end = std::min(jobs_.size(), (piece + 1) * kJobsPerPiece);
+      for (std::size_t i = piece * kJobsPerPiece; i < end; ++i) visit(jobs_[i], unwound_[i]);
+    };
+    pool_.run((jobs_.size() + kJobsPerPiece - 1) / kJobsPerPiece,
+              [&](unsigned worker, std::size_t piece) {
+                each_in(piece, [&](const Job& job, Unwound& result) {
+                  result.ready = unwind(worker, job, result.frames, patient);
+                });
+              },
+              [&](std::size_t piece) { each_in(piece, finish); });
+  } else {
+    for (Job& job : jobs_) {
+      unwound_[0].ready = unwind(0, job, unwound_[0].frames, patient);
+      finish(job, unwound_[0]);
+    }
+  }
+  jobs_.clear();
+}
+
+void Pipeline::hold(Job job) {
+  if (waiting_bytes_ > kWaitingBytes) {
+    return lose({LossCause::kBacklog, job.wait ? job.wait->samples : 1});
+  }
+  if (job.own_bytes.empty()) job.detach(/*keep_stack=*/waiting_bytes_ < kWaitingStackBytes);
+  waiting_bytes_ += job.held_bytes();
+  waiting_.push_back(std::move(job));
+}
+
+bool Pipeline::has_waiting(Nanoseconds before) const {
+  return std::any_of(waiting_.begin(), waiting_.end(),
+                     [&](const Job& job) { return job.raw.time <= before; });
+}
+
+void Pipeline::retry(bool patient) {
+  images_.clear_ready();
+  waiting_bytes_ = 0;
+  for (Job& job : std::exchange(waiting_, {})) {
+    jobs_.push_back(std::move(job));
+    if (jobs_.size() >= kMostJobsAtOnce) run_jobs(patient);
+  }
+  run_jobs(patient);
+  images_.dispatch();
+}
+
+}  // namespace oprof

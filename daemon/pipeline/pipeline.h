@@ -1,0 +1,108 @@
+// From records to counts: merge by time, follow tasks, unwind, aggregate.
+//
+// Only the walk through the records in order of time has to be serial. It leaves each sample as a
+// Job with its own view of the process, and the stack still in the ring. Jobs are then unwound,
+// on several threads if there are many, and counted in order.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "daemon/collector/sample_source.h"
+#include "daemon/pipeline/aggregator.h"
+#include "daemon/pipeline/job.h"
+#include "daemon/pipeline/worker_pool.h"
+#include "daemon/rings/records.h"
+#include "daemon/tasks/task_table.h"
+
+namespace oprof {
+
+struct PipelineConfig {
+  ImageSettings images;
+  TaskTableConfig tasks;  // Its callbacks are filled in here.
+  unsigned workers = 0;
+};
+
+// Use from one thread.
+class Pipeline : public SampleSink {
+ public:
+  explicit Pipeline(PipelineConfig config);
+
+  void set_clock_offset(WallTime offset);
+  void set_keep_idle(bool keep) { keep_idle_ = keep; }
+
+  // Sorts `records`, which are all that there is from before `horizon`, and takes them in.
+  // Nothing points into them afterwards.
+  void consume(std::vector<RecordRef>& records, Nanoseconds horizon);
+
+  // Samples wait while their images are being read.
+  [[nodiscard]] bool has_waiting(Nanoseconds before) const;
+  // Call when the registry's ready_fd() is readable.
+  void retry_waiting() { retry(/*patient=*/true); }
+  void give_up_waiting() { retry(/*patient=*/false); }
+
+  // Times that the kernel throttled the event since the last call.
+  std::uint64_t take_throttles(std::uint32_t event);
+  // Samples that the kernel took, the target's or not.
+  [[nodiscard]] std::uint64_t samples_seen() const { return samples_seen_; }
+  [[nodiscard]] std::size_t threads() const { return pool_.threads() + 1; }
+
+  ImageRegistry& images() { return images_; }
+  [[nodiscard]] const ImageRegistry& images() const { return images_; }
+  TaskTable& tasks() { return tasks_; }
+  [[nodiscard]] const TaskTable& tasks() const { return tasks_; }
+  Aggregator& counts() { return counts_; }
+
+  void add(const InjectedSample& sample) override;
+  void lose(Loss loss) override { counts_.lose(loss); }
+  void notice(const std::string& sentence) override { counts_.notice(sentence); }
+  std::string comm_of(std::uint32_t tid) override { return tasks_.comm_of(tid); }
+  // The event numbers that InjectedSample::event stands for.
+  void set_injected_events(std::vector<std::uint32_t> events) {
+    injected_events_ = std::move(events);
+  }
+
+ private:
+  struct Injected {
+    Job job;
+    std::uint32_t tid = 0;
+  };
+  struct Unwound {
+    Frames frames;
+    bool ready = false;
+  };
+
+  TaskTableConfig connect(TaskTableConfig config);
+  bool take(const RecordRef& record, Nanoseconds horizon);
+  void take_sample(const SampleRecord& sample, const RecordRef& record);
+  void take_mmap(const MmapRecord& map, Nanoseconds time);
+  void take_throttle(const RecordRef& record, bool begins);
+  void enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id);
+
+  void run_jobs(bool patient);
+  bool unwind(unsigned worker, const Job& job, Frames& frames, bool patient);
+  void hold(Job job);
+  void retry(bool patient);
+
+  ImageRegistry images_;
+  TaskTable tasks_;
+  Aggregator counts_{images_};
+  std::vector<Resolver> resolvers_;  // By worker.
+  WorkerPool pool_;
+
+  std::vector<Job> jobs_;
+  std::vector<Unwound> unwound_;
+  std::vector<std::size_t> jobs_in_exec_;  // Taken before the new program was mapped.
+  std::vector<Job> waiting_;
+  std::size_t waiting_bytes_ = 0;
+  std::vector<Injected> injected_;
+  std::vector<std::uint32_t> injected_events_;
+  std::unordered_map<std::uint64_t, Nanoseconds> throttled_since_;
+  std::unordered_map<std::uint32_t, std::uint64_t> throttles_;
+  std::uint64_t samples_seen_ = 0;
+  bool keep_idle_ = true;
+};
+
+}  // namespace oprof

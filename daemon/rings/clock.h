@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "libop/base/time.h"
+
+namespace oprof {
+
+// CLOCK_MONOTONIC as the kernel stamps records, which a time namespace does not shift.
+Nanoseconds record_clock_now();
+
+// Relates that clock to the wall clock. The two part when the time is set, and during a suspend.
+class ClockAnchor {
+ public:
+  ClockAnchor();
+
+  [[nodiscard]] WallTime offset() const { return offset_; }
+  // The offset that holds now, if it is no longer offset().
+  [[nodiscard]] std::optional<WallTime> find_step() const;
+  void move_to(WallTime offset) { offset_ = offset; }
+
+ private:
+  WallTime offset_ = 0;
+};
+
+}  // namespace oprof

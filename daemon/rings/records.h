@@ -1,0 +1,117 @@
+// Decodes perf records. A record is 8-byte aligned, and the results point into it.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "libop/base/byte_reader.h"
+#include "libop/base/time.h"
+
+namespace oprof {
+
+// What the kernel gives for a task that has already been reaped, and for its own mappings.
+inline constexpr std::uint32_t kNoTask = ~std::uint32_t{0};
+
+// The records of one event: what they hold, and what its samples count as.
+struct Stream {
+  perf_event_attr attr{};
+  std::uint32_t event = 0;  // From Pipeline::add_event().
+};
+
+// A record in a ring or a file, on its way to be put in order.
+struct RecordRef {
+  Nanoseconds time = 0;
+  Bytes bytes;  // Empty marks the moment from which task records may be missing.
+  const Stream* stream = nullptr;
+};
+
+// Records of one time keep their order.
+void sort_by_time(std::vector<RecordRef>& records);
+
+inline perf_event_header header_of(Bytes record) {
+  return ByteReader(record).read<perf_event_header>();
+}
+// Both are 0 where the record has none.
+Nanoseconds time_of(Bytes record, const perf_event_attr& attr);
+std::uint64_t id_of(Bytes record, const perf_event_attr& attr);
+// Of a record other than a sample; ~0 where it has none.
+std::uint32_t cpu_of(Bytes record, const perf_event_attr& attr);
+
+struct SampleRecord {
+  std::uint64_t ip = 0;
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::uint32_t cpu = ~std::uint32_t{0};
+  bool in_kernel = false;
+  bool in_guest = false;
+  std::uint64_t period = 0;
+  std::span<const std::uint64_t> callchain;
+  std::uint64_t register_abi = 0;
+  std::span<const std::uint64_t> registers;
+  Bytes stack;  // Only the part that the kernel could copy.
+  std::uint64_t cgroup = 0;
+};
+std::optional<SampleRecord> decode_sample(Bytes record, const perf_event_attr& attr);
+
+// PERF_RECORD_FORK and PERF_RECORD_EXIT.
+struct LifeRecord {
+  std::uint32_t pid = 0;
+  std::uint32_t parent_pid = 0;
+  std::uint32_t tid = 0;
+  std::uint32_t parent_tid = 0;
+};
+std::optional<LifeRecord> decode_life(Bytes record);
+
+struct CommRecord {
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::string_view name;
+  bool exec = false;
+};
+std::optional<CommRecord> decode_comm(Bytes record);
+
+// PERF_RECORD_MMAP and PERF_RECORD_MMAP2, or a line of /proc/PID/maps.
+struct MmapRecord {
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::uint64_t start = 0;
+  std::uint64_t length = 0;
+  std::uint64_t file_offset = 0;
+  std::uint32_t device_major = 0;
+  std::uint32_t device_minor = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t generation = 0;
+  Bytes build_id;
+  std::string_view path;
+  bool executable = true;
+};
+std::optional<MmapRecord> decode_mmap(Bytes record);
+
+struct KsymbolRecord {
+  std::uint64_t address = 0;
+  std::uint32_t length = 0;
+  bool bpf = false;
+  bool removed = false;
+  std::string_view name;
+};
+std::optional<KsymbolRecord> decode_ksymbol(Bytes record);
+
+// PERF_RECORD_READ of an event that stands alone: its count in a thread that has ended.
+struct ReadRecord {
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::uint64_t value = 0;
+};
+std::optional<ReadRecord> decode_read(Bytes record);
+
+// How many records PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES says were dropped.
+std::uint64_t decode_lost(Bytes record);
+// Which counter PERF_RECORD_THROTTLE or PERF_RECORD_UNTHROTTLE is about.
+std::uint64_t decode_throttled_counter(Bytes record);
+
+}  // namespace oprof

@@ -1,0 +1,95 @@
+// Events that write into one ring on each CPU.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "daemon/rings/records.h"
+#include "daemon/rings/ring.h"
+#include "events/resolve.h"
+
+namespace oprof {
+
+// One event, with complete attrs.
+struct Channel {
+  ResolvedEvent resolved;
+  std::uint32_t event = 0;  // For its Stream.
+  // Opened on the target's threads and passed on to their children, rather than on whole CPUs.
+  bool inherited = false;
+};
+
+struct RingScope {
+  std::vector<int> cpus;
+  bool privileged = true;
+  std::function<std::vector<pid_t>()> list_threads;  // The target's, sorted, as of now.
+};
+
+// How long an event has wanted a counter, and how long it has had one.
+struct CounterTimes {
+  std::uint64_t enabled = 0;
+  std::uint64_t running = 0;
+};
+
+// Use from one thread at a time.
+class RingSet {
+ public:
+  // Throws RingTooLarge, or the Error of an event that cannot be opened. Starts disabled.
+  RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> channels);
+  RingSet(const RingSet&) = delete;
+  RingSet& operator=(const RingSet&) = delete;
+  ~RingSet();
+
+  void set_enabled(bool enabled);
+  // Sets the attr's period, or its frequency. False if that cannot be done just now.
+  bool set_period(std::size_t channel, std::uint64_t period);
+
+  // Appends the records from before `horizon`, which stay valid until end_pass().
+  // With `mark_overflow`, also a mark where a ring ran full.
+  void begin_pass(Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records);
+  void end_pass();
+  // Records dropped since the last call, also those that the kernel has yet to announce.
+  std::uint64_t take_lost();
+  std::uint64_t take_corruptions();
+  // For each channel, the samples of its busiest CPU since the last call, lost ones included.
+  std::vector<std::uint64_t> take_peak_counts();
+  // By CPU. An inherited event has one entry, under -1.
+  [[nodiscard]] std::map<int, CounterTimes> counter_times(std::size_t channel) const;
+
+  // Events die when their CPU goes offline, and stay dead. Drain before either call.
+  void remove_cpu(int cpu);
+  void add_cpu(int cpu);
+  // CPUs whose first channel's clock has stood still since the last call, though it is enabled.
+  std::vector<int> find_dead_cpus();
+
+  [[nodiscard]] std::vector<int> cpus() const;
+  [[nodiscard]] std::vector<int> poll_descriptors() const;
+  [[nodiscard]] std::size_t ring_bytes() const { return ring_bytes_; }
+  [[nodiscard]] const RingScope& scope() const { return scope_; }
+  [[nodiscard]] const std::vector<Channel>& channels() const { return channels_; }
+
+ private:
+  struct Counter;
+  struct Cpu;
+  using Opened = std::vector<std::pair<Cpu*, Counter>>;
+
+  Cpu* map_cpu(int cpu);
+  Opened open_on(std::size_t channel, const std::vector<Cpu*>& cpus,
+                 const std::vector<pid_t>& threads) const;
+  Opened open_channel(std::size_t channel, bool& complete) const;
+  void adopt(Opened opened) const;
+  bool reopen(std::size_t channel);
+  void scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records);
+
+  RingScope scope_;
+  std::size_t ring_bytes_;
+  std::vector<Channel> channels_;
+  std::vector<std::unique_ptr<Cpu>> cpus_;
+  bool enabled_ = false;
+};
+
+}  // namespace oprof

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+
+#include "libop/base/unique_fd.h"
+
+namespace oprof {
+
+// Names the cgroup ids in samples, which are exact even for a process that is gone.
+class CgroupNames {
+ public:
+  CgroupNames();
+
+  // Whether samples' ids belong to the unified hierarchy, and that is mounted.
+  [[nodiscard]] bool usable() const { return static_cast<bool>(mount_); }
+  // Empty if the id tells nothing, and /proc must be asked.
+  const std::string& path_of(std::uint64_t id);
+
+ private:
+  [[nodiscard]] std::string look_up(std::uint64_t id) const;
+
+  std::string mount_point_;
+  UniqueFd mount_;
+  bool hybrid_ = false;
+  std::unordered_map<std::uint64_t, std::string> paths_;
+};
+
+}  // namespace oprof

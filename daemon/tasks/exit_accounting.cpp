@@ -1,0 +1,136 @@
+#include "daemon/tasks/exit_accounting.h"
+
+#include <linux/genetlink.h>
+#include <linux/netlink.h>
+#include <linux/taskstats.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstring>
+#include <string>
+
+#include "events/cpus.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::size_t kMessageBytes = 2048;
+constexpr std::size_t kMessagesPerCall = 16;
+constexpr int kSocketBytes = 4 << 20;
+
+Bytes find_attribute(Bytes attributes, std::uint16_t type) {
+  ByteReader reader(attributes);
+  while (reader.remaining() >= sizeof(nlattr)) {
+    const auto attribute = reader.read<nlattr>();
+    if (attribute.nla_len < sizeof attribute) break;
+    const Bytes value = reader.take(attribute.nla_len - sizeof attribute);
+    if ((attribute.nla_type & NLA_TYPE_MASK) == type) return value;
+    reader.skip(NLA_ALIGN(attribute.nla_len) - attribute.nla_len);
+  }
+  return {};
+}
+
+Bytes attributes_of(Bytes message) {
+  return message.subspan(std::min<std::size_t>(message.size(), NLMSG_HDRLEN + GENL_HDRLEN));
+}
+
+bool send_request(int socket, std::uint16_t family, std::uint8_t command, std::uint16_t attribute,
+                  const std::string& text, std::uint16_t flags) {
+  struct Head {
+    nlmsghdr message;
+    genlmsghdr generic;
+    nlattr attribute;
+  } head{};
+  std::string request(sizeof head + NLA_ALIGN(text.size() + 1), '\0');
+  head.message = {.nlmsg_len = static_cast<std::uint32_t>(request.size()),
+                  .nlmsg_type = family,
+                  .nlmsg_flags = static_cast<std::uint16_t>(NLM_F_REQUEST | flags)};
+  head.generic = {.cmd = command, .version = 1};
+  head.attribute = {static_cast<std::uint16_t>(sizeof(nlattr) + text.size() + 1), attribute};
+  std::memcpy(request.data(), &head, sizeof head);
+  text.copy(request.data() + sizeof head, text.size());
+  return send(socket, request.data(), request.size(), 0) >= 0;
+}
+
+// The kernel has answered by the time that send() returns.
+Bytes receive(int socket, std::vector<std::byte>& buffer) {
+  const ssize_t size = recv(socket, buffer.data(), buffer.size(), 0);
+  return Bytes(buffer).first(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+}
+
+bool was_acknowledged(int socket, std::vector<std::byte>& buffer) {
+  for (Bytes reply = receive(socket, buffer); !reply.empty(); reply = receive(socket, buffer)) {
+    ByteReader reader(reply);
+    if (reader.read<nlmsghdr>().nlmsg_type == NLMSG_ERROR) return reader.read<int>() == 0;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool parse_thread_account(Bytes message, ThreadAccount& account) {
+  const Bytes thread = find_attribute(attributes_of(message), TASKSTATS_TYPE_AGGR_PID);
+  ByteReader stats(find_attribute(thread, TASKSTATS_TYPE_STATS));
+  const auto field = [&](std::size_t offset) {
+    stats.seek(offset);
+    return static_cast<Nanoseconds>(stats.read<std::uint64_t>());
+  };
+  account.tid = ByteReader(find_attribute(thread, TASKSTATS_TYPE_PID)).read<std::uint32_t>();
+  account.cpu_time = field(offsetof(taskstats, cpu_run_virtual_total));
+  // Without delay accounting there are only the times that the scheduler's tick estimates.
+  if (account.cpu_time == 0) {
+    account.cpu_time = field(offsetof(taskstats, ac_utime)) * kMicrosecond;
+    account.cpu_time += field(offsetof(taskstats, ac_stime)) * kMicrosecond;
+  }
+  return stats.ok();
+}
+
+std::unique_ptr<ExitAccounting> ExitAccounting::open() {
+  auto accounting = std::make_unique<ExitAccounting>();
+  accounting->socket_.reset(
+      socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_GENERIC));
+  const int fd = accounting->socket_.get();
+  std::vector<std::byte>& buffer = accounting->buffer_;
+  buffer.resize(kMessageBytes * kMessagesPerCall);
+  if (!send_request(fd, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME,
+                    TASKSTATS_GENL_NAME, 0)) {
+    return nullptr;
+  }
+  const auto family =
+      ByteReader(find_attribute(attributes_of(receive(fd, buffer)), CTRL_ATTR_FAMILY_ID))
+          .read<std::uint16_t>();
+  setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &kSocketBytes, sizeof kSocketBytes);
+  // The kernel forgets a listener by itself once its socket is closed.
+  if (family == 0 ||
+      !send_request(fd, family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK,
+                    format_cpu_list(possible_cpus()), NLM_F_ACK) ||
+      !was_acknowledged(fd, buffer)) {
+    return nullptr;
+  }
+  return accounting;
+}
+
+void ExitAccounting::read(std::vector<ThreadAccount>& accounts) {
+  std::array<iovec, kMessagesPerCall> pieces{};
+  std::array<mmsghdr, kMessagesPerCall> messages{};
+  for (std::size_t i = 0; i < kMessagesPerCall; ++i) {
+    pieces[i] = {&buffer_[i * kMessageBytes], kMessageBytes};
+    messages[i].msg_hdr.msg_iov = &pieces[i];
+    messages[i].msg_hdr.msg_iovlen = 1;
+  }
+  for (;;) {
+    const int count = recvmmsg(socket_.get(), messages.data(), kMessagesPerCall, 0, nullptr);
+    if (count < 0 && errno == ENOBUFS) continue;
+    for (int i = 0; i < count; ++i) {
+      ThreadAccount account;
+      const Bytes message = Bytes(buffer_).subspan(i * kMessageBytes, messages[i].msg_len);
+      if (parse_thread_account(message, account)) accounts.push_back(account);
+    }
+    if (count < static_cast<int>(kMessagesPerCall)) return;
+  }
+}
+
+}  // namespace oprof

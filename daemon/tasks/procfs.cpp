@@ -1,0 +1,205 @@
+#include "daemon/tasks/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::uint64_t kKernelThreadFlag = 0x00200000;
+constexpr std::size_t kLongestCommandLine = 32 * 1024;
+
+std::uint64_t number(std::string_view text, int base = 10) {
+  return parse_unsigned(text, base).value_or(0);
+}
+
+Nanoseconds from_ticks(std::uint64_t ticks) {
+  static const Nanoseconds kTickLength = kSecond / sysconf(_SC_CLK_TCK);
+  return static_cast<Nanoseconds>(ticks) * kTickLength;
+}
+
+Nanoseconds read_clock(clockid_t clock) {
+  timespec time{};
+  return clock_gettime(clock, &time) == 0 ? time.tv_sec * kSecond + time.tv_nsec : -1;
+}
+
+// One read, which is all that these small files need.
+std::string read_start(const std::string& path, std::size_t most) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return {};
+  std::array<char, kLongestCommandLine> buffer;
+  const ssize_t size = read(file.get(), buffer.data(), std::min(most, buffer.size()));
+  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+std::vector<std::uint32_t> numbered_entries(const std::string& path) {
+  std::vector<std::uint32_t> numbers;
+  DIR* directory = opendir(path.c_str());
+  if (directory == nullptr) return numbers;
+  while (const dirent* entry = readdir(directory)) {
+    if (const auto value = parse_unsigned(entry->d_name, 10)) {
+      numbers.push_back(static_cast<std::uint32_t>(*value));
+    }
+  }
+  closedir(directory);
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+std::string_view take_until(std::string_view& text, char end) {
+  const std::string_view field = text.substr(0, text.find(end));
+  text.remove_prefix(std::min(text.size(), field.size() + 1));
+  return field;
+}
+
+// /proc adds the work that a kworker happens to be doing to its name.
+std::string steady_comm(std::string_view comm) {
+  if (comm.starts_with("kworker/") && !comm.starts_with("kworker/R-")) {
+    comm = comm.substr(0, comm.find_first_of("-+"));
+  }
+  return std::string(comm);
+}
+
+}  // namespace
+
+std::optional<ProcessStatus> parse_process_status(std::string_view stat) {
+  const std::size_t open = stat.find('(');
+  const std::size_t close = stat.rfind(')');
+  if (open == std::string_view::npos || close == std::string_view::npos || close < open) return {};
+  const std::vector<std::string_view> fields = split_words(stat.substr(close + 1));
+  if (fields.size() < 20) return {};
+  return ProcessStatus{.comm = steady_comm(stat.substr(open + 1, close - open - 1)),
+                       .parent_pid = static_cast<std::uint32_t>(number(fields[1])),
+                       .kernel_thread = (number(fields[6]) & kKernelThreadFlag) != 0,
+                       .zombie = fields[0] == "Z" || fields[0] == "X",
+                       .threads = static_cast<std::uint32_t>(number(fields[17])),
+                       .start_since_boot = from_ticks(number(fields[19]))};
+}
+
+std::vector<MmapRecord> parse_maps(std::string_view maps) {
+  std::vector<MmapRecord> found;
+  while (!maps.empty()) {
+    std::string_view line = take_until(maps, '\n');
+    const std::string_view start = take_until(line, '-');
+    const std::string_view end = take_until(line, ' ');
+    const std::string_view permissions = take_until(line, ' ');
+    if (permissions.size() < 3 || permissions[2] != 'x') continue;
+    MmapRecord map{.start = number(start, 16)};
+    map.length = number(end, 16) - map.start;
+    map.file_offset = number(take_until(line, ' '), 16);
+    map.device_major = static_cast<std::uint32_t>(number(take_until(line, ':'), 16));
+    map.device_minor = static_cast<std::uint32_t>(number(take_until(line, ' '), 16));
+    map.inode = number(take_until(line, ' '));
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ')));
+    map.path = line.empty() ? "//anon" : line;
+    found.push_back(map);
+  }
+  return found;
+}
+
+std::string parse_cgroup(std::string_view cgroups) {
+  static constexpr std::array<std::string_view, 6> kPreferred = {
+      "", "name=systemd", "perf_event", "cpu", "pids", "memory"};
+  std::string_view best;
+  auto best_rank = kPreferred.end();
+  while (!cgroups.empty()) {
+    std::string_view path = take_until(cgroups, '\n');
+    take_until(path, ':');
+    const std::string_view controllers = take_until(path, ':');
+    if (best.empty()) best = "/";
+    if (path.size() <= 1) continue;
+    for (const std::string_view controller : split(controllers, ',')) {
+      const auto rank = std::find(kPreferred.begin(), best_rank, controller);
+      if (rank == best_rank) continue;
+      best_rank = rank;
+      best = path;
+    }
+  }
+  return std::string(best);
+}
+
+MachineTimes parse_machine_times(std::string_view stat) {
+  const std::vector<std::string_view> fields = split_words(take_until(stat, '\n'));
+  if (fields.size() < 8) return {};
+  const auto time = [&](std::size_t column) { return from_ticks(number(fields[column])); };
+  return {.busy = time(1) + time(2) + time(3) + time(6) + time(7), .idle = time(4) + time(5)};
+}
+
+std::string Procfs::thread_path(std::uint32_t pid, std::uint32_t tid, std::string_view name) const {
+  // Each directory that is looked up costs the kernel an inode, to be made and later torn down.
+  if (pid == tid) return fmt::format("{}/{}/{}", root_, pid, name);
+  return fmt::format("{}/{}/task/{}/{}", root_, pid, tid, name);
+}
+
+std::vector<std::uint32_t> Procfs::processes() const { return numbered_entries(root_); }
+
+std::vector<std::uint32_t> Procfs::threads(std::uint32_t pid) const {
+  return numbered_entries(thread_path(pid, pid, "task"));
+}
+
+bool Procfs::has_thread(std::uint32_t pid, std::uint32_t tid) const {
+  return access(thread_path(pid, tid, "").c_str(), F_OK) == 0;
+}
+
+std::optional<ProcessStatus> Procfs::status(std::uint32_t pid) const {
+  return parse_process_status(read_start(thread_path(pid, pid, "stat"), 1024));
+}
+
+std::string Procfs::comm(std::uint32_t pid, std::uint32_t tid) const {
+  std::string name = read_start(thread_path(pid, tid, "comm"), 128);
+  if (name.ends_with('\n')) name.pop_back();
+  return steady_comm(name);
+}
+
+std::string Procfs::command_line(std::uint32_t pid, std::uint32_t tid) const {
+  std::string words = read_start(thread_path(pid, tid, "cmdline"), kLongestCommandLine);
+  words.erase(words.find_last_not_of('\0') + 1);
+  return words;
+}
+
+std::string Procfs::cgroup(std::uint32_t pid, std::uint32_t tid) const {
+  return parse_cgroup(read_start(thread_path(pid, tid, "cgroup"), 8192));
+}
+
+bool Procfs::visit_maps(std::uint32_t pid, std::uint32_t tid,
+                        const std::function<void(const MmapRecord&)>& visit) const {
+  const std::string text = try_read_file(thread_path(pid, tid, "maps")).value_or("");
+  std::vector<MmapRecord> maps = parse_maps(text);
+  const std::string program = read_link(thread_path(pid, tid, "exe")).value_or("");
+  std::stable_partition(maps.begin(), maps.end(),
+                        [&](const MmapRecord& map) { return map.path == program; });
+  for (MmapRecord& map : maps) {
+    map.pid = pid;
+    map.tid = tid;
+    visit(map);
+  }
+  return !maps.empty();
+}
+
+MachineTimes Procfs::machine_times() const {
+  return parse_machine_times(read_start(root_ + "/stat", 256));
+}
+
+Nanoseconds process_cpu_time(std::uint32_t pid) {
+  clockid_t clock{};
+  return clock_getcpuclockid(static_cast<pid_t>(pid), &clock) == 0 ? read_clock(clock) : -1;
+}
+
+Nanoseconds time_since_boot() { return read_clock(CLOCK_BOOTTIME); }
+
+bool in_initial_pid_namespace() {
+  // The kernel gives the first namespace this fixed number.
+  const std::string kInitial = "pid:[4026531836]";
+  return read_link("/proc/self/ns/pid").value_or(kInitial) == kInitial;
+}
+
+}  // namespace oprof

@@ -1,0 +1,70 @@
+// What /proc says of processes. One that is gone gives an empty answer, never an error.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/rings/records.h"
+#include "libop/base/time.h"
+
+namespace oprof {
+
+struct ProcessStatus {
+  std::string comm;
+  std::uint32_t parent_pid = 0;
+  bool kernel_thread = false;
+  bool zombie = false;  // The main thread has ended; others may still run.
+  std::uint32_t threads = 1;
+  Nanoseconds start_since_boot = 0;
+};
+
+struct MachineTimes {
+  Nanoseconds busy = 0;
+  Nanoseconds idle = 0;
+};
+
+std::optional<ProcessStatus> parse_process_status(std::string_view stat);
+// The executable mappings. They point into `maps`.
+std::vector<MmapRecord> parse_maps(std::string_view maps);
+// The path that says most: the unified hierarchy's, unless that is the root on a hybrid host.
+std::string parse_cgroup(std::string_view cgroups);
+MachineTimes parse_machine_times(std::string_view stat);
+
+// Tests give it a tree of their own.
+class Procfs {
+ public:
+  explicit Procfs(std::string root = "/proc") : root_(std::move(root)) {}
+
+  [[nodiscard]] std::vector<std::uint32_t> processes() const;
+  [[nodiscard]] std::vector<std::uint32_t> threads(std::uint32_t pid) const;
+  [[nodiscard]] bool has_thread(std::uint32_t pid, std::uint32_t tid) const;
+  [[nodiscard]] std::optional<ProcessStatus> status(std::uint32_t pid) const;
+
+  // These go through a thread, since a process's own entries are empty once its first has ended.
+  [[nodiscard]] std::string comm(std::uint32_t pid, std::uint32_t tid) const;
+  [[nodiscard]] std::string command_line(std::uint32_t pid, std::uint32_t tid) const;
+  [[nodiscard]] std::string cgroup(std::uint32_t pid, std::uint32_t tid) const;
+  // Visits the program's own mapping first. False if there was nothing to read.
+  bool visit_maps(std::uint32_t pid, std::uint32_t tid,
+                  const std::function<void(const MmapRecord&)>& visit) const;
+
+  [[nodiscard]] MachineTimes machine_times() const;
+
+ private:
+  [[nodiscard]] std::string thread_path(std::uint32_t pid, std::uint32_t tid,
+                                        std::string_view name) const;
+  std::string root_;
+};
+
+// Of all its threads, ended ones included; -1 if it is gone.
+Nanoseconds process_cpu_time(std::uint32_t pid);
+Nanoseconds time_since_boot();
+bool in_initial_pid_namespace();
+
+}  // namespace oprof

@@ -1,0 +1,214 @@
+// The half of TaskTable that asks /proc. That shows the present, while the records being followed
+// are a little older, so it is asked only for what no record can tell.
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "daemon/rings/clock.h"
+#include "daemon/tasks/task_table.h"
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kStartTimeStep = 10 * kMillisecond;  // What /proc knows it to.
+constexpr Nanoseconds kCgroupTrustedFor = 500 * kMillisecond;
+constexpr Nanoseconds kLongestExec = kSecond;
+
+}  // namespace
+
+WallTime TaskTable::start_of(const ProcessStatus& status) const {
+  return round_down(wall_now() - time_since_boot(), kStartTimeStep) + status.start_since_boot;
+}
+
+void TaskTable::set_command_lines(bool wanted) {
+  if (std::exchange(command_lines_, wanted) == wanted) return;
+  unread_command_lines_.clear();
+  for (const ProcessPointer& process : changed_) process->record.command_line.clear();
+  for (const auto& [pid, process] : processes_) {
+    process->record.command_line.clear();
+    if (wanted && config_.procfs) unread_command_lines_.emplace_back(process, 0);
+  }
+}
+
+const std::string& TaskTable::name_of(TrackedThread& thread) {
+  const Process& process = thread.process->record;
+  if (thread.comm.empty() && config_.procfs) {
+    thread.comm = config_.procfs->comm(process.pid, thread.tid);
+  }
+  if (thread.comm.empty()) thread.comm = process.name.empty() ? "[unknown]" : process.name;
+  return thread.comm;
+}
+
+std::string TaskTable::comm_of(std::uint32_t tid) {
+  if (const auto known = threads_.find(tid); known != threads_.end()) return name_of(known->second);
+  return config_.procfs ? config_.procfs->comm(tid, tid) : "";
+}
+
+const std::string& TaskTable::cgroup_of(TrackedProcess& process, std::uint32_t tid,
+                                        Nanoseconds time) {
+  if (!config_.procfs) return process.cgroup;
+  if (process.cgroup_read_at != 0 && time - process.cgroup_read_at < kCgroupTrustedFor) {
+    return process.cgroup;
+  }
+  // A process that is ending shows as being in the root of every version 1 hierarchy.
+  std::string path = config_.procfs->cgroup(process.record.pid, tid);
+  const bool ending = path == "/" && process.cgroup != "/" &&
+                      config_.procfs->command_line(process.record.pid, tid).empty();
+  if (path.empty() || (ending && !process.kernel_thread)) {
+    const ProcessPointer parent = process.parent.lock();
+    const bool seen_itself = process.cgroup_read_at != 0 && !process.cgroup.empty();
+    path = parent && !seen_itself ? cgroup_of(*parent, parent->record.pid, time) : process.cgroup;
+  }
+  process.cgroup_read_at = time;
+  process.cgroup = std::move(path);
+  return process.cgroup;
+}
+
+// Gives a thread that is alive, or 0.
+std::uint32_t TaskTable::adopt_threads(const ProcessPointer& process, const ProcessStatus& status,
+                                       Nanoseconds time) {
+  const std::uint32_t pid = process->record.pid;
+  std::uint32_t witness = 0;
+  for (const std::uint32_t tid :
+       status.threads > 1 ? config_.procfs->threads(pid) : std::vector<std::uint32_t>{pid}) {
+    if (tid == pid && status.zombie) continue;
+    TrackedThread& thread = add_thread(process, tid, time, /*live=*/true);
+    if (tid == pid) thread.comm = status.comm;
+    if (tid == pid || witness == 0) witness = tid;
+  }
+  return witness;
+}
+
+void TaskTable::read_program(const ProcessPointer& process, const ProcessStatus& status,
+                             Nanoseconds time) {
+  const std::uint32_t pid = process->record.pid;
+  const std::uint32_t witness = adopt_threads(process, status, time);
+  process->kernel_thread = status.kernel_thread;
+  if (witness == 0 || process->awaits_exec) return;
+  process->record.end = 0;
+  mark_changed(process);
+  AddressSpace space;
+  const auto add = [&](const MmapRecord& map) { space.map(config_.notice_mapping(map, 0)); };
+  if (status.kernel_thread || !config_.procfs->visit_maps(pid, witness, add)) return;
+  if (space.program() != process->space.program()) process->record.name = status.comm;
+  process->space = std::move(space);
+  process->borrowed_code = false;
+  if (command_lines_) process->record.command_line = config_.procfs->command_line(pid, witness);
+}
+
+TaskTable::ProcessPointer TaskTable::adopt(std::uint32_t pid, Nanoseconds time) {
+  const std::optional<ProcessStatus> status = config_.procfs->status(pid);
+  if (!status || (status->zombie && status->threads <= 1)) return nullptr;
+  ProcessPointer process = add_process(pid, start_of(*status));
+  process->record.parent_pid = status->parent_pid;
+  process->record.name = status->comm;
+  process->awaits_exec = pid == config_.root_pid && std::exchange(config_.root_awaits_exec, false);
+  read_program(process, *status, time);
+  process->adopted_at = record_clock_now();
+  if (process->live_threads == 0) thread_in(process, pid, time);
+  return process;
+}
+
+void TaskTable::recover(const ProcessPointer& process, Nanoseconds time) {
+  process->epoch = epoch_;
+  if (!config_.procfs) return;
+  const std::uint32_t pid = process->record.pid;
+  const std::optional<ProcessStatus> status = config_.procfs->status(pid);
+  // A young child may have called exec unseen. Better no names than its parent's.
+  if (process->borrowed_code && !process->kernel_thread) process->space = {};
+  if (!status) return;
+  // The kernel's start time is the earlier, unless the pid has been used again or the clock set.
+  if (start_of(*status) > process->record.start + 5 * kStartTimeStep) {
+    end_threads_of(*process, time);
+    if (config_.root_pid != 0 && !processes_.contains(status->parent_pid)) {
+      processes_.erase(pid);
+    } else {
+      adopt(pid, time);
+    }
+    return;
+  }
+  if (status->comm != process->record.name) process->awaits_exec = false;
+  read_program(process, *status, time);
+}
+
+void TaskTable::seek_mapping(TrackedThread& thread, std::uint64_t address, Nanoseconds time) {
+  TrackedProcess& process = *thread.process;
+  if (!config_.procfs || !thread.live || time - process.maps_read_at < kSecond) return;
+  process.maps_read_at = time;
+  config_.procfs->visit_maps(process.record.pid, thread.tid, [&](const MmapRecord& map) {
+    if (address - map.start < map.length) process.space.map(config_.notice_mapping(map, 0));
+  });
+}
+
+// The kernel announces an exec before it has put the arguments in place.
+void TaskTable::read_command_lines(Nanoseconds now) {
+  std::erase_if(unread_command_lines_, [&](const auto& unread) {
+    const ProcessPointer& process = unread.first;
+    if (process->live_threads == 0 || !process->record.command_line.empty()) return true;
+    const std::uint32_t pid = process->record.pid;
+    process->record.command_line = config_.procfs->command_line(pid, pid);
+    if (process->record.command_line.empty()) return now - unread.second > kLongestExec;
+    mark_changed(process);
+    return true;
+  });
+}
+
+std::vector<pid_t> TaskTable::target_processes() const {
+  if (!config_.procfs) return {};
+  const std::vector<std::uint32_t> all = config_.procfs->processes();
+  if (config_.root_pid == 0) return {all.begin(), all.end()};
+  if (config_.root_awaits_exec) return {static_cast<pid_t>(config_.root_pid)};
+
+  // An orphan has a new parent, but is still one of ours.
+  std::vector<pid_t> members;
+  std::multimap<std::uint32_t, std::uint32_t> children;
+  for (const std::uint32_t pid : all) {
+    const auto known = processes_.find(pid);
+    if (known != processes_.end() ? known->second->live_threads != 0
+                                  : pid == config_.root_pid && surveyed_at_ == 0) {
+      members.push_back(static_cast<pid_t>(pid));
+    } else if (const auto status = config_.procfs->status(pid)) {
+      children.emplace(status->parent_pid, pid);
+    }
+  }
+  for (std::size_t next = 0; next < members.size(); ++next) {
+    const auto [first, last] = children.equal_range(static_cast<std::uint32_t>(members[next]));
+    for (auto child = first; child != last; ++child) {
+      members.push_back(static_cast<pid_t>(child->second));
+    }
+  }
+  std::sort(members.begin(), members.end());
+  return members;
+}
+
+std::vector<pid_t> TaskTable::target_threads() const {
+  std::vector<pid_t> all;
+  for (const pid_t pid : target_processes()) {
+    const std::vector<std::uint32_t> own = config_.procfs->threads(static_cast<std::uint32_t>(pid));
+    all.insert(all.end(), own.begin(), own.end());
+  }
+  std::sort(all.begin(), all.end());
+  return all;
+}
+
+void TaskTable::survey(Nanoseconds now) {
+  if (!config_.procfs) return;
+  const std::vector<pid_t> present = target_processes();
+  survey_due_ = false;
+  surveyed_at_ = now;
+  for (auto& [tid, thread] : threads_) {
+    if (thread.live && !config_.procfs->has_thread(thread.process->record.pid, tid)) {
+      end_thread(thread, now);
+    }
+  }
+  for (const pid_t pid : present) {
+    const auto known = processes_.find(static_cast<std::uint32_t>(pid));
+    if (known == processes_.end()) {
+      adopt(static_cast<std::uint32_t>(pid), now);
+    } else if (const ProcessPointer process = known->second; process->epoch != epoch_) {
+      recover(process, now);
+    }
+  }
+}
+
+}  // namespace oprof

@@ -1,0 +1,170 @@
+// Follows processes and threads through fork, exec, mmap and exit.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "daemon/images/address_space.h"
+#include "daemon/rings/records.h"
+#include "daemon/tasks/cgroup_names.h"
+#include "daemon/tasks/procfs.h"
+#include "libop/model/slice.h"
+
+namespace oprof {
+
+// Who a thread was at some moment. A sample that has to wait keeps it.
+struct TaskIdentity {
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  WallTime process_start = 0;
+  std::string comm;
+  std::string cgroup;
+
+  // The aggregator's memory of where this is in the open slice.
+  std::uint64_t slice = 0;
+  ImageId application = 0;
+  TaskId task = 0;
+};
+
+struct TrackedProcess {
+  Process record;
+  AddressSpace space;
+  std::weak_ptr<TrackedProcess> parent;
+  std::string cgroup;
+  std::uint32_t live_threads = 0;
+  bool kernel_thread = false;
+  bool reported = true;        // False for stand-ins, such as the idle task.
+  bool changed = false;        // Its record is due in the next slice.
+  bool ran = false;            // Its CPU time is worth reading again.
+  bool awaits_exec = false;    // A command that is still its launcher.
+  bool borrowed_code = false;  // It has forked, and not yet called exec.
+  Nanoseconds accounted_cpu_time = -1;
+  std::uint64_t epoch = 0;  // Behind the table's if records about it may have been lost.
+  // When /proc was last asked.
+  Nanoseconds adopted_at = 0;
+  Nanoseconds cgroup_read_at = 0;
+  Nanoseconds maps_read_at = 0;
+};
+
+struct TrackedThread {
+  std::shared_ptr<TrackedProcess> process;
+  std::uint32_t tid = 0;
+  bool live = false;
+  Nanoseconds last_seen = 0;
+  std::string comm;  // Empty until it is needed, for a thread older than we are.
+  std::shared_ptr<TaskIdentity> identity;
+};
+
+struct TaskTableConfig {
+  std::optional<Procfs> procfs;  // None for records made earlier or elsewhere.
+  std::uint32_t root_pid = 0;    // Follow only this process and its descendants; 0 for all.
+  bool root_awaits_exec = false;
+  bool pid_zero_is_idle = true;  // In a pid namespace, it is also everyone outside.
+  // `time` is 0 for a line of /proc/PID/maps.
+  std::function<Mapping(const MmapRecord& map, Nanoseconds time)> notice_mapping;
+  std::function<void(std::uint32_t pid)> program_ended;
+};
+
+// Records come in order of time, which is CLOCK_MONOTONIC. Use from one thread.
+class TaskTable {
+ public:
+  explicit TaskTable(TaskTableConfig config);
+
+  void set_clock_offset(WallTime offset) { clock_offset_ = offset; }
+  void set_command_lines(bool wanted);
+  // How long a thread stays known after its exit record. It still runs for a while after that.
+  void set_linger(Nanoseconds linger) { linger_ = linger; }
+
+  // `copies_parent` is false where the record only announces a process that was there already.
+  void on_fork(const LifeRecord& fork, Nanoseconds time, bool copies_parent = true);
+  void on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t cpu);
+  void on_comm(const CommRecord& comm, Nanoseconds time);
+  // The process, if this was its first mapping since exec.
+  const TrackedProcess* on_mmap(const MmapRecord& map, Nanoseconds time);
+  void on_thread_cpu_time(std::uint32_t tid, Nanoseconds cpu_time);
+  // Records from now until `until` may be missing, so /proc is to be trusted over what we know.
+  void on_overflow(Nanoseconds until);
+
+  // The thread that a sample belongs to; null if it is outside the target. Valid until tidy().
+  TrackedThread* locate(std::uint32_t pid, std::uint32_t tid, std::uint32_t cpu, Nanoseconds time);
+  const std::shared_ptr<TaskIdentity>& identify(TrackedThread& thread, Nanoseconds time,
+                                                std::uint64_t cgroup_id = 0);
+  // For code that arrived without a record, as by mremap.
+  void seek_mapping(TrackedThread& thread, std::uint64_t address, Nanoseconds time);
+  std::string comm_of(std::uint32_t tid);
+
+  // Learns from /proc who is there and who is gone.
+  void survey(Nanoseconds now);
+  // After each batch of records: reads new command lines, and forgets what has ended.
+  void tidy(Nanoseconds now);
+  // The records that changed. `everyone` adds all that are alive; `exact` reads CPU times anew.
+  std::vector<Process> take_processes(bool everyone, bool exact);
+
+  // The target's processes and threads as /proc has them now, sorted.
+  [[nodiscard]] std::vector<pid_t> target_processes() const;
+  [[nodiscard]] std::vector<pid_t> target_threads() const;
+  [[nodiscard]] std::size_t process_count() const { return processes_.size(); }
+  [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
+  [[nodiscard]] Nanoseconds last_exec() const { return last_exec_; }
+  [[nodiscard]] bool has_cgroup_ids() const { return cgroups_ && cgroups_->usable(); }
+
+ private:
+  using ProcessPointer = std::shared_ptr<TrackedProcess>;
+  struct Departure {
+    Nanoseconds time = 0;
+    std::uint32_t tid = 0;
+  };
+
+  [[nodiscard]] WallTime wall(Nanoseconds time) const;
+  ProcessPointer find_process(std::uint32_t pid, Nanoseconds time);
+  ProcessPointer add_process(std::uint32_t pid, WallTime start);
+  TrackedThread& add_thread(const ProcessPointer& process, std::uint32_t tid, Nanoseconds time,
+                            bool live);
+  TrackedThread& thread_in(const ProcessPointer& process, std::uint32_t tid, Nanoseconds time);
+  TrackedThread* locate_reaped(std::uint32_t pid, std::uint32_t cpu, Nanoseconds time);
+  void start_process(const LifeRecord& fork, Nanoseconds time, bool copies_parent);
+  void exec(const ProcessPointer& process, std::string_view name, Nanoseconds time);
+  void end_thread(TrackedThread& thread, Nanoseconds time);
+  void end_threads_of(const TrackedProcess& process, Nanoseconds time);
+  void mark_changed(const ProcessPointer& process);
+  void forget_departed(Nanoseconds now);
+
+  // These ask /proc.
+  const std::string& name_of(TrackedThread& thread);
+  const std::string& cgroup_of(TrackedProcess& process, std::uint32_t tid, Nanoseconds time);
+  ProcessPointer adopt(std::uint32_t pid, Nanoseconds time);
+  std::uint32_t adopt_threads(const ProcessPointer& process, const ProcessStatus& status,
+                              Nanoseconds time);
+  void read_program(const ProcessPointer& process, const ProcessStatus& status, Nanoseconds time);
+  void recover(const ProcessPointer& process, Nanoseconds time);
+  void read_command_lines(Nanoseconds now);
+  [[nodiscard]] WallTime start_of(const ProcessStatus& status) const;
+
+  TaskTableConfig config_;
+  std::optional<CgroupNames> cgroups_;
+  std::unordered_map<std::uint32_t, ProcessPointer> processes_;
+  std::unordered_map<std::uint32_t, TrackedThread> threads_;
+  TrackedThread idle_;
+  TrackedThread reaped_;
+  std::unordered_map<std::uint32_t, Departure> last_exit_by_cpu_;
+  std::deque<Departure> departures_;
+  std::vector<ProcessPointer> changed_;
+  std::vector<std::pair<ProcessPointer, Nanoseconds>> unread_command_lines_;
+
+  WallTime clock_offset_ = 0;
+  Nanoseconds linger_ = kSecond;
+  bool command_lines_ = true;
+  Nanoseconds last_exec_ = 0;
+  std::uint64_t epoch_ = 1;
+  Nanoseconds uncertain_until_ = 0;
+  Nanoseconds surveyed_at_ = 0;
+  bool survey_due_ = false;
+};
+
+}  // namespace oprof
