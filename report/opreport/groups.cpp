@@ -1,0 +1,104 @@
+#include "report/opreport/groups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;
+
+std::string command_of(const Process& process) {
+  std::string words = process.command_line;
+  std::ranges::replace(words, '\0', ' ');
+  return trim(words).empty() ? process.name : std::string(trim(words));
+}
+
+}  // namespace
+
+CountGroups::CountGroups(const Profile& profile, GroupBy by) : profile_(profile), by_(by) {
+  if (by == GroupBy::kContext) {
+    contexts_.emplace(profile);
+  } else if (by == GroupBy::kProcess || by == GroupBy::kThread) {
+    group_by_id();
+  } else if (active() && by != GroupBy::kCpu) {
+    group_by_name();
+  }
+}
+
+const char* CountGroups::title() const {
+  constexpr const char* kTitles[] = {"",       "process", "thread",  "cpu",    "comm",
+                                     "cgroup", "host",    "command", "context"};
+  return kTitles[static_cast<int>(by_)];
+}
+
+GroupId CountGroups::of(const Count& count) const {
+  if (!by_task_.empty()) return by_task_[count.task];
+  if (contexts_) return contexts_->of(count);
+  return by_ == GroupBy::kCpu ? count.cpu : 0;
+}
+
+std::string CountGroups::name(GroupId group) const {
+  if (!active()) return {};
+  if (contexts_) return contexts_->name(group);
+  if (by_ == GroupBy::kCpu) return group == kAnyCpu ? "cpu:none" : fmt::format("cpu:{}", group);
+  if (leaders_.empty()) return names_[group].empty() ? "[unknown]" : names_[group];
+  const Task& leader = task(group);
+  const std::string& comm = profile_.strings[leader.comm];
+  return by_ == GroupBy::kThread ? fmt::format("{} (tid:{})", comm, leader.tid)
+                                 : fmt::format("{} (tgid:{})", comm, leader.pid);
+}
+
+void CountGroups::group_by_id() {
+  std::vector<std::uint64_t> weights(profile_.tasks.size());
+  for (const Count& count : profile_.counts) weights[count.task] += count.weight;
+  // A process is named by its main thread, if that ran under the same program.
+  const auto outranks = [&](TaskId a, TaskId b) {
+    const Task& left = profile_.tasks[a];
+    const Task& right = profile_.tasks[b];
+    if (left.application == right.application &&
+        (left.tid == left.pid) != (right.tid == right.pid)) {
+      return left.tid == left.pid;
+    }
+    return weights[a] > weights[b];
+  };
+  std::map<ProcessKey, GroupId> groups;
+  for (TaskId id = 0; id < profile_.tasks.size(); ++id) {
+    const Task& task = profile_.tasks[id];
+    const ProcessKey key(task.host, by_ == GroupBy::kThread ? task.tid : task.pid,
+                         task.process_start);
+    const auto [at, fresh] = groups.try_emplace(key, leaders_.size());
+    if (fresh) leaders_.push_back(id);
+    if (outranks(id, leaders_[at->second])) leaders_[at->second] = id;
+    by_task_.push_back(at->second);
+  }
+}
+
+void CountGroups::group_by_name() {
+  std::map<ProcessKey, const Process*> processes;
+  for (const Process& process : profile_.processes) {
+    processes[{process.host, process.pid, process.start}] = &process;
+  }
+  const auto name_of = [&](const Task& task) {
+    if (by_ == GroupBy::kHost) return profile_.hosts.at(task.host).name;
+    if (by_ == GroupBy::kCgroup) return profile_.strings[task.cgroup];
+    const auto found = processes.find({task.host, task.pid, task.process_start});
+    const bool by_command = by_ == GroupBy::kCommand && found != processes.end();
+    const std::string command = by_command ? command_of(*found->second) : std::string();
+    return command.empty() ? profile_.strings[task.comm] : command;
+  };
+  std::unordered_map<std::string, GroupId> groups;
+  for (const Task& task : profile_.tasks) {
+    const auto [at, fresh] = groups.try_emplace(name_of(task), names_.size());
+    if (fresh) names_.push_back(at->first);
+    by_task_.push_back(at->second);
+  }
+}
+
+}  // namespace oprof

@@ -1,0 +1,9 @@
+#include "libop/base/console.h"
+#include "report/opreport/command.h"
+
+int main(int argc, char** argv) {
+  return oprof::run_program("opreport", [&] {
+    if (const auto options = oprof::parse_report_options(argc, argv)) oprof::run_opreport(*options);
+    return 0;
+  });
+}

@@ -1,0 +1,310 @@
+#include "report/opreport/options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <string_view>
+#include <utility>
+
+#include "libop/base/command_line.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+constexpr const char* kReportExamples =
+    "  opreport                            time by program and library\n"
+    "  opreport -l image:sshd              the hottest functions of one program\n"
+    "  opreport --lines -t 1 ./app         its hottest source lines\n"
+    "  opreport --tree --focus='malloc*'   who calls the allocator\n"
+    "  opreport --history -l since:03:05 until:03:15\n"
+    "  opreport -l { session:before } { session:after }\n"
+    "  opreport --format=html -o report.html\n";
+
+template <typename Value>
+Value choose_word(std::string_view option, std::string_view word,
+                  std::initializer_list<std::pair<std::string_view, Value>> choices) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : choices) {
+    if (equals_ignoring_case(name, word)) return value;
+    names.emplace_back(name);
+  }
+  throw Error(fmt::format("{} does not take \"{}\"", option, word),
+              "choose from " + join(names, ", "));
+}
+
+std::vector<std::string> list_items(std::string_view option, const std::string& list) {
+  std::vector<std::string> items = split_list(list);
+  if (items.empty()) throw Error(fmt::format("{} needs a value", option), "see opreport --help");
+  return items;
+}
+
+void add_merged_axes(MergedAxes& merged, const std::string& list) {
+  for (const std::string& word : list_items("--merge", list)) {
+    const auto axes = choose_word<MergedAxes>("--merge", word,
+                                              {{"cpu", {.cpu = true}},
+                                               {"tid", {.tid = true}},
+                                               {"tgid", {.tid = true, .tgid = true}},
+                                               {"unitmask", {.unit_mask = true}},
+                                               {"lib", {.library = true}},
+                                               {"library", {.library = true}},
+                                               {"all", {true, true, true, true, true}}});
+    merged = {merged.cpu || axes.cpu, merged.tid || axes.tid, merged.tgid || axes.tgid,
+              merged.unit_mask || axes.unit_mask, merged.library || axes.library};
+  }
+}
+
+SortKey parse_sort_key(const std::string& word) {
+  return choose_word<SortKey>("--sort", word,
+                              {{"sample", SortKey::kSample},
+                               {"image", SortKey::kImage},
+                               {"app-name", SortKey::kApplication},
+                               {"symbol", SortKey::kSymbol},
+                               {"debug", SortKey::kDebug},
+                               {"vma", SortKey::kAddress}});
+}
+
+GroupBy parse_group_by(const std::string& word) {
+  return choose_word<GroupBy>("--group-by", word,
+                              {{"process", GroupBy::kProcess},
+                               {"thread", GroupBy::kThread},
+                               {"cpu", GroupBy::kCpu},
+                               {"comm", GroupBy::kComm},
+                               {"cgroup", GroupBy::kCgroup},
+                               {"host", GroupBy::kHost},
+                               {"command", GroupBy::kCommand},
+                               {"context", GroupBy::kContext}});
+}
+
+ReportFormat parse_report_format(const std::string& word) {
+  return choose_word<ReportFormat>("--format", word,
+                                   {{"text", ReportFormat::kText},
+                                    {"json", ReportFormat::kJson},
+                                    {"csv", ReportFormat::kCsv},
+                                    {"xml", ReportFormat::kXml},
+                                    {"folded", ReportFormat::kFolded},
+                                    {"pprof", ReportFormat::kPprof},
+                                    {"callgrind", ReportFormat::kCallgrind},
+                                    {"html", ReportFormat::kHtml}});
+}
+
+double parse_threshold(const std::string& text) {
+  std::string_view number = text;
+  if (number.ends_with('%')) number.remove_suffix(1);
+  const std::optional<double> percent = parse_decimal(number);
+  if (!percent || *percent < 0 || *percent > 100) {
+    throw Error(fmt::format("--threshold does not take \"{}\"", text),
+                "give a percentage from 0 to 100");
+  }
+  return *percent;
+}
+
+Nanoseconds parse_step(const std::string& text) {
+  const std::optional<Nanoseconds> step = parse_duration(text);
+  if (!step || *step < kTick || *step % kTick != 0) {
+    throw Error(fmt::format("--step does not take \"{}\"", text),
+                "give a multiple of 0.1 s, such as 500ms, 10s or 5m");
+  }
+  return *step;
+}
+
+void refuse_if(bool wrong, const std::string& cause, const std::string& fix) {
+  if (wrong) throw Error(cause, fix);
+}
+
+class ReportParser {
+ public:
+  std::optional<ReportOptions> parse(int argc, const char* const* argv) {
+    const bool as_opstack = base_name(argv[0]) == "opstack";
+    CommandLine line({.name = as_opstack ? "opstack" : "opreport",
+                      .operands = "[SPECIFICATION]",
+                      .summary = fmt::format("{}\n\n{}",
+                                             as_opstack ? "The same as opreport --callgraph."
+                                                        : "Show where a profile's time went.",
+                                             specification_help()),
+                      .examples = kReportExamples});
+    add_views(line);
+    add_selection(line);
+    add_layout(line);
+    line.heading("Where to read");
+    add_read_options(line, options_.read);
+    auto words = line.parse(argc, argv);
+    if (!words) return std::nullopt;
+
+    options_.words = std::move(*words);
+    options_.command_line = join({argv, argv + argc}, " ");
+    if (view_option_.empty()) {
+      if (as_opstack) {
+        options_.view = ReportView::kCallGraph;
+      } else if (symbols_ || options_.inlines) {
+        options_.view = ReportView::kSymbols;
+      }
+    }
+    check_view();
+    check_format();
+    return options_;
+  }
+
+ private:
+  void set_view(ReportView view, const std::string& option) {
+    refuse_if(!view_option_.empty() && options_.view != view,
+              fmt::format("{} and {} are different reports", view_option_, option),
+              "ask for one at a time");
+    options_.view = view;
+    view_option_ = option;
+  }
+
+  void add_views(CommandLine& line) {
+    const auto view = [&](const std::string& name, char letter, const char* help, ReportView to) {
+      line.flag(name, letter, help, [this, name, to] { set_view(to, "--" + name); });
+    };
+    line.heading("What to show (default: a row per image)");
+    line.flag("symbols", 'l', "a row per function", symbols_);
+    view("details", 'd', "a row per instruction too", ReportView::kDetails);
+    view("lines", 0, "a row per source line", ReportView::kLines);
+    view("callgraph", 'c', "each function with its callers and callees", ReportView::kCallGraph);
+    line.optional_value("tree", 0, "inverted", "the call tree, from the outermost callers down",
+                        [this](const std::string& word) {
+                          set_view(ReportView::kTree, "--tree");
+                          options_.inverted |=
+                              !word.empty() &&
+                              choose_word<bool>("--tree", word,
+                                                {{"top-down", false}, {"inverted", true}});
+                        });
+    line.flag("inverted", 0, "the call tree, from the sampled functions up", [this] {
+      set_view(ReportView::kTree, "--inverted");
+      options_.inverted = true;
+    });
+    view("timeline", 0, "load over time, with the top program of each step", ReportView::kTimeline);
+    view("quality", 0, "how far the profile can be trusted, and remedies", ReportView::kQuality);
+    view("wall", 0, "each thread's time running, runnable and blocked", ReportView::kWall);
+    view("processes", 0, "the process tree, with wall, CPU and waiting time",
+         ReportView::kProcesses);
+    view("syscalls", 0, "calls, errors and time per system call", ReportView::kSyscalls);
+    view("locks", 0, "waits per kernel lock and caller", ReportView::kLocks);
+    view("list-sessions", 0, "the profiles that are stored", ReportView::kSessions);
+  }
+
+  void add_selection(CommandLine& line) {
+    const auto names = [&](const std::string& name, char letter, const char* help,
+                           std::vector<std::string>& target) {
+      line.option(name, letter, "NAMES", help, [name, &target](const std::string& list) {
+        for (std::string& item : list_items("--" + name, list)) target.push_back(std::move(item));
+      });
+    };
+    // Not a list: the commas of a C++ signature belong to the glob.
+    const auto glob = [&](const char* name, const char* help, std::vector<std::string>& target) {
+      line.option(name, 0, "GLOB", help,
+                  [&target](const std::string& word) { target.push_back(word); });
+    };
+    line.heading("What to count");
+    line.option("group-by", 0, "KEY",
+                "rows per process, thread, cpu, comm, cgroup, host, command or context",
+                [this](const std::string& word) { options_.group_by = parse_group_by(word); });
+    line.option("merge", 'm', "AXES", "sum over cpu, tid, tgid, unitmask, lib or all",
+                [this](const std::string& list) { add_merged_axes(options_.merge, list); });
+    line.flag("exclude-dependent", 'x', "only each program's own code", options_.own_code_only);
+    names("include-symbols", 'i', "only these functions", options_.included_symbols);
+    names("exclude-symbols", 'e', "all but these functions", options_.excluded_symbols);
+    glob("focus", "only stacks that pass through such a function", options_.focus);
+    glob("ignore", "no stacks that pass through such a function", options_.ignore);
+    line.flag("inline", 0, "show inlined calls as frames", options_.inlines);
+  }
+
+  void add_layout(CommandLine& line) {
+    line.heading("How to show it");
+    line.option("format", 0, "FORMAT", "text, json, csv, xml, folded, pprof, callgrind or html",
+                [this](const std::string& word) { options_.format = parse_report_format(word); });
+    line.flag("xml", 'X', "the same as --format=xml",
+              [this] { options_.format = ReportFormat::kXml; });
+    line.option("output-file", 'o', "FILE", "write there, not to stdout", options_.output_file);
+    line.option("threshold", 't', "PERCENT", "hide rows with a smaller share",
+                [this](const std::string& text) { options_.threshold = parse_threshold(text); });
+    line.option("sort", 's', "KEYS", "by sample, image, app-name, symbol, debug or vma",
+                [this](const std::string& list) {
+                  for (const std::string& word : list_items("--sort", list)) {
+                    options_.sort.push_back(parse_sort_key(word));
+                  }
+                });
+    line.flag("reverse-sort", 'r', "reverse the order", options_.reverse_sort);
+    line.flag("debug-info", 'g', "add each row's source file and line", options_.debug_info);
+    line.flag("show-address", 'w', "add each function's address", options_.show_address);
+    line.flag("accumulated", 'a', "add running totals", options_.accumulated);
+    line.flag("global-percent", '%', "nested rows as shares of everything",
+              options_.global_percent);
+    line.option("demangle", 'D', "STYLE", "none, normal or smart",
+                [this](const std::string& word) { options_.demangling = parse_demangling(word); });
+    line.flag("long-filenames", 'f', "full paths", options_.long_filenames);
+    line.flag("no-header", 'n', "no header and no titles", [this] { options_.header = false; });
+    line.option("step", 0, "DURATION", "the length of a step of --timeline",
+                [this](const std::string& text) { options_.step = parse_step(text); });
+    line.flag("no-source", 0, "leave source code out of --format=html",
+              [this] { options_.source = false; });
+  }
+
+  void check_view() const {
+    const ReportOptions& o = options_;
+    const bool by_symbol = o.view >= ReportView::kSymbols && o.view <= ReportView::kCallGraph;
+    const auto needs_symbols = [&](bool given, const std::string& option) {
+      refuse_if(given && !by_symbol, option + " needs a row per function",
+                view_option_.empty() ? "add --symbols (-l)" : "leave it out of " + view_option_);
+    };
+    needs_symbols(o.debug_info && !o.is_export(), "--debug-info");
+    needs_symbols(o.show_address, "--show-address");
+    needs_symbols(o.accumulated, "--accumulated");
+    const bool names_functions = o.is_export() || o.format == ReportFormat::kXml;
+    needs_symbols(!o.included_symbols.empty() && !names_functions, "--include-symbols");
+    needs_symbols(!o.excluded_symbols.empty() && !names_functions, "--exclude-symbols");
+    refuse_if(o.global_percent && (o.view == ReportView::kSymbols || o.view == ReportView::kLines),
+              "--global-percent changes nothing here: no row is nested in another",
+              "leave it out, or use it with --details or --callgraph");
+    refuse_if(o.step != 0 && o.view != ReportView::kTimeline, "--step belongs to --timeline",
+              "add --timeline");
+    refuse_if(o.group_by != GroupBy::kNothing && o.view >= ReportView::kQuality,
+              "--group-by does not apply to " + view_option_,
+              "select with a tag such as comm: or tgid: instead");
+    refuse_if(o.view == ReportView::kSessions && !o.words.empty(),
+              "--list-sessions takes no specification", "choose the directory with --session-dir");
+  }
+
+  void check_format() const {
+    const ReportOptions& o = options_;
+    const bool xml = o.format == ReportFormat::kXml;
+    const bool plain_view = o.view <= ReportView::kSymbols || o.view == ReportView::kCallGraph;
+    refuse_if((o.is_export() || xml) && !plain_view && !(xml && o.view == ReportView::kDetails),
+              view_option_ + " has no form in this format", "use --format=text, json or csv");
+    refuse_if(xml && (o.accumulated || o.global_percent),
+              "XML holds no percentages or running totals",
+              "leave out --accumulated and --global-percent");
+    refuse_if(o.group_by != GroupBy::kNothing &&
+                  (xml || o.format == ReportFormat::kCallgrind || o.format == ReportFormat::kHtml),
+              "--group-by has no form in this format",
+              "use --format=text, json, csv, folded or pprof");
+    refuse_if(!o.source && o.format != ReportFormat::kHtml, "--no-source belongs to --format=html",
+              "add --format=html");
+  }
+
+  ReportOptions options_;
+  bool symbols_ = false;
+  std::string view_option_;  // The option that chose the view.
+};
+
+}  // namespace
+
+std::optional<ReportOptions> parse_report_options(int argc, const char* const* argv) {
+  return ReportParser().parse(argc, argv);
+}
+
+void check_comparison_options(const ReportOptions& options) {
+  refuse_if(options.view > ReportView::kSymbols, "only a list of functions can be compared",
+            "use opreport -l { A } { B }");
+  refuse_if(options.format != ReportFormat::kText && options.format != ReportFormat::kHtml &&
+                !options.writes_records(),
+            "a comparison has no form in this format", "use --format=text, json, csv or html");
+  refuse_if(options.group_by != GroupBy::kNothing, "--group-by does not apply to a comparison",
+            "select the group with a tag, as in comm:NAME { A } { B }");
+}
+
+}  // namespace oprof

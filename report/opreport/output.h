@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace oprof {
+
+// Buffers a report, so that a large one is never in memory all at once.
+class ReportOutput {
+ public:
+  using Sink = std::function<void(std::string_view)>;
+
+  explicit ReportOutput(Sink sink) : sink_(std::move(sink)) {}
+
+  void write(std::string_view text);
+  // Without its trailing spaces.
+  void line(std::string_view text);
+  void flush();
+
+ private:
+  Sink sink_;
+  std::string buffer_;
+};
+
+// Appends a left-aligned field. A value that fills its width is not cut, and gets one space.
+void add_field(std::string& line, std::string_view value, std::size_t width);
+
+}  // namespace oprof

@@ -1,0 +1,207 @@
+#include "report/opreport/records.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "libop/base/text.h"
+#include "libop/present/header.h"
+
+namespace oprof {
+namespace {
+
+double rounded_percent(Tally part, Tally whole) {
+  return std::round(percent_of(part, whole) * 1e6) / 1e6;
+}
+
+double epoch_seconds(WallTime time) {
+  const WallTime milliseconds = time / kMillisecond;
+  return static_cast<double>(milliseconds) / 1000;
+}
+
+void write_json_fields(JsonWriter& json, const ReportRecord& record) {
+  for (const ReportRecord::Field& field : record.fields()) {
+    json.key(field.name);
+    std::visit(
+        [&]<typename Type>(const Type& value) {
+          if constexpr (std::is_same_v<Type, std::monostate>) {
+            json.null();
+          } else {
+            json.value(value);
+          }
+        },
+        field.value);
+  }
+}
+
+// A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe leads.
+std::string csv_text(std::string_view text) {
+  std::string cell = printable(text);
+  const std::size_t first = cell.find_first_not_of(' ');
+  if (first != std::string::npos && std::string_view("=+-@").find(cell[first]) != cell.npos) {
+    cell.insert(0, "'");
+  }
+  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+std::string csv_cell(const ReportRecord::Value& cell) {
+  return std::visit(
+      []<typename Type>(const Type& value) -> std::string {
+        if constexpr (std::is_same_v<Type, std::monostate>) {
+          return {};
+        } else if constexpr (std::is_same_v<Type, std::string>) {
+          return csv_text(value);
+        } else {
+          return fmt::format("{}", value);
+        }
+      },
+      cell);
+}
+
+void write_ranges(JsonWriter& json, std::string_view name, const std::vector<TimeRange>& ranges) {
+  json.key(name).begin_array();
+  for (const TimeRange& range : ranges) {
+    json.begin_object().field("begin", epoch_seconds(range.begin));
+    json.field("end", epoch_seconds(range.end)).end_object();
+  }
+  json.end_array();
+}
+
+void describe_columns(const Report& report, JsonWriter& json) {
+  json.key("columns").begin_array();
+  for (std::size_t column = 0; column < report.columns.size(); ++column) {
+    const Event& event = report.event(column);
+    ReportRecord record;
+    record.cell(report, column, report.columns[column].total)
+        .number("period", report.scale(column).period())
+        .number("unit_mask", event.unit_mask)
+        .add("requested", event.requested.empty() ? ReportRecord::Value() : event.requested);
+    write_json_fields(json.begin_object(), record);
+    json.end_object();
+  }
+  json.end_array();
+}
+
+}  // namespace
+
+ReportRecord& ReportRecord::time(std::string name, WallTime value) {
+  return add(std::move(name), epoch_seconds(value));
+}
+
+ReportRecord& ReportRecord::address(std::uint64_t value) {
+  return add("address", fmt::format("{:#x}", value));
+}
+
+ReportRecord& ReportRecord::source_line(SourceLine line) {
+  if (!line.known()) return add("file").add("line");
+  return add("file", std::string(line.file)).number("line", line.line);
+}
+
+ReportRecord& ReportRecord::group(const Report& report, GroupId group) {
+  const CountGroups& groups = report.groups;
+  if (!groups.active()) return *this;
+  add("group", groups.name(group));
+  if (groups.by() == GroupBy::kCpu) return group == kAnyCpu ? add("cpu") : number("cpu", group);
+  if (groups.by() != GroupBy::kProcess && groups.by() != GroupBy::kThread) return *this;
+  const Task& task = groups.task(group);
+  add("comm", report.profile.strings[task.comm]).number("tgid", task.pid);
+  return groups.by() == GroupBy::kThread ? number("tid", task.tid) : *this;
+}
+
+ReportRecord& ReportRecord::cell(const Report& report, std::size_t column, Tally tally) {
+  const ReportColumn& about = report.columns[column];
+  add("event", report.event(column).name);
+  if (report.columns.axis() != ColumnAxis::kEvent) {
+    add(report.columns.axis_name(), about.id ? Value(std::uint64_t{*about.id}) : Value());
+  }
+  return number("samples", tally.samples)
+      .number("weight", tally.weight)
+      .add("unit", std::string(report.event(column).unit()))
+      .add("percent", rounded_percent(tally, about.total));
+}
+
+ReportRecord& ReportRecord::share(const std::string& prefix, Tally tally, Tally whole) {
+  return number(prefix + "_samples", tally.samples)
+      .number(prefix + "_weight", tally.weight)
+      .add(prefix + "_percent", rounded_percent(tally, whole));
+}
+
+RecordWriter::RecordWriter(const ReportOptions& options, ReportOutput& out, std::string_view view,
+                           const Preamble& preamble)
+    : options_(options), out_(out) {
+  if (options.format != ReportFormat::kJson) return;
+  std::string text;
+  JsonWriter json(text);
+  json.begin_object().field("schema_version", kJsonSchemaVersion).field("view", view);
+  json.key("specification").begin_array();
+  for (const std::string& word : options.words) json.value(word);
+  json.end_array();
+  preamble(json);
+  json.key("rows").begin_array();
+  out.write(text);
+}
+
+RecordWriter::RecordWriter(const Report& report, ReportOutput& out, std::string_view view)
+    : RecordWriter(report.options, out, view,
+                   [&](JsonWriter& json) { describe_profile(report, json); }) {}
+
+void RecordWriter::write(const ReportRecord& record) {
+  if (options_.format == ReportFormat::kJson) {
+    std::string text = wrote_any_ ? ",\n" : "\n";
+    JsonWriter json(text);
+    write_json_fields(json.begin_object(), record);
+    json.end_object();
+    out_.write(text);
+  } else {
+    write_csv(record);
+  }
+  wrote_any_ = true;
+}
+
+void RecordWriter::write_cells(const Report& report, const ReportRecord& record, Cells cells) {
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    if (!cells[column].empty()) write(ReportRecord(record).cell(report, column, cells[column]));
+  }
+}
+
+void RecordWriter::finish() {
+  if (options_.format == ReportFormat::kJson) out_.write("\n]}\n");
+}
+
+void RecordWriter::write_csv(const ReportRecord& record) {
+  std::vector<std::string> cells;
+  if (!wrote_any_ && options_.header) {
+    for (const ReportRecord::Field& field : record.fields()) cells.push_back(field.name);
+    out_.line(join(cells, ","));
+    cells.clear();
+  }
+  for (const ReportRecord::Field& field : record.fields()) cells.push_back(csv_cell(field.value));
+  out_.write(join(cells, ",") + "\n");
+}
+
+void describe_profile(const Report& report, JsonWriter& json) {
+  const Profile& profile = report.profile;
+  json.key("hosts").begin_array();
+  for (const Host& host : profile.hosts) {
+    json.begin_object().field("name", host.name).field("architecture", host.architecture);
+    json.field("kernel", host.kernel_release).field("cpu_model", host.cpu_model);
+    json.field("cpus", host.cpu_count).end_object();
+  }
+  json.end_array();
+  write_ranges(json, "coverage", profile.coverage);
+  json.field("idle_percent", idle_percent(profile).value_or(NAN));
+  describe_columns(report, json);
+  json.key("losses").begin_array();
+  for (const Loss& loss : profile.losses) {
+    json.begin_object().field("cause", describe(loss.cause).key);
+    json.field("count", loss.count).end_object();
+  }
+  json.end_array().key("notices").begin_array();
+  for (const std::string& notice : profile.notices) json.value(notice);
+  json.end_array();
+}
+
+}  // namespace oprof

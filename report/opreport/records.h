@@ -1,0 +1,78 @@
+// JSON and CSV: every view is a list of flat records, with the same fields in both.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "libop/base/json_writer.h"
+#include "report/opreport/table.h"
+
+namespace oprof {
+
+// It changes only when a field goes, or changes its meaning.
+inline constexpr int kJsonSchemaVersion = 1;
+
+class ReportRecord {
+ public:
+  using Value =
+      std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string>;
+  struct Field {
+    std::string name;
+    Value value;
+  };
+
+  ReportRecord& add(std::string name, Value value = {}) {
+    fields_.push_back({std::move(name), std::move(value)});
+    return *this;
+  }
+  ReportRecord& number(std::string name, std::uint64_t value) {
+    return add(std::move(name), value);
+  }
+  // Seconds since the epoch, as since:@ and until:@ take them.
+  ReportRecord& time(std::string name, WallTime value);
+  // Text, since JSON's numbers hold only 53 bits in most readers.
+  ReportRecord& address(std::uint64_t value);
+  ReportRecord& source_line(SourceLine line);
+  ReportRecord& group(const Report& report, GroupId group);
+  // "event", the column's thread or CPU, "samples", "weight", "unit" and "percent".
+  ReportRecord& cell(const Report& report, std::size_t column, Tally tally);
+  // PREFIX_samples, PREFIX_weight and PREFIX_percent.
+  ReportRecord& share(const std::string& prefix, Tally tally, Tally whole);
+
+  [[nodiscard]] const std::vector<Field>& fields() const { return fields_; }
+
+ private:
+  std::vector<Field> fields_;
+};
+
+class RecordWriter {
+ public:
+  using Preamble = std::function<void(JsonWriter&)>;
+
+  // `preamble` adds JSON's fields before "rows".
+  RecordWriter(const ReportOptions& options, ReportOutput& out, std::string_view view,
+               const Preamble& preamble);
+  RecordWriter(const Report& report, ReportOutput& out, std::string_view view);
+
+  // All records must have the same fields.
+  void write(const ReportRecord& record);
+  // The record with each cell that is not empty.
+  void write_cells(const Report& report, const ReportRecord& record, Cells cells);
+  void finish();
+
+ private:
+  void write_csv(const ReportRecord& record);
+
+  const ReportOptions& options_;
+  ReportOutput& out_;
+  bool wrote_any_ = false;
+};
+
+// What the text's header says: hosts, time, columns, losses and notices.
+void describe_profile(const Report& report, JsonWriter& json);
+
+}  // namespace oprof

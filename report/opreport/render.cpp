@@ -1,0 +1,175 @@
+#include "report/opreport/render.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libop/base/console.h"
+#include "libop/base/text.h"
+#include "libop/present/header.h"
+#include "report/analysis/inlines.h"
+#include "report/analysis/quality.h"
+#include "report/analysis/transform.h"
+#include "report/opreport/views.h"
+
+namespace oprof {
+namespace {
+
+bool depends_on_stacks(const ReportOptions& options) {
+  return options.view == ReportView::kCallGraph || options.view == ReportView::kTree ||
+         options.group_by == GroupBy::kContext || !options.focus.empty() || !options.ignore.empty();
+}
+
+void warn_if_flat(const Profile& profile) {
+  const auto has_stack = [](const Count& count) {
+    return count.callers != stack_root(StackEnd::kNotRecorded);
+  };
+  if (std::ranges::any_of(profile.counts, has_stack)) return;
+  warn(
+      "this profile has no stacks, so only the sampled functions count; "
+      "record with operf -g or opcontrol --callgraph=DEPTH");
+}
+
+// Before `wanted` is applied: what the user may have meant.
+std::string suggest_functions(const Profile& profile, const ReportOptions& options,
+                              const std::vector<std::string>& wanted) {
+  const Functions functions(profile, options.demangling);
+  std::vector<std::string> names;
+  for (FunctionId id = 1; id < functions.size(); ++id) names.push_back(functions.name(id));
+  const std::vector<std::string> nearest =
+      wanted.empty() ? std::vector<std::string>() : nearest_words(wanted[0], names);
+  if (nearest.empty()) return "opreport -l lists the functions that were sampled";
+  return "the nearest names are " + join(nearest, ", ");
+}
+
+void filter_profile(Profile& profile, const ReportOptions& options) {
+  filter_stacks(profile, options.focus, options.ignore, options.demangling);
+  if (profile.counts.empty()) {
+    throw EmptyResult("--focus and --ignore leave no samples",
+                      suggest_functions(profile, options, options.focus));
+  }
+  if (options.view == ReportView::kCallGraph && !options.is_export()) return;
+  filter_symbols(profile, options.included_symbols, options.excluded_symbols, options.demangling);
+  if (profile.counts.empty()) {
+    throw EmptyResult("--include-symbols and --exclude-symbols leave no samples",
+                      suggest_functions(profile, options, options.included_symbols));
+  }
+}
+
+// Makes one event of those that differ only in their unit mask.
+void merge_unit_masks(Profile& profile) {
+  std::vector<EventId> first;
+  for (const Event& event : profile.events) {
+    const auto leader = std::ranges::find(profile.events, event.name, &Event::name);
+    if (leader->unit_mask != event.unit_mask) leader->unit_mask_name.clear();
+    leader->unit_mask |= event.unit_mask;
+    first.push_back(static_cast<EventId>(leader - profile.events.begin()));
+  }
+  for (Count& count : profile.counts) count.event = first[count.event];
+}
+
+ImageFinder prepare_profile(Profile& profile, const ReportOptions& options) {
+  ImageFinder finder({profile.image_directories, options.read.image_paths, options.read.root});
+  if (depends_on_stacks(options)) warn_if_flat(profile);
+  if (options.merge.unit_mask) merge_unit_masks(profile);
+  if (!options.shows_waiting() && options.view != ReportView::kQuality)
+    fold_parked_threads(profile);
+  if (options.inlines) expand_inlines(profile, finder);
+  filter_profile(profile, options);
+  // A line is listed under the function whose text it is in.
+  if (options.view == ReportView::kLines && !options.inlines) expand_inlines(profile, finder);
+  if (options.shows_stacks()) add_label_frames(profile);
+  return finder;
+}
+
+void advise(const Report& report) {
+  if (const auto warning = few_samples_warning(report.profile, report.scales)) warn(*warning);
+  const ReportOptions& options = report.options;
+  if (options.format != ReportFormat::kText || options.view > ReportView::kTree) return;
+  for (const std::string& hint : runtime_hints(report.profile)) note("note: " + hint);
+  if (options.view != ReportView::kImages || report.groups.active()) return;
+  for (const EventId id : counted_events(report.scales)) {
+    const Event& event = report.profile.events[id];
+    if (!event.measures_waiting()) continue;
+    note(fmt::format("note: opreport {} shows more of {}",
+                     event.kind == EventKind::kOffCpu        ? "--wall"
+                     : event.kind == EventKind::kSyscallTime ? "--syscalls"
+                                                             : "--locks",
+                     event.name));
+  }
+}
+
+void write_view(const Report& report, const Detail& detail, ReportOutput& out) {
+  switch (report.options.view) {
+    case ReportView::kSymbols:
+    case ReportView::kDetails:
+      return write_symbols(report, out);
+    case ReportView::kImages:
+      return write_summary(report, out);
+    case ReportView::kLines:
+      return write_lines(report, out);
+    case ReportView::kCallGraph:
+      return write_call_graph(report, out);
+    case ReportView::kTree:
+      return write_tree(report, out);
+    case ReportView::kTimeline:
+      return write_timeline(report, detail.time_step, out);
+    case ReportView::kQuality:
+      return write_quality(report, out);
+    default:
+      return write_waiting(report, out);
+  }
+}
+
+}  // namespace
+
+Detail detail_for(const ReportOptions& options, Separation separation, TimeRange stored) {
+  if (options.shows_waiting()) return waiting_detail(options.view, stored);
+  const Separation apart = shown_separation(separation, options);
+  const GroupBy by = options.group_by;
+  Detail detail{.stacks = options.shows_stacks() || depends_on_stacks(options) ||
+                          options.view == ReportView::kQuality,
+                .threads = apart.thread || by == GroupBy::kProcess || by == GroupBy::kThread ||
+                           by == GroupBy::kCommand,
+                .cpus = apart.cpu || by == GroupBy::kCpu,
+                .processes = by == GroupBy::kCommand};
+  if (options.view == ReportView::kTimeline) detail.time_step = timeline_step(options, stored);
+  return detail;
+}
+
+void render_report(Profile profile, const Detail& detail, const ReportOptions& options,
+                   ReportOutput& out) {
+  ImageFinder finder = prepare_profile(profile, options);
+  const Report report(profile, options, finder);
+  advise(report);
+  switch (options.format) {
+    case ReportFormat::kXml:
+      return write_xml(report, out);
+    case ReportFormat::kFolded:
+      return write_folded(report, out);
+    case ReportFormat::kPprof:
+      return write_pprof(report, out);
+    case ReportFormat::kCallgrind:
+      return write_callgrind(report, out);
+    default:
+      return write_view(report, detail, out);
+  }
+}
+
+void render_comparison(Profile baseline, Profile changed, ReportOptions options,
+                       ReportOutput& out) {
+  // Thread and CPU numbers of two runs have nothing to do with each other.
+  options.merge.cpu = options.merge.tid = options.merge.tgid = true;
+  options.view = ReportView::kSymbols;
+  ImageFinder old_finder = prepare_profile(baseline, options);
+  ImageFinder new_finder = prepare_profile(changed, options);
+  const Report before(baseline, options, old_finder);
+  const Report after(changed, options, new_finder);
+  if (const auto warning = few_samples_warning(baseline, before.scales)) {
+    warn("in the baseline, " + *warning);
+  }
+  advise(after);
+  write_comparison(before, after, out);
+}
+
+}  // namespace oprof

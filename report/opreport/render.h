@@ -1,0 +1,17 @@
+// From options to output, apart from where the profile comes from.
+#pragma once
+
+#include "report/opreport/options.h"
+#include "report/opreport/output.h"
+
+namespace oprof {
+
+// The least that the view needs, of a session that holds that time.
+Detail detail_for(const ReportOptions& options, Separation separation, TimeRange stored);
+
+// The profile must have been loaded with `detail`, or more.
+void render_report(Profile profile, const Detail& detail, const ReportOptions& options,
+                   ReportOutput& out);
+void render_comparison(Profile baseline, Profile changed, ReportOptions options, ReportOutput& out);
+
+}  // namespace oprof

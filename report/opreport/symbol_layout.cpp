@@ -1,0 +1,221 @@
+#include "report/opreport/symbol_layout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libop/base/text.h"
+#include "report/analysis/transform.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::size_t kAddressWidth = 9;
+constexpr std::size_t kPercentWidth = 9;
+constexpr std::size_t kRunningPercentWidth = 11;
+constexpr std::size_t kRunningExtraWidth = 5;  // For "cum. " before the count's title.
+constexpr std::size_t kLineWidth = 28;
+constexpr std::size_t kNameWidth = 25;
+constexpr std::size_t kWidestName = 48;
+
+bool shows_addresses(const ReportOptions& options) {
+  return options.show_address || options.view == ReportView::kDetails;
+}
+
+bool shows_lines(const ReportOptions& options) {
+  return options.debug_info || options.view == ReportView::kLines;
+}
+
+std::strong_ordering compare_by(SortKey key, const SymbolRow& a, const SymbolRow& b) {
+  const auto file = [](const SymbolRow& row, ImageId image) {
+    return image_name(row.report->profile.images[image], row.report->options.long_filenames);
+  };
+  switch (key) {
+    case SortKey::kSample:
+      return compare_weights(b.cells, a.cells);
+    case SortKey::kImage:
+      return file(a, a.key.image) <=> file(b, b.key.image);
+    case SortKey::kApplication:
+      return file(a, a.key.application) <=> file(b, b.key.application);
+    case SortKey::kSymbol:
+      return a.name() <=> b.name();
+    case SortKey::kDebug:
+      return a.line <=> b.line;
+    case SortKey::kAddress:
+      return a.address <=> b.address;
+  }
+  return std::strong_ordering::equal;
+}
+
+// OProfile's lists name a file that has no symbols by its path.
+std::string listed_name(const SymbolRow& row) {
+  const Functions& functions = row.report->functions;
+  const Image& image = functions.image(row.key.function);
+  const bool has_no_symbols = functions[row.key.function].symbol == kNoSymbol &&
+                              image.kind == ImageKind::kFile && image.names == NameSource::kNone;
+  return printable(has_no_symbols ? image.path : row.name());
+}
+
+}  // namespace
+
+SymbolRow SymbolRow::of(const Report& report, const TallyTable& table, RowId id) {
+  const RowKey& key = table.key(id);
+  SymbolRow row{&report, id, key, table.cells(id), report.functions.symbol(key.function).start};
+  const std::vector<SortKey>& sort = report.options.sort;
+  if (report.options.view != ReportView::kLines &&
+      (report.options.debug_info || std::ranges::count(sort, SortKey::kDebug) != 0)) {
+    row.line = report.function_line(key.function);
+  }
+  return row;
+}
+
+ReportRecord SymbolRow::record(bool with_label) const {
+  ReportRecord record;
+  record.group(*report, key.group)
+      .add("application", report->profile.images[key.application].path)
+      .add("image", report->profile.images[key.image].path)
+      .add("symbol", name());
+  if (shows_addresses(report->options)) record.address(address);
+  if (shows_lines(report->options)) record.source_line(line);
+  if (with_label) record.add("label", label_text(report->profile, key.label));
+  return record;
+}
+
+std::vector<SymbolRow> shown_rows(const Report& report, const TallyTable& table) {
+  std::vector<SymbolRow> rows;
+  for (RowId id = 0; id < table.size(); ++id) {
+    if (table.key(id).function != kTruncatedFunction &&
+        report.passes_threshold(table.cells(id)[0], report.columns[0].total)) {
+      rows.push_back(SymbolRow::of(report, table, id));
+    }
+  }
+  sort_rows(report.options, rows);
+  return rows;
+}
+
+void sort_rows(const ReportOptions& options, std::vector<SymbolRow>& rows) {
+  std::vector<SortKey> keys = options.sort;
+  keys.insert(keys.end(), {SortKey::kSample, SortKey::kImage, SortKey::kApplication,
+                           SortKey::kSymbol, SortKey::kDebug, SortKey::kAddress});
+  std::ranges::sort(rows, [&](const SymbolRow& a, const SymbolRow& b) {
+    for (const SortKey key : keys) {
+      if (const auto order = compare_by(key, a, b); order != 0) return order < 0;
+    }
+    return a.key < b.key;
+  });
+  if (options.reverse_sort) std::ranges::reverse(rows);
+}
+
+bool has_labels(std::span<const SymbolRow> rows) {
+  return std::ranges::any_of(rows, [](const SymbolRow& row) { return row.key.label != kNoLabel; });
+}
+
+SymbolLayout::SymbolLayout(const Report& report, std::span<const SymbolRow> rows)
+    : report_(report), lines_(shows_lines(report.options)) {
+  const auto widen = [](std::size_t& width, const std::string& text) {
+    width = std::clamp(text.size() + 2, std::max(width, kNameWidth), kWidestName);
+  };
+  const auto application = [](const SymbolRow& row) -> const std::string& {
+    return row.report->profile.images[row.key.application].path;
+  };
+  bool long_addresses = false;
+  for (const SymbolRow& row : rows) {
+    long_addresses |= row.address > 0xffffffff;
+    images_ |= row.key.image != row.key.application;
+    applications_ |= application(row) != application(rows[0]);
+    if (report.groups.active()) widen(group_width_, report.groups.name(row.key.group));
+    if (row.key.label != kNoLabel)
+      widen(label_width_, label_text(row.report->profile, row.key.label));
+  }
+  if (shows_addresses(report.options)) address_digits_ = long_addresses ? 16 : 8;
+}
+
+std::string SymbolLayout::title(const std::string& counts) const {
+  std::string line;
+  if (address_digits_ != 0) add_field(line, "vma", kAddressWidth);
+  line += counts;
+  if (lines_) add_field(line, "linenr info", kLineWidth);
+  if (group_width_ != 0) add_field(line, report_.groups.title(), group_width_);
+  if (label_width_ != 0) add_field(line, "waiting for", label_width_);
+  if (images_) add_field(line, "image name", kNameWidth);
+  if (applications_) add_field(line, "app name", kNameWidth);
+  return line + "symbol name";
+}
+
+std::string SymbolLayout::count_title(std::size_t column) const {
+  // gprof2dot knows a call graph only by this title, whatever is counted.
+  const std::string title =
+      report_.options.view == ReportView::kCallGraph ? "samples" : report_.count_title(column);
+  const std::size_t width = report_.count_width(column);
+  std::string line;
+  add_field(line, title, width);
+  if (report_.options.accumulated) add_field(line, "cum. " + title, width + kRunningExtraWidth);
+  add_field(line, "%", kPercentWidth);
+  if (report_.options.accumulated) add_field(line, "cum. %", kRunningPercentWidth);
+  return line;
+}
+
+std::string SymbolLayout::count_titles() const {
+  std::string line;
+  for (std::size_t column = 0; column < report_.columns.size(); ++column) {
+    line += count_title(column);
+  }
+  return line;
+}
+
+std::string SymbolLayout::row(const SymbolRow& row, Cells whole,
+                              std::vector<Tally>& running) const {
+  return address(row.address) + counts(row.cells, whole, running) + source_line(row.line) +
+         names(row);
+}
+
+std::string SymbolLayout::address(std::uint64_t value) const {
+  return address_digits_ == 0 ? std::string() : fmt::format("{:0{}x} ", value, address_digits_);
+}
+
+std::string SymbolLayout::counts(Cells cells, Cells whole, std::vector<Tally>& running) const {
+  running.resize(cells.size());
+  std::string line;
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    const Scale& scale = report_.scale(column);
+    running[column] += cells[column];
+    line += count(column, scale.value(cells[column]), scale.value(running[column]),
+                  format_percent(percent_of(cells[column], whole[column])),
+                  percent_of(running[column], whole[column]));
+  }
+  return line;
+}
+
+std::string SymbolLayout::count(std::size_t column, std::uint64_t value, std::uint64_t sum,
+                                const std::string& percent, double sum_percent) const {
+  const bool accumulated = report_.options.accumulated;
+  const std::size_t width = report_.count_width(column);
+  std::string line;
+  add_field(line, std::to_string(value), width);
+  if (accumulated) add_field(line, std::to_string(sum), width + kRunningExtraWidth);
+  add_field(line, percent, kPercentWidth);
+  if (accumulated) add_field(line, format_percent(sum_percent), kRunningPercentWidth);
+  return line;
+}
+
+std::string SymbolLayout::source_line(SourceLine line) const {
+  std::string field;
+  if (lines_) add_field(field, report_.shown_line(line), kLineWidth);
+  return field;
+}
+
+std::string SymbolLayout::names(const SymbolRow& row) const {
+  const Report& report = *row.report;
+  std::string line;
+  if (group_width_ != 0)
+    add_field(line, printable(report.groups.name(row.key.group)), group_width_);
+  if (label_width_ != 0) {
+    const std::string label = printable(label_text(report.profile, row.key.label));
+    add_field(line, label.empty() ? "-" : label, label_width_);
+  }
+  if (images_) add_field(line, report.shown_image(row.key.image), kNameWidth);
+  if (applications_) add_field(line, report.shown_image(row.key.application), kNameWidth);
+  return line + listed_name(row);
+}
+
+}  // namespace oprof

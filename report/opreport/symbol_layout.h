@@ -1,0 +1,66 @@
+// The rows that -l, -d, -c, --lines and comparisons have in common: their order and their fields.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "report/opreport/records.h"
+#include "report/opreport/table.h"
+
+namespace oprof {
+
+struct SymbolRow {
+  const Report* report = nullptr;  // Which the key refers to.
+  RowId id = 0;
+  RowKey key;
+  Cells cells;
+  std::uint64_t address = 0;
+  SourceLine line;  // Looked up only if it is shown, or sorted by.
+
+  static SymbolRow of(const Report& report, const TallyTable& table, RowId id);
+  [[nodiscard]] const std::string& name() const { return report->functions.name(key.function); }
+  // The group, "application", "image", "symbol", and what the options add.
+  [[nodiscard]] ReportRecord record(bool with_label) const;
+};
+
+// Those that pass the threshold, in the order that the options ask for.
+std::vector<SymbolRow> shown_rows(const Report& report, const TallyTable& table);
+void sort_rows(const ReportOptions& options, std::vector<SymbolRow>& rows);
+
+bool has_labels(std::span<const SymbolRow> rows);
+
+class SymbolLayout {
+ public:
+  // `rows` are all that will be shown: they decide which fields there are.
+  SymbolLayout(const Report& report, std::span<const SymbolRow> rows);
+
+  [[nodiscard]] std::string title() const { return title(count_titles()); }
+  [[nodiscard]] std::string title(const std::string& counts) const;
+  [[nodiscard]] std::string count_title(std::size_t column) const;
+
+  // Each row of a list, with the running totals of that list.
+  [[nodiscard]] std::string row(const SymbolRow& row, Cells whole,
+                                std::vector<Tally>& running) const;
+  // The same in pieces.
+  [[nodiscard]] std::string address(std::uint64_t value) const;
+  [[nodiscard]] std::string counts(Cells cells, Cells whole, std::vector<Tally>& running) const;
+  [[nodiscard]] std::string count(std::size_t column, std::uint64_t value, std::uint64_t sum,
+                                  const std::string& percent, double sum_percent) const;
+  [[nodiscard]] std::string source_line(SourceLine line) const;
+  [[nodiscard]] std::string names(const SymbolRow& row) const;
+
+ private:
+  [[nodiscard]] std::string count_titles() const;
+
+  const Report& report_;
+  int address_digits_ = 0;  // 0 where addresses are not shown.
+  bool lines_ = false;
+  bool images_ = false;
+  bool applications_ = false;
+  std::size_t group_width_ = 0;
+  std::size_t label_width_ = 0;
+};
+
+}  // namespace oprof

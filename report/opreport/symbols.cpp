@@ -1,0 +1,116 @@
+// The flat lists: of functions, of their instructions, and of source lines.
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "libop/base/console.h"
+#include "report/opreport/details.h"
+#include "report/opreport/views.h"
+
+namespace oprof {
+namespace {
+
+void write_flat_records(const Report& report, const std::vector<SymbolRow>& rows,
+                        std::string_view view, ReportOutput& out) {
+  RecordWriter writer(report, out, view);
+  const bool labels = has_labels(rows);
+  for (const SymbolRow& row : rows) writer.write_cells(report, row.record(labels), row.cells);
+  writer.finish();
+}
+
+void write_flat_text(const Report& report, const std::vector<SymbolRow>& rows, ReportOutput& out) {
+  const SymbolLayout layout(report, rows);
+  const std::vector<Tally> totals = column_totals(report);
+  report.write_header(out);
+  if (report.options.header) out.line(layout.title());
+  std::vector<Tally> running;
+  for (const SymbolRow& row : rows) out.line(layout.row(row, totals, running));
+}
+
+void write_details(const Report& report, const std::vector<SymbolRow>& functions,
+                   ReportOutput& out) {
+  const InstructionTable table(report);
+  std::vector<SymbolRow> instructions;
+  std::vector<std::size_t> ends;
+  for (const SymbolRow& function : functions) {
+    for (const SymbolRow& row : table.within(function)) instructions.push_back(row);
+    ends.push_back(instructions.size());
+  }
+  if (report.options.writes_records())
+    return write_flat_records(report, instructions, "details", out);
+
+  const SymbolLayout layout(report, instructions);
+  const std::vector<Tally> totals = column_totals(report);
+  report.write_header(out);
+  if (report.options.header) out.line(layout.title());
+  std::vector<Tally> running;
+  for (std::size_t i = 0, next = 0; i < functions.size(); ++i) {
+    const bool global = report.options.global_percent;
+    std::vector<Tally> running_within = global ? running : std::vector<Tally>();
+    out.line(layout.row(functions[i], totals, running));
+    for (; next < ends[i]; ++next) {
+      const SymbolRow& row = instructions[next];
+      out.line(
+          "  " + layout.address(row.address) +
+          layout.counts(row.cells, global ? Cells(totals) : functions[i].cells, running_within) +
+          layout.source_line(row.line));
+    }
+  }
+}
+
+// Says how to get lines for the image that lacks them most, if it matters.
+void explain_missing_lines(const Report& report, const std::vector<SymbolRow>& rows) {
+  constexpr double kWorthANote = 20;
+  std::map<ImageId, Tally> missing;
+  for (const SymbolRow& row : rows) {
+    const ImageId image = report.functions[row.key.function].image;
+    if (!row.line.known() && report.profile.images[image].kind == ImageKind::kFile) {
+      missing[image] += row.cells[0];
+    }
+  }
+  const auto worst =
+      std::ranges::max_element(missing, {}, [](const auto& entry) { return entry.second.weight; });
+  if (worst == missing.end() || percent_of(worst->second, report.columns[0].total) < kWorthANote) {
+    return;
+  }
+  Binary& binary = report.binary(worst->first);
+  if (!binary.has_lines()) warn(binary.why_no_lines().describe());
+}
+
+}  // namespace
+
+void write_symbols(const Report& report, ReportOutput& out) {
+  const TallyTable table =
+      tabulate(report, [&](const Count& count) { return function_key(report, count); });
+  const std::vector<SymbolRow> rows = shown_rows(report, table);
+  if (report.options.debug_info) explain_missing_lines(report, rows);
+  if (report.options.view == ReportView::kDetails) return write_details(report, rows, out);
+  if (report.options.writes_records()) return write_flat_records(report, rows, "symbols", out);
+  write_flat_text(report, rows, out);
+}
+
+void write_lines(const Report& report, ReportOutput& out) {
+  std::map<SourceLine, std::uint32_t> line_ids;
+  std::vector<SourceLine> lines;
+  std::vector<std::optional<std::uint32_t>> by_location(report.profile.locations.size());
+  const TallyTable table = tabulate(report, [&](const Count& count) {
+    std::optional<std::uint32_t>& id = by_location[count.leaf];
+    if (!id) {
+      const Location& leaf = report.profile.locations[count.leaf];
+      const SourceLine line = report.binary(leaf.image).line_at(leaf.address);
+      id = line_ids.try_emplace(line, lines.size()).first->second;
+      if (*id == lines.size()) lines.push_back(line);
+    }
+    RowKey key = function_key(report, count);
+    key.place = *id;
+    return key;
+  });
+  std::vector<SymbolRow> rows = shown_rows(report, table);
+  for (SymbolRow& row : rows) row.line = lines[row.key.place];
+  sort_rows(report.options, rows);
+  explain_missing_lines(report, rows);
+  if (report.options.writes_records()) return write_flat_records(report, rows, "lines", out);
+  write_flat_text(report, rows, out);
+}
+
+}  // namespace oprof

@@ -1,0 +1,122 @@
+#include "report/opreport/table.h"
+
+#include <algorithm>
+#include <map>
+
+namespace oprof {
+namespace {
+
+// The column's call tree, with rows of `table` in place of functions.
+CallTree tree_of_rows(const Report& report, std::size_t column, TallyTable& table) {
+  TallyTable parts(0);
+  CallTree tree = top_down_tree(
+      report.profile, report.functions.by_location(),
+      [&](const Count& count) { return report.columns.of(count) == column; },
+      [&](const Count& count) {
+        const ImageId program = report.profile.tasks[count.task].application;
+        return parts.row({report.groups.of(count), report.apart.library ? program : 0});
+      });
+  std::vector<RowId> part_of(tree.nodes.size());
+  for (CallTree::NodeId id = 1; id < tree.nodes.size(); ++id) {
+    CallTree::Node& node = tree.nodes[id];
+    const bool is_part = node.parent == CallTree::kRoot;
+    part_of[id] = is_part ? node.function : part_of[node.parent];
+    if (is_part || node.function == kTruncatedFunction) {
+      node.function = 0;
+      continue;
+    }
+    const RowKey& part = parts.key(part_of[id]);
+    const ImageId image = report.image_of(node.function);
+    node.function = table.row(
+        {part.group, report.application_of(part.application, image), image, node.function});
+    table.add(node.function, column, node.self);
+  }
+  return tree;
+}
+
+}  // namespace
+
+RowId TallyTable::row(const RowKey& key) {
+  const auto both = [](std::uint32_t high, std::uint32_t low) {
+    return std::uint64_t{high} << 32 | low;
+  };
+  const std::uint64_t hash =
+      mix_hash(mix_hash(both(key.group, key.application), both(key.image, key.function)),
+               both(key.label, key.place));
+  const RowId id = index_.intern(keys_, key, hash);
+  cells_.resize(keys_.size() * columns_);
+  return id;
+}
+
+void TallyTable::add(RowId row, Cells cells) {
+  for (std::size_t column = 0; column < columns_; ++column) add(row, column, cells[column]);
+}
+
+RowKey function_key(const Report& report, const Count& count) {
+  const FunctionId function = report.functions.at(count.leaf);
+  const ImageId image = report.image_of(function);
+  return {report.groups.of(count),
+          report.application_of(report.profile.tasks[count.task].application, image), image,
+          function, report.options.format == ReportFormat::kXml ? kNoLabel : count.label};
+}
+
+std::vector<Tally> column_totals(const Report& report) {
+  std::vector<Tally> totals(report.columns.size());
+  for (std::size_t column = 0; column < totals.size(); ++column) {
+    totals[column] = report.columns[column].total;
+  }
+  return totals;
+}
+
+void add_cells(std::vector<Tally>& sum, Cells cells) {
+  for (std::size_t column = 0; column < cells.size(); ++column) sum[column] += cells[column];
+}
+
+std::strong_ordering compare_weights(Cells a, Cells b) {
+  for (std::size_t column = 0; column < a.size(); ++column) {
+    if (a[column].weight != b[column].weight) return a[column].weight <=> b[column].weight;
+  }
+  return std::strong_ordering::equal;
+}
+
+CallTable::CallTable(const Report& report) : rows_(report.columns.size()) {
+  rows_.row({});
+  for (std::size_t column = 0; column < report.columns.size(); ++column) {
+    const CallTree tree = tree_of_rows(report, column, rows_);
+    graphs_.push_back(call_graph(rows_.size(), tree));
+  }
+  for (CallGraph& graph : graphs_) graph.entries.resize(rows_.size());
+}
+
+std::vector<Tally> CallTable::totals(RowId row) const {
+  std::vector<Tally> cells;
+  cells.reserve(graphs_.size());
+  for (const CallGraph& graph : graphs_) cells.push_back(graph.entries[row].total);
+  return cells;
+}
+
+std::vector<CallTable::Arc> CallTable::callers(RowId row) const {
+  return join_columns(row, &CallGraph::Entry::callers);
+}
+
+std::vector<CallTable::Arc> CallTable::callees(RowId row) const {
+  return join_columns(row, &CallGraph::Entry::callees);
+}
+
+std::vector<CallTable::Arc> CallTable::join_columns(
+    RowId row, std::vector<CallGraph::Arc> CallGraph::Entry::*side) const {
+  std::vector<Arc> arcs;
+  std::map<RowId, std::size_t> positions;
+  for (std::size_t column = 0; column < graphs_.size(); ++column) {
+    for (const CallGraph::Arc& arc : graphs_[column].entries[row].*side) {
+      const auto [at, fresh] = positions.try_emplace(arc.function, arcs.size());
+      if (fresh) arcs.push_back({arc.function, std::vector<Tally>(graphs_.size())});
+      arcs[at->second].cells[column] = arc.tally;
+    }
+  }
+  std::ranges::stable_sort(
+      arcs, [](const Arc& a, const Arc& b) { return compare_weights(a.cells, b.cells) > 0; });
+  return arcs;
+}
+
+}  // namespace oprof
