@@ -8,10 +8,10 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
 #include <memory>
 #include <vector>
 
+#include "libop/archive/libarchive_glue.h"
 #include "libop/archive/zstd_file.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
@@ -24,92 +24,6 @@ namespace {
 
 constexpr std::size_t kBlockBytes = 1 << 17;
 constexpr std::uint64_t kMostEntries = 1'000'000;
-
-using ArchiveHandle = std::unique_ptr<archive, int (*)(archive*)>;
-
-std::string last_error(archive* handle) {
-  const char* text = archive_error_string(handle);
-  return text == nullptr ? "unknown error" : text;
-}
-
-// libarchive is C: an exception in a callback waits here until the call into it has returned.
-template <typename Stream>
-struct Callbacks {
-  Stream& stream;
-  std::exception_ptr failure;
-
-  template <typename Action>
-  static la_ssize_t guard(void* self, Action action) {
-    auto& callbacks = *static_cast<Callbacks*>(self);
-    try {
-      return static_cast<la_ssize_t>(action(callbacks.stream));
-    } catch (...) {
-      callbacks.failure = std::current_exception();
-      return -1;
-    }
-  }
-};
-
-class Packer {
- public:
-  explicit Packer(const std::string& path) : path_(path), out_(path) {
-    archive_write_set_format_gnutar(tar_.get());
-    const auto write = [](archive*, void* self, const void* data, std::size_t size) {
-      return Callbacks<ZstdWriter>::guard(self, [&](ZstdWriter& out) {
-        out.write({static_cast<const char*>(data), size});
-        return size;
-      });
-    };
-    check(archive_write_open(tar_.get(), &callbacks_, nullptr, write, nullptr));
-  }
-
-  void add_tree(const std::string& root, const std::string& prefix) {
-    for (const std::string& name : list_directory(root + "/" + prefix)) {
-      const std::string relative = prefix + name;
-      const std::string path = fmt::format("{}/{}", root, relative);
-      struct stat status {};
-      if (::lstat(path.c_str(), &status) != 0) continue;
-      if (S_ISDIR(status.st_mode)) add_tree(root, relative + "/");
-      if (S_ISREG(status.st_mode)) add_file(path, relative, status);
-    }
-  }
-
-  void commit() {
-    check(archive_write_close(tar_.get()));
-    out_.commit();
-  }
-
- private:
-  void check(la_ssize_t result) const {
-    if (callbacks_.failure) std::rethrow_exception(callbacks_.failure);
-    if (result < 0 && result != ARCHIVE_WARN) {
-      throw Error(fmt::format("cannot write {}: {}", path_, last_error(tar_.get())));
-    }
-  }
-
-  void add_file(const std::string& path, const std::string& relative, const struct stat& status) {
-    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
-                                                                         archive_entry_free);
-    archive_entry_set_pathname(entry.get(), relative.c_str());
-    archive_entry_set_filetype(entry.get(), AE_IFREG);
-    archive_entry_set_perm(entry.get(), status.st_mode & 0755);
-    archive_entry_set_mtime(entry.get(), status.st_mtime, 0);
-    const auto [first, is_first] = first_names_.emplace(status.st_ino, relative);
-    if (!is_first) archive_entry_set_hardlink(entry.get(), first->second.c_str());
-    archive_entry_set_size(entry.get(), is_first ? status.st_size : 0);
-    check(archive_write_header(tar_.get(), entry.get()));
-    if (!is_first) return;
-    read_in_blocks(path, [&](std::string_view block) {
-      check(archive_write_data(tar_.get(), block.data(), block.size()));
-    });
-  }
-
-  std::string path_;
-  ZstdWriter out_;
-  Callbacks<ZstdWriter> callbacks_{out_};
-  ArchiveHandle tar_{archive_write_new(), archive_write_free};
-  std::map<ino_t, std::string> first_names_;
-};
 
 std::uint64_t unpack_limit() {
   const char* text = std::getenv("OPROFILE_UNPACK_LIMIT");
@@ -215,12 +129,6 @@ class Unpacker {
 };
 
 }  // namespace
-
-void pack_archive(const std::string& root, const std::string& path) {
-  Packer packer(path);
-  packer.add_tree(root, "");
-  packer.commit();
-}
 
 OpenArchive::OpenArchive(std::string path) : path_(std::move(path)) {
   if (is_directory(path_)) {

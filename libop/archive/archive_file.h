@@ -18,9 +18,6 @@ inline SessionPaths session_in_archive(const std::string& root) {
   return {root + kDefaultSessionDirectory};
 }
 
-// Packs the regular files under `root`. The file at `path` is replaced only on success.
-void pack_archive(const std::string& root, const std::string& path);
-
 // A packed archive is unpacked into a private directory, which lasts as long as this object.
 class OpenArchive {
  public:

@@ -8,8 +8,10 @@
 
 namespace oprof {
 
-ZstdWriter::ZstdWriter(const std::string& path)
-    : file_(path), context_(ZSTD_createCCtx(), ZSTD_freeCCtx), buffer_(ZSTD_CStreamOutSize(), 0) {
+ZstdWriter::ZstdWriter(const std::string& path, mode_t mode)
+    : file_(path, mode),
+      context_(ZSTD_createCCtx(), ZSTD_freeCCtx),
+      buffer_(ZSTD_CStreamOutSize(), 0) {
   if (!context_) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
 }

@@ -16,7 +16,7 @@ namespace oprof {
 
 class ZstdWriter {
  public:
-  explicit ZstdWriter(const std::string& path);
+  ZstdWriter(const std::string& path, mode_t mode);
 
   void write(std::string_view data) { compress(data, false); }
   // The file takes its name only now.
