@@ -1,0 +1,70 @@
+// The source and the instructions behind sampled addresses, as data. Callers weigh them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "annotate/source_files.h"
+#include "libop/image/debuginfo/image_finder.h"
+#include "libop/image/demangle.h"
+#include "libop/query/query.h"
+
+namespace oprof {
+
+class AddressNames;
+class Disassembler;
+
+struct AnnotatorOptions {
+  ImageSearch images;
+  SourceSearch sources;
+  Demangling demangling = Demangling::kNormal;  // For the names within instructions.
+  std::string disassembler_options;             // As for objdump -M, such as "intel".
+
+  static AnnotatorOptions of(const Profile& profile, const ReadOptions& options);
+};
+
+struct Instruction {
+  std::uint64_t address = 0;  // As in the Catalog. Binary::link_address() gives the one to show.
+  std::uint32_t size = 0;
+  std::string text;  // Not yet printable(). aarch64's has a tab after the mnemonic.
+
+  // A caller's location lies inside its call, not at its start.
+  [[nodiscard]] bool holds(std::uint64_t at) const { return at - address < size; }
+};
+
+// It keeps what it has opened, and refers to no Profile, so it may serve one after another.
+//
+//   Binary& binary = annotator.binary(image);
+//   if (!binary.has_lines()) show(binary.why_no_lines());
+//   const SourceLine line = binary.line_at(location.address);
+//   show(annotator.source(line.file, image).line(line.line));
+class Annotator {
+ public:
+  explicit Annotator(AnnotatorOptions options);
+  ~Annotator();
+
+  Binary& binary(const Image& image) { return finder_.binary(image); }
+  // If it is not found(), SourceFiles::why_missing() says what to do.
+  const SourceFile& source(std::string_view path, const Image& image) {
+    return sources_.get(path, image);
+  }
+
+  // Those that start in the range, such as a Symbol's. Throws Error, with the remedy, if the
+  // version that ran or a disassembler for its CPU cannot be found.
+  std::vector<Instruction> disassemble(const Image& image, std::uint64_t start, std::uint64_t size);
+
+ private:
+  Disassembler& disassembler_for(const ElfFile& file);
+
+  AnnotatorOptions options_;
+  ImageFinder finder_;
+  SourceFiles sources_;
+  std::map<std::uint16_t, std::unique_ptr<Disassembler>> disassemblers_;  // By ELF machine.
+  std::map<const Binary*, std::unique_ptr<AddressNames>> names_;
+};
+
+}  // namespace oprof

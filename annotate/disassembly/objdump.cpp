@@ -1,0 +1,97 @@
+// For machines where the libopcodes that we were built for is missing, or lacks the CPU.
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <optional>
+
+#include "annotate/disassembly/disassembler.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+// What the command prints, given `input` as a file on its stdin. Empty if it cannot be run.
+std::string output_for_input(std::vector<std::string> words, std::string_view input) {
+  const UniqueFd in(::memfd_create("code", MFD_CLOEXEC));
+  const UniqueFd out(::memfd_create("listing", MFD_CLOEXEC));
+  write_all(in.get(), input, "objdump's input");
+  std::vector<char*> argv(words.size() + 1);
+  for (std::size_t at = 0; at < words.size(); ++at) argv[at] = words[at].data();
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, in.get(), STDIN_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, out.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  pid_t child = 0;
+  if (::posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ) == 0) {
+    while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+    }
+  }
+  ::posix_spawn_file_actions_destroy(&actions);
+  return try_read_file(fmt::format("/proc/self/fd/{}", out.get())).value_or("");
+}
+
+// With no symbols to go by, objdump ends a branch with its bare target.
+std::string with_named_target(std::string_view text, const AddressWriter& write_address) {
+  const std::size_t last = text.find_last_of(" \t") + 1;
+  const std::optional<std::uint64_t> target = parse_unsigned(text.substr(last));
+  const bool refers = text.starts_with('j') || text.starts_with("call") || text.starts_with('b') ||
+                      text.starts_with("cb") || text.starts_with("tb") ||
+                      text.substr(0, last).ends_with("# ");
+  if (!refers || !target || !text.substr(last).starts_with("0x")) return std::string(text);
+  return std::string(text.substr(0, last)) + write_address(*target);
+}
+
+class ObjdumpDisassembler : public Disassembler {
+ public:
+  explicit ObjdumpDisassembler(std::vector<std::string> command) : command_(std::move(command)) {}
+
+  std::vector<DecodedInstruction> decode(Bytes code, std::size_t length, std::uint64_t address,
+                                         const AddressWriter& write_address) override {
+    std::vector<std::string> words = command_;
+    words.insert(words.end(), {fmt::format("--adjust-vma={:#x}", address), "/dev/stdin"});
+    const std::string listing = output_for_input(std::move(words), text_of(code));
+    std::vector<DecodedInstruction> instructions;
+    for (const std::string_view line : split(listing, '\n')) {
+      const std::size_t colon = line.find(":\t");
+      const std::optional<std::uint64_t> at = parse_unsigned(trim(line.substr(0, colon)), 16);
+      if (colon == std::string_view::npos || !at) continue;
+      if (!instructions.empty()) instructions.back().size = *at - instructions.back().address;
+      if (*at - address >= length) break;
+      instructions.push_back({*at, static_cast<std::uint32_t>(address + code.size() - *at),
+                              with_named_target(trim(line.substr(colon + 2)), write_address)});
+    }
+    return instructions;
+  }
+
+ private:
+  std::vector<std::string> command_;
+};
+
+}  // namespace
+
+std::unique_ptr<Disassembler> objdump_disassembler(std::uint16_t machine,
+                                                   const std::string& options) {
+  if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64) return nullptr;
+  const bool arm = machine == EM_AARCH64;
+  const char* cpu = arm ? "aarch64" : machine == EM_386 ? "i386" : "i386:x86-64";
+  const char* cross = arm ? "aarch64-linux-gnu-objdump" : "x86_64-linux-gnu-objdump";
+  for (const char* program : {cross, "objdump"}) {
+    std::vector<std::string> command = {program, "-Dz", "--no-show-raw-insn", "-EL", "-bbinary",
+                                        "-m",    cpu};
+    if (!options.empty()) command.push_back("-M" + options);
+    auto candidate = std::make_unique<ObjdumpDisassembler>(std::move(command));
+    const auto no_names = [](std::uint64_t) { return std::string(); };
+    if (!candidate->decode(bytes_of("code"), 4, 0, no_names).empty()) return candidate;
+  }
+  return nullptr;
+}
+
+}  // namespace oprof
