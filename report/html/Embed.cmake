@@ -1,0 +1,32 @@
+# Joins the page's modules and styles into one HTML text, and writes that as a C++ header.
+# The modules end up in one scope, so their top-level names must differ, and only main.js may
+# run code that uses another module.
+function(oprof_embed_page folder output)
+  file(GLOB modules CONFIGURE_DEPENDS ${folder}/*.js)
+  list(REMOVE_ITEM modules ${folder}/main.js)
+  list(APPEND modules ${folder}/main.js)
+  set(styles ${folder}/colours.css ${folder}/controls.css ${folder}/layout.css)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+    ${modules} ${styles} ${folder}/index.html)
+
+  set(SCRIPT "")
+  foreach(module IN LISTS modules)
+    file(READ ${module} text)
+    string(REGEX REPLACE "\nimport {[^}]*} from '[^']*';" "" text "\n${text}")
+    string(REPLACE "\nexport " "\n" text "${text}")
+    string(APPEND SCRIPT "${text}")
+  endforeach()
+  set(STYLE "")
+  foreach(style IN LISTS styles)
+    file(READ ${style} text)
+    string(APPEND STYLE "${text}")
+  endforeach()
+
+  file(READ ${folder}/index.html page)
+  string(REPLACE "@STYLE@" "${STYLE}" page "${page}")
+  string(REPLACE "@SCRIPT@" "${SCRIPT}" page "${page}")
+  string(REPLACE "@PROFILE@" ")page\";\ninline constexpr char kPageAfterProfile[] = R\"page("
+    page "${page}")
+  file(CONFIGURE OUTPUT ${output} @ONLY CONTENT
+    "#pragma once\ninline constexpr char kPageBeforeProfile[] = R\"page(@page@)page\";\n")
+endfunction()

@@ -1,0 +1,69 @@
+#include "report/html/page.h"
+
+#include <zlib.h>
+
+#include "embedded_page.inc"
+#include "libop/base/console.h"
+#include "libop/base/text.h"
+#include "report/html/page_data.h"
+#include "report/html/page_model.h"
+#include "report/html/pruning.h"
+
+namespace oprof {
+namespace {
+
+std::string deflated(const std::string& text) {
+  constexpr int kLevel = 4;
+  uLongf size = compressBound(text.size());
+  std::string packed(size, '\0');
+  if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
+                reinterpret_cast<const Bytef*>(text.data()), text.size(), kLevel) != Z_OK) {
+    throw Error("cannot compress the page's data: out of memory");
+  }
+  packed.resize(size);
+  return packed;
+}
+
+void append_base64(std::string& out, std::string_view bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    const std::string_view group = bytes.substr(at, 3);
+    std::uint32_t bits = 0;
+    for (std::size_t byte = 0; byte < group.size(); ++byte) {
+      bits |= std::uint32_t{static_cast<unsigned char>(group[byte])} << (16 - 8 * byte);
+    }
+    for (std::size_t digit = 0; digit < 4; ++digit) {
+      out += digit <= group.size() ? kDigits[(bits >> (18 - 6 * digit)) & 63] : '=';
+    }
+  }
+}
+
+std::string page_of(const std::vector<const Profile*>& profiles, const PageOptions& options) {
+  page::Model model = page::build_model(profiles, options);
+  page::prune(model, options.data_budget);
+  if (!model.pruning.empty() && !options.read.quiet) {
+    note("The page is pruned to stay small. " + join(model.pruning, " "));
+  }
+  std::string html = kPageBeforeProfile;
+  append_base64(html, deflated(page::to_json(model, options)));
+  return html += kPageAfterProfile;
+}
+
+}  // namespace
+
+Detail page_detail(TimeRange stored_range) {
+  Detail detail = Detail::everything();
+  detail.time_step = page::time_step_for(stored_range.length());
+  return detail;
+}
+
+std::string html_page(const Profile& profile, const PageOptions& options) {
+  return page_of({&profile}, options);
+}
+
+std::string html_page(const Profile& baseline, const Profile& changed, const PageOptions& options) {
+  return page_of({&baseline, &changed}, options);
+}
+
+}  // namespace oprof

@@ -1,0 +1,44 @@
+// Drawing in CSS pixels, with the colours of style.css.
+
+/** Clears the canvas and fits it to its box. @param {HTMLCanvasElement} canvas */
+export function beginPainting(canvas) {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  const style = getComputedStyle(canvas);
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = `${style.fontSize} ${style.fontFamily}`;
+  pen.textBaseline = 'middle';
+
+  /** @type {Map<string, string>} */
+  const known = new Map();
+  const colour = (/** @type {string} */ name) => {
+    if (!known.has(name)) known.set(name, style.getPropertyValue(`--${name}`));
+    return known.get(name) ?? '';
+  };
+  return { pen, width, height, colour };
+}
+
+/** @typedef {ReturnType<typeof beginPainting>} Painting */
+
+/**
+ * As much of the text as fits, or nothing if that is too little to read.
+ * @param {CanvasRenderingContext2D} pen @param {string} text @param {number} room
+ */
+export function fitText(pen, text, room) {
+  if (room < 22) return '';
+  let shown = text.slice(0, Math.ceil(room / 3));
+  let length = shown.length;
+  for (let width; length > 1 && (width = pen.measureText(shown).width) > room; ) {
+    length = Math.min(length - 1, Math.floor((length * room) / width));
+    shown = `${text.slice(0, length)}…`;
+  }
+  return length > 1 || text.length === 1 ? shown : '';
+}
+
+/** The least of 1, 2, 5, 10, 20 ... that is at least `value`. @param {number} value */
+export function roundUp(value) {
+  const power = 10 ** Math.floor(Math.log10(value));
+  return power * ([1, 2, 5].find((digit) => digit * power >= value) ?? 10);
+}

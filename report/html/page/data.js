@@ -1,0 +1,123 @@
+// The profile, as report/html/page_data.cpp writes it: JSON in columns, deflated, in base 64.
+
+/**
+ * @typedef {'program' | 'library' | 'kernel' | 'jit' | 'unknown' | 'group'} Kind
+ *   A group is a frame that is not code: a thread's name, an image, "[truncated]".
+ *
+ * @typedef {object} EventInfo
+ * @property {string} name
+ * @property {string} description
+ * @property {boolean} waiting Reported as time, and not as samples.
+ * @property {boolean} timed Its weights are nanoseconds.
+ * @property {boolean} stacks
+ * @property {number} period A row weighs `samples * period + extra`.
+ *
+ * @typedef {object} Rows What was counted; sorted by node.
+ * @property {number[]} event
+ * @property {number[]} task
+ * @property {number[]} cpu -1 if unknown.
+ * @property {number[]} step
+ * @property {number[]} node Written as the difference from the row before.
+ * @property {number[]} spot Which sampled address of a listing; 0 for none.
+ * @property {number[]} samples
+ * @property {number[]} extra
+ *
+ * @typedef {object} Processes Parents come first. Times are in ms from the side's start.
+ * @property {number[]} pid
+ * @property {number[]} parent -1 for none.
+ * @property {string[]} name
+ * @property {string[]} command
+ * @property {number[]} start
+ * @property {number[]} end
+ *
+ * @typedef {object} Quality
+ * @property {boolean} good
+ * @property {{label: string, value: string}[]} measures
+ * @property {{text: string, remedy: string}[]} findings
+ *
+ * @typedef {object} Side One profile. A comparison has two, the baseline first.
+ * @property {string} label
+ * @property {string[]} facts
+ * @property {number} clock When step 0 began: ms since the epoch, shifted to the writer's zone.
+ * @property {number} stepMs
+ * @property {number} steps
+ * @property {number[]} scales By event: samples to show per unit of weight where the rate varied,
+ *   so that they stay in proportion to shares. Else 0.
+ * @property {[number, number][]} gaps In ms from the start.
+ * @property {{process: number[], tid: number[], name: string[], program: number[]}} tasks
+ * @property {Processes} processes
+ * @property {Rows} rows
+ * @property {Quality} quality
+ *
+ * @typedef {object} Line Of source or assembly.
+ * @property {string} at The line number or address; empty for a heading.
+ * @property {string} text
+ * @property {number[]} [spots]
+ *
+ * @typedef {{lines: Line[], note: string}} Listing
+ *
+ * @typedef {object} Stored
+ * @property {string} title
+ * @property {string} version
+ * @property {EventInfo[]} events
+ * @property {string[]} programs
+ * @property {{name: string, path: string, kind: Kind}[]} images
+ * @property {{name: string[], image: number[]}} functions
+ * @property {{up: number[], fn: number[]}} nodes The call tree in pre-order. A node's parent
+ *   lies `up` levels above the node before it.
+ * @property {Side[]} sides
+ * @property {{fn: number, source: Listing, assembly: Listing}[]} listings
+ * @property {number} spots
+ * @property {string[]} pruning What was left out to keep the page small.
+ *
+ * @typedef {object} Tree Node 0 is the root, and a node's subtree is [node, end[node]).
+ * @property {number[]} fn
+ * @property {Int32Array} parent
+ * @property {Int32Array} end
+ *
+ * @typedef {Stored & {tree: Tree}} Data
+ */
+
+/** @param {Stored['nodes']} nodes @returns {Tree} */
+function linkTree({ up, fn }) {
+  const parent = new Int32Array(fn.length).fill(-1);
+  const end = new Int32Array(fn.length).fill(fn.length);
+  for (let node = 1; node < fn.length; node++) {
+    let above = node - 1;
+    for (let level = 0; level < up[node]; level++) {
+      end[above] = node;
+      above = parent[above];
+    }
+    parent[node] = above;
+  }
+  return { fn, parent, end };
+}
+
+/** @param {string} base64 @returns {Promise<Data>} */
+export async function decodeData(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream('deflate'));
+  /** @type {Stored} */
+  const stored = await new Response(inflated).json();
+  for (const { rows } of stored.sides) {
+    for (let row = 1; row < rows.node.length; row++) rows.node[row] += rows.node[row - 1];
+  }
+  return { ...stored, tree: linkTree(stored.nodes) };
+}
+
+/** @param {Data} data @param {number} fn */
+export function imageOf(data, fn) {
+  return data.images[data.functions.image[fn]];
+}
+
+/** @param {Data} data @param {number} fn */
+export function isCode(data, fn) {
+  return imageOf(data, fn).kind !== 'group';
+}
+
+/** The profile itself, or the changed one of a comparison. @param {Data} data */
+export function mainSide(data) {
+  return data.sides[data.sides.length - 1];
+}

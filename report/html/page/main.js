@@ -1,0 +1,73 @@
+import { decodeData, mainSide } from './data.js';
+import { FunctionDetail } from './detail.js';
+import { byId } from './dom.js';
+import { FilterBar } from './filters.js';
+import { FlameGraph } from './flame.js';
+import { renderHeader } from './header.js';
+import { Store } from './state.js';
+import { FunctionTable } from './table.js';
+import { Timeline } from './timeline.js';
+import { viewMaker } from './view.js';
+/** @import { Data } from './data.js' */
+
+/** @param {Store} store @param {KeyboardEvent} event */
+function pressShortcut(store, event) {
+  const typing = event.target instanceof Element && event.target.closest('input, select, dialog');
+  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  /** @type {Record<string, () => void>} */
+  const actions = {
+    '/': () => byId('search').focus(),
+    '?': () => byId('help').click(),
+    f: () => byId('flame').focus(),
+    i: () => store.go({ inverted: !store.state.inverted, zoom: '' }),
+    p: () => byId('show-processes').click(),
+    q: () => byId('quality').click(),
+    d: () => byId('theme').click(),
+    x: () => byId('clear').click(),
+  };
+  if (!(event.key in actions)) return;
+  event.preventDefault();
+  actions[event.key]();
+}
+
+/** @param {Data} data */
+function explore(data) {
+  const makeView = viewMaker(data);
+  const store = new Store(() => render());
+  const first = makeView(store.state);
+  const timelines = data.sides.map((side) => new Timeline(store, first, side));
+  const table = new FunctionTable(store);
+  const detail = new FunctionDetail(store);
+  const parts = [new FilterBar(store, first), ...timelines, new FlameGraph(store, first), table];
+  const { dataset } = document.documentElement;
+
+  function render() {
+    const view = makeView(store.state);
+    if (dataset.theme !== view.theme) dataset.theme = view.theme;
+    byId('theme').textContent = view.theme === 'dark' ? 'Light' : 'Dark';
+    byId('show-processes').ariaPressed = String(view.state.processes);
+    for (const part of parts) part.render(view);
+    detail.render(view, table.selected);
+  }
+
+  renderHeader(data);
+  byId('timelines').append(...timelines.map((timeline) => timeline.element));
+  byId('show-processes').hidden = data.sides.length > 1 || !mainSide(data).processes.pid.length;
+  byId('show-processes').onclick = () => store.go({ processes: !store.state.processes });
+  byId('theme').onclick = () =>
+    store.adjust({ theme: dataset.theme === 'dark' ? 'light' : 'dark' });
+  matchMedia('(prefers-color-scheme: dark)').onchange = render;
+  addEventListener('keydown', (event) => pressShortcut(store, event));
+  byId('app').hidden = false;
+  render();
+}
+
+try {
+  explore(await decodeData(byId('profile').textContent ?? ''));
+  byId('loading').remove();
+} catch (error) {
+  byId('app').hidden = true;
+  byId('loading').textContent =
+    `This report cannot be shown (${error}). ` +
+    'Either the file is damaged, or the browser is from before 2023.';
+}

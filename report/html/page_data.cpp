@@ -1,0 +1,278 @@
+#include "report/html/page_data.h"
+
+#include <algorithm>
+#include <ctime>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "libop/base/json_writer.h"
+#include "libop/base/text.h"
+#include "libop/base/version.h"
+#include "libop/present/header.h"
+#include "report/html/summary.h"
+
+namespace oprof::page {
+namespace {
+
+constexpr std::size_t kLongestName = 2000;
+constexpr std::size_t kLongestCommand = 400;
+
+template <typename Items, typename Value>
+void column(JsonWriter& json, std::string_view name, const Items& items, Value value) {
+  json.key(name).begin_array();
+  for (const auto& item : items) json.value(value(item));
+  json.end_array();
+}
+
+std::string shortened(std::string_view text, std::size_t most) {
+  return text.size() <= most ? printable(text) : printable(text.substr(0, most)) + "…";
+}
+
+std::string_view kind_of(const Frame& frame) {
+  if (frame.table == nullptr) return "group";
+  const Image& image = frame.table->image(frame.function);
+  if (image.in_kernel()) return "kernel";
+  switch (image.kind) {
+    case ImageKind::kJit:
+    case ImageKind::kAnonymous:
+      return "jit";
+    case ImageKind::kFile:
+    case ImageKind::kVdso:
+      return frame.in_program ? "program" : "library";
+    default:
+      return "unknown";
+  }
+}
+
+class DataWriter {
+ public:
+  DataWriter(const Model& model, std::string& out) : model_(model), json_(out) { number_nodes(); }
+
+  void write(const PageOptions& options) {
+    json_.begin_object().field("title", printable(title_of(model_, options)));
+    json_.field("version", version());
+    column(json_, "programs", model_.programs, printable);
+    column(json_, "pruning", model_.pruning, printable);
+    write_events();
+    write_nodes();
+    write_functions();
+    write_listings();
+    json_.key("sides").begin_array();
+    for (const Side& side : model_.sides) {
+      write_side(side, &side == &model_.sides.back() ? options.title : options.baseline_title);
+    }
+    json_.end_array().end_object();
+  }
+
+ private:
+  // Nodes get their positions in pre-order, and frames theirs in order of first use.
+  void number_nodes() {
+    const Tree& tree = model_.tree;
+    std::vector<NodeId> sizes(tree.size(), 1);
+    for (NodeId node = tree.size() - 1; node > 0; --node) sizes[tree[node].parent] += sizes[node];
+    std::vector<NodeId> next_child(tree.size(), 1);
+    node_numbers_.resize(tree.size());
+    nodes_.resize(tree.size());
+    for (NodeId node = 1; node < tree.size(); ++node) {
+      const NodeId parent = tree[node].parent;
+      node_numbers_[node] = node_numbers_[parent] + next_child[parent];
+      next_child[parent] += sizes[node];
+      nodes_[node_numbers_[node]] = node;
+    }
+    frame_numbers_.assign(model_.frames.size(), kNone);
+    for (const NodeId node : nodes_) {
+      std::int32_t& number = frame_numbers_[tree[node].frame];
+      if (number != kNone) continue;
+      number = static_cast<std::int32_t>(frames_.size());
+      frames_.push_back(&model_.frames[tree[node].frame]);
+    }
+  }
+
+  [[nodiscard]] std::uint64_t period(std::uint32_t event) const {
+    const Side& side = model_.sides.back();
+    return side.scales[side.events[event]].period();
+  }
+
+  void write_events() {
+    const Side& side = model_.sides.back();
+    const Profile& profile = *side.profile;
+    std::vector<bool> has_stacks(profile.events.size());
+    for (const Count& count : profile.counts) {
+      if (count.callers != stack_root(StackEnd::kNotRecorded)) has_stacks[count.event] = true;
+    }
+    json_.key("events").begin_array();
+    for (std::uint32_t at = 0; at < side.events.size(); ++at) {
+      const Event& event = profile.events[side.events[at]];
+      json_.begin_object().field("name", printable(event.name));
+      json_.field("description", printable(event.description));
+      json_.field("waiting", event.measures_waiting()).field("timed", event.weighs_time());
+      json_.field("stacks", static_cast<bool>(has_stacks[side.events[at]]));
+      json_.field("period", period(at)).end_object();
+    }
+    json_.end_array();
+  }
+
+  void write_nodes() {
+    const Tree& tree = model_.tree;
+    json_.key("nodes").begin_object();
+    column(json_, "up", nodes_, [&, previous = NodeId{0}](NodeId node) mutable {
+      int levels = 0;
+      for (; previous != tree[node].parent; previous = tree[previous].parent) ++levels;
+      previous = node;
+      return levels;
+    });
+    column(json_, "fn", nodes_, [&](NodeId node) { return frame_numbers_[tree[node].frame]; });
+    json_.end_object();
+  }
+
+  void write_functions() {
+    using ShownImage = std::tuple<std::string_view, std::string_view, std::string_view>;
+    std::map<ShownImage, std::size_t> numbers;
+    std::vector<ShownImage> images;
+    json_.key("functions").begin_object();
+    column(json_, "name", frames_, [](const Frame* frame) {
+      return shortened(frame->table ? frame->table->name(frame->function) : frame->group,
+                       kLongestName);
+    });
+    column(json_, "image", frames_, [&](const Frame* frame) {
+      ShownImage shown{"", "", kind_of(*frame)};
+      if (frame->table != nullptr) {
+        const Image& image = frame->table->image(frame->function);
+        shown = {image_name(image), image.path, kind_of(*frame)};
+      }
+      const auto [found, fresh] = numbers.try_emplace(shown, images.size());
+      if (fresh) images.push_back(shown);
+      return found->second;
+    });
+    json_.end_object().key("images").begin_array();
+    for (const auto& [name, path, kind] : images) {
+      json_.begin_object().field("name", printable(name)).field("path", printable(path));
+      json_.field("kind", kind).end_object();
+    }
+    json_.end_array();
+  }
+
+  void write_listing(std::string_view name, const Listing& listing) {
+    json_.key(name).begin_object().field("note", listing.note).key("lines").begin_array();
+    for (const ListingLine& line : listing.lines) {
+      json_.begin_object().field("at", line.at).field("text", line.text);
+      if (!line.locations.empty()) {
+        column(json_, "spots", line.locations, [&](LocationId id) { return model_.spots[id]; });
+      }
+      json_.end_object();
+    }
+    json_.end_array().end_object();
+  }
+
+  void write_listings() {
+    json_.field("spots", 1 + *std::max_element(model_.spots.begin(), model_.spots.end()));
+    json_.key("listings").begin_array();
+    for (const Annotated& listing : model_.listings) {
+      if (frame_numbers_[listing.frame] == kNone) continue;
+      json_.begin_object().field("fn", frame_numbers_[listing.frame]);
+      write_listing("source", listing.source);
+      write_listing("assembly", listing.assembly);
+      json_.end_object();
+    }
+    json_.end_array();
+  }
+
+  void write_side(const Side& side, const std::string& title) {
+    json_.begin_object().field("label", printable(title.empty() ? "current" : title));
+    column(json_, "facts", facts_of(*side.profile), printable);
+    column(json_, "scales", side.events, [&](EventId event) {
+      const Scale& scale = side.scales[event];
+      return scale.rate_varied ? static_cast<double>(scale.total.samples) / scale.total.weight : 0;
+    });
+    write_time(side);
+    write_threads(side);
+    write_processes(side);
+    write_rows(side);
+    write_quality(json_.key("quality"), side);
+    json_.end_object();
+  }
+
+  void write_time(const Side& side) {
+    const std::time_t seconds = side.start / kSecond;
+    std::tm local{};
+    localtime_r(&seconds, &local);
+    json_.field("clock", (side.start + local.tm_gmtoff * kSecond) / kMillisecond);
+    json_.field("stepMs", side.step / kMillisecond).field("steps", side.steps);
+    json_.key("gaps").begin_array();
+    for (const TimeRange gap : gaps_of(*side.profile)) {
+      json_.begin_array().value((gap.begin - side.start) / kMillisecond);
+      json_.value((gap.end - side.start) / kMillisecond).end_array();
+    }
+    json_.end_array();
+  }
+
+  void write_threads(const Side& side) {
+    json_.key("tasks").begin_object();
+    column(json_, "process", side.threads, [](const Thread& thread) { return thread.process; });
+    column(json_, "tid", side.threads, [](const Thread& thread) { return thread.tid; });
+    column(json_, "program", side.threads, [](const Thread& thread) { return thread.program; });
+    column(json_, "name", side.threads,
+           [](const Thread& thread) { return printable(thread.name); });
+    json_.end_object();
+  }
+
+  void write_processes(const Side& side) {
+    const Nanoseconds length = side.profile->range().end - side.start;
+    const auto offset = [&](WallTime time) {
+      return std::max<Nanoseconds>(0, std::min(time - side.start, length)) / kMillisecond;
+    };
+    const auto& all = side.processes;
+    json_.key("processes").begin_object();
+    column(json_, "pid", all, [](const TreeProcess& one) { return one.process.pid; });
+    column(json_, "parent", all, [](const TreeProcess& one) { return one.parent; });
+    column(json_, "name", all, [](const TreeProcess& one) { return printable(one.process.name); });
+    column(json_, "command", all, [](const TreeProcess& one) {
+      std::string words = one.process.command_line;
+      std::replace(words.begin(), words.end(), '\0', ' ');
+      return shortened(words, kLongestCommand);
+    });
+    column(json_, "start", all, [&](const TreeProcess& one) { return offset(one.process.start); });
+    column(json_, "end", all, [&](const TreeProcess& one) {
+      return offset(one.process.end == 0 ? side.start + length : one.process.end);
+    });
+    json_.end_object();
+  }
+
+  void write_rows(const Side& side) {
+    std::vector<Row> rows = side.rows;
+    for (Row& row : rows) row.node = node_numbers_[row.node];
+    merge_rows(rows);
+    json_.key("rows").begin_object();
+    column(json_, "node", rows, [previous = NodeId{0}](const Row& row) mutable {
+      return row.node - std::exchange(previous, row.node);
+    });
+    column(json_, "event", rows, [](const Row& row) { return row.event; });
+    column(json_, "task", rows, [](const Row& row) { return row.thread; });
+    column(json_, "cpu", rows, [](const Row& row) { return row.cpu; });
+    column(json_, "step", rows, [](const Row& row) { return row.step; });
+    column(json_, "spot", rows, [](const Row& row) { return row.spot; });
+    column(json_, "samples", rows, [](const Row& row) { return row.tally.samples; });
+    column(json_, "extra", rows, [&](const Row& row) {
+      return static_cast<std::int64_t>(row.tally.weight - row.tally.samples * period(row.event));
+    });
+    json_.end_object();
+  }
+
+  const Model& model_;
+  JsonWriter json_;
+  std::vector<NodeId> nodes_;  // In pre-order.
+  std::vector<NodeId> node_numbers_;
+  std::vector<const Frame*> frames_;  // Those in use.
+  std::vector<std::int32_t> frame_numbers_;
+};
+
+}  // namespace
+
+std::string to_json(const Model& model, const PageOptions& options) {
+  std::string out;
+  DataWriter(model, out).write(options);
+  return out;
+}
+
+}  // namespace oprof::page

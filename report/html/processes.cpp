@@ -1,0 +1,86 @@
+#include "report/html/processes.h"
+
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+
+namespace oprof::page {
+namespace {
+
+using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;
+
+ProcessKey process_key(HostId host, std::uint32_t pid, WallTime start) {
+  return {host, pid, start / kMicrosecond};
+}
+
+std::map<ProcessKey, std::int32_t> link_processes(Side& side) {
+  std::map<ProcessKey, std::int32_t> positions;
+  std::map<std::pair<HostId, std::uint32_t>, std::int32_t> latest;
+  for (const Process& process : side.profile->processes) {
+    const auto position = static_cast<std::int32_t>(side.processes.size());
+    const auto parent = latest.find({process.host, process.parent_pid});
+    side.processes.push_back({process, parent == latest.end() ? kNone : parent->second});
+    latest[{process.host, process.pid}] = position;
+    positions[process_key(process.host, process.pid, process.start)] = position;
+  }
+  return positions;
+}
+
+void mark_siblings(const Side& side, std::vector<bool>& marked) {
+  std::set<std::pair<std::int32_t, std::string_view>> families;
+  for (std::size_t at = 0; at < marked.size(); ++at) {
+    if (marked[at]) families.emplace(side.processes[at].parent, side.processes[at].process.name);
+  }
+  for (std::size_t at = 0; at < marked.size(); ++at) {
+    const auto& [process, parent] = side.processes[at];
+    if (process.start >= side.start && families.contains({parent, process.name})) marked[at] = true;
+  }
+}
+
+}  // namespace
+
+void add_threads(Side& side) {
+  const Profile& profile = *side.profile;
+  std::map<ProcessKey, std::int32_t> positions = link_processes(side);
+  std::vector<bool> counted(profile.tasks.size());
+  for (const Count& count : profile.counts) counted[count.task] = true;
+
+  std::vector<bool> marked(side.processes.size());
+  side.threads.resize(profile.tasks.size());
+  for (TaskId id = 0; id < profile.tasks.size(); ++id) {
+    const Task& task = profile.tasks[id];
+    if (!counted[id] || task.pid == 0) continue;
+    const std::string& name = profile.strings[task.comm];
+    const auto [found, unrecorded] = positions.try_emplace(
+        process_key(task.host, task.pid, task.process_start), side.processes.size());
+    if (unrecorded) {
+      side.processes.push_back({{.pid = task.pid, .start = task.process_start, .name = name}});
+      marked.push_back(true);
+    }
+    marked[found->second] = true;
+    side.threads[id] = {.process = found->second, .tid = task.tid, .name = name};
+  }
+  mark_siblings(side, marked);
+  keep_processes(side, std::move(marked));
+}
+
+void keep_processes(Side& side, std::vector<bool> marked) {
+  for (std::size_t at = marked.size(); at-- > 0;) {
+    if (marked[at] && side.processes[at].parent != kNone) marked[side.processes[at].parent] = true;
+  }
+  std::vector<TreeProcess> kept;
+  std::vector<std::int32_t> moved(marked.size(), kNone);
+  const auto renumber = [&](std::int32_t& position) {
+    if (position != kNone) position = moved[position];
+  };
+  for (std::size_t at = 0; at < marked.size(); ++at) {
+    if (!marked[at]) continue;
+    moved[at] = static_cast<std::int32_t>(kept.size());
+    renumber(kept.emplace_back(std::move(side.processes[at])).parent);
+  }
+  for (Thread& thread : side.threads) renumber(thread.process);
+  side.processes = std::move(kept);
+}
+
+}  // namespace oprof::page

@@ -1,0 +1,1 @@
+oprof_library(op_listing USES op_analysis op_annotate)

@@ -1,0 +1,48 @@
+// One function's source or assembly, for views that weigh the lines themselves.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "libop/query/query.h"
+#include "report/analysis/functions.h"
+
+namespace oprof {
+
+class Annotator;
+
+// All text is printable.
+struct ListingLine {
+  std::string at;  // The line number or address; empty for a heading.
+  std::string text;
+  std::vector<LocationId> locations;  // Those that the line is credited with.
+};
+
+struct Listing {
+  std::vector<ListingLine> lines;
+  std::string note;  // What is missing or doubtful, and the remedy.
+};
+
+// Where samples fell, in each of these functions.
+std::map<FunctionId, std::vector<LocationId>> sampled_locations(
+    const Functions& functions, const std::vector<FunctionId>& wanted);
+
+// It keeps the files that it has opened, and serves any profile of the first one's session.
+// The locations are one function's, and at least one. Long unsampled stretches are left out.
+class Lister {
+ public:
+  Lister(const Profile& first, const ReadOptions& options);
+  ~Lister();
+
+  // The function's own lines, where a call that was inlined holds all of its samples; then the
+  // inlined code's lines, which hold them again.
+  Listing source(const Profile& profile, const std::vector<LocationId>& locations);
+  Listing assembly(const Profile& profile, const std::vector<LocationId>& locations);
+
+ private:
+  std::unique_ptr<Annotator> annotator_;
+};
+
+}  // namespace oprof

@@ -1,0 +1,101 @@
+#include "report/optop/feed.h"
+
+#include "libop/base/text.h"
+#include "libop/ipc/client.h"
+#include "libop/ipc/status_page.h"
+#include "report/analysis/transform.h"
+
+namespace oprof::top {
+namespace {
+
+constexpr Nanoseconds kDumpPatience = 2 * kSecond;
+constexpr Detail kDetail{.stacks = true, .threads = true, .cpus = true};
+
+Profile with_parked_folded(Profile profile) {
+  fold_parked_threads(profile);
+  return profile;
+}
+
+bool names_stored_data(const Specification& specification) {
+  return !specification.archives.empty() || !specification.sessions.empty() ||
+         specification.time != TimeRange::always();
+}
+
+bool has_daemon(const std::string& directory) { return read_daemon_status(directory).has_value(); }
+
+}  // namespace
+
+Snapshot::Snapshot(Profile loaded, Demangling demangling)
+    : profile(with_parked_folded(std::move(loaded))),
+      functions(profile, demangling),
+      scales(scales_of(profile)) {}
+
+Feed::Feed(FeedOptions options) : options_(std::move(options)) {
+  choose_source();
+  const Specification& specification = options_.specification;
+  origin_ = daemon_ ? "private daemon" : options_.read.directory.session_dir;
+  if (!specification.words.empty()) origin_ = join(specification.words, " ");
+  options_.read.quiet = true;
+  options_.read.ask_for_dump = !live_;
+  if (!live_) query_.emplace(specification, options_.read);
+}
+
+void Feed::choose_source() {
+  DirectoryChoice& choice = options_.read.directory;
+  const bool stored = names_stored_data(options_.specification);
+  const ChosenDirectory chosen =
+      choose_directory(choice, stored ? DirectoryUser::kReader : DirectoryUser::kDaemon);
+  const bool wants_private = !options_.daemon_arguments.empty();
+  if (wants_private && (stored || !choice.session_dir.empty() || choice.history)) {
+    throw Error("--event starts a private daemon, which has no stored samples or directory",
+                "to choose among recorded events, use event:NAME");
+  }
+  choice = {.session_dir = chosen.path};
+  if (stored) return;
+  if (!wants_private) {
+    if (chosen.implicit && !has_daemon(chosen.path) && has_daemon(kHistoryDirectory)) {
+      choice.session_dir = kHistoryDirectory;
+    }
+    live_ = has_daemon(choice.session_dir);
+    if (live_ || !chosen.implicit) return;
+  }
+  choice.session_dir = daemon_.emplace(options_.daemon_arguments).session_directory();
+  live_ = true;
+}
+
+DaemonState Feed::flush_daemon(bool wants_newest) const {
+  const std::string& directory = options_.read.directory.session_dir;
+  const auto status = read_daemon_status(directory);
+  if (!status) return DaemonState::kStopped;
+  if (!status->sampling) return DaemonState::kPaused;
+  const bool behind =
+      wants_newest && request_dump(directory, kDumpPatience) == DumpOutcome::kNotDone;
+  return behind ? DaemonState::kSilent : DaemonState::kSampling;
+}
+
+std::unique_ptr<Snapshot> Feed::load(const Window& window) {
+  DaemonState daemon = DaemonState::kNone;
+  TimeRange stored;
+  TimeRange shown;
+  std::unique_ptr<Snapshot> snapshot;
+  try {
+    if (live_) daemon = flush_daemon(!window.end);
+    if (!query_) query_.emplace(options_.specification, options_.read);
+    stored = query_->stored_range();
+    shown = window.within(stored);
+    const bool everything = stored.empty() || (window.whole && !window.end);
+    snapshot = std::make_unique<Snapshot>(
+        everything ? query_->load(kDetail) : query_->load(kDetail, shown), options_.demangling);
+  } catch (const Error& error) {
+    const bool empty = dynamic_cast<const EmptyResult*>(&error) != nullptr;
+    if (!live_ && (!empty || window.whole || stored.empty())) throw;
+    snapshot = std::make_unique<Snapshot>();
+    snapshot->trouble = empty ? "No samples in this time." : printable(error.describe());
+  }
+  snapshot->daemon = daemon;
+  snapshot->stored = stored;
+  snapshot->shown = shown;
+  return snapshot;
+}
+
+}  // namespace oprof::top

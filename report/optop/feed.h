@@ -1,0 +1,66 @@
+// Where optop's samples come from: a daemon, its own or another's, or what is stored.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/present/numbers.h"
+#include "libop/query/query.h"
+#include "report/analysis/functions.h"
+#include "report/optop/private_daemon.h"
+#include "report/optop/window.h"
+
+namespace oprof::top {
+
+enum class DaemonState { kNone, kSampling, kPaused, kSilent, kStopped };
+
+// One window's samples. It stays where it is made, as `functions` points into it.
+struct Snapshot {
+  explicit Snapshot(Profile loaded = {}, Demangling demangling = Demangling::kNormal);
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
+
+  Profile profile;
+  Functions functions;
+  std::vector<Scale> scales;
+  TimeRange shown;
+  TimeRange stored;
+  DaemonState daemon = DaemonState::kNone;
+  std::string trouble;  // Why there are no samples, if there are none.
+};
+
+struct FeedOptions {
+  Specification specification;
+  ReadOptions read;
+  Demangling demangling = Demangling::kNormal;
+  std::vector<std::string> daemon_arguments;  // If there are any, a private daemon is wanted.
+};
+
+// Use from one thread at a time.
+class Feed {
+ public:
+  // Throws if there is neither a daemon, nor the right to start one, nor anything stored.
+  explicit Feed(FeedOptions options);
+
+  [[nodiscard]] bool live() const { return live_; }
+  [[nodiscard]] bool is_private() const { return daemon_.has_value(); }
+  // The specification's words, else the directory.
+  [[nodiscard]] const std::string& origin() const { return origin_; }
+
+  // With a daemon, a failure to read may pass, and so it is only the snapshot's `trouble`.
+  std::unique_ptr<Snapshot> load(const Window& window);
+
+ private:
+  void choose_source();
+  [[nodiscard]] DaemonState flush_daemon(bool wants_newest) const;
+
+  FeedOptions options_;
+  std::optional<PrivateDaemon> daemon_;
+  std::optional<Query> query_;
+  std::string origin_;
+  bool live_ = false;
+};
+
+}  // namespace oprof::top
