@@ -132,6 +132,9 @@ class Resolver {
     if (resolved.event.measures_waiting()) {
       if (options_.counting) resolved.unsupported = "it measures waits, which operf records";
     } else {
+      if (options_.counting && generic.kind == EventKind::kTimer && spec.kernel != spec.user) {
+        resolved.unsupported = "the kernel's clock counts both modes together";
+      }
       use_default_rate(spec);
       resolved.encodings.emplace_back();
       resolved.encodings[0].attr.type = generic.type;

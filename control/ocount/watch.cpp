@@ -1,0 +1,108 @@
+#include "control/ocount/watch.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <string>
+
+#include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kTargetCheckPeriod = 100 * kMillisecond;
+
+bool thread_lives(int thread) {
+  const std::string stat = try_read_file(fmt::format("/proc/{}/stat", thread)).value_or("");
+  const std::size_t name_end = stat.rfind(") ");
+  return name_end != std::string::npos && stat[name_end + 2] != 'Z' && stat[name_end + 2] != 'X';
+}
+
+std::vector<int> threads_of(int process) {
+  std::vector<int> threads;
+  try {
+    for (const std::string& name : list_directory(fmt::format("/proc/{}/task", process))) {
+      if (const auto thread = parse_unsigned(name)) threads.push_back(static_cast<int>(*thread));
+    }
+  } catch (const Error&) {
+    return {};  // It ended while we read.
+  }
+  return threads;
+}
+
+// The main thread may end before the others.
+bool process_lives(int process) {
+  if (thread_lives(process)) return true;
+  const std::vector<int> threads = threads_of(process);
+  return std::any_of(threads.begin(), threads.end(), thread_lives);
+}
+
+}  // namespace
+
+std::vector<int> threads_to_count(const CountRequest& request) {
+  const bool whole = request.scope == CountScope::kProcesses;
+  std::vector<int> threads;
+  for (const int id : request.ids) {
+    if (whole ? !process_lives(id) : !thread_lives(id)) {
+      throw Error(fmt::format("there is no {} {}", whole ? "process" : "thread", id),
+                  "ps -eL lists them");
+    }
+    for (const int thread : whole ? threads_of(id) : std::vector{id}) threads.push_back(thread);
+  }
+  std::sort(threads.begin(), threads.end());
+  threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
+  return threads;
+}
+
+Watch::Watch(const CountRequest& request) : request_(request) {
+  sigset_t handled;
+  ::sigemptyset(&handled);
+  for (const int signal : {SIGINT, SIGTERM, SIGCHLD}) ::sigaddset(&handled, signal);
+  ::sigprocmask(SIG_BLOCK, &handled, nullptr);
+  signals_.reset(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals_) throw os_error("cannot wait for signals");
+}
+
+void Watch::read_signals(HeldCommand* command) {
+  signalfd_siginfo signal{};
+  while (::read(signals_.get(), &signal, sizeof signal) == sizeof signal) {
+    if (signal.ssi_signo == SIGCHLD) continue;
+    interrupted_ = true;
+    // A terminal's Ctrl-C has reached the command already.
+    if (command != nullptr && signal.ssi_code != SI_KERNEL && !command->poll()) {
+      ::kill(command->pid(), static_cast<int>(signal.ssi_signo));
+    }
+  }
+}
+
+bool Watch::targets_live() const {
+  return request_.counts_cpus() ||
+         std::any_of(request_.ids.begin(), request_.ids.end(),
+                     request_.scope == CountScope::kProcesses ? process_lives : thread_lives);
+}
+
+bool Watch::wait_until(Nanoseconds deadline, Meter& meter, HeldCommand* command) {
+  std::vector<pollfd> watched = {{signals_.get(), POLLIN}};
+  for (const int fd : meter.descriptors()) watched.push_back({fd, POLLIN});
+  const bool checks_targets = command == nullptr && !request_.counts_cpus();
+  for (;;) {
+    read_signals(command);
+    if (command != nullptr ? command->poll().has_value() : interrupted_ || !targets_live()) {
+      return false;
+    }
+    const Nanoseconds left = deadline - monotonic_now();
+    if (left <= 0) return true;
+    const Nanoseconds nap = std::min(left, checks_targets ? kTargetCheckPeriod : kHour);
+    const timespec timeout{nap / kSecond, nap % kSecond};
+    ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+    meter.drain();
+  }
+}
+
+}  // namespace oprof

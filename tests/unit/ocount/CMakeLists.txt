@@ -1,0 +1,1 @@
+oprof_test(unit_ocount USES op_count)
