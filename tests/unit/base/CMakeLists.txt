@@ -1,0 +1,1 @@
+oprof_test(base_test USES op_session)

@@ -1,0 +1,1 @@
+oprof_test(query_test USES test_sessions)

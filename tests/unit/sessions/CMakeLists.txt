@@ -1,0 +1,1 @@
+oprof_library(test_sessions USES test_support op_query)

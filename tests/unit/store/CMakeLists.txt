@@ -1,0 +1,1 @@
+oprof_test(store_test USES test_sessions)
