@@ -12,6 +12,8 @@ if(OPROF_SANITIZE)
   target_link_options(oprof_flags INTERFACE -fsanitize=${OPROF_SANITIZE})
 endif()
 
+add_custom_target(programs)
+
 # Each top-level folder has an include root that holds that folder alone, so a header of a
 # folder that the target does not link against is not found.
 function(_oprof_include_own_folder target)
@@ -47,6 +49,7 @@ function(oprof_program name)
   _oprof_include_own_folder(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   install(TARGETS ${name})
+  add_dependencies(programs ${name})
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   foreach(alias IN LISTS arg_ALIASES)
     file(CREATE_LINK ${name} ${PROJECT_BINARY_DIR}/bin/${alias} SYMBOLIC)
