@@ -67,4 +67,8 @@ std::string demangle(std::string_view name, Demangling style) {
 
 std::string demangle_name_only(std::string_view name) { return demangle_with(name, 0, false); }
 
+std::string brief_name(std::string_view name) {
+  return without_template_arguments(demangle_name_only(name));
+}
+
 }  // namespace oprof

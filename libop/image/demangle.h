@@ -19,5 +19,7 @@ std::string demangle(std::string_view name, Demangling style = Demangling::kNorm
 
 // Without parameters and return type: "ns::Type::method".
 std::string demangle_name_only(std::string_view name);
+// Also without template arguments: "std::vector<>::push_back".
+std::string brief_name(std::string_view name);
 
 }  // namespace oprof

@@ -81,6 +81,10 @@ bool is_name_character(char c) {
 // Rewrites templates from the inside out, so that arguments are compared in their short forms.
 class TemplateRewriter {
  public:
+  using Spelling = std::string (*)(std::string_view name, std::vector<std::string> arguments);
+
+  explicit TemplateRewriter(Spelling spelling) : spelling_(spelling) {}
+
   // Empty if the brackets do not pair up.
   std::string rewrite(std::string_view text) {
     for (const char c : text) {
@@ -128,22 +132,34 @@ class TemplateRewriter {
     const std::size_t start =
         std::find_if_not(text.rbegin(), text.rend(), is_name_character).base() - text.begin();
     text.replace(start, std::string::npos,
-                 shortest_spelling(std::string_view(text).substr(start), std::move(arguments)));
+                 spelling_(std::string_view(text).substr(start), std::move(arguments)));
   }
 
+  Spelling spelling_;
   std::vector<Level> levels_ = std::vector<Level>(1);
 };
 
-}  // namespace
-
-std::string shorten_standard_names(std::string_view name) {
+std::string respell(std::string_view name, TemplateRewriter::Spelling spelling) {
   std::string plain(name);
   erase_every(plain, "[abi:cxx11]");
   for (const std::string_view hidden : {"std::__cxx11::", "std::__1::", "std::__ndk1::"}) {
     erase_every(plain, hidden, std::string_view("std::").size());
   }
-  std::string shorter = TemplateRewriter().rewrite(plain);
+  std::string shorter = TemplateRewriter(spelling).rewrite(plain);
   return shorter.empty() ? plain : shorter;
+}
+
+}  // namespace
+
+std::string shorten_standard_names(std::string_view name) {
+  return respell(name, shortest_spelling);
+}
+
+std::string without_template_arguments(std::string_view name) {
+  return respell(name, [](std::string_view generic, std::vector<std::string> arguments) {
+    arguments.clear();
+    return instance(generic, arguments);
+  });
 }
 
 }  // namespace oprof

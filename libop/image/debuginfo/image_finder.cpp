@@ -99,7 +99,7 @@ Error Binary::why_no_file() {
   if (image_.kind == ImageKind::kKernel) {
     return Error("no vmlinux of the kernel that ran was found" + build_id_remark(image_),
                  "install its debug package (linux-image-RELEASE-dbg or kernel-debuginfo), or "
-                 "give the directory that holds it with --image-path=DIR");
+                 "give it with --image-path=FILE");
   }
   if (image_.kind == ImageKind::kModule) {
     return Error("no file of the module " + image_.path + " was found" + build_id_remark(image_),

@@ -178,6 +178,7 @@ std::optional<ElfFile> ImageLocator::find_kernel_file(const Image& image) {
   Paths named = kept_copies(kept_name_of(image));
   if (name.starts_with('/')) named.push_back(search_.root + name);
   auto* const open = image.kind == ImageKind::kModule ? open_module : ElfFile::try_open;
+  if (image.kind == ImageKind::kKernel && verifiable) named = named + search_.image_paths;
   if (auto file = first_accepted(named + given_files_like(name), accept, open)) return file;
   if (!is_hex_id(image.build_id)) return std::nullopt;
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "libop/query/query.h"
+
+namespace oprof {
+
+// Adds --vmlinux, for the tools that need the kernel's own file.
+void add_vmlinux_option(CommandLine& command_line, ReadOptions& options);
+
+// A vmlinux or a .ko that the specification selects by its path is also the file to read.
+void use_kernel_operands(const Specification& specification, ReadOptions& options);
+
+}  // namespace oprof

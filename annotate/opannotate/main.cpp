@@ -1,0 +1,36 @@
+#include "annotate/opannotate/listings.h"
+#include "libop/base/console.h"
+#include "libop/base/text.h"
+#include "libop/present/header.h"
+
+namespace oprof {
+namespace {
+
+void annotate(const ListingOptions& options) {
+  const Query query(options.specification, options.read);
+  const Profile profile = query.load(detail_for(options, query.separation()));
+  const SampledCode code = select_code(profile, options);
+
+  AnnotatorOptions setup = AnnotatorOptions::of(profile, options.read);
+  setup.sources.search_dirs = options.search_dirs;
+  setup.sources.base_dirs = options.base_dirs;
+  setup.demangling = options.demangling;
+  setup.disassembler_options = join(options.disassembler_options, ",");
+  Annotator annotator(std::move(setup));
+  if (options.assembly) {
+    list_assembly(code, options, annotator);
+  } else {
+    list_source(code, options, annotator);
+  }
+  if (const auto warning = few_samples_warning(profile, scales_of(profile))) warn(*warning);
+}
+
+}  // namespace
+}  // namespace oprof
+
+int main(int argc, char** argv) {
+  return oprof::run_program("opannotate", [&] {
+    if (const auto options = oprof::parse_listing_options(argc, argv)) oprof::annotate(*options);
+    return 0;
+  });
+}

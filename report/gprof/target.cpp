@@ -1,0 +1,125 @@
+#include "report/gprof/target.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "libop/base/console.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "libop/image/content_id.h"
+#include "libop/present/header.h"
+
+namespace oprof {
+namespace {
+
+EventId only_event(const Profile& profile) {
+  const std::vector<EventId> events = counted_events(scales_of(profile));
+  if (events.size() == 1) return events.front();
+  std::vector<std::string> tags;
+  tags.reserve(events.size());
+  for (const EventId event : events) tags.push_back("event:" + profile.events[event].name);
+  throw Error("a gmon.out holds one event, and the selection has several",
+              "add one of " + join(tags, ", "));
+}
+
+using SamplesByPath = std::map<std::string, std::uint64_t>;
+
+std::vector<std::string> hottest_paths(const SamplesByPath& samples, std::size_t most) {
+  std::vector<std::string> paths;
+  for (const auto& entry : samples) paths.push_back(entry.first);
+  std::stable_sort(paths.begin(), paths.end(),
+                   [&](const auto& a, const auto& b) { return samples.at(a) > samples.at(b); });
+  paths.resize(std::min(paths.size(), most));
+  return paths;
+}
+
+// A program is selected with its libraries, whose samples count only in its arcs.
+std::string only_path(const Profile& profile, const Specification& specification) {
+  SamplesByPath images;
+  SamplesByPath programs;
+  std::uint64_t total = 0;
+  for (const Count& count : profile.counts) {
+    images[profile.image_at(count.leaf).path] += count.samples;
+    programs[profile.images[profile.tasks[count.task].application].path] += count.samples;
+    total += count.samples;
+  }
+  if (images.size() == 1 && !specification.images.empty()) {
+    const std::string& leaf = images.begin()->first;
+    const bool program_meant =
+        programs.size() == 1 && leaf != programs.begin()->first &&
+        specification.library_images.empty() &&
+        base_name(specification.images[0]) == base_name(programs.begin()->first);
+    if (!program_meant) return leaf;
+  } else if (images.size() == 1) {
+    return images.begin()->first;
+  }
+  // Even a run of one command has a sample or two from before its exec.
+  const std::string program = hottest_paths(programs, 1).front();
+  const bool one_command =
+      !profile.system_wide && specification.images.empty() && programs[program] * 100 >= total * 99;
+  if (specification.library_images.empty() && (programs.size() == 1 || one_command)) {
+    if (images.contains(program)) return program;
+    throw Error("no sample fell in the code of " + program + " itself",
+                "name one of the images that it ran: " + join(hottest_paths(images, 5), ", "));
+  }
+  throw Error(fmt::format("a gmon.out is for one binary, and the selection has {}", images.size()),
+              "name one, such as " + join(hottest_paths(images, 5), ", "));
+}
+
+bool same_version(const Image& a, const Image& b) {
+  return a.path == b.path && a.content_id == b.content_id && a.build_id == b.build_id;
+}
+
+// gprof will be given the file that is there now, so that version comes first, else the newest.
+ImageId choose_version(const Profile& profile, const std::string& path) {
+  std::set<ImageId> versions;
+  for (const Count& count : profile.counts) {
+    if (profile.image_at(count.leaf).path == path) {
+      versions.insert(profile.locations[count.leaf].image);
+    }
+  }
+  const UniqueFd file = open_regular_file(path);
+  const std::string present = file ? content_id_of_file(file.get()).value_or("") : "";
+  const auto rank = [&](ImageId id) {
+    const Image& image = profile.images[id];
+    return std::tuple(image.fault == ImageFault::kNone, file && image.content_id == present,
+                      image.modified, id);
+  };
+  const ImageId chosen = *std::max_element(versions.begin(), versions.end(),
+                                           [&](ImageId a, ImageId b) { return rank(a) < rank(b); });
+  const auto differs = [&](ImageId id) {
+    return !same_version(profile.images[id], profile.images[chosen]);
+  };
+  if (std::any_of(versions.begin(), versions.end(), differs)) {
+    warn("several versions of " + path +
+         " ran, and only one is written; choose another with since: and until:");
+  }
+  return chosen;
+}
+
+}  // namespace
+
+GmonTarget choose_gmon_target(const Profile& profile, const Specification& specification,
+                              ImageFinder& finder) {
+  GmonTarget target{.event = only_event(profile)};
+  target.image = choose_version(profile, only_path(profile, specification));
+  const Image& image = profile.images[target.image];
+  Binary& binary = finder.binary(image);
+  const bool has_link_addresses =
+      image.kind == ImageKind::kFile && image.fault == ImageFault::kNone;
+  if (!has_link_addresses && binary.file() == nullptr) throw binary.why_no_file();
+
+  const std::uint16_t machine = binary.file() != nullptr ? binary.file()->machine() : image.machine;
+  target.is_64_bit = machine != EM_386 && machine != EM_ARM;
+  for (ImageId id = 0; id < profile.images.size(); ++id) {
+    if (same_version(profile.images[id], image) && profile.images[id].fault == image.fault) {
+      target.load_biases[id] = finder.binary(profile.images[id]).load_bias();
+    }
+  }
+  return target;
+}
+
+}  // namespace oprof
