@@ -1,0 +1,148 @@
+#include "daemon/waits/decoder.h"
+
+#include <asm/unistd.h>
+#include <rapidcheck.h>
+
+#include <catch2/catch.hpp>
+#include <cstring>
+
+#include "daemon/waits/syscall_names.h"
+
+namespace oprof::test {
+namespace {
+
+struct KeptSample {
+  std::uint64_t samples, weight, longest, user_ip;
+  std::string subject, peer;
+  std::vector<std::uint64_t> kernel_frames;
+  std::size_t stack_size;
+};
+
+struct KeepingSink : SampleSink {
+  std::vector<KeptSample> kept;
+  std::vector<Loss> losses;
+
+  void add(const InjectedSample& s) override {
+    kept.push_back({s.samples,
+                    s.weight,
+                    s.longest,
+                    s.user_ip,
+                    std::string(s.subject),
+                    std::string(s.peer),
+                    {s.kernel_frames.begin(), s.kernel_frames.end()},
+                    s.user_stack.size()});
+  }
+  void lose(Loss loss) override { losses.push_back(loss); }
+  void notice(const std::string&) override {}
+  std::string comm_of(std::uint32_t) override { return {}; }
+};
+
+constexpr bpf::wait_key kReadKey{.pid = 7, .tid = 7, .user_ip = 0x4010, .subject = __NR_read};
+
+// Records are told apart by the size of their stack.
+std::vector<std::byte> record_of(const bpf::wait_report& wait, std::size_t stack_size,
+                                 std::uint32_t epoch = 0) {
+  const bpf::wait_record record{.waits = {wait}, .epoch = epoch};
+  std::vector<std::byte> bytes(sizeof record + stack_size);
+  std::memcpy(bytes.data(), &record, sizeof record);
+  return bytes;
+}
+
+bpf::wait_report example_of(__u64 duration, __u64 share) {
+  return {kReadKey, 0, duration, duration, share, bpf::kExampleWait};
+}
+
+TEST_CASE("a total is shared out exactly, whatever its examples") {
+  CHECK(rc::check([](const std::vector<std::pair<std::uint32_t, std::uint32_t>>& examples,
+                     std::uint32_t count, std::uint64_t weight) {
+    weight >>= 8;
+    WaitDecoder decoder(EventKind::kSyscallTime, 0, 0xff);
+    KeepingSink sink;
+    for (const auto& [duration, share] : examples) {
+      decoder.add_record(record_of(example_of(duration, share), 8), sink);
+    }
+    decoder.add_total(0, kReadKey, {count, weight}, sink);
+    KeptSample sum{};
+    for (const KeptSample& sample : sink.kept) {
+      sum.samples += sample.samples;
+      sum.weight += sample.weight;
+    }
+    RC_ASSERT(sum.samples == count);
+    RC_ASSERT(sum.weight == weight);
+  }));
+}
+
+TEST_CASE("examples get equal time, and the shorter one more of the calls") {
+  WaitDecoder decoder(EventKind::kSyscallTime, 0, 0xff);
+  KeepingSink sink;
+  decoder.add_record(record_of(example_of(10, 1000), 8), sink);
+  decoder.add_record(record_of(example_of(100, 1000), 16), sink);
+  decoder.add_total(0, kReadKey, {.count = 112, .weight = 2000, .longest = 300}, sink);
+
+  REQUIRE(sink.kept.size() == 2);
+  for (const KeptSample& sample : sink.kept) {
+    CHECK(sample.subject == "read");
+    CHECK(sample.weight == 1000);
+    CHECK(sample.samples == (sample.stack_size == 8 ? 101 : 11));
+    CHECK(sample.longest == (sample.stack_size == 8 ? 10 : 300));
+  }
+}
+
+TEST_CASE("an example serves only the totals of its own epoch") {
+  WaitDecoder decoder(EventKind::kSyscallTime, 0, 0xff);
+  KeepingSink sink;
+  decoder.add_record(record_of(example_of(10, 1000), 8, /*epoch=*/1), sink);
+  for (std::uint32_t epoch = 0; epoch < 3; ++epoch) {
+    decoder.add_total(epoch, kReadKey, {5, 50}, sink);
+    decoder.end_epoch(epoch);
+    CHECK(sink.kept.at(epoch).stack_size == (epoch == 1 ? 8 : 0));
+    CHECK(sink.kept.at(epoch).user_ip == (epoch == 1 ? 0 : 0x4010));
+  }
+}
+
+TEST_CASE("an unfinished wait has time but no count, and a cut record is a loss") {
+  WaitDecoder decoder(EventKind::kOffCpu, 0, 0xff);
+  KeepingSink sink;
+  const bpf::wait_key key{.detail = bpf::kWokenByThread, .waker_tid = 9, .waker = "make"};
+  const auto record = record_of({key, 900, 500, 700, 0, bpf::kUnfinishedWait}, 0);
+  decoder.add_record(record, sink);
+  decoder.add_record(Bytes(record).first(record.size() - 1), sink);
+
+  REQUIRE(sink.kept.size() == 1);
+  CHECK(sink.kept[0].samples == 0);
+  CHECK(sink.kept[0].weight == 500);
+  CHECK(sink.kept[0].peer == "make:9");
+  CHECK(sink.losses == std::vector<Loss>{{LossCause::kMalformed, 1}});
+}
+
+TEST_CASE("system calls have the names of this architecture") {
+  CHECK(syscall_name(__NR_openat, false) == "openat");
+  CHECK(syscall_name(__NR_fcntl, false) == "fcntl");
+  CHECK(syscall_name(462, false) == "mseal");
+  CHECK(syscall_name(~0U, false) == "syscall_-1");
+}
+
+TEST_CASE("a lock has its name or its class, and the caller above the locking code") {
+  const KernelLocks locks(
+      "1000 T _stext\n1100 T bpf_trace_run2\n1200 t rwsem_down_write_slowpath\n1300 T do_mmap\n"
+      "1400 T __sched_text_start\n1400 T down_write\n1500 T __sched_text_end\n1600 T _etext\n"
+      "2000 D _sdata\n2000 D tasklist_lock\n2100 b futex_queues\n3000 B _end\n"
+      "9000 t module_code\t[module]\n");
+  CHECK(locks.name(0x2000, bpf::kLockSpins | bpf::kLockRead) == "tasklist_lock (rwlock, read)");
+  CHECK(locks.name(0x2140, bpf::kLockSpins) == "futex_queues+0x40 (spinlock)");
+  CHECK(locks.name(bpf::kMmapLock, bpf::kLockWrite) == "mmap_lock (rwsem, write)");
+  CHECK(locks.name(bpf::kSomeLock, bpf::kLockSpins | bpf::kLockMutex) == "mutex");
+
+  const auto callers = [&](const std::vector<std::uint64_t>& frames) {
+    const auto kept = locks.from_caller(frames);
+    return std::vector(kept.begin(), kept.end());
+  };
+  using Frames = std::vector<std::uint64_t>;
+  CHECK(callers({0x8000, 0x1110, 0x1210, 0x1410, 0x1310, 0x1010, 0}) == Frames{0x1310, 0x1010});
+  CHECK(callers({0x8000, 0x1110, 0x1410, 0x9010}) == Frames{0x9010});
+  CHECK(callers({0, 0}).empty());
+  CHECK_FALSE(KernelLocks("0000 T _stext\n0000 T _etext\n").knows_code());
+}
+
+}  // namespace
+}  // namespace oprof::test
