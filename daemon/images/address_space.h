@@ -14,9 +14,9 @@ struct Mapping {
   std::uint64_t end = 0;
   std::uint64_t file_offset = 0;  // Of `start`.
   std::shared_ptr<MappedCode> code;
-  // For memory with no file: the file that was here before, whose text it may be a copy of.
-  // `file_offset` is then in that file.
+  // The binary that was mapped here before, if this may be a copy of its text on huge pages.
   std::shared_ptr<MappedCode> replaced;
+  std::uint64_t replaced_offset = 0;
 };
 
 // One process's code at one moment. A copy costs a reference count and never changes with the
@@ -29,6 +29,7 @@ class AddressSpace {
 
   [[nodiscard]] const Mapping* find(std::uint64_t address) const;
   [[nodiscard]] MappedCode* program() const { return state_ ? state_->program.get() : nullptr; }
+  [[nodiscard]] std::uint64_t highest_address() const;
   [[nodiscard]] bool empty() const { return !state_; }
 
  private:

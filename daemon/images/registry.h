@@ -105,7 +105,7 @@ class ImageRegistry {
 
  private:
   class Interner;
-  std::shared_ptr<ImageServices> services_;
+  std::unique_ptr<ImageServices> services_;
   std::unique_ptr<Interner> interner_;
 };
 

@@ -1,0 +1,84 @@
+#include "daemon/images/address_space.h"
+
+#include <algorithm>
+
+#include "daemon/images/mapped_code.h"
+
+namespace oprof {
+namespace {
+
+Mapping part_of(Mapping mapping, std::uint64_t start, std::uint64_t end) {
+  mapping.file_offset += start - mapping.start;
+  mapping.replaced_offset += start - mapping.start;
+  mapping.start = start;
+  mapping.end = end;
+  return mapping;
+}
+
+bool is_plain_memory(const Mapping& mapping) {
+  return mapping.code->anonymous && !mapping.replaced;
+}
+
+// Appends `mapping`, in pieces that each remember the binary beneath them.
+void append_over(const Mapping& mapping, std::span<const Mapping> beneath,
+                 std::vector<Mapping>& out) {
+  std::uint64_t done = mapping.start;
+  for (const Mapping& old : beneath) {
+    if (!mapping.code->may_be_generated || is_plain_memory(old)) continue;
+    const std::uint64_t start = std::max(old.start, mapping.start);
+    if (done < start) out.push_back(part_of(mapping, done, start));
+    done = std::min(old.end, mapping.end);
+    Mapping& piece = out.emplace_back(part_of(mapping, start, done));
+    piece.replaced = old.replaced ? old.replaced : old.code;
+    piece.replaced_offset =
+        (old.replaced ? old.replaced_offset : old.file_offset) + (start - old.start);
+  }
+  if (done < mapping.end) out.push_back(part_of(mapping, done, mapping.end));
+}
+
+}  // namespace
+
+void AddressSpace::map(const Mapping& mapping) {
+  if (!mapping.code || mapping.end <= mapping.start) return;
+  // A JIT that flips its pages' protection reports the same memory thousands of times.
+  const Mapping* here = find(mapping.start);
+  if (here != nullptr && mapping.end <= here->end && is_plain_memory(*here) &&
+      is_plain_memory(mapping)) {
+    return;
+  }
+
+  auto next = std::make_shared<State>();
+  std::span<const Mapping> old;
+  if (state_) {
+    old = state_->mappings;
+    next->program = state_->program;
+  }
+  if (!next->program && mapping.code->may_be_program) next->program = mapping.code;
+
+  const auto first = std::ranges::upper_bound(old, mapping.start, {}, &Mapping::end);
+  const auto last = std::ranges::lower_bound(old, mapping.end, {}, &Mapping::start);
+  std::vector<Mapping>& out = next->mappings;
+  out.reserve(old.size() + 2);
+  out.assign(old.begin(), first);
+  if (first != last && first->start < mapping.start) {
+    out.push_back(part_of(*first, first->start, mapping.start));
+  }
+  append_over(mapping, {first, last}, out);
+  if (first != last && last[-1].end > mapping.end) {
+    out.push_back(part_of(last[-1], mapping.end, last[-1].end));
+  }
+  out.insert(out.end(), last, old.end());
+  state_ = std::move(next);
+}
+
+const Mapping* AddressSpace::find(std::uint64_t address) const {
+  if (!state_) return nullptr;
+  const auto found = std::ranges::upper_bound(state_->mappings, address, {}, &Mapping::end);
+  return found != state_->mappings.end() && found->start <= address ? &*found : nullptr;
+}
+
+std::uint64_t AddressSpace::highest_address() const {
+  return state_ ? state_->mappings.back().end - 1 : 0;
+}
+
+}  // namespace oprof

@@ -1,0 +1,216 @@
+#include "daemon/images/binary_rules.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "daemon/images/special_frames.h"
+#include "libop/cfi/code_scanner.h"
+#include "libop/image/plt.h"
+
+namespace oprof {
+namespace {
+
+std::uint8_t word_size_of(const ElfFile& file) { return file.is_64_bit() ? 8 : 4; }
+
+FrameSection find_eh_frame(const ElfFile& binary) {
+  const std::uint8_t word = word_size_of(binary);
+  if (const ElfSection* section = binary.section(".eh_frame")) {
+    return {binary.content(*section), section->address, false, word};
+  }
+  const ElfSegment* header = binary.segment_of_type(PT_GNU_EH_FRAME);
+  if (header == nullptr) return {};
+  const auto address =
+      CallFrames::address_in_header({binary.content(*header), header->address, false, word});
+  if (!address) return {};
+  return {binary.bytes_at(*address), *address, false, word};
+}
+
+FrameSection find_debug_frame(const ElfFile& binary, const ElfFile* debug_file,
+                              std::string& buffer) {
+  for (const ElfFile* file : {&binary, debug_file}) {
+    if (file == nullptr) continue;
+    for (const char* name : {".debug_frame", ".zdebug_frame"}) {
+      if (const ElfSection* section = file->section(name)) {
+        return {file->unpacked(*section, buffer), 0, true, word_size_of(binary)};
+      }
+    }
+  }
+  return {};
+}
+
+struct CodeRegion {
+  CodeBlock code;
+  bool stubs = false;
+  bool lazy = false;
+};
+
+// Sorted and disjoint.
+std::vector<CodeRegion> code_regions(const ElfFile& binary) {
+  std::vector<CodeRegion> found;
+  for (const ElfSection& section : binary.sections()) {
+    if (!section.is_code()) continue;
+    // In a static program, .plt holds only the stubs of IFUNCs.
+    const bool lazy = section.name == ".plt" && binary.segment_of_type(PT_DYNAMIC) != nullptr;
+    found.push_back({{section.address, binary.content(section)}, is_plt_section(section), lazy});
+  }
+  if (found.empty()) {
+    for (const ElfSegment& segment : binary.segments()) {
+      if (segment.type != PT_LOAD || (segment.flags & PF_X) == 0) continue;
+      found.push_back({{segment.address, binary.content(segment)}});
+    }
+  }
+  std::ranges::sort(found, {}, [](const CodeRegion& region) { return region.code.address; });
+  std::vector<CodeRegion> regions;
+  for (const CodeRegion& region : found) {
+    const AddressRange range = region.code.range();
+    if (range.end > range.start &&
+        (regions.empty() || regions.back().code.range().end <= range.start)) {
+      regions.push_back(region);
+    }
+  }
+  return regions;
+}
+
+// Sorted addresses at which a function is known to start.
+std::vector<std::uint64_t> known_entries(const ElfFile& binary, const DigestParts& named) {
+  std::vector<std::uint64_t> entries;
+  for (const DigestFunction& function : named.functions) {
+    const auto name =
+        std::string_view(named.names).substr(function.name_offset, function.name_size);
+    if (function.lead == 0 && !name.empty() && !name.ends_with(".cold")) {
+      entries.push_back(function.from);
+    }
+  }
+  // The C runtime's constructors have neither symbols nor unwind entries, and fault pages in.
+  for (const ElfSection& section : binary.sections()) {
+    if (section.name == ".init" || section.name == ".fini") entries.push_back(section.address);
+    if (section.type != SHT_INIT_ARRAY && section.type != SHT_FINI_ARRAY) continue;
+    ByteReader array(binary.content(section));
+    entries.push_back(binary.is_64_bit() ? array.read<std::uint64_t>()
+                                         : array.read<std::uint32_t>());
+  }
+  std::ranges::sort(entries);
+  return entries;
+}
+
+class RuleMaker {
+ public:
+  RuleMaker(const ElfFile& binary, const BinaryFrames& frames, const DigestParts& named,
+            const Architecture& cpu, RuleTableBuilder& table)
+      : frames_(frames),
+        cpu_(cpu),
+        table_(table),
+        entries_(known_entries(binary, named)),
+        special_(find_special_frames(binary, frames, named, cpu)) {}
+
+  void add_region(const CodeRegion& region) {
+    const AddressRange range = region.code.range();
+    const std::vector<AddressRange>& functions = frames_.functions();
+    std::uint64_t done = range.start;
+    auto function = std::ranges::lower_bound(functions, done, {}, &AddressRange::start);
+    for (; function != functions.end() && function->start < range.end; ++function) {
+      add_gap(region, {done, function->start});
+      frames_.rows_of(function - functions.begin(), cpu_, rows_);
+      add_rows(function->end);
+      done = function->end;
+    }
+    add_gap(region, {done, range.end});
+    rows_ = {{range.end, {.kind = Rule::Kind::kUnusable}}};
+    add_rows(range.end + 1);
+  }
+
+ private:
+  void add_gap(const CodeRegion& region, AddressRange gap) {
+    if (gap.end <= gap.start) return;
+    const auto first = std::ranges::lower_bound(entries_, gap.start);
+    const auto last = std::ranges::lower_bound(entries_, gap.end);
+    const CodeBlock code{gap.start, region.code.from(gap.start).first(gap.end - gap.start)};
+    // Nearly all gaps are padding. Leaving those unread spares faulting the whole text in.
+    constexpr std::size_t kLongestPadding = 64;
+    if (region.stubs) {
+      rows_ = scan_stubs(code, region.lazy && gap.start == region.code.address, cpu_);
+    } else if (first == last && code.bytes.size() < kLongestPadding) {
+      rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnusable}});
+    } else {
+      rows_ = scan_functions(code, {first, last}, cpu_, budget_);
+    }
+    add_rows(gap.end);
+  }
+
+  // Adds `rows_`, which reach to `end`. Special frames win over them.
+  void add_rows(std::uint64_t end) {
+    for (std::size_t index = 0; index < rows_.size(); ++index) {
+      const std::uint64_t until = index + 1 < rows_.size() ? rows_[index + 1].address : end;
+      for (std::uint64_t at = rows_[index].address; at < until;) {
+        while (next_special_ < special_.size() && special_[next_special_].code.end <= at) {
+          ++next_special_;
+        }
+        const SpecialFrame* special =
+            next_special_ < special_.size() ? &special_[next_special_] : nullptr;
+        if (special != nullptr && special->code.holds(at)) {
+          table_.add(at, {.kind = special->kind});
+          at = special->code.end;
+        } else {
+          table_.add(at, rows_[index].rule);
+          at = special != nullptr ? special->code.start : until;
+        }
+      }
+    }
+  }
+
+  const BinaryFrames& frames_;
+  const Architecture& cpu_;
+  RuleTableBuilder& table_;
+  std::vector<std::uint64_t> entries_;
+  std::vector<SpecialFrame> special_;
+  std::size_t next_special_ = 0;
+  std::vector<RuleRow> rows_;
+  std::size_t budget_ = 2'000'000;  // Instructions: about a quarter of a second.
+};
+
+}  // namespace
+
+BinaryFrames::BinaryFrames(const ElfFile& binary, const ElfFile* debug_file)
+    : eh_frame_(find_eh_frame(binary)),
+      debug_frame_(find_debug_frame(binary, debug_file, unpacked_)) {
+  const auto sources_of = [](const CallFrames& frames) {
+    std::vector<Source> sources;
+    sources.reserve(frames.entries().size());
+    for (const FrameEntry& entry : frames.entries()) sources.push_back({&frames, &entry});
+    return sources;
+  };
+  std::vector<Source> all;
+  std::ranges::merge(
+      sources_of(eh_frame_), sources_of(debug_frame_), std::back_inserter(all),
+      [](const Source& a, const Source& b) { return a.entry->code.start < b.entry->code.start; });
+  for (const Source& source : all) {
+    if (!functions_.empty() && source.entry->code.start < functions_.back().end) continue;
+    functions_.push_back(source.entry->code);
+    sources_.push_back(source);
+  }
+}
+
+const AddressRange* BinaryFrames::function_at(std::uint64_t address) const {
+  const auto found = std::ranges::upper_bound(functions_, address, {}, &AddressRange::end);
+  return found != functions_.end() && found->holds(address) ? &*found : nullptr;
+}
+
+void BinaryFrames::rows_of(std::size_t function, const Architecture& cpu,
+                           std::vector<RuleRow>& rows) const {
+  sources_[function].frames->rows_of(*sources_[function].entry, cpu, rows);
+}
+
+RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
+                            const DigestParts& named) {
+  const std::vector<CodeRegion> regions = code_regions(binary);
+  const Architecture* cpu = architecture_of(binary.machine());
+  RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address);
+  if (cpu == nullptr || cpu->word_size != word_size_of(binary)) return table;
+  RuleMaker maker(binary, frames, named, *cpu, table);
+  for (const CodeRegion& region : regions) maker.add_region(region);
+  return table;
+}
+
+}  // namespace oprof

@@ -1,0 +1,109 @@
+#include "daemon/images/digest.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "libop/base/files.h"
+#include "libop/image/content_id.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::size_t kDigestAlignment = 8;
+constexpr std::size_t kLongestFact = 255;
+
+// Each table is its length in bytes, then its rows, padded.
+template <typename Row>
+void write_table(int fd, std::span<const Row> rows) {
+  const std::uint64_t size = rows.size_bytes();
+  write_all(fd, text_of(std::as_bytes(std::span(&size, 1))), "a digest");
+  write_all(fd, text_of(std::as_bytes(rows)), "a digest");
+  write_all(fd, std::string(-size % kDigestAlignment, '\0'), "a digest");
+}
+
+template <typename Row>
+std::span<const Row> read_table(ByteReader& in) {
+  const Bytes bytes = in.take(in.read<std::uint64_t>());
+  in.skip(-bytes.size() % kDigestAlignment);
+  return {reinterpret_cast<const Row*>(bytes.data()), bytes.size() / sizeof(Row)};
+}
+
+std::string_view read_text(ByteReader& in) { return text_of(read_table<std::byte>(in)); }
+
+std::uint64_t next_digest_serial() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
+}  // namespace
+
+void write_digest(const DigestParts& parts, int fd) {
+  const RuleTable rules = parts.rules.table();
+  DigestFacts facts = parts.facts;
+  facts.rule_base = rules.base;
+  write_table<DigestFacts>(fd, {&facts, 1});
+  for (const std::string* text :
+       {&parts.content_id, &parts.build_id, &parts.debuglink, &parts.names}) {
+    write_table<char>(fd, *text);
+  }
+  write_table<DigestSegment>(fd, parts.segments);
+  write_table<DigestFunction>(fd, parts.functions);
+  write_table(fd, rules.rows);
+  write_table(fd, rules.rules);
+}
+
+Digest::Digest(Bytes bytes) : bytes_(bytes), serial_(next_digest_serial()) {
+  ByteReader in(bytes);
+  facts_ = ByteReader(read_table<std::byte>(in)).read<DigestFacts>();
+  content_id_ = read_text(in);
+  build_id_ = read_text(in);
+  debuglink_ = read_text(in);
+  names_ = read_text(in);
+  segments_ = read_table<DigestSegment>(in);
+  functions_ = read_table<DigestFunction>(in);
+  rules_.base = facts_.rule_base;
+  rules_.rows = read_table<PackedRow>(in);
+  rules_.rules = read_table<Rule>(in);
+  if (!in.ok()) segments_ = {};
+}
+
+std::unique_ptr<Digest> Digest::map(int memfd) {
+  struct stat status {};
+  if (fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0 ||
+      fstat(memfd, &status) != 0) {
+    return nullptr;
+  }
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, memfd, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  std::unique_ptr<Digest> digest(new Digest({static_cast<const std::byte*>(memory), size}));
+  if (digest->segments_.empty()) return nullptr;
+  return digest;
+}
+
+Digest::~Digest() { munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size()); }
+
+void Digest::describe(Image& image) const {
+  // The ids become parts of paths.
+  if (is_hex_id(content_id_)) image.content_id = content_id_.substr(0, kLongestFact);
+  if (is_hex_id(build_id_)) image.build_id = build_id_.substr(0, kLongestFact);
+  image.debuglink = base_name(debuglink_.substr(0, kLongestFact));
+  image.debuglink_crc = facts_.debuglink_crc;
+  image.machine = facts_.machine;
+  image.names = std::min(facts_.names, NameSource::kDebugFile);
+}
+
+std::optional<NamedCode> Digest::function_at(std::uint64_t address) const {
+  const auto after = std::ranges::upper_bound(functions_, address, {}, &DigestFunction::from);
+  if (after == functions_.begin()) return std::nullopt;
+  const DigestFunction& row = after[-1];
+  const std::uint64_t start = row.from - row.lead;
+  if (address - start >= row.size || row.name_offset > names_.size()) return std::nullopt;
+  return NamedCode{start, row.size, std::string(names_.substr(row.name_offset, row.name_size))};
+}
+
+}  // namespace oprof

@@ -1,0 +1,94 @@
+// All that the daemon needs of one binary, as flat tables. The helper writes it to a memfd and
+// the daemon maps that, so only the pages that samples touch count as the daemon's memory.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/images/code_image.h"
+#include "libop/base/byte_reader.h"
+#include "libop/cfi/rule_table.h"
+
+namespace oprof {
+
+struct DigestSegment {
+  std::uint64_t file_offset = 0;
+  std::uint64_t size = 0;
+  std::uint64_t address = 0;
+};
+
+// The function at addresses from `from` up to the next row's, as far as it reaches.
+struct DigestFunction {
+  std::uint64_t from = 0;
+  std::uint32_t lead = 0;  // How far before `from` it starts: one function can hold another.
+  std::uint32_t size = 0;
+  std::uint32_t name_offset = 0;
+  std::uint32_t name_size = 0;
+};
+
+struct DigestFacts {
+  std::uint64_t rule_base = 0;
+  std::uint64_t kernel_text = 0;  // A vmlinux's _text.
+  std::uint32_t debuglink_crc = 0;
+  std::uint16_t machine = 0;
+  NameSource names = NameSource::kNone;
+  std::uint8_t is_go = 0;
+};
+
+struct DigestParts {
+  DigestFacts facts;
+  std::string content_id;
+  std::string build_id;
+  std::string debuglink;
+  std::vector<DigestSegment> segments;  // The executable ones first.
+  std::vector<DigestFunction> functions;
+  std::string names;
+  RuleTableBuilder rules{0};
+};
+
+void write_digest(const DigestParts& parts, int fd);
+
+// Trusts nothing in what it maps: a hostile binary may have taken the helper over.
+class Digest {
+ public:
+  // Seals the memfd first. Null if it holds no digest.
+  static std::unique_ptr<Digest> map(int memfd);
+  Digest(const Digest&) = delete;
+  Digest& operator=(const Digest&) = delete;
+  ~Digest();
+
+  void describe(Image& image) const;
+  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
+  [[nodiscard]] std::uint64_t address_of(std::uint64_t file_offset) const {
+    for (const DigestSegment& segment : segments_) {
+      if (file_offset - segment.file_offset < segment.size) {
+        return segment.address + (file_offset - segment.file_offset);
+      }
+    }
+    return text_address() + (file_offset - segments_.front().file_offset);
+  }
+  [[nodiscard]] std::uint64_t text_address() const { return segments_.front().address; }
+
+  [[nodiscard]] const DigestFacts& facts() const { return facts_; }
+  [[nodiscard]] const RuleTable& rules() const { return rules_; }
+  [[nodiscard]] std::size_t size() const { return bytes_.size(); }
+  // Never reused, unlike its address.
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
+
+ private:
+  explicit Digest(Bytes bytes);
+
+  Bytes bytes_;
+  std::uint64_t serial_;
+  DigestFacts facts_;
+  std::string_view content_id_, build_id_, debuglink_, names_;
+  std::span<const DigestSegment> segments_;
+  std::span<const DigestFunction> functions_;
+  RuleTable rules_;
+};
+
+}  // namespace oprof

@@ -1,0 +1,23 @@
+// The work of the helper process: from a binary to its digest.
+#pragma once
+
+#include <string>
+
+#include "daemon/images/digest.h"
+#include "libop/image/elf_file.h"
+
+namespace oprof {
+
+struct DigestRequest {
+  std::string path;  // On the host, to look for a debug file beside it; else empty.
+  bool with_rules = false;
+  bool is_kernel = false;
+};
+
+// All but the content id.
+DigestParts digest_binary(const ElfFile& binary, const DigestRequest& request);
+
+// Writes the digest of the open file to `memfd`.
+ImageFault digest_file(int fd, const DigestRequest& request, int memfd);
+
+}  // namespace oprof

@@ -1,0 +1,199 @@
+#include "daemon/images/file_image.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "daemon/images/proc_files.h"
+#include "libop/base/error.h"
+#include "libop/base/files.h"
+
+namespace oprof {
+namespace {
+
+constexpr off_t kLargestBinary = off_t{16} << 30;
+
+std::string link_of(int fd) { return read_link(handle_path(fd)).value_or(""); }
+
+// perf pads a short build id with zeros.
+bool is_recorded_build(const Digest& digest, std::string_view recorded) {
+  Image image;
+  digest.describe(image);
+  return !image.build_id.empty() && recorded.starts_with(image.build_id) &&
+         recorded.find_first_not_of('0', image.build_id.size()) == std::string_view::npos;
+}
+
+}  // namespace
+
+FileImage::FileImage(FileTools& tools, ImageKind kind, FileSighting sighting, const FoundFile& file)
+    : tools_(tools),
+      status_(file.status),
+      link_(file.handle ? link_of(file.handle->get()) : ""),
+      description_{.kind = kind,
+                   .path = sighting.path,
+                   .build_id = sighting.build_id,
+                   .file_size = static_cast<std::uint64_t>(status_.st_size),
+                   .modified = kind == ImageKind::kFile ? wall_time_of(status_.st_mtim) : 0,
+                   .fault = file.fault,
+                   .in_container = file.in_container},
+      sighting_(std::move(sighting)),
+      handle_(file.handle) {
+  if (!file.handle) loaded_ = Loaded::kRules;
+}
+
+void FileImage::load(Loaded level, std::uint32_t pid, std::uint64_t start, std::uint64_t end) {
+  if (has(level) || loading_.exchange(true)) return;
+  if (level == Loaded::kRules) tools_.stacks_wanted = true;
+  {
+    const std::lock_guard lock(mutex_);
+    sighting_.pid = pid;
+    sighting_.start = start;
+    sighting_.end = end;
+  }
+  start_reading(level);
+}
+
+void FileImage::load_early() {
+  // The first sample has yet to tell whether stacks are wanted, and a small file's rules are cheap.
+  constexpr off_t kSmall = 1 << 20;
+  if (has(Loaded::kNames) || loading_.exchange(true)) return;
+  start_reading(status_.st_size < kSmall ? Loaded::kRules : Loaded::kNames);
+}
+
+void FileImage::start_reading(Loaded level) {
+  const auto self = shared_from_this();
+  tools_.workshop.loader.post(
+      {device(), [self, level] { self->read(self->tools_.stacks_wanted ? Loaded::kRules : level); },
+       [self] {
+         self->finish(Loaded::kRules, {nullptr, ImageFault::kTimedOut});
+       }});
+}
+
+void FileImage::read(Loaded level) {
+  const UniqueFd fd = open();
+  if (!fd) {
+    return finish(level, {nullptr, errno == EACCES ? ImageFault::kForbidden : ImageFault::kGone});
+  }
+  if (read_at(fd.get(), 0, SELFMAG) != ELFMAG) {
+    return finish(level, {nullptr, ImageFault::kMalformed}, /*is_elf=*/false);
+  }
+  if (status_.st_size > kLargestBinary) return finish(level, {nullptr, ImageFault::kTooLarge});
+
+  std::unique_lock lock(mutex_);
+  const DigestRequest request{.path = description_.in_container ? "" : description_.path,
+                              .with_rules = level == Loaded::kRules};
+  const std::string recorded_id = sighting_.build_id;
+  lock.unlock();
+  DigestOutcome outcome = tools_.workshop.helpers.digest(fd.get(), request);
+  if (!unchanged(fd.get()) || (outcome.digest && !recorded_id.empty() &&
+                               !is_recorded_build(*outcome.digest, recorded_id))) {
+    outcome = {nullptr, ImageFault::kGone};
+  }
+  finish(level, std::move(outcome));
+}
+
+void FileImage::finish(Loaded level, DigestOutcome outcome, bool is_elf) {
+  const Digest* digest = outcome.digest.get();
+  {
+    const std::lock_guard lock(mutex_);
+    if (has(level)) {
+      loading_ = false;
+      return;
+    }
+    if (!has(Loaded::kNames)) {
+      description_.fault = outcome.fault;
+      is_elf_ = is_elf;
+      if (digest != nullptr) digest->describe(description_);
+      with_names_ = digest;
+    }
+    if (level == Loaded::kRules) with_rules_ = digest;
+    if (digest != nullptr) digests_.push_back(std::move(outcome.digest));
+    loaded_.store(digest != nullptr ? level : Loaded::kRules, std::memory_order_release);
+    loading_ = false;
+  }
+  if (outcome.fault == ImageFault::kTimedOut || outcome.fault == ImageFault::kReaderCrashed) {
+    tools_.workshop.log(fmt::format("no names for {}: {}", description_.path,
+                                    outcome.fault == ImageFault::kTimedOut
+                                        ? "reading it took too long"
+                                        : "the process that read it died"));
+  }
+  tools_.workshop.announce();
+}
+
+bool FileImage::unchanged(int fd) const {
+  struct stat now {};
+  if (fstat(fd, &now) != 0 || now.st_size != status_.st_size ||
+      wall_time_of(now.st_mtim) != wall_time_of(status_.st_mtim)) {
+    return false;
+  }
+  // A writer can put the modification time back, but not this one. So it needs an explanation.
+  return wall_time_of(now.st_ctim) == wall_time_of(status_.st_ctim) ||
+         now.st_nlink != status_.st_nlink || now.st_mode != status_.st_mode ||
+         now.st_uid != status_.st_uid || now.st_gid != status_.st_gid || link_of(fd) != link_;
+}
+
+UniqueFd FileImage::open() {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const UniqueFd> handle = handle_;
+  const FileSighting sighting = sighting_;
+  lock.unlock();
+  if (!handle) {
+    const FoundFile found = tools_.workshop.settings().offline ? FileFinder::find_offline(sighting)
+                                                               : tools_.finder.find(sighting);
+    // Unheld, its inode may have been reused.
+    if (found.from_process || wall_time_of(found.status.st_ctim) == wall_time_of(status_.st_ctim)) {
+      handle = found.handle;
+    }
+  }
+  if (handle && unchanged(handle->get())) return reopen_handle(handle->get());
+  errno = ENOENT;
+  return {};
+}
+
+std::shared_ptr<const UniqueFd> FileImage::exchange_handle(std::shared_ptr<const UniqueFd> handle) {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(handle_, std::move(handle));
+}
+
+std::size_t FileImage::footprint() const {
+  constexpr std::size_t kOverhead = 8 << 10;
+  const std::lock_guard lock(mutex_);
+  std::size_t bytes = kOverhead;
+  for (const auto& digest : digests_) bytes += digest->size();
+  return bytes;
+}
+
+std::optional<NamedCode> FileImage::function_at(std::uint64_t address, Nanoseconds) const {
+  const Digest* names = digest();
+  return names != nullptr ? names->function_at(address) : std::nullopt;
+}
+
+void FileImage::entered_catalog() {
+  if (description_.content_id.empty() || tools_.workshop.settings().keep_directory.empty()) return;
+  const auto copy = [self = shared_from_this()] {
+    Workshop& workshop = self->tools_.workshop;
+    try {
+      if (self->tools_.keeper.keep(
+              self->description_,
+              {[&] { return self->open(); }, [&](int fd) { return self->unchanged(fd); }})) {
+        return;
+      }
+      workshop.add_notice(
+          "There was no room to keep a copy of every sampled binary: those can be annotated only "
+          "while they stay in place.");
+    } catch (const Error& error) {
+      workshop.log(error.describe());
+    }
+  };
+  tools_.workshop.copier.post({device(), copy, [] {}});
+}
+
+std::shared_ptr<FileImage> unread_image(FileTools& tools, const std::string& path,
+                                        ImageFault fault) {
+  return std::make_shared<FileImage>(tools, ImageKind::kFile, FileSighting{.path = path},
+                                     FoundFile{.fault = fault});
+}
+
+}  // namespace oprof

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "daemon/images/code_image.h"
+#include "daemon/images/digest.h"
+#include "daemon/images/file_finder.h"
+#include "daemon/images/keeper.h"
+#include "daemon/images/workshop.h"
+
+namespace oprof {
+
+// How much of a binary has been read, or has been given up on.
+enum class Loaded : std::uint8_t { kNothing, kNames, kRules };
+
+struct FileTools {
+  Workshop& workshop;
+  FileFinder finder;
+  Keeper keeper;
+  std::atomic<bool> stacks_wanted = false;  // So that no binary is read twice.
+};
+
+// One version of a binary. It is read when first needed, and its file is held while it is mapped.
+class FileImage final : public CodeImage, public std::enable_shared_from_this<FileImage> {
+ public:
+  FileImage(FileTools& tools, ImageKind kind, FileSighting sighting, const FoundFile& file);
+
+  [[nodiscard]] bool has(Loaded level) const {
+    return loaded_.load(std::memory_order_acquire) >= level;
+  }
+  // Starts on it. `pid` has it mapped from `start` to `end`, should it have to be found again.
+  void load(Loaded level, std::uint32_t pid, std::uint64_t start, std::uint64_t end);
+  // Starts on it before any sample asks, for fear that it changes.
+  void load_early();
+  // Null if it could not be read that far.
+  [[nodiscard]] const Digest* digest(Loaded level = Loaded::kNames) const {
+    return (level == Loaded::kRules ? with_rules_ : with_names_).load(std::memory_order_acquire);
+  }
+  // Once it has its names.
+  [[nodiscard]] bool is_elf() const { return is_elf_; }
+  [[nodiscard]] ImageFault fault() const { return description_.fault; }
+
+  [[nodiscard]] Image describe() const override { return description_; }
+  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
+                                                     Nanoseconds time) const override;
+  void entered_catalog() override;
+
+  [[nodiscard]] bool has_file() const { return status_.st_mode != 0; }
+  // Can hang. Fails if the file has gone or changed.
+  UniqueFd open();
+  [[nodiscard]] dev_t device() const { return status_.st_dev; }
+  // Gives the one that it held before.
+  std::shared_ptr<const UniqueFd> exchange_handle(std::shared_ptr<const UniqueFd> handle);
+  [[nodiscard]] std::size_t footprint() const;
+
+ private:
+  void start_reading(Loaded level);
+  void read(Loaded level);
+  void finish(Loaded level, DigestOutcome outcome, bool is_elf = true);
+  [[nodiscard]] bool unchanged(int fd) const;
+
+  FileTools& tools_;
+  const struct stat status_;
+  const std::string link_;  // What /proc called the file when it was found.
+  std::atomic<Loaded> loaded_ = Loaded::kNothing;
+  std::atomic<bool> loading_ = false;
+  std::atomic<const Digest*> with_names_ = nullptr;
+  std::atomic<const Digest*> with_rules_ = nullptr;
+  // These two are fixed before `loaded_` first rises.
+  Image description_;
+  bool is_elf_ = true;
+
+  mutable std::mutex mutex_;
+  FileSighting sighting_;
+  std::shared_ptr<const UniqueFd> handle_;
+  std::vector<std::unique_ptr<Digest>> digests_;
+};
+
+// For a file that could not be found.
+std::shared_ptr<FileImage> unread_image(FileTools& tools, const std::string& path,
+                                        ImageFault fault);
+
+}  // namespace oprof

@@ -1,0 +1,312 @@
+#include "daemon/images/file_images.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "daemon/images/proc_files.h"
+#include "libop/base/files.h"
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kHandleLinger = 500 * kMillisecond;
+constexpr Nanoseconds kFrameLinger = 5 * kSecond;
+constexpr Nanoseconds kDigestLinger = 30 * kMinute;
+constexpr std::size_t kMostUnusedBytes = 24 << 20;
+constexpr std::size_t kProbeSize = 512;
+constexpr std::uint64_t kProcessKey = std::uint64_t{1} << 63;  // Apart from device numbers.
+
+std::size_t handle_allowance() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min<rlim_t>(limit.rlim_cur / 4, 1024);
+}
+
+template <typename... Numbers>
+void make_file_key(std::string& key, std::string_view path, Numbers... numbers) {
+  const std::array<std::uint64_t, sizeof...(numbers)> words = {
+      static_cast<std::uint64_t>(numbers)...};
+  key = text_of(std::as_bytes(std::span(words)));
+  key += path;
+}
+
+// Package managers rename over a file, which our handle survives. A developer's own may be
+// overwritten in place before its first sample gets here, so that is read at once.
+bool may_be_overwritten_soon(const FileSighting& file, const FoundFile& found) {
+  constexpr off_t kLargestEager = 64 << 20;
+  if (found.status.st_size > kLargestEager) return false;
+  const bool installed = file.path.starts_with("/usr/") || file.path.starts_with("/lib") ||
+                         file.path.starts_with("/bin/") || file.path.starts_with("/sbin/");
+  return !installed || wall_now() - wall_time_of(found.status.st_ctim) < kMinute;
+}
+
+std::string own_vdso() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives its address as a number.
+  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) return {};
+  return {reinterpret_cast<const char*>(header),
+          header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize};
+}
+
+FoundFile file_in_memory(const std::string& bytes) {
+  UniqueFd memfd(memfd_create("vdso", MFD_CLOEXEC));
+  FoundFile found;
+  if (bytes.empty() || !memfd) return found;
+  write_all(memfd.get(), bytes, "a copy of the vdso");
+  fstat(memfd.get(), &found.status);
+  found.handle = std::make_shared<const UniqueFd>(std::move(memfd));
+  found.fault = ImageFault::kNone;
+  return found;
+}
+
+bool is_foreign_vdso(std::uint64_t address) { return sizeof(void*) == 8 && address >> 32 == 0; }
+
+}  // namespace
+
+FileImages::FileImages(Workshop& workshop)
+    : tools_{workshop, {}, {workshop.settings().keep_directory, workshop.settings().keep_limit}},
+      unread_(unread_image(tools_, "[not read in time]", ImageFault::kTimedOut)),
+      most_handles_(handle_allowance()) {}
+
+void FileImages::notice_file(const MapRecord& record, const std::shared_ptr<MappedCode>& code) {
+  const std::lock_guard lock(mutex_);
+  make_file_key(batch_key_, record.path, record.device_major, record.device_minor, record.inode);
+  batch_key_ += record.build_id;
+  std::shared_ptr<Batch>& batch = batches_[batch_key_];
+  if (!batch) batch = std::make_shared<Batch>(Batch{FileSighting::of(record), {}});
+  batch->uses.push_back(
+      {code, record.time, record.pid, record.start, record.start + record.length});
+}
+
+void FileImages::dispatch() {
+  std::unique_lock lock(mutex_);
+  const auto batches = std::exchange(batches_, {});
+  release_handles(monotonic_now());
+  lock.unlock();
+  for (const auto& entry : batches) {
+    const std::shared_ptr<Batch> batch = entry.second;
+    const auto give_up = [this, batch] {
+      const auto image = image_for(batch->file, {.fault = ImageFault::kTimedOut});
+      for (const Batch::Use& use : batch->uses) use.code->settle({image});
+      tools_.workshop.announce();
+    };
+    tools_.workshop.finder.post(
+        {batch->file.device, [this, batch] { settle_batch(*batch); }, give_up});
+  }
+}
+
+void FileImages::settle_batch(const Batch& batch) {
+  constexpr int kProcessesAsked = 8;
+  const bool offline = tools_.workshop.settings().offline;
+  FileSighting file = batch.file;
+  FoundFile found;
+  std::shared_ptr<FileImage> image;
+  int asked = 0;
+  // The latest are the likeliest to be alive.
+  for (auto use = batch.uses.rbegin(); use != batch.uses.rend(); ++use) {
+    std::tie(file.pid, file.start, file.end) = std::tie(use->pid, use->start, use->end);
+    if (!found.handle && asked++ < kProcessesAsked) {
+      found = offline ? FileFinder::find_offline(file) : tools_.finder.find(file);
+    }
+    const auto judge = [&](const FoundFile& candidate) {
+      const WallTime now = wall_now();
+      return judge_currency(candidate, use->time + (now - monotonic_now()), now);
+    };
+    // What is vouched for by one process is not by another, which may have run an older version.
+    FoundFile own = found;
+    own.from_process = false;
+    if (own.handle && !offline && use->time != 0 && judge(own) != Currency::kSame) {
+      own = tools_.finder.find(file, /*ask_process=*/true);
+      const Currency currency = judge(own);
+      const bool alive = currency == Currency::kUnclear && live_thread_directory(file.pid);
+      use->code->settle(
+          {image_for(file, currency == Currency::kSame || alive ? own : FoundFile{})});
+    } else {
+      if (!image || !image->has_file()) image = image_for(file, found);
+      use->code->settle({image});
+    }
+    if (own.handle && !offline && use->time != 0 && may_be_overwritten_soon(file, own)) {
+      use->code->findings()->image->load_early();
+    }
+  }
+  tools_.workshop.announce();
+}
+
+std::shared_ptr<FileImage> FileImages::image_for(const FileSighting& file, const FoundFile& found) {
+  const struct stat& status = found.status;
+  std::string key;
+  make_file_key(key, file.path + file.build_id, found.fault, status.st_dev, status.st_ino,
+                status.st_size, wall_time_of(status.st_mtim), wall_time_of(status.st_ctim));
+  std::shared_ptr<const UniqueFd> earlier_handle;  // Closed once the lock is let go.
+  const std::lock_guard lock(mutex_);
+  auto known = known_.find(key);
+  // One that went before it could be read deserves another try, now that it is back.
+  if (known != known_.end() && found.handle && known->second.image->has(Loaded::kNames) &&
+      known->second.image->fault() == ImageFault::kGone && file.build_id.empty()) {
+    auto failed = known_.extract(known);
+    failed.key() = fmt::format("{}", static_cast<const void*>(failed.mapped().image.get()));
+    known_.insert(std::move(failed));
+    known = known_.end();
+  }
+  if (known == known_.end()) {
+    auto image = std::make_shared<FileImage>(tools_, ImageKind::kFile, file, found);
+    known = known_.emplace(key, Known{std::move(image)}).first;
+  }
+  Known& entry = known->second;
+  entry.last_used = monotonic_now();
+  if (found.handle && !entry.held) {
+    entry.held = handles_ < most_handles_;
+    handles_ += entry.held ? 1 : 0;
+    earlier_handle = entry.image->exchange_handle(entry.held ? found.handle : nullptr);
+  }
+  return entry.image;
+}
+
+// A handle keeps its mount busy, so it goes soon after the last mapping does.
+void FileImages::release_handles(Nanoseconds now) {
+  if (now - last_release_ < kHandleLinger) return;
+  last_release_ = now;
+  // With many held, those that were read already and then the rest make way for new programs.
+  const std::size_t crowded = most_handles_ * 3 / 4;
+  std::vector<std::shared_ptr<const UniqueFd>> released;
+  for (const bool any : {false, true}) {
+    if (any && handles_ <= crowded) break;
+    for (auto& [key, known] : known_) {
+      const bool mapped = known.image.use_count() > 1;
+      const bool unused = !mapped && now - known.last_used >= kHandleLinger;
+      if (mapped) known.last_used = now;
+      const bool spare = handles_ > crowded && (any || known.image->has(Loaded::kNames));
+      if (!known.held || !(unused || spare)) continue;
+      released.push_back(known.image->exchange_handle(nullptr));
+      known.held = false;
+      --handles_;
+    }
+  }
+  if (released.empty()) return;
+  tools_.workshop.copier.post({kProcessKey, [closed_here = std::move(released)] {}, {}});
+}
+
+void FileImages::forget_unused() {
+  const std::lock_guard lock(mutex_);
+  const Nanoseconds now = monotonic_now();
+  std::vector<decltype(known_)::iterator> unused;
+  for (auto known = known_.begin(); known != known_.end(); ++known) {
+    if (known->second.image.use_count() > 1) known->second.last_used = now;
+    if (!known->second.held && now - known->second.last_used > kFrameLinger)
+      unused.push_back(known);
+  }
+  std::ranges::sort(unused, std::greater<>(), [](auto known) { return known->second.last_used; });
+  std::size_t kept_bytes = 0;
+  for (const auto known : unused) {
+    const FileImage& image = *known->second.image;
+    const bool worth_keeping =
+        image.has(Loaded::kNames) && now - known->second.last_used < kDigestLinger;
+    if (worth_keeping && kept_bytes + image.footprint() <= kMostUnusedBytes) {
+      kept_bytes += image.footprint();
+    } else {
+      known_.erase(known);
+    }
+  }
+}
+
+void FileImages::notice_vdso(const MapRecord& record, const std::shared_ptr<MappedCode>& code) {
+  const FileSighting sighting = FileSighting::of(record);
+  const auto settle = [this, sighting, code] { code->settle({vdso_image(sighting)}); };
+  if (!tools_.workshop.settings().offline && !is_foreign_vdso(record.start)) return settle();
+  const auto run = [this, settle] {
+    settle();
+    tools_.workshop.announce();
+  };
+  const auto give_up = [this, code] {
+    code->settle({unread_});
+    tools_.workshop.announce();
+  };
+  tools_.workshop.finder.post({kProcessKey, run, give_up});
+}
+
+// All processes of one word size have the same.
+std::shared_ptr<FileImage> FileImages::vdso_image(const FileSighting& sighting) {
+  const bool foreign = is_foreign_vdso(sighting.start);
+  const std::string key = foreign ? "32-bit" : sighting.build_id;
+  std::unique_lock lock(mutex_);
+  if (const auto known = vdsos_.find(key); known != vdsos_.end()) return known->second;
+  lock.unlock();
+
+  FoundFile found;
+  if (tools_.workshop.settings().offline) {
+    found = FileFinder::find_offline(sighting);
+    if (!found.handle && !sighting.build_id.empty()) found = file_in_memory(own_vdso());
+  } else {
+    found = file_in_memory(
+        foreign ? read_process_memory(sighting.pid, sighting.start,
+                                      std::min<std::size_t>(sighting.end - sighting.start, 1 << 20))
+                : own_vdso());
+  }
+  auto image = std::make_shared<FileImage>(tools_, ImageKind::kVdso, sighting, found);
+  lock.lock();
+  return vdsos_.emplace(found.handle ? key : "unread", std::move(image)).first->second;
+}
+
+void FileImages::notice_memory(const MapRecord& record, const std::shared_ptr<MappedCode>& code) {
+  const auto run = [this, code, pid = record.pid, old = record.time == 0,
+                    range = AddressRange{record.start, record.start + record.length}] {
+    code->settle(examine_memory(pid, range, old));
+    tools_.workshop.announce();
+  };
+  const auto give_up = [this, code] {
+    code->settle({});
+    tools_.workshop.announce();
+  };
+  tools_.workshop.finder.post({kProcessKey | record.pid, run, give_up});
+}
+
+MappedCode::Findings FileImages::examine_memory(std::uint32_t pid, AddressRange range,
+                                                bool older_than_us) {
+  if (!older_than_us) {
+    return {.probe_address = range.start,
+            .probe = read_process_memory(pid, range.start, kProbeSize)};
+  }
+  // We never saw what it replaced, but the kernel remembers where the program's text is.
+  const std::optional<std::string> directory = live_thread_directory(pid);
+  if (!directory) return {};
+  const std::optional<ProcessStatus> status = read_process_status(*directory);
+  if (!status || range.end <= status->text.start || status->text.end <= range.start) return {};
+  const std::string program = *directory + "/exe";
+  const std::string path = read_link(program).value_or("");
+  struct stat file {};
+  if (stat(program.c_str(), &file) != 0) return {};
+  FileSighting sighting = FileSighting::of({.pid = pid, .inode = file.st_ino, .path = path});
+  sighting.device = file.st_dev;
+  return {.image = image_for(sighting, tools_.finder.find(sighting)),
+          .text_start = status->text.start};
+}
+
+void FileImages::compare_with_replaced(const Mapping& mapping) {
+  using Copy = MappedCode::Copy;
+  auto unasked = Copy::kUnasked;
+  if (!mapping.code->copy_of_replaced.compare_exchange_strong(unasked, Copy::kChecking)) return;
+  const auto decide = [this, code = mapping.code](bool same) {
+    auto checking = Copy::kChecking;
+    code->copy_of_replaced.compare_exchange_strong(checking, same ? Copy::kYes : Copy::kNo);
+    tools_.workshop.announce();
+  };
+  const std::shared_ptr<FileImage> original = mapping.replaced->findings()->image;
+  const auto run = [mapping, original, decide] {
+    const MappedCode::Findings& findings = *mapping.code->findings();
+    const std::uint64_t offset = mapping.replaced_offset + (findings.probe_address - mapping.start);
+    decide(findings.probe.find_first_not_of('\0') != std::string::npos &&
+           read_at(original->open().get(), offset, findings.probe.size()) == findings.probe);
+  };
+  tools_.workshop.finder.post({original->device(), run, [decide] { decide(false); }});
+}
+
+}  // namespace oprof

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "libop/base/byte_reader.h"
+#include "libop/base/time.h"
+#include "libop/base/unique_fd.h"
+
+namespace oprof {
+
+// A file that a runtime keeps adding to, and may truncate and write again.
+class GrowingFile {
+ public:
+  // Takes a regular file's O_PATH handle. Nothing changes if it is the file being followed.
+  void follow(int handle, const struct stat& status);
+  [[nodiscard]] bool is_open() const { return static_cast<bool>(fd_); }
+  [[nodiscard]] bool too_large() const { return too_large_; }
+
+  struct Piece {
+    Bytes bytes;
+    bool first = false;     // Of the file, whether new or rewritten.
+    bool last = false;      // So far.
+    WallTime modified = 0;  // When its last byte so far was written.
+  };
+  // Gives what was added since the last call.
+  void read_news(const std::function<void(const Piece&)>& take);
+
+ private:
+  UniqueFd fd_;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+  std::uint64_t offset_ = 0;
+  WallTime modified_ = 0;
+  std::string tail_;  // The bytes before `offset_`, by which a rewrite is noticed.
+  bool too_large_ = false;
+};
+
+}  // namespace oprof

@@ -1,0 +1,29 @@
+// One packet each way: a request with two descriptors, the binary and a memfd, and a reply.
+#pragma once
+
+#include <array>
+#include <climits>
+#include <string_view>
+
+#include "libop/model/catalog.h"
+
+namespace oprof {
+
+inline constexpr std::string_view kHelperArgument = "--image-helper";
+inline constexpr int kHelperSocket = 3;
+
+struct HelperRequest {
+  bool with_rules = false;
+  bool is_kernel = false;
+  std::array<char, PATH_MAX> path{};
+};
+
+struct HelperReply {
+  Nanoseconds cpu_time = 0;  // Since it started.
+  std::uint64_t fault = 0;   // An ImageFault.
+};
+
+// Whether this program turns into a helper when run with kHelperArgument.
+bool can_be_helper();
+
+}  // namespace oprof

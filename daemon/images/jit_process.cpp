@@ -1,0 +1,220 @@
+#include "daemon/images/jit_process.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+#include <utility>
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kMapSearchInterval = 100 * kMillisecond;
+constexpr std::uint64_t kJitKey = std::uint64_t{1} << 62;  // Apart from device numbers.
+
+// A link in a container must not lead out to the host's files.
+UniqueFd open_tmp_of(const std::string& directory) {
+  const UniqueFd root(open((directory + "/root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  open_how how{.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+  UniqueFd tmp(static_cast<int>(syscall(SYS_openat2, root.get(), "tmp", &how, sizeof how)));
+  if (!tmp) tmp.reset(openat(root.get(), "tmp", O_PATH | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW));
+  return tmp;
+}
+
+WallTime wall_time_since_boot(Nanoseconds since_boot) {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return wall_now() - wall_time_of(now) + since_boot;
+}
+
+}  // namespace
+
+JitImage::JitImage(JitProcess& process, AddressRange range) : process_(process), range_(range) {
+  entry.names_change = true;
+}
+
+Image JitImage::describe() const {
+  if (process_.has_map()) {
+    return {.kind = ImageKind::kJit,
+            .path = fmt::format("{}.jo", process_.pid()),
+            .names = NameSource::kJitMap};
+  }
+  return {.kind = ImageKind::kAnonymous,
+          .path = fmt::format("anon (tgid:{} range:{:#x}-{:#x})", process_.pid(), range_.start,
+                              range_.end),
+          .fault = process_.fault()};
+}
+
+std::optional<NamedCode> JitImage::function_at(std::uint64_t address, Nanoseconds time) const {
+  return process_.function_at(address, time);
+}
+
+JitProcess::JitProcess(Workshop& workshop, std::uint32_t pid, Nanoseconds began,
+                       Nanoseconds first_record)
+    : workshop_(workshop), pid_(pid), began_(began), first_record_(first_record) {}
+
+bool JitProcess::is_ready_for(Nanoseconds time) {
+  const Nanoseconds read = last_read_;
+  if (time > last_sampled_.load(std::memory_order_relaxed)) last_sampled_ = time;
+  if (finished_ || (read != 0 && time <= read)) return true;
+  // Nor does a time in the future wait: it is from a replay, and no reading would catch up.
+  const bool waits = read == 0 || (has_map_ && time <= monotonic_now());
+  if (waits || std::min(time, monotonic_now()) - read > kMapSearchInterval) refresh();
+  return !waits;
+}
+
+JitImage& JitProcess::image_for(AddressRange mapping) {
+  constexpr std::size_t kMostRanges = 64;
+  const std::lock_guard lock(mutex_);
+  if (has_map_ || (images_.size() >= kMostRanges && !images_.contains(mapping.start))) {
+    mapping = {0, ~std::uint64_t{0}};
+  }
+  return images_.try_emplace(mapping.start, *this, mapping).first->second;
+}
+
+void JitProcess::refresh() {
+  if (finished_ || queued_.exchange(true)) return;
+  const auto self = shared_from_this();
+  const auto give_up = [self] {
+    self->fault_ = ImageFault::kTimedOut;
+    if (self->ended_ == 0) self->ended_ = monotonic_now();
+    self->finished_ = true;
+    self->workshop_.announce();
+  };
+  workshop_.finder.post({kJitKey | pid_, [self] { self->read(); }, give_up});
+}
+
+void JitProcess::add_dump(FoundFile dump) {
+  std::unique_lock lock(mutex_);
+  std::swap(new_dump_, dump);
+  lock.unlock();
+  refresh();
+}
+
+void JitProcess::may_have_ended() {
+  end_suspected_ = true;
+  refresh();
+}
+
+void JitProcess::end(Nanoseconds time) {
+  if (ended_ == 0 || time < ended_) ended_ = time;
+  refresh();
+}
+
+void JitProcess::introduce() {
+  const bool offline = workshop_.settings().offline;
+  const std::optional<std::string> directory = offline ? std::nullopt : live_thread_directory(pid_);
+  if (directory) {
+    status_ = read_process_status(fmt::format("/proc/{}", pid_));
+    owner_ = read_process_owner(*directory);
+    tmp_ = open_tmp_of(*directory);
+  } else {
+    tmp_.reset(open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC));
+  }
+  if (offline) return;
+  if (began_ != 0 || !status_) {
+    stale_before_ = wall_now() - monotonic_now() +
+                    (began_ != 0 ? began_ : std::max(first_record_, monotonic_now() - 5 * kSecond));
+  } else {
+    stale_before_ = wall_time_since_boot(status_->started);
+  }
+  stale_before_ -= file_time_lag();
+}
+
+bool JitProcess::is_gone(bool suspected) const {
+  if (!status_) return true;
+  const std::optional<ProcessStatus> now = read_process_status(fmt::format("/proc/{}", pid_));
+  // The main thread alone may have left, so that counts only once the others are known to have.
+  return !now || now->started != status_->started || (suspected && now->exiting);
+}
+
+// Anybody can put a file in /tmp: a FIFO, a link, or a map for another user's process.
+void JitProcess::find_map() {
+  const std::string name = fmt::format("perf-{}.map", owner_ ? owner_->own_pid : pid_);
+  const UniqueFd handle(openat(tmp_.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  struct stat status {};
+  if (!handle || fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      wall_time_of(status.st_mtim) < stale_before_) {
+    return;
+  }
+  if (status.st_uid == (owner_ ? owner_->user : geteuid()) ||
+      (status.st_uid == 0 && status.st_nlink == 1)) {
+    map_.follow(handle.get(), status);
+  }
+  if (!map_.is_open()) fault_ = ImageFault::kForbidden;
+}
+
+void JitProcess::take_map_piece(const GrowingFile::Piece& piece, Nanoseconds now) {
+  constexpr std::size_t kMostDates = 1024;
+  const Nanoseconds before = last_read_;
+  const Nanoseconds written = std::clamp(piece.modified - (wall_now() - monotonic_now()),
+                                         before + 1, std::max(now, before + 1));
+  // The file's own time dates its last line.
+  const std::string_view text = text_of(piece.bytes);
+  const std::size_t last_line = piece.last ? text.rfind('\n', text.size() - 2) + 1 : text.size();
+
+  const std::lock_guard lock(mutex_);
+  if (piece.first) map_reader_ = {};
+  map_reader_.feed(piece.bytes.first(last_line), map_symbols_, before);
+  map_reader_.feed(piece.bytes.subspan(last_line), map_symbols_,
+                   workshop_.settings().offline ? before : written);
+  written_by_[before] = written_by_[written] = std::min(now, written + file_time_lag());
+  while (written_by_.size() > kMostDates) written_by_.erase(written_by_.begin());
+  has_map_ = true;
+  ++version_;
+}
+
+void JitProcess::read() {
+  queued_ = false;
+  if (finished_) return;
+  const Nanoseconds now = monotonic_now();
+  if (last_read_ == 0) introduce();
+  if (ended_ == 0 && is_gone(end_suspected_.exchange(false))) ended_ = now;
+  const bool last = ended_ != 0;
+
+  std::unique_lock lock(mutex_);
+  const FoundFile dump = std::exchange(new_dump_, {});
+  lock.unlock();
+  if (dump.handle) dump_.follow(dump.handle->get(), dump.status);
+  find_map();
+  map_.read_news([&](const GrowingFile::Piece& piece) { take_map_piece(piece, now); });
+  dump_.read_news([&](const GrowingFile::Piece& piece) {
+    const std::lock_guard symbols_lock(mutex_);
+    if (piece.first) dump_reader_ = {};
+    dump_reader_.feed(piece.bytes, dump_symbols_, last_read_);
+    if (!dump_symbols_.empty()) has_map_ = true;
+    ++version_;
+  });
+  if (map_.too_large() || dump_.too_large()) fault_ = ImageFault::kTooLarge;
+
+  last_read_ = now;
+  if (last) {
+    tmp_.reset();
+    map_ = {};
+    dump_ = {};
+    finished_ = true;
+  }
+  workshop_.announce();
+}
+
+std::optional<NamedCode> JitProcess::function_at(std::uint64_t address, Nanoseconds time) const {
+  const std::lock_guard lock(mutex_);
+  const JitSymbol* symbol = dump_symbols_.find(address, time);
+  if (symbol == nullptr) {
+    symbol = map_symbols_.find(address, time);
+    if (symbol == nullptr) return std::nullopt;
+    // While one entry may or may not yet have replaced another, either name could be wrong.
+    const auto date = written_by_.find(symbol->since);
+    if (date != written_by_.end() && symbol->since <= time && time < date->second) {
+      const JitSymbol* earlier = map_symbols_.find(address, symbol->since - 1);
+      if (earlier != nullptr && earlier->name != symbol->name) return std::nullopt;
+    }
+  }
+  return NamedCode{symbol->start, symbol->size, symbol->name};
+}
+
+}  // namespace oprof

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "daemon/images/file_finder.h"
+#include "daemon/images/growing_file.h"
+#include "daemon/images/proc_files.h"
+#include "daemon/images/workshop.h"
+#include "libop/image/jit_symbols.h"
+
+namespace oprof {
+
+class JitProcess;
+
+// A process's generated code: all of it, or one mapping while there is no map.
+class JitImage final : public CodeImage {
+ public:
+  JitImage(JitProcess& process, AddressRange range);
+
+  [[nodiscard]] Image describe() const override;
+  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
+                                                     Nanoseconds time) const override;
+  [[nodiscard]] JitProcess& process() const { return process_; }
+
+ private:
+  JitProcess& process_;
+  AddressRange range_;
+};
+
+// Follows the perf map and the jitdump of one process, between two execs. Safe on any thread.
+class JitProcess : public std::enable_shared_from_this<JitProcess> {
+ public:
+  // A map that was last written before `began` is an earlier process's. 0 if that is not known.
+  JitProcess(Workshop& workshop, std::uint32_t pid, Nanoseconds began, Nanoseconds first_record);
+
+  // Whether the maps have been read since `time`, or there are none to wait for. Starts reading.
+  bool is_ready_for(Nanoseconds time);
+  JitImage& image_for(AddressRange mapping);
+  void refresh();
+  void add_dump(FoundFile dump);
+  // Its last thread ended, or it called exec.
+  void may_have_ended();
+  // Another program has its pid.
+  void end(Nanoseconds time);
+
+  [[nodiscard]] std::uint32_t pid() const { return pid_; }
+  // By then it was gone; 0 while it lives.
+  [[nodiscard]] Nanoseconds ended() const { return ended_; }
+  [[nodiscard]] Nanoseconds first_record() const { return first_record_; }
+  void asked_for() { last_asked_for_ = monotonic_now(); }
+  [[nodiscard]] Nanoseconds last_asked_for() const {
+    return std::max(last_asked_for_, last_read_).load();
+  }
+  [[nodiscard]] Nanoseconds last_read() const { return last_read_; }
+  [[nodiscard]] Nanoseconds last_sampled() const { return last_sampled_; }
+  [[nodiscard]] bool finished() const { return finished_; }
+  [[nodiscard]] bool has_map() const { return has_map_; }
+  [[nodiscard]] ImageFault fault() const { return fault_; }
+  // Rises whenever there may be new names.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address, Nanoseconds time) const;
+  // Few mappings are worth a look for remapped text, and a JIT makes thousands.
+  bool may_examine_mapping() { return examined_++ < 16; }
+
+ private:
+  void read();
+  void introduce();
+  [[nodiscard]] bool is_gone(bool suspected) const;
+  void find_map();
+  void take_map_piece(const GrowingFile::Piece& piece, Nanoseconds now);
+
+  Workshop& workshop_;
+  const std::uint32_t pid_;
+  const Nanoseconds began_;
+  const Nanoseconds first_record_;
+  std::atomic<Nanoseconds> last_read_ = 0;
+  std::atomic<Nanoseconds> last_sampled_ = 0;
+  std::atomic<Nanoseconds> last_asked_for_ = 0;
+  std::atomic<Nanoseconds> ended_ = 0;
+  std::atomic<std::uint64_t> version_ = 0;
+  std::atomic<std::uint64_t> examined_ = 0;
+  std::atomic<bool> queued_ = false;
+  std::atomic<bool> end_suspected_ = false;
+  std::atomic<bool> finished_ = false;
+  std::atomic<bool> has_map_ = false;
+  std::atomic<ImageFault> fault_ = ImageFault::kNoJitMap;
+
+  // For read() alone, of which one runs at a time.
+  std::optional<ProcessStatus> status_;
+  std::optional<ProcessOwner> owner_;
+  UniqueFd tmp_;  // Its own /tmp, held for a map that is written as it exits.
+  WallTime stale_before_ = 0;
+  GrowingFile map_;
+  GrowingFile dump_;
+  PerfMapReader map_reader_;
+  JitDumpReader dump_reader_;
+
+  mutable std::mutex mutex_;
+  FoundFile new_dump_;
+  JitSymbols map_symbols_;
+  JitSymbols dump_symbols_;
+  // A map's lines carry no time. Those dated by a key were written no later than its value.
+  std::map<Nanoseconds, Nanoseconds> written_by_;
+  std::map<std::uint64_t, JitImage> images_;
+};
+
+}  // namespace oprof

@@ -1,0 +1,191 @@
+#include "daemon/images/kernel_view.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+#if defined(__x86_64__)
+constexpr std::uint16_t kOwnMachine = EM_X86_64;
+#elif defined(__aarch64__)
+constexpr std::uint16_t kOwnMachine = EM_AARCH64;
+#else
+constexpr std::uint16_t kOwnMachine = EM_NONE;
+#endif
+
+// The kernel, a module, or BPF programs. `slide` takes a sampled address to one of the names'.
+class KernelPart final : public CodeImage {
+ public:
+  explicit KernelPart(Image description, const KernelSymbols* symbols = nullptr,
+                      std::uint64_t slide = 0, std::unique_ptr<Digest> vmlinux = nullptr)
+      : description_(std::move(description)),
+        symbols_(symbols),
+        vmlinux_(std::move(vmlinux)),
+        slide_(slide) {}
+
+  [[nodiscard]] Image describe() const override { return description_; }
+
+  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
+                                                     Nanoseconds) const override {
+    std::optional<NamedCode> found;
+    if (vmlinux_) {
+      found = vmlinux_->function_at(address + slide_);
+    } else if (symbols_ != nullptr) {
+      const std::optional<KernelSymbol> symbol = symbols_->find(address + slide_);
+      if (symbol && symbol->module.empty() == (description_.kind == ImageKind::kKernel)) {
+        found = {symbol->start, symbol->size, std::string(symbol->name)};
+      }
+    }
+    if (found) found->start -= slide_;
+    return found;
+  }
+
+ private:
+  Image description_;
+  const KernelSymbols* symbols_;
+  std::unique_ptr<Digest> vmlinux_;
+  std::uint64_t slide_;
+};
+
+std::string build_id_of_notes(const std::string& path) {
+  return build_id_in_notes(bytes_of(try_read_file(path).value_or("")));
+}
+
+// 0 if it is not listed. Data symbols and the ends of sections are not in KernelSymbols.
+std::uint64_t kallsyms_address(std::string_view kallsyms, const std::string& name) {
+  const std::string ending = " " + name + "\n";
+  const void* found = memmem(kallsyms.data(), kallsyms.size(), ending.data(), ending.size());
+  if (found == nullptr) return 0;
+  const std::size_t at = static_cast<const char*>(found) - kallsyms.data();
+  const std::string_view line = kallsyms.substr(kallsyms.rfind('\n', at) + 1);
+  return parse_unsigned(line.substr(0, line.find(' ')), 16).value_or(0);
+}
+
+// Null, with a notice, if it cannot be used.
+std::unique_ptr<Digest> read_vmlinux(const std::string& path, const Image& kernel,
+                                     Workshop& workshop) {
+  const auto refuse = [&](const std::string& why) {
+    const std::string notice = fmt::format("{} was not used for kernel names: {}.", path, why);
+    workshop.log(notice);
+    workshop.add_notice(notice);
+    return nullptr;
+  };
+  const UniqueFd fd = open_regular_file(path);
+  if (!fd) return refuse(errno_text(errno));
+  DigestOutcome outcome = workshop.helpers.digest(fd.get(), {.path = path, .is_kernel = true});
+  if (!outcome.digest || outcome.digest->facts().kernel_text == 0) {
+    return refuse("it is not an uncompressed kernel with symbols");
+  }
+  Image file;
+  outcome.digest->describe(file);
+  if (!kernel.build_id.empty() && file.build_id != kernel.build_id) {
+    return refuse("its build id is not that of the kernel that ran");
+  }
+  if (kernel.fault == ImageFault::kAddressesHidden) {
+    return refuse("kernel.kptr_restrict hides where the kernel is loaded");
+  }
+  return std::move(outcome.digest);
+}
+
+}  // namespace
+
+std::vector<KernelModule> read_loaded_modules() {
+  return parse_modules(try_read_file("/proc/modules").value_or(""));
+}
+
+Image describe_bpf_image() {
+  return {.kind = ImageKind::kBpf, .path = "bpf", .names = NameSource::kKallsyms};
+}
+
+std::unique_ptr<KernelView> KernelView::without_names() {
+  auto view = std::make_unique<KernelView>();
+  view->kernel_ =
+      std::make_unique<KernelPart>(Image{.kind = ImageKind::kKernel, .path = "no-vmlinux"});
+  return view;
+}
+
+std::unique_ptr<KernelView> KernelView::read(const KernelSource& source, Workshop& workshop) {
+  const ImageSettings& settings = workshop.settings();
+  auto view = std::make_unique<KernelView>();
+  const std::string running_id = build_id_of_notes("/sys/kernel/notes");
+  Image kernel{.kind = ImageKind::kKernel,
+               .path = "no-vmlinux",
+               .build_id = settings.offline ? source.build_id : running_id,
+               .machine = settings.machine != 0 ? settings.machine : kOwnMachine,
+               .text_start = source.anchor_address};
+
+  std::uint64_t slide = 0;
+  if (!settings.offline) view->modules_ = read_loaded_modules();
+  if (!settings.offline || (!running_id.empty() && source.build_id == running_id)) {
+    const std::string text = try_read_file("/proc/kallsyms").value_or("");
+    view->symbols_ = KernelSymbols(text, view->modules_);
+    if (view->symbols_.addresses_hidden()) kernel.fault = ImageFault::kAddressesHidden;
+    if (settings.offline) {
+      // The same kernel, but perhaps at another random address.
+      slide = kallsyms_address(text, source.anchor) - source.anchor_address;
+      if (source.anchor_address == 0) view->symbols_ = KernelSymbols();
+    } else if (!view->symbols_.empty()) {
+      view->text_ = {view->symbols_.text_start(), kallsyms_address(text, "_etext")};
+      view->add_owners();
+    }
+  }
+  if (!view->symbols_.empty()) {
+    kernel.path = "kallsyms";
+    kernel.names = NameSource::kKallsyms;
+    kernel.text_start = view->symbols_.text_start() - slide;
+  }
+  if (settings.offline) view->text_ = {};
+  for (const KernelSource::RecordedModule& module : source.modules) {
+    view->recorded_modules_.emplace_back(
+        module.code, std::make_unique<KernelPart>(Image{.kind = ImageKind::kModule,
+                                                        .path = module.path,
+                                                        .build_id = module.build_id,
+                                                        .machine = kernel.machine,
+                                                        .text_start = module.code.start}));
+  }
+
+  auto vmlinux = source.vmlinux.empty() ? nullptr : read_vmlinux(source.vmlinux, kernel, workshop);
+  if (vmlinux) {
+    // A kernel without kallsyms is taken to be where it was linked.
+    if (kernel.text_start == 0) kernel.text_start = vmlinux->facts().kernel_text;
+    slide = vmlinux->facts().kernel_text - kernel.text_start;
+    kernel.path = source.vmlinux;
+    vmlinux->describe(kernel);
+  }
+  view->kernel_ = std::make_unique<KernelPart>(kernel, &view->symbols_, slide, std::move(vmlinux));
+  return view;
+}
+
+void KernelView::add_owners() {
+  for (const KernelModule& module : modules_) {
+    const std::string notes = fmt::format("/sys/module/{}/notes/.note.gnu.build-id", module.name);
+    const Image image{.kind = ImageKind::kModule,
+                      .path = module.name,
+                      .build_id = build_id_of_notes(notes),
+                      .machine = kOwnMachine,
+                      .text_start = module.address,
+                      .names = NameSource::kKallsyms};
+    owners_[module.name] = std::make_unique<KernelPart>(image, &symbols_);
+  }
+  owners_["bpf"] = std::make_unique<KernelPart>(describe_bpf_image(), &symbols_);
+}
+
+CodeImage* KernelView::other_at(std::uint64_t address) const {
+  for (const auto& [code, image] : recorded_modules_) {
+    if (code.holds(address)) return image.get();
+  }
+  const std::optional<KernelSymbol> symbol = symbols_.find(address);
+  const auto owner = symbol ? owners_.find(symbol->module) : owners_.end();
+  return owner != owners_.end() ? owner->second.get() : nullptr;
+}
+
+}  // namespace oprof

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/images/code_image.h"
+#include "daemon/images/workshop.h"
+#include "libop/image/kernel_symbols.h"
+
+namespace oprof {
+
+// Where the kernel's names are to come from.
+struct KernelSource {
+  struct RecordedModule {
+    AddressRange code;
+    std::string path;
+    std::string build_id;
+  };
+
+  std::string vmlinux;
+  // The rest describe a recording from elsewhere.
+  std::string build_id;
+  std::string anchor;  // A symbol, and where it was.
+  std::uint64_t anchor_address = 0;
+  std::vector<RecordedModule> modules;
+};
+
+// The kernel and its modules at one moment. It never changes.
+class KernelView {
+ public:
+  // Takes about 50 ms, most of it the kernel's printing of /proc/kallsyms.
+  static std::unique_ptr<KernelView> read(const KernelSource& source, Workshop& workshop);
+  static std::unique_ptr<KernelView> without_names();
+
+  [[nodiscard]] bool in_text(std::uint64_t address) const { return text_.holds(address); }
+  [[nodiscard]] CodeImage& kernel() const { return *kernel_; }
+  // A module, or the image of the BPF programs that were there; else null.
+  [[nodiscard]] CodeImage* other_at(std::uint64_t address) const;
+  [[nodiscard]] const std::vector<KernelModule>& modules() const { return modules_; }
+
+ private:
+  void add_owners();
+
+  KernelSymbols symbols_;
+  AddressRange text_{0, ~std::uint64_t{0}};
+  std::vector<KernelModule> modules_;
+  std::unique_ptr<CodeImage> kernel_;
+  std::map<std::string, std::unique_ptr<CodeImage>, std::less<>> owners_;
+  std::vector<std::pair<AddressRange, std::unique_ptr<CodeImage>>> recorded_modules_;
+};
+
+std::vector<KernelModule> read_loaded_modules();
+Image describe_bpf_image();
+
+}  // namespace oprof

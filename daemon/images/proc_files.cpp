@@ -1,0 +1,78 @@
+#include "daemon/images/proc_files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <cerrno>
+
+#include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+
+std::optional<std::string> live_thread_directory(std::uint32_t pid) {
+  const std::string main = fmt::format("/proc/{}", pid);
+  if (read_link(main + "/exe")) return main;
+  try {
+    for (const std::string& thread : list_directory(main + "/task")) {
+      if (read_link("/proc/" + thread + "/exe")) return "/proc/" + thread;
+    }
+  } catch (const Error&) {
+    // It ended while we listed it, or is not ours to see.
+  }
+  return std::nullopt;
+}
+
+std::optional<ProcessStatus> read_process_status(const std::string& directory) {
+  constexpr std::uint64_t kExitingFlag = 4;
+  const std::string text = try_read_file(directory + "/stat").value_or("");
+  // Fields are numbered as in proc(5). The second is the name, which may hold anything.
+  const auto words = split_words(std::string_view(text).substr(text.rfind(')') + 1));
+  if (words.size() < 25) return std::nullopt;
+  const auto field = [&](std::size_t number) {
+    return parse_unsigned(words[number - 3], 10).value_or(0);
+  };
+  const Nanoseconds tick = kSecond / sysconf(_SC_CLK_TCK);
+  return ProcessStatus{.started = static_cast<Nanoseconds>(field(22)) * tick,
+                       .exiting = (field(9) & kExitingFlag) != 0,
+                       .text = {field(26), field(27)}};
+}
+
+std::optional<ProcessOwner> read_process_owner(const std::string& directory) {
+  const std::optional<std::string> text = try_read_file(directory + "/status");
+  if (!text) return std::nullopt;
+  ProcessOwner owner;
+  for (const std::string_view line : split(*text, '\n')) {
+    const bool pid = line.starts_with("Tgid:") || line.starts_with("NStgid:");
+    if (!pid && !line.starts_with("Uid:")) continue;
+    // The last of each: the innermost namespace's pid, and the user that files are made as.
+    const auto value =
+        static_cast<std::uint32_t>(parse_unsigned(split_words(line).back(), 10).value_or(0));
+    (pid ? owner.own_pid : owner.user) = value;
+  }
+  return owner;
+}
+
+std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size) {
+  const std::optional<std::string> directory = live_thread_directory(pid);
+  if (!directory) return {};
+  const UniqueFd memory(open((*directory + "/mem").c_str(), O_RDONLY | O_CLOEXEC));
+  return read_at(memory.get(), address, size);
+}
+
+std::string handle_path(int handle) { return fmt::format("/proc/self/fd/{}", handle); }
+
+UniqueFd reopen_handle(int handle) {
+  // Without O_NONBLOCK, the holder of a lease could keep us waiting.
+  return UniqueFd(open(handle_path(handle).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+std::string read_at(int fd, std::uint64_t offset, std::size_t size) {
+  std::string bytes(size, '\0');
+  const ssize_t got = TEMP_FAILURE_RETRY(pread(fd, bytes.data(), size, static_cast<off_t>(offset)));
+  bytes.resize(got > 0 ? got : 0);
+  return bytes;
+}
+
+}  // namespace oprof

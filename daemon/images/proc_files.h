@@ -1,0 +1,41 @@
+// What /proc says of a process. Each may hang for as long as that process holds its memory lock.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "libop/base/time.h"
+#include "libop/base/unique_fd.h"
+#include "libop/cfi/rule.h"
+
+namespace oprof {
+
+// "/proc/N" of one of its threads that still has memory, which the main one may not.
+std::optional<std::string> live_thread_directory(std::uint32_t pid);
+
+struct ProcessStatus {
+  Nanoseconds started = 0;  // CLOCK_BOOTTIME, to 10 ms.
+  bool exiting = false;
+  AddressRange text;  // Of its program.
+};
+std::optional<ProcessStatus> read_process_status(const std::string& directory);
+
+struct ProcessOwner {
+  uid_t user = 0;
+  std::uint32_t own_pid = 0;  // In its own pid namespace.
+};
+std::optional<ProcessOwner> read_process_owner(const std::string& directory);
+
+// As much as can be read.
+std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size);
+
+// A descriptor for reading, from an O_PATH one.
+UniqueFd reopen_handle(int handle);
+std::string handle_path(int handle);
+// As much as can be read.
+std::string read_at(int fd, std::uint64_t offset, std::size_t size);
+
+}  // namespace oprof

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "daemon/images/services.h"
+#include "daemon/unwind/resolver.h"
+
+namespace oprof {
+
+// What lies at an address of a process.
+struct Site {
+  Frame frame;
+  const Digest* rules = nullptr;
+  bool generated = false;
+};
+
+// Finds the images of one sample's addresses, and starts reading those that have not been read.
+class Locator {
+ public:
+  Locator(ImageServices& services, const RawSample& sample, const AddressSpace& space,
+          bool may_wait)
+      : services_(services), sample_(sample), space_(space), may_wait_(may_wait) {}
+
+  Site in_process(std::uint64_t address, Loaded needed);
+  Frame in_kernel(std::uint64_t address);
+  CodeImage* application();
+  // Some answer was only a stand-in, and a later try will do better.
+  [[nodiscard]] bool must_wait() const { return unready_ && may_wait_; }
+
+ private:
+  Site in_mapping(const Mapping& mapping, std::uint64_t address, Loaded needed);
+  Site in_file(FileImage& image, const Mapping& mapping, std::uint64_t offset, Loaded needed);
+  Site in_memory(const Mapping& mapping, std::uint64_t address, Loaded needed);
+  bool is_loaded(FileImage& image, const Mapping& mapping, Loaded needed);
+  Site not_ready();
+
+  ImageServices& services_;
+  const RawSample& sample_;
+  const AddressSpace& space_;
+  const bool may_wait_;
+  bool unready_ = false;
+  const Mapping* last_mapping_ = nullptr;
+  JitProcess* jit_ = nullptr;
+};
+
+}  // namespace oprof

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "daemon/unwind/resolver.h"
+#include "libop/cfi/machine_state.h"
+
+namespace oprof {
+
+// Where a thread is, in one of its frames.
+struct FrameState {
+  const Architecture* cpu = nullptr;
+  Registers registers;
+  std::uint64_t pc = 0;
+  // It was stopped at `pc`. Else `pc` is a return address, and the call lies before it.
+  bool interrupted = true;
+};
+
+// False if the sample has no registers that we know. `machine` is 0 for our own.
+bool load_sampled_registers(const RawSample& sample, std::uint16_t machine, FrameState& state);
+
+}  // namespace oprof
