@@ -148,7 +148,13 @@ class Loader {
   void add_processes() {
     profile_.processes = selection_.read_processes().by_start();
     const TimeRange range = profile_.range();
+    const bool only_sampled = detail_.threads && selection_.chooses_tasks();
+    std::set<ProcessKey> sampled;
+    for (const Task& task : profile_.tasks)
+      sampled.emplace(task.host, task.pid, task.process_start);
     std::erase_if(profile_.processes, [&](const Process& process) {
+      if (only_sampled && !sampled.contains({process.host, process.pid, process.start}))
+        return true;
       return process.start >= range.end || (process.end != 0 && process.end < range.begin) ||
              !selection_.in_chosen_tree(process.host, process.pid, process.start);
     });

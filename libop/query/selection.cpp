@@ -93,6 +93,12 @@ bool Selection::needs_threads_or_cpus() const {
          !specification_.tids.empty() || !specification_.trees.empty();
 }
 
+bool Selection::chooses_tasks() const {
+  const Specification& asked = specification_;
+  return !asked.tgids.empty() || !asked.tids.empty() || !asked.comms.empty() ||
+         !asked.cgroups.empty() || !asked.images.empty() || !asked.excluded_images.empty();
+}
+
 ProcessTable Selection::read_processes() const {
   ProcessTable table;
   for (const auto& segment : segments_) {

@@ -27,6 +27,9 @@ class Selection {
   // Whether choosing a count takes its CPU or its thread, which a summary lacks.
   [[nodiscard]] bool needs_threads_or_cpus() const;
 
+  // Whether only some processes are chosen, by anything but tree:.
+  [[nodiscard]] bool chooses_tasks() const;
+
   [[nodiscard]] ProcessTable read_processes() const;
   [[nodiscard]] bool in_chosen_tree(HostId host, std::uint32_t pid, WallTime start) const;
 
