@@ -93,7 +93,7 @@ std::vector<std::string> remark_lines(const Profile& profile, const std::vector<
   add_time_lines(profile, lines);
   for (const Loss& loss : profile.losses) {
     const LossText text = describe(loss.cause);
-    lines.push_back(fmt::format("Lost: {} {}; {}", loss.count, text.what, text.remedy));
+    lines.push_back(fmt::format("Loss: {} {}; {}", loss.count, text.what, text.remedy));
   }
   for (const EventId event : counted_events(scales)) {
     add_event_notes(profile.events[event], scales[event], lines);

@@ -14,18 +14,7 @@ class CallGraphView {
         calls_(report),
         totals_(column_totals(report)),
         entries_(shown_rows(report, calls_.rows())) {
-    // Here the names choose entries and not samples, since an entry needs its callees' samples.
-    const auto is_among = [&](const SymbolRow& row, const std::vector<std::string>& names) {
-      return std::ranges::any_of(names, [&](const std::string& name) {
-        return report.functions.is_called(row.key.function, name);
-      });
-    };
-    const std::vector<std::string>& included = report.options.included_symbols;
-    std::erase_if(entries_, [&](const SymbolRow& row) {
-      return (!included.empty() && !is_among(row, included)) ||
-             is_among(row, report.options.excluded_symbols);
-    });
-    if (!included.empty() || !report.options.excluded_symbols.empty()) {
+    if (!report.options.included_symbols.empty() || !report.options.excluded_symbols.empty()) {
       entry_totals_.resize(totals_.size());
       for (const SymbolRow& row : entries_) add_cells(entry_totals_, row.cells);
     } else {

@@ -5,10 +5,10 @@
 #include <cctype>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <unordered_map>
 
 #include "libop/base/text.h"
-#include "libop/base/version.h"
 #include "report/analysis/inlines.h"
 #include "report/opreport/table.h"
 #include "report/opreport/views.h"
@@ -48,13 +48,13 @@ class CallgrindWriter {
     std::vector<RowId> order(costs_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](RowId row) { return costs_.key(row); });
-    FunctionId current = kTruncatedFunction;
+    std::optional<FunctionId> current;
     for (const RowId row : order) {
       const RowKey& key = costs_.key(row);
       if (key.function != current) {
         current = key.function;
         out_.write("\n");
-        write_names("ob", "fl", "fn", current);
+        write_names("ob", "fl", "fn", key.function);
       }
       if (key.label == kSelf) {
         write_self(key.place, costs_.cells(row));
@@ -108,8 +108,9 @@ class CallgrindWriter {
             costs_.add(costs_.row({.function = function, .place = line_at(node.function - 1)}),
                        column, node.self);
           }
-          if (caller != kTruncatedFunction) {
-            const std::uint32_t line = line_at(tree.nodes[node.parent].function - 1);
+          if (node.parent != CallTree::kRoot) {
+            const std::uint32_t line =
+                caller == kTruncatedFunction ? 0 : line_at(tree.nodes[node.parent].function - 1);
             costs_.add(costs_.row({.function = caller, .label = function, .place = line}), column,
                        outermost ? node.total : Tally{});
           }
@@ -121,7 +122,7 @@ class CallgrindWriter {
   void write_header() {
     out_.line("# callgrind format");
     out_.line("version: 1");
-    out_.line(fmt::format("creator: opreport {}", version()));
+    out_.line("creator: opreport");
     const std::string& command = report_.profile.command;
     out_.line("cmd: " + printable(command.empty() ? report_.options.command_line : command));
     out_.line("positions: line");

@@ -7,6 +7,7 @@
 
 #include "libop/base/console.h"
 #include "libop/base/files.h"
+#include "libop/base/text.h"
 #include "report/opreport/render.h"
 #include "report/opreport/views.h"
 
@@ -67,15 +68,23 @@ void run_opreport(const ReportOptions& options) {
   std::optional<AtomicFile> file;
   if (!options.output_file.empty() && options.output_file != "-") {
     file.emplace(options.output_file);
-  } else if (options.format == ReportFormat::kPprof && ::isatty(STDOUT_FILENO) == 1) {
+  } else if (::isatty(STDOUT_FILENO) == 1 && options.format == ReportFormat::kPprof) {
     throw Error("pprof's format is binary, and stdout is a terminal", "add -o profile.pb.gz");
+  } else if (::isatty(STDOUT_FILENO) == 1 && options.format == ReportFormat::kHtml) {
+    throw Error("the page is for a browser, and stdout is a terminal", "add -o report.html");
   }
+  std::uint64_t written = 0;
   ReportOutput out([&](std::string_view text) {
+    written += text.size();
     file ? file->write(text) : write_all(STDOUT_FILENO, text, "the output");
   });
   write_report(options, out);
   out.flush();
-  if (file) file->commit();
+  if (!file) return;
+  file->commit();
+  if (::isatty(STDERR_FILENO) == 1) {
+    note("Wrote " + options.output_file + " (" + format_size(written) + ").");
+  }
 }
 
 }  // namespace oprof

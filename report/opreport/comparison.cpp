@@ -99,7 +99,8 @@ class ComparisonView {
         writer.write(row.record(false)
                          .cell(new_.report, new_.column_of(events_[i].changed), change.after)
                          .share("baseline", change.before, old_.total(events_[i].baseline))
-                         .add("diff_percent", change.percent ? Value(*change.percent) : Value())
+                         .add("diff_percent",
+                              change.percent ? Value(rounded_percent(*change.percent)) : Value())
                          .add("within_noise", change.is_noise));
       }
     }

@@ -10,18 +10,19 @@
 #include "libop/base/command_line.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/present/threshold.h"
 
 namespace oprof {
 namespace {
 
 constexpr const char* kReportExamples =
-    "  opreport                            time by program and library\n"
-    "  opreport -l image:sshd              the hottest functions of one program\n"
-    "  opreport --lines -t 1 ./app         its hottest source lines\n"
-    "  opreport --tree --focus='malloc*'   who calls the allocator\n"
-    "  opreport --history -l since:03:05 until:03:15\n"
-    "  opreport -l { session:before } { session:after }\n"
-    "  opreport --format=html -o report.html\n";
+    "opreport                            time by program and library\n"
+    "opreport -l image:sshd              the hottest functions of one program\n"
+    "opreport --lines -t 1 ./app         its hottest source lines\n"
+    "opreport --tree --focus='malloc*'   who calls the allocator\n"
+    "opreport --history -l since:03:05 until:03:15\n"
+    "opreport -l { session:before } { session:after }\n"
+    "opreport --format=html -o report.html\n";
 
 template <typename Value>
 Value choose_word(std::string_view option, std::string_view word,
@@ -88,17 +89,6 @@ ReportFormat parse_report_format(const std::string& word) {
                                     {"pprof", ReportFormat::kPprof},
                                     {"callgrind", ReportFormat::kCallgrind},
                                     {"html", ReportFormat::kHtml}});
-}
-
-double parse_threshold(const std::string& text) {
-  std::string_view number = text;
-  if (number.ends_with('%')) number.remove_suffix(1);
-  const std::optional<double> percent = parse_decimal(number);
-  if (!percent || *percent < 0 || *percent > 100) {
-    throw Error(fmt::format("--threshold does not take \"{}\"", text),
-                "give a percentage from 0 to 100");
-  }
-  return *percent;
 }
 
 Nanoseconds parse_step(const std::string& text) {

@@ -6,8 +6,9 @@ namespace oprof {
 
 void ReportOutput::write(std::string_view text) {
   constexpr std::size_t kBufferSize = 64 << 10;
+  if (buffer_.size() + text.size() >= kBufferSize) flush();
+  if (text.size() >= kBufferSize) return sink_(text);
   buffer_ += text;
-  if (buffer_.size() >= kBufferSize) flush();
 }
 
 void ReportOutput::line(std::string_view text) {

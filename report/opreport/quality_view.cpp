@@ -38,7 +38,7 @@ void write_quality_text(const Report& report, std::size_t column, const Quality&
   const auto share = [&](const char* name, double percent, const std::string& meaning) {
     out.line(fmt::format("  {:<10} {}%  {}", name, format_percent(percent), meaning));
   };
-  out.line("");
+  if (report.options.header || column != 0) out.line("");
   out.line(fmt::format("Quality of {}: {} {}", printable(report.event(column).name),
                        quality.total.samples, report.scale(column).waiting ? "waits" : "samples"));
   share("mapped", percent_of(quality.mapped, quality.total), "in a known image");

@@ -10,10 +10,6 @@
 namespace oprof {
 namespace {
 
-double rounded_percent(Tally part, Tally whole) {
-  return std::round(percent_of(part, whole) * 1e6) / 1e6;
-}
-
 double epoch_seconds(WallTime time) {
   const WallTime milliseconds = time / kMillisecond;
   return static_cast<double>(milliseconds) / 1000;
@@ -87,6 +83,8 @@ void describe_columns(const Report& report, JsonWriter& json) {
 
 }  // namespace
 
+double rounded_percent(double percent) { return std::round(percent * 1e6) / 1e6; }
+
 ReportRecord& ReportRecord::time(std::string name, WallTime value) {
   return add(std::move(name), epoch_seconds(value));
 }
@@ -120,13 +118,13 @@ ReportRecord& ReportRecord::cell(const Report& report, std::size_t column, Tally
   return number("samples", tally.samples)
       .number("weight", tally.weight)
       .add("unit", std::string(report.event(column).unit()))
-      .add("percent", rounded_percent(tally, about.total));
+      .add("percent", rounded_percent(percent_of(tally, about.total)));
 }
 
 ReportRecord& ReportRecord::share(const std::string& prefix, Tally tally, Tally whole) {
   return number(prefix + "_samples", tally.samples)
       .number(prefix + "_weight", tally.weight)
-      .add(prefix + "_percent", rounded_percent(tally, whole));
+      .add(prefix + "_percent", rounded_percent(percent_of(tally, whole)));
 }
 
 RecordWriter::RecordWriter(const ReportOptions& options, ReportOutput& out, std::string_view view,

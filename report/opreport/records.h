@@ -16,6 +16,9 @@ namespace oprof {
 // It changes only when a field goes, or changes its meaning.
 inline constexpr int kJsonSchemaVersion = 1;
 
+// To six decimals.
+double rounded_percent(double percent);
+
 class ReportRecord {
  public:
   using Value =

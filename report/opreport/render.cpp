@@ -10,6 +10,7 @@
 #include "report/analysis/inlines.h"
 #include "report/analysis/quality.h"
 #include "report/analysis/transform.h"
+#include "report/html/page.h"
 #include "report/opreport/views.h"
 
 namespace oprof {
@@ -78,7 +79,7 @@ ImageFinder prepare_profile(Profile& profile, const ReportOptions& options) {
   filter_profile(profile, options);
   // A line is listed under the function whose text it is in.
   if (options.view == ReportView::kLines && !options.inlines) expand_inlines(profile, finder);
-  if (options.shows_stacks()) add_label_frames(profile);
+  if (options.shows_stacks() && options.format != ReportFormat::kHtml) add_label_frames(profile);
   return finder;
 }
 
@@ -97,6 +98,19 @@ void advise(const Report& report) {
                                                              : "--locks",
                      event.name));
   }
+}
+
+PageOptions page_options(const ReportOptions& options) {
+  PageOptions page;
+  page.title = join(options.words, " ");
+  if (const std::optional<Comparison> sides = parse_comparison(options.words)) {
+    page.baseline_title = join(sides->baseline.words, " ");
+    page.title = join(sides->changed.words, " ");
+  }
+  page.source = options.source;
+  page.demangling = options.demangling;
+  page.read = options.read;
+  return page;
 }
 
 void write_view(const Report& report, const Detail& detail, ReportOutput& out) {
@@ -124,6 +138,7 @@ void write_view(const Report& report, const Detail& detail, ReportOutput& out) {
 }  // namespace
 
 Detail detail_for(const ReportOptions& options, Separation separation, TimeRange stored) {
+  if (options.format == ReportFormat::kHtml) return page_detail(stored);
   if (options.shows_waiting()) return waiting_detail(options.view, stored);
   const Separation apart = shown_separation(separation, options);
   const GroupBy by = options.group_by;
@@ -143,6 +158,8 @@ void render_report(Profile profile, const Detail& detail, const ReportOptions& o
   const Report report(profile, options, finder);
   advise(report);
   switch (options.format) {
+    case ReportFormat::kHtml:
+      return out.write(html_page(profile, page_options(options)));
     case ReportFormat::kXml:
       return write_xml(report, out);
     case ReportFormat::kFolded:
@@ -169,6 +186,9 @@ void render_comparison(Profile baseline, Profile changed, ReportOptions options,
     warn("in the baseline, " + *warning);
   }
   advise(after);
+  if (options.format == ReportFormat::kHtml) {
+    return out.write(html_page(baseline, changed, page_options(options)));
+  }
   write_comparison(before, after, out);
 }
 

@@ -47,6 +47,19 @@ std::strong_ordering compare_by(SortKey key, const SymbolRow& a, const SymbolRow
   return std::strong_ordering::equal;
 }
 
+// In a call graph the names choose entries and not samples, since an entry needs its callees'.
+bool is_listed(const Report& report, FunctionId function) {
+  const ReportOptions& options = report.options;
+  if (function == kTruncatedFunction) return false;
+  if (options.view != ReportView::kCallGraph) return true;
+  const auto is_it = [&](const std::string& name) {
+    return report.functions.is_called(function, name);
+  };
+  return (options.included_symbols.empty() ||
+          std::ranges::any_of(options.included_symbols, is_it)) &&
+         std::ranges::none_of(options.excluded_symbols, is_it);
+}
+
 // OProfile's lists name a file that has no symbols by its path.
 std::string listed_name(const SymbolRow& row) {
   const Functions& functions = row.report->functions;
@@ -84,7 +97,7 @@ ReportRecord SymbolRow::record(bool with_label) const {
 std::vector<SymbolRow> shown_rows(const Report& report, const TallyTable& table) {
   std::vector<SymbolRow> rows;
   for (RowId id = 0; id < table.size(); ++id) {
-    if (table.key(id).function != kTruncatedFunction &&
+    if (is_listed(report, table.key(id).function) &&
         report.passes_threshold(table.cells(id)[0], report.columns[0].total)) {
       rows.push_back(SymbolRow::of(report, table, id));
     }

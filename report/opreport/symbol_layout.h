@@ -25,7 +25,7 @@ struct SymbolRow {
   [[nodiscard]] ReportRecord record(bool with_label) const;
 };
 
-// Those that pass the threshold, in the order that the options ask for.
+// Those that pass the threshold and the lists of names, in the order that the options ask for.
 std::vector<SymbolRow> shown_rows(const Report& report, const TallyTable& table);
 void sort_rows(const ReportOptions& options, std::vector<SymbolRow>& rows);
 

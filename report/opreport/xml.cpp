@@ -83,6 +83,12 @@ class XmlReport {
     if (report.options.view == ReportView::kCallGraph) calls_.emplace(report);
     if (report.options.view == ReportView::kDetails) instructions_.emplace(report);
     rows_ = shown_rows(report, table());
+    shown_.resize(table().size());
+    for (const SymbolRow& row : rows_) shown_[row.id] = true;
+    // Hidden rows still count towards their image and their thread.
+    for (RowId id = calls_ ? 1 : 0; id < table().size(); ++id) {
+      if (!shown_[id]) rows_.push_back({&report, id, table().key(id), table().cells(id)});
+    }
     std::ranges::stable_sort(rows_, {}, [&](const SymbolRow& row) { return nesting(row.key); });
   }
 
@@ -118,7 +124,7 @@ class XmlReport {
     return {pid, key.application, key.group, key.image != key.application, key.image};
   }
 
-  // Visits each run of rows that agree on the first `Depth` levels.
+  // Visits each run of rows that agree on the first `Depth` levels, unless all are hidden.
   template <std::size_t Depth, typename Visit>
   void for_each_run(Rows rows, Visit visit) const {
     while (!rows.empty()) {
@@ -126,7 +132,9 @@ class XmlReport {
       const auto end = std::ranges::find_if(rows, [&](const SymbolRow& row) {
         return !std::equal(first.begin(), first.begin() + Depth, nesting(row.key).begin());
       });
-      visit(Rows(rows.begin(), end));
+      if (std::any_of(rows.begin(), end, [&](const SymbolRow& row) { return shown_[row.id]; })) {
+        visit(Rows(rows.begin(), end));
+      }
       rows = Rows(end, rows.end());
     }
   }
@@ -225,6 +233,7 @@ class XmlReport {
   }
 
   void write_symbol(const SymbolRow& row) {
+    if (!shown_[row.id]) return;
     const std::size_t id = symbol_id(row.key.function);
     std::string tag = "<symbol" + xml_attribute("idref", id);
     if (instructions_) {
@@ -314,6 +323,7 @@ class XmlReport {
   std::optional<CallTable> calls_;
   std::optional<InstructionTable> instructions_;
   std::vector<SymbolRow> rows_;
+  std::vector<bool> shown_;  // By RowId.
   std::map<FunctionId, std::size_t> ids_;
   std::vector<ListedSymbol> symbols_;
 };
