@@ -104,7 +104,7 @@ void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext&
         "Samples copy only {} of the stack, so deep stacks may be truncated: {}.",
         format_size(plan_.stack_copy),
         memlock_binds ? "the limit on locked memory keeps the rings small (raise `ulimit -l`)"
-                      : "the rings are small for this rate (raise --buffer-size)"));
+                      : "the rings are small for this rate (raise --ring-budget)"));
   }
   if (!options.sees_kernel) {
     fixed_notices_.emplace_back(
