@@ -1,6 +1,3 @@
-if(NOT TARGET op_collector)
-  return()
-endif()
 oprof_library(op_opcontrol USES op_directory op_ipc op_present op_settings op_store)
 oprof_program(opcontrol SOURCES main.cpp USES op_opcontrol)
 add_dependencies(opcontrol oprofiled)

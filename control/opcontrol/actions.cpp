@@ -23,11 +23,6 @@
 namespace oprof {
 namespace {
 
-[[noreturn]] void refuse_dump(const std::string& directory) {
-  throw Error("Unable to complete dump of oprofile data: no daemon is running in " + directory,
-              "start one with `opcontrol --start`; a daemon that has ended left nothing to dump");
-}
-
 class ActionRun {
  public:
   ActionRun(const std::string& directory, const Actions& actions, const SettingOptions& changes)
@@ -58,7 +53,7 @@ class ActionRun {
 
  private:
   void check(const std::optional<DaemonStatus>& status) {
-    if (actions_.dump && !status && !actions_.starts()) refuse_dump(paths_.directory);
+    if (actions_.dump && !status && !actions_.starts()) throw NothingToDump(paths_.directory);
     if (actions_.save) check_save_name(paths_.directory, *actions_.save);
     const bool daemon_stays = status && !actions_.shutdown;
     launches_ = actions_.starts() && !daemon_stays;
@@ -180,10 +175,14 @@ class ActionRun {
 
 }  // namespace
 
+NothingToDump::NothingToDump(const std::string& directory)
+    : Error("Unable to complete dump of oprofile data: no daemon is running in " + directory,
+            "start one with `opcontrol --start`; one that has ended left nothing to dump") {}
+
 void perform_actions(const std::string& directory, const Actions& actions,
                      const SettingOptions& changes) {
   if (!actions.change_something()) {
-    if (actions.dump && !ask_daemon(directory, {Verb::kDump})) refuse_dump(directory);
+    if (actions.dump && !ask_daemon(directory, {Verb::kDump})) throw NothingToDump(directory);
     return;
   }
   if (::geteuid() != 0 && !may_profile_system()) {

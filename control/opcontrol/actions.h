@@ -4,6 +4,7 @@
 #include <string>
 
 #include "daemon/settings/setting_options.h"
+#include "libop/base/error.h"
 
 namespace oprof {
 
@@ -30,6 +31,12 @@ struct Actions {
   [[nodiscard]] bool change_something() const {
     return needs_settings() || stop || save || shutdown || reset || deinit;
   }
+};
+
+// Its text is printed without our usual prefix, since scripts look for how it starts.
+class NothingToDump : public Error {
+ public:
+  explicit NothingToDump(const std::string& directory);
 };
 
 // Checks all of them, and only then does the first. Commands on one directory take turns.

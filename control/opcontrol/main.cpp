@@ -127,7 +127,12 @@ int run_opcontrol(int argc, char** argv) {
   actions.quiet = questions.json;
 
   const std::string directory = choose_directory(choice, DirectoryUser::kDaemon).path;
-  perform_actions(directory, actions, settings);
+  try {
+    perform_actions(directory, actions, settings);
+  } catch (const NothingToDump& error) {
+    note(error.describe());
+    return 1;
+  }
   if (questions.list_events) fmt::print("{}", list_events());
   if (questions.status) {
     const SessionStatus status = gather_status(directory, verbose || questions.json);

@@ -1,5 +1,2 @@
-if(NOT TARGET op_collector)
-  return()
-endif()
 oprof_library(op_operf USES op_command op_service)
 oprof_program(operf SOURCES main.cpp USES op_operf)

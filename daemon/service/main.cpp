@@ -53,12 +53,12 @@ void serve(ServiceOptions options, const SamplingPlan& plan, Launch& launch) {
   forbid_core_dumps();
   ::umask(027);
   options.readers = access_group();
+  // As a member, we may pass the group on to new directories without CAP_FSETID.
+  if (options.readers) ::setgroups(1, &*options.readers);
   prepare_daemon_directory(options.directory, options.readers);
   options.directory = real_path(options.directory).value_or(options.directory);
   SessionLock lock = SessionLock::take(options.directory);
   refuse_newer_segments(SessionPaths{options.directory}.current());
-  // As a member, we may pass the group on to new directories without CAP_FSETID.
-  if (options.readers) ::setgroups(1, &*options.readers);
   if (::chdir("/") != 0) throw os_error("cannot leave the working directory");
   drop_needless_capabilities();
 
