@@ -90,7 +90,6 @@ void TaskTable::read_program(const ProcessPointer& process, const ProcessStatus&
   AddressSpace space;
   const auto add = [&](const MmapRecord& map) { space.map(config_.notice_mapping(map, 0)); };
   if (status.kernel_thread || !config_.procfs->visit_maps(pid, witness, add)) return;
-  if (space.program() != process->space.program()) process->record.name = status.comm;
   process->space = std::move(space);
   process->borrowed_code = false;
   if (command_lines_) process->record.command_line = config_.procfs->command_line(pid, witness);
@@ -127,7 +126,12 @@ void TaskTable::recover(const ProcessPointer& process, Nanoseconds time) {
     }
     return;
   }
-  if (status->comm != process->record.name) process->awaits_exec = false;
+  // An exec that we missed shows only in the name.
+  const auto first = threads_.find(pid);
+  if (first != threads_.end() && first->second.comm != status->comm) {
+    process->awaits_exec = false;
+    process->record.name = status->comm;
+  }
   read_program(process, *status, time);
 }
 

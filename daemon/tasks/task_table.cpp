@@ -130,6 +130,7 @@ void TaskTable::start_process(const LifeRecord& fork, Nanoseconds time, bool cop
     }
     end_threads_of(*earlier, time);
     processes_.erase(fork.pid);
+    threads_.erase(fork.pid);
   }
   if (!parent && config_.root_pid != 0) return;
 

@@ -1,0 +1,1 @@
+oprof_test(collector_tests USES op_collector op_query ${RAPIDCHECK})

@@ -1,0 +1,160 @@
+#include <atomic>
+#include <catch2/catch.hpp>
+#include <map>
+#include <thread>
+
+#include "daemon/collector/collector.h"
+#include "daemon/collector/replay.h"
+#include "events/open.h"
+#include "libop/base/files.h"
+#include "libop/query/query.h"
+#include "tests/support/skip.h"
+#include "tests/support/temp_dir.h"
+#include "tests/unit/collector/record_builder.h"
+
+namespace oprof::test {
+namespace {
+
+constexpr WallTime kRecordedAt = 1'700'000'000 * kSecond;
+
+Profile load_all(const TempDir& session, const std::vector<std::string>& words = {}) {
+  return Query(parse_specification(words),
+               {.directory = {session.path()}, .ask_for_dump = false, .quiet = true})
+      .load(Detail::everything());
+}
+
+Profile replay_records(const std::vector<Words>& records, unsigned workers = 0) {
+  const TempDir session;
+  Replay replay({.events = {{.event = {.name = "TIMER", .count = 1000}, .attr = flat_attr()}},
+                 .session_directory = session.path(),
+                 .profile_directory = SessionPaths{session.path()}.current(),
+                 .keep_images = false,
+                 .clock_offset = kRecordedAt,
+                 .workers = workers});
+  for (const Words& record : records) replay.add(bytes_in(record));
+  replay.finish();
+  return load_all(session);
+}
+
+using Tally = std::map<std::string, std::uint64_t>;
+
+Tally samples_by_image(const Profile& profile) {
+  Tally tally;
+  for (const Count& count : profile.counts) {
+    tally[profile.image_at(count.leaf).path] += count.samples;
+  }
+  return tally;
+}
+
+std::uint64_t samples_in(const Profile& profile) {
+  std::uint64_t samples = 0;
+  for (const Count& count : profile.counts) samples += count.samples;
+  return samples;
+}
+
+TEST_CASE("a sample belongs to the image mapped when it was taken, whichever ring is read first") {
+  const Profile profile = replay_records({
+      sample_record(5, 7, 0x4010),
+      sample_record(20, 7, 0x4010),
+      sample_record(21, 7, 0x4010),
+      sample_record(40, 7, 0x4010),
+      sample_record(60, 7, 0x4010),
+      exec_record(50, 7, "next"),
+      mmap_record(30, 7, 0x4000, "/gone/new.so", 2),
+      mmap_record(10, 7, 0x4000, "/gone/old.so", 1),
+      mmap_record(2, 7, 0x9000, "/gone/program", 3),
+  });
+  CHECK(samples_by_image(profile) ==
+        Tally{{"/gone/old.so", 2}, {"/gone/new.so", 1}, {"[unknown]", 2}});
+}
+
+TEST_CASE("a count keeps its tick, its CPU and its summed periods") {
+  const Profile profile = replay_records({
+      mmap_record(1, 7, 0x4000, "/gone/program", 1),
+      sample_record(10 * kMillisecond, 7, 0x4010, 3, 100),
+      sample_record(20 * kMillisecond, 7, 0x4010, 3, 400),
+      sample_record(250 * kMillisecond, 7, 0x4010, 1, 900),
+  });
+  REQUIRE(profile.counts.size() == 2);
+  for (const Count& count : profile.counts) {
+    const bool early = count.cpu == 3;
+    CHECK(count.time == kRecordedAt + (early ? 0 : 2 * kTick));
+    CHECK(count.samples == (early ? 2 : 1));
+    CHECK(count.weight == (early ? 500 : 900));
+  }
+}
+
+TEST_CASE("dropped, throttled and damaged samples are each counted by their cause") {
+  const Profile profile = replay_records({
+      sample_record(1, 7, 0x4010),
+      side_record(PERF_RECORD_LOST, 0, 2, {1, 25}),
+      side_record(PERF_RECORD_THROTTLE, 0, kMillisecond, {0, 1, 1}),
+      side_record(PERF_RECORD_UNTHROTTLE, 0, 2 * kMillisecond, {0, 1, 1}),
+      make_record(PERF_RECORD_SAMPLE, 0, {1, 0x4010, halves(7, 7), 3}),
+  });
+  CHECK_THAT(profile.losses, Catch::UnorderedEquals(std::vector<Loss>{{LossCause::kRingFull, 25},
+                                                                      {LossCause::kThrottled, 100},
+                                                                      {LossCause::kMalformed, 1}}));
+}
+
+TEST_CASE("worker threads give the counts that one thread gives") {
+  std::vector<Words> records;
+  Tally expected;
+  for (std::uint32_t i = 0; i < 12'000; ++i) {
+    const std::uint32_t pid = 10 + i % 8;
+    const std::uint32_t version = i / 2000;
+    const std::string path = "/gone/" + std::to_string(version);
+    if (i % 2000 < 8) records.push_back(mmap_record(2 * i + 1, pid, 0x4000, path, version + 1));
+    records.push_back(sample_record(2 * i + 2, pid, 0x4000 + i % 97, i % 128));
+    ++expected[path];
+  }
+  CHECK(samples_by_image(replay_records(records, GENERATE(0, 3))) == expected);
+}
+
+// Under ThreadSanitizer this is the test of the collector's own threads.
+TEST_CASE("no sample is lost or doubled by dumps, saves and new settings from several threads") {
+  perf_event_attr clock{.type = PERF_TYPE_SOFTWARE};
+  clock.disabled = clock.exclude_kernel = 1;
+  SKIP_UNLESS(try_open_event(clock, {.pid = 0}), "it needs perf_event_open");
+  const TempDir session;
+  const SessionPaths paths{session.path()};
+  const auto settings = [](const std::string& spec, std::uint32_t depth) {
+    return SamplingSettings{.events = resolve_events({spec}).events, .stack_depth = depth};
+  };
+  Collector collector({.settings = settings("TIMER", 0),
+                       .target = {Target::Kind::kProcess, getpid()},
+                       .session_directory = session.path(),
+                       .keep_images = false,
+                       .commit_interval = 20 * kMillisecond});
+  collector.start();
+
+  std::atomic<bool> done = false;
+  std::thread dumper([&] {
+    while (!done) {
+      collector.dump();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+  });
+  const auto work = [&] {
+    const std::uint64_t before = collector.statistics().samples;
+    while (collector.statistics().samples < before + 20) continue;
+  };
+  for (std::uint32_t save = 0; save < 3; ++save) {
+    work();
+    collector.between_segments(
+        [&] { rename(paths.current().c_str(), paths.profile(std::to_string(save)).c_str()); });
+    collector.reconfigure(settings(save % 2 == 0 ? "TIMER:500Hz" : "TIMER", 16 * (save % 2)));
+  }
+  CHECK_THROWS_AS(collector.reconfigure({}), Error);
+  collector.pause();
+  collector.start();
+  work();
+  done = true;
+  dumper.join();
+  collector.finish();
+
+  CHECK(samples_in(load_all(session, {"session:0,1,2,current"})) == collector.statistics().samples);
+}
+
+}  // namespace
+}  // namespace oprof::test
