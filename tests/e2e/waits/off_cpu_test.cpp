@@ -1,0 +1,143 @@
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
+
+#include "libop/base/time.h"
+#include "tests/e2e/waits/waiting.h"
+
+namespace oprof::test {
+namespace {
+
+std::string epoch_time(WallTime time) {
+  return fmt::format("@{}.{:03}", time / kSecond, time % kSecond / kMillisecond);
+}
+
+void let_time_pass(Nanoseconds time) {
+  const Nanoseconds end = monotonic_now() + time;
+  eventually([&] { return monotonic_now() >= end; });
+}
+
+// Waits for `waits stuck` to have blocked its thread.
+std::string stuck_tid(const Background& workload) {
+  REQUIRE(eventually([&] { return workload.out().ends_with('\n'); }));
+  return std::to_string(static_cast<int>(truths_of(workload.out()).at("tid")));
+}
+
+TEST_CASE("each place's blocked time is true, has its waker, and the parts make the wall time") {
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir directory;
+  const Recorded session("--wall " + build_workload(directory, "waits.c") + " known");
+  const auto truth = truths_of(session.operf.out);
+  const nlohmann::json wall = session.json("--wall");
+  const std::string text = session.report("--wall");
+  INFO(session.operf.out << text);
+
+  for (const char* place : {"short_nap", "long_nap", "read_from", "wait_for_mutex"}) {
+    CHECK(sum_of(wall, "weight", {{"state", "blocked"}, {"stack", place}}) ==
+          Approx(truth.at(place)).epsilon(0.05));
+  }
+  std::string main_thread;
+  for (const nlohmann::json& row : wall.at("rows")) {
+    if (row.at("comm") == "reader") main_thread = row.at("pid").dump();
+  }
+  for (const char* place : {"read_from", "wait_for_mutex"}) {
+    CHECK(sum_of(wall, "samples", {{"stack", place}, {"waker", "waits:" + main_thread}}) == 1);
+  }
+  CHECK(sum_of(wall, "samples", {{"stack", "long_nap"}, {"waker", "[timer]"}}) == 1);
+  CHECK_THAT(text, Catch::Contains("woken by waits:" + main_thread));
+
+  CHECK(sum_of(wall, "weight", {{"tid", main_thread}}) ==
+        Approx(truth.at("wall_with_start")).epsilon(0.05));
+  CHECK(sum_of(wall, "weight", {{"tid", main_thread}, {"state", "running"}}) ==
+        Approx(truth.at("running")).epsilon(0.2));
+  CHECK(session.folded("event:OFF_CPU").through("long_nap") >= 0.95 * truth.at("long_nap"));
+}
+
+TEST_CASE("waiting for a CPU is apart from being blocked, and equals the scheduler's own count") {
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir directory;
+  const Recorded session("--wall " + build_workload(directory, "waits.c") + " crowded");
+  const nlohmann::json wall = session.json("--wall");
+  for (const auto& [name, delay] : truths_of(session.operf.out)) {
+    CAPTURE(name);
+    CHECK(sum_of(wall, "weight", {{"comm", name}, {"state", "runnable"}, {"stack", "spin"}}) >
+          sum_of(wall, "weight", {{"comm", name}, {"state", "blocked"}, {"stack", "spin"}}));
+    // It may wait once more after it has printed.
+    CHECK(sum_of(wall, "weight", {{"comm", name}, {"state", "runnable"}}) >= 0.95 * delay);
+    CHECK(sum_of(wall, "weight", {{"comm", name}, {"state", "runnable"}, {"stack", "spin"}}) <=
+          1.05 * delay);
+  }
+}
+
+TEST_CASE("waits that are too many for a stack each are shared out truly") {
+  NEEDS_EVENT("SYSCALL_TIME");
+  const TempDir directory;
+  const Recorded session("-g -e SYSCALL_TIME " + build_workload(directory, "waits.c") + " brief");
+  const auto truth = truths_of(session.operf.out);
+  const Folded stacks = session.folded();
+  const double total = truth.at("brief_nap") + truth.at("less_brief_nap");
+
+  CHECK(sum_of(session.json("--syscalls"), "samples", {{"syscall", "clock_nanosleep"}}) == 3000);
+  // Some 600 examples put one sigma near 2% of the total.
+  for (const char* place : {"brief_nap", "less_brief_nap"}) {
+    CHECK(stacks.through(place) == Approx(truth.at(place)).margin(0.15 * total));
+  }
+}
+
+TEST_CASE("a thread that is still blocked counts up to the dump, in the ticks that it covered") {
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir directory;
+  const std::string program = build_workload(directory, "waits.c");
+  const TestDaemon daemon("--event=OFF_CPU --callgraph=64 --start");
+  const WallTime before_start = wall_now();
+  const Background workload("exec " + program + " stuck");
+  const std::string tid = stuck_tid(workload);
+  const WallTime blocked = wall_now();
+  let_time_pass(kSecond);
+  const WallTime before_dump = wall_now();
+  daemon.control("--dump");
+
+  const nlohmann::json wall = daemon.json("--wall tid:" + tid);
+  const double time = sum_of(wall, "weight", {{"state", "blocked"}, {"stack", "read_from"}});
+  CHECK(time >= 0.95 * (before_dump - blocked));
+  CHECK(time <= wall_now() - before_start);
+
+  const WallTime since = round_down(blocked, kSecond / 10) + 300 * kMillisecond;
+  const std::string half_a_second = fmt::format("--wall tid:{} since:{} until:{}", tid,
+                                                epoch_time(since), epoch_time(since + kSecond / 2));
+  CHECK(sum_of(daemon.json(half_a_second), "weight", {}) == Approx(kSecond / 2).epsilon(0.05));
+  CHECK(sum_of(daemon.json("--wall"), "weight", {{"pid", std::to_string(daemon.pid())}}) == 0);
+}
+
+TEST_CASE("a thread blocked since before the start is parked, in a row of its own") {
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir directory;
+  const Background workload("exec " + build_workload(directory, "waits.c") + " stuck");
+  const std::string tid = stuck_tid(workload);
+  const Recorded session(fmt::format("--wall --pid {} sleep 0.6", workload.pid()));
+  const nlohmann::json wall = session.json("--wall");
+
+  const double main_thread = sum_of(wall, "weight", {{"tid", std::to_string(workload.pid())}});
+  CHECK(main_thread >= 0.55 * kSecond);
+  CHECK(sum_of(wall, "weight", {{"state", "parked"}}) == Approx(main_thread).epsilon(0.05));
+  CHECK(sum_of(wall, "weight", {{"tid", tid}}) == 0);
+  CHECK(sum_of(wall, "weight", {{"comm", "sleep"}}) == 0);
+  const std::string text = session.report("--wall");
+  CHECK_THAT(text, Catch::Contains("1 thread parked the whole time"));
+  CHECK_THAT(text, Catch::Contains("read_from < blocked_reader"));
+}
+
+TEST_CASE("without privilege, the refusal names what is missing") {
+  NEEDS_EVENT("OFF_CPU");
+  SKIP_UNLESS(nobody_can_profile(), "the user nobody cannot run our programs");
+  const TempDir directory;
+  output_of("chmod 777 " + directory.path());
+  const Outcome outcome = run(as_nobody("operf --wall touch ran"), directory.path());
+  CHECK(outcome.status != 0);
+  CHECK_THAT(outcome.err, Catch::Contains("OFF_CPU") && Catch::Contains("CAP_BPF"));
+  CHECK_FALSE(path_exists(directory / "ran"));
+}
+
+}  // namespace
+}  // namespace oprof::test

@@ -1,0 +1,54 @@
+#include "tests/e2e/waits/waiting.h"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "libop/base/text.h"
+
+namespace oprof::test {
+
+std::optional<std::string> lack_for(const std::string& event) {
+  utsname system{};
+  uname(&system);
+  int major = 0;
+  int minor = 0;
+  std::sscanf(system.release, "%d.%d", &major, &minor);
+  if (major * 100 + minor < 519) return "it needs Linux 5.19";
+
+  const TestSession session;
+  const Outcome outcome = run(session.command("operf", "-e " + event + " true"));
+  for (const char* reason : {"was built without", "CONFIG_DEBUG_INFO_BTF", "has no tracepoint",
+                             "needs privilege", "forbids BPF", "CONFIG_BPF_SYSCALL"}) {
+    if (outcome.err.find(reason) != std::string::npos) return std::string(trim(outcome.err));
+  }
+  return std::nullopt;
+}
+
+std::map<std::string, double> truths_of(const std::string& output) {
+  std::map<std::string, double> truths;
+  for (const std::string_view line : split(output, '\n')) {
+    const std::vector<std::string_view> words = split_words(line);
+    if (words.size() == 2) truths[std::string(words[0])] = parse_decimal(words[1]).value_or(0);
+  }
+  return truths;
+}
+
+double sum_of(const nlohmann::json& report, const std::string& field,
+              const std::map<std::string, std::string>& where) {
+  double sum = 0;
+  for (const nlohmann::json& row : report.at("rows")) {
+    const bool wanted = std::all_of(where.begin(), where.end(), [&](const auto& condition) {
+      const nlohmann::json value = row.value(condition.first, nlohmann::json());
+      const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+      if (condition.first != "stack") return text == condition.second;
+      return (";" + text + ";").find(";" + condition.second + ";") != std::string::npos;
+    });
+    if (wanted) sum += row.at(field).get<double>();
+  }
+  return sum;
+}
+
+}  // namespace oprof::test
