@@ -31,7 +31,7 @@ class CatalogBuilder {
   // name() may also come after a commit, until the segment is sealed.
   LocationId location_to_name(ImageId image, std::uint64_t address);
   void name(LocationId location, SymbolId symbol) { catalog_.locations[location].symbol = symbol; }
-  // For facts that are learnt late. The path and the kind must stay. The next commit stores it.
+  // For facts that are learnt late. The next commit stores them.
   Image& edit_image(ImageId image) { return catalog_.images[image]; }
 
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }

@@ -13,6 +13,9 @@
 namespace oprof {
 namespace {
 
+// A dump waits for a sync, and for binaries still being read: seconds, on an overloaded machine.
+constexpr Nanoseconds kDumpPatience = 15 * kSecond;
+
 bool has_item(const std::vector<std::string>& items, const std::string& item) {
   return std::find(items.begin(), items.end(), item) != items.end();
 }
@@ -64,8 +67,7 @@ void Sources::add_archive(const std::string& path, const Specification& specific
 void Sources::add_session(const Specification& specification, const ReadOptions& options) {
   const ChosenDirectory chosen = choose_directory(options.directory, DirectoryUser::kReader);
   const SessionPaths session{session_directory_ = chosen.path};
-  // Some tools that run us take anything on stderr for a failure, so only a person is told.
-  if (chosen.implicit && !options.quiet && (options.verbose || ::isatty(STDERR_FILENO) == 1)) {
+  if (chosen.implicit && !options.quiet) {
     note(fmt::format("Using {}/ for samples directory.", session.samples()));
   }
   if (!chosen.passed_over.empty() && !options.quiet) {
@@ -78,7 +80,7 @@ void Sources::add_session(const Specification& specification, const ReadOptions&
     if (has_item(specification.excluded_sessions, name)) continue;
     add_named(session, name);
     if (name == "current" && options.ask_for_dump &&
-        request_dump(session.directory) == DumpOutcome::kNotDone && !options.quiet) {
+        request_dump(session.directory, kDumpPatience) == DumpOutcome::kNotDone && !options.quiet) {
       warn("the daemon did not dump when asked, so its last few seconds may be missing");
     }
   }

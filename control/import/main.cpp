@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include "control/import/input.h"
+#include "daemon/images/registry.h"
+#include "libop/base/command_line.h"
+#include "libop/base/console.h"
+#include "libop/base/files.h"
+#include "libop/ipc/session_lock.h"
+
+namespace oprof {
+namespace {
+
+// The directories that this run had to make. They go again unless it succeeds.
+class NewDirectories {
+ public:
+  explicit NewDirectories(const std::string& path) {
+    for (std::string at = path; !path_exists(at); at = parent_directory(at)) made_.push_back(at);
+    make_directories(path, 0755);
+  }
+  NewDirectories(const NewDirectories&) = delete;
+  NewDirectories& operator=(const NewDirectories&) = delete;
+  ~NewDirectories() {
+    for (const std::string& path : made_) ::rmdir(path.c_str());  // Only if it is still empty.
+  }
+
+ private:
+  std::vector<std::string> made_;
+};
+
+std::string outcome(const std::string& path, const SessionMerge::Added& added) {
+  if (!added.anything) return path + ": already in the session; nothing added";
+  return fmt::format("{}: {} samples added{}", path, added.samples,
+                     added.some_known ? ", beside those that the session had" : "");
+}
+
+int run(int argc, const char* const* argv) {
+  DirectoryChoice choice;
+  std::string vmlinux;
+  CommandLine command_line(
+      {.name = "opimport",
+       .operands = "FILE...",
+       .summary =
+           "Merges archives, sessions and perf.data files into a session's current profile.\n"
+           "Importing the same samples again adds nothing.",
+       .examples = "opimport --session-dir=fleet web1.tar.zst web2.tar.zst\n"
+                   "opimport --session-dir=from-perf perf.data\n"
+                   "opreport --session-dir=fleet --group-by=host"});
+  command_line.option("session-dir", 0, "DIR", "the session to add to; made if need be",
+                      choice.session_dir);
+  command_line.flag("history", 0, "add to the always-on service's directory", choice.history);
+  command_line.option("vmlinux", 'k', "FILE", "name the kernel of a perf.data from this file",
+                      vmlinux);
+  const auto no_conversion = [](const std::string&) {
+    throw Error(
+        "--abi and --output convert OProfile's sample files, which oprof does not read",
+        "oprof's sessions and archives need no conversion: opimport --session-dir=DIR FILE");
+  };
+  command_line.option("abi", 'a', "FILE", "", no_conversion);
+  command_line.option("output", 'o', "FILE", "", no_conversion);
+  command_line.flag("force", 'f', "", [] {});
+  command_line.flag("verbose", 'V', "", [] {});
+  const auto inputs = command_line.parse(argc, argv);
+  if (!inputs) return 0;
+  if (inputs->empty())
+    throw Error("nothing to import", "name an archive, a session or a perf.data");
+
+  const SessionPaths session{choose_directory(choice, DirectoryUser::kReader).path};
+  const NewDirectories made(session.directory);
+  const SessionLock lock = SessionLock::take(session.directory);
+  SessionMerge merge(session);
+  std::vector<std::string> outcomes;
+  for (const std::string& path : *inputs) {
+    outcomes.push_back(outcome(path, import_input(path, vmlinux, merge)));
+  }
+  merge.commit();
+  for (const std::string& line : outcomes) note(line);
+  return 0;
+}
+
+}  // namespace
+}  // namespace oprof
+
+int main(int argc, char** argv) {
+  oprof::run_image_helper_if_asked(argc, argv);
+  return oprof::run_program("opimport", [&] { return oprof::run(argc, argv); });
+}

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "libop/base/temporary_directory.h"
+#include "libop/query/selection.h"
+#include "libop/session/directory.h"
+
+namespace oprof {
+
+// Adds profiles to a session's current one. Nothing shows there before commit(), so a bad input
+// among several changes nothing. The caller holds the session's lock.
+class SessionMerge {
+ public:
+  explicit SessionMerge(SessionPaths session);
+
+  struct Added {
+    std::uint64_t samples = 0;
+    bool anything = false;
+    bool some_known = false;  // Some of it was in the session already.
+  };
+  // Takes what the session lacks of these segments, and their kept images from `image_directories`.
+  Added add(Segments segments, const std::vector<std::string>& image_directories);
+
+  [[nodiscard]] bool holds_recording(const std::string& id) const { return known_.contains(id); }
+  // A private place on the session's file system.
+  [[nodiscard]] const std::string& scratch() const { return staging_.path(); }
+
+  void commit();
+
+ private:
+  struct Held {
+    std::string selection;
+    TimeRange range;
+  };
+
+  void remember(const SegmentReader& segment);
+  [[nodiscard]] std::vector<TimeRange> missing_times(const SegmentReader& segment) const;
+  void stage_images(const std::vector<Image>& images, const std::vector<std::string>& directories);
+
+  SessionPaths session_;
+  TemporaryDirectory staging_;
+  SessionPaths staged_;
+  std::map<std::string, std::vector<Held>> known_;  // By recording.
+  bool system_wide_ = false;  // Some of what is staged is, so not everyone may read it.
+};
+
+}  // namespace oprof
