@@ -1,0 +1,99 @@
+// Runs a command, and writes what it cost as JSON: wall time, the CPU time of it and all its
+// descendants, and its peak memory with its helpers and its rings. SIGINT is passed on.
+// usage: bench_measure OUTPUT COMMAND...
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "libop/base/console.h"
+#include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+// A ring counts in full, as the kernel holds it whether or not its pages were touched. A helper's
+// shared pages are its parent's too, and count once.
+std::uint64_t memory_kib(const std::string& pid, bool is_helper) {
+  const std::string maps = try_read_file("/proc/" + pid + "/smaps").value_or("");
+  std::uint64_t total = 0;
+  bool in_ring = false;
+  for (const std::string_view line : split(maps, '\n')) {
+    const std::vector<std::string_view> words = split_words(line);
+    if (words.size() < 2) continue;
+    if (!words[0].ends_with(':'))
+      in_ring = line.ends_with("[perf_event]") || line.ends_with("bpf-map");
+    const bool counts = in_ring     ? words[0] == "Size:"
+                        : is_helper ? words[0] == "Private_Clean:" || words[0] == "Private_Dirty:"
+                                    : words[0] == "Rss:";
+    if (counts) total += parse_unsigned(words[1]).value_or(0);
+  }
+  for (const std::string& thread : list_directory("/proc/" + pid + "/task")) {
+    const std::string children =
+        try_read_file(fmt::format("/proc/{}/task/{}/children", pid, thread)).value_or("");
+    for (const std::string_view child : split_words(children)) {
+      total += memory_kib(std::string(child), true);
+    }
+  }
+  return total;
+}
+
+double in_seconds(timeval time) {
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+}
+
+int measure(const std::string& output, char** command) {
+  sigset_t awaited;
+  sigset_t original;
+  ::sigemptyset(&awaited);
+  ::sigaddset(&awaited, SIGINT);
+  ::sigaddset(&awaited, SIGCHLD);
+  ::signal(SIGINT, SIG_DFL);  // A shell starts background jobs with it ignored.
+  ::sigprocmask(SIG_BLOCK, &awaited, &original);
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+  const Nanoseconds start = monotonic_now();
+  const pid_t child = ::fork();
+  if (child < 0) throw os_error("cannot fork");
+  if (child == 0) {
+    ::sigprocmask(SIG_SETMASK, &original, nullptr);
+    ::execvp(command[0], command);
+    ::_exit(127);
+  }
+  int status = 0;
+  std::uint64_t peak_kib = 0;
+  while (::waitpid(child, &status, WNOHANG) != child) {
+    const timespec interval{0, 200 * kMillisecond};
+    const int signal = ::sigtimedwait(&awaited, nullptr, &interval);
+    if (signal != SIGCHLD) peak_kib = std::max(peak_kib, memory_kib(std::to_string(child), false));
+    if (signal == SIGINT) ::kill(child, SIGINT);
+  }
+  const Nanoseconds wall = monotonic_now() - start;
+  while (::wait(nullptr) > 0) {
+  }
+  rusage usage{};
+  ::getrusage(RUSAGE_CHILDREN, &usage);
+  peak_kib = std::max<std::uint64_t>(peak_kib, usage.ru_maxrss);
+  write_file(output, fmt::format("{{\"wall\":{},\"cpu\":{},\"peak_mib\":{}}}\n",
+                                 static_cast<double>(wall) / kSecond,
+                                 in_seconds(usage.ru_utime) + in_seconds(usage.ru_stime),
+                                 static_cast<double>(peak_kib) / 1024));
+  if (WIFSIGNALED(status)) return WTERMSIG(status) == SIGINT ? 0 : 128 + WTERMSIG(status);
+  return WEXITSTATUS(status);
+}
+
+}  // namespace
+}  // namespace oprof
+
+int main(int argc, char** argv) {
+  return oprof::run_program("bench_measure", [&] {
+    if (argc < 3) throw oprof::Error("no command", "usage: bench_measure OUTPUT COMMAND...");
+    return oprof::measure(argv[1], argv + 2);
+  });
+}
