@@ -91,13 +91,22 @@ bool matches_file(const std::vector<std::string>& globs, std::string_view path) 
   });
 }
 
+// One call into the standard library passes through thousands of lines of such headers.
+bool only_passes_calls_on(const FileSamples& file) {
+  return file.own.empty() &&
+         (file.path.starts_with("/usr/include/") || file.path.starts_with("/rustc/")) &&
+         std::all_of(file.lines.begin(), file.lines.end(),
+                     [](const auto& line) { return line.second.defines.empty(); });
+}
+
 std::vector<FileSamples> chosen_files(SampledFiles files, const Tallies& total,
                                       const ListingOptions& options) {
   std::vector<FileSamples> chosen;
   for (auto& [path, file] : files) {
     file.path = path;
     if (file.involved.percent_of(total) >= options.threshold &&
-        (options.included_files.empty() || matches_file(options.included_files, path)) &&
+        (options.included_files.empty() ? !only_passes_calls_on(file)
+                                        : matches_file(options.included_files, path)) &&
         !matches_file(options.excluded_files, path)) {
       chosen.push_back(std::move(file));
     }

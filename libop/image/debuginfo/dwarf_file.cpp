@@ -1,5 +1,6 @@
 #include "libop/image/debuginfo/dwarf_file.h"
 
+#include <dwarf.h>
 #include <elf.h>
 
 #include <cstring>
@@ -108,16 +109,32 @@ DwarfReader::DwarfReader(const DwarfSections::ByName& sections, const std::strin
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
 }
 
+// As dwarf_attr_integrate(), which in libdw 0.188 seeks a DW_FORM_ref_sup4 in the wrong file.
+Dwarf_Attribute* find_attribute(Dwarf_Die* die, unsigned name, Dwarf_Attribute* attribute) {
+  constexpr int kLongestChain = 16;
+  Dwarf_Die holder = *die;
+  for (int step = 0; step < kLongestChain; ++step) {
+    if (dwarf_attr(&holder, name, attribute) != nullptr) return attribute;
+    if (dwarf_attr(&holder, DW_AT_abstract_origin, attribute) == nullptr &&
+        dwarf_attr(&holder, DW_AT_specification, attribute) == nullptr) {
+      break;
+    }
+    if (attribute->form == DW_FORM_ref_sup4) attribute->form = DW_FORM_GNU_ref_alt;
+    if (dwarf_formref_die(attribute, &holder) == nullptr) break;
+  }
+  return nullptr;
+}
+
 std::string_view text_attribute(Dwarf_Die* die, unsigned name) {
   Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+  const char* text = dwarf_formstring(find_attribute(die, name, &attribute));
   return text != nullptr ? text : "";
 }
 
 std::uint64_t number_attribute(Dwarf_Die* die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Word value = 0;
-  return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) == 0 ? value : 0;
+  return dwarf_formudata(find_attribute(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
 }  // namespace oprof

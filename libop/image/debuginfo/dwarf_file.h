@@ -49,7 +49,8 @@ class DwarfReader {
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };
 
-// An attribute of the entry, or of the one that it is an instance of. Empty or 0 if it has none.
+// An attribute of the entry, or of the one that it is an instance of. Null, empty or 0 if none.
+Dwarf_Attribute* find_attribute(Dwarf_Die* die, unsigned name, Dwarf_Attribute* attribute);
 std::string_view text_attribute(Dwarf_Die* die, unsigned name);
 std::uint64_t number_attribute(Dwarf_Die* die, unsigned name);
 

@@ -162,7 +162,7 @@ SourceLine DwarfIndex::position(Unit& unit, Dwarf_Die* die, unsigned file_attrib
                                 unsigned line_attribute) {
   Dwarf_Attribute attribute;
   Dwarf_Word number = 0;
-  if (dwarf_formudata(dwarf_attr_integrate(die, file_attribute, &attribute), &number) != 0) {
+  if (dwarf_formudata(find_attribute(die, file_attribute, &attribute), &number) != 0) {
     return {};
   }
   Dwarf_Die holder = unit.die;

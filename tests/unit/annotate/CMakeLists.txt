@@ -1,0 +1,1 @@
+oprof_test(annotate_test USES op_annotate test_toolchain)

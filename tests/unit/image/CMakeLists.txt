@@ -1,0 +1,1 @@
+oprof_test(image_test USES op_debuginfo test_toolchain)
