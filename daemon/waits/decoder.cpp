@@ -208,7 +208,7 @@ void WaitDecoder::set_stack(InjectedSample& sample, const bpf::wait_key& key, By
   if (kind_ == EventKind::kLockWait) {
     const bool whole = !frames_.empty();
     if (!whole) frames_.assign(std::begin(key.frames), std::end(key.frames));
-    const std::span<const std::uint64_t> kept = locks_.from_caller(frames_);
+    const std::span<const std::uint64_t> kept = locks_.from_caller(frames_, key.detail);
     const auto end = whole || kept.empty() ? kept.end() : kept.begin() + 1;
     frames_ = std::vector(kept.begin(), end);
   }

@@ -51,11 +51,15 @@ bool is_tracing_function(std::string_view name) {
                                 "trace_contention", "bpf_get_stack"});
 }
 
-// Those that some kernels leave outside the sections for locking code.
-bool is_locking_function(std::string_view name) {
-  return starts_with_any(
-      name, {"queued_", "pv_queued_", "native_queued_", "resilient_queued_", "do_raw_", "rwsem_",
-             "mutex_lock", "percpu_down_", "percpu_rwsem_", "rt_mutex_slowlock", "rwbase_"});
+// These two are for what some kernels leave outside their sections for such code.
+bool is_spinning_function(std::string_view name) {
+  return starts_with_any(name, {"queued_", "pv_queued_", "native_queued_", "resilient_queued_",
+                                "do_raw_", "raw_spin_rq_lock"});
+}
+
+bool is_sleeping_function(std::string_view name) {
+  return starts_with_any(name, {"rwsem_", "mutex_lock", "percpu_down_", "percpu_rwsem_",
+                                "rt_mutex_slowlock", "rwbase_"});
 }
 
 std::string_view lock_class(std::uint32_t flags) {
@@ -77,8 +81,8 @@ KernelLocks::KernelLocks(std::string_view kallsyms) {
   const std::vector<KallsymsLine> symbols = core_symbols(kallsyms);
   text_ = between(symbols, "_stext", "_etext");
   data_ = between(symbols, "_sdata", "_end");
-  locking_ = {between(symbols, "__sched_text_start", "__sched_text_end"),
-              between(symbols, "__lock_text_start", "__lock_text_end")};
+  spinning_ = {between(symbols, "__lock_text_start", "__lock_text_end")};
+  sleeping_ = {between(symbols, "__sched_text_start", "__sched_text_end")};
   for (std::size_t i = 0; i + 1 < symbols.size(); ++i) {
     const KallsymsLine& symbol = symbols[i];
     if (data_.holds(symbol.address)) {
@@ -87,11 +91,14 @@ KernelLocks::KernelLocks(std::string_view kallsyms) {
       if (name.empty() || name.starts_with('_')) name = symbol.name;
       continue;
     }
-    const bool tracing = is_tracing_function(symbol.name);
-    if (!tracing && !is_locking_function(symbol.name)) continue;
+    std::vector<Range>* ranges = is_tracing_function(symbol.name)    ? &tracing_
+                                 : is_spinning_function(symbol.name) ? &spinning_
+                                 : is_sleeping_function(symbol.name) ? &sleeping_
+                                                                     : nullptr;
+    if (ranges == nullptr) continue;
     std::size_t next = i + 1;
     while (next + 1 < symbols.size() && symbols[next].address == symbol.address) ++next;
-    (tracing ? tracing_ : locking_).push_back({symbol.address, symbols[next].address});
+    ranges->push_back({symbol.address, symbols[next].address});
   }
 }
 
@@ -107,8 +114,8 @@ std::string KernelLocks::name(std::uint64_t subject, std::uint32_t flags) const 
   return fmt::format("{}+{:#x} ({})", variable->second, offset, kind);
 }
 
-std::span<const std::uint64_t> KernelLocks::from_caller(
-    std::span<const std::uint64_t> frames) const {
+std::span<const std::uint64_t> KernelLocks::from_caller(std::span<const std::uint64_t> frames,
+                                                        std::uint32_t flags) const {
   frames = frames.first(std::find(frames.begin(), frames.end(), 0) - frames.begin());
   if (frames.empty() || !knows_code()) return frames;
   const auto top_is_in = [&](const std::vector<Range>& ranges) {
@@ -119,7 +126,8 @@ std::span<const std::uint64_t> KernelLocks::from_caller(
   while (frames.size() > 1 && (!text_.holds(frames.front()) || top_is_in(tracing_))) {
     frames = frames.subspan(1);
   }
-  while (frames.size() > 1 && top_is_in(locking_)) frames = frames.subspan(1);
+  const bool spins = (flags & (bpf::kLockSpins | bpf::kLockMutex)) == bpf::kLockSpins;
+  while (frames.size() > 1 && top_is_in(spins ? spinning_ : sleeping_)) frames = frames.subspan(1);
   return frames;
 }
 

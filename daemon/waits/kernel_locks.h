@@ -30,14 +30,15 @@ class KernelLocks {
   // "mmap_lock (rwsem, read)", or the class alone: "spinlock".
   [[nodiscard]] std::string name(std::uint64_t subject, std::uint32_t flags) const;
   // `frames` without the tracing and locking code at their start, or the zeros at their end.
-  [[nodiscard]] std::span<const std::uint64_t> from_caller(
-      std::span<const std::uint64_t> frames) const;
+  [[nodiscard]] std::span<const std::uint64_t> from_caller(std::span<const std::uint64_t> frames,
+                                                           std::uint32_t flags) const;
 
  private:
   Range text_;
   Range data_;
   std::vector<Range> tracing_;
-  std::vector<Range> locking_;
+  std::vector<Range> spinning_;
+  std::vector<Range> sleeping_;  // The scheduler too, which is a true caller of spinlocks.
   std::map<std::uint64_t, std::string> variables_;
 };
 

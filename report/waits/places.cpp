@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kBriefFrames = 6;
 constexpr std::size_t kBriefNameWidth = 48;
+constexpr std::size_t kBriefWidth = 90;  // No frame is added after this.
 
 // What every stack starts with says nothing of this one.
 bool is_start_up_code(const std::string& name) {
@@ -60,13 +61,16 @@ std::string Places::list(const Chain& chain, std::size_t from, std::size_t to,
                          std::size_t most) const {
   const bool to_root = to == chain.functions.size();
   if (to_root && !chain.truncated) {
+    // A stripped program's _start has no name to know it by.
+    if (to > from + 2 && functions_.name(chain.functions[to - 2]).starts_with("__libc_start_"))
+      --to;
     while (to > from + 1 && is_start_up_code(functions_.name(chain.functions[to - 1]))) --to;
   }
   std::string text;
-  for (std::size_t at = from; at < std::min(to, from + most); ++at) {
+  for (std::size_t at = from; at < to; ++at) {
+    if (at == from + most || text.size() > kBriefWidth) return text + " < ...";
     text += (at == from ? "" : " < ") + short_name(chain.functions[at]);
   }
-  if (to > from + most) return text + " < ...";
   return to_root && chain.truncated && to > from ? text + " < [truncated]" : text;
 }
 

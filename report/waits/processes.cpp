@@ -20,6 +20,7 @@ constexpr std::size_t kCommandWidth = 64;
 constexpr std::size_t kDeepestIndent = 24;
 constexpr std::size_t kSlowestSources = 10;
 constexpr std::size_t kIdleStretches = 10;
+constexpr double kNotableLoad = 0.2;  // CPUs
 
 std::string command_of(const Process& process) {
   std::string command = process.command_line;
@@ -47,7 +48,8 @@ class ProcessText {
  public:
   ProcessText(const Profile& profile, const ProcessTree& tree, const CpuLoad& load,
               const WaitOptions& options)
-      : tree_(tree),
+      : profile_(profile),
+        tree_(tree),
         load_(load),
         options_(options),
         range_(profile.range()),
@@ -75,7 +77,7 @@ class ProcessText {
     if (options_.threshold < 0 && weights.size() > kProcessesApart) {
       std::vector<Nanoseconds> sorted = weights;
       std::sort(sorted.begin(), sorted.end(), std::greater());
-      least = std::max(sorted[kProcessesApart] + 1, range_.length() / 200);
+      least = std::max(sorted[kProcessesApart] + 1, range_.length() / 100);
     }
     shown_.resize(weights.size());
     for (std::size_t i = weights.size(); i-- > 0;) {
@@ -222,11 +224,20 @@ class ProcessText {
     }
   }
 
+  void add_other_load(double own) {
+    const double all = percent_of_time(profile_.busy_time, profile_.busy_time + profile_.idle_time);
+    const double others = all / 100 * load_.cpus() - own;
+    if (others < kNotableLoad) return;
+    text_ +=
+        fmt::format("Others kept {:.2f} busy, and may have used what these left idle.\n", others);
+  }
+
   void add_idle_time() {
     if (!load_.known()) return;
     const double busy = load_.busy_cpus(range_).value_or(0);
     text_ += fmt::format("\nThese processes kept {:.2f} of {} busy on average.\n", busy,
                          counted(load_.cpus(), "CPU", "CPUs"));
+    add_other_load(busy);
     std::vector<IdleStretch> stretches = load_.idle_stretches();
     if (options_.threshold != 0) {
       std::erase_if(stretches, [](const IdleStretch& idle) { return idle.range.length() < kTick; });
@@ -249,6 +260,7 @@ class ProcessText {
     }
   }
 
+  const Profile& profile_;
   const ProcessTree& tree_;
   const CpuLoad& load_;
   const WaitOptions& options_;

@@ -9,7 +9,8 @@ Detail detail_for(WaitView view, Nanoseconds length) {
   if (view == WaitView::kProcesses) {
     return {.threads = true, .processes = true, .time_step = load_step(length)};
   }
-  return {.stacks = true, .threads = view == WaitView::kWall};
+  const bool wall = view == WaitView::kWall;
+  return {.stacks = true, .threads = wall, .processes = wall};
 }
 
 WaitReport wait_report(WaitView view, const Profile& profile, const WaitOptions& options) {

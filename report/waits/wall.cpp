@@ -8,6 +8,7 @@
 #include "libop/base/text.h"
 #include "report/waits/common.h"
 #include "report/waits/places.h"
+#include "report/waits/process_tree.h"
 
 namespace oprof {
 namespace {
@@ -31,7 +32,7 @@ struct Part {
 
 // One thread, or several that share a row.
 struct ThreadGroup {
-  const Task* task = nullptr;  // Null for several.
+  const Task* task = nullptr;
   std::string name;
   std::size_t threads = 1;
   Nanoseconds time = 0;
@@ -49,11 +50,31 @@ struct ThreadGroup {
   }
 };
 
-// Longest first. A thread that changed its name goes by the one that it had longest.
+// Longest first, and among those of much the same length, the most active. In a profile of a whole
+// machine, a long life says only that a thread was there.
+void rank_threads(const Profile& profile, std::vector<ThreadGroup>& threads) {
+  const Nanoseconds step = std::max<Nanoseconds>(profile.range().length() / 20, 1);
+  const auto rank = [&](const ThreadGroup& thread) {
+    return std::tuple(profile.system_wide ? 0 : (thread.time + step / 2) / step,
+                      thread.states[kRunning] + thread.states[kRunnable], thread.time);
+  };
+  std::stable_sort(threads.begin(), threads.end(),
+                   [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
+}
+
+// A thread that changed its name goes by that of its last exec, else by the one it had longest.
 std::vector<ThreadGroup> sum_threads(const Profile& profile, const CpuClock& clock) {
   using Identity = std::tuple<HostId, std::uint32_t, WallTime, std::uint32_t>;
   std::map<Identity, ThreadGroup> threads;
+  const ProcessTree tree(profile);
   std::vector<Nanoseconds> task_times(profile.tasks.size());
+  const auto claim = [&](std::size_t id) {
+    const Task& task = profile.tasks[id];
+    const std::optional<std::size_t> node = tree.node_of_task[id];
+    return std::pair(task.tid == task.pid && node &&
+                         tree.nodes[*node].process->name == profile.strings[task.comm],
+                     task_times[id]);
+  };
   for (const Count& count : profile.counts) {
     const bool off_cpu = profile.events[count.event].kind == EventKind::kOffCpu;
     const Spent spent = off_cpu ? Spent::of(count) : Spent{count.samples, clock.time_of(count)};
@@ -69,8 +90,7 @@ std::vector<ThreadGroup> sum_threads(const Profile& profile, const CpuClock& clo
     thread.parts[state].push_back({&count, spent});
     thread.parked = thread.parked && subject == kParkedSubject;
     task_times[count.task] += spent.time;
-    if (thread.task == nullptr ||
-        task_times[count.task] > task_times[thread.task - profile.tasks.data()]) {
+    if (thread.task == nullptr || claim(count.task) > claim(thread.task - profile.tasks.data())) {
       thread.task = &task;
     }
   }
@@ -80,8 +100,7 @@ std::vector<ThreadGroup> sum_threads(const Profile& profile, const CpuClock& clo
     thread.name = profile.strings[thread.task->comm];
     sorted.push_back(std::move(thread));
   }
-  std::stable_sort(sorted.begin(), sorted.end(),
-                   [](const auto& a, const auto& b) { return a.time > b.time; });
+  rank_threads(profile, sorted);
   return sorted;
 }
 
@@ -92,7 +111,8 @@ std::string thread_title(const ThreadGroup& thread) {
 }
 
 // The rows of the text: the longest threads, the rest by name, and the parked ones last.
-std::vector<ThreadGroup> fold_threads(const std::vector<ThreadGroup>& threads, double threshold) {
+std::vector<ThreadGroup> fold_threads(const Profile& profile,
+                                      const std::vector<ThreadGroup>& threads, double threshold) {
   Nanoseconds total = 0;
   for (const ThreadGroup& thread : threads) total += thread.parked ? 0 : thread.time;
   std::vector<ThreadGroup> rows;
@@ -106,19 +126,26 @@ std::vector<ThreadGroup> fold_threads(const std::vector<ThreadGroup>& threads, d
       rows.push_back(thread);
       rows.back().name = thread_title(thread);
     } else {
-      by_name.try_emplace(thread.name, ThreadGroup{.threads = 0}).first->second.absorb(thread);
+      const auto [group, is_first] = by_name.try_emplace(thread.name, thread);
+      if (!is_first) group->second.absorb(thread);
     }
   }
+  std::vector<ThreadGroup> groups;
+  groups.reserve(by_name.size());
+  for (auto& [name, group] : by_name) {
+    group.name = group.threads == 1
+                     ? thread_title(group)
+                     : fmt::format("{} ({} threads)", printable(name), group.threads);
+    groups.push_back(std::move(group));
+  }
+  rank_threads(profile, groups);
   ThreadGroup others{.threads = 0};
-  std::size_t names = 0;
-  for (const auto* entry : by_time(by_name)) {
-    if (++names > kNamesApart) {
-      others.absorb(entry->second);
-      continue;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    if (i < kNamesApart) {
+      rows.push_back(std::move(groups[i]));
+    } else {
+      others.absorb(groups[i]);
     }
-    rows.push_back(entry->second);
-    rows.back().name = fmt::format("{} ({})", printable(entry->first),
-                                   counted(entry->second.threads, "thread", "threads"));
   }
   others.name = counted(others.threads, "other thread", "other threads");
   if (others.threads != 0) rows.push_back(others);
@@ -253,7 +280,7 @@ WaitReport wall_report(const Profile& profile, const WaitOptions& options) {
   require_counts_of(profile, EventKind::kOffCpu, "--wall", "OFF_CPU", "operf --wall");
   const CpuClock clock(profile);
   const std::vector<ThreadGroup> threads = sum_threads(profile, clock);
-  const std::vector<ThreadGroup> rows = fold_threads(threads, options.threshold);
+  const std::vector<ThreadGroup> rows = fold_threads(profile, threads, options.threshold);
   Places places(profile, options.demangling);
 
   WaitReport report{

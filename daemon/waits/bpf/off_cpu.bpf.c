@@ -6,6 +6,7 @@ struct wait_state {
   __u64 woken;
   __u32 blocked;  // Else it was preempted, and is runnable from the start.
   __u32 cpu;
+  __u32 is_new;  // It has yet to run.
   __u32 waker_kind;
   __u32 waker_tid;
   char waker[kNameSize];
@@ -90,6 +91,7 @@ int on_waking(__u64* arguments) {
 
 static __always_inline void begin_wait(struct thread* thread, bool blocked, __u64 now) {
   thread->state.blocked = blocked;
+  thread->state.is_new = 0;
   thread->state.cpu = bpf_get_smp_processor_id();
   thread->began = now;
   barrier();
@@ -116,9 +118,12 @@ static __always_inline void name_waker(struct wait_key* key, struct wait_state* 
   __builtin_memcpy(key->waker, state->waker, sizeof key->waker);
 }
 
-static __always_inline void take_kernel_frames(struct scratch* scratch, struct task_struct* task) {
+static __always_inline void take_kernel_frames(struct scratch* scratch, struct thread* thread,
+                                               struct task_struct* task) {
   set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->record.kernel_frames,
                                                 sizeof scratch->record.kernel_frames, 0));
+  // A new thread's frame is the very start of a function, where the others follow a call.
+  scratch->record.kernel_frames[0] += thread->state.is_new;
 }
 
 static __always_inline void end_wait(struct recorder* recorder, struct cpu_context* context,
@@ -147,7 +152,7 @@ static __always_inline void end_wait(struct recorder* recorder, struct cpu_conte
     send_without_stack(control, scratch);
     return;
   }
-  take_kernel_frames(scratch, task);
+  take_kernel_frames(scratch, thread, task);
   if (in_user) save_registers(scratch, task);
   if (in_user && control->has_resume_hook) {
     context->resuming = (__u64)task;
@@ -208,7 +213,9 @@ int resume_probe(void* registers) { return resume(); }
 SEC("tp_btf/task_newtask")
 int always_fork(__u64* arguments) {
   struct thread* thread = follow_child((struct task_struct*)arguments[0]);
-  if (thread) begin_wait(thread, 0, bpf_ktime_get_ns());
+  if (!thread) return 0;
+  begin_wait(thread, 0, bpf_ktime_get_ns());
+  thread->state.is_new = 1;
   return 0;
 }
 
@@ -245,7 +252,8 @@ static __always_inline bool describe_unfinished(struct wait_control* control,
   for (int i = 0; i < 2; ++i) {
     if (record->waits[i].weight) record->waits[i].role = kUnfinishedWait;
   }
-  if (control->stacks || record->waits[0].key.user_ip == 0) take_kernel_frames(scratch, task);
+  if (control->stacks || record->waits[0].key.user_ip == 0)
+    take_kernel_frames(scratch, thread, task);
   return 1;
 }
 

@@ -128,7 +128,11 @@ void WaitProbe::attach_resume_hook() {
 
 void WaitProbe::set_enabled(bool enabled) {
   if (enabled == !measuring_.empty()) return;
-  if (!enabled) return measuring_.clear();
+  if (!enabled) {
+    // In reverse, so that no interrupt is seen to begin and not to end.
+    while (!measuring_.empty()) measuring_.pop_back();
+    return;
+  }
   const Nanoseconds now = monotonic_now();
   control_->pass_time = now;
   measuring_ = object_.attach_all("maybe_");

@@ -133,13 +133,15 @@ TEST_CASE("a lock has its name or its class, and the caller above the locking co
   CHECK(locks.name(bpf::kMmapLock, bpf::kLockWrite) == "mmap_lock (rwsem, write)");
   CHECK(locks.name(bpf::kSomeLock, bpf::kLockSpins | bpf::kLockMutex) == "mutex");
 
-  const auto callers = [&](const std::vector<std::uint64_t>& frames) {
-    const auto kept = locks.from_caller(frames);
+  const auto callers = [&](const std::vector<std::uint64_t>& frames,
+                           std::uint32_t flags = bpf::kLockWrite) {
+    const auto kept = locks.from_caller(frames, flags);
     return std::vector(kept.begin(), kept.end());
   };
   using Frames = std::vector<std::uint64_t>;
   CHECK(callers({0x8000, 0x1110, 0x1210, 0x1410, 0x1310, 0x1010, 0}) == Frames{0x1310, 0x1010});
   CHECK(callers({0x8000, 0x1110, 0x1410, 0x9010}) == Frames{0x9010});
+  CHECK(callers({0x8000, 0x1110, 0x1410, 0x1310}, bpf::kLockSpins) == Frames{0x1410, 0x1310});
   CHECK(callers({0, 0}).empty());
   CHECK_FALSE(KernelLocks("0000 T _stext\n0000 T _etext\n").knows_code());
 }
