@@ -26,8 +26,11 @@ keeps a bounded history.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# libpfm4 is loaded only when an event needs it, so dpkg-shlibdeps does not see it.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libpfm4, passwd")
+# These libraries are loaded only when they are needed, so dpkg-shlibdeps does not see them.
+# binutils brings libopcodes, and the objdump that stands in once that has changed its ABI.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "binutils, libpfm4, passwd")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS binutils-multiarch)
 set(CPACK_DEBIAN_PACKAGE_CONFLICTS oprofile)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 foreach(script postinst prerm postrm)

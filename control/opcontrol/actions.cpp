@@ -1,5 +1,6 @@
 #include "control/opcontrol/actions.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,6 +12,7 @@
 #include "daemon/directory/profiles.h"
 #include "daemon/settings/daemonrc.h"
 #include "daemon/settings/sampling_plan.h"
+#include "daemon/waits/waits.h"
 #include "events/open.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
@@ -22,6 +24,17 @@
 
 namespace oprof {
 namespace {
+
+// Only loading their programs tells whether the kernel takes them, and that is slow.
+void try_wait_events(const SamplingPlan& plan) {
+  SourceConfig config;
+  for (const ResolvedEvent& resolved : plan.sampling.events) {
+    if (!resolved.event.measures_waiting()) continue;
+    config.events.push_back(resolved.event);
+    config.events.back().stack_depth = plan.sampling.stack_depth;
+  }
+  if (!config.events.empty()) open_wait_source(config);
+}
 
 class ActionRun {
  public:
@@ -65,6 +78,9 @@ class ActionRun {
     plan_ = plan_sampling(
         daemon_stays ? changes_.applied_to(live_settings(*status, paths_.directory)) : stored);
     try_events_system_wide(*plan_);
+    const bool daemon_tries_first = (daemon_stays || launches_) && !actions_.stop &&
+                                    !actions_.save && !actions_.shutdown && !actions_.reset;
+    if (!daemon_tries_first) try_wait_events(*plan_);
     Settings to_store = stored;
     if (changes_.names_events()) to_store.events = plan_->settings.events;
     daemonrc_ = format_daemonrc(to_store);
@@ -192,6 +208,7 @@ void perform_actions(const std::string& directory, const Actions& actions,
         "use sudo, or profile a command of your own with `operf COMMAND`");
   }
   std::signal(SIGPIPE, SIG_IGN);
+  ::umask(022);  // The group must be able to read the settings.
   ActionRun(directory, actions, changes).run();
 }
 

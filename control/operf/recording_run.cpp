@@ -104,7 +104,9 @@ class RecordingRun {
     if (failure)
       throw Error(std::string("the profile is incomplete: ") + failure->what(), failure->fix());
     announce_end(collector.statistics(), whole_command, directory.paths().operf_log());
-    return whole_command ? command_->wait() : 0;
+    // Interrupting a command that only set the length is the usual way to stop early.
+    const bool stopped_early = interrupted_ && target().kind != Target::Kind::kCommand;
+    return whole_command && !stopped_early ? command_->wait() : 0;
   }
 
  private:
@@ -152,6 +154,7 @@ class RecordingRun {
     while (!(command_ && command_->poll()) && keep_waiting(deadline, true)) {
       while (const std::optional<signalfd_siginfo> signal = signals_->next()) {
         if (signal->ssi_signo == SIGCHLD) continue;
+        interrupted_ = true;
         if (!command_) return;
         // The terminal has told the command too, which may well take Ctrl-C and carry on.
         if (signal->ssi_code == SI_KERNEL && signal->ssi_signo != SIGHUP) continue;
@@ -219,6 +222,7 @@ class RecordingRun {
   UniqueFd process_;
   std::optional<HeldCommand> command_;
   std::optional<SignalQueue> signals_;
+  bool interrupted_ = false;
 };
 
 }  // namespace

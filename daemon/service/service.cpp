@@ -78,8 +78,12 @@ void Service::run() {
       log_.write(error.describe());
     }
     server_->serve([this](const Request& request) { return handle(request); });
-    page_->publish(status());
+    const DaemonStatus now = status();
+    page_->publish(now);
     if (options_.verbose) log_progress();
+    // Staying would look like a pause, and leave a gap that no service manager would mend.
+    if (sampling_ && !now.sampling)
+      throw Error("sampling has failed", "see " + paths_.daemon_log());
   }
   Launch::announce_stopping();
   try {
@@ -142,10 +146,12 @@ bool Service::perform(const Request& request) {
 }
 
 bool Service::set_sampling(bool sampling) {
-  if (collector_->statistics().sampling == sampling) return false;
+  if (sampling_ == sampling) return false;
   if (sampling) {
     collector_->start();
+    sampling_ = true;
   } else {
+    sampling_ = false;  // Even if the dump that follows the pause fails.
     collector_->pause();
   }
   log_.write(sampling ? "sampling" : "paused");
@@ -164,8 +170,8 @@ void Service::configure(const std::string& daemonrc) {
 }
 
 void Service::reset() {
-  // A binary that was copied just now may belong to samples that are still in the rings.
-  const WallTime keep_images_since = wall_now() - kMinute;
+  // The next segment touches or copies again what it uses. File times lag by up to a kernel tick.
+  const WallTime keep_images_since = wall_now() - 20 * kMillisecond;
   replace_current([&] { trash_profile(paths_.directory, "current"); });
   log_.write("erased the current profile");
   housekeeper_.exclusively([&] {

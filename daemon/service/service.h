@@ -34,7 +34,7 @@ class Service {
   // On return it samples, unless asked to start paused, and takes requests.
   Service(ServiceOptions options, SessionLock lock, const SamplingPlan& plan);
 
-  // Until it is told to end.
+  // Until it is told to end. Throws if the collector fails.
   void run();
   // The clients that wait for the daemon to have ended.
   std::vector<UniqueFd> take_leavers() { return server_->take_leavers(); }
@@ -70,6 +70,7 @@ class Service {
   WallTime started_ = wall_now();
   Nanoseconds next_limit_check_ = 0;
   Nanoseconds next_progress_ = 0;
+  bool sampling_ = false;  // As last asked for.
   bool ending_ = false;
 };
 

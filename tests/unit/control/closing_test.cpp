@@ -1,0 +1,45 @@
+#include "control/operf/closing.h"
+
+#include <catch2/catch.hpp>
+
+#include "libop/base/text.h"
+
+namespace oprof::test {
+namespace {
+
+// A command that took 1.5 s in user mode and 0.5 s in the kernel.
+RunFacts run_with(EventKind kind, std::uint64_t samples) {
+  const Nanoseconds sampled = kind == EventKind::kTimer ? samples * kMillisecond : -1;
+  return {
+      .settings = {.events = {{.event = {.kind = kind, .frequency_hz = 1000}, .spec = "E"}}},
+      .statistics = {.events = {{"E", samples}}, .samples = samples, .sampled_cpu_time = sampled},
+      .command = CpuTimes{1500 * kMillisecond, 500 * kMillisecond}};
+}
+
+std::string closing_text(const RunFacts& facts) { return join(closing_lines(facts), "\n"); }
+
+TEST_CASE("operf's last line gives the share of the CPU time that was sampled") {
+  CHECK(closing_text(run_with(EventKind::kTimer, 1980)) ==
+        "Sampled 99% of the command's CPU time (1.98 s of 2.00 s), in 1980 samples.");
+  CHECK(closing_text(run_with(EventKind::kHardware, 1980)) ==
+        "Sampled about 99% of the command's CPU time (1.98 s of 2.00 s), in 1980 samples.");
+  CHECK(closing_text(run_with(EventKind::kSoftware, 1)) ==
+        "Took 1 sample in the command's 2.00 s of CPU time.");
+}
+
+TEST_CASE("a shortfall is split between the kernel and short processes") {
+  RunFacts facts = run_with(EventKind::kTimer, 500);
+  facts.saw_kernel = false;
+  facts.statistics.per_cpu = false;
+  CHECK_THAT(closing_text(facts), Catch::Contains("0.50 s in the kernel") &&
+                                      Catch::Contains("1.00 s, most likely in short processes") &&
+                                      Catch::Contains("Sampled 25%"));
+}
+
+TEST_CASE("losses are many above 0.01%") {
+  CHECK_FALSE(lost_many({.samples = 9999, .losses = {{LossCause::kRingFull, 1}}}));
+  CHECK(lost_many({.samples = 9998, .losses = {{LossCause::kRingFull, 1}}}));
+}
+
+}  // namespace
+}  // namespace oprof::test
