@@ -160,23 +160,15 @@ void RingSet::set_enabled(bool enabled) {
   }
 }
 
+// PERF_EVENT_IOC_PERIOD will not do: a timer's samples go on stating its first period, others
+// state none and need a new id to tell them by, and children keep the period that they inherited.
 bool RingSet::set_period(std::size_t channel, std::uint64_t period) {
   std::vector<Encoding>& encodings = channels_[channel].resolved.encodings;
   const std::vector<Encoding> before = encodings;
   for (Encoding& encoding : encodings) encoding.attr.sample_period = period;
-  // Samples that do not say their period need a new id for it. Children keep the period that they
-  // inherited, so they too need a new event.
-  if (channels_[channel].inherited || !(encodings[0].attr.sample_type & PERF_SAMPLE_PERIOD)) {
-    if (reopen(channel)) return true;
-    encodings = before;
-    return false;
-  }
-  for (const auto& cpu : cpus_) {
-    for (const Counter& counter : cpu->counters) {
-      if (counter.channel == channel) ioctl(counter.fd.get(), PERF_EVENT_IOC_PERIOD, &period);
-    }
-  }
-  return true;
+  if (reopen(channel)) return true;
+  encodings = before;
+  return false;
 }
 
 bool RingSet::reopen(std::size_t channel) {
@@ -189,19 +181,24 @@ bool RingSet::reopen(std::size_t channel) {
   }
   if (!complete) return false;
 
-  // Closing a probe takes many milliseconds, so the old ones are only disabled until the new run.
-  std::vector<Counter> old;
+  std::vector<UniqueFd> old;
   for (const auto& cpu : cpus_) {
     for (Counter& counter : cpu->counters) {
       if (counter.channel != channel) continue;
       ioctl(counter.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
       ioctl(counter.fd.get(), PERF_EVENT_IOC_ID, &cpu->closed_ids.emplace_back());
       cpu->lost_by_closed += read_counter(counter.fd).lost;
-      old.push_back(std::move(counter));
+      old.push_back(std::move(counter.fd));
     }
     std::erase_if(cpu->counters, [](const Counter& counter) { return !counter.fd; });
   }
   adopt(std::move(opened));
+  // Closing a probe takes tens of milliseconds on each CPU, which the rings cannot wait for.
+  closing_ = std::async(std::launch::async,
+                        [earlier = std::move(closing_), old = std::move(old)]() mutable {
+                          earlier = {};
+                          old.clear();
+                        });
   return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <vector>
@@ -90,6 +91,7 @@ class RingSet {
   std::vector<Channel> channels_;
   std::vector<std::unique_ptr<Cpu>> cpus_;
   bool enabled_ = false;
+  std::future<void> closing_;
 };
 
 }  // namespace oprof

@@ -84,6 +84,9 @@ void TaskTable::read_program(const ProcessPointer& process, const ProcessStatus&
   const std::uint32_t pid = process->record.pid;
   const std::uint32_t witness = adopt_threads(process, status, time);
   process->kernel_thread = status.kernel_thread;
+  if (const auto first = threads_.find(pid); status.zombie && first != threads_.end()) {
+    end_thread(first->second, time);
+  }
   if (witness == 0 || process->awaits_exec) return;
   process->record.end = 0;
   mark_changed(process);
@@ -116,9 +119,10 @@ void TaskTable::recover(const ProcessPointer& process, Nanoseconds time) {
   // A young child may have called exec unseen. Better no names than its parent's.
   if (process->borrowed_code && !process->kernel_thread) process->space = {};
   if (!status) return;
+  if (status->zombie && status->threads <= 1) return end_threads_of(*process, tidied_at_);
   // The kernel's start time is the earlier, unless the pid has been used again or the clock set.
   if (start_of(*status) > process->record.start + 5 * kStartTimeStep) {
-    end_threads_of(*process, time);
+    end_threads_of(*process, tidied_at_);
     if (config_.root_pid != 0 && !processes_.contains(status->parent_pid)) {
       processes_.erase(pid);
     } else {
@@ -202,7 +206,7 @@ void TaskTable::survey(Nanoseconds now) {
   surveyed_at_ = now;
   for (auto& [tid, thread] : threads_) {
     if (thread.live && !config_.procfs->has_thread(thread.process->record.pid, tid)) {
-      end_thread(thread, now);
+      end_thread(thread, tidied_at_);
     }
   }
   for (const pid_t pid : present) {

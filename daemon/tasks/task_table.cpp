@@ -275,6 +275,7 @@ const std::shared_ptr<TaskIdentity>& TaskTable::identify(TrackedThread& thread, 
 }
 
 void TaskTable::tidy(Nanoseconds now) {
+  tidied_at_ = now;
   read_command_lines(now);
   if (survey_due_ && now - surveyed_at_ > kSecond) survey(now);
   forget_departed(now);

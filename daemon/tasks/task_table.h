@@ -163,6 +163,7 @@ class TaskTable {
   Nanoseconds last_exec_ = 0;
   std::uint64_t epoch_ = 1;
   Nanoseconds uncertain_until_ = 0;
+  Nanoseconds tidied_at_ = 0;  // What vanished unseen is taken to have ended then.
   Nanoseconds surveyed_at_ = 0;
   bool survey_due_ = false;
 };

@@ -1,0 +1,139 @@
+#include <sched.h>
+
+#include <algorithm>
+#include <catch2/catch.hpp>
+#include <map>
+
+#include "libop/base/text.h"
+#include "tests/e2e/collector/stored.h"
+#include "tests/support/paths.h"
+#include "tests/support/skip.h"
+
+namespace oprof::test {
+namespace {
+
+// The timer also counts time that a hypervisor took away, which a thread's own clock leaves out.
+double stolen_seconds() {
+  const std::string stat = read_file("/proc/stat");
+  return std::stod(std::string(split_words(stat).at(8))) /
+         static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
+TEST_CASE("shares are within 2 points of the truth, and the total within 5%") {
+  NEEDS_ROOT();
+  const TempDir work;
+  const std::string shares = build_workload(work, "shares.c");
+  const TestDaemon daemon("--event=TIMER:4000Hz --start");
+  const double stolen_before = stolen_seconds();
+  const std::string truth = output_of(shares + " 2");
+  const double stolen = stolen_seconds() - stolen_before;
+  const Stored stored(daemon.path(), {"image:" + shares});
+
+  const double in_all =
+      stored.seconds_in("heavy") + stored.seconds_in("medium") + stored.seconds_in("light");
+  for (const std::string name : {"heavy", "medium", "light"}) {
+    CHECK(100 * stored.seconds_in(name) / in_all == Approx(printed_number(truth, name)).margin(2));
+  }
+  const double cpu_seconds = printed_number(truth, "cpu_seconds");
+  CHECK(stored.sum(&Count::samples) >= 0.95 * (cpu_seconds - stolen) * 4000);
+  CHECK(stored.sum(&Count::samples) <= 1.05 * (cpu_seconds + stolen) * 4000);
+}
+
+TEST_CASE("two equal threads come out equal, each on its own CPU") {
+  NEEDS_ROOT();
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  SKIP_UNLESS(CPU_COUNT(&allowed) >= 2, "it needs two CPUs");
+  const TempDir work;
+  const Recorded recorded("-e TIMER " + build_workload(work, "twins.c", "-O2 -pthread") + " 0.7");
+  const Stored stored(recorded.path());
+
+  for (const std::string name : {"castor", "pollux"}) {
+    const double cpu = printed_number(recorded.operf.out, name);
+    CHECK(stored.seconds_in(name) == Approx(0.7).epsilon(0.15));
+    CHECK(stored.sum(&Count::samples, [&](const Count& count) {
+      return stored.function_of(count) == name && count.cpu != cpu;
+    }) <= 1);
+  }
+}
+
+TEST_CASE("real programs, short ones included, leave under 0.1% of samples without an image") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("g++");
+  NEEDS_PROGRAM("sqlite3");
+  NEEDS_PROGRAM("xz");
+  const Recorded recorded("-e TIMER bash " + source_path("tests/workloads/mixed.sh"));
+  const Stored stored(recorded.path());
+  const double all = stored.sum(&Count::samples);
+  CHECK(all > 1000);
+  CHECK(stored.sum(&Count::samples, [&](const Count& count) {
+    return stored.image_at(count.leaf).kind == ImageKind::kUnmapped;
+  }) < all / 1000);
+  CHECK(stored.losses.empty());
+  CHECK(std::count_if(stored.processes.begin(), stored.processes.end(),
+                      [](const Process& process) { return process.name == "true"; }) == 1500);
+}
+
+TEST_CASE("operf samples at least 90% of the CPU time of 800 short pipelines") {
+  NEEDS_ROOT();
+  const Recorded recorded(
+      "-e TIMER:4000Hz bash -c 'for i in $(seq 800); do /bin/echo $i | cat; done >/dev/null'");
+  const std::string& said = recorded.operf.err;
+  const double used = std::stod(said.substr(said.find(" s of ") + 6));
+  CHECK(Stored(recorded.path()).sum(&Count::weight) / kSecond >= 0.9 * used);
+}
+
+TEST_CASE("our top symbols are perf's, on one run of a real program") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("perf");
+  NEEDS_PROGRAM("sqlite3");
+  const TempDir work;
+  work.write("query.sql",
+             "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500000) "
+             "SELECT max(printf('%x', i * 7919)) FROM n;");
+  const Recorded recorded(
+      "-e TIMER:3001Hz perf record -q -N -B --no-bpf-event -e cpu-clock -F 2999 -o perf.data "
+      "sqlite3 :memory: '.read query.sql'",
+      work.path());
+  const Stored ours(recorded.path(), {"comm:sqlite3"});
+  const std::string report =
+      output_of("perf report -q -n --stdio --sort sym -t '|' -i perf.data", work.path());
+
+  int compared = 0;
+  for (const std::string_view line : split(report, '\n')) {
+    const std::vector<std::string_view> fields = split(line, '|');
+    if (fields.size() < 3 || !trim(fields[2]).starts_with("[.] sqlite3")) continue;
+    const std::string name(trim(fields[2]).substr(4));
+    const double theirs = std::stod(std::string(fields[1]));
+    INFO(name);
+    CHECK(ours.seconds_in(name) * 3001 == Approx(theirs).margin(6 * std::sqrt(2 * theirs) + 5));
+    if (++compared == 5) break;
+  }
+  CHECK(compared == 5);
+}
+
+TEST_CASE("a process has its name, command line and CPU time, with and without privilege") {
+  NEEDS_ROOT();
+  SKIP_UNLESS(nobody_can_profile(), "users may not profile here");
+  const TempDir work;
+  const std::string lives = build_workload(work, "task-lives.c", "-O2 -pthread");
+  const std::string mode = GENERATE("orphan-thread", "exec-from-thread");
+  const std::string operf = "operf -e TIMER -d " + work.path() + "/open/session bash -c '" + lives +
+                            " " + mode + "; true'";
+  output_of("mkdir -m 777 open", work.path());
+  output_of(GENERATE(true, false) ? operf : as_nobody(operf));
+  const Stored stored(work / "open/session");
+
+  CHECK(stored.seconds_in("spin") == Approx(0.2).epsilon(0.4));
+  REQUIRE(stored.processes.size() == 2);
+  const Process& shell = stored.processes[0];
+  const Process& child = stored.processes[1];
+  CHECK((shell.name == "bash" && child.name == "task-lives" && child.parent_pid == shell.pid));
+  CHECK((child.end != 0 && child.end <= shell.end));
+  CHECK(static_cast<double>(child.cpu_time) / kSecond == Approx(0.22).epsilon(0.4));
+  CHECK(shell.cpu_time >= 0);
+  if (mode == "exec-from-thread") CHECK(child.command_line == lives + '\0' + "spin");
+}
+
+}  // namespace
+}  // namespace oprof::test
