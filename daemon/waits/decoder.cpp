@@ -164,6 +164,7 @@ void WaitDecoder::end_epoch(std::uint32_t epoch) {
 
 void WaitDecoder::emit(InjectedSample sample, const bpf::wait_key& key, Bytes record,
                        SampleSink& sink) {
+  if (!with_kernel_ && key.user_ip == 0) return;
   sample.event = event_;
   sample.pid = key.pid;
   sample.tid = key.tid;
@@ -212,6 +213,7 @@ void WaitDecoder::set_stack(InjectedSample& sample, const bpf::wait_key& key, By
     const auto end = whole || kept.empty() ? kept.end() : kept.begin() + 1;
     frames_ = std::vector(kept.begin(), end);
   }
+  if (!with_kernel_) frames_.clear();
   // Even the innermost frame is a return address, and a leaf is to be inside its instruction.
   if (!frames_.empty()) --frames_.front();
   sample.kernel_frames = frames_;

@@ -19,6 +19,9 @@ class WaitDecoder {
   WaitDecoder(EventKind kind, std::uint32_t event, std::uint64_t register_mask,
               KernelLocks locks = KernelLocks());
 
+  // From now on stacks are their user part alone, and kernel threads are left out.
+  void leave_out_kernel() { with_kernel_ = false; }
+
   // One record from the ring. An example is kept until the totals of its epoch come.
   void add_record(Bytes record, SampleSink& sink);
   // One total of the epoch that is ending.
@@ -45,6 +48,7 @@ class WaitDecoder {
   std::uint32_t event_;
   std::uint64_t register_mask_;
   KernelLocks locks_;
+  bool with_kernel_ = true;
   std::unordered_multimap<std::string, Example> examples_;
 
   // What the sample being emitted borrows.

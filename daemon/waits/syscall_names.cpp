@@ -4,7 +4,11 @@
 
 #include <initializer_list>
 #include <iterator>
+#include <string_view>
 #include <vector>
+
+#include "daemon/waits/arm32_syscalls.h"
+#include "libop/base/text.h"
 
 namespace oprof {
 namespace {
@@ -64,8 +68,8 @@ constexpr const char* kCommonCalls[] = {"pidfd_send_signal",
                                         "file_getattr",
                                         "file_setattr"};
 
-std::vector<const char*> by_number(std::initializer_list<NumberedCall> calls) {
-  std::vector<const char*> names(kFirstCommonCall);
+std::vector<std::string_view> by_number(std::initializer_list<NumberedCall> calls) {
+  std::vector<std::string_view> names(kFirstCommonCall);
   names.insert(names.end(), std::begin(kCommonCalls), std::end(kCommonCalls));
   names.resize(1024);
   for (const NumberedCall& call : calls) {
@@ -74,17 +78,28 @@ std::vector<const char*> by_number(std::initializer_list<NumberedCall> calls) {
   return names;
 }
 
+std::vector<std::string_view> compat_names() {
+  std::vector<std::string_view> names = by_number({
+#include "compat_syscalls.inc"
+  });
+#if defined(__aarch64__)
+  const std::vector<std::string_view> listed = split_words(kArm32Syscalls);
+  for (std::size_t number = 0; number < listed.size(); ++number) {
+    if (listed[number] != "-") names[number] = listed[number];
+  }
+#endif
+  return names;
+}
+
 }  // namespace
 
 std::string syscall_name(std::uint32_t number, bool is_32_bit) {
-  static const std::vector<const char*> native = by_number({
+  static const std::vector<std::string_view> native = by_number({
 #include "native_syscalls.inc"
   });
-  static const std::vector<const char*> compat = by_number({
-#include "compat_syscalls.inc"
-  });
-  const std::vector<const char*>& names = is_32_bit ? compat : native;
-  if (number < names.size() && names[number] != nullptr) return names[number];
+  static const std::vector<std::string_view> compat = compat_names();
+  const std::vector<std::string_view>& names = is_32_bit ? compat : native;
+  if (number < names.size() && !names[number].empty()) return std::string(names[number]);
   return (is_32_bit ? "syscall32_" : "syscall_") + std::to_string(static_cast<int>(number));
 }
 

@@ -126,7 +126,7 @@ static void known(void) {
   short_nap();
   print_blocked("short_nap", before);
   pthread_mutex_unlock(&mutex);
-  spin(300 * kMillisecond);
+  spin(200 * kMillisecond);
   for (int i = 0; i < 2; ++i) pthread_join(threads[i], NULL);
   const struct times end = now();
   printf("wall %lld\nrunning %lld\n", end.wall - begin.wall, end.running);

@@ -128,14 +128,18 @@ static __always_inline __u64 current_period(struct recorder* recorder, __u64 now
 static __always_inline __u64 add_to_total(void* table, struct wait_report* wait) {
   struct wait_total* total = bpf_map_lookup_elem(table, &wait->key);
   if (!total) {
-    struct wait_total first = {1, wait->weight, wait->weight, wait->end - wait->weight, wait->end};
+    struct wait_total first = {1, wait->weight, wait->longest, wait->end - wait->weight, wait->end};
     return bpf_map_update_elem(table, &wait->key, &first, kCreateOnly) == 0;
   }
   // The key holds the CPU, so nothing else writes here.
   total->weight += wait->weight;
   total->end = wait->end;
-  if (wait->weight > total->longest) total->longest = wait->weight;
+  if (wait->longest > total->longest) total->longest = wait->longest;
   return ++total->count;
+}
+
+static __always_inline __u64 ring_eighths_used(struct wait_control* control) {
+  return bpf_ringbuf_query(&ring, kRingUsedBytes) * 8 / control->ring_size;
 }
 
 // Sums the wait, or gives it the role that it is to be sent in.
@@ -144,14 +148,15 @@ static __always_inline void account(struct recorder* recorder, struct wait_repor
   const __u32 taken = recorder->cpu->stacks_in_window;
   const bool has_place = recorder->control->stacks || wait->key.user_ip == 0;
   wait->role = kWholeWait;
-  if (wait->weight >= period || wait->weight != wait->longest) return;
-  if (has_place && taken < kStacksForAnyWait) return;
+  const bool by_itself = wait->weight >= period || wait->weight != wait->longest ||
+                         (has_place && taken < kStacksForAnyWait);
+  if (by_itself && ring_eighths_used(recorder->control) < 7) return;
 
   const __u64 count = recorder->scratch->record.epoch & 1 ? add_to_total(&odd_totals, wait)
                                                           : add_to_total(&even_totals, wait);
   if (count == 0) return;
   wait->role = kNoWait;
-  if (!has_place) return;
+  if (!has_place || by_itself) return;
   if ((bpf_get_prandom_u32() * period) >> 32 < wait->weight) {
     wait->role = kExampleWait;
     wait->share = period;
@@ -169,9 +174,9 @@ static __always_inline bool is_chosen(struct recorder* recorder) {
   return 1;
 }
 
-// Stacks give way when the ring is nearly full, so that the waits themselves still fit.
+// Stacks give way first when the ring fills, as when thousands of threads wake at once.
 static __always_inline bool has_room_for_stack(struct wait_control* control) {
-  return bpf_ringbuf_query(&ring, kRingUsedBytes) < control->ring_size / 4 * 3;
+  return ring_eighths_used(control) < 4;
 }
 
 static __always_inline void set_kernel_frames(struct scratch* scratch, long bytes) {
@@ -222,7 +227,7 @@ static __always_inline void send(struct wait_control* control, struct scratch* s
                                  __u64 size) {
   barrier_var(size);
   if (size > sizeof scratch->record + sizeof scratch->stack) return;
-  const bool urgent = bpf_ringbuf_query(&ring, kRingUsedBytes) > control->ring_size / 4;
+  const bool urgent = ring_eighths_used(control) >= 1;
   if (!bpf_ringbuf_output(&ring, &scratch->record, size,
                           urgent ? kRingForceWakeup : kRingNoWakeup)) {
     return;

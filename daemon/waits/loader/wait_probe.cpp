@@ -22,7 +22,7 @@ namespace {
 constexpr Nanoseconds kDefaultWaitPeriod = kMillisecond;
 constexpr Nanoseconds kTotalsInterval = kTick / 2;
 constexpr std::uint32_t kTotalsPerBatch = 512;
-// Sixteen of the largest records are a quarter of the smallest ring.
+// Sixteen of the largest records are an eighth of the smallest ring.
 constexpr std::size_t kRecordsPerRead = 16;
 
 Bytes code_for(EventKind kind) {
@@ -30,6 +30,13 @@ Bytes code_for(EventKind kind) {
   if (kind == EventKind::kSyscallTime) return {oprof_syscall_time_begin, oprof_syscall_time_end};
   return {oprof_lock_wait_begin, oprof_lock_wait_end};
 }
+
+struct DiscardingSink final : SampleSink {
+  void add(const InjectedSample&) override {}
+  void lose(Loss) override {}
+  void notice(const std::string&) override {}
+  std::string comm_of(std::uint32_t) override { return {}; }
+};
 
 template <typename T>
 T load_shared(const T& place) {
@@ -47,6 +54,11 @@ WaitProbe::WaitProbe(const SourceConfig& config, std::uint32_t event)
     : event_(config.events[event]),
       object_(event_.name, code_for(event_.kind)),
       ring_(nullptr, ring_buffer__free) {
+  if (!event_.user || (!event_.kernel && event_.kind == EventKind::kLockWait)) {
+    throw Error(event_.name + " cannot leave out " + (event_.user ? "the kernel" : "user code") +
+                    ": every wait is the kernel's, on behalf of a thread",
+                "name the event without its kernel and user fields");
+  }
   load(config);
   KernelLocks locks;
   if (event_.kind == EventKind::kLockWait) {
@@ -61,6 +73,8 @@ WaitProbe::WaitProbe(const SourceConfig& config, std::uint32_t event)
   decoder_ =
       std::make_unique<WaitDecoder>(event_.kind, event, user_register_mask(), std::move(locks));
 
+  if (!event_.kernel) decoder_->leave_out_kernel();
+
   const auto take_record = [](void* self, void* record, std::size_t size) {
     auto& probe = *static_cast<WaitProbe*>(self);
     probe.decoder_->add_record({static_cast<const std::byte*>(record), size}, *probe.sink_);
@@ -74,14 +88,14 @@ WaitProbe::WaitProbe(const SourceConfig& config, std::uint32_t event)
 void WaitProbe::load(const SourceConfig& config) {
   const std::uint32_t cpus = std::max(libbpf_num_possible_cpus(), 1);
   const auto online = static_cast<std::uint32_t>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
-  const std::uint32_t ring_size = std::clamp(std::bit_ceil(online), 4U, 64U) << 20;
+  const std::uint32_t ring_size = std::clamp(std::bit_ceil(online), 8U, 64U) << 20;
   object_.resize_map("ring", ring_size);
   object_.resize_map("cpus", cpus);
   object_.resize_map("scratches", cpus + 1);
   object_.resize_map("roots", config.processes.size() + 1);
   object_.resize_map("threads", std::clamp(online * 4096, 32768U, 262144U));
   for (const char* table : {"even_totals", "odd_totals"}) {
-    object_.resize_map(table, std::clamp(online * 1024, 4096U, 65536U));
+    object_.resize_map(table, std::clamp(online * 1024, 16384U, 65536U));
   }
   if (event_.stack_depth == 0) object_.leave_out("maybe_resume");
   if (event_.stack_depth == 0 || object_.will_load("maybe_resume")) {
@@ -91,7 +105,8 @@ void WaitProbe::load(const SourceConfig& config) {
 
   cpus_ = object_.map_memory<bpf::wait_cpu>("cpus", cpus);
   control_ = object_.map_memory<bpf::wait_control>("controls", 1).data();
-  control_->period = event_.count != 0 ? event_.count : kDefaultWaitPeriod;
+  control_->period =
+      event_.count != 0 ? std::min<std::uint64_t>(event_.count, kSecond) : kDefaultWaitPeriod;
   control_->ring_size = ring_size;
   control_->stacks = event_.stack_depth != 0;
   control_->whole_system = config.processes.empty();
@@ -121,7 +136,8 @@ void WaitProbe::attach_resume_hook() {
       return;
     }
   }
-  notices_.emplace_back(
+  add_notice(
+      notices_,
       "OFF_CPU stacks stop at their first user frame: whole ones need Linux 6.16, or a kernel "
       "that allows kprobes.");
 }
@@ -131,14 +147,21 @@ void WaitProbe::set_enabled(bool enabled) {
   if (!enabled) {
     // In reverse, so that no interrupt is seen to begin and not to end.
     while (!measuring_.empty()) measuring_.pop_back();
-    return;
+    return discard_waits();
   }
+  discard_waits();
   const Nanoseconds now = monotonic_now();
   control_->pass_time = now;
   measuring_ = object_.attach_all("maybe_");
   attach_resume_hook();
   for (BpfLink& link : object_.attach_all("on_")) measuring_.push_back(std::move(link));
   run_pass(bpf::kStartPass, now);
+}
+
+// Those that ended after the last drain belong to the pause.
+void WaitProbe::discard_waits() {
+  DiscardingSink nowhere;
+  drain(monotonic_now(), /*settle=*/true, nowhere);
 }
 
 void WaitProbe::run_pass(bpf::wait_pass pass, Nanoseconds now) {

@@ -27,6 +27,7 @@ class WaitProbe {
   void load(const SourceConfig& config);
   void follow_target(const SourceConfig& config);
   void attach_resume_hook();
+  void discard_waits();
   void run_pass(bpf::wait_pass pass, Nanoseconds now);
   void read_ring();
   void read_totals();

@@ -128,6 +128,19 @@ TEST_CASE("a thread blocked since before the start is parked, in a row of its ow
   CHECK_THAT(text, Catch::Contains("read_from < blocked_reader"));
 }
 
+TEST_CASE("in a pid namespace, threads and wakers have the ids that it gives them") {
+  NEEDS_EVENT("OFF_CPU");
+  const std::string inside = "unshare --pid --fork --mount-proc ";
+  SKIP_UNLESS(run(inside + "true").status == 0, "it needs pid namespaces");
+  const TestSession session;
+  const auto ids = truths_of(output_of(
+      inside +
+      session.command("operf", "-e OFF_CPU sh -c 'sleep 1 & echo sh $$; echo sleep $!; wait'")));
+  const auto id = [&](const char* name) { return std::to_string(static_cast<int>(ids.at(name))); };
+  CHECK(sum_of(session.json("--wall"), "samples",
+               {{"pid", id("sh")}, {"waker", "sleep:" + id("sleep")}}) >= 1);
+}
+
 TEST_CASE("without privilege, the refusal names what is missing") {
   NEEDS_EVENT("OFF_CPU");
   SKIP_UNLESS(nobody_can_profile(), "the user nobody cannot run our programs");

@@ -6,7 +6,9 @@
 #include <catch2/catch.hpp>
 #include <cstring>
 
+#include "daemon/waits/arm32_syscalls.h"
 #include "daemon/waits/syscall_names.h"
+#include "libop/base/text.h"
 
 namespace oprof::test {
 namespace {
@@ -119,6 +121,8 @@ TEST_CASE("system calls have the names of this architecture") {
   CHECK(syscall_name(__NR_openat, false) == "openat");
   CHECK(syscall_name(__NR_fcntl, false) == "fcntl");
   CHECK(syscall_name(462, false) == "mseal");
+  CHECK(split_words(kArm32Syscalls).size() == 424);
+  CHECK(split_words(kArm32Syscalls).at(322) == "openat");
   CHECK(syscall_name(~0U, false) == "syscall_-1");
 }
 

@@ -56,6 +56,24 @@ TEST_CASE("--wall adds each thread's states up, and folds only the threads that 
   CHECK(total == 30 * kSecond);
 }
 
+TEST_CASE("--wall parks a pool that was started and never used, but not a few such threads") {
+  const std::uint32_t threads = GENERATE(3, 50);
+  ProfileBuilder builder;
+  const EventId off_cpu = builder.event({.name = "OFF_CPU", .kind = EventKind::kOffCpu});
+  for (std::uint32_t tid = 101; tid < 101 + threads; ++tid) {
+    builder.add({.stack = {"worker"},
+                 .weight = 9 * kSecond,
+                 .event = off_cpu,
+                 .tid = tid,
+                 .subject = "blocked"});
+  }
+  Profile profile = builder.build();
+  for (Count& count : profile.counts) count.longest = count.weight;
+  const WaitReport report = wait_report(WaitView::kWall, profile);
+  CHECK(report.rows.size() == (threads == 3 ? 3 : 1));
+  CHECK((report.text.find("threads parked") != std::string::npos) == (threads == 50));
+}
+
 TEST_CASE("--syscalls sums the calls that failed with the others") {
   ProfileBuilder builder;
   const EventId event = builder.event({.name = "SYSCALL_TIME", .kind = EventKind::kSyscallTime});
