@@ -12,6 +12,9 @@
 namespace oprof {
 namespace {
 
+constexpr std::uint64_t kLongestRunBetweenSamples = 64;
+constexpr const char* kLeftOut = "\t...";
+
 std::string_view bfd_format(const ElfFile& file) {
   if (file.machine() == EM_AARCH64) return "elf64-littleaarch64";
   return file.machine() == EM_386 ? "elf32-i386" : "elf64-x86-64";
@@ -54,7 +57,7 @@ class AssemblyLister {
       print(fmt::format("{:0{}x} <{}>:{}\n", start, binary.file()->is_64_bit() ? 16 : 8,
                         function.name, page_.total_remark(function.name, function.total)));
       print(page_.lines(lines_of(function, instructions, binary), function.total,
-                        [](std::size_t, std::size_t) { return std::string("\t..."); }));
+                        [](std::size_t, std::size_t) { return std::string(kLeftOut); }));
     } catch (const Error& error) {
       omissions_.add(error, function.total);
     }
@@ -63,16 +66,23 @@ class AssemblyLister {
   void finish() { omissions_.tell(binary_ != nullptr); }
 
  private:
-  // Outside any function we do not know where instructions start, but for the sampled ones.
+  // Outside any function, only samples say where instructions start. We show those, and a short
+  // run that leads from one exactly to the next.
   std::vector<Instruction> instructions_of(const SampledFunction& function) {
     const Symbol& symbol = *function.symbol;
     std::vector<Instruction> all;
     if (symbol.size != 0) all = annotator_.disassemble(*function.image, symbol.start, symbol.size);
     for (const auto& sampled : function.by_address) {
-      if (!all.empty() && sampled.first < all.back().address + all.back().size) continue;
-      for (Instruction& lone : annotator_.disassemble(*function.image, sampled.first, 1)) {
-        all.push_back(std::move(lone));
+      const std::uint64_t end = all.empty() ? 0 : all.back().address + all.back().size;
+      if (sampled.first < end) continue;
+      std::vector<Instruction> run;
+      if (!all.empty() && sampled.first - end <= kLongestRunBetweenSamples) {
+        run = annotator_.disassemble(*function.image, end, sampled.first + 1 - end);
       }
+      if (run.empty() || run.back().address != sampled.first) {
+        run = annotator_.disassemble(*function.image, sampled.first, 1);
+      }
+      all.insert(all.end(), run.begin(), run.end());
     }
     if (all.empty()) throw Error("cannot disassemble " + function.image->path);
     return all;
@@ -103,11 +113,12 @@ class AssemblyLister {
     std::vector<ListedLine> lines;
     std::vector<SourceFrame> previous;
     auto sampled = function.by_address.begin();
+    std::uint64_t next = instructions.front().address;
     for (const Instruction& instruction : instructions) {
+      if (instruction.address != next) lines.push_back({kLeftOut});
+      next = instruction.address + instruction.size;
       ListedLine line{instruction_text(instruction, binary)};
-      for (; sampled != function.by_address.end() &&
-             sampled->first < instruction.address + instruction.size;
-           ++sampled) {
+      for (; sampled != function.by_address.end() && sampled->first < next; ++sampled) {
         line.samples += sampled->second;
       }
       std::vector<SourceFrame> frames;

@@ -18,6 +18,7 @@ class Omissions {
   // Notes a source file that is missing, or newer than the binary.
   void check_source(std::string_view path, const SourceFile& file, const Image& image,
                     const Tallies& samples);
+  void forget() { omissions_.clear(); }
 
   // Warns of the weightiest. If nothing at all was shown, the first is thrown.
   void tell(bool anything_shown);

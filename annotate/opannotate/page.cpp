@@ -108,8 +108,14 @@ std::string Page::lines(const std::vector<ListedLine>& lines, const Tallies& who
     if (!shown[at]) {
       const std::size_t first = at;
       Tallies hidden;
-      while (at < lines.size() && !shown[at]) hidden += lines[at++].samples;
+      const ListedLine* caption = nullptr;
+      for (; at < lines.size() && !shown[at]; ++at) {
+        hidden += lines[at].samples;
+        if (lines[at].caption) caption = &lines[at];
+      }
       text += line(gap_text(first, at - 1), hidden);
+      if (caption != nullptr && at < lines.size() && !lines[at].caption)
+        text += line(caption->text);
       continue;
     }
     std::string row = line(lines[at].text, lines[at].samples);

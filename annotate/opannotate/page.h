@@ -16,7 +16,7 @@ struct ListedLine {
   Tallies samples;
   Tallies inlined;        // In the code that this line's calls were replaced with.
   bool landmark = false;  // It says where we are, so --context keeps it.
-  bool caption = false;   // It belongs to the next line, and is shown whenever that is.
+  bool caption = false;   // It heads the lines after it, and is shown whenever one of them is.
 };
 
 // The layout that source and assembly share: comment blocks, and lines behind a margin of counts.

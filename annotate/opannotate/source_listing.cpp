@@ -200,6 +200,8 @@ void list_source(const SampledCode& code, const ListingOptions& options, Annotat
   const bool anything_shown = std::any_of(files.begin(), files.end(), [&](const FileSamples& file) {
     return annotator.source(file.path, **file.images.begin()).found();
   });
+  // Whoever asks for certain files need not hear of the rest.
+  if (anything_shown && !options.included_files.empty()) omissions.forget();
   if (anything_shown && options.output_dir.empty()) print(page.banner());
   for (const FileSamples& file : files) {
     const SourceFile& source = annotator.source(file.path, **file.images.begin());

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "libop/image/elf_symbols.h"
+#include "libop/image/go_functions.h"
 #include "libop/image/plt.h"
 
 namespace oprof {
@@ -19,7 +20,7 @@ enum Trait : std::uint8_t {
   kUntyped = 4,
   kIfunc = 8,
   kOldVersion = 16,
-  kStub = 32,
+  kVerbatim = 32,  // An "@" in its name starts no version.
 };
 
 std::uint8_t traits_of(const ElfSymbol& symbol) {
@@ -32,7 +33,9 @@ std::uint8_t traits_of(const ElfSymbol& symbol) {
 auto alias_rank(std::uint8_t traits, std::string_view versioned) {
   const std::string_view name = without_version(versioned);
   const bool old = (traits & kOldVersion) != 0 || names_old_version(versioned);
-  return std::tuple(traits & kUntyped, traits & kLocal, old, name.starts_with("__GI_"),
+  // The vdso's clock_gettime would pass for the C library's, which calls it.
+  const bool plain = !name.starts_with("__vdso_");
+  return std::tuple(plain, traits & kUntyped, traits & kLocal, old, name.starts_with("__GI_"),
                     name.find_first_not_of('_'), traits & kWeak, name.size(), name);
 }
 
@@ -43,7 +46,7 @@ std::uint32_t clamped_size(std::uint64_t size) {
 }  // namespace
 
 FunctionSymbol SymbolTable::Entry::symbol() const {
-  return {start, size, (traits & kStub) != 0 ? name : without_version(name)};
+  return {start, size, (traits & kVerbatim) != 0 ? name : without_version(name)};
 }
 
 // By address, and the best alias first. The code at an IFUNC's address is its resolver's, so the
@@ -66,6 +69,11 @@ SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
   if (source_ < NameSource::kSymbolTable) {
     if (std::optional<ElfFile> mini = binary.mini_debug_info()) {
       add_symbols(files_.emplace_back(std::move(*mini)), SHT_SYMTAB, NameSource::kMiniDebugInfo);
+    }
+    for (const FunctionSymbol& function : go_functions(files_.front())) {
+      entries_.push_back(
+          {function.start, function.name.data(), clamped_size(function.size), kVerbatim});
+      source_ = NameSource::kSymbolTable;
     }
   }
   const auto in_order = [](const Entry& a, const Entry& b) { return a.precedes(b); };
@@ -112,7 +120,7 @@ void SymbolTable::add_plt_stubs(const ElfFile& binary) {
     if (stub.target.size() > kLongestName || (stub.target.empty() && stub.resolver == 0)) continue;
     const std::string& name = made_names_.emplace_back(
         (stub.target.empty() ? ifunc_name(stub.resolver) : std::string(stub.target)) + "@plt");
-    entries_.push_back({stub.start, name.c_str(), clamped_size(stub.size), kStub});
+    entries_.push_back({stub.start, name.c_str(), clamped_size(stub.size), kVerbatim});
   }
 }
 

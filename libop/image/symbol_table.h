@@ -25,7 +25,8 @@ struct FunctionSymbol {
 using UnwindBounds = std::function<std::optional<FunctionSymbol>(std::uint64_t address)>;
 
 // Which function holds a link-time address. It joins every source that it is given: symtab,
-// dynsym, a debug file or else MiniDebugInfo, and PLT stubs, which are called NAME@plt.
+// dynsym, a debug file or else MiniDebugInfo and Go's table, and PLT stubs, which are called
+// NAME@plt.
 class SymbolTable {
  public:
   // `debug_file` must be known to belong to `binary`. Both are kept alive.

@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <fmt/core.h>
 
 #include "annotate/kernel_files.h"
@@ -29,7 +30,7 @@ void advise(const Profile& profile, const GmonTarget& target, Binary& binary) {
              : fmt::format("{} is no longer the version that ran; give gprof {}", image.path,
                            binary.file()->name()));
   }
-  if (image.names != NameSource::kSymbolTable && !image.in_kernel()) {
+  if (binary.file() != nullptr && binary.file()->section_of_type(SHT_SYMTAB) == nullptr) {
     warn(image.path +
          " is stripped, and gprof needs symbols; add --symbol-table=FILE, and run gprof -S FILE");
   } else if (const double unknown = percent_unknown_to_gprof(profile, target); unknown >= 1) {

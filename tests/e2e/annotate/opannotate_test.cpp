@@ -167,6 +167,14 @@ void check_assembly(const std::string& tools) {
                       "    60 60.0000 :"));
 }
 
+TEST_CASE("an instruction that is shown out of context keeps its source line") {
+  const Demo demo;
+  // Past the first instruction of line 5.
+  const PlacedSamples session(demo.program(), {{demo.samples[0].address + 4, 10}});
+  CHECK_THAT(annotate(session, "-sa --context=0").out,
+             Contains(":\t...\n               :  sink = n; /* demo.c:5 */\n    10 100.000 :"));
+}
+
 TEST_CASE("assembly is objdump's, behind the margin") { check_assembly(""); }
 
 TEST_CASE("an aarch64 program is annotated on any host") {
@@ -244,6 +252,22 @@ TEST_CASE("--output-dir keeps line numbers, and writes nowhere else") {
           .err,
       Contains("would overwrite the source file"));
   CHECK(read_file(relative.dir / "src/mix.h") == kMixHeader);
+}
+
+TEST_CASE("source text cannot drive the terminal") {
+  const Demo demo;
+  demo.dir.write("src/mix.h", "one\r\ntwo\n\tthree \033[2J\n");
+  CHECK_THAT(annotate(PlacedSamples(demo.program(), demo.samples), "-s").out,
+             Contains(":one\n") && Contains("60.0000 :\tthree \\x1b[2J\n"));
+}
+
+TEST_CASE("code in no function is listed from its samples") {
+  Demo demo;
+  demo.samples.resize(2);
+  output_of("strip demo", demo.dir.path());
+  CHECK_THAT(annotate(PlacedSamples(demo.program(), demo.samples), "-a").out,
+             Contains("<[demo]>: /* [demo] total:     90 100.000 */\n    30 33.3333 :") &&
+                 Contains("\n    60 66.6667 :") && !Contains("..."));
 }
 
 TEST_CASE("the kernel is annotated given its vmlinux, wherever it was loaded") {

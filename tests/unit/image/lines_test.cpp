@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
+#include <random>
+#include <set>
 
 #include "libop/base/file_streams.h"
 #include "libop/base/text.h"
@@ -190,6 +192,28 @@ TEST_CASE("what dwz moved to a shared file is read") {
   const std::string dwz = "cp app twin && dwz -m shared.debug -r app twin";
   check_build("g++ -g", dwz + " && " + kSeparate);
   check_build("g++ -g", dwz + " --dwarf-5");
+}
+
+TEST_CASE("damage to debug information costs only lines") {
+  const TempDir dir;
+  write_inlined_program(dir);
+  output_of("g++ -O2 -g a.cpp b.cpp -o app", dir.path());
+  const ElfFile whole = ElfFile::open(dir / "app");
+  const std::vector<std::uint64_t> addresses = addresses_in(whole, 3);
+  const std::uint64_t first = whole.section(".debug_info")->offset;
+  const std::uint64_t size = whole.section(".symtab")->offset - first;
+  std::mt19937 random(1);
+  std::set<Chains> answers;
+  for (int round = 0; round < 300; ++round) {
+    std::string bytes(text_of(whole.bytes()));
+    for (int hit = 0; hit < 8; ++hit) bytes[first + random() % size] = static_cast<char>(random());
+    ImageFinder finder({});
+    Binary& binary = finder.binary(image_of(dir.write("damaged", bytes)));
+    answers.insert(our_chains(binary, addresses));
+    for (const std::uint64_t address : addresses) binary.function_line(address);
+    REQUIRE(binary.code(addresses.front(), 4).size() == 4);
+  }
+  CHECK(answers.size() > 20);
 }
 
 TEST_CASE("a kernel module's lines are found at the addresses where the kernel put its code") {

@@ -1,5 +1,7 @@
 #include <elf.h>
+#include <fmt/core.h>
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 #include <set>
 
@@ -209,6 +211,27 @@ TEST_CASE("names come from whichever table a library has") {
   std::string without_sections(text_of(stripped.bytes()));
   without_sections.replace(offsetof(Elf64_Ehdr, e_shoff), 8, 8, '\0');
   check(SymbolTable(ElfFile::own(without_sections, "sstripped")), NameSource::kDynamicSymbols, "?");
+}
+
+TEST_CASE("a stripped Go program keeps its names") {
+  NEEDS_PROGRAM("go");
+  // The toolchain's own formatter is a real Go program that takes no time to build.
+  const std::string program = std::string(trim(output_of("go env GOROOT"))) + "/bin/gofmt";
+  const TempDir dir;
+  output_of("strip " + program + " -o stripped", dir.path());
+  const SymbolTable table(ElfFile::open(dir / "stripped"));
+  std::string addresses;
+  std::string names;
+  for (const std::uint64_t start : table.starts()) {
+    const FunctionSymbol function = *table.find(start);
+    if (!function.name.starts_with("go/")) continue;
+    addresses += fmt::format("{:#x}\n", start + function.size / 2);
+    names.append(function.name).append("\n");
+  }
+  CHECK(std::count(names.begin(), names.end(), '\n') > 200);
+  const bool same = names == output_of("go tool addr2line " + program + " < " +
+                                       dir.write("addresses", addresses) + " | sed -n 1~2p");
+  CHECK(same);
 }
 
 TEST_CASE("the debug file of another build is refused") {
