@@ -1,7 +1,2 @@
-foreach(name replay floor)
-  add_executable(bench_${name} ${name}_main.cpp)
-  target_link_libraries(bench_${name} PRIVATE oprof_flags op_collector op_command)
-  set_target_properties(bench_${name} PROPERTIES
-    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)
-endforeach()
-target_sources(bench_replay PRIVATE recorded_rings.cpp)
+oprof_benchmark(bench_floor SOURCES floor_main.cpp USES op_collector)
+oprof_benchmark(bench_replay SOURCES replay_main.cpp recorded_rings.cpp USES op_collector op_command)

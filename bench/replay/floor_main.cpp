@@ -52,15 +52,15 @@ std::uint64_t discard_samples(RingSet& rings) {
 }
 
 int run_floor(int argc, char** argv) {
-  CommandLine line({.name = "floor",
+  CommandLine line({.name = "bench_floor",
                     .summary = "Measures the kernel's cost of one sample, and prints it as JSON.",
-                    .examples = "floor --event=TIMER:99Hz --duration=10s"});
+                    .examples = "bench_floor --stacks --event=TIMER:99Hz --duration=10s"});
   std::string spec = "TIMER";
   std::string duration = "2s";
-  bool flat = false;
+  bool stacks = false;
   line.option("event", 'e', "SPEC", "what to sample (default: TIMER, at 997 Hz)", spec);
   line.option("duration", 0, "TIME", "how long to measure (default: 2s)", duration);
-  line.flag("flat", 0, "take no stacks", flat);
+  line.flag("stacks", 0, "copy the stack with each sample", stacks);
   if (!line.parse(argc, argv)) return 0;
   const Nanoseconds length = parse_duration(duration).value_or(0);
   if (length < 2 * kWindow) throw Error("--duration is too short", "write it as 2s");
@@ -72,10 +72,10 @@ int run_floor(int argc, char** argv) {
   sched_setaffinity(0, sizeof one, &one);
   const ResolvedEvent event = resolve_events({spec}).events.at(0);
   const RingPlan plan =
-      plan_rings({.samples_per_second = known_rate(event.event), .stack_copies = !flat});
+      plan_rings({.samples_per_second = known_rate(event.event), .stack_copies = stacks});
   RingSet rings(
       {.cpus = {cpu}}, plan.ring_bytes,
-      {make_channel(event, {.stack_depth = flat ? 0U : 4096U, .stack_copy = plan.stack_copy})});
+      {make_channel(event, {.stack_depth = stacks ? 4096U : 0U, .stack_copy = plan.stack_copy})});
   Gaps on;
   Gaps off;
   std::uint64_t samples = 0;
@@ -93,9 +93,9 @@ int run_floor(int argc, char** argv) {
   JsonWriter(json)
       .begin_object()
       .field("event", event.spec)
-      .field("stacks", !flat)
+      .field("stacks", stacks)
       .field("samples", samples)
-      .field("ns_per_sample", cost / static_cast<double>(samples))
+      .field("nanoseconds_per_sample", cost / static_cast<double>(samples))
       .end_object();
   fmt::print("{}\n", json);
   return 0;
@@ -105,5 +105,5 @@ int run_floor(int argc, char** argv) {
 }  // namespace oprof
 
 int main(int argc, char** argv) {
-  return oprof::run_program("floor", [&] { return oprof::run_floor(argc, argv); });
+  return oprof::run_program("bench_floor", [&] { return oprof::run_floor(argc, argv); });
 }

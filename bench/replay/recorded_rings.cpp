@@ -1,4 +1,4 @@
-#include "recorded_rings.h"
+#include "bench/replay/recorded_rings.h"
 
 #include <poll.h>
 

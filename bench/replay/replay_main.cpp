@@ -10,6 +10,7 @@
 #include <ctime>
 #include <deque>
 
+#include "bench/replay/recorded_rings.h"
 #include "daemon/images/registry.h"
 #include "daemon/rings/records.h"
 #include "daemon/rings/ring_plan.h"
@@ -19,7 +20,6 @@
 #include "libop/base/files.h"
 #include "libop/base/json_writer.h"
 #include "libop/base/text.h"
-#include "recorded_rings.h"
 
 namespace oprof {
 namespace {
@@ -139,7 +139,7 @@ Result measure_apart(const RecordedRings& recorded, std::uint32_t cpus, unsigned
       mmap(nullptr, sizeof(Result), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   const pid_t child = shared == MAP_FAILED ? -1 : fork();
   if (child == 0) {
-    _exit(run_program("replay", [&] {
+    _exit(run_program("bench_replay", [&] {
       *shared = measure(recorded, cpus, workers, directory);
       return 0;
     }));
@@ -174,11 +174,11 @@ std::string as_json(const Result& small, std::uint32_t few, const Result& large,
 }
 
 int run_replay(int argc, char** argv) {
-  CommandLine line({.name = "replay",
+  CommandLine line({.name = "bench_replay",
                     .operands = "COMMAND [ARGUMENT...]",
                     .summary = "Records COMMAND with stacks, replays its rings as many CPUs, and "
                                "prints speed and memory as JSON.",
-                    .examples = "sudo replay --cpus=128 bash tests/workloads/mixed.sh"});
+                    .examples = "sudo bench_replay --cpus=128 bash tests/workloads/mixed.sh"});
   line.stop_at_first_operand();
   std::string cpus_text = "128";
   std::string workers_text = std::to_string(std::min(15L, sysconf(_SC_NPROCESSORS_ONLN) - 1));
@@ -190,7 +190,7 @@ int run_replay(int argc, char** argv) {
   const auto cpus = parse_unsigned(cpus_text);
   const auto workers = parse_unsigned(workers_text);
   if (command->empty() || !cpus || *cpus > 1000 || !workers || *workers > 64) {
-    throw Error("bad usage", "see replay --help");
+    throw Error("bad usage", "see bench_replay --help");
   }
 
   const RecordedRings recorded = record_rings(*command);
@@ -207,5 +207,5 @@ int run_replay(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   oprof::run_image_helper_if_asked(argc, argv);
-  return oprof::run_program("replay", [&] { return oprof::run_replay(argc, argv); });
+  return oprof::run_program("bench_replay", [&] { return oprof::run_replay(argc, argv); });
 }

@@ -27,6 +27,7 @@ struct SamplingSettings {
   // Percent of the busy CPU time that profiling may cost, the kernel's share included.
   // 0 for no limit.
   double max_overhead = 0;
+  std::uint64_t keep_limit = std::uint64_t{1} << 30;  // Bytes of binaries kept under images/.
   Separation separation;
 };
 

@@ -34,6 +34,7 @@ PipelineConfig pipeline_config(const CollectorConfig& config, std::size_t cpus) 
   const SessionPaths paths{config.session_directory};
   const bool system = config.target.kind == Target::Kind::kSystem;
   return {.images = {.keep_directory = config.keep_images ? paths.images() : "",
+                     .keep_limit = config.settings.keep_limit,
                      .vmlinux = config.settings.vmlinux,
                      .log = config.log},
           .tasks = {.procfs = Procfs(),
@@ -330,6 +331,7 @@ std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
   if (sampler) sampler_.swap(sampler);
 
   pipeline_.set_injected_events(sampler_->wait_events());
+  pipeline_.images().set_keep_limit(config_.settings.keep_limit);
   pipeline_.set_keep_idle(config_.settings.sample_idle);
   pipeline_.counts().set_image_filter(config_.settings.image_filter);
   pipeline_.tasks().set_command_lines(config_.settings.command_lines);
