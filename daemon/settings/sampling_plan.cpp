@@ -48,6 +48,8 @@ SamplingPlan plan_sampling(Settings settings) {
                        .vmlinux = settings.vmlinux,
                        .ring_budget = settings.ring_budget,
                        .max_overhead = settings.max_overhead,
+                       .keep_limit = std::min(SamplingSettings{}.keep_limit,
+                                              settings.retention().max_size / 2),
                        .separation = settings.separation},
           .notes = std::move(resolution.notes),
           .warnings = std::move(resolution.warnings)};
