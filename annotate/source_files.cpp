@@ -60,7 +60,7 @@ const SourceFile& SourceFiles::get(std::string_view path, const Image& image) {
   const std::string name(path);
   std::optional<SourceFile> file;
   for (const std::string& root : search_.archive_roots) {
-    if (!file) file = read_source(root + "/" + name, true);
+    if (!file) file = read_source(std::string(root).append("/").append(name), true);
   }
   for (const std::string& candidate : candidates(name, image)) {
     if (!file) file = read_source(candidate, false);

@@ -70,6 +70,9 @@ class AssemblyLister {
   // run that leads from one exactly to the next.
   std::vector<Instruction> instructions_of(const SampledFunction& function) {
     const Symbol& symbol = *function.symbol;
+    if (const auto mismatch = annotator_.binary(*function.image).check_placement(symbol)) {
+      throw Error(*mismatch);
+    }
     std::vector<Instruction> all;
     if (symbol.size != 0) all = annotator_.disassemble(*function.image, symbol.start, symbol.size);
     for (const auto& sampled : function.by_address) {

@@ -63,6 +63,10 @@ SampledFiles credit_lines(const SampledCode& code, Annotator& annotator, Omissio
       omissions.add(binary.why_no_lines(), function.total);
       continue;
     }
+    if (const std::optional<Error> mismatch = binary.check_placement(*function.symbol)) {
+      omissions.add(*mismatch, function.total);
+      continue;
+    }
     for (const auto& [address, samples] : function.by_address) {
       const std::vector<SourceFrame> frames = binary.frames_at(address);
       credit_frames(files, frames, function.image, samples);
@@ -99,7 +103,7 @@ bool only_passes_calls_on(const FileSamples& file) {
                      [](const auto& line) { return line.second.defines.empty(); });
 }
 
-std::vector<FileSamples> chosen_files(SampledFiles files, const Tallies& total,
+std::vector<FileSamples> chosen_files(SampledFiles&& files, const Tallies& total,
                                       const ListingOptions& options) {
   std::vector<FileSamples> chosen;
   for (auto& [path, file] : files) {

@@ -57,7 +57,7 @@ std::string only_path(const Profile& profile, const Specification& specification
     return images.begin()->first;
   }
   // Even a run of one command has a sample or two from before its exec.
-  const std::string program = hottest_paths(programs, 1).front();
+  std::string program = hottest_paths(programs, 1).front();
   const bool one_command =
       !profile.system_wide && specification.images.empty() && programs[program] * 100 >= total * 99;
   if (specification.library_images.empty() && (programs.size() == 1 || one_command)) {

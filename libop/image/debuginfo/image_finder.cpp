@@ -4,25 +4,36 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "libop/base/files.h"
 #include "libop/image/debuginfo/dwarf_index.h"
 #include "libop/image/debuginfo/image_locator.h"
 #include "libop/image/elf_symbols.h"
+#include "libop/image/symbol_table.h"
 
 namespace oprof {
 namespace {
 
-std::uint64_t kernel_text_address(const ElfFile& vmlinux) {
+// Where kallsyms has no _text, _stext was recorded. The kernel moves by megabytes, so the right
+// one of the two gives the rounder number.
+std::uint64_t kernel_shift(const ElfFile& vmlinux, std::uint64_t text_start) {
+  std::optional<std::uint64_t> shift;
+  const auto consider = [&](std::uint64_t link_address) {
+    const std::uint64_t candidate = text_start - link_address;
+    if (!shift || std::countr_zero(candidate) > std::countr_zero(*shift)) shift = candidate;
+  };
   const ElfSymbols symbols(vmlinux, SHT_SYMTAB);
-  for (std::size_t index = symbols.size(); index-- > 0;) {
+  for (std::size_t index = 0; index < symbols.size(); ++index) {
     const ElfSymbol symbol = symbols.at(index);
-    if (std::string_view(symbol.name) == "_text") return symbol.address;
+    const std::string_view name = symbol.name;
+    if (name == "_text" || name == "_stext") consider(symbol.address);
   }
-  for (const ElfSection& section : vmlinux.sections()) {
-    if (section.is_code()) return section.address;
+  for (const char* name : {".head.text", ".text"}) {
+    const ElfSection* section = vmlinux.section(name);
+    if (symbols.size() == 0 && section != nullptr) consider(section->address);
   }
-  return 0;
+  return shift.value_or(0);
 }
 
 bool is_generated(const Image& image) {
@@ -68,7 +79,7 @@ std::uint64_t Binary::load_bias() {
   if (image_.kind != ImageKind::kKernel || image_.text_start == 0) return 0;
   if (!load_bias_) {
     const ElfFile* vmlinux = file() != nullptr ? file() : debug_file();
-    load_bias_ = vmlinux != nullptr ? image_.text_start - kernel_text_address(*vmlinux) : 0;
+    load_bias_ = vmlinux != nullptr ? kernel_shift(*vmlinux, image_.text_start) : 0;
   }
   return *load_bias_;
 }
@@ -89,6 +100,23 @@ std::vector<SourceFrame> Binary::frames_at(std::uint64_t address) {
 
 SourceLine Binary::function_line(std::uint64_t address) {
   return has_lines() ? dwarf()->function_line(link_address(address)) : SourceLine();
+}
+
+std::optional<Error> Binary::check_placement(const Symbol& function) {
+  if (!image_.in_kernel() || function.name.empty() || file() == nullptr) return std::nullopt;
+  if (!kernel_functions_) {
+    kernel_functions_.emplace();
+    for (const NamedSymbol& symbol : defined_symbols(*file())) {
+      kernel_functions_->emplace(symbol.name, symbol.address);
+    }
+  }
+  const auto [first, last] = kernel_functions_->equal_range(function.name);
+  const auto in_place = [&](const auto& each) {
+    return each.second == link_address(function.start);
+  };
+  if (first == last || std::any_of(first, last, in_place)) return std::nullopt;
+  return Error("functions lay elsewhere in the running kernel than they do in " + file()->name(),
+               "give the file of the very build that ran");
 }
 
 Error Binary::why_no_file() {

@@ -6,6 +6,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "libop/base/error.h"
@@ -55,6 +57,10 @@ class Binary {
   // Where the real function that holds the address is defined.
   SourceLine function_line(std::uint64_t address);
 
+  // A kernel without a build id cannot vouch for a file, and a module's layout is only worked out.
+  // This objects if the file has that function at another address.
+  std::optional<Error> check_placement(const Symbol& function);
+
   // Cause and remedy, for when file() is null, and for when has_lines() is false.
   Error why_no_file();
   Error why_no_lines();
@@ -72,6 +78,7 @@ class Binary {
   std::optional<std::optional<ElfFile>> debug_file_;
   std::optional<std::unique_ptr<DwarfIndex>> dwarf_;
   std::optional<std::uint64_t> load_bias_;
+  std::optional<std::unordered_multimap<std::string_view, std::uint64_t>> kernel_functions_;
 };
 
 // Use from one thread at a time.

@@ -65,6 +65,12 @@ TEST_CASE("a vmlinux is tied to the kernel by build id, and shifted to where the
                .text_start = 0xffffffff9a000000};
   ImageFinder finder({.image_paths = {dir / "boot"}});
   CHECK(finder.binary(kernel).line_at(kernel.text_start) == SourceLine{dir / "app.c", 2});
+  const auto functions = functions_by_nm(dir / "app");
+  Symbol main{.start = kernel.text_start + functions.at("main").start - functions.at("_text").start,
+              .name = "main"};
+  CHECK_FALSE(finder.binary(kernel).check_placement(main));
+  main.start += 16;
+  CHECK(finder.binary(kernel).check_placement(main));
   kernel.build_id = "abcdef9999";
   CHECK(finder.binary(kernel).file() == nullptr);
 }
