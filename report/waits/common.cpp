@@ -29,6 +29,12 @@ Nanoseconds CpuClock::time_of(const Count& count) const {
                                       : count.samples * (kSecond / event.frequency_hz));
 }
 
+Nanoseconds runnable_time(const Profile& profile, const Count& count) {
+  const bool runnable = profile.events[count.event].kind == EventKind::kOffCpu &&
+                        profile.strings[profile.labels[count.label].subject] == kRunnableSubject;
+  return runnable ? static_cast<Nanoseconds>(count.weight) : 0;
+}
+
 bool has_counts_of(const Profile& profile, EventKind kind) {
   return std::any_of(profile.counts.begin(), profile.counts.end(),
                      [&](const Count& count) { return profile.events[count.event].kind == kind; });

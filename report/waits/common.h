@@ -62,6 +62,9 @@ class CpuClock {
   std::optional<EventId> event_;
 };
 
+// 0 unless it is a wait for a CPU.
+Nanoseconds runnable_time(const Profile& profile, const Count& count);
+
 bool has_counts_of(const Profile& profile, EventKind kind);
 // Throws unless it has, saying that `option` needs the event that `command` records.
 void require_counts_of(const Profile& profile, EventKind kind, std::string_view option,

@@ -30,10 +30,12 @@ CpuLoad::CpuLoad(const Profile& profile, const ProcessTree& tree) {
   }
   for (const Count& count : profile.counts) {
     const Nanoseconds busy = clock.time_of(count);
-    if (busy == 0) continue;
+    const Nanoseconds runnable = runnable_time(profile, count);
+    if (busy == 0 && runnable == 0) continue;
     Step& into = steps_[std::clamp<Nanoseconds>((count.time - first) / step, 0,
                                                 static_cast<Nanoseconds>(steps_.size()) - 1)];
     into.busy += busy;
+    into.runnable += runnable;
     if (const auto node = tree.node_of_task[count.task]) into.runners.emplace_back(*node, busy);
   }
 }
@@ -53,7 +55,7 @@ std::optional<double> CpuLoad::busy_cpus(TimeRange range) const {
 std::vector<IdleStretch> CpuLoad::idle_stretches() const {
   const auto idle_in = [&](const Step& step) -> std::uint32_t {
     if (step.covered == 0) return 0;
-    const auto busy = std::llround(static_cast<double>(step.busy) / step.covered);
+    const auto busy = std::llround(static_cast<double>(step.busy + step.runnable) / step.covered);
     return cpus_ - std::min<std::int64_t>(busy, cpus_);
   };
   std::vector<IdleStretch> stretches;

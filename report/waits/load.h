@@ -28,7 +28,8 @@ class CpuLoad {
   [[nodiscard]] std::uint32_t cpus() const { return cpus_; }
   // The mean number of busy CPUs; nothing where none of that time was recorded.
   [[nodiscard]] std::optional<double> busy_cpus(TimeRange range) const;
-  // Each time that the same number of CPUs stood idle, to the nearest one, in order.
+  // Each time that the same number of CPUs stood idle, to the nearest one, in order. A CPU that a
+  // thread was waiting for was not idle, whoever had it.
   [[nodiscard]] std::vector<IdleStretch> idle_stretches() const;
 
  private:
@@ -36,6 +37,7 @@ class CpuLoad {
     TimeRange range;
     Nanoseconds covered = 0;
     Nanoseconds busy = 0;
+    Nanoseconds runnable = 0;
     std::vector<std::pair<std::size_t, Nanoseconds>> runners;
   };
 

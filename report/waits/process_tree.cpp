@@ -56,10 +56,7 @@ void add_counts(const Profile& profile, ProcessTree& tree) {
     const Nanoseconds cpu = clock.time_of(count);
     node.cpu += cpu;
     node.samples += cpu != 0 ? count.samples : 0;
-    if (profile.events[count.event].kind == EventKind::kOffCpu &&
-        profile.strings[profile.labels[count.label].subject] == kRunnableSubject) {
-      node.runnable += static_cast<Nanoseconds>(count.weight);
-    }
+    node.runnable += runnable_time(profile, count);
   }
 }
 

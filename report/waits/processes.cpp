@@ -14,7 +14,8 @@
 namespace oprof {
 namespace {
 
-constexpr std::size_t kProcessesApart = 40;  // And their ancestors.
+constexpr std::size_t kSmallTree = 40;       // It is shown whole.
+constexpr std::size_t kProcessesApart = 20;  // Of a larger one, besides their ancestors.
 constexpr std::size_t kBarWidth = 30;
 constexpr std::size_t kCommandWidth = 64;
 constexpr std::size_t kDeepestIndent = 24;
@@ -65,16 +66,19 @@ class ProcessText {
   }
 
  private:
-  // A process matters by its CPU time, or by its wall time if it is not merely always there.
+  // A process matters by its CPU time, or by the wall time that its children do not explain, unless
+  // it is merely always there.
   void choose_rows() {
     std::vector<Nanoseconds> weights;
     weights.reserve(tree_.nodes.size());
     for (const ProcessNode& node : tree_.nodes) {
       const bool always_there = node.process->start < range_.begin && node.process->end == 0;
-      weights.push_back(always_there ? node.cpu : std::max(node.cpu, node.wall));
+      Nanoseconds own_wall = always_there ? 0 : node.wall;
+      for (const std::size_t child : node.children) own_wall -= tree_.nodes[child].wall;
+      weights.push_back(std::max(node.cpu, own_wall));
     }
     Nanoseconds least = std::llround(options_.threshold / 100 * range_.length());
-    if (options_.threshold < 0 && weights.size() > kProcessesApart) {
+    if (options_.threshold < 0 && weights.size() > kSmallTree) {
       std::vector<Nanoseconds> sorted = weights;
       std::sort(sorted.begin(), sorted.end(), std::greater());
       least = std::max(sorted[kProcessesApart] + 1, range_.length() / 100);
@@ -127,7 +131,7 @@ class ProcessText {
 
   void add_process(const ProcessNode& node, const std::string& indent) {
     std::string bar(kBarWidth, ' ');
-    draw_life(bar, node, node.cpu * 2 >= node.wall ? '#' : '-');
+    draw_life(bar, node, (node.cpu + node.runnable) * 2 >= node.wall ? '#' : '-');
     add_line(
         {in_seconds(node.life.begin - range_.begin), in_seconds(node.wall), in_seconds(node.cpu),
          in_seconds(node.waiting()), in_seconds(node.runnable), in_seconds(node.tree_cpu)},
@@ -168,7 +172,7 @@ class ProcessText {
   void add_tree() {
     if (options_.titles) {
       add_line({"start (s)", "wall", "cpu", "waiting", "runnable", "tree cpu"},
-               "# on a CPU  - mostly waiting", "pid", "command");
+               "# mostly busy - mostly waiting", "pid", "command");
     }
     struct Level {
       const std::vector<std::size_t>* siblings;

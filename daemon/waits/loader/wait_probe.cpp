@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -199,7 +198,7 @@ void WaitProbe::read_ring() { ring_buffer__consume(ring_.get()); }
 void WaitProbe::wait_for_updates() {
   for (const bpf::wait_cpu& cpu : cpus_) {
     const __u64 updates = load_shared(cpu.updates);
-    while (updates % 2 != 0 && load_shared(cpu.updates) == updates) sched_yield();
+    while (updates % 2 != 0 && load_shared(cpu.updates) == updates) usleep(20);
   }
 }
 
