@@ -124,8 +124,7 @@ void CollectorEngine::run() {
     }
     if (request.valid()) request();
     try {
-      sleep();
-      if (sampling_) step();
+      if (sleep(kSecond)) step();
     } catch (const std::exception& failure) {
       log(fmt::format("sampling has stopped: {}", failure.what()));
       failure_ = std::current_exception();
@@ -142,27 +141,33 @@ Nanoseconds CollectorEngine::round_length() const {
   return config_.target.kind == Target::Kind::kSystem ? kQuietRound : 2 * kBusyRound;
 }
 
-void CollectorEngine::sleep() {
-  enum { kWake, kImages, kCpus };
-  std::vector<pollfd> watched = {{wake_.get(), POLLIN, 0},
-                                 {pipeline_.images().ready_fd(), POLLIN, 0},
-                                 {cpu_watch_.fd(), POLLIN, 0}};
+bool CollectorEngine::sleep(Nanoseconds longest) {
+  enum { kImages, kCpus, kWake };
+  std::vector<pollfd> watched = {
+      {pipeline_.has_waiting() ? pipeline_.images().ready_fd() : -1, POLLIN, 0},
+      {cpu_watch_.fd(), POLLIN, 0},
+      {wake_.get(), POLLIN, 0}};
   const auto watch = [&](const std::vector<int>& descriptors) {
     for (const int fd : descriptors) watched.push_back({fd, POLLIN, 0});
   };
+  Nanoseconds timeout = longest;
   if (sampling_) {
     watch(feed_.rings().poll_descriptors());
     watch(sampler_->rings().poll_descriptors());
     if (sampler_->waits()) watch(sampler_->waits()->poll_descriptors());
+    timeout = std::clamp<Nanoseconds>(horizon_ + round_length() - record_clock_now(), 0, longest);
   }
-  const Nanoseconds timeout = sampling_ ? round_length() : kSecond;
-  poll(watched.data(), watched.size(), static_cast<int>(timeout / kMillisecond));
+  const int ready = poll(watched.data(), watched.size(),
+                         static_cast<int>((timeout + kMillisecond - 1) / kMillisecond));
 
   eventfd_t ignored = 0;
   if (watched[kWake].revents != 0) eventfd_read(wake_.get(), &ignored);
   if (watched[kImages].revents != 0) pipeline_.retry_waiting();
   if (watched[kCpus].revents != 0) follow_cpus(cpu_watch_.take_changed_cpus());
   if (!sampling_) pipeline_.images().dispatch();
+  const bool rings_fill = std::any_of(watched.begin() + kWake + 1, watched.end(),
+                                      [](const pollfd& ring) { return ring.revents != 0; });
+  return sampling_ && (ready == 0 || rings_fill || record_clock_now() - horizon_ >= round_length());
 }
 
 // The kernel publishes a task record before the task goes on. So once the horizon has passed,
@@ -237,8 +242,7 @@ std::future<void> CollectorEngine::end_segment() {
 void CollectorEngine::finish_waiting(Nanoseconds before) {
   while (pipeline_.has_waiting(before)) {
     if (record_clock_now() - before > kDumpPatience) return pipeline_.give_up_waiting();
-    sleep();
-    if (sampling_) round();
+    if (sleep(kSecond)) round();
   }
 }
 

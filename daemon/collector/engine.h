@@ -48,7 +48,7 @@ class CollectorEngine {
  private:
   void run();
   void step();
-  void sleep();
+  bool sleep(Nanoseconds longest);  // Whether a round is due.
   [[nodiscard]] Nanoseconds round_length() const;
   void round(bool settle_waits = false);
   void finish_waiting(Nanoseconds before);

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "daemon/tasks/task_table.h"
 #include "daemon/unwind/resolver.h"
@@ -30,12 +29,15 @@ struct Job {
   std::uint32_t event = 0;
   std::uint32_t cpu = kAnyCpu;
   std::uint64_t weight = 0;
+  bool stack_was_dropped = false;
   std::unique_ptr<WaitDetail> wait;
-  std::vector<std::uint64_t> own_bytes;  // Empty while `raw` points into a ring.
+  std::unique_ptr<std::uint64_t[]> own_words;  // Null while `raw` points into a ring.
 
   // Copies what `raw` points to. Without `keep_stack` the sample will have no user callers.
   void detach(bool keep_stack);
-  [[nodiscard]] std::size_t held_bytes() const { return sizeof(Job) + 8 * own_bytes.size(); }
+  [[nodiscard]] std::size_t held_bytes() const {
+    return sizeof(Job) + raw.callchain.size_bytes() + raw.registers.size_bytes() + raw.stack.size();
+  }
 };
 
 }  // namespace oprof

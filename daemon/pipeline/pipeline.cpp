@@ -13,9 +13,11 @@ constexpr std::size_t kMostJobsAtOnce = 4096;
 constexpr std::size_t kJobsPerPiece = 64;
 // Fewer than this are done sooner than another thread would wake.
 constexpr std::size_t kFewestJobsToShare = 4 * kJobsPerPiece;
-// Beyond the first limit, waiting samples lose their stacks; beyond the second, they are lost.
-constexpr std::size_t kWaitingStackBytes = std::size_t{24} << 20;
-constexpr std::size_t kWaitingBytes = 2 * kWaitingStackBytes;
+// As samples pile up waiting for images, first large stacks are dropped, then all, then samples.
+constexpr std::size_t kLargeStack = 16 << 10;
+constexpr std::size_t kWaitingLargeStackBytes = 20 << 20;
+constexpr std::size_t kWaitingStackBytes = 28 << 20;
+constexpr std::size_t kWaitingBytes = 48 << 20;
 // The kernel lifts a throttle at its next tick. A longer one was spent idle or switched out.
 constexpr Nanoseconds kLongestThrottle = 10 * kMillisecond;
 // For a counter, whose rate we cannot know: the kernel's default limit.
@@ -59,7 +61,8 @@ bool if_decoded(const std::optional<Record>& record, Use use) {
 Pipeline::Pipeline(PipelineConfig config)
     : images_(std::move(config.images)),
       tasks_(connect(std::move(config.tasks))),
-      pool_(config.workers) {
+      pool_(config.workers),
+      waiting_scale_(config.workers + 1) {
   resolvers_.emplace_back(images_);
 }
 
@@ -78,6 +81,8 @@ void Pipeline::set_clock_offset(WallTime offset) {
 
 void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon) {
   sort_by_time(records);
+  // A wait may be told of long after its process has ended.
+  if (injected_events_.empty()) unsampled_.find_in(records);
   std::stable_sort(injected_.begin(), injected_.end(), [](const Injected& a, const Injected& b) {
     return a.job.raw.time < b.job.raw.time;
   });
@@ -180,7 +185,8 @@ void Pipeline::take_mmap(const MmapRecord& map, Nanoseconds time) {
     images_.notice(for_registry(map, time, to_hex(map.build_id)));
     return;
   }
-  const TrackedProcess* started = tasks_.on_mmap(map, time);
+  const TrackedProcess* started =
+      tasks_.on_mmap(map, time, /*program_only=*/unsampled_.covers(map.pid, time));
   if (started == nullptr) return;
   std::erase_if(jobs_in_exec_, [&](std::size_t index) {
     if (jobs_[index].raw.pid != map.pid) return false;
@@ -261,8 +267,15 @@ void Pipeline::enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id) 
 }
 
 bool Pipeline::unwind(unsigned worker, const Job& job, Frames& frames, bool patient) {
-  if (patient) return resolvers_[worker].resolve(job.raw, job.space, frames);
-  resolvers_[worker].resolve_now(job.raw, job.space, frames);
+  if (!patient) {
+    resolvers_[worker].resolve_now(job.raw, job.space, frames);
+  } else if (!resolvers_[worker].resolve(job.raw, job.space, frames)) {
+    return false;
+  }
+  // The copy was long enough: an image took too long to read.
+  if (job.stack_was_dropped && frames.end == StackEnd::kCopyEnded) {
+    frames.end = StackEnd::kImageUnread;
+  }
   return true;
 }
 
@@ -297,10 +310,13 @@ void Pipeline::run_jobs(bool patient) {
 }
 
 void Pipeline::hold(Job job) {
-  if (waiting_bytes_ > kWaitingBytes) {
+  if (waiting_bytes_ > waiting_scale_ * kWaitingBytes) {
     return lose({LossCause::kBacklog, job.wait ? job.wait->samples : 1});
   }
-  if (job.own_bytes.empty()) job.detach(/*keep_stack=*/waiting_bytes_ < kWaitingStackBytes);
+  const std::size_t room =
+      waiting_scale_ *
+      (job.raw.stack.size() > kLargeStack ? kWaitingLargeStackBytes : kWaitingStackBytes);
+  if (!job.own_words) job.detach(/*keep_stack=*/waiting_bytes_ < room);
   waiting_bytes_ += job.held_bytes();
   waiting_.push_back(std::move(job));
 }

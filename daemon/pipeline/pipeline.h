@@ -13,6 +13,7 @@
 #include "daemon/collector/sample_source.h"
 #include "daemon/pipeline/aggregator.h"
 #include "daemon/pipeline/job.h"
+#include "daemon/pipeline/unsampled_lives.h"
 #include "daemon/pipeline/worker_pool.h"
 #include "daemon/rings/records.h"
 #include "daemon/tasks/task_table.h"
@@ -39,6 +40,7 @@ class Pipeline : public SampleSink {
 
   // Samples wait while their images are being read.
   [[nodiscard]] bool has_waiting(Nanoseconds before) const;
+  [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
   // Call when the registry's ready_fd() is readable.
   void retry_waiting() { retry(/*patient=*/true); }
   void give_up_waiting() { retry(/*patient=*/false); }
@@ -91,7 +93,9 @@ class Pipeline : public SampleSink {
   Aggregator counts_{images_};
   std::vector<Resolver> resolvers_;  // By worker.
   WorkerPool pool_;
+  std::size_t waiting_scale_;  // A larger machine has more samples waiting, and more memory.
 
+  UnsampledLives unsampled_;
   std::vector<Job> jobs_;
   std::vector<Unwound> unwound_;
   std::vector<std::size_t> jobs_in_exec_;  // Taken before the new program was mapped.

@@ -129,6 +129,13 @@ std::uint32_t cpu_of(Bytes record, const perf_event_attr& attr) {
   return reader.read<std::uint32_t>();
 }
 
+std::uint32_t sampled_pid(Bytes sample, const perf_event_attr& attr) {
+  if (!(attr.sample_type & PERF_SAMPLE_TID)) return 0;
+  ByteReader reader = body_of(sample);
+  reader.skip(8 * words_in(attr.sample_type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
+  return reader.read<std::uint32_t>();
+}
+
 std::optional<SampleRecord> decode_sample(Bytes record, const perf_event_attr& attr) {
   const std::uint64_t fields = attr.sample_type;
   const unsigned mode = header_of(record).misc & PERF_RECORD_MISC_CPUMODE_MASK;

@@ -42,6 +42,8 @@ std::uint64_t id_of(Bytes record, const perf_event_attr& attr);
 // Of a record other than a sample; ~0 where it has none.
 std::uint32_t cpu_of(Bytes record, const perf_event_attr& attr);
 
+std::uint32_t sampled_pid(Bytes sample, const perf_event_attr& attr);
+
 struct SampleRecord {
   std::uint64_t ip = 0;
   std::uint32_t pid = 0;

@@ -32,13 +32,18 @@ Nanoseconds read_clock(clockid_t clock) {
   return clock_gettime(clock, &time) == 0 ? time.tv_sec * kSecond + time.tv_nsec : -1;
 }
 
-// One read, which is all that these small files need.
+// A short read is the end of these files, which spares a second call for most.
 std::string read_start(const std::string& path, std::size_t most) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return {};
-  std::array<char, kLongestCommandLine> buffer;
-  const ssize_t size = read(file.get(), buffer.data(), std::min(most, buffer.size()));
-  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+  std::string text;
+  std::array<char, 2048> buffer;
+  while (file && text.size() < most) {
+    const std::size_t wanted = std::min(most - text.size(), buffer.size());
+    const ssize_t size = read(file.get(), buffer.data(), wanted);
+    if (size > 0) text.append(buffer.data(), static_cast<std::size_t>(size));
+    if (size != static_cast<ssize_t>(wanted)) break;
+  }
+  return text;
 }
 
 std::vector<std::uint32_t> numbered_entries(const std::string& path) {

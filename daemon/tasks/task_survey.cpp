@@ -11,7 +11,9 @@ namespace oprof {
 namespace {
 
 constexpr Nanoseconds kStartTimeStep = 10 * kMillisecond;  // What /proc knows it to.
-constexpr Nanoseconds kCgroupTrustedFor = 500 * kMillisecond;
+// A process is mostly moved when it is young, so its cgroup is trusted for as long as it has lived.
+constexpr Nanoseconds kCgroupTrustedAtLeast = 100 * kMillisecond;
+constexpr Nanoseconds kCgroupTrustedAtMost = 4 * kSecond;
 constexpr Nanoseconds kLongestExec = kSecond;
 
 }  // namespace
@@ -47,7 +49,9 @@ std::string TaskTable::comm_of(std::uint32_t tid) {
 const std::string& TaskTable::cgroup_of(TrackedProcess& process, std::uint32_t tid,
                                         Nanoseconds time) {
   if (!config_.procfs) return process.cgroup;
-  if (process.cgroup_read_at != 0 && time - process.cgroup_read_at < kCgroupTrustedFor) {
+  const Nanoseconds trusted_for = std::clamp(wall(process.cgroup_read_at) - process.record.start,
+                                             kCgroupTrustedAtLeast, kCgroupTrustedAtMost);
+  if (process.cgroup_read_at != 0 && time - process.cgroup_read_at < trusted_for) {
     return process.cgroup;
   }
   // A process that is ending shows as being in the root of every version 1 hierarchy.

@@ -203,10 +203,12 @@ void TaskTable::exec(const ProcessPointer& process, std::string_view name, Nanos
   if (command_lines_ && config_.procfs) unread_command_lines_.emplace_back(process, time);
 }
 
-const TrackedProcess* TaskTable::on_mmap(const MmapRecord& map, Nanoseconds time) {
+const TrackedProcess* TaskTable::on_mmap(const MmapRecord& map, Nanoseconds time,
+                                         bool program_only) {
   const ProcessPointer process = map.executable ? find_process(map.pid, time) : nullptr;
   if (!process || process->awaits_exec) return nullptr;
   const bool first = process->space.empty();
+  if (program_only && !first) return nullptr;
   process->kernel_thread = false;
   process->space.map(config_.notice_mapping(map, time));
   return first ? process.get() : nullptr;

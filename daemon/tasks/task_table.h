@@ -85,8 +85,8 @@ class TaskTable {
   void on_fork(const LifeRecord& fork, Nanoseconds time, bool copies_parent = true);
   void on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t cpu);
   void on_comm(const CommRecord& comm, Nanoseconds time);
-  // The process, if this was its first mapping since exec.
-  const TrackedProcess* on_mmap(const MmapRecord& map, Nanoseconds time);
+  // Gives the process if this was its first mapping since exec, which is the program's.
+  const TrackedProcess* on_mmap(const MmapRecord& map, Nanoseconds time, bool program_only = false);
   void on_thread_cpu_time(std::uint32_t tid, Nanoseconds cpu_time);
   // Records from now until `until` may be missing, so /proc is to be trusted over what we know.
   void on_overflow(Nanoseconds until);

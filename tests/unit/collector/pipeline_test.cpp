@@ -68,6 +68,24 @@ TEST_CASE("a sample belongs to the image mapped when it was taken, whichever rin
         Tally{{"/gone/old.so", 2}, {"/gone/new.so", 1}, {"[unknown]", 2}});
 }
 
+TEST_CASE("a short process keeps its libraries if it, or a child that outlives it, is sampled") {
+  const auto life = [](std::uint32_t type, std::uint64_t time, std::uint32_t pid,
+                       std::uint32_t parent) {
+    return side_record(type, 0, time, {halves(pid, parent), halves(pid, parent), time});
+  };
+  const bool by_child = GENERATE(false, true);
+  const Profile profile = replay_records({
+      life(PERF_RECORD_FORK, 1, 7, 6),
+      exec_record(2, 7, "short"),
+      mmap_record(3, 7, 0x9000, "/gone/program", 1),
+      mmap_record(4, 7, 0x4000, "/gone/library", 2),
+      by_child ? life(PERF_RECORD_FORK, 5, 8, 7) : sample_record(5, 7, 0x4010),
+      life(PERF_RECORD_EXIT, 6, 7, 6),
+      by_child ? sample_record(7, 8, 0x4010) : exec_record(7, 8, "other"),
+  });
+  CHECK(samples_by_image(profile) == Tally{{"/gone/library", 1}});
+}
+
 TEST_CASE("a count keeps its tick, its CPU and its summed periods") {
   const Profile profile = replay_records({
       mmap_record(1, 7, 0x4000, "/gone/program", 1),
