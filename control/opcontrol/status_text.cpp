@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "control/opcontrol/status.h"
 #include "daemon/settings/values.h"
 #include "libop/base/text.h"
@@ -43,7 +45,9 @@ void add_surprises(StatusLines& lines, const SessionStatus& status) {
   std::vector<std::string> running;
   running.reserve(status.events.size());
   for (const EventStatus& event : status.events) running.push_back(event.spec);
-  if (!status.settings.events.empty() && !running.empty() && running != status.settings.events) {
+  const std::vector<std::string>& asked = status.settings.events;
+  if (!asked.empty() && !running.empty() &&
+      !std::is_permutation(running.begin(), running.end(), asked.begin(), asked.end())) {
     lines.push_back("Sampled as: " + join(running, ", "));
   }
   if (!status.event_problem.empty()) lines.push_back("Cannot start: " + status.event_problem);

@@ -32,13 +32,14 @@ std::optional<SampledTime> sampled_time(const RunFacts& facts) {
                               : seconds_of(static_cast<Nanoseconds>(event.count));
     return SampledTime{seconds_of(facts.statistics.sampled_cpu_time), period, false, event};
   }
-  for (std::size_t i = 0; i < std::min(events.size(), facts.statistics.events.size()); ++i) {
-    const Event& event = events[i].event;
-    if (event.kind != EventKind::kHardware || event.frequency_hz == 0) continue;
-    const RunningEvent& running = facts.statistics.events[i];
-    if (running.spec != events[i].spec || running.share_running <= 0) continue;
-    const double period = 1.0 / event.frequency_hz / running.share_running;
-    return SampledTime{static_cast<double>(running.samples) * period, period, true, event};
+  for (const ResolvedEvent& resolved : events) {
+    if (resolved.event.kind != EventKind::kHardware || resolved.event.frequency_hz == 0) continue;
+    for (const RunningEvent& running : facts.statistics.events) {
+      if (running.spec != resolved.spec || running.share_running <= 0) continue;
+      const double period = 1.0 / resolved.event.frequency_hz / running.share_running;
+      return SampledTime{static_cast<double>(running.samples) * period, period, true,
+                         resolved.event};
+    }
   }
   return std::nullopt;
 }

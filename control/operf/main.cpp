@@ -1,6 +1,8 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 
 #include "control/command/held_command.h"
@@ -93,6 +95,15 @@ void check_target(const RunRequest& request) {
   }
 }
 
+std::string report_command(const DirectoryChoice& choice, bool wall) {
+  // What root records, the user behind sudo may not read.
+  std::string command = ::geteuid() == 0 && std::getenv("SUDO_UID") != nullptr ? "sudo " : "";
+  command += wall ? "opreport --wall" : "opreport -l";
+  if (choice.session_dir.empty()) return command + (choice.history ? " --history" : "");
+  const char* quote = choice.session_dir.find(' ') != std::string::npos ? "'" : "";
+  return fmt::format("{0} --session-dir={1}{2}{1}", command, quote, choice.session_dir);
+}
+
 int run_operf(int argc, char** argv) {
   CommandLine line(kHelp);
   line.stop_at_first_operand();
@@ -120,9 +131,7 @@ int run_operf(int argc, char** argv) {
   check_target(request);
   request.directory = choose_directory(choice, DirectoryUser::kOperf).path;
   request.append |= is_history_directory(request.directory);  // Two runs would else erase it.
-  request.next_step = wall ? "opreport --wall" : "opreport -l";
-  if (!choice.session_dir.empty()) request.next_step += " --session-dir=" + choice.session_dir;
-  if (choice.history) request.next_step += " --history";
+  request.next_step = report_command(choice, wall);
 
   Settings chosen = settings.applied_to({.separation = {.library = true, .kernel = true}});
   if (wall) add_wall_events(chosen);

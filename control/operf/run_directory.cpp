@@ -1,5 +1,6 @@
 #include "control/operf/run_directory.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
@@ -39,10 +40,12 @@ void refuse_strangers_directory(const SessionPaths& paths) {
 
 SessionLock lock_run_directory(const SessionPaths& paths) {
   refuse_strangers_directory(paths);
-  if (is_directory(paths.directory) && ::access(paths.directory.c_str(), W_OK) != 0) {
+  for (const std::string& path : {paths.directory, paths.samples(), paths.current()}) {
+    if (!is_directory(path) || ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0) continue;
     const int errnum = errno;
-    throw os_error("cannot write to " + paths.directory, errnum,
-                   "choose another --session-dir, or run operf as the user who made this one");
+    throw os_error("cannot write to " + path, errnum,
+                   "choose another --session-dir; if `sudo operf` made this one, use sudo again "
+                   "or remove it");
   }
   try {
     make_directories(paths.directory, 0755);

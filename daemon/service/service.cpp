@@ -69,14 +69,11 @@ void Service::run() {
                                    {directory_events_.get(), POLLIN, 0}};
     server_->watch(watched);
     ::poll(watched.data(), watched.size(), kStatusIntervalMs);
-    try {
-      watch_over_directory();
-      keep_within_limits();
-      while (const auto signal = signals_.next())
-        handle_signal(static_cast<int>(signal->ssi_signo));
-    } catch (const Error& error) {
-      log_.write(error.describe());
+    while (const auto signal = signals_.next()) {
+      logging_failure([&] { handle_signal(static_cast<int>(signal->ssi_signo)); });
     }
+    logging_failure([this] { watch_over_directory(); });
+    logging_failure([this] { keep_within_limits(); });
     server_->serve([this](const Request& request) { return handle(request); });
     const DaemonStatus now = status();
     page_->publish(now);
@@ -93,6 +90,15 @@ void Service::run() {
   }
   log_.write("oprofiled stopped");
   log_closing_counters(log_, collector_->statistics());
+}
+
+void Service::logging_failure(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (last_failure_ != error.what()) log_.write(error.describe());
+    last_failure_ = error.what();
+  }
 }
 
 void Service::handle_signal(int signal) {
@@ -172,19 +178,20 @@ void Service::configure(const std::string& daemonrc) {
 void Service::reset() {
   // The next segment touches or copies again what it uses. File times lag by up to a kernel tick.
   const WallTime keep_images_since = wall_now() - 20 * kMillisecond;
-  replace_current([&] { trash_profile(paths_.directory, "current"); });
-  log_.write("erased the current profile");
-  housekeeper_.exclusively([&] {
-    empty_trash(paths_.directory);
-    remove_unused_images(paths_.directory, keep_images_since);
+  replace_current([&] {
+    trash_profile(paths_.directory, "current");
+    empty_trash(paths_.directory);  // On a full disk, the new directory needs the space.
   });
+  log_.write("erased the current profile");
+  housekeeper_.exclusively([&] { remove_unused_images(paths_.directory, keep_images_since); });
 }
 
 void Service::replace_current(const std::function<void()>& action) {
   housekeeper_.exclusively([&] {
     collector_->between_segments([&] {
       action();
-      make_current();
+      // That has happened, whatever follows: if this fails, watch_over_directory() tries again.
+      logging_failure([this] { make_current(); });
     });
   });
 }
@@ -209,6 +216,7 @@ void Service::watch_over_directory() {
   ::usleep(200000);
   if (!lock_.is_in_place()) return watch_over_directory();
   prepare_daemon_directory(paths_.directory, options_.readers);
+  make_restricted_directory(paths_.current(), options_.readers);
   replace_current([] {});
   log_.reopen();
   log_.write(paths_.current() + " was removed: starting a new profile");

@@ -40,6 +40,7 @@ class Service {
   std::vector<UniqueFd> take_leavers() { return server_->take_leavers(); }
 
  private:
+  void logging_failure(const std::function<void()>& step);
   void handle_signal(int signal);
   Reply handle(const Request& request);
   bool perform(const Request& request);
@@ -70,7 +71,8 @@ class Service {
   WallTime started_ = wall_now();
   Nanoseconds next_limit_check_ = 0;
   Nanoseconds next_progress_ = 0;
-  bool sampling_ = false;  // As last asked for.
+  std::string last_failure_;  // One that repeats is logged once.
+  bool sampling_ = false;     // As last asked for.
   bool ending_ = false;
 };
 
