@@ -139,7 +139,8 @@ void Browser::enter() {
     return open(place_under_cursor(Level::kCalls));
   }
   annotate(Level::kSource);
-  if (shown_.rows.empty()) annotate(Level::kAssembly);
+  const auto has_text = [](const Row& row) { return !row.key.empty() && !row.name.empty(); };
+  if (std::none_of(shown_.rows.begin(), shown_.rows.end(), has_text)) annotate(Level::kAssembly);
 }
 
 void Browser::leave() {

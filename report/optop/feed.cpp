@@ -1,5 +1,7 @@
 #include "report/optop/feed.h"
 
+#include "libop/base/console.h"
+#include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/ipc/client.h"
 #include "libop/ipc/status_page.h"
@@ -45,11 +47,14 @@ void Feed::choose_source() {
   const bool stored = names_stored_data(options_.specification);
   const ChosenDirectory chosen =
       choose_directory(choice, stored ? DirectoryUser::kReader : DirectoryUser::kDaemon);
-  const bool wants_private = !options_.daemon_arguments.empty();
+  const bool wants_private = !options_.events.empty();
   if (wants_private && (stored || !choice.session_dir.empty() || choice.history)) {
     throw Error("--event starts a private daemon, which has no stored samples or directory",
                 "to choose among recorded events, use event:NAME");
   }
+  // A directory that was asked for by name, and is not there, is a mistake to report.
+  const bool required =
+      choice.history || (!choice.session_dir.empty() && !path_exists(chosen.path));
   choice = {.session_dir = chosen.path};
   if (stored) return;
   if (!wants_private) {
@@ -57,9 +62,11 @@ void Feed::choose_source() {
       choice.session_dir = kHistoryDirectory;
     }
     live_ = has_daemon(choice.session_dir);
-    if (live_ || !chosen.implicit) return;
+    if (live_ || required) return;
+    if (!chosen.implicit && !list_directory(SessionPaths{chosen.path}.current()).empty()) return;
+    note("No daemon is running on " + chosen.path + ", so optop starts a private one.");
   }
-  choice.session_dir = daemon_.emplace(options_.daemon_arguments).session_directory();
+  choice.session_dir = daemon_.emplace(options_.events).session_directory();
   live_ = true;
 }
 

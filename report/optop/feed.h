@@ -35,7 +35,7 @@ struct FeedOptions {
   Specification specification;
   ReadOptions read;
   Demangling demangling = Demangling::kNormal;
-  std::vector<std::string> daemon_arguments;  // If there are any, a private daemon is wanted.
+  std::vector<std::string> events;  // If there are any, a private daemon is wanted.
 };
 
 // Use from one thread at a time.
@@ -45,7 +45,6 @@ class Feed {
   explicit Feed(FeedOptions options);
 
   [[nodiscard]] bool live() const { return live_; }
-  [[nodiscard]] bool is_private() const { return daemon_.has_value(); }
   // The specification's words, else the directory.
   [[nodiscard]] const std::string& origin() const { return origin_; }
 

@@ -127,7 +127,6 @@ class Session {
   }
 
   void command(char letter) {
-    const Snapshot& snapshot = browser_.snapshot();
     switch (letter) {
       case 'q':
         running_ = false;
@@ -153,24 +152,20 @@ class Session {
         return browser_.regroup();
       case 'e':
         return browser_.switch_event();
-      case 'p':
-      case ' ':
-        return toggle_pause();
-      case '[':
-        return window_.step_back(snapshot.shown, snapshot.stored);
-      case ']':
-        return window_.step_forward(snapshot.shown, snapshot.stored);
-      case '+':
-      case '=':
-        return window_.lengthen();
-      case '-':
-        return window_.shorten();
-      case 'w':
-        window_ = {.length = window_.length, .whole = !window_.whole};
-        return;
       default:
-        return;
+        return move_window(letter);
     }
+  }
+
+  void move_window(char letter) {
+    const Snapshot& snapshot = browser_.snapshot();
+    if (snapshot.stored.empty()) return window_.end.reset();
+    if (letter == 'p' || letter == ' ') toggle_pause();
+    if (letter == '[') window_.step_back(snapshot.shown, snapshot.stored);
+    if (letter == ']') window_.step_forward(snapshot.shown, snapshot.stored);
+    if (letter == '+' || letter == '=') window_.lengthen();
+    if (letter == '-') window_.shorten();
+    if (letter == 'w') window_ = {.length = window_.length, .whole = !window_.whole};
   }
 
   void toggle_pause() {

@@ -51,7 +51,7 @@ CommandLine describe(Arguments& to) {
   line.option("window", 'w', "TIME", "how much time is shown (5s; all of a stored profile)",
               [&](Text text) { to.window = duration_argument("--window", text); });
   line.option("event", 'e', "SPEC", "sample this event, with a private daemon; repeatable",
-              [&](Text spec) { to.feed.daemon_arguments.push_back("--events=" + spec); });
+              [&](Text spec) { to.feed.events.push_back(spec); });
   line.option("demangle", 'D', "STYLE", "none, normal (the default) or smart",
               [&](Text word) { to.feed.demangling = parse_demangling(word); });
   line.flag("batch", 'b', "print plain text, and read no keys", to.batch);

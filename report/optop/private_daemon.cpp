@@ -50,11 +50,13 @@ Error failure_from(const std::string& log) {
 
 }  // namespace
 
-PrivateDaemon::PrivateDaemon(const std::vector<std::string>& arguments) {
+PrivateDaemon::PrivateDaemon(const std::vector<std::string>& events) {
   const std::string log = directory_.path() + "/log";
   std::vector<std::string> words = {own_directory() + "/oprofiled", "--foreground",
                                     "--session-dir=" + session_directory()};
-  words.insert(words.end(), arguments.begin(), arguments.end());
+  words.emplace_back("--max-size=256M");
+  if (!events.empty()) words.emplace_back("--callgraph=4096");
+  for (const std::string& event : events) words.push_back("--events=" + event);
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) throw os_error("cannot start a private daemon");

@@ -14,7 +14,7 @@ namespace oprof::top {
 class PrivateDaemon {
  public:
   // Returns once it is sampling. Throws with the daemon's own words if it cannot.
-  explicit PrivateDaemon(const std::vector<std::string>& arguments);
+  explicit PrivateDaemon(const std::vector<std::string>& events);
   PrivateDaemon(const PrivateDaemon&) = delete;
   PrivateDaemon& operator=(const PrivateDaemon&) = delete;
   ~PrivateDaemon();

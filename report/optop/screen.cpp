@@ -123,6 +123,7 @@ void Screen::draw_table(const Browser& browser) {
     terminal_.draw(y++, {{" " + text, table.rows.empty() ? Tone::kPlain : Tone::kWarm}});
   }
   if (table.rows.empty()) return;
+  if (y > kTitlesRow) ++y;
   const TableLayout layout(table, terminal_.width());
   Line titles = layout.line(table.titles);
   for (Span& span : titles) span.tone = Tone::kStrong;

@@ -255,6 +255,10 @@ Table Scope::calls(std::string_view key) const {
   own.key = kOwnRow;
   own.name = "[self] " + own.name;
   own.name_tone = Tone::kStrong;
+  table.rows.push_back(
+      {.name = fmt::format("With its callees it has {} of the samples. Shares here are of those.",
+                           percent_text(percent_of(entry.total, calls.total))),
+       .name_tone = Tone::kFaint});
   add_arcs("Called by", entry.callers, '<');
   add_arcs("Calls", entry.callees, '>');
   return table;

@@ -31,8 +31,8 @@ export class FunctionDetail {
   render(view, fn) {
     if (!this.changed(view.tally, view.baseline, fn, view.state.tab)) return;
     const listings = view.data.listings.find((candidate) => candidate.fn === fn);
-    const code = listings?.source.lines.length ? 'source' : 'assembly';
-    const usual = view.event.stacks ? 'calls' : code;
+    const hasSource = listings?.source.lines.some(({ at, text }) => at && text);
+    const usual = view.event.stacks ? 'calls' : hasSource ? 'source' : 'assembly';
     const tab = TABS.find((name) => name === view.state.tab) ?? usual;
     this.tabs.show(TABS.indexOf(tab));
     this.renderTitle(view, fn);
@@ -57,7 +57,7 @@ export class FunctionDetail {
       span('number', `${label} ${describeShare(event, tally, amount)}`);
     fill(
       byId('detail-facts'),
-      span('name', imageOf(data, fn).path),
+      el('span', { className: 'name', title: imageOf(data, fn).path }, imageOf(data, fn).name),
       figure('Self', tally.self.at(fn)),
       event.stacks && figure('Total', tally.total.at(fn)),
     );

@@ -1,6 +1,6 @@
 // Load over time, stacked by program.
 import { roundUp } from './canvas.js';
-import { formatCompact, formatMoment, usesClock } from './format.js';
+import { formatCompact, formatMoment, formatShare, usesClock } from './format.js';
 import { forEachRow } from './tally.js';
 /** @import { Painting } from './canvas.js' */
 /** @import { EventInfo, Side } from './data.js' */
@@ -20,7 +20,7 @@ export function loadUnit(event) {
   return event.timed ? 'CPUs busy' : 'events a second';
 }
 
-/** @typedef {{program: number, name: string, load: Float64Array, weight: number}} Series */
+/** @typedef {{program: number, name: string, load: Float64Array}} Series */
 
 /** Programs without a colour are one series. @param {View} view @param {Side} side */
 export function loadSeries({ data, state, event }, side) {
@@ -28,15 +28,27 @@ export function loadSeries({ data, state, event }, side) {
   const series = Array.from({ length: SERIES_COLOURS + 1 }, (_, at) => {
     const program = at < SERIES_COLOURS ? at : state.program;
     const name = data.programs[program] ?? 'others';
-    return { program, name, load: new Float64Array(side.steps), weight: 0 };
+    return { program, name, load: new Float64Array(side.steps) };
   });
   const perStep = side.stepMs * (event.timed ? 1e6 : 1e-3);
   forEachRow(data, side, state, (row, weight) => {
     const one = series[Math.min(side.tasks.program[side.rows.task[row]], SERIES_COLOURS)];
     one.load[side.rows.step[row]] += weight / perStep;
-    one.weight += weight;
   });
-  return series.filter((one) => one.weight > 0);
+  return series.filter(({ load }) => load.some(Boolean));
+}
+
+/**
+ * What part of all the load in those steps each one has; blank for none.
+ * @param {(number[] | Float64Array)[]} loads @param {[number, number]} steps
+ * @param {number[] | Float64Array} [all] If there is more than `loads`.
+ */
+export function loadShares(loads, [from, to], all) {
+  const sum = (/** @type {number[] | Float64Array} */ load) =>
+    [...load.slice(from, to)].reduce((total, value) => total + (value ?? 0), 0);
+  const parts = loads.map(sum);
+  const whole = all ? sum(all) : parts.reduce((total, part) => total + part, 0);
+  return parts.map((part) => (part > 0 ? formatShare(part / whole) : ''));
 }
 
 /** @param {Painting} painting @param {Side} side */

@@ -3,7 +3,7 @@
 import { beginPainting } from './canvas.js';
 import { el, fill, hideTip, showTip, span, tipRow } from './dom.js';
 import { formatCount, formatDuration, formatShare } from './format.js';
-import { programColour } from './load-chart.js';
+import { loadShares, programColour } from './load-chart.js';
 import { forEachRow } from './tally.js';
 /** @import { Side } from './data.js' */
 /** @import { View } from './view.js' */
@@ -20,14 +20,13 @@ const MOST_LANES = 80;
  * @property {number[]} processes
  * @property {number} program
  * @property {number[]} load By step; sparse.
- * @property {number} weight
- * @property {number} subtree
+ * @property {number} subtree Its weight, with that of the lanes below it.
  */
 
 /** @param {string} name @param {Lane | null} parent @returns {Lane} */
 function newLane(name, parent) {
   const depth = parent ? parent.depth + 1 : -1;
-  const counts = { program: -1, load: [], weight: 0, subtree: 0 };
+  const counts = { program: -1, load: [], subtree: 0 };
   return { name, depth, parent, children: new Map(), processes: [], ...counts };
 }
 
@@ -45,22 +44,23 @@ function buildLanes({ data, state }, side) {
     laneOf.push(lane);
   });
   const weights = new Float64Array(laneOf.length);
+  const load = new Float64Array(side.steps);
   forEachRow(data, side, { ...state, process: -1, thread: -1 }, (row, weight) => {
     const process = tasks.process[rows.task[row]];
     const lane = laneOf[process];
+    load[rows.step[row]] += weight;
     if (!lane) return;
     weights[process] += weight;
-    lane.weight += weight;
+    lane.subtree += weight;
     lane.load[rows.step[row]] = (lane.load[rows.step[row]] ?? 0) + weight;
     const program = tasks.program[rows.task[row]];
     if (lane.program < 0 || data.programs[program] === lane.name) lane.program = program;
   });
   const all = [...new Set(laneOf)].reverse();
   for (const lane of all) {
-    lane.subtree += lane.weight;
     if (lane.parent) lane.parent.subtree += lane.subtree;
   }
-  return { lanes: busiestLanes(root, all), weights, total: root.subtree };
+  return { lanes: busiestLanes(root, all), weights, load, total: load.reduce((a, b) => a + b) };
 }
 
 /** In the tree's order, each below its parent. @param {Lane} root @param {Lane[]} all */
@@ -80,7 +80,7 @@ export class ProcessTree {
     this.view = view;
     this.side = side;
     /** @type {ReturnType<typeof buildLanes>} */
-    this.tree = { lanes: [], weights: new Float64Array(), total: 0 };
+    this.tree = { lanes: [], weights: new Float64Array(), load: new Float64Array(), total: 0 };
     this.labels = el('div', { className: 'gutter' });
     this.canvas = el('canvas');
     this.element = el('div', { className: 'lanes' }, this.labels, this.canvas);
@@ -90,20 +90,25 @@ export class ProcessTree {
   render(view) {
     this.view = view;
     this.tree = buildLanes(view, this.side);
-    const labels = this.tree.lanes.map(({ name, depth, processes, weight }) => {
+    this.canvas.style.height = `${this.tree.lanes.length * LANE_HEIGHT}px`;
+    this.paint();
+  }
+
+  /** @param {[number, number]} steps */
+  renderLabels(steps) {
+    const shares = loadShares(this.tree.lanes.map(({ load }) => load), steps, this.tree.load);
+    const labels = this.tree.lanes.map(({ name, depth, processes }, at) => {
       const label = el(
         'div',
         { className: 'lane', title: name },
         span('name', name),
         processes.length > 1 && span('muted', `×${formatCount(processes.length)}`),
-        span('number muted', weight > 0 && formatShare(weight / this.tree.total)),
+        span('number muted', shares[at]),
       );
       label.style.paddingLeft = `${6 + 8 * Math.min(depth, 10)}px`;
       return label;
     });
     fill(this.labels, ...labels);
-    this.canvas.style.height = `${labels.length * LANE_HEIGHT}px`;
-    this.paint();
   }
 
   /** A thin line for each process's life, and a bar where it was sampled. */

@@ -1,7 +1,7 @@
 // The function table.
 import { imageOf, isCode } from './data.js';
 import { byId, changeDetector, el, fill, meter, span, swatch } from './dom.js';
-import { formatAmount, formatCount, formatPoints, formatShare, plural } from './format.js';
+import { formatAmount, formatCount, formatPoints, formatShare } from './format.js';
 import { compareShares } from './view.js';
 /** @import { Child } from './dom.js' */
 /** @import { Store } from './state.js' */
@@ -135,7 +135,7 @@ export class FunctionTable {
       fill(this.body);
       this.addRows();
       byId('functions').scrollTop = 0;
-      const count = plural(this.functions.length, 'function');
+      const count = formatCount(this.functions.length);
       byId('function-count').textContent = view.matches ? `${count} found` : count;
     }
     this.selected = state.fn >= 0 ? state.fn : (this.functions[0] ?? -1);

@@ -1,8 +1,8 @@
 // One side's load chart and process tree, and the choice of a stretch of time on them.
 import { beginPainting } from './canvas.js';
 import { changeDetector, el, fill, hideTip, showTip, span, swatch, tipRow } from './dom.js';
-import { formatClock, formatCompact, formatMoment, formatShare } from './format.js';
-import { loadSeries, loadUnit, paintLoad, programColour } from './load-chart.js';
+import { formatClock, formatCompact, formatMoment } from './format.js';
+import { loadSeries, loadShares, loadUnit, paintLoad, programColour } from './load-chart.js';
 import { ProcessTree } from './process-tree.js';
 import { formatSteps, parseSteps } from './state.js';
 /** @import { Side } from './data.js' */
@@ -22,6 +22,7 @@ export class Timeline {
     /** @type {{step: number, x: number, moved: boolean} | null} */
     this.drag = null;
     this.chartChanged = changeDetector();
+    this.sharesChanged = changeDetector();
     this.processes = new ProcessTree(view, side);
 
     const ariaLabel = 'Timeline. Arrows move the selected time, with Shift they resize it.';
@@ -85,19 +86,23 @@ export class Timeline {
 
     const showTree = view.state.processes && !view.baseline;
     this.processes.element.hidden = !showTree;
-    if (!this.chartChanged(view.filters, view.theme, canvas.clientWidth, showTree)) return;
     if (canvas.clientWidth === 0) return;
-    this.series = loadSeries(view, side);
-    paintLoad(beginPainting(canvas), side, this.series, view.event);
-    this.renderLegend();
-    if (showTree) this.processes.render(view);
+    if (this.chartChanged(view.filters, view.theme, canvas.clientWidth, showTree)) {
+      this.series = loadSeries(view, side);
+      paintLoad(beginPainting(canvas), side, this.series, view.event);
+      if (showTree) this.processes.render(view);
+    }
+    if (!this.sharesChanged(this.series, from, to)) return;
+    this.renderLegend([from, to]);
+    if (showTree) this.processes.renderLabels([from, to]);
   }
 
-  renderLegend() {
+  /** @param {[number, number]} steps */
+  renderLegend(steps) {
     const { state } = this.view;
-    const total = this.series.reduce((sum, one) => sum + one.weight, 0);
+    const shares = loadShares(this.series.map(({ load }) => load), steps);
     const hadFocus = this.legend.contains(document.activeElement);
-    const buttons = this.series.map(({ program, name, weight }) => {
+    const buttons = this.series.map(({ program, name }, at) => {
       const chosen = program >= 0 && program === state.program;
       const onclick = () =>
         this.store.go({ program: chosen ? -1 : program, process: -1, thread: -1 });
@@ -106,7 +111,7 @@ export class Timeline {
         { className: 'lane', disabled: program < 0, ariaPressed: String(chosen), onclick },
         swatch(programColour(program)),
         span('name', name),
-        span('number muted', formatShare(weight / total)),
+        span('number muted', shares[at]),
       );
     });
     fill(this.legend, ...buttons);

@@ -26,9 +26,14 @@ function writePage(name, words = '', session = known) {
   return file;
 }
 
-/** @param {string} words @returns {Record<string, any>[]} */
-const reportRows = (words, session = known) =>
-  JSON.parse(opreport(`-l --merge=all --format=json ${words}`, session)).rows;
+/** Where the rate varied, text reports scale the samples that JSON gives. @param {string} words */
+function reportRows(words, session = known) {
+  /** @type {{rows: {symbol: string, percent: number, samples: number}[]}} */
+  const { rows } = JSON.parse(opreport(`-l --merge=all --format=json ${words}`, session));
+  const total = rows.reduce((sum, row) => sum + row.samples, 0);
+  return rows.map((row) => ({ ...row, samples: Math.round((row.percent * total) / 100) }));
+}
+
 const count = (/** @type {number} */ samples) => samples.toLocaleString('en-US');
 
 /** The share and the samples of the stacks that match, by opreport. @param {RegExp} pattern */
@@ -163,6 +168,9 @@ const checks = {
     const samples = reportRows(words).reduce((sum, row) => sum + row.samples, 0);
     const status = `allTotal 100.00% · ${count(samples)} samples`;
     assert.equal(await browser.text('#flame-status'), status);
+    const demo = reportRows(`${words} image:/src/demo`).reduce((sum, row) => sum + row.samples, 0);
+    const [legend] = await browser.texts('.programs button');
+    assert.equal(legend, `demo${((100 * demo) / samples).toFixed(2)}%`);
     await browser.click('#clear');
     await expectTable('event:TIMER');
   },
@@ -251,7 +259,7 @@ const checks = {
     const rows = await tableRows();
     const before = reportRows('event:TIMER session:before');
     for (const { symbol, percent } of reportRows('event:TIMER').slice(0, 5)) {
-      const old = before.find((row) => row.symbol === symbol)?.percent;
+      const old = before.find((row) => row.symbol === symbol)?.percent ?? 0;
       const shown = rows.find((row) => row[4] === symbol);
       assert.deepEqual(shown?.slice(1, 3), [`${old.toFixed(2)}%`, `${percent.toFixed(2)}%`]);
     }
@@ -280,8 +288,8 @@ const checks = {
     await browser.open(withSource);
     assert.equal((await tableRows())[0][1], count(hottest.samples));
     await browser.click('#detail-tabs button', 'Assembly');
-    const samples = await browser.texts('.line :nth-child(2)');
-    assert.equal(samples.reduce((sum, text) => sum + Number(text), 0), hottest.samples);
+    const shares = (await browser.texts('.line :first-child')).filter(Boolean).map(parseFloat);
+    assert.ok(Math.abs(shares.reduce((sum, share) => sum + share) - 100) < 0.01 * shares.length);
     await browser.click('#detail-tabs button', 'Source');
     const [path] = await browser.texts('.heading');
     const [, , number, text] = await browser.texts('.hottest > *');

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tests/e2e/support/sessions.h"
+
+namespace oprof::test {
+
+// Ten seconds of made-up samples, with two events and a wait, recursion, threads, cgroups and
+// hostile names. Its profiles are "current"; "before", a baseline for it; and "flat", which has
+// no stacks and a rate that changed.
+class KnownSession : public TestSession {
+ public:
+  KnownSession();
+};
+
+}  // namespace oprof::test
