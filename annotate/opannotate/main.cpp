@@ -1,3 +1,4 @@
+#include "annotate/call_sites.h"
 #include "annotate/opannotate/listings.h"
 #include "libop/base/console.h"
 #include "libop/base/text.h"
@@ -8,7 +9,8 @@ namespace {
 
 void annotate(const ListingOptions& options) {
   const Query query(options.specification, options.read);
-  const Profile profile = query.load(detail_for(options, query.separation()));
+  const Profile profile = load_by_call_site(
+      query, options.specification, detail_for(options, query.separation()), options.call_sites);
   const SampledCode code = select_code(profile, options);
 
   AnnotatorOptions setup = AnnotatorOptions::of(profile, options.read);

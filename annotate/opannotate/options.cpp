@@ -58,6 +58,8 @@ void add_content_options(CommandLine& line, ListingOptions& options, bool& own_c
   line.flag("source", 's', "annotate source files", options.source);
   line.flag("assembly", 'a', "annotate instructions; with -s, among their source lines",
             options.assembly);
+  line.flag("call-sites", 0, "credit libraries' and the kernel's samples to the program's calls",
+            options.call_sites);
   line.option("context", 'C', "N", "only the hot lines, and N on either side",
               [&](const std::string& text) {
                 const std::optional<std::uint64_t> lines = parse_unsigned(text);

@@ -13,6 +13,7 @@ namespace oprof {
 struct ListingOptions {
   bool source = false;
   bool assembly = false;
+  bool call_sites = false;
   std::string output_dir;
   std::vector<std::string> search_dirs;
   std::vector<std::string> base_dirs;

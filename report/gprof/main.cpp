@@ -1,6 +1,7 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include "annotate/call_sites.h"
 #include "annotate/kernel_files.h"
 #include "libop/base/command_line.h"
 #include "libop/base/console.h"
@@ -43,7 +44,7 @@ void advise(const Profile& profile, const GmonTarget& target, Binary& binary) {
 
 void write_gmon(const Specification& specification, const GprofOptions& options) {
   const Query query(specification, options.read);
-  const Profile profile = query.load({.stacks = true});
+  const Profile profile = load_by_call_site(query, specification, {.stacks = true}, false);
   ImageFinder finder({profile.image_directories, options.read.image_paths, options.read.root});
   const GmonTarget target = choose_gmon_target(profile, specification, finder);
   AtomicFile gmon(options.output);

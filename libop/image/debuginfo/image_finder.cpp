@@ -154,9 +154,17 @@ Error Binary::why_no_lines() {
   if (file()->section_of_type(SHT_SYMTAB) != nullptr && image_.debuglink.empty()) {
     return Error(cause, "compile it with -g and profile it again");
   }
+  const bool packaged =
+      (image_.path.starts_with("/usr/") && !image_.path.starts_with("/usr/local/")) ||
+      image_.path.starts_with("/lib") || image_.path.starts_with("/bin/");
+  if (!packaged) {
+    return Error(cause + build_id_remark(image_),
+                 "compile it with -g and do not strip it, or give the directory of its debug file "
+                 "or unstripped build with --image-path=DIR");
+  }
   return Error(cause + build_id_remark(image_),
-               "install its debug package (-dbgsym or -debuginfo), set DEBUGINFOD_URLS, or give "
-               "the directory of its debug file or unstripped build with --image-path=DIR");
+               "install its debug package (-dbgsym or -debuginfo), or set DEBUGINFOD_URLS; there "
+               "is no need to profile again");
 }
 
 std::vector<ImagePart> Binary::parts() {

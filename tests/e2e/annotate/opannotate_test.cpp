@@ -281,6 +281,45 @@ TEST_CASE("the kernel is annotated given its vmlinux, wherever it was loaded") {
              Contains(fmt::format("    60 60.0000 :{:>8x}:\t", demo.samples[1].address)));
 }
 
+void build_caller(const TempDir& dir) {
+  dir.write("calls.c", R"(#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+int main(void) {
+  while (clock() < CLOCKS_PER_SEC / 5)
+    for (int i = 0; i < 20000; ++i) strtod("1.2345678901234567e-300", 0);
+  usleep(100000);
+})");
+  output_of("gcc -g calls.c -o calls", dir.path());
+}
+
+// The count and the percentage in the margin of the line with that text.
+std::pair<double, double> margin_of(const TestSession& session, const std::string& options,
+                                    const std::string& text) {
+  const std::string row =
+      output_of(session.command("opannotate", options) + " | grep -F " + quote(text));
+  const std::vector<std::string_view> words = split_words(row);
+  return {parse_decimal(words.at(0)).value_or(0), parse_decimal(words.at(1)).value_or(0)};
+}
+
+TEST_CASE("--call-sites credits time in a library to the program's call") {
+  NEEDS_ROOT();
+  const TempDir dir;
+  build_caller(dir);
+  const Recorded session("-g ./calls", dir.path());
+  CHECK(margin_of(session, "-s --include-file=calls.c --call-sites", "strtod(").second > 60);
+}
+
+TEST_CASE("a wait is credited to the program's call") {
+  NEEDS_ROOT();
+  const TempDir dir;
+  build_caller(dir);
+  const TestSession session;
+  const Outcome recorded = run(session.command("operf", "-g -e OFF_CPU ./calls"), dir.path());
+  SKIP_UNLESS(recorded.status == 0, recorded.err);
+  CHECK(margin_of(session, "-s --include-file=calls.c", "usleep(").first > 50 * kMillisecond);
+}
+
 TEST_CASE("a recorded run is annotated as typed in the tutorials") {
   NEEDS_ROOT();
   const TempDir dir;

@@ -1,0 +1,59 @@
+#include "annotate/call_sites.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "libop/query/image_pattern.h"
+
+namespace oprof {
+namespace {
+
+bool asks_for_kernel(const Specification& specification) {
+  const Image kernel{.kind = ImageKind::kKernel};
+  return std::any_of(specification.images.begin(), specification.images.end(),
+                     [&](const std::string& word) { return ImagePattern(word).matches(kernel); });
+}
+
+void move_to_call_site(const Profile& profile, Count& count) {
+  const std::string& program = profile.images[profile.tasks[count.task].application].path;
+  if (profile.image_at(count.leaf).path == program) return;
+  for (StackId at = count.callers; at >= kStackRoots; at = profile.stacks[at].parent) {
+    const StackNode& call = profile.stacks[at];
+    if (profile.image_at(call.location).path != program) continue;
+    // Without the function's bounds, we could not tell where the call instruction starts.
+    if (profile.locations[call.location].symbol == kNoSymbol) return;
+    count.leaf = call.location;
+    count.callers = call.parent;
+    return;
+  }
+}
+
+}  // namespace
+
+Profile load_by_call_site(const Query& query, const Specification& specification, Detail detail,
+                          bool every_event) {
+  detail.stacks |= every_event;
+  Profile profile = query.load(detail);
+  const bool moves_waits = specification.library_images.empty() && !asks_for_kernel(specification);
+  const auto moves = [&](const Count& count) {
+    return every_event || (moves_waits && profile.events[count.event].measures_waiting());
+  };
+  if (std::none_of(profile.counts.begin(), profile.counts.end(), moves)) return profile;
+  if (!std::exchange(detail.stacks, true)) profile = query.load(detail);
+
+  if (every_event &&
+      std::all_of(profile.counts.begin(), profile.counts.end(), [](const Count& count) {
+        return count.callers == stack_root(StackEnd::kNotRecorded);
+      })) {
+    throw Error("call sites need stacks, and this profile has none",
+                "record with operf -g or opcontrol --callgraph=DEPTH");
+  }
+  for (Count& count : profile.counts) {
+    if (moves(count)) move_to_call_site(profile, count);
+  }
+  add_notice(profile.notices, std::string(every_event ? "samples" : "waits") +
+                                  " outside the program are credited to its innermost call");
+  return profile;
+}
+
+}  // namespace oprof
