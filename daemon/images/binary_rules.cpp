@@ -113,6 +113,11 @@ class RuleMaker {
     for (; function != functions.end() && function->start < range.end; ++function) {
       add_gap(region, {done, function->start});
       frames_.rows_of(function - functions.begin(), cpu_, rows_);
+      // A handler returns to a trampoline's first byte, and callers are looked up a byte early.
+      if (!rows_.empty() && rows_[0].rule.kind == Rule::Kind::kInterrupted &&
+          done < function->start) {
+        --rows_[0].address;
+      }
       add_rows(function->end);
       done = function->end;
     }

@@ -40,7 +40,26 @@ FileImage::FileImage(FileTools& tools, ImageKind kind, FileSighting sighting, co
                    .in_container = file.in_container},
       sighting_(std::move(sighting)),
       handle_(file.handle) {
-  if (!file.handle) loaded_ = Loaded::kRules;
+  if (file.fault != ImageFault::kNone) loaded_ = Loaded::kRules;
+}
+
+FileImage& FileImage::retry() {
+  std::unique_lock lock(mutex_);
+  if (!successor_ && monotonic_now() < retry_at_) return *this;
+  FileImage& next = successor();
+  lock.unlock();
+  return next.latest();
+}
+
+FileImage& FileImage::successor() {
+  if (!successor_) {
+    // It holds no handle, as nobody would release that.
+    const FoundFile file{
+        .status = status_, .in_container = description_.in_container, .fault = ImageFault::kNone};
+    successor_ = std::make_shared<FileImage>(tools_, description_.kind, sighting_, file);
+    successor_->retry_delay_ = 4 * retry_delay_;
+  }
+  return *successor_;
 }
 
 void FileImage::load(Loaded level, std::uint32_t pid, std::uint64_t start, std::uint64_t end) {
@@ -100,6 +119,8 @@ void FileImage::finish(Loaded level, DigestOutcome outcome, bool is_elf) {
     const std::lock_guard lock(mutex_);
     if (has(level)) {
       loading_ = false;
+      // It was given up on, but was only slow.
+      if (digest != nullptr && retry_at_ != 0) successor().finish(level, std::move(outcome));
       return;
     }
     if (!has(Loaded::kNames)) {
@@ -110,6 +131,12 @@ void FileImage::finish(Loaded level, DigestOutcome outcome, bool is_elf) {
     }
     if (level == Loaded::kRules) with_rules_ = digest;
     if (digest != nullptr) digests_.push_back(std::move(outcome.digest));
+    const bool may_pass = outcome.fault == ImageFault::kGone ||
+                          outcome.fault == ImageFault::kTimedOut ||
+                          outcome.fault == ImageFault::kReaderCrashed;
+    if (may_pass && description_.kind == ImageKind::kFile && retry_delay_ < 30 * kDay) {
+      retry_at_ = monotonic_now() + retry_delay_;
+    }
     loaded_.store(digest != nullptr ? level : Loaded::kRules, std::memory_order_release);
     loading_ = false;
   }
@@ -162,7 +189,7 @@ std::size_t FileImage::footprint() const {
   const std::lock_guard lock(mutex_);
   std::size_t bytes = kOverhead;
   for (const auto& digest : digests_) bytes += digest->size();
-  return bytes;
+  return bytes + (successor_ ? successor_->footprint() : 0);
 }
 
 std::optional<NamedCode> FileImage::function_at(std::uint64_t address, Nanoseconds) const {

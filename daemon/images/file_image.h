@@ -27,6 +27,9 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
  public:
   FileImage(FileTools& tools, ImageKind kind, FileSighting sighting, const FoundFile& file);
 
+  // Itself, unless reading failed for a reason that may have passed, and another try is due.
+  FileImage& latest() { return retry_at_.load(std::memory_order_acquire) == 0 ? *this : retry(); }
+
   [[nodiscard]] bool has(Loaded level) const {
     return loaded_.load(std::memory_order_acquire) >= level;
   }
@@ -40,7 +43,6 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   }
   // Once it has its names.
   [[nodiscard]] bool is_elf() const { return is_elf_; }
-  [[nodiscard]] ImageFault fault() const { return description_.fault; }
 
   [[nodiscard]] Image describe() const override { return description_; }
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
@@ -56,6 +58,8 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   [[nodiscard]] std::size_t footprint() const;
 
  private:
+  FileImage& retry();
+  FileImage& successor();  // With the lock held.
   void start_reading(Loaded level);
   void read(Loaded level);
   void finish(Loaded level, DigestOutcome outcome, bool is_elf = true);
@@ -66,6 +70,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   const std::string link_;  // What /proc called the file when it was found.
   std::atomic<Loaded> loaded_ = Loaded::kNothing;
   std::atomic<bool> loading_ = false;
+  std::atomic<Nanoseconds> retry_at_ = 0;
   std::atomic<const Digest*> with_names_ = nullptr;
   std::atomic<const Digest*> with_rules_ = nullptr;
   // These two are fixed before `loaded_` first rises.
@@ -76,6 +81,8 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   FileSighting sighting_;
   std::shared_ptr<const UniqueFd> handle_;
   std::vector<std::unique_ptr<Digest>> digests_;
+  Nanoseconds retry_delay_ = 2 * kSecond;
+  std::shared_ptr<FileImage> successor_;
 };
 
 // For a file that could not be found.

@@ -1,7 +1,6 @@
 #include "daemon/images/file_images.h"
 
 #include <elf.h>
-#include <fmt/core.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -135,7 +134,8 @@ void FileImages::settle_batch(const Batch& batch) {
       use->code->settle({image});
     }
     if (own.handle && !offline && use->time != 0 && may_be_overwritten_soon(file, own)) {
-      use->code->findings()->image->load_early();
+      // A time limit may be settling it at this moment.
+      if (const auto* findings = use->code->findings()) findings->image->latest().load_early();
     }
   }
   tools_.workshop.announce();
@@ -149,14 +149,6 @@ std::shared_ptr<FileImage> FileImages::image_for(const FileSighting& file, const
   std::shared_ptr<const UniqueFd> earlier_handle;  // Closed once the lock is let go.
   const std::lock_guard lock(mutex_);
   auto known = known_.find(key);
-  // One that went before it could be read deserves another try, now that it is back.
-  if (known != known_.end() && found.handle && known->second.image->has(Loaded::kNames) &&
-      known->second.image->fault() == ImageFault::kGone && file.build_id.empty()) {
-    auto failed = known_.extract(known);
-    failed.key() = fmt::format("{}", static_cast<const void*>(failed.mapped().image.get()));
-    known_.insert(std::move(failed));
-    known = known_.end();
-  }
   if (known == known_.end()) {
     auto image = std::make_shared<FileImage>(tools_, ImageKind::kFile, file, found);
     known = known_.emplace(key, Known{std::move(image)}).first;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -12,6 +11,8 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <ctime>
+#include <utility>
 
 #include "daemon/images/helper_protocol.h"
 #include "libop/base/files.h"
@@ -20,7 +21,7 @@
 namespace oprof {
 namespace {
 
-constexpr int kHelperTimeLimitMs = 10'000;
+constexpr int kHelperSeconds = 10;
 constexpr Nanoseconds kHelperIdleLimit = 10 * kSecond;
 
 pid_t spawn_helper(int socket) {
@@ -64,9 +65,28 @@ bool send_helper_request(int socket, const DigestRequest& request, std::array<in
   return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof packet;
 }
 
-ImageFault await_helper_reply(int socket, HelperReply& reply) {
+Nanoseconds process_cpu_time(pid_t pid) {
+  clockid_t clock = 0;
+  timespec used{};
+  if (clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &used);
+  return used.tv_sec * kSecond + used.tv_nsec;
+}
+
+ImageFault await_helper_reply(int socket, pid_t pid, HelperReply& reply) {
   pollfd readable{socket, POLLIN, 0};
-  if (TEMP_FAILURE_RETRY(poll(&readable, 1, kHelperTimeLimitMs)) == 0) return ImageFault::kTimedOut;
+  // In steps, so that time during which we were frozen counts as one.
+  Nanoseconds first_used = 0;
+  Nanoseconds used = 0;
+  for (int seconds = 0, stalled = 0; TEMP_FAILURE_RETRY(poll(&readable, 1, 1000)) == 0;) {
+    const Nanoseconds before = std::exchange(used, process_cpu_time(pid));
+    if (++seconds == 1) first_used = used;
+    stalled = used == before ? stalled + 1 : 0;
+    // On a busy machine it may be slow without being at fault.
+    if (stalled == kHelperSeconds || used - first_used > kHelperSeconds * kSecond ||
+        seconds == 10 * kHelperSeconds) {
+      return ImageFault::kTimedOut;
+    }
+  }
   if (recv(socket, &reply, sizeof reply, MSG_DONTWAIT) != sizeof reply ||
       reply.fault > static_cast<std::uint64_t>(ImageFault::kTooLarge)) {
     return ImageFault::kReaderCrashed;
@@ -96,7 +116,7 @@ ImageFault HelperPool::ask(int fd, const DigestRequest& request, int memfd) {
   HelperReply reply;
   const int socket = helper->socket.get();
   const ImageFault fault = send_helper_request(socket, request, {fd, memfd})
-                               ? await_helper_reply(socket, reply)
+                               ? await_helper_reply(socket, helper->pid, reply)
                                : ImageFault::kReaderCrashed;
   const std::lock_guard lock(mutex_);
   helper->busy = false;

@@ -27,7 +27,7 @@ class HelperPool {
   HelperPool& operator=(const HelperPool&) = delete;
   ~HelperPool() { stop(); }
 
-  // Blocks for up to ten seconds.
+  // Blocks until the helper answers, has used ten seconds of CPU, or has stalled for as long.
   DigestOutcome digest(int fd, const DigestRequest& request);
   // Ends helpers that have had no work for a while, which gives their memory back.
   void retire_idle();

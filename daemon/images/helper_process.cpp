@@ -73,7 +73,7 @@ bool serve_helper_request() {
   {
     const UniqueFd binary(fds[0]);
     const UniqueFd memfd(fds[1]);
-    alarm(30);  // For a daemon that is no longer there to end an endless parse.
+    alarm(120);  // For a daemon that is no longer there to end an endless parse.
     reply.fault = static_cast<std::uint64_t>(digest_file(
         binary.get(), {packet.path.data(), packet.with_rules, packet.is_kernel}, memfd.get()));
     alarm(0);

@@ -152,6 +152,7 @@ void KernelImages::set_vmlinux(const std::string& path) {
 
 void KernelImages::forget_unused() {
   const std::lock_guard lock(mutex_);
+  if (current_ == nameless_.get()) start_reading();  // The last try ran out of time.
   while (!old_views_.empty() && monotonic_now() - old_views_.front().replaced > kOldViewLinger) {
     old_views_.pop_front();
   }

@@ -84,6 +84,12 @@ Nanoseconds ImageRegistry::helper_cpu_time() const {
   return services_->workshop.helpers.cpu_time();
 }
 
+void ImageRegistry::begin_final() { services_->jit.refresh_all(); }
+
+bool ImageRegistry::is_idle() const {
+  return services_->workshop.finder.is_idle() && services_->workshop.copier.is_idle();
+}
+
 InternedSample ImageRegistry::intern(const Frames& frames, CatalogBuilder& catalog) {
   return interner_->intern(frames, catalog);
 }

@@ -83,12 +83,16 @@ class ImageRegistry {
   void process_ended(std::uint32_t pid);
   // Starts on what was noticed, and enforces time limits. Call it at least once a second.
   void dispatch();
-  // Readable once a sample that had to wait may be worth another try. Every wait ends within
-  // about 20 s. Call clear_ready() before trying.
+  // Readable once a sample that had to wait may be worth another try. What hangs is given up
+  // on within about 20 s. Call clear_ready() before trying.
   [[nodiscard]] int ready_fd() const;
   void clear_ready();
   void set_vmlinux(const std::string& path);
   void set_keep_limit(std::uint64_t bytes);
+  // Before the commit for a dump or a stop: starts a last reading of the JIT maps. Then wait, for
+  // a moment at most, until is_idle() says that they are read and the binaries are copied.
+  void begin_final();
+  [[nodiscard]] bool is_idle() const;
   // CPU time used by helper processes so far, which getrusage() does not show.
   [[nodiscard]] Nanoseconds helper_cpu_time() const;
 

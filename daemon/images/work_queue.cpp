@@ -70,7 +70,7 @@ void WorkQueue::work() {
       continue;
     }
     Job job = std::move(next->job);
-    const auto running = running_.insert(running_.end(), {job.key, job.give_up, next->posted, now});
+    const auto running = running_.insert(running_.end(), {job.key, job.give_up, now});
     waiting_.erase(next);
     lock.unlock();
     try {
@@ -85,20 +85,40 @@ void WorkQueue::work() {
   }
 }
 
+// If we were not called, the whole process may have been frozen, and its jobs with it.
+void WorkQueue::forgive_pause(Nanoseconds now) {
+  constexpr Nanoseconds kUsualPause = 2 * kSecond;
+  const Nanoseconds lost = now - std::exchange(last_supervised_, now) - kUsualPause;
+  if (lost <= 0) return;
+  for (Running& running : running_) running.started = std::min(now, running.started + lost);
+}
+
+// A long queue that moves is no reason to give up.
+bool WorkQueue::is_behind_hang(const Job& job, Nanoseconds oldest) const {
+  std::size_t hanging = 0;
+  for (const Running& running : running_) {
+    if (running.started >= oldest) continue;
+    if (running.key == job.key) return true;
+    ++hanging;
+  }
+  return hanging == kMostWorkThreads || threads_.empty();
+}
+
 void WorkQueue::supervise() {
   std::vector<std::function<void()>> overdue;
   {
     const std::lock_guard lock(mutex_);
-    if (waiting_.empty() && running_.empty()) return;
-    const Nanoseconds oldest = monotonic_now() - limits_.too_late;
+    const Nanoseconds now = monotonic_now();
+    forgive_pause(now);
+    const Nanoseconds oldest = now - limits_.too_late;
     for (Running& running : running_) {
-      if (running.give_up && running.posted < oldest) {
+      if (running.give_up && running.started < oldest) {
         overdue.push_back(std::exchange(running.give_up, {}));
       }
     }
     for (Waiting& waiting : waiting_) {
       if (waiting.posted >= oldest) break;
-      if (!waiting.job.give_up) continue;
+      if (!waiting.job.give_up || !is_behind_hang(waiting.job, oldest)) continue;
       overdue.push_back(std::exchange(waiting.job.give_up, {}));
       waiting.job.run = {};
     }
@@ -106,6 +126,11 @@ void WorkQueue::supervise() {
     find_a_thread();
   }
   for (const auto& give_up : overdue) give_up();
+}
+
+bool WorkQueue::is_idle() {
+  const std::lock_guard lock(mutex_);
+  return waiting_.empty() && running_.empty();
 }
 
 bool WorkQueue::wait_until_idle(Nanoseconds patience) {

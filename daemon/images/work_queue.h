@@ -27,7 +27,7 @@ class WorkQueue {
   struct Limits {
     Nanoseconds slow = 0;
     Nanoseconds hung = 0;
-    Nanoseconds too_late = 0;  // From when the job was posted.
+    Nanoseconds too_late = 0;  // To run, or to wait behind what hangs.
   };
 
   explicit WorkQueue(Limits limits) : limits_(limits) {}
@@ -38,6 +38,7 @@ class WorkQueue {
   void post(Job job);
   // Applies the limits. Call it now and then.
   void supervise();
+  [[nodiscard]] bool is_idle();
   // False if jobs remain after that long.
   bool wait_until_idle(Nanoseconds patience);
   // Drops the waiting jobs. False if one still runs after that long: it goes on using this
@@ -52,13 +53,14 @@ class WorkQueue {
   struct Running {
     std::uint64_t key = 0;
     std::function<void()> give_up;
-    Nanoseconds posted = 0;
     Nanoseconds started = 0;
   };
 
   void work();
   std::deque<Waiting>::iterator next_job(Nanoseconds now);
   void find_a_thread();
+  void forgive_pause(Nanoseconds now);
+  [[nodiscard]] bool is_behind_hang(const Job& job, Nanoseconds oldest) const;
 
   const Limits limits_;
   std::mutex mutex_;
@@ -67,6 +69,7 @@ class WorkQueue {
   std::deque<Waiting> waiting_;
   std::list<Running> running_;
   std::list<std::thread> threads_;
+  Nanoseconds last_supervised_ = 0;
   bool stopping_ = false;
 };
 

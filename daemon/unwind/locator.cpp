@@ -25,7 +25,7 @@ Site Locator::in_mapping(const Mapping& mapping, std::uint64_t address, Loaded n
   const MappedCode::Findings* findings = mapping.code->findings();
   if (findings == nullptr) return not_ready();
   if (!findings->image) return in_memory(mapping, address, needed);
-  FileImage& image = *findings->image;
+  FileImage& image = findings->image->latest();
   if (!is_loaded(image, mapping, needed)) return not_ready();
   if (mapping.code->anonymous) {
     const Digest* digest = image.digest();
@@ -55,8 +55,8 @@ Site Locator::in_memory(const Mapping& mapping, std::uint64_t address, Loaded ne
                           ? Copy::kYes
                           : mapping.code->copy_of_replaced.load();
     if (copy == Copy::kYes) {
-      return in_file(*original->image, mapping, address - mapping.start + mapping.replaced_offset,
-                     needed);
+      return in_file(original->image->latest(), mapping,
+                     address - mapping.start + mapping.replaced_offset, needed);
     }
     if (copy != Copy::kNo) {
       services_.files.compare_with_replaced(mapping);
@@ -92,10 +92,9 @@ CodeImage* Locator::application() {
   }
   const MappedCode::Findings* findings = program->findings();
   const Loaded needed = sample_.stack.empty() ? Loaded::kNames : Loaded::kRules;
-  if (findings == nullptr || !is_loaded(*findings->image, {}, needed)) {
-    return not_ready().frame.image;
-  }
-  return findings->image.get();
+  if (findings == nullptr) return not_ready().frame.image;
+  FileImage& image = findings->image->latest();
+  return is_loaded(image, {}, needed) ? &image : not_ready().frame.image;
 }
 
 }  // namespace oprof

@@ -114,7 +114,11 @@ std::optional<StackEnd> step_by_rule(const Rule& rule, const StackCopy& stack, F
   }
   // Coroutine libraries end a stack so.
   if (*pc == 0 && rule.kind == Kind::kCall) return StackEnd::kWhole;
-  enter_caller(state, *pc, cfa.value,
+  const Word callers_sp =
+      rule.stack_pointer.where == Where::kUnchanged
+          ? cfa.value
+          : recover(rule.stack_pointer, cpu.stack_pointer, *cfa.value, stack, state);
+  enter_caller(state, *pc, callers_sp,
                recover(rule.frame_pointer, cpu.frame_pointer, *cfa.value, stack, state),
                recover(rule.base_pointer, cpu.base_pointer, *cfa.value, stack, state));
   state.interrupted = signal;

@@ -96,6 +96,7 @@ class FunctionScanner {
 
   std::vector<RuleRow> scan(const std::vector<std::uint64_t>& entries) {
     for (const std::uint64_t entry : entries) add_entry(entry);
+    add_call_targets();
     scan_entries();
     add_prologues();
     scan_entries();
@@ -117,6 +118,19 @@ class FunctionScanner {
     if (!code_.range().holds(address) || entry_[address - code_.address]) return;
     entry_[address - code_.address] = true;
     entries_.push_back(address);
+  }
+
+  // Knowing them first keeps a call that never returns from running on into the next function.
+  // Bytes that only look like a call seldom point at an aligned address in the same block.
+  void add_call_targets() {
+    const std::size_t stride = cpu_.has_link_register ? 4 : 1;
+    for (std::size_t at = 0; at < std::min(code_.bytes.size(), budget_ * 4); at += stride) {
+      if (!cpu_.has_link_register && code_.bytes[at] != std::byte{0xe8}) continue;
+      const auto step = decode_instruction(code_.bytes.subspan(at), cpu_);
+      if (!step || step->flow != Flow::kCall || !step->target) continue;
+      const std::uint64_t target = code_.address + at + static_cast<std::uint64_t>(*step->target);
+      if (cpu_.has_link_register || target % 16 == 0) add_entry(target);
+    }
   }
 
   // PUSH BP, MOV BP,SP starts from the same shape as an entry, even within a function.
@@ -173,6 +187,9 @@ class FunctionScanner {
     const std::optional<Instruction> step = decode_instruction(code_.from(address), cpu_);
     if (!step || budget_ == 0) return false;
     --budget_;
+    // The next function's prologue, so the call before it never returns.
+    if (step->saves_frame_pointer && step->stack_pointer.amount < 0 && shape.is_chained())
+      return true;
     visits_[address] = {shape, step->length};
     const FrameShape next = shape.after(*step, cpu_);
     const std::uint64_t target = address + static_cast<std::uint64_t>(step->target.value_or(0));

@@ -64,7 +64,6 @@ class FrameProgram {
 
   struct State {
     Rule rule;
-    SavedRegister stack_pointer;
     bool register_usable = false;
     bool offset_usable = true;
     bool by_expression = false;
@@ -195,7 +194,7 @@ class FrameProgram {
     if (reg == common_.return_register) return &state.rule.return_address;
     if (reg == cpu_.frame_pointer) return &state.rule.frame_pointer;
     if (reg == cpu_.base_pointer) return &state.rule.base_pointer;
-    return reg == cpu_.stack_pointer ? &state.stack_pointer : nullptr;
+    return reg == cpu_.stack_pointer ? &state.rule.stack_pointer : nullptr;
   }
 
   void set(std::uint64_t reg, SavedRegister saved) {
@@ -243,7 +242,7 @@ class FrameProgram {
     if (!cfa_usable) return Rule::Kind::kUnusable;
     if (common_.signal_frame) return Rule::Kind::kInterrupted;
     // longjmp and setcontext, while they change stacks.
-    if (state_.stack_pointer.where != Where::kUnchanged) return Rule::Kind::kUnusable;
+    if (state_.rule.stack_pointer.where != Where::kUnchanged) return Rule::Kind::kUnusable;
     return Rule::Kind::kCall;
   }
 

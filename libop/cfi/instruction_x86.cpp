@@ -176,6 +176,7 @@ class X86Decoder {
       out_.restores_frame_pointer = true;
     } else if (!full_width() || !describe_move(group)) {
       describe_other_write(group);
+      describe_byte_write(group);
     }
   }
 
@@ -213,6 +214,13 @@ class X86Decoder {
     if ((opcode_ & 0xf8) == 0xb8 || (opcode_ & 0xf8) == 0x90 || (opcode_ & 0xf0) == 0x40) {
       overwrite(register_in_opcode());
     }
+  }
+
+  // GCC aligns the stack by clearing its lowest byte. Without REX, those numbers mean AH and CH.
+  void describe_byte_write(int group) {
+    if (rex_ == 0) return;
+    if ((opcode_ & 0xf8) == 0xb0) overwrite(register_in_opcode());
+    if ((opcode_ == 0x80 && group != 7) || opcode_ == 0x30 || opcode_ == 0x88) overwrite(rm_);
   }
 
   void describe_escaped() {

@@ -45,10 +45,11 @@ struct Rule {
   SavedRegister return_address;
   SavedRegister frame_pointer;
   SavedRegister base_pointer;
+  SavedRegister stack_pointer;  // In a signal frame. If unchanged, it is the CFA.
 
   bool operator==(const Rule&) const = default;
 };
-static_assert(sizeof(Rule) == 56, "rules are hashed and shared as bytes, so they have no padding");
+static_assert(sizeof(Rule) == 64, "rules are hashed and shared as bytes, so they have no padding");
 
 // A rule holds from its address up to the next row's.
 struct RuleRow {

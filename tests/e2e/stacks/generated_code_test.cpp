@@ -1,0 +1,134 @@
+#include <catch2/catch.hpp>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "tests/e2e/stacks/expect.h"
+#include "tests/support/skip.h"
+
+namespace oprof::test {
+namespace {
+
+// A run of workloads/jit.c, whose map is removed before any report is made.
+struct JitRun {
+  explicit JitRun(const std::string& steps)
+      : session("-g " + build_workload(directory, "jit.c") + " " + steps, directory.path()) {
+    remove_tree(std::string(trim(session.operf.out)));
+  }
+
+  TempDir directory;
+  Recorded session;
+};
+
+void expect_generated(const Folded& profile, const std::string& name, double seconds) {
+  // A sample in the code's first or last instructions misses its caller.
+  expect_stacks(profile, name + "_[j]", "*" + name + "_\\[j]", at_least_for(seconds));
+}
+
+std::uint64_t samples_matching(const Folded& profile, const std::string& glob) {
+  std::uint64_t samples = 0;
+  for (const FoldedStack& stack : profile.stacks) {
+    if (glob_matches(glob, user_stack(stack))) samples += stack.number;
+  }
+  return samples;
+}
+
+TEST_CASE("generated code has its name and its callers") {
+  NEEDS_ROOT();
+  const std::string step = GENERATE("map", "dump");
+  const Folded profile = JitRun(step + "=generated run=0.2").session.folded();
+  CHECK(samples_matching(profile, "_start;*;main;call_generated;generated_\\[j]") >=
+        at_least_for(0.2));
+}
+
+TEST_CASE("code that takes another's place does not take its samples") {
+  NEEDS_ROOT();
+  const std::string step = GENERATE("map", "dump");
+  const Folded profile = JitRun(step + "=old run=0.5 " + step + "=new run=0.2").session.folded();
+  expect_generated(profile, "old", 0.5);
+  expect_generated(profile, "new", 0.2);
+  CHECK(profile.through("new_[j]") < profile.through("old_[j]"));
+}
+
+TEST_CASE("a map that is written at exit names what ran before") {
+  NEEDS_ROOT();
+  expect_generated(JitRun("run=0.3 map=late").session.folded(), "late", 0.3);
+}
+
+TEST_CASE("what is not a map of this process names nothing, and costs nothing else") {
+  NEEDS_ROOT();
+  const std::string step = GENERATE(
+      "half=wrong", "shell='mkfifo $MAP'",
+      "shell='echo $CODE 20 wrong >elsewhere; ln -s $PWD/elsewhere $MAP'",
+      "shell='echo $CODE 20 wrong >$MAP.new; touch -d yesterday $MAP.new; mv $MAP.new $MAP'",
+      "shell='echo $CODE 20 wrong >$MAP.new; chown 65534 $MAP.new; mv $MAP.new $MAP'",
+      "shell='head -c 100000 /bin/sh >$MAP; truncate -s 100G $MAP'");
+  INFO(step);
+  const Folded profile = JitRun(step + " run=0.1").session.folded();
+  CHECK(profile.through("wrong_[j]") == 0);
+  CHECK(samples_matching(profile, "_start;*;main;call_generated;\\[*") >= at_least_for(0.1));
+}
+
+TEST_CASE("a map in a container is found under the container's own pid") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_workload(directory, "jit.c");
+  const std::string container = "unshare -mpf sh -ec 'mount -t tmpfs none /tmp; exec \"$@\"' - ";
+  SKIP_UNLESS(run(container + "true").status == 0, "no container can be made here");
+  const Recorded session("-g " + container + "./jit map=contained run=0.2", directory.path());
+  CHECK(session.operf.out == "/tmp/perf-1.map\n");
+  expect_generated(session.folded(), "contained", 0.2);
+}
+
+TEST_CASE("node's functions are named") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("node");
+  const TempDir directory;
+  directory.write("hot.js", R"(
+      function hotLoop(x) { for (let i = 0; i < 1e6; i++) x = (x * 3 + i) % 1009; return x; }
+      function driver() { let x = 1; while (process.cpuUsage().user < 600e3) x = hotLoop(x); }
+      driver();
+      console.log(`/tmp/perf-${process.pid}.map`);)");
+  const Recorded session("-g node --perf-basic-prof --no-turbo-inlining hot.js", directory.path());
+  remove_tree(std::string(trim(session.operf.out)));
+  CHECK(samples_matching(session.folded(), "_start;*;*hotLoop*_\\[j]") >= at_least_for(0.2));
+}
+
+TEST_CASE("a JVM's methods are named") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("javac");
+  const TempDir directory;
+  directory.write("Hot.java", R"(public class Hot {
+      static long hotLoop(long x) { for (int i = 0; i < 100000; i++) x = (x * 3 + i) % 1009; return x; }
+      public static void main(String[] arguments) {
+        long x = 1;
+        for (int i = 0; i < 1500; i++) x = hotLoop(x);
+        System.out.println(x < 0 ? "" : "/tmp/perf-" + ProcessHandle.current().pid() + ".map");
+      }})");
+  output_of("javac -J-XX:TieredStopAtLevel=1 Hot.java", directory.path());
+  const Recorded session(
+      "-g java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer Hot",
+      directory.path());
+  remove_tree(std::string(trim(session.operf.out)));
+  CHECK(samples_matching(session.folded(), "[!T]*;*Hot.hotLoop*_\\[j]") >= 50);
+}
+
+TEST_CASE("BPF programs that come and go after the start are named") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const std::string program = build_workload(directory, "bpf-spin.c");
+  SKIP_UNLESS(run(program + " 0 probe").status == 0 &&
+                  try_read_file("/proc/sys/net/core/bpf_jit_enable").value_or("0\n") != "0\n",
+              "BPF programs cannot be compiled here");
+  const Folded profile = Recorded(program + " 0.2 first second").folded();
+  for (const std::string name : {"first", "second"}) {
+    std::uint64_t samples = 0;
+    for (const FoldedStack& stack : profile.stacks) {
+      if (glob_matches("bpf_prog_*_" + name + "_\\[k]", stack.frames.back()))
+        samples += stack.number;
+    }
+    CHECK(samples >= at_least_for(0.2));
+  }
+}
+
+}  // namespace
+}  // namespace oprof::test

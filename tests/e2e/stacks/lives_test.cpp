@@ -1,0 +1,175 @@
+// Each program runs for 0.2 s, and must keep its own names whatever becomes of its file.
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "tests/e2e/stacks/expect.h"
+#include "tests/support/skip.h"
+
+namespace oprof::test {
+namespace {
+
+const std::string kAsLibrary = "-shared -fPIC";
+
+Folded record_script(const TempDir& directory, const std::string& script) {
+  return Recorded("-g sh -ec " + quote(script), directory.path()).folded();
+}
+
+void expect_names(const Folded& profile, const std::vector<std::string>& functions) {
+  for (const std::string& function : functions) {
+    expect_stacks(profile, function, "[!T]*;" + function + "*", at_least_for(0.2));
+  }
+}
+
+TEST_CASE("each version of a replaced program keeps its own names") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const std::string flags = GENERATE("-Wl,--build-id=0x1234567890", "-Wl,--build-id=none");
+  for (const char* name : {"one", "two", "six", "ten"}) build_life(directory, name, name, flags);
+  // The second has the first's size, times and inode.
+  expect_names(record_script(directory,
+                             "cp -p one app; ./app spin 0.2; touch -r one two; cp -p two app; "
+                             "./app spin 0.2; mv six app; ./app spin 0.2; rm app; cp ten app; "
+                             "./app unlink 0.2; rm one two ten"),
+               {"one", "two", "six", "ten"});
+}
+
+TEST_CASE("short runs of a program that is overwritten between them are never misnamed") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_life(directory, "one", "one");
+  build_life(directory, "two", "two");
+  const Folded profile =
+      record_script(directory,
+                    "ln -s app as_one; ln -s app as_two; for i in $(seq 25); do for v in one two; "
+                    "do cp $v app; ./as_$v spin 0.003; done; done");
+  CHECK(profile.of_comm("as_one") > 10);
+  for (const FoldedStack& stack : profile.stacks) {
+    CHECK_FALSE(stack.passes_through(stack.comm == "as_one" ? "two" : "one"));
+  }
+}
+
+TEST_CASE("code keeps its names in a memfd and on anonymous pages") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_life(directory, "app", "remapped_program");
+  build_life(directory, "payload", "in_memory");
+  build_life(directory, "lib.so", "remapped_library", kAsLibrary);
+  expect_names(
+      record_script(directory,
+                    "./app memfd 0.2 payload; ./app remap 0.2; ./app remap-lib 0.2 ./lib.so"),
+      {"in_memory", "remapped_program", "remapped_library"});
+}
+
+TEST_CASE("a program that was remapped and deleted before we started keeps its names") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const Background program("exec " + build_life(directory, "app", "remapped_early") + " remap 100");
+  const std::string maps = fmt::format("/proc/{}/maps", program.pid());
+  REQUIRE(eventually([&] { return glob_matches("*r-xp 00000000 00:00 0 \n*", read_file(maps)); }));
+  remove_tree(directory / "app");
+  const std::string until_it_ran = fmt::format(
+      "t() {{ cut -d' ' -f14 /proc/{}/stat; }}; a=$(t); while [ $(t) -lt $((a + 20)) ]; do sleep "
+      "0.05; done",
+      program.pid());
+  const Recorded session(fmt::format("-g -p {} sh -c {}", program.pid(), quote(until_it_ran)));
+  expect_names(session.folded(), {"remapped_early"});
+}
+
+TEST_CASE("libraries that follow each other at one address keep their names") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_life(directory, "app", "unused");
+  build_life(directory, "one.so", "one", kAsLibrary);
+  build_life(directory, "two.so", "two", kAsLibrary);
+  const Recorded session("-g ./app dlopen 0.2 ./one.so ./two.so", directory.path());
+  const std::vector<std::string_view> addresses = split_words(session.operf.out);
+  REQUIRE(addresses.size() == 2);
+  CHECK(addresses[0] == addresses[1]);
+  expect_names(session.folded(), {"one", "two"});
+}
+
+TEST_CASE("names survive exec from a thread, the main thread's exit and a reused pid") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  for (const char* name : {"before", "after", "first", "second"}) build_life(directory, name, name);
+  build_life(directory, "lib.so", "orphaned", kAsLibrary);
+  expect_names(record_script(directory,
+                             "./before thread-exec 0.2 ./after; ./before main-exits 0.2 ./lib.so"),
+               {"before", "after", "orphaned"});
+  const std::string reuse = "unshare -pf ./before same-pid ";
+  if (run(reuse + "0 ./first ./second", directory.path()).status == 0) {
+    expect_names(record_script(directory, reuse + "0.2 ./first ./second"), {"first", "second"});
+  } else {
+    WARN("pids cannot be chosen here");
+  }
+}
+
+TEST_CASE("a container's program is named from its own file, after the container has gone") {
+  NEEDS_ROOT();
+  const auto [kind, mount] = GENERATE(table<std::string, std::string>({
+      {"tmpfs", "mount -t tmpfs none bin; cp inside bin/app"},
+      {"overlay",
+       "mount -t tmpfs none t; mkdir t/l t/u t/w; cp inside t/l/app; "
+       "mount -t overlay none -o lowerdir=t/l,upperdir=t/u,workdir=t/w bin"},
+      {"chroot",
+       "mount -t tmpfs none t; mkdir -p t$PWD/bin; cp inside t$PWD/bin/app; r=\"chroot t\""},
+  }));
+  INFO(kind);
+  const TempDir directory;
+  make_directories(directory / "bin");
+  make_directories(directory / "t");
+  build_life(directory, "bin/app", "on_host", "-static");
+  build_life(directory, "inside", "in_container", "-static");
+  const auto container = [&, setup = mount](const std::string& command) {
+    return "unshare -mpf sh -ec " + quote(setup + "; " + command);
+  };
+  if (run(container("true"), directory.path()).status != 0) {
+    WARN("no container of this kind can be made here");
+    return;
+  }
+  const Folded profile = record_script(
+      directory,
+      container("$r $PWD/bin/app spin 0.2; for i in 1 2 3; do $r $PWD/bin/app spin 0.003; done") +
+          "; rm inside");
+  expect_names(profile, {"in_container"});
+  CHECK(profile.through("on_host") == 0);
+}
+
+TEST_CASE("the daemon lets go of a file system once its programs have ended") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const std::string program = build_life(directory, "app", "on_mount");
+  const TestDaemon daemon("--event=TIMER --start");
+  const Outcome outcome =
+      run("mkdir m; unshare -m sh -ec " +
+              quote("mount -t tmpfs none m || exit 77; cp app m; m/app spin 0.2; "
+                    "for i in $(seq 600); do umount m && exit; sleep 0.1; done; exit 1"),
+          directory.path());
+  SKIP_UNLESS(outcome.status != 77 && outcome.err.find("unshare") == std::string::npos,
+              "it cannot mount a file system");
+  CHECK(outcome.status == 0);
+  CHECK(daemon.folded("image:" + directory / "m/app").self("on_mount") >= at_least_for(0.2));
+}
+
+TEST_CASE("binaries are read by a helper without privileges, which is replaced if it dies") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_life(directory, "one", "one");
+  build_life(directory, "two", "two");
+  const Recorded session("sh -ec " + quote(R"sh(
+      ./one spin 0.2
+      until helper=$(pgrep -P $PPID -u 65534 -f -- --image-helper); do cp one o$((i += 1)); ./o$i spin 0.1; [ $i -lt 100 ]; done
+      grep -h CapEff /proc/$(echo $helper | cut -d' ' -f1)/status
+      kill -9 $helper
+      ./two spin 0.2)sh"),
+                         directory.path());
+  CHECK(session.operf.out == "CapEff:\t0000000000000000\n");
+  CHECK(session.folded().self("one") >= at_least_for(0.2));
+  CHECK(session.folded().self("two") >= at_least_for(0.2));
+}
+
+}  // namespace
+}  // namespace oprof::test

@@ -1,0 +1,1 @@
+oprof_test(images_test USES op_unwind)

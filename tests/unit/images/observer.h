@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/unwind/resolver.h"
+
+namespace oprof::test {
+
+// Does with a registry what the collector does, for one process.
+class Observer {
+ public:
+  explicit Observer(ImageSettings settings = {}) : registry(std::move(settings)) {}
+
+  // A record of the whole file at `start`, as the kernel would make it now.
+  static MapRecord record_of(const std::string& path, std::uint64_t start);
+  void map(const MapRecord& record);
+  void map_as_in_proc(pid_t pid);
+
+  Frames resolve(const RawSample& sample);
+  // The catalog's entry for the instruction at that address.
+  Location locate(std::uint64_t address);
+  [[nodiscard]] const Image& image_of(const Location& location) const {
+    return names.catalog().images[location.image];
+  }
+  [[nodiscard]] std::string name_of(const Location& location) const {
+    return names.catalog().symbols[location.symbol].name;
+  }
+
+  ImageRegistry registry;
+  Resolver resolver{registry};
+  AddressSpace space;
+  CatalogBuilder names;
+};
+
+}  // namespace oprof::test

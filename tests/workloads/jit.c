@@ -1,0 +1,84 @@
+// A JIT in miniature: main > call_generated > (generated code, which keeps a frame pointer).
+// Each STEP is done in turn.
+// usage: jit STEP...
+//   run=SECONDS   runs the code
+//   map=NAME      names it in /tmp/perf-PID.map
+//   half=NAME     the same, but leaves the line unfinished
+//   dump=NAME     names it in ./jit-PID.dump
+//   shell=TEXT    runs a command, with the map's path in $MAP and the code's address in $CODE
+//   wait=FILE     waits until the file exists
+// It prints the map's path, and leaves the file for its caller to remove.
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+// void count_down(long n)
+#if defined(__x86_64__)
+static const uint8_t kCode[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
+#elif defined(__aarch64__)
+static const uint32_t kCode[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
+                                 0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
+#endif
+static void* code;
+static char map_path[64];
+
+__attribute__((noipa)) void call_generated(double seconds) {
+  const clock_t end = clock() + (clock_t)(seconds * CLOCKS_PER_SEC);
+  while (clock() < end) ((void (*)(long))(uintptr_t)code)(2000000);
+}
+
+static void add_to_map(const char* name, const char* ending) {
+  const int map = open(map_path, O_WRONLY | O_CREAT | O_APPEND, 0644);
+  dprintf(map, "%lx %zx %s%s", (unsigned long)code, sizeof kCode, name, ending);
+  close(map);
+}
+
+static void add_to_dump(const char* name) {
+  static FILE* dump;
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  const uint64_t time = now.tv_sec * 1000000000ULL + now.tv_nsec;
+  if (dump == NULL) {
+    char path[64];
+    snprintf(path, sizeof path, "jit-%d.dump", getpid());
+    dump = fopen(path, "w+");
+    fwrite((uint32_t[]){0x4a695444, 1, 40, 0, 0, getpid()}, 4, 6, dump);
+    fwrite((uint64_t[]){time, 0}, 8, 2, dump);
+    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+  }
+  fwrite((uint32_t[]){0, 56 + strlen(name) + 1 + sizeof kCode}, 4, 2, dump);
+  fwrite((uint64_t[]){time, 0, (uintptr_t)code, (uintptr_t)code, sizeof kCode, 0}, 8, 6, dump);
+  fwrite(name, strlen(name) + 1, 1, dump);
+  fwrite(kCode, sizeof kCode, 1, dump);
+  fflush(dump);
+}
+
+int main(int argc, char** argv) {
+  code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(code, kCode, sizeof kCode);
+  __builtin___clear_cache(code, (char*)code + sizeof kCode);
+  char address[32];
+  snprintf(address, sizeof address, "%lx", (unsigned long)code);
+  snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", getpid());
+  setenv("CODE", address, 1);
+  setenv("MAP", map_path, 1);
+  dprintf(STDOUT_FILENO, "%s\n", map_path);
+
+  for (int i = 1; i < argc; i++) {
+    char* value = argv[i];
+    const char* step = strsep(&value, "=");
+    if (value == NULL) return 2;
+    if (!strcmp(step, "run")) call_generated(atof(value));
+    if (!strcmp(step, "map")) add_to_map(value, "\n");
+    if (!strcmp(step, "half")) add_to_map(value, "");
+    if (!strcmp(step, "dump")) add_to_dump(value);
+    if (!strcmp(step, "shell") && system(value) != 0) return 1;
+    while (!strcmp(step, "wait") && access(value, F_OK) != 0) usleep(10000);
+  }
+}
