@@ -1,6 +1,7 @@
 #include "daemon/images/address_space.h"
 
 #include <algorithm>
+#include <span>
 
 #include "daemon/images/mapped_code.h"
 
