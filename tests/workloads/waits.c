@@ -129,8 +129,8 @@ static void known(void) {
   spin(200 * kMillisecond);
   for (int i = 0; i < 2; ++i) pthread_join(threads[i], NULL);
   const struct times end = now();
-  printf("wall %lld\nrunning %lld\n", end.wall - begin.wall, end.running);
-  printf("wall_with_start %lld\n", end.wall - begin.wall + begin.running + begin.runnable);
+  printf("running %lld\nrunnable %lld\n", end.running, end.runnable);
+  printf("wall %lld\n", end.wall - begin.wall + begin.running + begin.runnable);
 }
 
 PLACE void brief_nap(void) { sleep_for(50000); }

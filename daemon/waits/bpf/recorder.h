@@ -11,10 +11,12 @@
 enum {
   // Each CPU has a budget of stacks for each window of time.
   kWindow = 100 * 1000 * 1000,
-  kStacksForAnyWait = 40,
-  kStacksForNewKeys = 120,
-  kStacksAtMost = 200,  // Then the period doubles.
+  kStacksForNewKeys = 80,
+  kStacksAtMost = 160,  // Then the period doubles.
   kLongestPeriod = 50 * 1000 * 1000,
+  // Besides, any wait may have a spare one. They are saved up, so a short program is seen whole.
+  kSpareStacksPerWindow = 40,
+  kMostSpareStacks = 400,
 };
 
 struct scratch {
@@ -114,6 +116,8 @@ static __always_inline __u64 current_period(struct recorder* recorder, __u64 now
   if (now >= cpu->window_end) {
     if (now >= cpu->window_end + kWindow) cpu->period_shift = 0;
     if (cpu->period_shift > 0 && cpu->stacks_in_window < kStacksForNewKeys) --cpu->period_shift;
+    cpu->spare_stacks += ((now - cpu->window_end) / kWindow + 1) * kSpareStacksPerWindow;
+    if (cpu->spare_stacks > kMostSpareStacks) cpu->spare_stacks = kMostSpareStacks;
     cpu->stacks_in_window = 0;
     cpu->window_end = now + kWindow;
   } else if (cpu->stacks_in_window >= kStacksAtMost) {
@@ -149,7 +153,7 @@ static __always_inline void account(struct recorder* recorder, struct wait_repor
   const bool has_place = recorder->control->stacks || wait->key.user_ip == 0;
   wait->role = kWholeWait;
   const bool by_itself = wait->weight >= period || wait->weight != wait->longest ||
-                         (has_place && taken < kStacksForAnyWait);
+                         (has_place && recorder->cpu->spare_stacks > 0);
   if (by_itself && ring_eighths_used(recorder->control) < 7) return;
 
   const __u64 count = recorder->scratch->record.epoch & 1 ? add_to_total(&odd_totals, wait)
@@ -170,7 +174,11 @@ static __always_inline void account(struct recorder* recorder, struct wait_repor
 static __always_inline bool is_chosen(struct recorder* recorder) {
   struct wait_record* record = &recorder->scratch->record;
   if (record->waits[0].role == kNoWait && record->waits[1].role == kNoWait) return 0;
-  ++recorder->cpu->stacks_in_window;
+  if (recorder->cpu->spare_stacks > 0) {
+    --recorder->cpu->spare_stacks;
+  } else {
+    ++recorder->cpu->stacks_in_window;
+  }
   return 1;
 }
 

@@ -113,5 +113,6 @@ struct wait_cpu {
   __u64 window_end;
   __u32 stacks_in_window;
   __u32 period_shift;
-  __u64 unused[5];
+  __u64 spare_stacks;
+  __u64 unused[4];
 };

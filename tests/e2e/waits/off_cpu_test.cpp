@@ -47,10 +47,13 @@ TEST_CASE("each place's blocked time is true, has its waker, and the parts make 
   CHECK(sum_of(wall, "samples", {{"stack", "long_nap"}, {"waker", "[timer]"}}) == 1);
   CHECK_THAT(text, Catch::Contains("woken by waits:" + main_thread));
 
-  CHECK(sum_of(wall, "weight", {{"tid", main_thread}}) ==
-        Approx(truth.at("wall_with_start")).epsilon(0.05));
-  CHECK(sum_of(wall, "weight", {{"tid", main_thread}, {"state", "running"}}) ==
-        Approx(truth.at("running")).epsilon(0.2));
+  CHECK(sum_of(wall, "weight", {{"tid", main_thread}}) == Approx(truth.at("wall")).epsilon(0.05));
+  // The timer also samples time that a hypervisor stole, which the thread's own clock leaves out.
+  const double running = sum_of(wall, "weight", {{"tid", main_thread}, {"state", "running"}});
+  const double on_cpu =
+      truth.at("wall") - truth.at("runnable") - truth.at("short_nap") - truth.at("long_nap");
+  CHECK(running >= 0.8 * truth.at("running"));
+  CHECK(running <= 1.2 * on_cpu);
   CHECK(session.folded("event:OFF_CPU").through("long_nap") >= 0.95 * truth.at("long_nap"));
 }
 

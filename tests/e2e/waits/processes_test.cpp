@@ -20,7 +20,8 @@ TEST_CASE("a make's tree names its slowest source file, and the time that CPUs s
   const std::string text = session.report("--processes");
   INFO(text);
 
-  const std::string sources = text.substr(text.find("Slowest source files, of 2:"));
+  // The quick one may end before its command line is read, and so not be listed.
+  const std::string sources = text.substr(text.find("Slowest source files"));
   CHECK(sources.find("slow.cpp") < sources.find("quick.c"));
   CHECK(sum_of(report, "pid", {{"source", "slow.cpp"}}) ==
         sum_of(report, "parent_pid", {{"name", "cc1plus"}}));
