@@ -122,7 +122,8 @@ TEST_CASE("every function of a static program is where nm says, and the gaps hav
     }
   }
   CHECK(truth.size() > 500);
-  CHECK(wrong == std::vector<std::string>());
+  INFO(join(wrong, " "));
+  CHECK(wrong.empty());
 }
 
 TEST_CASE("of aliases, the name that programmers call is shown") {
