@@ -18,7 +18,8 @@ namespace oprof {
 namespace {
 
 // A file must be opened, and a command line read, while its process lives.
-constexpr Nanoseconds kQuietRound = 100 * kMillisecond;
+constexpr Nanoseconds kQuietRound = kSecond;
+constexpr Nanoseconds kUsualRound = 100 * kMillisecond;
 constexpr Nanoseconds kBusyRound = 10 * kMillisecond;
 constexpr Nanoseconds kBusyAfterExec = kSecond;
 constexpr Nanoseconds kGovernEvery = 100 * kMillisecond;
@@ -26,8 +27,10 @@ constexpr Nanoseconds kGovernEvery = 100 * kMillisecond;
 // their time. A dump waits for as long as reading can take.
 constexpr Nanoseconds kCommitPatience = 500 * kMillisecond;
 constexpr Nanoseconds kDumpPatience = 25 * kSecond;
+constexpr Nanoseconds kLastNamesPatience = 400 * kMillisecond;
 constexpr std::size_t kCountsPerSlice = 200'000;
 constexpr std::size_t kMostBacklog = 2;
+constexpr std::size_t kEagerWaitingBytes = 2 << 20;
 constexpr int kDrainingNice = -15;
 
 PipelineConfig pipeline_config(const CollectorConfig& config, std::size_t cpus) {
@@ -124,7 +127,7 @@ void CollectorEngine::run() {
     }
     if (request.valid()) request();
     try {
-      if (sleep(kSecond)) step();
+      if (sleep(pipeline_.waiting_bytes() > kEagerWaitingBytes)) step();
     } catch (const std::exception& failure) {
       log(fmt::format("sampling has stopped: {}", failure.what()));
       failure_ = std::current_exception();
@@ -136,26 +139,31 @@ void CollectorEngine::run() {
 }
 
 Nanoseconds CollectorEngine::round_length() const {
+  if (feed_.is_quiet() && !sampler_->waits() && !pipeline_.has_waiting()) {
+    return std::clamp(committed_until_ + config_.commit_interval - horizon_, kUsualRound,
+                      kQuietRound);
+  }
   const bool execs = horizon_ - pipeline_.tasks().last_exec() < kBusyAfterExec;
   if (execs && config_.settings.command_lines) return kBusyRound;
-  return config_.target.kind == Target::Kind::kSystem ? kQuietRound : 2 * kBusyRound;
+  return config_.target.kind == Target::Kind::kSystem ? kUsualRound : 2 * kBusyRound;
 }
 
-bool CollectorEngine::sleep(Nanoseconds longest) {
+// An image that becomes ready is worth a wake-up of its own only if many samples wait for it.
+bool CollectorEngine::sleep(bool eager_for_images) {
   enum { kImages, kCpus, kWake };
-  std::vector<pollfd> watched = {
-      {pipeline_.has_waiting() ? pipeline_.images().ready_fd() : -1, POLLIN, 0},
-      {cpu_watch_.fd(), POLLIN, 0},
-      {wake_.get(), POLLIN, 0}};
+  std::vector<pollfd> watched = {{eager_for_images ? pipeline_.images().ready_fd() : -1, POLLIN, 0},
+                                 {cpu_watch_.fd(), POLLIN, 0},
+                                 {wake_.get(), POLLIN, 0}};
   const auto watch = [&](const std::vector<int>& descriptors) {
     for (const int fd : descriptors) watched.push_back({fd, POLLIN, 0});
   };
-  Nanoseconds timeout = longest;
+  Nanoseconds timeout = kSecond;
   if (sampling_) {
     watch(feed_.rings().poll_descriptors());
     watch(sampler_->rings().poll_descriptors());
     if (sampler_->waits()) watch(sampler_->waits()->poll_descriptors());
-    timeout = std::clamp<Nanoseconds>(horizon_ + round_length() - record_clock_now(), 0, longest);
+    if (feed_.is_quiet()) watch(feed_.doorbell()->poll_descriptors());
+    timeout = std::max<Nanoseconds>(horizon_ + round_length() - record_clock_now(), 0);
   }
   const int ready = poll(watched.data(), watched.size(),
                          static_cast<int>((timeout + kMillisecond - 1) / kMillisecond));
@@ -182,6 +190,7 @@ void CollectorEngine::round(bool settle_waits) {
   RingSet& samples = sampler_->rings();
   records_.clear();
   tasks.begin_pass(horizon_, /*mark_overflow=*/true, records_);
+  feed_.note_activity(!records_.empty(), horizon_);
   samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
   pipeline_.consume(records_, horizon_);
   feed_.deliver_cpu_times(records_, pipeline_.tasks());
@@ -194,6 +203,8 @@ void CollectorEngine::round(bool settle_waits) {
 }
 
 void CollectorEngine::step() {
+  pollfd ready{pipeline_.images().ready_fd(), POLLIN, 0};
+  if (pipeline_.has_waiting() && poll(&ready, 1, 0) > 0) pipeline_.retry_waiting();
   const Nanoseconds overdue = record_clock_now() - committed_until_ - config_.commit_interval;
   const bool due = overdue >= kCommitPatience ||
                    (overdue >= 0 && !pipeline_.has_waiting(horizon_)) ||
@@ -203,7 +214,7 @@ void CollectorEngine::step() {
   round(/*settle_waits=*/commits);
   if (commits) {
     const bool seals = writer_.status().segment_is_full;
-    commit(horizon_, /*final=*/false, /*exact_times=*/seals);
+    commit(horizon_, /*exact_times=*/seals);
     if (seals) end_segment();
   }
   if (new_offset) {
@@ -219,8 +230,8 @@ void CollectorEngine::set_clock_offset(WallTime offset) {
   pipeline_.counts().open(horizon_);
 }
 
-std::future<void> CollectorEngine::commit(Nanoseconds until, bool final, bool exact_times) {
-  Slice slice = pipeline_.counts().cut(until, final, sampler_->measure_multiplexing());
+std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times) {
+  Slice slice = pipeline_.counts().cut(until, sampler_->measure_multiplexing());
   for (const std::string& notice : sampler_->notices()) add_notice(slice.notices, notice);
   slice.processes =
       pipeline_.tasks().take_processes(std::exchange(segment_is_new_, false), exact_times);
@@ -239,10 +250,21 @@ std::future<void> CollectorEngine::end_segment() {
   return writer_.seal();
 }
 
-void CollectorEngine::finish_waiting(Nanoseconds before) {
+// Waits for the names of the samples so far, while the rings are still drained.
+void CollectorEngine::finish_images() {
+  const Nanoseconds before = horizon_;
   while (pipeline_.has_waiting(before)) {
-    if (record_clock_now() - before > kDumpPatience) return pipeline_.give_up_waiting();
-    if (sleep(kSecond)) round();
+    if (record_clock_now() - before > kDumpPatience) {
+      pipeline_.give_up_waiting();
+    } else if (sleep(/*eager_for_images=*/true)) {
+      round();
+    }
+  }
+  pipeline_.images().begin_final();
+  const Nanoseconds deadline = record_clock_now() + kLastNamesPatience;
+  while (!pipeline_.images().is_idle() && record_clock_now() < deadline) {
+    poll(nullptr, 0, 2);
+    if (sampling_) round();
   }
 }
 
@@ -275,20 +297,18 @@ std::future<void> CollectorEngine::pause() {
   feed_.deliver_cpu_times({}, pipeline_.tasks());
   feed_.set_enabled(false);
   sampling_ = false;
-  const Nanoseconds end = horizon_;
-  finish_waiting(end);
-  return commit(end, /*final=*/true, /*exact_times=*/true);
+  finish_images();
+  return commit(horizon_, /*exact_times=*/true);
 }
 
 std::future<void> CollectorEngine::dump() {
   if (failure_) std::rethrow_exception(failure_);
   if (!sampling_) return writer_.run([](SessionWriter&) {});
   round(/*settle_waits=*/true);
-  if (pipeline_.has_waiting(horizon_)) {
-    finish_waiting(horizon_);
-    round(/*settle_waits=*/true);
-  }
-  return commit(horizon_, /*final=*/true, /*exact_times=*/true);
+  const Nanoseconds settled = horizon_;
+  finish_images();
+  if (horizon_ != settled) round(/*settle_waits=*/true);
+  return commit(horizon_, /*exact_times=*/true);
 }
 
 std::unique_ptr<Sampler> CollectorEngine::open_sampler(const SamplingSettings& settings) {
@@ -319,7 +339,7 @@ std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
   if (sampling_) {
     if (sampler) sampler_->rings().set_enabled(false);
     round(/*settle_waits=*/true);
-    commit(horizon_, /*final=*/false, /*exact_times=*/false);
+    commit(horizon_, /*exact_times=*/false);
     if (sampler) sampler_->set_enabled(false);
   }
   if (settings.separation != config_.settings.separation) {

@@ -48,12 +48,12 @@ class CollectorEngine {
  private:
   void run();
   void step();
-  bool sleep(Nanoseconds longest);  // Whether a round is due.
+  bool sleep(bool eager_for_images);  // Whether a round is due.
   [[nodiscard]] Nanoseconds round_length() const;
   void round(bool settle_waits = false);
-  void finish_waiting(Nanoseconds before);
+  void finish_images();
   void set_clock_offset(WallTime offset);
-  std::future<void> commit(Nanoseconds until, bool final, bool exact_times);
+  std::future<void> commit(Nanoseconds until, bool exact_times);
   void govern();
   void follow_cpus(std::vector<int> changed);
   void publish();

@@ -53,7 +53,8 @@ void CollectorEngine::follow_cpus(std::vector<int> changed) {
   if (!scope_.privileged) changed.clear();
   if (changed.empty() && online == scope_.cpus && online == feed_.rings().cpus()) return;
   if (sampling_) round();
-  for (RingSet* rings : {&feed_.rings(), &sampler_->rings()}) {
+  for (RingSet* rings : {&feed_.rings(), &sampler_->rings(), feed_.doorbell()}) {
+    if (rings == nullptr) continue;
     for (const int cpu : rings->cpus()) {
       if (scope_.privileged && (holds(changed, cpu) || !holds(online, cpu))) rings->remove_cpu(cpu);
     }

@@ -71,7 +71,7 @@ struct Replay::State {
 
   void commit(bool final) {
     slice_start = ++latest;
-    Slice slice = pipeline.counts().cut(latest, final);
+    Slice slice = pipeline.counts().cut(latest);
     slice.processes = pipeline.tasks().take_processes(std::exchange(segment_is_new, false), false);
     writer.commit(pipeline.counts().catalog(), slice, /*durable=*/false);
     if (!final && !writer.segment_is_full()) return;

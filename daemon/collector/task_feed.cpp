@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "events/open.h"
 
@@ -14,6 +15,7 @@ namespace {
 constexpr std::size_t kTaskRingBytes = 512 << 10;
 constexpr std::size_t kUnprivilegedTaskRingBytes = 128 << 10;
 constexpr std::size_t kClockRingBytes = 64 << 10;
+constexpr Nanoseconds kCalmBeforeQuiet = 500 * kMillisecond;
 
 perf_event_attr software_attr(perf_sw_ids config) {
   perf_event_attr attr{};
@@ -39,6 +41,25 @@ TaskFeed::TaskFeed(const Target& target, const RingScope& scope) : target_(targe
   records_ = std::make_unique<RingSet>(
       scope, scope.privileged ? kTaskRingBytes : kUnprivilegedTaskRingBytes,
       one_channel(attr, !scope.privileged));
+  if (target.kind != Target::Kind::kSystem) return;
+  RingScope eager = scope;
+  eager.wakes_at_once = true;
+  doorbell_ = std::make_unique<RingSet>(eager, sysconf(_SC_PAGESIZE), one_channel(attr, false));
+}
+
+void TaskFeed::set_doorbell(bool on) {
+  if (!doorbell_ || std::exchange(doorbell_on_, on) == on) return;
+  std::vector<RecordRef> unread;
+  doorbell_->begin_pass(std::numeric_limits<Nanoseconds>::max(), false, unread);
+  doorbell_->end_pass();
+  doorbell_->set_enabled(on);
+}
+
+void TaskFeed::note_activity(bool active, Nanoseconds now) {
+  if (active) last_activity_ = now;
+  // It takes a pass with the doorbell on to know that no record came just before.
+  quiet_ = doorbell_on_ && !active;
+  set_doorbell(now - last_activity_ > kCalmBeforeQuiet);
 }
 
 void TaskFeed::open_clocks(const RingScope& scope) {
@@ -57,6 +78,8 @@ void TaskFeed::set_enabled(bool enabled) {
   if (enabled && !accounting_ && !clocks_ && target_.kind != Target::Kind::kSystem) {
     open_clocks(records_->scope());
   }
+  quiet_ = false;
+  set_doorbell(false);
   records_->set_enabled(enabled);
   if (clocks_) clocks_->set_enabled(enabled);
 }

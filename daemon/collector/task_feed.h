@@ -17,7 +17,14 @@ class TaskFeed {
   TaskFeed(const Target& target, const RingScope& scope);
 
   RingSet& rings() { return *records_; }
+  // Null unless the target is the whole system.
+  RingSet* doorbell() { return doorbell_.get(); }
   void set_enabled(bool enabled);
+
+  // After each pass, with whether it had any task record.
+  void note_activity(bool active, Nanoseconds now);
+  // The doorbell's descriptors will announce the next record, so that nobody need look for it.
+  [[nodiscard]] bool is_quiet() const { return quiet_; }
 
   // Call this before a pass's horizon is chosen, so that the pass holds these threads' forks...
   void gather_cpu_times();
@@ -26,9 +33,16 @@ class TaskFeed {
 
  private:
   void open_clocks(const RingScope& scope);
+  void set_doorbell(bool on);
 
   Target target_;
   std::unique_ptr<RingSet> records_;
+  // Waking us for each record costs the kernel an interrupt, and looking for records costs an idle
+  // machine ten wake-ups a second. So a second ring does the former, while there are hardly any.
+  std::unique_ptr<RingSet> doorbell_;
+  bool doorbell_on_ = false;
+  bool quiet_ = false;
+  Nanoseconds last_activity_ = 0;
   std::unique_ptr<ExitAccounting> accounting_;
   // Without that, inherited clocks report when their thread ends. The first thread's is its own.
   std::unique_ptr<RingSet> clocks_;

@@ -110,8 +110,8 @@ void Aggregator::lose(Loss loss) {
   add_loss(totals_.losses, loss);
 }
 
-Slice Aggregator::cut(Nanoseconds time, bool final, const WeightScale& scale) {
-  for (const std::string& sentence : images_.prepare_commit(names_, final)) notice(sentence);
+Slice Aggregator::cut(Nanoseconds time, const WeightScale& scale) {
+  for (const std::string& sentence : images_.prepare_commit(names_)) notice(sentence);
   Slice slice = std::exchange(slice_, {});
   table_.restart();
   ++slice_number_;

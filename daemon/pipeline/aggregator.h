@@ -46,7 +46,7 @@ class Aggregator {
   // Starts the slice. A sample from before then is counted in its first tick.
   void open(Nanoseconds time) { slice_.range.begin = time + clock_offset_; }
   // Ends the slice, and starts the next at the same moment.
-  Slice cut(Nanoseconds time, bool final, const WeightScale& scale = {});
+  Slice cut(Nanoseconds time, const WeightScale& scale = {});
   // Right after a cut, to start a segment.
   void replace_catalog();
 

@@ -41,6 +41,7 @@ class Pipeline : public SampleSink {
   // Samples wait while their images are being read.
   [[nodiscard]] bool has_waiting(Nanoseconds before) const;
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
+  [[nodiscard]] std::size_t waiting_bytes() const { return waiting_bytes_; }
   // Call when the registry's ready_fd() is readable.
   void retry_waiting() { retry(/*patient=*/true); }
   void give_up_waiting() { retry(/*patient=*/false); }

@@ -21,13 +21,13 @@ void prepare_for_ring(perf_event_attr& attr) {
   attr.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 }
 
-UniqueFd open_ring_owner(int cpu, std::size_t ring_bytes, bool privileged) {
+UniqueFd open_ring_owner(int cpu, std::size_t wake_bytes, bool privileged) {
   perf_event_attr attr{};
   attr.type = PERF_TYPE_SOFTWARE;
   attr.config = PERF_COUNT_SW_DUMMY;
   attr.exclude_kernel = 1;
   attr.watermark = 1;
-  attr.wakeup_watermark = static_cast<std::uint32_t>(ring_bytes / 4);
+  attr.wakeup_watermark = static_cast<std::uint32_t>(wake_bytes);
   prepare_for_ring(attr);
   const EventTarget target{.pid = privileged ? -1 : getpid(), .cpu = cpu};
   UniqueFd owner = try_open_event(attr, target);

@@ -31,7 +31,7 @@ class Ring {
   Ring& operator=(const Ring&) = delete;
   ~Ring();
 
-  // Readable each time another quarter has been filled.
+  // Readable each time that the owner's `wake_bytes` more have been written.
   [[nodiscard]] int fd() const { return owner_.get(); }
   [[nodiscard]] RingReader& reader() { return *reader_; }
 
@@ -42,6 +42,6 @@ class Ring {
 };
 
 // None if the CPU is offline. Without `privileged`, it is tied to this process.
-UniqueFd open_ring_owner(int cpu, std::size_t ring_bytes, bool privileged);
+UniqueFd open_ring_owner(int cpu, std::size_t wake_bytes, bool privileged);
 
 }  // namespace oprof

@@ -32,7 +32,7 @@ RingPlan plan_rings(const RingDemand& demand) {
     plan.stack_copy = demand.bursts ? kCopyInBursts : kLargestStackCopy;
     wanted = demand.bursts
                  ? kLargestRing
-                 : std::max(2 * kMiB,
+                 : std::max(4 * kMiB,
                             static_cast<std::uint64_t>(rate * kWantedSeconds * plan.stack_copy));
   } else {
     wanted = std::max(demand.bursts ? kFlatRingInBursts : kSmallestRing,

@@ -94,7 +94,8 @@ RingSet::RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> c
 RingSet::~RingSet() = default;
 
 RingSet::Cpu* RingSet::map_cpu(int cpu) {
-  UniqueFd owner = open_ring_owner(cpu, ring_bytes_, scope_.privileged);
+  UniqueFd owner =
+      open_ring_owner(cpu, scope_.wakes_at_once ? 1 : ring_bytes_ / 4, scope_.privileged);
   if (!owner) return nullptr;
   cpus_.push_back(std::make_unique<Cpu>(cpu, std::move(owner), ring_bytes_));
   cpus_.back()->samples.resize(channels_.size());
