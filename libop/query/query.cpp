@@ -93,8 +93,7 @@ Profile Query::load(const Detail& detail, TimeRange time) const {
   if (profile.counts.empty()) throw explain_empty_result(*sources_, specification_, time);
   profile.image_directories = sources_->image_directories();
   profile.archive_roots = sources_->archive_roots();
-  if constexpr (false)
-    improve_names(profile, {profile.image_directories, options_.image_paths, options_.root});
+  improve_names(profile, {profile.image_directories, options_.image_paths, options_.root});
   return profile;
 }
 
