@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <array>
+
+#include "daemon/images/digester.h"
+#include "daemon/unwind/step.h"
+#include "libop/cfi/call_frames.h"
+#include "libop/cfi/code_scanner.h"
+#include "libop/image/jit_symbols.h"
+#include "libop/image/kernel_symbols.h"
+#include "libop/image/standard_names.h"
+#include "libop/image/symbol_table.h"
+#include "tests/fuzz/targets.h"
+
+namespace oprof::fuzz {
+namespace {
+
+constexpr std::array kCpus = {kX86_64, kI386, kAarch64};
+
+void require_in_order(const std::vector<RuleRow>& rows, AddressRange code) {
+  require(std::ranges::is_sorted(rows, {}, &RuleRow::address));
+  require(rows.empty() || (rows.front().address == code.start && code.holds(rows.back().address)));
+}
+
+}  // namespace
+
+void binary(Bytes input) {
+  const ElfFile file = ElfFile::borrow(input, "input");
+  const DigestParts parts = digest_binary(file, {.with_rules = true, .is_kernel = true});
+  require(std::ranges::is_sorted(parts.functions, {}, &DigestFunction::from));
+  require(std::ranges::is_sorted(parts.rules.table().rows, {}, &PackedRow::offset));
+  defined_symbols(file);
+}
+
+void call_frames(Bytes input) {
+  std::vector<RuleRow> rows;
+  for (const Architecture& cpu : kCpus) {
+    const CallFrames frames({input, 0x2000, cpu.has_link_register, cpu.word_size});
+    for (const FrameEntry& entry : frames.entries()) {
+      frames.rows_of(entry, cpu, rows);
+      require_in_order(rows, entry.code);
+      require(frames.find(entry.code.start) == &entry);
+    }
+  }
+}
+
+void machine_code(Bytes input) {
+  const CodeBlock code{0x1000, input};
+  for (const Architecture& cpu : kCpus) {
+    std::size_t budget = 10'000;
+    require_in_order(scan_functions(code, {code.address}, cpu, budget), code.range());
+    require_in_order(scan_stubs(code, true, cpu), code.range());
+    require(straight_run(input, cpu) <= input.size());
+  }
+}
+
+// A rule comes from the helper, which a binary may have taken over, and a stack from any program.
+void unwinding(Bytes input) {
+  for (const Architecture& cpu : kCpus) {
+    ByteReader in(input);
+    const auto rule = in.read<Rule>();
+    FrameState state{.cpu = &cpu};
+    for (unsigned reg = 0; reg < kRegisterCount; ++reg) {
+      state.registers.set(reg, in.read<std::uint8_t>());
+    }
+    const StackCopy stack{in.take(in.remaining()), 16, cpu.word_size};
+    step_by_rule(rule, stack, state);
+    step_by_frame_pointer(stack, state);
+    step_by_rule(rule, stack, state);
+  }
+}
+
+void jit_map(Bytes input) {
+  JitSymbols symbols;
+  PerfMapReader map;
+  JitDumpReader dump;
+  for (const Bytes piece : {input.first(input.size() / 3), input.subspan(input.size() / 3)}) {
+    map.feed(piece, symbols, static_cast<Nanoseconds>(piece.size()));
+    dump.feed(piece, symbols);
+  }
+  const JitSymbol* found = symbols.find(0x1008, 1);
+  require(found == nullptr || 0x1008 - found->start < found->size);
+}
+
+void kallsyms(Bytes input) {
+  const KernelSymbols symbols(text_of(input), parse_modules(text_of(input)));
+  const std::uint64_t address = symbols.text_start() + 8;
+  const std::optional<KernelSymbol> found = symbols.find(address);
+  require(!found || address - found->start < found->size);
+}
+
+void cpp_name(Bytes input) {
+  shorten_standard_names(text_of(input));
+  without_template_arguments(text_of(input));
+}
+
+}  // namespace oprof::fuzz
