@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <charconv>
 #include <cmath>
 
 namespace oprof {
@@ -14,8 +16,16 @@ double percent_of(Tally part, Tally whole) {
 std::string format_percent(double percent) {
   if (percent <= 0) return "      0";
   if (percent <= 0.001) return fmt::format("{:7.1e}", percent);
-  const std::string text = fmt::format("{:7.4f}", percent);
-  return text.size() > 7 ? fmt::format("{:7.3f}", percent) : text;
+  // Not fmt, which takes five times as long here: a call graph has tens of thousands of these.
+  std::array<char, 32> digits{};
+  for (int decimals = 4;; --decimals) {
+    char* end =
+        std::to_chars(digits.begin(), digits.end(), percent, std::chars_format::fixed, decimals)
+            .ptr;
+    const auto length = static_cast<std::size_t>(end - digits.data());
+    if (length <= 7 || decimals == 0)
+      return std::string(length < 7 ? 1 : 0, ' ').append(digits.data(), end);
+  }
 }
 
 std::uint64_t Scale::value(Tally tally) const {

@@ -57,6 +57,7 @@ constexpr auto kKernelEntries = std::to_array<KernelEntry>({
     {"el0_svc", "syscall"},
     // A call's own function often jumps to one of these, and so leaves no frame.
     {"ksys_mmap_pgoff", "syscall mmap"},
+    {"vm_mmap_pgoff", "syscall mmap"},
     {"do_readv", "syscall readv"},
     {"do_writev", "syscall writev"},
     {"do_faccessat", "syscall access"},

@@ -13,7 +13,8 @@ class CallGraphView {
       : report_(report),
         calls_(report),
         totals_(column_totals(report)),
-        entries_(shown_rows(report, calls_.rows())) {
+        entries_(shown_rows(report, calls_.rows())),
+        texts_(calls_.rows().size()) {
     if (!report.options.included_symbols.empty() || !report.options.excluded_symbols.empty()) {
       entry_totals_.resize(totals_.size());
       for (const SymbolRow& row : entries_) add_cells(entry_totals_, row.cells);
@@ -22,33 +23,17 @@ class CallGraphView {
     }
   }
 
-  void write_text(ReportOutput& out) const {
+  void write_text(ReportOutput& out) {
+    const SymbolLayout layout(report_, all_shown_rows());
     const std::string rule(79, '-');
-    std::vector<Entry> entries;
-    std::vector<SymbolRow> shown = entries_;
-    for (const SymbolRow& row : entries_) {
-      std::vector<CallTable::Arc> callees = calls_.callees(row.id);
-      const auto after_self = std::ranges::find_if(callees, [&](const CallTable::Arc& arc) {
-        return compare_weights(arc.cells, row.cells) <= 0;
-      });
-      callees.insert(after_self, {0, {row.cells.begin(), row.cells.end()}});
-      std::vector<CallTable::Arc> callers = calls_.callers(row.id);
-      std::ranges::reverse(callers);
-      entries.push_back({group(std::move(callers), row), group(std::move(callees), row)});
-      for (const Group* side : {&entries.back().callers, &entries.back().callees}) {
-        shown.insert(shown.end(), side->rows.begin(), side->rows.end());
-      }
-    }
-
-    const SymbolLayout layout(report_, shown);
     report_.write_header(out);
     if (report_.options.header) out.line(layout.title());
     out.line(rule);
     std::vector<Tally> running;
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-      write_group(layout, entries[i].callers, out);
-      out.line(layout.row(entries_[i], entry_totals_, running));
-      write_group(layout, entries[i].callees, out);
+    for (const SymbolRow& entry : entries_) {
+      write_group(layout, callers(entry), entry.id, out);
+      write_row(layout, entry.id, layout.counts(entry.cells, entry_totals_, running), "", "", out);
+      write_group(layout, callees(entry), entry.id, out);
       out.line(rule);
     }
   }
@@ -72,35 +57,74 @@ class CallGraphView {
   }
 
  private:
+  static constexpr RowId kSelfRow = 0;
+
   struct Group {
-    std::vector<CallTable::Arc> arcs;  // They own the rows' cells.
-    std::vector<SymbolRow> rows;       // The [self] row has id 0.
+    std::vector<CallTable::Arc> arcs;
     std::vector<Tally> whole;
   };
-  struct Entry {
-    Group callers;
-    Group callees;
+  // A function is on many lines, so what stands before and after its counts is made once.
+  struct RowText {
+    std::string address;
+    std::string names;
   };
 
-  [[nodiscard]] Group group(std::vector<CallTable::Arc> arcs, const SymbolRow& self) const {
-    Group group{std::move(arcs), {}, std::vector<Tally>(totals_.size())};
+  [[nodiscard]] Group callers(const SymbolRow& entry) const {
+    std::vector<CallTable::Arc> arcs = calls_.callers(entry.id);
+    std::ranges::reverse(arcs);
+    return prune(std::move(arcs));
+  }
+
+  [[nodiscard]] Group callees(const SymbolRow& entry) const {
+    std::vector<CallTable::Arc> arcs = calls_.callees(entry.id);
+    const auto after_self = std::ranges::find_if(arcs, [&](const CallTable::Arc& arc) {
+      return compare_weights(arc.cells, entry.cells) <= 0;
+    });
+    arcs.insert(after_self, {kSelfRow, {entry.cells.begin(), entry.cells.end()}});
+    return prune(std::move(arcs));
+  }
+
+  [[nodiscard]] Group prune(std::vector<CallTable::Arc> arcs) const {
+    Group group{std::move(arcs), std::vector<Tally>(totals_.size())};
     for (const CallTable::Arc& arc : group.arcs) add_cells(group.whole, arc.cells);
-    for (const CallTable::Arc& arc : group.arcs) {
-      if (arc.row != 0 && !report_.passes_threshold(arc.cells[0], group.whole[0])) continue;
-      SymbolRow row = arc.row == 0 ? self : SymbolRow::of(report_, calls_.rows(), arc.row);
-      row.id = arc.row;
-      row.cells = arc.cells;
-      group.rows.push_back(row);
-    }
+    std::erase_if(group.arcs, [&](const CallTable::Arc& arc) {
+      return arc.row != kSelfRow && !report_.passes_threshold(arc.cells[0], group.whole[0]);
+    });
     if (report_.options.global_percent) group.whole = totals_;
     return group;
   }
 
-  static void write_group(const SymbolLayout& layout, const Group& group, ReportOutput& out) {
-    std::vector<Tally> running;
-    for (const SymbolRow& row : group.rows) {
-      out.line("  " + layout.row(row, group.whole, running) + (row.id == 0 ? " [self]" : ""));
+  [[nodiscard]] std::vector<SymbolRow> all_shown_rows() const {
+    std::vector<SymbolRow> rows = entries_;
+    if (rows.size() + 1 == calls_.rows().size()) return rows;
+    for (const SymbolRow& entry : entries_) {
+      for (const Group& group : {callers(entry), callees(entry)}) {
+        for (const CallTable::Arc& arc : group.arcs) {
+          if (arc.row != kSelfRow) rows.push_back(SymbolRow::of(report_, calls_.rows(), arc.row));
+        }
+      }
     }
+    return rows;
+  }
+
+  void write_group(const SymbolLayout& layout, const Group& group, RowId entry, ReportOutput& out) {
+    std::vector<Tally> running;
+    for (const CallTable::Arc& arc : group.arcs) {
+      const bool self = arc.row == kSelfRow;
+      write_row(layout, self ? entry : arc.row, layout.counts(arc.cells, group.whole, running),
+                "  ", self ? " [self]" : "", out);
+    }
+  }
+
+  void write_row(const SymbolLayout& layout, RowId id, const std::string& counts,
+                 std::string_view indent, std::string_view suffix, ReportOutput& out) {
+    RowText& text = texts_[id];
+    if (text.names.empty()) {
+      const SymbolRow row = SymbolRow::of(report_, calls_.rows(), id);
+      text = {layout.address(row.address), layout.source_line(row.line) + layout.names(row)};
+    }
+    out.line(
+        line_.assign(indent).append(text.address).append(counts).append(text.names).append(suffix));
   }
 
   void write_record(RecordWriter& writer, const ReportRecord& names, Cells self,
@@ -118,12 +142,14 @@ class CallGraphView {
   std::vector<Tally> totals_;
   std::vector<Tally> entry_totals_;
   std::vector<SymbolRow> entries_;
+  std::vector<RowText> texts_;
+  std::string line_;
 };
 
 }  // namespace
 
 void write_call_graph(const Report& report, ReportOutput& out) {
-  const CallGraphView view(report);
+  CallGraphView view(report);
   report.options.writes_records() ? view.write_records(out) : view.write_text(out);
 }
 

@@ -24,10 +24,7 @@ struct LoadedProfile {
 LoadedProfile load_profile(Specification specification, const ReportOptions& options,
                            bool compared) {
   specification.own_code_only = options.own_code_only;
-  ReadOptions read = options.read;
-  // Eclipse takes anything on stderr for an error.
-  read.quiet |= options.format == ReportFormat::kXml;
-  Query query(std::move(specification), read);
+  Query query(std::move(specification), options.read);
   Detail detail =
       detail_for(options, compared ? Separation{} : query.separation(), query.stored_range());
   Profile profile = query.load(detail);

@@ -17,7 +17,11 @@ using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;
 std::string command_of(const Process& process) {
   std::string words = process.command_line;
   std::ranges::replace(words, '\0', ' ');
-  return trim(words).empty() ? process.name : std::string(trim(words));
+  std::string command;
+  for (const std::string_view word : split_words(words)) {
+    command.append(command.empty() ? "" : " ").append(word);
+  }
+  return command.empty() ? process.name : command;
 }
 
 }  // namespace

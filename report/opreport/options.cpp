@@ -132,6 +132,8 @@ class ReportParser {
         options_.view = ReportView::kSymbols;
       }
     }
+    // Eclipse takes anything on stderr for an error.
+    options_.read.quiet = options_.format == ReportFormat::kXml;
     check_view();
     check_format();
     return options_;

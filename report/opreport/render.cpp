@@ -71,7 +71,7 @@ void merge_unit_masks(Profile& profile) {
 
 ImageFinder prepare_profile(Profile& profile, const ReportOptions& options) {
   ImageFinder finder({profile.image_directories, options.read.image_paths, options.read.root});
-  if (depends_on_stacks(options)) warn_if_flat(profile);
+  if (depends_on_stacks(options) && !options.read.quiet) warn_if_flat(profile);
   if (options.merge.unit_mask) merge_unit_masks(profile);
   if (!options.shows_waiting() && options.view != ReportView::kQuality)
     fold_parked_threads(profile);
@@ -84,8 +84,9 @@ ImageFinder prepare_profile(Profile& profile, const ReportOptions& options) {
 }
 
 void advise(const Report& report) {
-  if (const auto warning = few_samples_warning(report.profile, report.scales)) warn(*warning);
   const ReportOptions& options = report.options;
+  if (options.read.quiet) return;
+  if (const auto warning = few_samples_warning(report.profile, report.scales)) warn(*warning);
   if (options.format != ReportFormat::kText || options.view > ReportView::kTree) return;
   for (const std::string& hint : runtime_hints(report.profile)) note("note: " + hint);
   if (options.view != ReportView::kImages || report.groups.active()) return;

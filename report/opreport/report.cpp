@@ -31,15 +31,15 @@ Report::Report(const Profile& shown, const ReportOptions& chosen, ImageFinder& i
       groups(profile, grouping_for(options, apart)),
       finder_(image_finder),
       first_version_(first_versions(profile)),
-      binaries_(profile.images.size()) {}
+      binaries_(profile.images.size()) {
+  for (const Image& image : profile.images) {
+    image_names_.push_back(printable(image_name(image, options.long_filenames)));
+  }
+}
 
 ImageId Report::application_of(ImageId program, ImageId image) const {
   const bool separated = profile.images[image].in_kernel() ? apart.kernel : apart.library;
   return first_version_[separated ? program : image];
-}
-
-std::string Report::shown_image(ImageId image) const {
-  return printable(image_name(profile.images[image], options.long_filenames));
 }
 
 std::string Report::shown_line(SourceLine line) const {

@@ -30,8 +30,8 @@ struct Report {
   }
   [[nodiscard]] ImageId application_of(ImageId program, ImageId image) const;
 
-  // Printable, and as long as --long-filenames asks.
-  [[nodiscard]] std::string shown_image(ImageId image) const;
+  // Both are printable, and as long as --long-filenames asks.
+  [[nodiscard]] const std::string& shown_image(ImageId image) const { return image_names_[image]; }
   [[nodiscard]] std::string shown_line(SourceLine line) const;
 
   [[nodiscard]] const Event& event(std::size_t column) const {
@@ -53,6 +53,7 @@ struct Report {
  private:
   ImageFinder& finder_;
   const std::vector<ImageId> first_version_;
+  std::vector<std::string> image_names_;
   mutable std::vector<Binary*> binaries_;
 };
 

@@ -17,6 +17,7 @@ constexpr std::size_t kRunningExtraWidth = 5;  // For "cum. " before the count's
 constexpr std::size_t kLineWidth = 28;
 constexpr std::size_t kNameWidth = 25;
 constexpr std::size_t kWidestName = 48;
+constexpr std::size_t kUsualRowLength = 160;
 
 bool shows_addresses(const ReportOptions& options) {
   return options.show_address || options.view == ReportView::kDetails;
@@ -27,16 +28,17 @@ bool shows_lines(const ReportOptions& options) {
 }
 
 std::strong_ordering compare_by(SortKey key, const SymbolRow& a, const SymbolRow& b) {
-  const auto file = [](const SymbolRow& row, ImageId image) {
-    return image_name(row.report->profile.images[image], row.report->options.long_filenames);
+  const auto by_file = [&](ImageId left, ImageId right) {
+    if (left == right && a.report == b.report) return std::strong_ordering::equal;
+    return a.report->shown_image(left) <=> b.report->shown_image(right);
   };
   switch (key) {
     case SortKey::kSample:
       return compare_weights(b.cells, a.cells);
     case SortKey::kImage:
-      return file(a, a.key.image) <=> file(b, b.key.image);
+      return by_file(a.key.image, b.key.image);
     case SortKey::kApplication:
-      return file(a, a.key.application) <=> file(b, b.key.application);
+      return by_file(a.key.application, b.key.application);
     case SortKey::kSymbol:
       return a.name() <=> b.name();
     case SortKey::kDebug:
@@ -178,8 +180,12 @@ std::string SymbolLayout::count_titles() const {
 
 std::string SymbolLayout::row(const SymbolRow& row, Cells whole,
                               std::vector<Tally>& running) const {
-  return address(row.address) + counts(row.cells, whole, running) + source_line(row.line) +
-         names(row);
+  std::string line = address(row.address);
+  line.reserve(kUsualRowLength);
+  line += counts(row.cells, whole, running);
+  line += source_line(row.line);
+  line += names(row);
+  return line;
 }
 
 std::string SymbolLayout::address(std::uint64_t value) const {

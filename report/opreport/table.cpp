@@ -109,11 +109,14 @@ std::vector<CallTable::Arc> CallTable::join_columns(
   std::map<RowId, std::size_t> positions;
   for (std::size_t column = 0; column < graphs_.size(); ++column) {
     for (const CallGraph::Arc& arc : graphs_[column].entries[row].*side) {
-      const auto [at, fresh] = positions.try_emplace(arc.function, arcs.size());
-      if (fresh) arcs.push_back({arc.function, std::vector<Tally>(graphs_.size())});
-      arcs[at->second].cells[column] = arc.tally;
+      const std::size_t at = graphs_.size() == 1
+                                 ? arcs.size()
+                                 : positions.try_emplace(arc.function, arcs.size()).first->second;
+      if (at == arcs.size()) arcs.push_back({arc.function, std::vector<Tally>(graphs_.size())});
+      arcs[at].cells[column] = arc.tally;
     }
   }
+  if (graphs_.size() == 1) return arcs;
   std::ranges::stable_sort(
       arcs, [](const Arc& a, const Arc& b) { return compare_weights(a.cells, b.cells) > 0; });
   return arcs;

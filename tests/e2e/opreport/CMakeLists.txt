@@ -1,0 +1,1 @@
+oprof_test(opreport_e2e USES e2e_support RUNS opreport)
