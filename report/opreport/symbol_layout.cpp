@@ -99,8 +99,14 @@ ReportRecord SymbolRow::record(bool with_label) const {
 std::vector<SymbolRow> shown_rows(const Report& report, const TallyTable& table) {
   std::vector<SymbolRow> rows;
   for (RowId id = 0; id < table.size(); ++id) {
+    // A wait has a row of its own, which the first event never fills.
+    const Cells cells = table.cells(id);
+    const bool own_event =
+        table.key(id).label != kNoLabel && report.columns.axis() == ColumnAxis::kEvent;
+    std::size_t column = 0;
+    while (own_event && column + 1 < cells.size() && cells[column].empty()) ++column;
     if (is_listed(report, table.key(id).function) &&
-        report.passes_threshold(table.cells(id)[0], report.columns[0].total)) {
+        report.passes_threshold(cells[column], report.columns[column].total)) {
       rows.push_back(SymbolRow::of(report, table, id));
     }
   }
