@@ -49,7 +49,6 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
                                                      Nanoseconds time) const override;
   void entered_catalog() override;
 
-  [[nodiscard]] bool has_file() const { return status_.st_mode != 0; }
   // Can hang. Fails if the file has gone or changed.
   UniqueFd open();
   [[nodiscard]] dev_t device() const { return status_.st_dev; }

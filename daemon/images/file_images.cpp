@@ -17,6 +17,8 @@
 namespace oprof {
 namespace {
 
+// With 500 execs a second, waiting this long cut the finder's CPU time by three quarters.
+constexpr Nanoseconds kBatchDelay = 50 * kMillisecond;
 constexpr Nanoseconds kHandleLinger = 500 * kMillisecond;
 constexpr Nanoseconds kFrameLinger = 5 * kSecond;
 constexpr Nanoseconds kDigestLinger = 30 * kMinute;
@@ -38,14 +40,22 @@ void make_file_key(std::string& key, std::string_view path, Numbers... numbers) 
   key += path;
 }
 
+bool is_long_installed(const FileSighting& file, const FoundFile& found) {
+  const bool installed = file.path.starts_with("/usr/") || file.path.starts_with("/lib") ||
+                         file.path.starts_with("/bin/") || file.path.starts_with("/sbin/");
+  return installed && wall_now() - wall_time_of(found.status.st_ctim) > kMinute;
+}
+
 // Package managers rename over a file, which our handle survives. A developer's own may be
 // overwritten in place before its first sample gets here, so that is read at once.
 bool may_be_overwritten_soon(const FileSighting& file, const FoundFile& found) {
   constexpr off_t kLargestEager = 64 << 20;
-  if (found.status.st_size > kLargestEager) return false;
-  const bool installed = file.path.starts_with("/usr/") || file.path.starts_with("/lib") ||
-                         file.path.starts_with("/bin/") || file.path.starts_with("/sbin/");
-  return !installed || wall_now() - wall_time_of(found.status.st_ctim) < kMinute;
+  return found.status.st_size <= kLargestEager && !is_long_installed(file, found);
+}
+
+Currency currency_at(const FoundFile& found, Nanoseconds mapped) {
+  const WallTime now = wall_now();
+  return judge_currency(found, mapped + (now - monotonic_now()), now);
 }
 
 std::string own_vdso() {
@@ -81,18 +91,26 @@ void FileImages::notice_file(const MapRecord& record, const std::shared_ptr<Mapp
   make_file_key(batch_key_, record.path, record.device_major, record.device_minor, record.inode);
   batch_key_ += record.build_id;
   std::shared_ptr<Batch>& batch = batches_[batch_key_];
-  if (!batch) batch = std::make_shared<Batch>(Batch{FileSighting::of(record), {}});
+  if (!batch) {
+    const Nanoseconds due = steady_.contains(batch_key_) ? monotonic_now() + kBatchDelay : 0;
+    batch = std::make_shared<Batch>(Batch{batch_key_, due, FileSighting::of(record), {}});
+  }
   batch->uses.push_back(
       {code, record.time, record.pid, record.start, record.start + record.length});
 }
 
 void FileImages::dispatch() {
+  std::vector<std::shared_ptr<Batch>> due;
   std::unique_lock lock(mutex_);
-  const auto batches = std::exchange(batches_, {});
-  release_handles(monotonic_now());
+  const Nanoseconds now = monotonic_now();
+  std::erase_if(batches_, [&](const auto& entry) {
+    if (entry.second->due > now) return false;
+    due.push_back(entry.second);
+    return true;
+  });
+  release_handles(now);
   lock.unlock();
-  for (const auto& entry : batches) {
-    const std::shared_ptr<Batch> batch = entry.second;
+  for (const std::shared_ptr<Batch>& batch : due) {
     const auto give_up = [this, batch] {
       const auto image = image_for(batch->file, {.fault = ImageFault::kTimedOut});
       for (const Batch::Use& use : batch->uses) use.code->settle({image});
@@ -115,30 +133,31 @@ void FileImages::settle_batch(const Batch& batch) {
     std::tie(file.pid, file.start, file.end) = std::tie(use->pid, use->start, use->end);
     if (!found.handle && asked++ < kProcessesAsked) {
       found = offline ? FileFinder::find_offline(file) : tools_.finder.find(file);
+      // One process does not vouch for another, which may have run an older version.
+      found.from_process = false;
+      image = image_for(file, found);
     }
-    const auto judge = [&](const FoundFile& candidate) {
-      const WallTime now = wall_now();
-      return judge_currency(candidate, use->time + (now - monotonic_now()), now);
-    };
-    // What is vouched for by one process is not by another, which may have run an older version.
-    FoundFile own = found;
-    own.from_process = false;
-    if (own.handle && !offline && use->time != 0 && judge(own) != Currency::kSame) {
-      own = tools_.finder.find(file, /*ask_process=*/true);
-      const Currency currency = judge(own);
-      const bool alive = currency == Currency::kUnclear && live_thread_directory(file.pid);
-      use->code->settle(
-          {image_for(file, currency == Currency::kSame || alive ? own : FoundFile{})});
-    } else {
-      if (!image || !image->has_file()) image = image_for(file, found);
-      use->code->settle({image});
-    }
-    if (own.handle && !offline && use->time != 0 && may_be_overwritten_soon(file, own)) {
-      // A time limit may be settling it at this moment.
-      if (const auto* findings = use->code->findings()) findings->image->latest().load_early();
-    }
+    const bool just_mapped = found.handle && !offline && use->time != 0;
+    const bool doubtful = just_mapped && currency_at(found, use->time) != Currency::kSame;
+    const std::shared_ptr<FileImage> own = doubtful ? ask_process(file, use->time) : image;
+    use->code->settle({own});
+    if (just_mapped && may_be_overwritten_soon(file, found)) own->latest().load_early();
+  }
+  if (found.handle && !found.in_container && !file.deleted && is_long_installed(file, found)) {
+    const std::lock_guard lock(mutex_);
+    steady_.insert(batch.key);
   }
   tools_.workshop.announce();
+}
+
+// For a file that changed around or after the time when it was mapped.
+std::shared_ptr<FileImage> FileImages::ask_process(const FileSighting& file, Nanoseconds mapped) {
+  const FoundFile found = tools_.finder.find(file, /*ask_process=*/true);
+  const Currency currency = currency_at(found, mapped);
+  // A running program cannot be written to, so while it lives the change came first.
+  const bool same = currency == Currency::kSame ||
+                    (currency == Currency::kUnclear && live_thread_directory(file.pid));
+  return image_for(file, same ? found : FoundFile{});
 }
 
 std::shared_ptr<FileImage> FileImages::image_for(const FileSighting& file, const FoundFile& found) {
@@ -167,6 +186,7 @@ std::shared_ptr<FileImage> FileImages::image_for(const FileSighting& file, const
 void FileImages::release_handles(Nanoseconds now) {
   if (now - last_release_ < kHandleLinger) return;
   last_release_ = now;
+  steady_.clear();
   // With many held, those that were read already and then the rest make way for new programs.
   const std::size_t crowded = most_handles_ * 3 / 4;
   std::vector<std::shared_ptr<const UniqueFd>> released;

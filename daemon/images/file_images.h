@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "daemon/images/file_image.h"
@@ -16,7 +17,7 @@ class FileImages {
  public:
   explicit FileImages(Workshop& workshop);
 
-  // Each settles `code`, some time after the next dispatch().
+  // Each settles `code`, some time after a later dispatch().
   void notice_file(const MapRecord& record, const std::shared_ptr<MappedCode>& code);
   void notice_vdso(const MapRecord& record, const std::shared_ptr<MappedCode>& code);
   // Finds out whether anonymous memory could be a binary's text, moved onto huge pages.
@@ -42,6 +43,8 @@ class FileImages {
       std::uint64_t start = 0;
       std::uint64_t end = 0;
     };
+    std::string key;
+    Nanoseconds due = 0;
     FileSighting file;
     std::vector<Use> uses;
   };
@@ -52,6 +55,7 @@ class FileImages {
   };
 
   void settle_batch(const Batch& batch);
+  std::shared_ptr<FileImage> ask_process(const FileSighting& file, Nanoseconds mapped);
   std::shared_ptr<FileImage> image_for(const FileSighting& file, const FoundFile& found);
   std::shared_ptr<FileImage> vdso_image(const FileSighting& sighting);
   MappedCode::Findings examine_memory(std::uint32_t pid, AddressRange range, bool older_than_us);
@@ -63,6 +67,8 @@ class FileImages {
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Batch>> batches_;
   std::string batch_key_;
+  // The keys of installed files that were just found in place. Their batches may wait to fill.
+  std::unordered_set<std::string> steady_;
   std::unordered_map<std::string, Known> known_;
   std::size_t handles_ = 0;
   Nanoseconds last_release_ = 0;

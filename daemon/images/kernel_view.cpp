@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -58,6 +59,18 @@ class KernelPart final : public CodeImage {
 
 std::string build_id_of_notes(const std::string& path) {
   return build_id_in_notes(bytes_of(try_read_file(path).value_or("")));
+}
+
+// Into one buffer: growing a string to its 5 MB or more cost 10 ms in page faults.
+std::string read_kallsyms() {
+  const UniqueFd fd = open_regular_file("/proc/kallsyms");
+  std::string text;
+  text.reserve(32 << 20);
+  std::array<char, 16 << 10> block{};
+  for (ssize_t got = 0; (got = read(fd.get(), block.data(), block.size())) > 0;) {
+    text.append(block.data(), got);
+  }
+  return text;
 }
 
 // 0 if it is not listed. Data symbols and the ends of sections are not in KernelSymbols.
@@ -126,7 +139,7 @@ std::unique_ptr<KernelView> KernelView::read(const KernelSource& source, Worksho
   std::uint64_t slide = 0;
   if (!settings.offline) view->modules_ = read_loaded_modules();
   if (!settings.offline || (!running_id.empty() && source.build_id == running_id)) {
-    const std::string text = try_read_file("/proc/kallsyms").value_or("");
+    const std::string text = read_kallsyms();
     view->symbols_ = KernelSymbols(text, view->modules_);
     if (view->symbols_.addresses_hidden()) kernel.fault = ImageFault::kAddressesHidden;
     if (settings.offline) {

@@ -94,12 +94,7 @@ InternedSample ImageRegistry::intern(const Frames& frames, CatalogBuilder& catal
   return interner_->intern(frames, catalog);
 }
 
-std::vector<std::string> ImageRegistry::prepare_commit(CatalogBuilder& catalog, bool final) {
-  if (final) {
-    services_->jit.refresh_all();
-    services_->workshop.finder.wait_until_idle(200 * kMillisecond);
-    services_->workshop.copier.wait_until_idle(200 * kMillisecond);
-  }
+std::vector<std::string> ImageRegistry::prepare_commit(CatalogBuilder& catalog) {
   interner_->name_late(catalog);
   services_->files.forget_unused();
   services_->kernel.forget_unused();

@@ -100,8 +100,7 @@ class ImageRegistry {
   // valid until the next prepare_commit().
   InternedSample intern(const Frames& frames, CatalogBuilder& catalog);
   // Names late JIT code, lets go of unused images, and gives new notices for the slice.
-  // Waits a moment for the last JIT maps if `final`: set it for a dump or a stop.
-  std::vector<std::string> prepare_commit(CatalogBuilder& catalog, bool final = false);
+  std::vector<std::string> prepare_commit(CatalogBuilder& catalog);
   // The next intern() will be into another catalog.
   void catalog_replaced();
 
