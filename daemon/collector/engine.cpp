@@ -275,8 +275,6 @@ void CollectorEngine::start() {
   feed_.set_enabled(true);
   horizon_ = record_clock_now();
   set_clock_offset(clock_.find_step().value_or(clock_.offset()));
-  // Whatever we knew is from before a pause.
-  pipeline_.tasks().on_overflow(0);
   pipeline_.tasks().survey(horizon_);
   pipeline_.images().dispatch();
 
@@ -298,6 +296,7 @@ std::future<void> CollectorEngine::pause() {
   feed_.set_enabled(false);
   sampling_ = false;
   finish_images();
+  pipeline_.tasks().on_pause();
   return commit(horizon_, /*exact_times=*/true);
 }
 

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -64,7 +63,9 @@ void TaskFeed::note_activity(bool active, Nanoseconds now) {
 
 void TaskFeed::open_clocks(const RingScope& scope) {
   perf_event_attr attr = software_attr(PERF_COUNT_SW_TASK_CLOCK);
-  if (target_.kind == Target::Kind::kCommand) first_clock_ = try_open_event(attr, {target_.pid});
+  for (const pid_t tid : scope.list_threads()) {
+    if (UniqueFd clock = try_open_event(attr, {tid})) first_clocks_[tid] = std::move(clock);
+  }
   attr.inherit_stat = 1;
   try {
     clocks_ = std::make_unique<RingSet>(scope, kClockRingBytes, one_channel(attr, true));
@@ -99,17 +100,15 @@ void TaskFeed::gather_cpu_times() {
 }
 
 void TaskFeed::deliver_cpu_times(const std::vector<RecordRef>& records, TaskTable& tasks) {
-  const auto first = static_cast<std::uint32_t>(target_.pid);
-  const auto ends_first_thread = [&](const RecordRef& record) {
-    return header_of(record.bytes).type == PERF_RECORD_EXIT &&
-           decode_life(record.bytes).value_or(LifeRecord{}).tid == first;
-  };
-  if (first_clock_ && std::any_of(records.begin(), records.end(), ends_first_thread)) {
+  for (const RecordRef& record : records) {
+    if (first_clocks_.empty()) break;
+    if (header_of(record.bytes).type != PERF_RECORD_EXIT) continue;
+    const std::uint32_t tid = decode_life(record.bytes).value_or(LifeRecord{}).tid;
+    const auto clock = first_clocks_.extract(tid);
     Nanoseconds cpu_time = 0;
-    if (read(first_clock_.get(), &cpu_time, sizeof cpu_time) > 0) {
-      accounts_.push_back({first, cpu_time});
+    if (clock && read(clock.mapped().get(), &cpu_time, sizeof cpu_time) > 0) {
+      accounts_.push_back({tid, cpu_time});
     }
-    first_clock_.reset();
   }
   for (const ThreadAccount& account : accounts_) {
     tasks.on_thread_cpu_time(account.tid, account.cpu_time);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "daemon/collector/config.h"
@@ -44,9 +46,10 @@ class TaskFeed {
   bool quiet_ = false;
   Nanoseconds last_activity_ = 0;
   std::unique_ptr<ExitAccounting> accounting_;
-  // Without that, inherited clocks report when their thread ends. The first thread's is its own.
+  // Without that, inherited clocks report when their thread ends. The threads that were there
+  // first have clocks of their own.
   std::unique_ptr<RingSet> clocks_;
-  UniqueFd first_clock_;
+  std::unordered_map<std::uint32_t, UniqueFd> first_clocks_;
   std::vector<ThreadAccount> accounts_;
 };
 

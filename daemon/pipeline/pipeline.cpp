@@ -18,10 +18,6 @@ constexpr std::size_t kLargeStack = 16 << 10;
 constexpr std::size_t kWaitingLargeStackBytes = 20 << 20;
 constexpr std::size_t kWaitingStackBytes = 28 << 20;
 constexpr std::size_t kWaitingBytes = 48 << 20;
-// The kernel lifts a throttle at its next tick. A longer one was spent idle or switched out.
-constexpr Nanoseconds kLongestThrottle = 10 * kMillisecond;
-// For a counter, whose rate we cannot know: the kernel's default limit.
-constexpr Nanoseconds kThrottledInterval = 10 * kMicrosecond;
 
 MapRecord for_registry(const MmapRecord& map, Nanoseconds time, std::string_view build_id) {
   return {.time = time,
@@ -139,8 +135,11 @@ bool Pipeline::take(const RecordRef& record, Nanoseconds horizon) {
                                           symbol.removed, symbol.name});
       });
     case PERF_RECORD_THROTTLE:
+      throttles_.on_throttle(record.stream->event, cpu_of(record.bytes, attr), time);
+      return true;
     case PERF_RECORD_UNTHROTTLE:
-      take_throttle(record, header.type == PERF_RECORD_THROTTLE);
+      lose({LossCause::kThrottled,
+            throttles_.on_unthrottle(record.stream->event, cpu_of(record.bytes, attr), time)});
       return true;
     case PERF_RECORD_LOST:
     case PERF_RECORD_LOST_SAMPLES:
@@ -154,6 +153,8 @@ bool Pipeline::take(const RecordRef& record, Nanoseconds horizon) {
 void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) {
   ++samples_seen_;
   const Event& event = counts_.event(record.stream->event);
+  const std::uint64_t weight = throttles_.on_sample(record.stream->event, sample.cpu, sample.tid,
+                                                    record.time, sample.period);
   // Counters cannot leave idle time out by themselves. A probe that fires then is still wanted.
   if (sample.pid == 0 && !keep_idle_ && event.kind == EventKind::kHardware) return;
   TrackedThread* thread = tasks_.locate(sample.pid, sample.tid, sample.cpu, record.time);
@@ -162,7 +163,7 @@ void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) 
   Job job{.raw = {.time = record.time, .pid = thread->process->record.pid},
           .event = record.stream->event,
           .cpu = sample.cpu,
-          .weight = sample.period};
+          .weight = weight};
   // A guest's addresses mean nothing here: its time is its hypervisor thread's, at no address.
   if (!sample.in_guest) {
     job.raw.ip = sample.ip;
@@ -193,34 +194,6 @@ void Pipeline::take_mmap(const MmapRecord& map, Nanoseconds time) {
     jobs_[index].space = started->space;
     return true;
   });
-}
-
-void Pipeline::take_throttle(const RecordRef& record, bool begins) {
-  const std::uint64_t counter = decode_throttled_counter(record.bytes);
-  if (begins) {
-    if (throttled_since_.size() > kMostJobsAtOnce) throttled_since_.clear();
-    throttled_since_[counter] = record.time;
-    ++throttles_[record.stream->event];
-    return;
-  }
-  const auto began = throttled_since_.find(counter);
-  if (began == throttled_since_.end()) return;
-  const Event& event = counts_.event(record.stream->event);
-  Nanoseconds interval = kThrottledInterval;
-  if (event.frequency_hz != 0) {
-    interval = kSecond / event.frequency_hz;
-  } else if (event.kind == EventKind::kTimer) {
-    interval = static_cast<Nanoseconds>(event.count);
-  }
-  interval = std::max(interval, kThrottledInterval);
-  const Nanoseconds length =
-      std::clamp<Nanoseconds>(record.time - began->second, 0, kLongestThrottle);
-  lose({LossCause::kThrottled, static_cast<std::uint64_t>((length + interval / 2) / interval)});
-  throttled_since_.erase(began);
-}
-
-std::uint64_t Pipeline::take_throttles(std::uint32_t event) {
-  return std::exchange(throttles_[event], 0);
 }
 
 void Pipeline::add(const InjectedSample& sample) {

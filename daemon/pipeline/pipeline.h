@@ -7,12 +7,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <unordered_map>
 #include <vector>
 
 #include "daemon/collector/sample_source.h"
 #include "daemon/pipeline/aggregator.h"
 #include "daemon/pipeline/job.h"
+#include "daemon/pipeline/throttle_meter.h"
 #include "daemon/pipeline/unsampled_lives.h"
 #include "daemon/pipeline/worker_pool.h"
 #include "daemon/rings/records.h"
@@ -47,7 +47,7 @@ class Pipeline : public SampleSink {
   void give_up_waiting() { retry(/*patient=*/false); }
 
   // Times that the kernel throttled the event since the last call.
-  std::uint64_t take_throttles(std::uint32_t event);
+  std::uint64_t take_throttles(std::uint32_t event) { return throttles_.take_throttles(event); }
   // Samples that the kernel took, the target's or not.
   [[nodiscard]] std::uint64_t samples_seen() const { return samples_seen_; }
   [[nodiscard]] std::size_t threads() const { return pool_.threads() + 1; }
@@ -81,7 +81,6 @@ class Pipeline : public SampleSink {
   bool take(const RecordRef& record, Nanoseconds horizon);
   void take_sample(const SampleRecord& sample, const RecordRef& record);
   void take_mmap(const MmapRecord& map, Nanoseconds time);
-  void take_throttle(const RecordRef& record, bool begins);
   void enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id);
 
   void run_jobs(bool patient);
@@ -104,8 +103,7 @@ class Pipeline : public SampleSink {
   std::size_t waiting_bytes_ = 0;
   std::vector<Injected> injected_;
   std::vector<std::uint32_t> injected_events_;
-  std::unordered_map<std::uint64_t, Nanoseconds> throttled_since_;
-  std::unordered_map<std::uint32_t, std::uint64_t> throttles_;
+  ThrottleMeter throttles_;
   std::uint64_t samples_seen_ = 0;
   bool keep_idle_ = true;
 };

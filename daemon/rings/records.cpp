@@ -233,6 +233,4 @@ std::uint64_t decode_lost(Bytes record) {
   return word_at(record, header_of(record).type == PERF_RECORD_LOST ? 1 : 0);
 }
 
-std::uint64_t decode_throttled_counter(Bytes record) { return word_at(record, 2); }
-
 }  // namespace oprof

@@ -113,7 +113,5 @@ std::optional<ReadRecord> decode_read(Bytes record);
 
 // How many records PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES says were dropped.
 std::uint64_t decode_lost(Bytes record);
-// Which counter PERF_RECORD_THROTTLE or PERF_RECORD_UNTHROTTLE is about.
-std::uint64_t decode_throttled_counter(Bytes record);
 
 }  // namespace oprof

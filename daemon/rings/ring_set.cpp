@@ -167,7 +167,13 @@ bool RingSet::set_period(std::size_t channel, std::uint64_t period) {
   std::vector<Encoding>& encodings = channels_[channel].resolved.encodings;
   const std::vector<Encoding> before = encodings;
   for (Encoding& encoding : encodings) encoding.attr.sample_period = period;
+  // Each child would start the period afresh, and a short one never reach it.
+  const bool was_inherited = channels_[channel].inherited;
+  if (scope_.privileged && encodings[0].attr.type != PERF_TYPE_BREAKPOINT) {
+    channels_[channel].inherited = false;
+  }
   if (reopen(channel)) return true;
+  channels_[channel].inherited = was_inherited;
   encodings = before;
   return false;
 }

@@ -228,6 +228,11 @@ void TaskTable::on_overflow(Nanoseconds until) {
   survey_due_ = true;
 }
 
+void TaskTable::on_pause() {
+  on_overflow(0);
+  for (const auto& [pid, process] : processes_) process->space = {};
+}
+
 TrackedThread* TaskTable::locate_reaped(std::uint32_t pid, std::uint32_t cpu, Nanoseconds time) {
   const auto exit = last_exit_by_cpu_.find(cpu);
   if (exit != last_exit_by_cpu_.end() && time - exit->second.time < kLongestAfterlife) {
@@ -296,6 +301,7 @@ void TaskTable::forget_departed(Nanoseconds now) {
     const ProcessPointer process = std::move(known->second.process);
     threads_.erase(known);
     if (process->live_threads != 0) continue;
+    process->space = {};  // Its files keep their mounts busy.
     const auto entry = processes_.find(process->record.pid);
     if (entry != processes_.end() && entry->second == process) processes_.erase(entry);
   }

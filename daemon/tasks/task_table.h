@@ -90,6 +90,8 @@ class TaskTable {
   void on_thread_cpu_time(std::uint32_t tid, Nanoseconds cpu_time);
   // Records from now until `until` may be missing, so /proc is to be trusted over what we know.
   void on_overflow(Nanoseconds until);
+  // No records come until the next survey(). Lets go of all code, since we will not see it end.
+  void on_pause();
 
   // The thread that a sample belongs to; null if it is outside the target. Valid until tidy().
   TrackedThread* locate(std::uint32_t pid, std::uint32_t tid, std::uint32_t cpu, Nanoseconds time);

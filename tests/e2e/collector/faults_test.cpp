@@ -78,6 +78,28 @@ TEST_CASE("on a full disk old data stays, the loss is counted, and recording res
   CHECK(Stored(work / "session").lost(LossCause::kDiskFull) > 100);
 }
 
+TEST_CASE("a mount is let go after its programs end, also if that is during a pause") {
+  NEEDS_ROOT();
+  SKIP_UNLESS(may_unshare("--pid --fork --mount-proc"), "it needs pid and mount namespaces");
+  const TempDir work;
+  build_lives(work);
+  // Another profiler may hold the mount too, so look at our daemon's descriptors.
+  work.write("script", R"(
+    export OPROFILE_SESSION_DIR=$PWD/session
+    trap 'opcontrol --shutdown' EXIT
+    held() { ls -l "/proc/$(cat session/lock)/fd" | grep -q "$PWD/disk/"; }
+    let_go() { for _ in $(seq 600); do held || return 0; sleep 0.1; done; return 1; }
+    mkdir disk && mount -t tmpfs none disk && cp task-lives /bin/sleep disk || exit
+    opcontrol --event=TIMER --start && disk/task-lives spin && opcontrol --dump && let_go || exit
+    disk/sleep 1000 &
+    for _ in $(seq 600); do held && break; sleep 0.1; done
+    held && opcontrol --stop && kill $! && let_go
+  )");
+  const Outcome outcome = run("unshare --pid --fork --mount-proc bash script", work.path());
+  INFO(outcome.err);
+  CHECK(outcome.status == 0);
+}
+
 TEST_CASE("a fork storm and 10,000 threads are all followed, and then forgotten") {
   NEEDS_ROOT();
   const TempDir work;

@@ -115,6 +115,24 @@ TEST_CASE("dropped, throttled and damaged samples are each counted by their caus
                                                                       {LossCause::kMalformed, 1}}));
 }
 
+TEST_CASE("the time that a counter was throttled is made up in the weights") {
+  // A steady thread that is sampled every 5 us, but only in the first half of each 2 ms tick.
+  std::vector<Words> records;
+  for (std::uint64_t tick = kSecond; tick < kSecond + 40 * kMillisecond; tick += 2 * kMillisecond) {
+    records.push_back(side_record(PERF_RECORD_UNTHROTTLE, 0, tick, {0, 1, 1}));
+    for (std::uint64_t i = 1; i <= 200; ++i) {
+      const std::uint64_t time = tick + i * 5 * kMicrosecond;
+      if (i == 200) records.push_back(side_record(PERF_RECORD_THROTTLE, 0, time, {0, 1, 1}));
+      records.push_back(sample_record(time, 7, 0x4010, 0, 5 * kMicrosecond));
+    }
+  }
+  const Profile profile = replay_records(records);
+  REQUIRE(profile.counts.size() == 1);
+  CHECK(profile.counts[0].samples == 20 * 200);
+  CHECK(profile.counts[0].weight == Approx(39 * kMillisecond));
+  CHECK(profile.losses == std::vector<Loss>{{LossCause::kThrottled, 19 * 200}});
+}
+
 TEST_CASE("worker threads give the counts that one thread gives") {
   std::vector<Words> records;
   Tally expected;

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+
+#include "libop/base/time.h"
+
+namespace oprof {
+
+// The kernel stops an event that fires too often until its next tick, and nothing counts
+// meanwhile. This estimates what was missed from the pace just before, so that weights stay true.
+// Calls come in order of time.
+class ThrottleMeter {
+ public:
+  // Gives the sample's weight: its period, and what its thread was owed.
+  std::uint64_t on_sample(std::uint32_t event, std::uint32_t cpu, std::uint32_t tid,
+                          Nanoseconds time, std::uint64_t period);
+  void on_throttle(std::uint32_t event, std::uint32_t cpu, Nanoseconds time);
+  // Gives the number of samples missed.
+  std::uint64_t on_unthrottle(std::uint32_t event, std::uint32_t cpu, Nanoseconds time);
+  // Throttles since the last call.
+  std::uint64_t take_throttles(std::uint32_t event);
+
+ private:
+  struct Counter {
+    Nanoseconds last_sample = 0;  // 0 after a throttle.
+    Nanoseconds throttled_at = 0;
+    double gap = 0;  // Between samples, lately.
+    std::uint32_t tid = 0;
+    std::uint64_t period = 0;
+    std::uint64_t owed = 0;
+  };
+  Counter& counter(std::uint32_t event, std::uint32_t cpu) {
+    return counters_[std::uint64_t{event} << 32 | cpu];
+  }
+
+  std::unordered_map<std::uint64_t, Counter> counters_;
+  std::unordered_map<std::uint32_t, std::uint64_t> throttles_;
+};
+
+}  // namespace oprof
