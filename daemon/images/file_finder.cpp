@@ -117,7 +117,7 @@ Currency judge_currency(const FoundFile& file, WallTime mapped, WallTime now) {
 }
 
 FoundFile FileFinder::find(const FileSighting& file, bool ask_process) {
-  const FoundFile by_path = open_verified(file.path, file);
+  FoundFile by_path = open_verified(file.path, file);
   if (by_path.handle && !ask_process) return by_path;
   FoundFile found = find_through_process(file);
   if (by_path.handle) {

@@ -185,7 +185,7 @@ std::shared_ptr<const UniqueFd> FileImage::exchange_handle(std::shared_ptr<const
 }
 
 std::size_t FileImage::footprint() const {
-  constexpr std::size_t kOverhead = 8 << 10;
+  constexpr std::size_t kOverhead = 32 << 10;  // Also keeps the number of small ones down.
   const std::lock_guard lock(mutex_);
   std::size_t bytes = kOverhead;
   for (const auto& digest : digests_) bytes += digest->size();

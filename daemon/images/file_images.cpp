@@ -17,7 +17,7 @@
 namespace oprof {
 namespace {
 
-// With 500 execs a second, waiting this long cut the finder's CPU time by three quarters.
+// For 1,500 short processes, waiting this long cut the finder's CPU time from 50 ms to under 20.
 constexpr Nanoseconds kBatchDelay = 50 * kMillisecond;
 constexpr Nanoseconds kHandleLinger = 500 * kMillisecond;
 constexpr Nanoseconds kFrameLinger = 5 * kSecond;
@@ -51,6 +51,12 @@ bool is_long_installed(const FileSighting& file, const FoundFile& found) {
 bool may_be_overwritten_soon(const FileSighting& file, const FoundFile& found) {
   constexpr off_t kLargestEager = 64 << 20;
   return found.status.st_size <= kLargestEager && !is_long_installed(file, found);
+}
+
+// Two versions written within one tick of the file system's clock would have the same times.
+void await_file_clock(const FoundFile& found) {
+  const Nanoseconds left = wall_time_of(found.status.st_ctim) + file_time_lag() - wall_now();
+  if (left > 0 && left <= file_time_lag()) usleep(left / kMicrosecond);
 }
 
 Currency currency_at(const FoundFile& found, Nanoseconds mapped) {
@@ -139,6 +145,7 @@ void FileImages::settle_batch(const Batch& batch) {
     }
     const bool just_mapped = found.handle && !offline && use->time != 0;
     const bool doubtful = just_mapped && currency_at(found, use->time) != Currency::kSame;
+    if (doubtful) await_file_clock(found);
     const std::shared_ptr<FileImage> own = doubtful ? ask_process(file, use->time) : image;
     use->code->settle({own});
     if (just_mapped && may_be_overwritten_soon(file, found)) own->latest().load_early();

@@ -91,7 +91,7 @@ CodeImage* Locator::application() {
     return view != nullptr ? &view->kernel() : &services_.kernel.unnamed();
   }
   const MappedCode::Findings* findings = program->findings();
-  const Loaded needed = sample_.stack.empty() ? Loaded::kNames : Loaded::kRules;
+  const Loaded needed = sample_.stack_depth == 0 ? Loaded::kNames : Loaded::kRules;
   if (findings == nullptr) return not_ready().frame.image;
   FileImage& image = findings->image->latest();
   return is_loaded(image, {}, needed) ? &image : not_ready().frame.image;

@@ -21,14 +21,20 @@ std::string user_stack(const FoldedStack& stack) {
 void expect_stacks(const Folded& profile, const std::string& function, const std::string& glob,
                    std::uint64_t least) {
   std::string unexpected;
+  std::uint64_t truncated = 0;
   for (const FoldedStack& stack : profile.stacks) {
-    if (stack.passes_through(function) && !glob_matches(glob, user_stack(stack))) {
+    if (!stack.passes_through(function) || glob_matches(glob, user_stack(stack))) continue;
+    if (stack.truncated) {
+      truncated += stack.number;
+    } else {
       unexpected += user_stack(stack) + "\n";
     }
   }
   INFO("through " << function << ", expecting " << glob);
   CHECK(unexpected == "");
   CHECK(profile.through(function) >= least);
+  // The kernel copies no stack for a sample that falls in a context switch.
+  CHECK(truncated <= 4 + profile.through(function) / 20);
 }
 
 bool can_build(const std::string& flags) {

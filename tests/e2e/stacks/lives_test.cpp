@@ -154,6 +154,23 @@ TEST_CASE("the daemon lets go of a file system once its programs have ended") {
   CHECK(daemon.folded("image:" + directory / "m/app").self("on_mount") >= at_least_for(0.2));
 }
 
+TEST_CASE("a file system that hangs costs only its own names") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_workload(directory, "stuck-fs.c");
+  build_life(directory, "far", "far_away");
+  build_life(directory, "near", "nearby");
+  const std::string stuck = "unshare -m ./stuck-fs m far ";
+  SKIP_UNLESS(run("mkdir m; " + stuck + "true", directory.path()).status == 0,
+              "it cannot mount a FUSE file system");
+  // The second program is gone, with its file, before anything stops hanging.
+  const Recorded session("-g " + stuck + "'m/far spin 0.3 && ./near unlink 0.5'", directory.path());
+  CHECK(session.operf.out.starts_with("left hanging"));
+  const Folded profile = session.folded();
+  CHECK(profile.of_comm("far") >= at_least_for(0.3));
+  expect_names(profile, {"nearby"});
+}
+
 TEST_CASE("binaries are read by a helper without privileges, which is replaced if it dies") {
   NEEDS_ROOT();
   const TempDir directory;

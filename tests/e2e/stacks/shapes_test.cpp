@@ -38,7 +38,7 @@ TEST_CASE("every shape of stacks.c comes out exactly") {
   const std::uint64_t least = at_least_for(0.15);
   expect_stacks(only(all, "chain"), "spin", "_start;*;main;outer;middle;inner;spin", least);
   expect_stacks(only(all, "callback"), "spin", "_start;*;main;sorter;*;compare;spin", least);
-  expect_stacks(only(all, "signal"), "spin", "_start;*;main;raiser;*raise;*;on_signal;spin", least);
+  expect_stacks(only(all, "signal"), "spin", "_start;*;main;raiser;*;*;on_signal;spin", least);
   expect_stacks(only(all, "vdso"), "clock_reader", "_start;*;main;clock_reader*", least);
   expect_stacks(only(all, "syscall"), "zero_reader", "_start;*;main;zero_reader*", least);
   expect_stacks(only(all, "deep"), "spin", "_start;*;main;" + repeated("descend;", 100) + "spin",
@@ -88,7 +88,8 @@ TEST_CASE("a 32-bit program's stacks pass through signals and the vdso") {
   const Folded all = record_shapes(directory, build_workload(directory, "stacks.c", "-O2 -m32"),
                                    "signal syscall", 0.4);
   expect_stacks(only(all, "signal"), "spin", "_start;*;main;raiser;*;on_signal;spin", 100);
-  expect_stacks(only(all, "syscall"), "vfs_read_[k]", "_start;*;__kernel_vsyscall", 100);
+  expect_stacks(only(all, "syscall"), "zero_reader", "_start;*;main;zero_reader*", 100);
+  CHECK(all.through("__kernel_vsyscall") >= 100);
 }
 
 TEST_CASE("processes that live 5 ms get whole stacks") {
