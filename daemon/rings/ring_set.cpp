@@ -141,7 +141,7 @@ RingSet::Opened RingSet::open_channel(std::size_t channel, bool& complete) const
   }
 }
 
-void RingSet::adopt(Opened opened) const {
+void RingSet::adopt(Opened&& opened) const {
   for (auto& [cpu, counter] : opened) {
     std::uint64_t id = 0;
     ioctl(counter.fd.get(), PERF_EVENT_IOC_ID, &id);

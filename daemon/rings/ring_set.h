@@ -83,7 +83,7 @@ class RingSet {
   Opened open_on(std::size_t channel, const std::vector<Cpu*>& cpus,
                  const std::vector<pid_t>& threads) const;
   Opened open_channel(std::size_t channel, bool& complete) const;
-  void adopt(Opened opened) const;
+  void adopt(Opened&& opened) const;
   bool reopen(std::size_t channel);
   void scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records);
 
