@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <compare>
 #include <tuple>
 #include <unordered_map>
 
@@ -45,7 +46,7 @@ void match_versions(const Profile& profile, const std::vector<ImageId>& first, S
   };
   std::ranges::sort(order, [&](SymbolId a, SymbolId b) {
     const auto by_group = group(a) <=> group(b);
-    if (by_group != 0) return by_group < 0;
+    if (std::is_neq(by_group)) return std::is_lt(by_group);
     return std::tie(profile.symbols[a].image, a) < std::tie(profile.symbols[b].image, b);
   });
   for (auto begin = order.begin(); begin != order.end();) {
@@ -93,6 +94,8 @@ const std::string& Functions::name(FunctionId id) const {
   if (!name.empty()) return name;
   if (is_named(id)) return name = demangle(symbol(id).name, demangling_);
   std::string_view file = image_name(image(id));
+  // The image's own name says which process and range: "anon (tgid:7 range:0x1000-0x2000)".
+  if (image(id).kind == ImageKind::kAnonymous) file = file.substr(0, file.find(" (tgid:"));
   if (file.starts_with('[') && file.ends_with(']')) file = file.substr(1, file.size() - 2);
   if (functions_[id].symbol == kNoSymbol) return name = fmt::format("[{}]", file);
   return name = fmt::format("[{}+{:#x}]", file, symbol(id).start);

@@ -52,11 +52,6 @@ LabelId plain_label(Profile& profile, std::string_view subject) {
   return append_row(profile.labels, {append_row(profile.strings, std::string(subject))});
 }
 
-bool is_parked(const Profile& profile, const Count& count) {
-  return count.label != kNoLabel && profile.events[count.event].kind == EventKind::kOffCpu &&
-         profile.strings[profile.labels[count.label].subject] == kParkedSubject;
-}
-
 }  // namespace
 
 void filter_stacks(Profile& profile, const std::vector<std::string>& focus,
@@ -89,6 +84,11 @@ void filter_symbols(Profile& profile, const std::vector<std::string>& included,
       [&](FunctionId id, const std::string& name) { return functions.is_called(id, name); });
   std::erase_if(profile.counts,
                 [&](const Count& count) { return marks[functions.at(count.leaf)] != kWanted; });
+}
+
+bool is_parked(const Profile& profile, const Count& count) {
+  return count.label != kNoLabel && profile.events[count.event].kind == EventKind::kOffCpu &&
+         profile.strings[profile.labels[count.label].subject] == kParkedSubject;
 }
 
 void fold_parked_threads(Profile& profile) {

@@ -19,6 +19,8 @@ void filter_stacks(Profile& profile, const std::vector<std::string>& focus,
 void filter_symbols(Profile& profile, const std::vector<std::string>& included,
                     const std::vector<std::string>& excluded, Demangling demangling);
 
+bool is_parked(const Profile& profile, const Count& count);
+
 // Gives all threads that were parked the whole time one task and one frame, "[parked threads]".
 // A thread that was parked only for a while was blocked. It needs Detail::threads.
 void fold_parked_threads(Profile& profile);

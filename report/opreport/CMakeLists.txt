@@ -1,4 +1,3 @@
 find_package(ZLIB REQUIRED)
 oprof_library(op_report USES op_analysis op_query op_report_waits op_html ZLIB::ZLIB)
-target_link_options(op_report INTERFACE LINKER:--gc-sections)
 oprof_program(opreport SOURCES main.cpp USES op_report ALIASES opstack)

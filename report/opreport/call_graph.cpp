@@ -78,7 +78,7 @@ class CallGraphView {
   [[nodiscard]] Group callees(const SymbolRow& entry) const {
     std::vector<CallTable::Arc> arcs = calls_.callees(entry.id);
     const auto after_self = std::ranges::find_if(arcs, [&](const CallTable::Arc& arc) {
-      return compare_weights(arc.cells, entry.cells) <= 0;
+      return std::is_lteq(compare_weights(arc.cells, entry.cells));
     });
     arcs.insert(after_self, {kSelfRow, {entry.cells.begin(), entry.cells.end()}});
     return prune(std::move(arcs));

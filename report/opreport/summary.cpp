@@ -81,7 +81,7 @@ class Summary {
     for (const RowId row : rows) named.emplace_back(name(table.key(row)), row);
     std::ranges::sort(named, [&](const auto& a, const auto& b) {
       const auto order = compare_weights(table.cells(b.second), table.cells(a.second));
-      return order == 0 || (by_name && a.first != b.first) ? a < b : order < 0;
+      return std::is_eq(order) || (by_name && a.first != b.first) ? a < b : std::is_lt(order);
     });
     if (report_.options.reverse_sort) std::ranges::reverse(named);
     for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = named[i].second;

@@ -120,7 +120,7 @@ void sort_rows(const ReportOptions& options, std::vector<SymbolRow>& rows) {
                            SortKey::kSymbol, SortKey::kDebug, SortKey::kAddress});
   std::ranges::sort(rows, [&](const SymbolRow& a, const SymbolRow& b) {
     for (const SortKey key : keys) {
-      if (const auto order = compare_by(key, a, b); order != 0) return order < 0;
+      if (const auto order = compare_by(key, a, b); std::is_neq(order)) return std::is_lt(order);
     }
     return a.key < b.key;
   });

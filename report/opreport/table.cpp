@@ -117,8 +117,9 @@ std::vector<CallTable::Arc> CallTable::join_columns(
     }
   }
   if (graphs_.size() == 1) return arcs;
-  std::ranges::stable_sort(
-      arcs, [](const Arc& a, const Arc& b) { return compare_weights(a.cells, b.cells) > 0; });
+  std::ranges::stable_sort(arcs, [](const Arc& a, const Arc& b) {
+    return std::is_gt(compare_weights(a.cells, b.cells));
+  });
   return arcs;
 }
 

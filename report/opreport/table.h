@@ -1,7 +1,9 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "libop/base/id_index.h"
@@ -22,7 +24,11 @@ struct RowKey {
   LabelId label = 0;
   std::uint32_t place = 0;  // A location or a source line.
 
-  auto operator<=>(const RowKey&) const = default;
+  [[nodiscard]] auto fields() const {
+    return std::tie(group, application, image, function, label, place);
+  }
+  auto operator<=>(const RowKey& other) const { return fields() <=> other.fields(); }
+  bool operator==(const RowKey&) const = default;
 };
 
 // Tallies by row and column.

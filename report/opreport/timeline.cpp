@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "libop/base/text.h"
+#include "report/analysis/transform.h"
 #include "report/opreport/records.h"
 #include "report/opreport/views.h"
 
@@ -45,6 +46,7 @@ class Timeline {
       if (report.columns.of(count) != column || is_idle(task)) continue;
       TimelineStep& entry = step_at(round_down(count.time, step));
       entry.tally += Tally::of(count);
+      if (is_parked(profile, count)) continue;  // They would be the top of every step.
       entry.parts[report.groups.active() ? report.groups.of(count) : first[task.application]] +=
           Tally::of(count);
     }

@@ -68,6 +68,11 @@ TEST_CASE("unnamed code is in brackets, and apart where its bounds are known") {
         Texts{"[libz.so.1+0x1000] 1", "[libz.so.1+0x1100] 2", "[libz.so.1] 7", "[vdso] 5"});
 }
 
+TEST_CASE("a frame in anonymous memory leaves out the process and the range") {
+  CHECK(rows_of(ProfileBuilder().add({{"anon (tgid:7 range:0x1000-0x2000)!?"}}).build()) ==
+        Texts{"[anon] 1"});
+}
+
 TEST_CASE("functions of one name") {
   ProfileBuilder builder;
   SECTION("stay apart within a file") {

@@ -13,7 +13,7 @@ constexpr std::uint64_t kFunctionSize = 0x100;
 ImageKind kind_of_path(const std::string& path) {
   if (path == "kallsyms") return ImageKind::kKernel;
   if (path == "[vdso]") return ImageKind::kVdso;
-  if (path == "[anon]") return ImageKind::kAnonymous;
+  if (path == "[anon]" || path.starts_with("anon (")) return ImageKind::kAnonymous;
   return path.ends_with(".jo") ? ImageKind::kJit : ImageKind::kFile;
 }
 
