@@ -23,7 +23,8 @@ std::uint64_t bytes_under(const std::string& path) {
   if (::lstat(path.c_str(), &status) != 0) return 0;
   if (!S_ISDIR(status.st_mode)) return status.st_size;
   std::uint64_t total = 0;
-  for (const std::string& name : list_directory(path)) total += bytes_under(path + "/" + name);
+  const std::string prefix = path + "/";
+  for (const std::string& name : list_directory(path)) total += bytes_under(prefix + name);
   return total;
 }
 
