@@ -154,14 +154,15 @@ std::optional<Counter> Counters::native(const std::string& name, const std::stri
                   .offers_precision = masked->offers_precision};
   perf_event_attr attr = masked->attr;
   const bool common = event->model.starts_with("arm_") && attr.config < kArmCommonEvents;
-  if (is_hybrid()) {
-    for (const Pmu& core : cores_) {
-      if (!common && core.type != masked->attr.type) continue;
-      attr.type = core.type;
-      offer(counter, attr, &core);
-    }
-  } else {
+  if (cores_.empty() || (!common && !is_hybrid())) {
     offer(counter, attr, nullptr);
+    return counter;
+  }
+  for (const Pmu& core : cores_) {
+    // The kernel opens an architectural event that the core lacks, and it then counts nothing.
+    if (common ? !core.lists_event(attr.config) : core.type != masked->attr.type) continue;
+    attr.type = core.type;
+    offer(counter, attr, &core);
   }
   return counter;
 }

@@ -67,6 +67,15 @@ std::optional<std::string> Pmu::find_event(std::string_view event) const {
   return std::nullopt;
 }
 
+bool Pmu::lists_event(std::uint64_t config) const {
+  for (const std::string& event : event_names()) {
+    perf_event_attr attr{};
+    encode(event, attr);
+    if (attr.config == config) return true;
+  }
+  return false;
+}
+
 void Pmu::encode(std::string_view terms, perf_event_attr& attr) const {
   attr.type = type;
   for (const std::string& term : split_list(terms)) {

@@ -22,6 +22,7 @@ struct Pmu {
   [[nodiscard]] std::vector<std::string> event_names() const;
   // Its own spelling of an event's name.
   [[nodiscard]] std::optional<std::string> find_event(std::string_view event) const;
+  [[nodiscard]] bool lists_event(std::uint64_t config) const;
   // Sets the type and config from a list such as "event=0x3c,umask=1,edge", whose items may also
   // be names of its events. Throws Error.
   void encode(std::string_view terms, perf_event_attr& attr) const;

@@ -326,14 +326,19 @@ class Resolver {
     return resolved;
   }
 
+  // Reports would add up two events that differ only in their count, and so double the total.
   void keep(ResolvedEvent resolved) {
-    const auto same = [&](const ResolvedEvent& other) { return other.spec == resolved.spec; };
-    if (std::any_of(result_.events.begin(), result_.events.end(), same)) {
-      result_.notes.push_back(
-          fmt::format("{} was asked for twice, and is used once.", resolved.spec));
-    } else {
-      result_.events.push_back(std::move(resolved));
+    const Event& event = resolved.event;
+    for (const ResolvedEvent& earlier : result_.events) {
+      const Event& other = earlier.event;
+      if (other.name == event.name && other.unit_mask_name == event.unit_mask_name &&
+          other.kernel == event.kernel && other.user == event.user) {
+        result_.notes.push_back(
+            fmt::format("{} was asked for twice: only {} is used.", event.name, earlier.spec));
+        return;
+      }
     }
+    result_.events.push_back(std::move(resolved));
   }
 
   const ResolveOptions& options_;

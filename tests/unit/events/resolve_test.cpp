@@ -226,7 +226,7 @@ TEST_CASE("events without a counter behind them have their own defaults") {
   CHECK(resolve_one("RTC_INTERRUPTS:1024", machine).spec == "TIMER:1024Hz:0:1:1");
   CHECK(resolve_one("off_cpu", machine).event.kind == EventKind::kOffCpu);
   CHECK(resolve_one("LOCK_WAIT", machine).encodings.empty());
-  CHECK(resolve_events({"cs", "context-switches"}, {}, machine).events.size() == 1);
+  CHECK(resolve_events({"cs:5", "context-switches"}, {}, machine).events.size() == 1);
 }
 
 TEST_CASE("an event that cannot work is refused, with the reason") {
