@@ -58,8 +58,11 @@ void add_entry_stub(const ElfFile& binary, const BinaryFrames& frames, const Arc
   const std::uint64_t entry = binary.entry();
   const bool is_program = binary.type() == ET_EXEC || binary.segment_of_type(PT_INTERP) != nullptr;
   if (entry == 0 || (!is_program && needs_libraries(binary))) return;
-  // The 32-bit vdso's entry is its way into the kernel, which has an unwind entry.
-  if (frames.function_at(entry) != nullptr) return;
+  // Unlike the loader, the vdso has no data. Its entry, if it has one, is an ordinary function.
+  const bool has_data = std::ranges::any_of(binary.segments(), [](const ElfSegment& segment) {
+    return segment.type == PT_LOAD && (segment.flags & PF_W) != 0;
+  });
+  if ((!is_program && !has_data) || frames.function_at(entry) != nullptr) return;
 
   Bytes code = binary.bytes_at(entry);
   code = code.first(std::min(code.size(), kLongestStub));

@@ -31,7 +31,8 @@ void expect_stacks(const Folded& profile, const std::string& function, const std
     }
   }
   INFO("through " << function << ", expecting " << glob);
-  CHECK(unexpected == "");
+  INFO(unexpected);
+  CHECK(unexpected.empty());
   CHECK(profile.through(function) >= least);
   // The kernel copies no stack for a sample that falls in a context switch.
   CHECK(truncated <= 4 + profile.through(function) / 20);

@@ -147,7 +147,8 @@ std::size_t compare_with_libdw(const std::string& path, const char* section) {
       }
     }
   }
-  CHECK(wrong == "");
+  INFO(wrong);
+  CHECK(wrong.empty());
   CHECK(unusable * 1000 <= ranges.size());
   return ranges.size();
 }

@@ -1,5 +1,6 @@
 #include "daemon/images/address_space.h"
 
+#include <linux/perf_event.h>
 #include <rapidcheck.h>
 
 #include <array>
@@ -7,6 +8,7 @@
 
 #include "daemon/images/mapped_code.h"
 #include "daemon/unwind/step.h"
+#include "tests/unit/images/observer.h"
 
 namespace oprof::test {
 namespace {
@@ -38,6 +40,24 @@ TEST_CASE("each address belongs to the last mapping over it, and copies do not c
       if (found != nullptr) RC_ASSERT(found->file_offset + at - found->start == truth[at].offset);
     }
   }));
+}
+
+TEST_CASE("on aarch64, a signed return address loses its signature") {
+  constexpr std::uint64_t kCode = 0xffff80000000;
+  constexpr std::uint64_t kStack = 0xffffe0000000;
+  Observer observer({.offline = true, .machine = kAarch64.machine});
+  observer.map({.pid = 0x7ffffff0, .start = kCode, .length = 0x1000, .path = "//anon"});
+  const std::array<std::uint64_t, 3> fp_sp_pc = {kStack, kStack, kCode};
+  const std::array<std::uint64_t, 2> record = {0, (kCode + 0x104) | std::uint64_t{0x5a} << 48};
+  const Frames found = observer.resolve({.pid = 0x7ffffff0,
+                                         .ip = kCode,
+                                         .stack_depth = 10,
+                                         .register_abi = PERF_SAMPLE_REGS_ABI_64,
+                                         .register_mask = std::uint64_t{0b1101} << 29,
+                                         .registers = fp_sp_pc,
+                                         .stack = std::as_bytes(std::span(record))});
+  REQUIRE(found.frames.size() == 2);
+  CHECK(found.frames[1].address == kCode + 0x103);
 }
 
 TEST_CASE("on aarch64, a rule picks up where a frame pointer left off") {

@@ -142,9 +142,9 @@ void check_every_step(const std::string& flags, int truncated_percent = 0) {
                           observer.name_of(at), at.address, found.frames.size());
     }
   }
-  INFO(cut_short);
+  INFO("wrong:\n" << wrong << "truncated:\n" << cut_short);
   CHECK(steps > 500);
-  CHECK(wrong == "");
+  CHECK(wrong.empty());
   CHECK(truncated * 100 <= steps * truncated_percent);
 }
 
