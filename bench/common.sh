@@ -5,6 +5,7 @@ bench_dir=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 bin=$(readlink -f "${1:-$bench_dir/../build/bin}")
 mixed=$bench_dir/../tests/workloads/mixed.sh
 export PATH=$bin:$bin/../bench:$PATH LC_ALL=C
+# shellcheck disable=SC2034 # The benchmarks use it.
 declare -i repeats=${BENCH_REPEATS:-3}
 declare -i recorder=0
 
