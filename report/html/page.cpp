@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <algorithm>
+
 #include "embedded_page.inc"
 #include "libop/base/console.h"
 #include "libop/base/text.h"
@@ -39,11 +41,23 @@ void append_base64(std::string& out, std::string_view bytes) {
   }
 }
 
+// Keeping every thread apart over hours takes gigabytes, only for pruning to merge them again.
+bool is_long(TimeRange range) { return range.length() > 2 * kHour; }
+
+bool lacks_threads(const Profile* profile) {
+  return is_long(profile->range()) && std::all_of(profile->tasks.begin(), profile->tasks.end(),
+                                                  [](const Task& task) { return task.pid == 0; });
+}
+
 std::string page_of(const std::vector<const Profile*>& profiles, const PageOptions& options) {
   page::Model model = page::build_model(profiles, options);
   page::prune(model, options.data_budget);
-  if (!model.pruning.empty() && !options.read.quiet) {
-    note("The page is pruned to stay small. " + join(model.pruning, " "));
+  if (std::any_of(profiles.begin(), profiles.end(), lacks_threads)) {
+    model.pruning.emplace_back("Over more than two hours, processes, threads and CPUs are summed.");
+  }
+  if (!model.pruning.empty()) {
+    model.pruning.emplace_back("For full detail, select a shorter time or fewer programs.");
+    if (!options.read.quiet) note("The page is pruned to stay small. " + join(model.pruning, " "));
   }
   std::string html = kPageBeforeProfile;
   append_base64(html, deflated(page::to_json(model, options)));
@@ -53,7 +67,7 @@ std::string page_of(const std::vector<const Profile*>& profiles, const PageOptio
 }  // namespace
 
 Detail page_detail(TimeRange stored_range) {
-  Detail detail = Detail::everything();
+  Detail detail = is_long(stored_range) ? Detail{.stacks = true} : Detail::everything();
   detail.time_step = page::time_step_for(stored_range.length());
   return detail;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <tuple>
 
 #include "libop/present/header.h"
@@ -102,13 +101,9 @@ Side start_side(const Profile& profile, Demangling demangling) {
             .scales = scales_of(profile)};
   side.events = counted_events(side.scales);
 
-  TimeRange range = profile.range();
-  Nanoseconds loaded_step = 0;
-  for (const Count& count : profile.counts) loaded_step = std::gcd(loaded_step, count.time);
-  side.step = time_step_for(range.length());
-  // Data that is stored or loaded more coarsely would otherwise show as a comb.
-  const Nanoseconds coarsest = std::max(profile.coarsest_step, std::gcd(loaded_step, kHour));
-  if (coarsest < range.length()) side.step *= (coarsest + side.step - 1) / side.step;
+  const TimeRange range = profile.range();
+  // Steps finer than the stored ones would show as a comb.
+  side.step = time_step_for(range.length(), profile.coarsest_step);
   side.start = round_down(range.begin, side.step);
   side.steps = std::max<Nanoseconds>(1, (range.end - side.start + side.step - 1) / side.step);
   return side;
@@ -202,19 +197,19 @@ void share_events(Side& baseline, Side& changed) {
 
 }  // namespace
 
-Nanoseconds time_step_for(Nanoseconds length) {
+Nanoseconds time_step_for(Nanoseconds length, Nanoseconds least) {
   // A long profile gets fewer steps, as each one multiplies the counts to load.
-  const Nanoseconds most_steps = length <= 10 * kMinute ? 1500 : 360;
+  const Nanoseconds most_steps = length <= 10 * kMinute ? 1500 : (length <= kHour ? 360 : 150);
   for (const Nanoseconds step : {kTick, 2 * kTick, kSecond, 2 * kSecond, 10 * kSecond, 30 * kSecond,
                                  kMinute, 5 * kMinute, 10 * kMinute, 30 * kMinute, kHour}) {
-    if (length <= step * most_steps) return step;
+    if (step >= least && length <= step * most_steps) return step;
   }
   return kHour * (length / (kHour * most_steps) + 1);
 }
 
 void merge_rows(std::vector<Row>& rows) {
   const auto key = [](const Row& row) {
-    return std::tie(row.node, row.event, row.thread, row.step, row.cpu, row.spot);
+    return std::tie(row.node, row.event, row.thread, row.cpu, row.spot, row.step);
   };
   std::sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) { return key(a) < key(b); });
   std::size_t kept = 0;

@@ -99,12 +99,12 @@ struct Model {
 };
 
 // The length of one step of the timeline.
-Nanoseconds time_step_for(Nanoseconds length);
+Nanoseconds time_step_for(Nanoseconds length, Nanoseconds least = kTick);
 
 // The profiles must outlive the result.
 Model build_model(const std::vector<const Profile*>& profiles, const PageOptions& options);
 
-// Sums the rows that agree on every axis, and sorts them by node.
+// Sums the rows that agree on every axis, and sorts them: by node first, and by step last.
 void merge_rows(std::vector<Row>& rows);
 
 // Of its event, so that a rare event's rows count as much as a frequent one's.

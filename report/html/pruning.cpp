@@ -5,14 +5,16 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <random>
+#include <tuple>
 
 #include "report/html/processes.h"
 
 namespace oprof::page {
 namespace {
 
-constexpr std::uint32_t kFewestSteps = 48;
 constexpr int kMostRounds = 24;
+constexpr double kSmallThread = 0.01;
 
 // Deflated bytes, by what each thing costs in a page of a compiler and a database.
 struct Cost {
@@ -28,12 +30,12 @@ Cost cost_of(const Model& model) {
   Cost cost{.nodes = model.tree.size() * std::size_t{2}};
   std::vector<bool> used(model.frames.size());
   for (NodeId node = 0; node < model.tree.size(); ++node) used[model.tree[node].frame] = true;
-  cost.names = 16 * std::count(used.begin(), used.end(), true);
+  cost.names = 14 * std::count(used.begin(), used.end(), true);
   for (const Side& side : model.sides) {
     const bool steady =
         std::none_of(side.scales.begin(), side.scales.end(),
                      [](const Scale& scale) { return scale.rate_varied || scale.waiting; });
-    cost.rows += side.rows.size() * (steady ? 5 : 9);
+    cost.rows += side.rows.size() * (steady ? 4 : 8);
     cost.threads += 6 * side.threads.size();
     for (const TreeProcess& one : side.processes) {
       cost.threads += 8 + std::min<std::size_t>(one.process.command_line.size(), 400) / 8;
@@ -96,13 +98,13 @@ class Pruner {
     model_.tree = std::move(tree);
   }
 
-  // The smaller half of the threads become one for each program.
-  void fold_threads(Side& side) {
+  // The smaller half of the threads, or all small ones, become one for each program.
+  void fold_threads(Side& side, bool all_small) {
     std::vector<double> shares(side.threads.size());
     for (const Row& row : side.rows) {
       if (side.threads[row.thread].tid != kNone) shares[row.thread] += share_of(side, row);
     }
-    const double least = std::min(cutoff(shares, 0.5), 0.01);
+    const double least = all_small ? kSmallThread : std::min(cutoff(shares, 0.5), kSmallThread);
     std::vector<Thread> kept;
     std::vector<std::uint32_t> moved(shares.size());
     std::map<std::uint32_t, std::uint32_t> folded;
@@ -125,12 +127,28 @@ class Pruner {
     keep_processes(side, std::move(marked));
   }
 
-  void coarsen_time(Side& side) {
-    if (side.steps < 2 * kFewestSteps) return;
-    side.step *= 2;
-    side.steps = (side.steps + 1) / 2;
-    for (Row& row : side.rows) row.step /= 2;
-    coarsened_ = true;
+  // A stack that shows up a little in every step makes most of a long profile's rows. Neighbours
+  // in time are gathered into lots of up to this share, each at the step of one of its samples,
+  // picked at random. Sums over all time stay exact, and those over part of it stay unbiased.
+  void gather_in_time(Side& side, double lot) {
+    const auto series = [](const Row& row) {
+      return std::tie(row.node, row.event, row.thread, row.cpu, row.spot);
+    };
+    std::size_t kept = 0;
+    for (const Row& row : side.rows) {
+      Row& last = side.rows[kept == 0 ? 0 : kept - 1];
+      if (kept == 0 || series(last) != series(row) ||
+          share_of(side, last) + share_of(side, row) > lot) {
+        side.rows[kept++] = row;
+        continue;
+      }
+      last.tally += row.tally;
+      if (random_() % std::max<std::uint64_t>(last.tally.weight, 1) < row.tally.weight) {
+        last.step = row.step;
+      }
+      lot_ = lot;
+    }
+    side.rows.resize(kept);
   }
 
   void merge_cpus(Side& side) {
@@ -149,11 +167,8 @@ class Pruner {
     say(stack_cutoff_, "Call paths", "are shortened to [pruned], so callers' totals may be low");
     say(function_cutoff_, "Functions", "may have lost their names");
     say(thread_cutoff_, "Threads", "count only towards their program");
-    if (coarsened_) {
-      sentences.push_back("Time is in steps of " + format_duration(model_.sides.back().step) + ".");
-    }
+    say(lot_, "Samples are gathered into lots", "each, so shares in a selected time are estimates");
     if (merged_cpus_) sentences.emplace_back("CPUs are summed.");
-    sentences.emplace_back("For full detail, select less: since:, until: or image:.");
     return sentences;
   }
 
@@ -163,7 +178,8 @@ class Pruner {
   double stack_cutoff_ = 0;
   double function_cutoff_ = 0;
   double thread_cutoff_ = 0;
-  bool coarsened_ = false;
+  double lot_ = 0;
+  std::mt19937_64 random_;  // With its default seed, so one profile always gives one page.
   bool merged_cpus_ = false;
 };
 
@@ -174,15 +190,20 @@ void prune(Model& model, std::size_t budget) {
   if (cost.total() <= budget) return;
   Pruner pruner(model);
   for (int round = 0; round < kMostRounds && cost.total() > budget; ++round) {
+    // Rows are stacks times threads times CPUs times steps. Stacks matter most, so they go last.
     const bool many_rows = cost.rows > budget / 2;
-    if (many_rows || cost.nodes + cost.names > budget / 4) {
-      pruner.cut_stacks(cost.names > budget / 4 || round >= 10);
+    if (cost.nodes + cost.names > budget / 3 || (many_rows && round >= 3)) {
+      pruner.cut_stacks(cost.names > budget / 4 || round >= 12);
     }
     for (Side& side : model.sides) {
-      if (cost.threads > budget / 4 || (many_rows && round >= 4)) pruner.fold_threads(side);
-      if (many_rows) pruner.coarsen_time(side);
-      if (many_rows && round >= 6) pruner.merge_cpus(side);
+      const bool fold_all = many_rows && round >= 1;
+      if (fold_all || cost.threads > budget / 6) pruner.fold_threads(side, fold_all);
+      if (many_rows && round >= 2) pruner.merge_cpus(side);
       merge_rows(side.rows);
+      // So that the lots of all events take about a third of the budget, at first.
+      const double lot =
+          12.0 * model.sides.size() * side.events.size() / budget * (1 + round / 4.0);
+      if (many_rows) pruner.gather_in_time(side, lot);
     }
     cost = cost_of(model);
   }

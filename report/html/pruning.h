@@ -7,7 +7,7 @@
 namespace oprof::page {
 
 // Gives up detail until the model should deflate to about `budget` bytes, and says what in
-// model.pruning. Rare stacks go first, then small threads and fine time. Every total stays exact.
+// model.pruning. The totals of events and programs stay exact.
 void prune(Model& model, std::size_t budget);
 
 }  // namespace oprof::page

@@ -55,7 +55,8 @@ void run_batch(Feed& feed, const ViewOptions& options) {
   for (std::uint64_t done = 0; options.iterations == 0 || done < options.iterations; ++done) {
     if (feed.live()) std::this_thread::sleep_until(due += interval);
     due = std::max(due, std::chrono::steady_clock::now() - interval / 2);
-    const std::unique_ptr<Snapshot> snapshot = feed.load(options.window);
+    const std::unique_ptr<Snapshot> snapshot =
+        feed.load(options.window, grouping_detail(options.grouping));
     write_all(STDOUT_FILENO, batch_text(*snapshot, options), "the output");
     if (snapshot->daemon == DaemonState::kStopped) return note("The daemon has stopped.");
     if (!feed.live()) return;

@@ -54,7 +54,9 @@ std::vector<std::string> Browser::trail() const {
 void Browser::rebuild() {
   const Place& place = places_.back();
   const std::optional<Scope> samples = scope();
-  if (!samples) {
+  if (!snapshot_->has(needed_detail())) {
+    all_ = {.message = "Reading samples..."};
+  } else if (!samples) {
     all_ = {.message = snapshot_->trouble};
     if (!snapshot_->profile.counts.empty()) {
       all_.message = "No samples of " + printable(event_->name) + " in this time. Press e.";

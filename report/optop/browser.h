@@ -19,6 +19,7 @@ class Browser {
 
   void show(std::unique_ptr<Snapshot> snapshot);
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
+  [[nodiscard]] Detail needed_detail() const { return grouping_detail(grouping_); }
   // Nothing while the chosen event has no samples.
   [[nodiscard]] std::optional<EventId> event() const;
 

@@ -11,7 +11,8 @@ namespace oprof::top {
 namespace {
 
 constexpr Nanoseconds kDumpPatience = 2 * kSecond;
-constexpr Detail kDetail{.stacks = true, .threads = true, .cpus = true};
+constexpr Nanoseconds kShortWindow = 5 * kMinute;
+constexpr Detail kEveryAxis{.stacks = true, .threads = true, .cpus = true};
 
 Profile with_parked_folded(Profile profile) {
   fold_parked_threads(profile);
@@ -80,7 +81,7 @@ DaemonState Feed::flush_daemon(bool wants_newest) const {
   return behind ? DaemonState::kSilent : DaemonState::kSampling;
 }
 
-std::unique_ptr<Snapshot> Feed::load(const Window& window) {
+std::unique_ptr<Snapshot> Feed::load(const Window& window, Detail needed) {
   DaemonState daemon = DaemonState::kNone;
   TimeRange stored;
   TimeRange shown;
@@ -90,9 +91,11 @@ std::unique_ptr<Snapshot> Feed::load(const Window& window) {
     if (!query_) query_.emplace(options_.specification, options_.read);
     stored = query_->stored_range();
     shown = window.within(stored);
+    if (shown.length() <= kShortWindow) needed = kEveryAxis;
     const bool everything = stored.empty() || (window.whole && !window.end);
     snapshot = std::make_unique<Snapshot>(
-        everything ? query_->load(kDetail) : query_->load(kDetail, shown), options_.demangling);
+        everything ? query_->load(needed) : query_->load(needed, shown), options_.demangling);
+    snapshot->detail = needed;
   } catch (const Error& error) {
     const bool empty = dynamic_cast<const EmptyResult*>(&error) != nullptr;
     if (!live_ && (!empty || window.whole || stored.empty())) throw;

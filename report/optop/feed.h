@@ -22,9 +22,14 @@ struct Snapshot {
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
 
+  [[nodiscard]] bool has(const Detail& needed) const {
+    return detail.threads >= needed.threads && detail.cpus >= needed.cpus;
+  }
+
   Profile profile;
   Functions functions;
   std::vector<Scale> scales;
+  Detail detail = Detail::everything();
   TimeRange shown;
   TimeRange stored;
   DaemonState daemon = DaemonState::kNone;
@@ -49,7 +54,8 @@ class Feed {
   [[nodiscard]] const std::string& origin() const { return origin_; }
 
   // With a daemon, a failure to read may pass, and so it is only the snapshot's `trouble`.
-  std::unique_ptr<Snapshot> load(const Window& window);
+  // A short window has every axis, so that regrouping is instant; a long one only those needed.
+  std::unique_ptr<Snapshot> load(const Window& window, Detail needed);
 
  private:
   void choose_source();

@@ -12,6 +12,7 @@ namespace {
 
 constexpr Nanoseconds kLoadPoll = 20 * kMillisecond;
 constexpr Nanoseconds kFirstRefresh = 300 * kMillisecond;
+constexpr Nanoseconds kSlowLoad = 300 * kMillisecond;
 constexpr long kAllRows = std::numeric_limits<int>::max();
 
 void erase_last_character(std::string& text) {
@@ -36,13 +37,15 @@ class Session {
     for (bool changed = true; running_;) {
       if (changed) {
         surroundings_.status = status_line(browser_.snapshot(), browser_.event(), loaded_);
+        if (slow_) surroundings_.status.front() = {"reading...", Tone::kWarm};
         screen_.draw(browser_, surroundings_);
       }
       const std::pair size(terminal_.width(), terminal_.height());
       const Input input = terminal_.read(patience());
       press(input);
       changed = input.key != Key::kNone || size != std::pair(terminal_.width(), terminal_.height());
-      changed |= refresh();
+      changed |= collect();
+      request();
     }
   }
 
@@ -55,24 +58,32 @@ class Session {
   }
 
   // Whether there is something new to draw.
-  bool refresh() {
-    bool arrived = false;
-    if (loading_.valid()) {
-      if (loading_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
-      std::unique_ptr<Snapshot> snapshot = loading_.get();
-      // One that was under way at a pause would change the paused screen.
-      arrived = loading_window_.end || !window_.end;
-      if (arrived) {
-        browser_.show(std::move(snapshot));
-        loaded_ = loading_window_;
-      }
+  bool collect() {
+    if (!loading_.valid()) return false;
+    const Nanoseconds now = monotonic_now();
+    if (loading_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+      return window_ != loaded_ && now - started_ > kSlowLoad && !std::exchange(slow_, true);
     }
-    if (running_ && (window_ != loaded_ || (following() && monotonic_now() >= due_))) {
-      due_ = monotonic_now() + options_.interval;
-      loading_window_ = window_;
-      loading_ = std::async(std::launch::async, &Feed::load, &feed_, window_);
+    std::unique_ptr<Snapshot> snapshot = loading_.get();
+    slow_ = false;
+    // A window that is slow to read is refreshed less often, not all the time.
+    due_ = started_ + std::max(options_.interval, 3 * (now - started_));
+    // One that was under way at a pause would change the paused screen.
+    if (loading_window_.end || !window_.end) {
+      browser_.show(std::move(snapshot));
+      loaded_ = loading_window_;
     }
-    return arrived;
+    return true;
+  }
+
+  void request() {
+    const Nanoseconds now = monotonic_now();
+    const bool stale = window_ != loaded_ || !browser_.snapshot().has(browser_.needed_detail());
+    if (loading_.valid() || !running_ || !(stale || (following() && now >= due_))) return;
+    started_ = now;
+    loading_window_ = window_;
+    loading_ =
+        std::async(std::launch::async, &Feed::load, &feed_, window_, browser_.needed_detail());
   }
 
   void press(const Input& input) {
@@ -187,6 +198,8 @@ class Session {
   Window loading_window_;
   Surroundings surroundings_;
   Nanoseconds due_;
+  Nanoseconds started_ = 0;
+  bool slow_ = false;
   bool running_ = true;
 };
 
@@ -194,7 +207,7 @@ class Session {
 
 void run_interactive(Feed& feed, const ViewOptions& options, const ReadOptions& read) {
   Browser browser(options.grouping, read);
-  browser.show(feed.load(options.window));
+  browser.show(feed.load(options.window, browser.needed_detail()));
   Session(feed, options, browser).run();
 }
 

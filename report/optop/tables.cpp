@@ -72,6 +72,12 @@ Grouping next_grouping(Grouping grouping) {
   return static_cast<Grouping>((static_cast<std::size_t>(grouping) + 1) % kGroupings.size());
 }
 
+Detail grouping_detail(Grouping grouping) {
+  return {.stacks = true,
+          .threads = grouping == Grouping::kProcess || grouping == Grouping::kThread,
+          .cpus = grouping == Grouping::kCpu};
+}
+
 std::string_view grouping_title(Grouping grouping) { return names_of(grouping).title; }
 
 std::string format_amount(const Scale& scale, Tally tally) {

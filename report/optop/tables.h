@@ -16,6 +16,7 @@ enum class Grouping { kProgram, kProcess, kThread, kCpu, kCgroup };
 
 Grouping parse_grouping(std::string_view word);
 Grouping next_grouping(Grouping grouping);
+Detail grouping_detail(Grouping grouping);
 std::string_view grouping_title(Grouping grouping);  // "Programs"
 
 // The key of the first row of groups, which holds all the others.

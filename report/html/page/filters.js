@@ -126,6 +126,7 @@ export class FilterBar {
       for (const { axis, menu } of this.menus) {
         fill(menu, new Option('All', '-1'), ...axisOptions(view, axis));
         menu.value = String(state[axis.key]);
+        menu.disabled = menu.length === 1;
         menu.parentElement?.classList.toggle('active', state[axis.key] >= 0);
       }
     }

@@ -36,14 +36,17 @@ export function paintFrames({ pen, height, colour }, view, rows, { top, zoomed, 
       const above = frame.depth < zoomed.depth;
       pen.globalAlpha = above ? opacity * 0.45 : opacity;
       pen.fillStyle = colour(name);
-      pen.beginPath();
-      pen.roundRect(x, y, inner, FRAME_HEIGHT - 1, width > 8 ? 2 : 0);
-      pen.fill();
-
-      pen.globalAlpha = above || (view.matches && name !== 'match') ? 0.7 : 1;
-      pen.fillStyle = colour(name === 'match' ? 'on-match' : 'text');
       const label = fitText(pen, view.data.functions.name[frame.fn], width - 9);
-      if (label) pen.fillText(label, x + 4, y + FRAME_HEIGHT / 2);
+      if (label) {
+        pen.beginPath();
+        pen.roundRect(x, y, inner, FRAME_HEIGHT - 1, 2);
+        pen.fill();
+        pen.globalAlpha = above || (view.matches && name !== 'match') ? 0.7 : 1;
+        pen.fillStyle = colour(name === 'match' ? 'on-match' : 'text');
+        pen.fillText(label, x + 4, y + FRAME_HEIGHT / 2);
+      } else {
+        pen.fillRect(x, y, inner, FRAME_HEIGHT - 1);
+      }
 
       if (frame !== cursor && frame.fn !== view.state.fn) continue;
       pen.globalAlpha = 1;

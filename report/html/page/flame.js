@@ -62,7 +62,8 @@ export class FlameGraph {
     this.widths = new Choice('Widths', ['Before', 'After'], (at) =>
       store.go({ baseWidths: at === 0 }),
     );
-    fill(byId('flame-choices'), this.direction.element, view.baseline && this.widths.element);
+    const widths = view.baseline ? [span('muted', 'Widths'), this.widths.element] : [];
+    fill(byId('flame-choices'), this.direction.element, ...widths);
     fill(byId('flame-legend'), ...flameLegend(view.data));
     this.listen();
   }

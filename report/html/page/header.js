@@ -10,7 +10,7 @@ function qualitySection({ label, facts, quality }, titled) {
     el('div', {}, el('dt', { className: 'muted' }, name), el('dd', {}, value)),
   );
   const findings = quality.findings.map(({ text, remedy }) =>
-    el('li', {}, text, el('div', { className: 'muted' }, remedy)),
+    el('li', {}, text, remedy && el('div', { className: 'muted' }, `Remedy: ${remedy}`)),
   );
   return el(
     'section',

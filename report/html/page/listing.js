@@ -18,7 +18,7 @@ export function renderListing({ event, tally }, fn, { lines, note }) {
       { className: hot && amount.weight === most ? 'line hottest' : 'line' },
       span('number', hot && formatShare(amount.weight / tally.self.weight[fn])),
       span('number muted', hot && formatAmount(event, amount)),
-      span('number muted', at),
+      span('number muted at', at),
       el('code', {}, text),
     );
     if (hot) line.style.setProperty('--heat', `${8 + (42 * amount.weight) / most}%`);

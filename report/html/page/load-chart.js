@@ -35,7 +35,9 @@ export function loadSeries({ data, state, event }, side) {
     const one = series[Math.min(side.tasks.program[side.rows.task[row]], SERIES_COLOURS)];
     one.load[side.rows.step[row]] += weight / perStep;
   });
-  return series.filter(({ load }) => load.some(Boolean));
+  const rank = (/** @type {Series} */ { program, load }) =>
+    program < 0 ? 0 : load.reduce((a, b) => a + b);
+  return series.filter(({ load }) => load.some(Boolean)).sort((a, b) => rank(b) - rank(a));
 }
 
 /**
@@ -89,7 +91,8 @@ export function paintLoad(painting, side, series, event) {
     return stacked.slice();
   });
   const peak = Math.max(...stacked) || 1;
-  const mark = roundUp(peak / 2.2) * (roundUp(peak / 2.2) * 2 <= peak * 1.1 ? 2 : 1);
+  const unit = roundUp(peak / 5);
+  const mark = unit * Math.ceil(peak / unit / 1.05);
   const floor = height - AXIS_HEIGHT;
   const yOf = (/** @type {number} */ load) => floor - (load / Math.max(peak, mark)) * (floor - 16);
 
@@ -110,8 +113,6 @@ export function paintLoad(painting, side, series, event) {
   pen.fillStyle = colour('line');
   pen.fillRect(0, floor, width, 1);
   pen.fillRect(0, y, width, 1);
-  pen.fillStyle = colour('panel');
-  pen.fillRect(0, y - 15, pen.measureText(label).width + 6, 15);
   pen.fillStyle = colour('muted');
   pen.fillText(label, 0, y - 7);
 }

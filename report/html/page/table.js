@@ -8,7 +8,7 @@ import { compareShares } from './view.js';
 /** @import { Tally } from './tally.js' */
 /** @import { View } from './view.js' */
 
-const ROWS_AT_ONCE = 100;
+const ROWS_AT_ONCE = 60;
 
 /**
  * @typedef {object} Column
@@ -19,9 +19,10 @@ const ROWS_AT_ONCE = 100;
  */
 
 /** @param {View} view @param {number} fn @returns {Child[]} */
-export function functionLabel({ data }, fn) {
+export function functionLabel({ data, baseline }, fn) {
   const name = data.functions.name[fn];
-  return [swatch(imageOf(data, fn).kind), el('span', { title: name }, name)];
+  // In a comparison, colour means a change.
+  return [!baseline && swatch(imageOf(data, fn).kind), el('span', { title: name }, name)];
 }
 
 /** @param {{change: number, noise: boolean}} comparison */

@@ -155,6 +155,7 @@ const checks = {
       await browser.press('Tab');
     }
     await browser.press('ArrowRight', 'ArrowRight');
+    assert.equal(await fragment(), 'time=0.2-1.2');
     await expectTable(`event:TIMER since:@${START}.2 until:@${START + 1}.2`);
   },
 
@@ -278,6 +279,12 @@ const checks = {
       ['83.33%', '30,000', '83.33%', 'cold', 'demo'],
       ['16.67%', '6,000', '16.67%', 'hot', 'demo'],
     ]);
+    await browser.open(join(directory, 'pruned.html'), 'time=4.8-9.7');
+    const [[, estimate]] = await tableRows();
+    assert.ok(Math.abs(Number(estimate.replace(',', '')) / ((30000 * 49) / 97) - 1) < 0.05);
+    await browser.open(writePage('long', 'session:long'), 'time=0-3600');
+    assert.match(await browser.text('#pruning:not([hidden])'), /two hours/);
+    await expectTable(`session:long until:@${START + 60}`);
   },
 
   async 'source and assembly hold all of a real function, unless left out'() {

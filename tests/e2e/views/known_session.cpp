@@ -81,6 +81,15 @@ Profile flat_profile() {
       .build();
 }
 
+Profile long_profile() {
+  Profile profile = ProfileBuilder()
+                        .add({.stack = {"main", "heavy"}, .samples = 300})
+                        .add(by_server({.stack = {"serve"}, .samples = 100, .at = 3 * kHour}))
+                        .build();
+  profile.coverage.front().end += 3 * kHour;
+  return profile;
+}
+
 }  // namespace
 
 KnownSession::KnownSession() {
@@ -88,6 +97,7 @@ KnownSession::KnownSession() {
   store_profile(paths.current(), known_profile(100));
   store_profile(paths.profile("before"), known_profile(60));
   store_profile(paths.profile("flat"), flat_profile());
+  store_profile(paths.profile("long"), long_profile());
 }
 
 }  // namespace oprof::test

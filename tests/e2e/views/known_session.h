@@ -5,8 +5,8 @@
 namespace oprof::test {
 
 // Ten seconds of made-up samples, with two events and a wait, recursion, threads, cgroups and
-// hostile names. Its profiles are "current"; "before", a baseline for it; and "flat", which has
-// no stacks and a rate that changed.
+// hostile names. Its profiles are "current"; "before", a baseline for it; "flat", which has no
+// stacks and a rate that changed; and "long", of three hours.
 class KnownSession : public TestSession {
  public:
   KnownSession();

@@ -83,6 +83,17 @@ TEST_CASE("optop regroups, switches event and steps through history") {
   optop.expect("OFF_CPU 2.5 s");
 }
 
+TEST_CASE("optop reads a long profile again for the axis that a grouping needs") {
+  NEEDS_PROGRAM("tmux");
+  const KnownSession session;
+  const Tmux optop(session.command("optop", "session:long"));
+  optop.expect("25.00% 100 0.00 server serve");
+  optop.press("g");
+  optop.expect("25.00% 100 0.00 server 200");
+  optop.press("g g");
+  optop.expect("25.00% 100 0.00 CPU 1");
+}
+
 TEST_CASE("optop follows the terminal's size, and NO_COLOR") {
   NEEDS_PROGRAM("tmux");
   const KnownSession session;
@@ -134,7 +145,7 @@ TEST_CASE("optop watches a daemon down to the instruction, pauses, and outlives 
   const Tmux optop(daemon.command("optop", "--interval=0.2s --window=10m image:" + program));
   optop.expect("optop live");
   output_of(program + " 0.3");
-  optop.expect("shares");
+  optop.expect("shares heavy");
   optop.press("Right / h e a v y Enter");
   optop.expect("/heavy 1 found");
   optop.press("Right");
