@@ -5,8 +5,8 @@ set -euo pipefail
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/common.sh"
 
-start_perf
-run_mixed
+start_perf --sample-cpu
+run_mixed 1
 stop_recorder perf
 opimport --session-dir=session perf.data 2>/dev/null
 
