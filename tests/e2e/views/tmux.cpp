@@ -1,7 +1,7 @@
 #include "tests/e2e/views/tmux.h"
 
 #include <algorithm>
-#include <stdexcept>
+#include <catch2/catch.hpp>
 
 #include "tests/support/shell.h"
 
@@ -45,8 +45,8 @@ void Tmux::wait_for(const std::string& words, bool present) const {
     }
     return seen() || ("\n" + text).find("\nexit ") != std::string::npos;
   });
-  if (seen()) return;
-  throw std::runtime_error((present ? "never saw '" : "still see '") + words + "' in:\n" + text);
+  INFO((present ? "never saw '" : "still see '") << words << "' in:\n" << text);
+  REQUIRE(seen());
 }
 
 std::string squeezed(std::string text) {

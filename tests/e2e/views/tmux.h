@@ -19,7 +19,7 @@ class Tmux {
 
   [[nodiscard]] std::string screen(bool with_attributes = false) const;
   // Waits until a line holds these words in a row, whatever the spaces between them.
-  // Throws, with the screen, if none ever does.
+  // Fails the test, with the screen, if none ever does.
   void expect(const std::string& words) const;
   void expect_gone(const std::string& words) const;
 
