@@ -1,6 +1,7 @@
 #include "daemon/collector/engine.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -29,6 +30,7 @@ constexpr Nanoseconds kCommitPatience = 500 * kMillisecond;
 constexpr Nanoseconds kDumpPatience = 25 * kSecond;
 constexpr Nanoseconds kLastNamesPatience = 400 * kMillisecond;
 constexpr std::size_t kCountsPerSlice = 200'000;
+constexpr std::size_t kProcessesOfAStorm = 5'000;
 constexpr std::size_t kMostBacklog = 2;
 constexpr std::size_t kEagerWaitingBytes = 2 << 20;
 constexpr int kDrainingNice = -15;
@@ -200,6 +202,7 @@ void CollectorEngine::round(bool settle_waits) {
   pipeline_.lose({LossCause::kRingFull, samples.take_lost()});
   pipeline_.lose({LossCause::kMalformed, tasks.take_corruptions() + samples.take_corruptions()});
   pipeline_.tasks().tidy(horizon_);
+  trim_due_ = trim_due_ || pipeline_.waiting_bytes() > kEagerWaitingBytes;
 }
 
 void CollectorEngine::step() {
@@ -241,12 +244,15 @@ std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times) {
   slice.idle_time = std::max<Nanoseconds>(times.idle - committed_times_.idle, 0);
   committed_times_ = times;
   committed_until_ = until;
+  // Stacks that waited, a fork storm and an old catalog all leave holes in the heap.
+  trim_due_ = trim_due_ || slice.processes.size() > kProcessesOfAStorm;
+  if (std::exchange(trim_due_, false)) writer_.run([](SessionWriter&) { malloc_trim(0); });
   return writer_.commit(pipeline_.counts().catalog(), std::move(slice));
 }
 
 std::future<void> CollectorEngine::end_segment() {
   pipeline_.counts().replace_catalog();
-  segment_is_new_ = true;
+  segment_is_new_ = trim_due_ = true;
   return writer_.seal();
 }
 

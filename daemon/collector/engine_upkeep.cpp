@@ -42,6 +42,11 @@ void CollectorEngine::govern() {
   sampler_->govern(horizon_ - std::exchange(governed_at_, horizon_), budget_.slowdown(), pipeline_);
   for (const std::string& notice : sampler_->notices()) pipeline_.notice(notice);
   if (!upkeep) return;
+  if (budget_.is_out_of_reach()) {
+    pipeline_.notice(
+        "At times the cost exceeded --max-overhead even at the lowest rate: following processes "
+        "and reading their binaries cannot be slowed.");
+  }
   follow_cpus(feed_.rings().find_dead_cpus());
   publish();
 }

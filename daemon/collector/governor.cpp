@@ -45,6 +45,7 @@ void OverheadBudget::observe(Nanoseconds elapsed, Nanoseconds busy, Nanoseconds 
   const double cost =
       static_cast<double>(own_cpu) + static_cast<double>(samples) * kKernelCostPerSample;
   percent_ = 100 * cost / static_cast<double>(std::max({busy, elapsed, Nanoseconds{1}}));
+  out_of_reach_ = limit_ > 0 && percent_ > limit_ && slowdown_ >= most_slowdown_;
   if (limit_ <= 0) return;
   calm_for_ = percent_ < limit_ / 2 ? calm_for_ + elapsed : 0;
   if (percent_ > limit_) {

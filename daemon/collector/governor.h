@@ -37,12 +37,15 @@ class OverheadBudget {
 
   [[nodiscard]] double slowdown() const { return slowdown_; }
   [[nodiscard]] double percent() const { return percent_; }
+  // Even the lowest rate costs too much.
+  [[nodiscard]] bool is_out_of_reach() const { return out_of_reach_; }
 
  private:
   double limit_ = 0;
   double percent_ = 0;
   double slowdown_ = 1;
   double most_slowdown_ = 1;
+  bool out_of_reach_ = false;
   Nanoseconds calm_for_ = 0;
 };
 

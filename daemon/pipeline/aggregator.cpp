@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "daemon/images/code_image.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -11,8 +12,6 @@ namespace {
 
 // Reached only while the disk hangs and no slice can be handed over.
 constexpr std::size_t kMostOpenCounts = 2'000'000;
-
-enum FilterVerdict : std::uint8_t { kUndecided, kKept, kDropped };
 
 }  // namespace
 
@@ -30,16 +29,17 @@ void Aggregator::set_image_filter(std::vector<std::string> globs) {
   filter_verdicts_.clear();
 }
 
-bool Aggregator::passes_filter(ImageId image) {
-  if (image >= filter_verdicts_.size()) filter_verdicts_.resize(image + 1, kUndecided);
-  if (filter_verdicts_[image] == kUndecided) {
-    const std::string& path = catalog().images[image].path;
-    const bool kept = std::any_of(filter_.begin(), filter_.end(), [&](const std::string& glob) {
+// Asked before interning, which would store the names and keep the binary of a dropped sample.
+bool Aggregator::passes_filter(const CodeImage* image) {
+  if (image == nullptr) return false;
+  const auto [verdict, fresh] = filter_verdicts_.try_emplace(image);
+  if (fresh) {
+    const std::string path = image->describe().path;
+    verdict->second = std::any_of(filter_.begin(), filter_.end(), [&](const std::string& glob) {
       return glob == path || glob_matches(glob, path);
     });
-    filter_verdicts_[image] = kept ? kKept : kDropped;
   }
-  return filter_verdicts_[image] == kKept;
+  return verdict->second;
 }
 
 TaskId Aggregator::task_id(TaskIdentity& identity, ImageId application) {
@@ -59,13 +59,9 @@ TaskId Aggregator::task_id(TaskIdentity& identity, ImageId application) {
 void Aggregator::add(const Job& job, const Frames& frames) {
   const std::uint64_t samples = job.wait ? job.wait->samples : 1;
   if (slice_.counts.size() >= kMostOpenCounts) return lose({LossCause::kBacklog, samples});
-  if (!filter_.empty()) {
-    // The leaf alone decides, so that the stacks of dropped samples stay out of the catalog.
-    const InternedSample leaf = images_.intern(
-        {{frames.frames.front()}, StackEnd::kNotRecorded, frames.application, frames.time}, names_);
-    if (!passes_filter(leaf.application) && !passes_filter(catalog().locations[leaf.leaf].image)) {
-      return;
-    }
+  if (!filter_.empty() && !passes_filter(frames.application) &&
+      !passes_filter(frames.frames.front().image)) {
+    return;
   }
   InternedSample place = images_.intern(frames, names_);
   if (job.wait && !job.wait->has_place) place = {.application = place.application};
@@ -112,6 +108,7 @@ void Aggregator::lose(Loss loss) {
 
 Slice Aggregator::cut(Nanoseconds time, const WeightScale& scale) {
   for (const std::string& sentence : images_.prepare_commit(names_)) notice(sentence);
+  filter_verdicts_.clear();
   Slice slice = std::exchange(slice_, {});
   table_.restart();
   ++slice_number_;
@@ -131,7 +128,6 @@ Slice Aggregator::cut(Nanoseconds time, const WeightScale& scale) {
 
 void Aggregator::replace_catalog() {
   names_ = {};
-  filter_verdicts_.clear();
   images_.catalog_replaced();
 }
 

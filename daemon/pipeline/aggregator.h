@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "daemon/images/registry.h"
@@ -55,7 +56,7 @@ class Aggregator {
   [[nodiscard]] const Totals& totals() const { return totals_; }
 
  private:
-  bool passes_filter(ImageId image);
+  bool passes_filter(const CodeImage* image);
   TaskId task_id(TaskIdentity& identity, ImageId application);
   void add_wait(Count count, const WaitDetail& wait, WallTime end);
 
@@ -67,7 +68,7 @@ class Aggregator {
   WallTime clock_offset_ = 0;
   std::vector<Event> events_;  // Counts hold positions in this until the cut.
   std::vector<std::string> filter_;
-  std::vector<std::uint8_t> filter_verdicts_;  // By ImageId.
+  std::unordered_map<const CodeImage*, bool> filter_verdicts_;  // An image may go at a cut.
   Totals totals_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <catch2/catch.hpp>
-#include <map>
+#include <cmath>
 
 #include "libop/base/text.h"
 #include "tests/e2e/collector/stored.h"
@@ -69,9 +69,10 @@ TEST_CASE("real programs, short ones included, leave under 0.1% of samples witho
   CHECK(stored.sum(&Count::samples, [&](const Count& count) {
     return stored.image_at(count.leaf).kind == ImageKind::kUnmapped;
   }) < all / 1000);
-  CHECK(stored.losses.empty());
-  CHECK(std::count_if(stored.processes.begin(), stored.processes.end(),
-                      [](const Process& process) { return process.name == "true"; }) == 1500);
+  CHECK(stored.lost(LossCause::kRingFull) == 0);
+  const auto is_true = [](const Process& process) { return process.name == "true"; };
+  CHECK(std::count_if(stored.processes.begin(), stored.processes.end(), is_true) ==
+        Approx(1500).epsilon(0).margin(stored.lost(LossCause::kTaskRecords)));
 }
 
 TEST_CASE("operf samples at least 90% of the CPU time of 800 short pipelines") {

@@ -36,6 +36,12 @@ TEST_CASE("the rate settles within the overhead budget, and no lower than it mus
   CHECK(budget.percent() <= limit);
   CHECK(budget.percent() >= limit / 2);
 
+  CHECK_FALSE(budget.is_out_of_reach());
+
+  for (int second = 0; second < 10; ++second) budget.observe(kSecond, kSecond, kSecond / 10, 0);
+  CHECK(997 / budget.slowdown() == Approx(5));
+  CHECK(budget.is_out_of_reach());
+
   budget.set_limit(0, 997);
   budget.observe(kSecond, kSecond, kSecond, 0);
   CHECK(budget.slowdown() == 1);
