@@ -12,6 +12,7 @@ constexpr Nanoseconds kLongestThrottle = 10 * kMillisecond;
 constexpr double kShortestGap = 100;
 constexpr double kGapAtDefaultLimit = 10 * kMicrosecond;
 constexpr double kGapsAveraged = 16;
+constexpr std::size_t kMostOwedThreads = 4096;  // Most of so many have ended.
 
 }  // namespace
 
@@ -27,8 +28,9 @@ std::uint64_t ThrottleMeter::on_sample(std::uint32_t event, std::uint32_t cpu, s
   }
   state.last_sample = time;
   state.period = period;
-  const std::uint64_t owed = std::exchange(state.owed, 0);
-  return period + (std::exchange(state.tid, tid) == tid ? owed : 0);
+  state.tid = tid;
+  const auto owed = owed_.extract(key(event, tid));
+  return period + (owed ? owed.mapped() : 0);
 }
 
 void ThrottleMeter::on_throttle(std::uint32_t event, std::uint32_t cpu, Nanoseconds time) {
@@ -47,7 +49,8 @@ std::uint64_t ThrottleMeter::on_unthrottle(std::uint32_t event, std::uint32_t cp
       static_cast<double>(std::clamp<Nanoseconds>(time - began, 0, kLongestThrottle));
   const double missed =
       length / (state.gap == 0 ? kGapAtDefaultLimit : std::max(state.gap, kShortestGap));
-  state.owed =
+  if (owed_.size() > kMostOwedThreads) owed_.clear();
+  owed_[key(event, state.tid)] +=
       static_cast<std::uint64_t>(std::min(missed * static_cast<double>(state.period), 0x1p62));
   return static_cast<std::uint64_t>(std::llround(missed));
 }

@@ -28,13 +28,15 @@ class ThrottleMeter {
     double gap = 0;  // Between samples, lately.
     std::uint32_t tid = 0;
     std::uint64_t period = 0;
-    std::uint64_t owed = 0;
   };
-  Counter& counter(std::uint32_t event, std::uint32_t cpu) {
-    return counters_[std::uint64_t{event} << 32 | cpu];
+  static std::uint64_t key(std::uint32_t event, std::uint32_t cpu_or_tid) {
+    return std::uint64_t{event} << 32 | cpu_or_tid;
   }
+  Counter& counter(std::uint32_t event, std::uint32_t cpu) { return counters_[key(event, cpu)]; }
 
   std::unordered_map<std::uint64_t, Counter> counters_;
+  // By thread, since the tick that lifts a throttle is often the one that switches it out.
+  std::unordered_map<std::uint64_t, std::uint64_t> owed_;
   std::unordered_map<std::uint32_t, std::uint64_t> throttles_;
 };
 

@@ -120,6 +120,7 @@ TEST_CASE("the time that a counter was throttled is made up in the weights") {
   std::vector<Words> records;
   for (std::uint64_t tick = kSecond; tick < kSecond + 40 * kMillisecond; tick += 2 * kMillisecond) {
     records.push_back(side_record(PERF_RECORD_UNTHROTTLE, 0, tick, {0, 1, 1}));
+    records.push_back(sample_record(tick + 1, 8, 0x4010, 0, 0));  // Another thread comes between.
     for (std::uint64_t i = 1; i <= 200; ++i) {
       const std::uint64_t time = tick + i * 5 * kMicrosecond;
       if (i == 200) records.push_back(side_record(PERF_RECORD_THROTTLE, 0, time, {0, 1, 1}));
@@ -127,9 +128,12 @@ TEST_CASE("the time that a counter was throttled is made up in the weights") {
     }
   }
   const Profile profile = replay_records(records);
-  REQUIRE(profile.counts.size() == 1);
-  CHECK(profile.counts[0].samples == 20 * 200);
-  CHECK(profile.counts[0].weight == Approx(39 * kMillisecond));
+  REQUIRE(profile.counts.size() == 2);
+  for (const Count& count : profile.counts) {
+    const bool steady = profile.tasks[count.task].tid == 7;
+    CHECK(count.samples == (steady ? 20 * 200 : 20));
+    CHECK(count.weight == Approx(steady ? 39 * kMillisecond : 0).epsilon(0.001));
+  }
   CHECK(profile.losses == std::vector<Loss>{{LossCause::kThrottled, 19 * 200}});
 }
 
