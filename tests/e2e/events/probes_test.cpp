@@ -79,9 +79,9 @@ TEST_CASE("the daemon's own system calls are not sampled") {
   const TestDaemon daemon("--event=raw_syscalls:sys_enter --start");
   daemon.control("--dump");
   daemon.control("--stop");
-  const Folded folded = daemon.folded();
-  CHECK(folded.of_comm("opcontrol") > 0);
-  CHECK(folded.of_comm("oprofiled") == 0);
+  CHECK(daemon.folded().of_comm("opcontrol") > 0);
+  const std::string own = fmt::format("--format=folded tgid:{}", daemon.pid());
+  CHECK(run(daemon.command("opreport", own)).out.empty());
 }
 
 TEST_CASE("a uprobe is gone from running programs after kill -9") {
