@@ -1,7 +1,6 @@
 #include "control/import/perf_import.h"
 
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <bit>
@@ -11,7 +10,6 @@
 #include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
-#include "libop/image/kernel_symbols.h"
 
 namespace oprof {
 namespace {
@@ -64,7 +62,6 @@ std::uint64_t time_of_sample(Bytes record, std::uint64_t sample_type) {
 }
 
 // Where the fields of the two kinds of mmap record lie.
-constexpr std::size_t kMapOffsetAt = 32;
 constexpr std::size_t kMapIdentityAt = 40;
 constexpr std::size_t kMapIdentityBytes = 24;
 
@@ -94,7 +91,6 @@ void put_build_id(const PerfFile& file, perf_event_header header, std::span<std:
 struct Survey {
   std::uint64_t samples = 0;
   std::uint64_t last_time = 0;
-  std::uint64_t kernel_text = 0;
 };
 
 Survey survey(const PerfFile& file) {
@@ -104,8 +100,6 @@ Survey survey(const PerfFile& file) {
     if (header.type == PERF_RECORD_SAMPLE) {
       ++found.samples;
       found.last_time = std::max(found.last_time, time_of_sample(record, sample_type));
-    } else if (mapped_path(header, record).starts_with("[kernel.kallsyms]")) {
-      found.kernel_text = ByteReader(record.subspan(kMapOffsetAt)).read<std::uint64_t>();
     }
   });
   constexpr std::uint64_t kLatestTime = std::uint64_t{1} << 61;
@@ -113,17 +107,11 @@ Survey survey(const PerfFile& file) {
   return found;
 }
 
-bool is_from_running_kernel(const PerfFile& file, std::uint64_t kernel_text) {
-  utsname here{};
-  if (::uname(&here) != 0 || file.host().kernel_release != here.release) return false;
+// perf notes the kernel's build id if the kernel has samples.
+bool has_samples_of_another_kernel(const PerfFile& file) {
   const auto id = file.build_ids().find("[kernel.kallsyms]");
-  const bool same_build =
-      id == file.build_ids().end()
-          ? file.host().name == here.nodename
-          : try_read_file("/sys/kernel/notes").value_or("").find(id->second) != std::string::npos;
-  return same_build &&
-         (kernel_text == 0 ||
-          KernelSymbols(try_read_file("/proc/kallsyms").value_or("")).text_start() == kernel_text);
+  return id != file.build_ids().end() &&
+         try_read_file("/sys/kernel/notes").value_or("").find(id->second) == std::string::npos;
 }
 
 Recording describe_recording(const PerfFile& file, const std::string& id) {
@@ -193,12 +181,11 @@ void import_perf_file(const PerfFile& file, const PerfImport& import) {
                       .recording = describe_recording(file, import.recording_id),
                       .clock_offset = file.clock_offset().value_or(
                           import.written - static_cast<WallTime>(found.last_time)),
-                      .same_boot = is_from_running_kernel(file, found.kernel_text),
                       .vmlinux = import.vmlinux,
                       .log = [](const std::string& line) { note(line); }};
-  if (!config.same_boot && found.kernel_text != 0 && import.vmlinux.empty()) {
+  if (has_samples_of_another_kernel(file) && import.vmlinux.empty()) {
     warn(
-        "it was recorded under another kernel or boot, so kernel code has no names; "
+        "it was recorded under another kernel, so kernel code has no names; "
         "--vmlinux gives them");
   }
   for (const PerfEventEntry& entry : file.events()) {

@@ -26,8 +26,6 @@ struct ReplayConfig {
   Recording recording;
   bool keep_images = true;
   WallTime clock_offset = 0;  // Added to a record's time, it gives the wall-clock time.
-  // The records come from the running kernel, so that its kallsyms and its vdso apply.
-  bool same_boot = true;
   std::string vmlinux;
   unsigned workers = 0;  // Threads that unwind beside the caller's.
   std::function<void(const std::string& line)> log;
