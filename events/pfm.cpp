@@ -27,6 +27,7 @@ struct Pfm::Library {
   Function* bind(const char* name) const {
     return handle != nullptr ? reinterpret_cast<Function*>(::dlsym(handle, name)) : nullptr;
   }
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define OPROF_BIND(name) decltype(::name)* name = bind<decltype(::name)>(#name)
   OPROF_BIND(pfm_initialize);
   OPROF_BIND(pfm_terminate);

@@ -28,7 +28,7 @@ class Packer {
   }
 
   void add_tree(const std::string& root, const std::string& prefix) {
-    for (const std::string& name : list_directory(root + "/" + prefix)) {
+    for (const std::string& name : list_directory(fmt::format("{}/{}", root, prefix))) {
       const std::string relative = prefix + name;
       const std::string path = fmt::format("{}/{}", root, relative);
       struct stat status {};
