@@ -226,7 +226,7 @@ TEST_CASE("missing debug information and moved source get their remedies") {
   }
 }
 
-TEST_CASE("--output-dir keeps line numbers, and writes nowhere else") {
+TEST_CASE("opannotate --output-dir keeps line numbers, and writes nowhere else") {
   const Demo demo;
   const TempDir out;
   const PlacedSamples session(demo.program(), demo.samples);
@@ -302,7 +302,7 @@ std::pair<double, double> margin_of(const TestSession& session, const std::strin
   return {parse_decimal(words.at(0)).value_or(0), parse_decimal(words.at(1)).value_or(0)};
 }
 
-TEST_CASE("--call-sites credits time in a library to the program's call") {
+TEST_CASE("opannotate --call-sites credits time in a library to the program's call") {
   NEEDS_ROOT();
   const TempDir dir;
   build_caller(dir);

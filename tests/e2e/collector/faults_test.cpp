@@ -133,7 +133,7 @@ TEST_CASE("a probe that fires too often is slowed, and its weights still add up"
   if (stored.losses.empty()) CHECK(stored.sum(&Count::weight) >= calls * 0.95);
 }
 
-TEST_CASE("--max-overhead lowers the rate, and the time sampled stays true") {
+TEST_CASE("opcontrol --max-overhead lowers the rate, and the time sampled stays true") {
   NEEDS_ROOT();
   const TempDir work;
   const Recorded recorded("-e TIMER:10000Hz --max-overhead=10 " + build_workload(work, "shares.c") +
@@ -157,7 +157,7 @@ TEST_CASE("inside a pid namespace and a time namespace, samples keep their names
   CHECK(TimeRange{begin, wall_now()}.contains(stored.range()));
 }
 
-TEST_CASE("--image keeps neither the samples nor the binaries of other programs") {
+TEST_CASE("opcontrol --image keeps neither the samples nor the binaries of other programs") {
   NEEDS_ROOT();
   const TempDir work;
   const std::string lives = build_lives(work);

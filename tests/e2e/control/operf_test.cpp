@@ -123,7 +123,7 @@ TEST_CASE("operf --system-wide lasts as long as its command, into a private prof
   CHECK(output_of("find samples/current images -maxdepth 0 -perm /o=rwx", session.path()).empty());
 }
 
-TEST_CASE("--duration and signals end the command with its children, and keep the profile") {
+TEST_CASE("operf --duration and signals end the command with its children, and keep the profile") {
   NEEDS_ROOT();
   const TempDir files;
   const Spinner program(files);

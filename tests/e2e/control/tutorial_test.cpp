@@ -61,7 +61,7 @@ TEST_CASE("the tutorial sequence works as typed") {
         "Image filter: none\nCall-graph depth: 4096\n");
 }
 
-TEST_CASE("--session-dir is remembered from a setting, until --deinit") {
+TEST_CASE("opcontrol --session-dir is remembered from a setting, until --deinit") {
   NEEDS_PRIVATE_MACHINE();
   const PrivateMachine machine;
   const auto chosen = [&](const std::string& prefix = "") {

@@ -86,7 +86,7 @@ TEST_CASE("the default event has stacks and named ones have none, unless --callg
   CHECK(from_options({"--event=cs"}, named).events == std::vector<std::string>{"cs"});
 }
 
-TEST_CASE("--image names files as the kernel will") {
+TEST_CASE("opcontrol --image names files as the kernel will") {
   const TempDir directory;
   const std::string program = directory.write("program", "");
   REQUIRE(::symlink("program", (directory / "link").c_str()) == 0);

@@ -18,7 +18,8 @@ Process process_of(std::uint32_t pid, std::uint32_t parent, Nanoseconds start, N
   return {0, pid, kProfileStart + start, parent, kProfileStart + start + wall, cpu, name, command};
 }
 
-TEST_CASE("--wall adds each thread's states up, and folds only the threads that never ran") {
+TEST_CASE(
+    "opreport --wall adds each thread's states up, and folds only the threads that never ran") {
   ProfileBuilder builder;
   const EventId off_cpu = builder.event({.name = "OFF_CPU", .kind = EventKind::kOffCpu});
   const auto wait = [&](std::uint32_t tid, Nanoseconds time, const char* state, const char* waker) {
@@ -56,7 +57,8 @@ TEST_CASE("--wall adds each thread's states up, and folds only the threads that 
   CHECK(total == 30 * kSecond);
 }
 
-TEST_CASE("--wall parks a pool that was started and never used, but not a few such threads") {
+TEST_CASE(
+    "opreport --wall parks a pool that was started and never used, but not a few such threads") {
   const std::uint32_t threads = GENERATE(3, 50);
   ProfileBuilder builder;
   const EventId off_cpu = builder.event({.name = "OFF_CPU", .kind = EventKind::kOffCpu});
@@ -74,7 +76,7 @@ TEST_CASE("--wall parks a pool that was started and never used, but not a few su
   CHECK((report.text.find("threads parked") != std::string::npos) == (threads == 50));
 }
 
-TEST_CASE("--syscalls sums the calls that failed with the others") {
+TEST_CASE("opreport --syscalls sums the calls that failed with the others") {
   ProfileBuilder builder;
   const EventId event = builder.event({.name = "SYSCALL_TIME", .kind = EventKind::kSyscallTime});
   builder.add({.stack = {"main", "open"},
@@ -121,7 +123,7 @@ TEST_CASE("a child belongs to the process that had its parent's pid at the time"
   CHECK(tree.nodes[1].tree_cpu == 230);
 }
 
-TEST_CASE("--processes folds a crowd, ranks the sources and finds the idle time") {
+TEST_CASE("opreport --processes folds a crowd, ranks the sources and finds the idle time") {
   ProfileBuilder builder;
   for (Nanoseconds at = 0; at < 10 * kSecond; at += kTick) {
     builder.add({.stack = {"main"}, .samples = 100, .pid = 11, .at = at});
