@@ -148,7 +148,7 @@ class Counting {
   }
 
   void print(const std::vector<Measurement>& runs) {
-    const Tally tally = tally_runs(request_, events_, runs);
+    const CountTotal tally = tally_runs(request_, events_, runs);
     output_.write(format_tally(request_, events_, tally, wall_now()));
     for (const CountRow& row : tally.rows) {
       const ResolvedEvent& event = events_[row.event];

@@ -47,7 +47,7 @@ std::string target_text(const CountRequest& request) {
 
 std::string id_text(int id) { return id == kAllIds ? "-" : std::to_string(id); }
 
-std::string table_heading(const CountRequest& request, const Tally& tally, WallTime now) {
+std::string table_heading(const CountRequest& request, const CountTotal& tally, WallTime now) {
   std::string out = "\n";
   if (request.interval > 0) {
     out += fmt::format("Current time (seconds since epoch): {}\n", tenths_of_seconds(now));
@@ -66,7 +66,7 @@ std::string table_heading(const CountRequest& request, const Tally& tally, WallT
 }
 
 std::string as_table(const CountRequest& request, const std::vector<ResolvedEvent>& events,
-                     const Tally& tally, WallTime now) {
+                     const CountTotal& tally, WallTime now) {
   std::size_t width = kColumnWidth;
   for (const ResolvedEvent& one : events)
     width = std::max(width, count_label(one.event).size() + 2);
@@ -101,7 +101,7 @@ std::string brief_field(const std::string& text) {
 }
 
 std::string as_brief(const CountRequest& request, const std::vector<ResolvedEvent>& events,
-                     const Tally& tally, WallTime now) {
+                     const CountTotal& tally, WallTime now) {
   std::string out = "\n";
   if (request.interval > 0) out += fmt::format("timestamp,{}\n", tenths_of_seconds(now));
   for (const CountRow& row : tally.rows) {
@@ -133,7 +133,7 @@ void write_count_row(JsonWriter& json, const CountRequest& request, const Resolv
 }
 
 std::string as_json(const CountRequest& request, const std::vector<ResolvedEvent>& events,
-                    const Tally& tally, WallTime now) {
+                    const CountTotal& tally, WallTime now) {
   std::string out;
   JsonWriter json(out);
   json.begin_object().field("schema_version", kCountSchemaVersion);
@@ -163,7 +163,7 @@ std::string count_label(const Event& event) {
 }
 
 std::string format_tally(const CountRequest& request, const std::vector<ResolvedEvent>& events,
-                         const Tally& tally, WallTime now) {
+                         const CountTotal& tally, WallTime now) {
   if (request.format == CountFormat::kJson) return as_json(request, events, tally, now);
   if (request.format == CountFormat::kBrief) return as_brief(request, events, tally, now);
   return as_table(request, events, tally, now);

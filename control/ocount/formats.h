@@ -11,7 +11,7 @@ namespace oprof {
 
 // In the request's format. `now` is printed only for an interval.
 std::string format_tally(const CountRequest& request, const std::vector<ResolvedEvent>& events,
-                         const Tally& tally, WallTime now);
+                         const CountTotal& tally, WallTime now);
 
 // EVENT[:mask[:kernel:user]]
 std::string count_label(const Event& event);

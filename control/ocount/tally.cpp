@@ -64,7 +64,7 @@ CountRow row_of(std::size_t event, int id, const Series& series) {
 // Ratios between the kernel's generic events, under whichever name they were asked for.
 class Derivation {
  public:
-  Derivation(const std::vector<ResolvedEvent>& events, Tally& tally)
+  Derivation(const std::vector<ResolvedEvent>& events, CountTotal& tally)
       : events_(events), tally_(tally) {}
 
   void add_rates() {
@@ -131,7 +131,7 @@ class Derivation {
   }
 
   const std::vector<ResolvedEvent>& events_;
-  Tally& tally_;
+  CountTotal& tally_;
 };
 
 }  // namespace
@@ -147,8 +147,8 @@ Measurement Measurement::since(const Measurement& earlier) const {
   return added;
 }
 
-Tally tally_runs(const CountRequest& request, const std::vector<ResolvedEvent>& events,
-                 const std::vector<Measurement>& runs) {
+CountTotal tally_runs(const CountRequest& request, const std::vector<ResolvedEvent>& events,
+                      const std::vector<Measurement>& runs) {
   std::vector<std::map<int, Series>> series(events.size());
   Amounts times;
   for (std::size_t run = 0; run < runs.size(); ++run) {
@@ -157,9 +157,9 @@ Tally tally_runs(const CountRequest& request, const std::vector<ResolvedEvent>& 
       add_reading(series[reading.event][request.separate ? reading.id : kAllIds], run, reading);
     }
   }
-  Tally tally{.runs = runs.size(),
-              .elapsed = std::llround(mean_of(times)),
-              .elapsed_error_percent = error_percent_of(times)};
+  CountTotal tally{.runs = runs.size(),
+                   .elapsed = std::llround(mean_of(times)),
+                   .elapsed_error_percent = error_percent_of(times)};
   for (std::size_t event = 0; event < events.size(); ++event) {
     if (series[event].empty()) {
       tally.rows.push_back(

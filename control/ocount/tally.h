@@ -51,7 +51,7 @@ struct DerivedFigure {
   bool is_percent = false;
 };
 
-struct Tally {
+struct CountTotal {
   std::size_t runs = 0;
   Nanoseconds elapsed = 0;
   std::optional<double> elapsed_error_percent;
@@ -60,7 +60,7 @@ struct Tally {
   std::vector<DerivedFigure> derived;
 };
 
-Tally tally_runs(const CountRequest& request, const std::vector<ResolvedEvent>& events,
-                 const std::vector<Measurement>& runs);
+CountTotal tally_runs(const CountRequest& request, const std::vector<ResolvedEvent>& events,
+                      const std::vector<Measurement>& runs);
 
 }  // namespace oprof

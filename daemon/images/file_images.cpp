@@ -297,7 +297,7 @@ MappedCode::Findings FileImages::examine_memory(std::uint32_t pid, AddressRange 
   // We never saw what it replaced, but the kernel remembers where the program's text is.
   const std::optional<std::string> directory = live_thread_directory(pid);
   if (!directory) return {};
-  const std::optional<ProcessStatus> status = read_process_status(*directory);
+  const std::optional<ProgramStatus> status = read_process_status(*directory);
   if (!status || range.end <= status->text.start || status->text.end <= range.start) return {};
   const std::string program = *directory + "/exe";
   const std::string path = read_link(program).value_or("");

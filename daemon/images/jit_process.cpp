@@ -127,7 +127,7 @@ void JitProcess::introduce() {
 
 bool JitProcess::is_gone(bool suspected) const {
   if (!status_) return true;
-  const std::optional<ProcessStatus> now = read_process_status(fmt::format("/proc/{}", pid_));
+  const std::optional<ProgramStatus> now = read_process_status(fmt::format("/proc/{}", pid_));
   // The main thread alone may have left, so that counts only once the others are known to have.
   return !now || now->started != status_->started || (suspected && now->exiting);
 }

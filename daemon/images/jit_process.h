@@ -91,7 +91,7 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
   std::atomic<ImageFault> fault_ = ImageFault::kNoJitMap;
 
   // For read() alone, of which one runs at a time.
-  std::optional<ProcessStatus> status_;
+  std::optional<ProgramStatus> status_;
   std::optional<ProcessOwner> owner_;
   UniqueFd tmp_;  // Its own /tmp, held for a map that is written as it exits.
   WallTime stale_before_ = 0;

@@ -24,7 +24,7 @@ std::optional<std::string> live_thread_directory(std::uint32_t pid) {
   return std::nullopt;
 }
 
-std::optional<ProcessStatus> read_process_status(const std::string& directory) {
+std::optional<ProgramStatus> read_process_status(const std::string& directory) {
   constexpr std::uint64_t kExitingFlag = 4;
   const std::string text = try_read_file(directory + "/stat").value_or("");
   // Fields are numbered as in proc(5). The second is the name, which may hold anything.
@@ -34,7 +34,7 @@ std::optional<ProcessStatus> read_process_status(const std::string& directory) {
     return parse_unsigned(words[number - 3], 10).value_or(0);
   };
   const Nanoseconds tick = kSecond / sysconf(_SC_CLK_TCK);
-  return ProcessStatus{.started = static_cast<Nanoseconds>(field(22)) * tick,
+  return ProgramStatus{.started = static_cast<Nanoseconds>(field(22)) * tick,
                        .exiting = (field(9) & kExitingFlag) != 0,
                        .text = {field(26), field(27)}};
 }

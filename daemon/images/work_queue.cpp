@@ -32,7 +32,7 @@ std::thread thread_without_signals(std::function<void()> body) {
 
 }  // namespace
 
-void WorkQueue::post(Job job) {
+void WorkQueue::post(FileJob job) {
   const std::lock_guard lock(mutex_);
   if (stopping_) return;
   waiting_.push_back({std::move(job), monotonic_now()});
@@ -69,7 +69,7 @@ void WorkQueue::work() {
       work_arrived_.wait(lock);
       continue;
     }
-    Job job = std::move(next->job);
+    FileJob job = std::move(next->job);
     const auto running = running_.insert(running_.end(), {job.key, job.give_up, now});
     waiting_.erase(next);
     lock.unlock();
@@ -94,7 +94,7 @@ void WorkQueue::forgive_pause(Nanoseconds now) {
 }
 
 // A long queue that moves is no reason to give up.
-bool WorkQueue::is_behind_hang(const Job& job, Nanoseconds oldest) const {
+bool WorkQueue::is_behind_hang(const FileJob& job, Nanoseconds oldest) const {
   std::size_t hanging = 0;
   for (const Running& running : running_) {
     if (running.started >= oldest) continue;

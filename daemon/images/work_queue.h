@@ -12,7 +12,7 @@
 
 namespace oprof {
 
-struct Job {
+struct FileJob {
   // Jobs that could hang on the same thing, such as one file system, share a key.
   std::uint64_t key = 0;
   std::function<void()> run;
@@ -35,7 +35,7 @@ class WorkQueue {
   WorkQueue& operator=(const WorkQueue&) = delete;
   ~WorkQueue() { stop(0); }
 
-  void post(Job job);
+  void post(FileJob job);
   // Applies the limits. Call it now and then.
   void supervise();
   [[nodiscard]] bool is_idle();
@@ -47,7 +47,7 @@ class WorkQueue {
 
  private:
   struct Waiting {
-    Job job;
+    FileJob job;
     Nanoseconds posted = 0;
   };
   struct Running {
@@ -60,7 +60,7 @@ class WorkQueue {
   std::deque<Waiting>::iterator next_job(Nanoseconds now);
   void find_a_thread();
   void forgive_pause(Nanoseconds now);
-  [[nodiscard]] bool is_behind_hang(const Job& job, Nanoseconds oldest) const;
+  [[nodiscard]] bool is_behind_hang(const FileJob& job, Nanoseconds oldest) const;
 
   const Limits limits_;
   std::mutex mutex_;

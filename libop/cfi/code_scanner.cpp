@@ -31,18 +31,18 @@ struct FrameShape {
     return {.stack_pointer = cpu.word_size, .return_address = stored_at(cpu.word_size)};
   }
 
-  static std::optional<std::int64_t> changed(Instruction::Change change,
+  static std::optional<std::int64_t> changed(ScannedInstruction::Change change,
                                              std::optional<std::int64_t> itself,
                                              std::optional<std::int64_t> other) {
-    if (change.write == Instruction::Write::kNone) return itself;
-    const auto from = change.write == Instruction::Write::kFromItself ? itself : other;
-    if (change.write == Instruction::Write::kUnknown || !from) return std::nullopt;
+    if (change.write == ScannedInstruction::Write::kNone) return itself;
+    const auto from = change.write == ScannedInstruction::Write::kFromItself ? itself : other;
+    if (change.write == ScannedInstruction::Write::kUnknown || !from) return std::nullopt;
     const std::int64_t distance = *from - change.amount;
     if (std::abs(distance) >= 1 << 30) return std::nullopt;
     return distance;
   }
 
-  [[nodiscard]] FrameShape after(const Instruction& step, const Architecture& cpu) const {
+  [[nodiscard]] FrameShape after(const ScannedInstruction& step, const Architecture& cpu) const {
     using Where = SavedRegister::Where;
     FrameShape next = *this;
     next.stack_pointer = changed(step.stack_pointer, stack_pointer, frame_pointer);
@@ -50,7 +50,7 @@ struct FrameShape {
     if (callers_frame_pointer.where == Where::kUnchanged) {
       if (step.saves_frame_pointer && stack_pointer) {
         next.callers_frame_pointer = stored_at(*stack_pointer - *step.saves_frame_pointer);
-      } else if (step.frame_pointer.write != Instruction::Write::kNone) {
+      } else if (step.frame_pointer.write != ScannedInstruction::Write::kNone) {
         next.callers_frame_pointer = {Where::kLost};
       }
     }
@@ -64,7 +64,7 @@ struct FrameShape {
     if (return_address.where == Where::kInRegister) {
       if (step.saves_link_register && stack_pointer) {
         next.return_address = stored_at(*stack_pointer - *step.saves_link_register);
-      } else if (step.flow == Instruction::Flow::kCall) {
+      } else if (step.flow == ScannedInstruction::Flow::kCall) {
         next.return_address = {Where::kLost};
       }
     }
@@ -104,7 +104,7 @@ class FunctionScanner {
   }
 
  private:
-  using Flow = Instruction::Flow;
+  using Flow = ScannedInstruction::Flow;
   struct Visit {
     FrameShape shape;
     std::uint8_t length = 0;
@@ -184,7 +184,7 @@ class FunctionScanner {
   }
 
   bool visit(std::uint64_t address, const FrameShape& shape) {
-    const std::optional<Instruction> step = decode_instruction(code_.from(address), cpu_);
+    const std::optional<ScannedInstruction> step = decode_instruction(code_.from(address), cpu_);
     if (!step || budget_ == 0) return false;
     --budget_;
     // The next function's prologue, so the call before it never returns.
@@ -273,18 +273,18 @@ std::vector<RuleRow> scan_stubs(const CodeBlock& code, bool lazy, const Architec
 
   std::vector<RuleRow> rows;
   for (std::uint64_t address = code.address; code.range().holds(address);) {
-    const std::optional<Instruction> step = decode_instruction(code.from(address), cpu);
+    const std::optional<ScannedInstruction> step = decode_instruction(code.from(address), cpu);
     const Rule rule = step ? shape.rule(cpu) : Rule{.kind = Rule::Kind::kUnusable};
     if (rows.empty() || rows.back().rule != rule) rows.push_back({address, rule});
     if (!step) break;
-    shape = step->flow == Instruction::Flow::kJump ? at_entry : shape.after(*step, cpu);
+    shape = step->flow == ScannedInstruction::Flow::kJump ? at_entry : shape.after(*step, cpu);
     address += step->length;
   }
   return rows;
 }
 
 std::size_t straight_run(Bytes code, const Architecture& cpu) {
-  using Flow = Instruction::Flow;
+  using Flow = ScannedInstruction::Flow;
   std::size_t size = 0;
   while (const auto step = decode_instruction(code.subspan(size), cpu)) {
     size += step->length;

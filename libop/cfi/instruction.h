@@ -9,7 +9,7 @@
 
 namespace oprof {
 
-struct Instruction {
+struct ScannedInstruction {
   enum class Flow : std::uint8_t { kNext, kCall, kBranch, kJump, kReturn, kTrap };
   // What becomes of the stack pointer or the frame pointer.
   enum class Write : std::uint8_t {
@@ -36,10 +36,10 @@ struct Instruction {
 };
 
 // Nothing for bytes that are cut short or not understood.
-std::optional<Instruction> decode_x86(Bytes code, bool is_64_bit);
-std::optional<Instruction> decode_aarch64(Bytes code);
+std::optional<ScannedInstruction> decode_x86(Bytes code, bool is_64_bit);
+std::optional<ScannedInstruction> decode_aarch64(Bytes code);
 
-inline std::optional<Instruction> decode_instruction(Bytes code, const Architecture& cpu) {
+inline std::optional<ScannedInstruction> decode_instruction(Bytes code, const Architecture& cpu) {
   return cpu.has_link_register ? decode_aarch64(code) : decode_x86(code, cpu.word_size == 8);
 }
 

@@ -16,8 +16,8 @@ std::int64_t signed_field(std::uint32_t word, unsigned low, unsigned bits) {
   return (field(word, low, bits) ^ sign) - sign;
 }
 
-bool describe_arm_control(std::uint32_t word, Instruction& out) {
-  using Flow = Instruction::Flow;
+bool describe_arm_control(std::uint32_t word, ScannedInstruction& out) {
+  using Flow = ScannedInstruction::Flow;
   if ((word & 0x7c000000) == 0x14000000) {  // B, BL
     out.flow = field(word, 31, 1) != 0 ? Flow::kCall : Flow::kJump;
     out.target = 4 * signed_field(word, 0, 26);
@@ -38,7 +38,7 @@ bool describe_arm_control(std::uint32_t word, Instruction& out) {
   return true;
 }
 
-void describe_arm_transfer(unsigned reg, bool load, std::int64_t offset, Instruction& out) {
+void describe_arm_transfer(unsigned reg, bool load, std::int64_t offset, ScannedInstruction& out) {
   if (reg == kArmFp && load) out.restores_frame_pointer = true;
   if (reg == kArmLr && load) out.restores_link_register = true;
   if (reg == kArmFp && !load) out.saves_frame_pointer = offset;
@@ -46,7 +46,7 @@ void describe_arm_transfer(unsigned reg, bool load, std::int64_t offset, Instruc
 }
 
 // Loads and stores at the stack pointer.
-bool describe_arm_stack_access(std::uint32_t word, Instruction& out) {
+bool describe_arm_stack_access(std::uint32_t word, ScannedInstruction& out) {
   if (field(word, 5, 5) != kArmSp) return false;
   const bool vector = field(word, 26, 1) != 0;
   const bool load = field(word, 22, 1) != 0;
@@ -65,7 +65,7 @@ bool describe_arm_stack_access(std::uint32_t word, Instruction& out) {
   } else {
     return false;
   }
-  if (indexing % 2 == 1) out.stack_pointer = {Instruction::Write::kFromItself, amount};
+  if (indexing % 2 == 1) out.stack_pointer = {ScannedInstruction::Write::kFromItself, amount};
   if (vector || size != (pair ? 2 : 3)) return true;
   const std::int64_t offset = indexing == 1 ? 0 : amount;
   describe_arm_transfer(field(word, 0, 5), load, offset, out);
@@ -73,12 +73,12 @@ bool describe_arm_stack_access(std::uint32_t word, Instruction& out) {
   return true;
 }
 
-void describe_arm_arithmetic(std::uint32_t word, Instruction& out) {
-  using Write = Instruction::Write;
+void describe_arm_arithmetic(std::uint32_t word, ScannedInstruction& out) {
+  using Write = ScannedInstruction::Write;
   const unsigned to = field(word, 0, 5);
   const unsigned from = field(word, 5, 5);
   if (to != kArmSp && to != kArmFp) return;
-  Instruction::Change& change = to == kArmSp ? out.stack_pointer : out.frame_pointer;
+  ScannedInstruction::Change& change = to == kArmSp ? out.stack_pointer : out.frame_pointer;
   if ((word & 0xbf800000) == 0x91000000 && (from == kArmSp || from == kArmFp)) {  // ADD, SUB
     const std::int64_t amount = std::int64_t{field(word, 10, 12)} << (12 * field(word, 22, 1));
     change = {from == to ? Write::kFromItself : Write::kFromOther,
@@ -95,11 +95,11 @@ void describe_arm_arithmetic(std::uint32_t word, Instruction& out) {
 
 }  // namespace
 
-std::optional<Instruction> decode_aarch64(Bytes code) {
+std::optional<ScannedInstruction> decode_aarch64(Bytes code) {
   ByteReader in(code);
   const auto word = in.read<std::uint32_t>();
   if (!in.ok()) return std::nullopt;
-  Instruction out{.length = 4};
+  ScannedInstruction out{.length = 4};
   if (!describe_arm_control(word, out) && !describe_arm_stack_access(word, out)) {
     describe_arm_arithmetic(word, out);
   }

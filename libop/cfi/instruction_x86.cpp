@@ -50,7 +50,7 @@ class X86Decoder {
   X86Decoder(Bytes code, bool is_64_bit)
       : in_(code.first(std::min<std::size_t>(code.size(), 15))), word_(is_64_bit ? 8 : 4) {}
 
-  std::optional<Instruction> decode() {
+  std::optional<ScannedInstruction> decode() {
     read_opcode();
     read_operands();
     if (!in_.ok()) return std::nullopt;
@@ -65,8 +65,8 @@ class X86Decoder {
   }
 
  private:
-  using Flow = Instruction::Flow;
-  using Write = Instruction::Write;
+  using Flow = ScannedInstruction::Flow;
+  using Write = ScannedInstruction::Write;
   static constexpr int kSp = 4;
   static constexpr int kFp = 5;
   static constexpr int kNoRegister = -1;
@@ -243,7 +243,7 @@ class X86Decoder {
 
   ByteReader in_;
   std::int64_t word_;
-  Instruction out_;
+  ScannedInstruction out_;
   int map_ = 0;
   std::uint8_t opcode_ = 0;
   std::uint8_t rex_ = 0;
@@ -258,7 +258,7 @@ class X86Decoder {
 
 }  // namespace
 
-std::optional<Instruction> decode_x86(Bytes code, bool is_64_bit) {
+std::optional<ScannedInstruction> decode_x86(Bytes code, bool is_64_bit) {
   return X86Decoder(code, is_64_bit).decode();
 }
 

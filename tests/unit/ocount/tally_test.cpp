@@ -15,7 +15,7 @@ std::vector<ResolvedEvent> counted_events(const std::vector<std::string>& specs)
 
 TEST_CASE("the table has OProfile's layout") {
   const auto events = counted_events({"CPU_CLK_UNHALTED"});
-  const Tally tally = tally_runs({}, events, {{241500867, {{0, 7, 203558131, 5, 5}}}});
+  const CountTotal tally = tally_runs({}, events, {{241500867, {{0, 7, 203558131, 5, 5}}}});
   CHECK(format_tally({.command = {"/src/demo"}}, events, tally, 0) ==
         "\nEvents were actively counted for 241500867 nanoseconds.\n"
         "Event counts (actual) for /src/demo:\n"
@@ -42,7 +42,7 @@ TEST_CASE("each CPU's count is scaled by its own share of the time") {
 
 TEST_CASE("a thread that never ran counted 0, and a huge count stays exact") {
   const auto events = counted_events({"cycles", "instructions"});
-  const Tally tally =
+  const CountTotal tally =
       tally_runs({}, events, {{1, {{0, 7, 0, 0, 0}, {1, 7, (1ULL << 60) + 1, 9, 9}}}});
   CHECK(tally.rows.at(0).state == CountState::kCounted);
   CHECK(tally.rows.at(1).count == (1ULL << 60) + 1);
@@ -53,7 +53,7 @@ TEST_CASE("a thread that never ran counted 0, and a huge count stays exact") {
 TEST_CASE("repeats give the mean and its standard error") {
   std::vector<Measurement> runs;
   for (const std::uint64_t count : {90, 100, 110}) runs.push_back({kSecond, {{0, 7, count, 1, 1}}});
-  const Tally tally = tally_runs({}, counted_events({"faults"}), runs);
+  const CountTotal tally = tally_runs({}, counted_events({"faults"}), runs);
   CHECK(tally.rows.at(0).count == 100);
   CHECK(tally.rows[0].error_percent.value() == Approx(5.7735));  // 10 / sqrt(3)
   CHECK(tally.elapsed_error_percent == 0.0);
