@@ -22,7 +22,10 @@ namespace {
 constexpr Nanoseconds kQuietRound = kSecond;
 constexpr Nanoseconds kUsualRound = 100 * kMillisecond;
 constexpr Nanoseconds kBusyRound = 10 * kMillisecond;
-constexpr Nanoseconds kBusyAfterExec = kSecond;
+constexpr Nanoseconds kBusyAfterExec = 500 * kMillisecond;
+// Programs that start this often are gone within any round, so short rounds would be wasted.
+constexpr Nanoseconds kExecIntervalOfAStorm = 3 * kMillisecond;
+constexpr Nanoseconds kStormRound = 50 * kMillisecond;
 constexpr Nanoseconds kGovernEvery = 100 * kMillisecond;
 // A commit waits this long for samples whose images are still being read, so that they keep
 // their time. A dump waits for as long as reading can take.
@@ -146,7 +149,9 @@ Nanoseconds CollectorEngine::round_length() const {
                       kQuietRound);
   }
   const bool execs = horizon_ - pipeline_.tasks().last_exec() < kBusyAfterExec;
-  if (execs && config_.settings.command_lines) return kBusyRound;
+  if (execs && config_.settings.command_lines) {
+    return in_exec_storm_ ? kStormRound : kBusyRound;
+  }
   return config_.target.kind == Target::Kind::kSystem ? kUsualRound : 2 * kBusyRound;
 }
 
@@ -184,7 +189,8 @@ bool CollectorEngine::sleep(bool eager_for_images) {
 // everything that led up to an earlier record can be seen, whichever ring is read first.
 void CollectorEngine::round(bool settle_waits) {
   feed_.gather_cpu_times();
-  horizon_ = record_clock_now();
+  const Nanoseconds since = std::exchange(horizon_, record_clock_now());
+  const std::uint64_t execs_before = pipeline_.tasks().exec_count();
   if (SampleSource* waits = sampling_ ? sampler_->waits() : nullptr) {
     waits->drain(horizon_, settle_waits, pipeline_);
   }
@@ -195,6 +201,8 @@ void CollectorEngine::round(bool settle_waits) {
   feed_.note_activity(!records_.empty(), horizon_);
   samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
   pipeline_.consume(records_, horizon_);
+  const auto execs = static_cast<Nanoseconds>(pipeline_.tasks().exec_count() - execs_before);
+  in_exec_storm_ = execs * kExecIntervalOfAStorm > std::max(horizon_ - since, 2 * kBusyRound);
   feed_.deliver_cpu_times(records_, pipeline_.tasks());
   tasks.end_pass();
   samples.end_pass();

@@ -78,6 +78,7 @@ class CollectorEngine {
   bool sampling_ = false;
   bool segment_is_new_ = true;
   bool trim_due_ = false;
+  bool in_exec_storm_ = false;
   std::vector<RecordRef> records_;
   Nanoseconds horizon_ = 0;  // Every record from before then has been taken in.
   Nanoseconds committed_until_ = 0;

@@ -198,7 +198,8 @@ BinaryFrames::BinaryFrames(const ElfFile& binary, const ElfFile* debug_file)
 }
 
 const AddressRange* BinaryFrames::function_at(std::uint64_t address) const {
-  const auto found = std::ranges::upper_bound(functions_, address, {}, &AddressRange::end);
+  const auto found = search_.partition_point(
+      functions_, [&](const AddressRange& each) { return each.end <= address; });
   return found != functions_.end() && found->holds(address) ? &*found : nullptr;
 }
 

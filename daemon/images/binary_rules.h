@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "daemon/images/digest.h"
+#include "libop/base/nearby_search.h"
 #include "libop/cfi/call_frames.h"
 #include "libop/image/elf_file.h"
 
@@ -31,6 +32,7 @@ class BinaryFrames {
   CallFrames eh_frame_;
   CallFrames debug_frame_;
   std::vector<AddressRange> functions_;
+  NearbySearch search_;
   std::vector<Source> sources_;  // Of each function.
 };
 

@@ -45,6 +45,19 @@ std::uint64_t program_counter(std::span<const std::uint64_t> registers) {
   return index < registers.size() ? registers[index] : 0;
 }
 
+// Another CPU wrote the copy, and each frame's place depends on the last, so an unwinder would
+// otherwise wait for memory once per frame.
+void prefetch_stack(const RawSample& sample) {
+  constexpr std::size_t kCacheLine = 64;
+  constexpr std::size_t kInnermostBytes = 1536;
+  const Bytes registers = std::as_bytes(sample.registers);
+  for (const Bytes bytes : {registers, sample.stack}) {
+    for (std::size_t at = 0; at < std::min(bytes.size(), kInnermostBytes); at += kCacheLine) {
+      __builtin_prefetch(&bytes[at]);
+    }
+  }
+}
+
 // Hands a record to `use` if it could be decoded, and says whether it could.
 template <typename Record, typename Use>
 bool if_decoded(const std::optional<Record>& record, Use use) {
@@ -275,6 +288,7 @@ void Pipeline::run_jobs(bool patient) {
               [&](std::size_t piece) { each_in(piece, finish); });
   } else {
     for (Job& job : jobs_) {
+      if (&job != &jobs_.back()) prefetch_stack((&job)[1].raw);
       unwound_[0].ready = unwind(0, job, unwound_[0].frames, patient);
       finish(job, unwound_[0]);
     }

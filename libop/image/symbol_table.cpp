@@ -144,8 +144,8 @@ void SymbolTable::settle() {
 }
 
 const SymbolTable::Entry* SymbolTable::entry_at(std::uint64_t address) const {
-  auto entry = std::partition_point(entries_.begin(), entries_.end(),
-                                    [&](const Entry& each) { return each.start <= address; });
+  auto entry =
+      search_.partition_point(entries_, [&](const Entry& each) { return each.start <= address; });
   while (entry != entries_.begin()) {
     if ((--entry)->holds(address)) return &*entry;
     if (!entry->nested) break;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "libop/base/nearby_search.h"
 #include "libop/image/elf_file.h"
 #include "libop/model/catalog.h"
 
@@ -26,7 +27,7 @@ using UnwindBounds = std::function<std::optional<FunctionSymbol>(std::uint64_t a
 
 // Which function holds a link-time address. It joins every source that it is given: symtab,
 // dynsym, a debug file or else MiniDebugInfo and Go's table, and PLT stubs, which are called
-// NAME@plt.
+// NAME@plt. Use from one thread at a time.
 class SymbolTable {
  public:
   // `debug_file` must be known to belong to `binary`. Both are kept alive.
@@ -65,6 +66,7 @@ class SymbolTable {
   std::deque<ElfFile> files_;
   std::deque<std::string> made_names_;
   std::vector<Entry> entries_;  // By start.
+  NearbySearch search_;
   NameSource source_ = NameSource::kNone;
 };
 
