@@ -79,10 +79,11 @@ std::string cpu_line(const Profile& profile) {
 std::string counted_line(const Event& event, const Scale& scale) {
   std::string mask_name = event.unit_mask_name;
   if (mask_name.empty()) mask_name = event.unit_mask == 0 ? "No unit mask" : "multiple flags";
+  std::string description = event.description.empty() ? event.name : event.description;
+  if (event.kernel != event.user) description += event.kernel ? ", kernel only" : ", user only";
   return printable(fmt::format("Counted {} events ({}) with a unit mask of 0x{:02x} ({}) count {}",
-                               event.name,
-                               event.description.empty() ? event.name : event.description,
-                               event.unit_mask, mask_name, shown_count(event, scale)));
+                               event.name, description, event.unit_mask, mask_name,
+                               shown_count(event, scale)));
 }
 
 std::vector<std::string> remark_lines(const Profile& profile, const std::vector<Scale>& scales) {
