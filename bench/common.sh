@@ -19,6 +19,7 @@ clean_up() {
 }
 trap clean_up EXIT
 cd "$scratch" || exit 1
+exec </dev/null # perf would read a pipe there in place of perf.data.
 
 # measure NAME COMMAND...: runs it without its output, and adds its cost to NAME.json.
 measure() {
@@ -62,7 +63,7 @@ start_daemon() {
 # start_perf OPTION...: records the whole machine into perf.data, likewise.
 start_perf() {
   rm -rf perf.data .debug
-  bench_measure recorder.json perf record -q -a -e cpu-clock -F 997 "$@" &
+  bench_measure recorder.json perf record -q -o perf.data -a -e cpu-clock -F 997 "$@" &
   recorder=$!
   wait_until test -s perf.data
   sleep 0.3

@@ -26,7 +26,7 @@ function(oprof_test name)
   if(arg_RUNS)
     add_dependencies(${name} ${arg_RUNS})
   endif()
-  catch_discover_tests(${name} TEST_PREFIX "${name}: "
+  catch_discover_tests(${name} TEST_PREFIX "${name}:"
     PROPERTIES LABELS ${label} SKIP_REGULAR_EXPRESSION "SKIPPED: " TIMEOUT 300)
 endfunction()
 
