@@ -150,7 +150,9 @@ void FileImages::settle_batch(const Batch& batch) {
     use->code->settle({own});
     if (just_mapped && may_be_overwritten_soon(file, found)) own->latest().load_early();
   }
-  if (found.handle && !found.in_container && !file.deleted && is_long_installed(file, found)) {
+  // A replay waits for each answer, so a delay there gathers nothing.
+  if (!offline && found.handle && !found.in_container && !file.deleted &&
+      is_long_installed(file, found)) {
     const std::lock_guard lock(mutex_);
     steady_.insert(batch.key);
   }
