@@ -367,6 +367,7 @@ std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
   config_.settings = std::move(settings);
   if (sampler) sampler_.swap(sampler);
 
+  pipeline_.counts().set_event_order(sampler_->events_as_asked());
   pipeline_.set_injected_events(sampler_->wait_events());
   pipeline_.images().set_keep_limit(config_.settings.keep_limit);
   pipeline_.set_keep_idle(config_.settings.sample_idle);

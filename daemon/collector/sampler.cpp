@@ -43,6 +43,15 @@ Sampler::Sampler(const SamplingSettings& settings, const SamplerContext& context
     const perf_event_attr& attr = channel.resolved.encodings[0].attr;
     tunings_.push_back({attr, guard_for(channel.resolved.event), attr.sample_period});
   }
+  auto wait = wait_events_.begin();
+  auto channel = rings_->channels().begin();
+  for (const ResolvedEvent& asked : settings.events) {
+    if (asked.event.measures_waiting()) {
+      events_as_asked_.push_back(*wait++);
+    } else if (!asked.encodings.empty()) {
+      events_as_asked_.push_back((channel++)->event);
+    }
+  }
 }
 
 void Sampler::open_waits(const SamplingSettings& settings, const SamplerContext& context) {

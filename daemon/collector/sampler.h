@@ -35,6 +35,9 @@ class Sampler {
   RingSet& rings() { return *rings_; }
   SampleSource* waits() { return waits_.get(); }
   [[nodiscard]] const std::vector<std::uint32_t>& wait_events() const { return wait_events_; }
+  [[nodiscard]] const std::vector<std::uint32_t>& events_as_asked() const {
+    return events_as_asked_;
+  }
   void set_enabled(bool enabled);
 
   // Looks at how often each event has fired, and sets the periods. Not during a pass.
@@ -65,6 +68,7 @@ class Sampler {
   std::vector<Tuning> tunings_;  // By channel.
   std::unique_ptr<SampleSource> waits_;
   std::vector<std::uint32_t> wait_events_;
+  std::vector<std::uint32_t> events_as_asked_;
   std::vector<std::string> wait_specs_;
   RingPlan plan_;
   double known_rate_ = 0;

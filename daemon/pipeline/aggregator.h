@@ -38,6 +38,8 @@ class Aggregator {
   std::uint32_t add_event(const Event& event);
   [[nodiscard]] const Event& event(std::uint32_t number) const { return events_[number]; }
   void set_image_filter(std::vector<std::string> globs);
+  // The order of a report's columns, which must not depend on which event fires first.
+  void set_event_order(std::vector<std::uint32_t> events) { event_order_ = std::move(events); }
   void set_clock_offset(WallTime offset) { clock_offset_ = offset; }
 
   void add(const Job& job, const Frames& frames);
@@ -67,6 +69,7 @@ class Aggregator {
   std::uint64_t slice_number_ = 1;
   WallTime clock_offset_ = 0;
   std::vector<Event> events_;  // Counts hold positions in this until the cut.
+  std::vector<std::uint32_t> event_order_;
   std::vector<std::string> filter_;
   std::unordered_map<const CodeImage*, bool> filter_verdicts_;  // An image may go at a cut.
   Totals totals_;

@@ -39,6 +39,17 @@ TEST_CASE("shares are within 2 points of the truth, and the total within 5%") {
   CHECK(stored.sum(&Count::samples) <= 1.05 * (cpu_seconds + stolen) * 4000);
 }
 
+TEST_CASE("events keep the order in which they were named, whichever fires first") {
+  NEEDS_ROOT();
+  const std::string order = GENERATE("TIMER,page-faults", "page-faults,TIMER");
+  std::string events = order;
+  events.insert(events.find("faults") + 6, ":1");
+  const TempDir work;
+  const Recorded recorded("-e " + events + " " + build_workload(work, "shares.c") + " 0.1");
+  CHECK(output_of(recorded.command(
+            "opreport", "| grep ^Counted | cut -d ' ' -f 2 | paste -sd ,")) == order + "\n");
+}
+
 TEST_CASE("two equal threads come out equal, each on its own CPU") {
   NEEDS_ROOT();
   cpu_set_t allowed;
