@@ -350,10 +350,16 @@ std::unique_ptr<Sampler> CollectorEngine::open_sampler(const SamplingSettings& s
 std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
                                                 std::unique_ptr<Sampler> sampler) {
   if (sampling_) {
-    if (sampler) sampler_->rings().set_enabled(false);
+    // Both run for a moment, so that no hit falls between them. The horizon says whose it is.
+    if (sampler) sampler->rings().set_enabled(true);
     round(/*settle_waits=*/true);
+    if (sampler) {
+      sampler_->set_enabled(false);
+      std::vector<RecordRef> counted_already;
+      sampler->rings().begin_pass(horizon_, /*mark_overflow=*/false, counted_already);
+      sampler->rings().end_pass();
+    }
     commit(horizon_, /*exact_times=*/false);
-    if (sampler) sampler_->set_enabled(false);
   }
   if (settings.separation != config_.settings.separation) {
     end_segment();
