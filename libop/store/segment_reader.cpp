@@ -156,16 +156,6 @@ std::vector<Process> SegmentReader::processes(std::int64_t slice_id) const {
   return processes;
 }
 
-void SegmentReader::verify() const {
-  const Catalog names = catalog(true);
-  Slice slice;
-  read_summary(names, slice);
-  for (const SliceEntry& entry : slices()) {
-    read_counts(entry.id, names, true, slice);
-    slice.processes = processes(entry.id);
-  }
-}
-
 void SegmentReader::decoding(const std::function<void()>& decode) const {
   try {
     decode();

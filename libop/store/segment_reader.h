@@ -38,9 +38,6 @@ class SegmentReader {
   bool read_summary(const Catalog& catalog, Slice& into) const;
   [[nodiscard]] std::vector<Process> processes(std::int64_t slice_id) const;
 
-  // Decodes everything, and throws if any of it is damaged.
-  void verify() const;
-
  private:
   // Runs `decode`, and names this file if it finds a bad chunk.
   void decoding(const std::function<void()>& decode) const;
