@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "daemon/collector/host.h"
@@ -18,14 +19,6 @@
 namespace oprof {
 namespace {
 
-// A file must be opened, and a command line read, while its process lives.
-constexpr Nanoseconds kQuietRound = kSecond;
-constexpr Nanoseconds kUsualRound = 100 * kMillisecond;
-constexpr Nanoseconds kBusyRound = 10 * kMillisecond;
-constexpr Nanoseconds kBusyAfterExec = 500 * kMillisecond;
-// Programs that start this often are gone within any round, so short rounds would be wasted.
-constexpr Nanoseconds kExecIntervalOfAStorm = 3 * kMillisecond;
-constexpr Nanoseconds kStormRound = 50 * kMillisecond;
 constexpr Nanoseconds kGovernEvery = 100 * kMillisecond;
 // A commit waits this long for samples whose images are still being read, so that they keep
 // their time. A dump waits for as long as reading can take.
@@ -143,21 +136,19 @@ void CollectorEngine::run() {
   }
 }
 
-Nanoseconds CollectorEngine::round_length() const {
-  if (feed_.is_quiet() && !sampler_->waits() && !pipeline_.has_waiting()) {
-    return std::clamp(committed_until_ + config_.commit_interval - horizon_, kUsualRound,
-                      kQuietRound);
-  }
-  const bool execs = horizon_ - pipeline_.tasks().last_exec() < kBusyAfterExec;
-  if (execs && config_.settings.command_lines) {
-    return in_exec_storm_ ? kStormRound : kBusyRound;
-  }
-  return config_.target.kind == Target::Kind::kSystem ? kUsualRound : 2 * kBusyRound;
+RoundPace::Plan CollectorEngine::plan_round() const {
+  return pace_.plan({.whole_system = config_.target.kind == Target::Kind::kSystem,
+                     .command_lines = config_.settings.command_lines,
+                     .doorbell_listens = feed_.is_quiet(),
+                     .has_other_work = sampler_->waits() != nullptr || pipeline_.has_waiting(),
+                     .commit_due = committed_until_ + config_.commit_interval,
+                     .time_to_fill = sampler_->time_to_fill(),
+                     .samples_per_second = sampler_->known_samples_per_second()});
 }
 
 // An image that becomes ready is worth a wake-up of its own only if many samples wait for it.
 bool CollectorEngine::sleep(bool eager_for_images) {
-  enum { kImages, kCpus, kWake };
+  enum { kImages, kCpus, kWake, kOthers };
   std::vector<pollfd> watched = {{eager_for_images ? pipeline_.images().ready_fd() : -1, POLLIN, 0},
                                  {cpu_watch_.fd(), POLLIN, 0},
                                  {wake_.get(), POLLIN, 0}};
@@ -165,12 +156,15 @@ bool CollectorEngine::sleep(bool eager_for_images) {
     for (const int fd : descriptors) watched.push_back({fd, POLLIN, 0});
   };
   Nanoseconds timeout = kSecond;
+  std::size_t doorbells = 0;
   if (sampling_) {
-    watch(feed_.rings().poll_descriptors());
-    watch(sampler_->rings().poll_descriptors());
-    if (sampler_->waits()) watch(sampler_->waits()->poll_descriptors());
     if (feed_.is_quiet()) watch(feed_.doorbell()->poll_descriptors());
-    timeout = std::max<Nanoseconds>(horizon_ + round_length() - record_clock_now(), 0);
+    doorbells = watched.size() - kOthers;
+    const RoundPace::Plan plan = plan_round();
+    watch(feed_.rings().poll_descriptors());
+    if (plan.watch_samples) watch(sampler_->rings().poll_descriptors());
+    if (sampler_->waits()) watch(sampler_->waits()->poll_descriptors());
+    timeout = std::max<Nanoseconds>(plan.due - record_clock_now(), 0);
   }
   const int ready = poll(watched.data(), watched.size(),
                          static_cast<int>((timeout + kMillisecond - 1) / kMillisecond));
@@ -180,16 +174,22 @@ bool CollectorEngine::sleep(bool eager_for_images) {
   if (watched[kImages].revents != 0) pipeline_.retry_waiting();
   if (watched[kCpus].revents != 0) follow_cpus(cpu_watch_.take_changed_cpus());
   if (!sampling_) pipeline_.images().dispatch();
-  const bool rings_fill = std::any_of(watched.begin() + kWake + 1, watched.end(),
-                                      [](const pollfd& ring) { return ring.revents != 0; });
-  return sampling_ && (ready == 0 || rings_fill || record_clock_now() - horizon_ >= round_length());
+  if (!sampling_) return false;
+  const auto is_readable = [](const pollfd& ring) { return ring.revents != 0; };
+  const std::span rings = std::span(watched).subspan(kOthers);
+  if (std::ranges::any_of(rings.first(doorbells), is_readable)) {
+    feed_.answer_doorbell();
+    pace_.doorbell_rang(record_clock_now());
+  }
+  return ready == 0 || std::ranges::any_of(rings.subspan(doorbells), is_readable) ||
+         record_clock_now() >= plan_round().due;
 }
 
 // The kernel publishes a task record before the task goes on. So once the horizon has passed,
 // everything that led up to an earlier record can be seen, whichever ring is read first.
 void CollectorEngine::round(bool settle_waits) {
   feed_.gather_cpu_times();
-  const Nanoseconds since = std::exchange(horizon_, record_clock_now());
+  horizon_ = record_clock_now();
   const std::uint64_t execs_before = pipeline_.tasks().exec_count();
   if (SampleSource* waits = sampling_ ? sampler_->waits() : nullptr) {
     waits->drain(horizon_, settle_waits, pipeline_);
@@ -198,14 +198,17 @@ void CollectorEngine::round(bool settle_waits) {
   RingSet& samples = sampler_->rings();
   records_.clear();
   tasks.begin_pass(horizon_, /*mark_overflow=*/true, records_);
-  feed_.note_activity(!records_.empty(), horizon_);
+  const std::size_t task_records = records_.size();
   samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
   pipeline_.consume(records_, horizon_);
-  const auto execs = static_cast<Nanoseconds>(pipeline_.tasks().exec_count() - execs_before);
-  in_exec_storm_ = execs * kExecIntervalOfAStorm > std::max(horizon_ - since, 2 * kBusyRound);
+  pace_.round_ended({.horizon = horizon_,
+                     .execs = pipeline_.tasks().exec_count() - execs_before,
+                     .samples = records_.size() - task_records,
+                     .cpus = scope_.cpus.size()});
   feed_.deliver_cpu_times(records_, pipeline_.tasks());
   tasks.end_pass();
   samples.end_pass();
+  feed_.note_activity(task_records);
   pipeline_.lose({LossCause::kTaskRecords, tasks.take_lost()});
   pipeline_.lose({LossCause::kRingFull, samples.take_lost()});
   pipeline_.lose({LossCause::kMalformed, tasks.take_corruptions() + samples.take_corruptions()});
@@ -255,7 +258,7 @@ std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times) {
   // Stacks that waited, a fork storm and an old catalog all leave holes in the heap.
   trim_due_ = trim_due_ || slice.processes.size() > kProcessesOfAStorm;
   if (std::exchange(trim_due_, false)) writer_.run([](SessionWriter&) { malloc_trim(0); });
-  return writer_.commit(pipeline_.counts().catalog(), std::move(slice));
+  return writer_.commit(pipeline_.counts().take_growth(), std::move(slice));
 }
 
 std::future<void> CollectorEngine::end_segment() {
@@ -294,6 +297,7 @@ void CollectorEngine::start() {
 
   committed_times_ = Procfs().machine_times();
   horizon_ = committed_until_ = governed_at_ = record_clock_now();
+  pace_.round_ended({.horizon = horizon_});
   costs_ = measure_costs();
   pipeline_.counts().open(horizon_);
   sampler_->set_enabled(true);

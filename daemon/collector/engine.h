@@ -12,6 +12,7 @@
 #include "daemon/collector/config.h"
 #include "daemon/collector/cpu_watch.h"
 #include "daemon/collector/governor.h"
+#include "daemon/collector/round_pace.h"
 #include "daemon/collector/sampler.h"
 #include "daemon/collector/slice_writer.h"
 #include "daemon/collector/task_feed.h"
@@ -49,7 +50,7 @@ class CollectorEngine {
   void run();
   void step();
   bool sleep(bool eager_for_images);  // Whether a round is due.
-  [[nodiscard]] Nanoseconds round_length() const;
+  [[nodiscard]] RoundPace::Plan plan_round() const;
   void round(bool settle_waits = false);
   void finish_images();
   void set_clock_offset(WallTime offset);
@@ -78,7 +79,7 @@ class CollectorEngine {
   bool sampling_ = false;
   bool segment_is_new_ = true;
   bool trim_due_ = false;
-  bool in_exec_storm_ = false;
+  RoundPace pace_;
   std::vector<RecordRef> records_;
   Nanoseconds horizon_ = 0;  // Every record from before then has been taken in.
   Nanoseconds committed_until_ = 0;

@@ -73,7 +73,7 @@ struct Replay::State {
     slice_start = ++latest;
     Slice slice = pipeline.counts().cut(latest);
     slice.processes = pipeline.tasks().take_processes(std::exchange(segment_is_new, false), false);
-    writer.commit(pipeline.counts().catalog(), slice, /*durable=*/false);
+    writer.commit(pipeline.counts().take_growth(), slice, /*durable=*/false);
     if (!final && !writer.segment_is_full()) return;
     writer.seal();
     pipeline.counts().replace_catalog();

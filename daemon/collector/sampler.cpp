@@ -108,6 +108,15 @@ void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext&
   }
 
   if (sampled.empty()) return;
+  const auto is_timer = [](const ResolvedEvent* asked) {
+    return asked->event.kind == EventKind::kTimer && known_rate(asked->event) > 0;
+  };
+  if (std::ranges::all_of(sampled, is_timer)) {
+    constexpr double kMostBesideTheCopy = 2048;
+    const double bytes = plan_.stack_copy + (options.stack_depth != 0 ? kMostBesideTheCopy : 128);
+    time_to_fill_ = static_cast<Nanoseconds>(
+        std::min(60.0, static_cast<double>(plan_.ring_bytes) / bytes / known_rate_) * kSecond);
+  }
   if (plan_.copy_was_cut) {
     fixed_notices_.push_back(fmt::format(
         "Samples copy only {} of the stack, so deep stacks may be truncated: {}.",

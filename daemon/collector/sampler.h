@@ -46,6 +46,8 @@ class Sampler {
   Aggregator::WeightScale measure_multiplexing();
 
   [[nodiscard]] double known_samples_per_second() const { return known_rate_; }
+  // The least time in which a ring can fill, if only timers write to it; else 0.
+  [[nodiscard]] Nanoseconds time_to_fill() const { return time_to_fill_; }
   [[nodiscard]] std::vector<std::string> notices() const;
   // Fills in what concerns the events and rings.
   void describe(const Totals& totals, CollectorStatistics& statistics) const;
@@ -72,6 +74,7 @@ class Sampler {
   std::vector<std::string> wait_specs_;
   RingPlan plan_;
   double known_rate_ = 0;
+  Nanoseconds time_to_fill_ = 0;
   std::vector<std::string> fixed_notices_;
 };
 

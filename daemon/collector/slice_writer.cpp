@@ -8,20 +8,6 @@ namespace oprof {
 namespace {
 
 constexpr std::size_t kMostUnstoredProcesses = 20'000;
-// A segment that cannot be written never fills, but its catalog must still be bounded.
-constexpr std::size_t kMostUnstoredRows = 600'000;
-
-template <typename Row>
-std::vector<Row> rows_since(const std::vector<Row>& rows, std::size_t& sent) {
-  return {rows.begin() + static_cast<std::ptrdiff_t>(std::exchange(sent, rows.size())), rows.end()};
-}
-
-// Makes `fresh` the last of `total` rows.
-template <typename Row>
-void append_rows(std::vector<Row>& rows, std::vector<Row>& fresh, std::size_t total) {
-  rows.resize(total - fresh.size());
-  std::move(fresh.begin(), fresh.end(), std::back_inserter(rows));
-}
 
 }  // namespace
 
@@ -70,35 +56,19 @@ std::future<void> SliceWriter::run(std::function<void(SessionWriter&)> action) {
   return done;
 }
 
-std::future<void> SliceWriter::commit(const Catalog& catalog, Slice slice) {
-  // Images and locations go whole, since they can be given names late.
-  Catalog fresh{.events = catalog.events,
-                .images = catalog.images,
-                .symbols = rows_since(catalog.symbols, sent_.symbols),
-                .locations = catalog.locations,
-                .stacks = rows_since(catalog.stacks, sent_.stacks),
-                .strings = rows_since(catalog.strings, sent_.strings),
-                .labels = catalog.labels};
-  return run([this, fresh = std::move(fresh), total = sent_,
-              slice = std::move(slice)](SessionWriter&) mutable {
-    copy_.events = std::move(fresh.events);
-    copy_.images = std::move(fresh.images);
-    copy_.locations = std::move(fresh.locations);
-    copy_.labels = std::move(fresh.labels);
-    append_rows(copy_.symbols, fresh.symbols, total.symbols);
-    append_rows(copy_.stacks, fresh.stacks, total.stacks);
-    append_rows(copy_.strings, fresh.strings, total.strings);
-    store(slice);
+std::future<void> SliceWriter::commit(CatalogGrowth growth, Slice slice) {
+  return run([this, growth = std::move(growth), slice = std::move(slice)](SessionWriter&) mutable {
+    store(std::move(growth), slice);
   });
 }
 
-void SliceWriter::store(Slice& slice) {
+void SliceWriter::store(CatalogGrowth growth, Slice& slice) {
   for (const Loss& loss : std::exchange(unstored_losses_, {})) add_loss(slice.losses, loss);
   slice.processes.insert(slice.processes.begin(), std::move_iterator(unstored_processes_.begin()),
                          std::move_iterator(unstored_processes_.end()));
   unstored_processes_ = {};
   try {
-    writer_.commit(copy_, slice, /*durable=*/!slice.counts.empty());
+    writer_.commit(std::move(growth), slice, /*durable=*/!slice.counts.empty());
   } catch (const std::exception& failure) {
     carry_over(slice, failure.what());
     throw;
@@ -125,13 +95,11 @@ void SliceWriter::carry_over(Slice& slice, const std::string& error) {
   const std::lock_guard lock(mutex_);
   status_.error = error;
   status_.lost_samples += samples;
-  status_.segment_is_full = copy_.stacks.size() + copy_.locations.size() > kMostUnstoredRows;
+  status_.segment_is_full = writer_.segment_is_full();
 }
 
 std::future<void> SliceWriter::seal() {
-  sent_ = {};
   return run([this](SessionWriter& writer) {
-    copy_ = {};
     {
       const std::lock_guard lock(mutex_);
       status_.segment_is_full = false;

@@ -16,7 +16,6 @@
 namespace oprof {
 
 // Runs a SessionWriter on a thread of its own, so that a slow disk never holds up the rings.
-// That thread keeps a copy of the catalog, which each commit brings up to date.
 // Requests come from one thread, and are carried out in order.
 class SliceWriter {
  public:
@@ -35,7 +34,7 @@ class SliceWriter {
   ~SliceWriter();  // Carries out what is queued.
 
   // If it fails, its samples are counted as lost in the next slice that can be stored.
-  std::future<void> commit(const Catalog& catalog, Slice slice);
+  std::future<void> commit(CatalogGrowth growth, Slice slice);
   // The next commit must bring a new catalog.
   std::future<void> seal();
   std::future<void> run(std::function<void(SessionWriter&)> action);
@@ -44,20 +43,14 @@ class SliceWriter {
 
  private:
   void serve();
-  void store(Slice& slice);
+  void store(CatalogGrowth growth, Slice& slice);
   void carry_over(Slice& slice, const std::string& error);
 
   SessionWriter writer_;
   std::function<void(const std::string&)> log_;
   std::function<void()> after_seal_;
-  struct {
-    std::size_t symbols = 0;
-    std::size_t stacks = 0;
-    std::size_t strings = 0;
-  } sent_;  // Rows that the copy has, or has on their way.
 
   // The writing thread's.
-  Catalog copy_;
   std::vector<Loss> unstored_losses_;
   std::vector<Process> unstored_processes_;
 

@@ -14,7 +14,8 @@ namespace {
 constexpr std::size_t kTaskRingBytes = 512 << 10;
 constexpr std::size_t kUnprivilegedTaskRingBytes = 128 << 10;
 constexpr std::size_t kClockRingBytes = 64 << 10;
-constexpr Nanoseconds kCalmBeforeQuiet = 500 * kMillisecond;
+// After a pass with so many, more are sure to come.
+constexpr std::size_t kRecordsOfABusyPass = 32;
 
 perf_event_attr software_attr(perf_sw_ids config) {
   perf_event_attr attr{};
@@ -46,19 +47,21 @@ TaskFeed::TaskFeed(const Target& target, const RingScope& scope) : target_(targe
   doorbell_ = std::make_unique<RingSet>(eager, sysconf(_SC_PAGESIZE), one_channel(attr, false));
 }
 
-void TaskFeed::set_doorbell(bool on) {
-  if (!doorbell_ || std::exchange(doorbell_on_, on) == on) return;
+void TaskFeed::set_quiet(bool quiet) {
+  if (!doorbell_ || std::exchange(quiet_, quiet) == quiet) return;
   std::vector<RecordRef> unread;
   doorbell_->begin_pass(std::numeric_limits<Nanoseconds>::max(), false, unread);
   doorbell_->end_pass();
-  doorbell_->set_enabled(on);
+  doorbell_->set_muted(!quiet);
 }
 
-void TaskFeed::note_activity(bool active, Nanoseconds now) {
-  if (active) last_activity_ = now;
-  // It takes a pass with the doorbell on to know that no record came just before.
-  quiet_ = doorbell_on_ && !active;
-  set_doorbell(now - last_activity_ > kCalmBeforeQuiet);
+void TaskFeed::note_activity(std::size_t records) {
+  set_quiet(records < kRecordsOfABusyPass);
+  answer_doorbell();  // For a record that came while it was muted.
+}
+
+void TaskFeed::answer_doorbell() {
+  if (records_->has_unread()) set_quiet(false);
 }
 
 void TaskFeed::open_clocks(const RingScope& scope) {
@@ -79,8 +82,8 @@ void TaskFeed::set_enabled(bool enabled) {
   if (enabled && !accounting_ && !clocks_ && target_.kind != Target::Kind::kSystem) {
     open_clocks(records_->scope());
   }
-  quiet_ = false;
-  set_doorbell(false);
+  set_quiet(false);
+  if (doorbell_) doorbell_->set_enabled(enabled);
   records_->set_enabled(enabled);
   if (clocks_) clocks_->set_enabled(enabled);
 }

@@ -23,8 +23,10 @@ class TaskFeed {
   RingSet* doorbell() { return doorbell_.get(); }
   void set_enabled(bool enabled);
 
-  // After each pass, with whether it had any task record.
-  void note_activity(bool active, Nanoseconds now);
+  // After each pass, with the number of task records that it had.
+  void note_activity(std::size_t records);
+  // When the doorbell's descriptors are readable.
+  void answer_doorbell();
   // The doorbell's descriptors will announce the next record, so that nobody need look for it.
   [[nodiscard]] bool is_quiet() const { return quiet_; }
 
@@ -35,16 +37,14 @@ class TaskFeed {
 
  private:
   void open_clocks(const RingScope& scope);
-  void set_doorbell(bool on);
+  void set_quiet(bool quiet);
 
   Target target_;
   std::unique_ptr<RingSet> records_;
   // Waking us for each record costs the kernel an interrupt, and looking for records costs an idle
-  // machine ten wake-ups a second. So a second ring does the former, while there are hardly any.
+  // machine ten wake-ups a second. So a second ring wakes us for the first, and is then muted.
   std::unique_ptr<RingSet> doorbell_;
-  bool doorbell_on_ = false;
   bool quiet_ = false;
-  Nanoseconds last_activity_ = 0;
   std::unique_ptr<ExitAccounting> accounting_;
   // Without that, inherited clocks report when their thread ends. The threads that were there
   // first have clocks of their own.

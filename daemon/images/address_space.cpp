@@ -8,6 +8,8 @@
 namespace oprof {
 namespace {
 
+constexpr std::size_t kUsualMappings = 4;  // A program, its loader, the vdso and the C library.
+
 Mapping part_of(Mapping mapping, std::uint64_t start, std::uint64_t end) {
   mapping.file_offset += start - mapping.start;
   mapping.replaced_offset += start - mapping.start;
@@ -48,28 +50,26 @@ void AddressSpace::map(const Mapping& mapping) {
     return;
   }
 
-  auto next = std::make_shared<State>();
-  std::span<const Mapping> old;
-  if (state_) {
-    old = state_->mappings;
-    next->program = state_->program;
+  if (!state_) {
+    state_ = std::make_shared<State>();
+    state_->mappings.reserve(kUsualMappings);
+  } else if (state_.use_count() > 1) {
+    state_ = std::make_shared<State>(*state_);
   }
-  if (!next->program && mapping.code->may_be_program) next->program = mapping.code;
+  if (!state_->program && mapping.code->may_be_program) state_->program = mapping.code;
 
-  const auto first = std::ranges::upper_bound(old, mapping.start, {}, &Mapping::end);
-  const auto last = std::ranges::lower_bound(old, mapping.end, {}, &Mapping::start);
-  std::vector<Mapping>& out = next->mappings;
-  out.reserve(old.size() + 2);
-  out.assign(old.begin(), first);
-  if (first != last && first->start < mapping.start) {
-    out.push_back(part_of(*first, first->start, mapping.start));
+  std::vector<Mapping>& all = state_->mappings;
+  const auto first = std::ranges::upper_bound(all, mapping.start, {}, &Mapping::end);
+  const auto last = std::ranges::lower_bound(all, mapping.end, {}, &Mapping::start);
+  if (first == last) {
+    all.insert(first, mapping);
+    return;
   }
-  append_over(mapping, {first, last}, out);
-  if (first != last && last[-1].end > mapping.end) {
-    out.push_back(part_of(last[-1], mapping.end, last[-1].end));
-  }
-  out.insert(out.end(), last, old.end());
-  state_ = std::move(next);
+  std::vector<Mapping> pieces;
+  if (first->start < mapping.start) pieces.push_back(part_of(*first, first->start, mapping.start));
+  append_over(mapping, {first, last}, pieces);
+  if (last[-1].end > mapping.end) pieces.push_back(part_of(last[-1], mapping.end, last[-1].end));
+  all.insert(all.erase(first, last), pieces.begin(), pieces.end());
 }
 
 const Mapping* AddressSpace::find(std::uint64_t address) const {

@@ -21,7 +21,8 @@ struct Mapping {
 
 // One process's code at one moment. A copy costs a reference count and never changes with the
 // original: take one at fork, and for each sample that waits or goes to another thread.
-// After exec, start again from an empty one.
+// Drop that copy on the thread that changes the original. After exec, start again from an empty
+// one.
 class AddressSpace {
  public:
   // Replaces whatever it overlaps. The first file to be mapped is taken for the program.
@@ -37,7 +38,7 @@ class AddressSpace {
     std::vector<Mapping> mappings;  // Sorted and disjoint.
     std::shared_ptr<MappedCode> program;
   };
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace oprof

@@ -212,7 +212,9 @@ RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
                             const DigestParts& named) {
   const std::vector<CodeRegion> regions = code_regions(binary);
   const Architecture* cpu = architecture_of(binary.machine());
-  RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address);
+  std::size_t code_bytes = 0;
+  for (const CodeRegion& region : regions) code_bytes += region.code.bytes.size();
+  RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
   if (cpu == nullptr || cpu->word_size != word_size_of(binary)) return table;
   RuleMaker maker(binary, frames, named, *cpu, table);
   for (const CodeRegion& region : regions) maker.add_region(region);

@@ -31,6 +31,7 @@ class CodeImage {
   // The interner's, and so used by one thread.
   struct CatalogEntry {
     std::uint64_t catalog = 0;
+    std::uint64_t key = 0;
     ImageId id = kUnmappedImage;
     bool names_change = false;  // An address may mean another function later.
   } entry;

@@ -52,6 +52,7 @@ void write_digest(const DigestParts& parts, int fd) {
   }
   write_table<DigestSegment>(fd, parts.segments);
   write_table<DigestFunction>(fd, parts.functions);
+  write_table(fd, rules.blocks);
   write_table(fd, rules.rows);
   write_table(fd, rules.rules);
 }
@@ -66,7 +67,8 @@ Digest::Digest(Bytes bytes) : bytes_(bytes), serial_(next_digest_serial()) {
   segments_ = read_table<DigestSegment>(in);
   functions_ = read_table<DigestFunction>(in);
   rules_.base = facts_.rule_base;
-  rules_.rows = read_table<PackedRow>(in);
+  rules_.blocks = read_table<std::uint32_t>(in);
+  rules_.rows = read_table<std::uint32_t>(in);
   rules_.rules = read_table<Rule>(in);
   if (!in.ok()) segments_ = {};
 }

@@ -2,6 +2,7 @@
 // the daemon maps that, so only the pages that samples touch count as the daemon's memory.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -63,21 +64,27 @@ class Digest {
 
   void describe(Image& image) const;
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
-  [[nodiscard]] std::uint64_t address_of(std::uint64_t file_offset) const {
+  // Null for a part of the file that is not loaded.
+  [[nodiscard]] const DigestSegment* segment_at(std::uint64_t file_offset) const {
     for (const DigestSegment& segment : segments_) {
-      if (file_offset - segment.file_offset < segment.size) {
-        return segment.address + (file_offset - segment.file_offset);
-      }
+      if (file_offset - segment.file_offset < segment.size) return &segment;
     }
-    return text_address() + (file_offset - segments_.front().file_offset);
+    return nullptr;
+  }
+  [[nodiscard]] std::uint64_t address_of(std::uint64_t file_offset) const {
+    const DigestSegment* segment = segment_at(file_offset);
+    if (segment == nullptr) segment = &segments_.front();
+    return segment->address + (file_offset - segment->file_offset);
   }
   [[nodiscard]] std::uint64_t text_address() const { return segments_.front().address; }
 
   [[nodiscard]] const DigestFacts& facts() const { return facts_; }
   [[nodiscard]] const RuleTable& rules() const { return rules_; }
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
-  // Never reused, unlike its address.
-  [[nodiscard]] std::uint64_t serial() const { return serial_; }
+  // Equal only for one digest and one rule, also once another digest has taken its memory.
+  [[nodiscard]] std::uint64_t rule_key(std::uint64_t address) const {
+    return serial_ << 33 | std::min(address - rules_.base, std::uint64_t{1} << 32);
+  }
 
  private:
   explicit Digest(Bytes bytes);

@@ -1,6 +1,7 @@
 #include "daemon/images/file_image.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <cerrno>
@@ -159,6 +160,15 @@ bool FileImage::unchanged(int fd) const {
   return wall_time_of(now.st_ctim) == wall_time_of(status_.st_ctim) ||
          now.st_nlink != status_.st_nlink || now.st_mode != status_.st_mode ||
          now.st_uid != status_.st_uid || now.st_gid != status_.st_gid || link_of(fd) != link_;
+}
+
+bool FileImage::is_held_and_untouched() const {
+  const std::lock_guard lock(mutex_);
+  struct statx now {};
+  return handle_ &&
+         statx(handle_->get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_CTIME, &now) == 0 &&
+         now.stx_ctime.tv_sec == status_.st_ctim.tv_sec &&
+         now.stx_ctime.tv_nsec == status_.st_ctim.tv_nsec;
 }
 
 UniqueFd FileImage::open() {

@@ -51,6 +51,8 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
 
   // Can hang. Fails if the file has gone or changed.
   UniqueFd open();
+  // Strictly: not even renamed since it was found. This asks no server.
+  [[nodiscard]] bool is_held_and_untouched() const;
   [[nodiscard]] dev_t device() const { return status_.st_dev; }
   // Gives the one that it held before.
   std::shared_ptr<const UniqueFd> exchange_handle(std::shared_ptr<const UniqueFd> handle);

@@ -17,8 +17,6 @@
 namespace oprof {
 namespace {
 
-// For 1,500 short processes, waiting this long cut the finder's CPU time from 50 ms to under 20.
-constexpr Nanoseconds kBatchDelay = 50 * kMillisecond;
 constexpr Nanoseconds kHandleLinger = 500 * kMillisecond;
 constexpr Nanoseconds kFrameLinger = 5 * kSecond;
 constexpr Nanoseconds kDigestLinger = 30 * kMinute;
@@ -90,31 +88,31 @@ bool is_foreign_vdso(std::uint64_t address) { return sizeof(void*) == 8 && addre
 FileImages::FileImages(Workshop& workshop)
     : tools_{workshop, {}, {workshop.settings().keep_directory, workshop.settings().keep_limit}},
       unread_(unread_image(tools_, "[not read in time]", ImageFault::kTimedOut)),
-      most_handles_(handle_allowance()) {}
+      most_handles_(handle_allowance()),
+      steady_(workshop.settings().offline) {}
 
-void FileImages::notice_file(const MapRecord& record, const std::shared_ptr<MappedCode>& code) {
+std::shared_ptr<MappedCode> FileImages::notice_file(const MapRecord& record) {
+  if (std::shared_ptr<MappedCode> known = steady_.find(record)) return known;
+  auto code = std::make_shared<MappedCode>();
+  code->may_be_program = true;
+  code->may_be_generated = record.path.ends_with(" (deleted)");
+  std::string key;
+  make_file_key(key, record.path, record.device_major, record.device_minor, record.inode);
+  key += record.build_id;
   const std::lock_guard lock(mutex_);
-  make_file_key(batch_key_, record.path, record.device_major, record.device_minor, record.inode);
-  batch_key_ += record.build_id;
-  std::shared_ptr<Batch>& batch = batches_[batch_key_];
-  if (!batch) {
-    const Nanoseconds due = steady_.contains(batch_key_) ? monotonic_now() + kBatchDelay : 0;
-    batch = std::make_shared<Batch>(Batch{batch_key_, due, FileSighting::of(record), {}});
-  }
+  std::shared_ptr<Batch>& batch = batches_[key];
+  if (!batch) batch = std::make_shared<Batch>(Batch{FileSighting::of(record), {}});
   batch->uses.push_back(
       {code, record.time, record.pid, record.start, record.start + record.length});
+  return code;
 }
 
 void FileImages::dispatch() {
   std::vector<std::shared_ptr<Batch>> due;
   std::unique_lock lock(mutex_);
-  const Nanoseconds now = monotonic_now();
-  std::erase_if(batches_, [&](const auto& entry) {
-    if (entry.second->due > now) return false;
-    due.push_back(entry.second);
-    return true;
-  });
-  release_handles(now);
+  for (auto& [key, batch] : batches_) due.push_back(std::move(batch));
+  if (!due.empty()) batches_.clear();
+  release_handles(monotonic_now());
   lock.unlock();
   for (const std::shared_ptr<Batch>& batch : due) {
     const auto give_up = [this, batch] {
@@ -149,12 +147,9 @@ void FileImages::settle_batch(const Batch& batch) {
     const std::shared_ptr<FileImage> own = doubtful ? ask_process(file, use->time) : image;
     use->code->settle({own});
     if (just_mapped && may_be_overwritten_soon(file, found)) own->latest().load_early();
-  }
-  // A replay waits for each answer, so a delay there gathers nothing.
-  if (!offline && found.handle && !found.in_container && !file.deleted &&
-      is_long_installed(file, found)) {
-    const std::lock_guard lock(mutex_);
-    steady_.insert(batch.key);
+    if (use == batch.uses.rbegin() && (offline || (just_mapped && !doubtful))) {
+      steady_.add(file, found, use->code, use->time);
+    }
   }
   tools_.workshop.announce();
 }
@@ -195,7 +190,6 @@ std::shared_ptr<FileImage> FileImages::image_for(const FileSighting& file, const
 void FileImages::release_handles(Nanoseconds now) {
   if (now - last_release_ < kHandleLinger) return;
   last_release_ = now;
-  steady_.clear();
   // With many held, those that were read already and then the rest make way for new programs.
   const std::size_t crowded = most_handles_ * 3 / 4;
   std::vector<std::shared_ptr<const UniqueFd>> released;
@@ -217,6 +211,7 @@ void FileImages::release_handles(Nanoseconds now) {
 }
 
 void FileImages::forget_unused() {
+  steady_.forget_unmapped();
   const std::lock_guard lock(mutex_);
   const Nanoseconds now = monotonic_now();
   std::vector<decltype(known_)::iterator> unused;
@@ -239,12 +234,20 @@ void FileImages::forget_unused() {
   }
 }
 
-void FileImages::notice_vdso(const MapRecord& record, const std::shared_ptr<MappedCode>& code) {
+std::shared_ptr<MappedCode> FileImages::notice_vdso(const MapRecord& record) {
+  const bool own = !tools_.workshop.settings().offline && !is_foreign_vdso(record.start);
+  if (const std::lock_guard lock(mutex_); own && own_vdso_) return own_vdso_;
+  if (auto known = is_foreign_vdso(record.start) ? nullptr : steady_.find(record)) return known;
+  auto code = std::make_shared<MappedCode>();
   const FileSighting sighting = FileSighting::of(record);
-  const auto settle = [this, sighting, code] { code->settle({vdso_image(sighting)}); };
-  if (!tools_.workshop.settings().offline && !is_foreign_vdso(record.start)) return settle();
-  const auto run = [this, settle] {
-    settle();
+  if (own) {
+    code->settle({vdso_image(sighting)});
+    const std::lock_guard lock(mutex_);
+    return own_vdso_ = code;
+  }
+  const auto run = [this, sighting, code] {
+    code->settle({vdso_image(sighting)});
+    if (!is_foreign_vdso(sighting.start)) steady_.add(sighting, {}, code, 0);
     tools_.workshop.announce();
   };
   const auto give_up = [this, code] {
@@ -252,6 +255,7 @@ void FileImages::notice_vdso(const MapRecord& record, const std::shared_ptr<Mapp
     tools_.workshop.announce();
   };
   tools_.workshop.finder.post({kProcessKey, run, give_up});
+  return code;
 }
 
 // All processes of one word size have the same.

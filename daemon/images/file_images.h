@@ -4,11 +4,11 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "daemon/images/file_image.h"
 #include "daemon/images/mapped_code.h"
+#include "daemon/images/steady_files.h"
 
 namespace oprof {
 
@@ -17,9 +17,9 @@ class FileImages {
  public:
   explicit FileImages(Workshop& workshop);
 
-  // Each settles `code`, some time after a later dispatch().
-  void notice_file(const MapRecord& record, const std::shared_ptr<MappedCode>& code);
-  void notice_vdso(const MapRecord& record, const std::shared_ptr<MappedCode>& code);
+  // What these give or take is settled at once, or some time after a later dispatch().
+  std::shared_ptr<MappedCode> notice_file(const MapRecord& record);
+  std::shared_ptr<MappedCode> notice_vdso(const MapRecord& record);
   // Finds out whether anonymous memory could be a binary's text, moved onto huge pages.
   void notice_memory(const MapRecord& record, const std::shared_ptr<MappedCode>& code);
   // Settles `copy_of_replaced`, for a mapping whose code and replaced code are settled.
@@ -28,7 +28,7 @@ class FileImages {
   void dispatch();
   // Frames may still point at images that were in use within the last few seconds.
   void forget_unused();
-  // What resolve_now() charges a sample to while its image is still being read.
+  // What a sample that cannot wait is charged to while its image is still being read.
   [[nodiscard]] FileImage& unread() const { return *unread_; }
   [[nodiscard]] FileTools& tools() { return tools_; }
 
@@ -43,8 +43,6 @@ class FileImages {
       std::uint64_t start = 0;
       std::uint64_t end = 0;
     };
-    std::string key;
-    Nanoseconds due = 0;
     FileSighting file;
     std::vector<Use> uses;
   };
@@ -64,16 +62,15 @@ class FileImages {
   FileTools tools_;
   const std::shared_ptr<FileImage> unread_;
   const std::size_t most_handles_;
+  SteadyFiles steady_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Batch>> batches_;
-  std::string batch_key_;
-  // The keys of installed files that were just found in place. Their batches may wait to fill.
-  std::unordered_set<std::string> steady_;
   std::unordered_map<std::string, Known> known_;
   std::size_t handles_ = 0;
   Nanoseconds last_release_ = 0;
   // These keep their handles, which are memfds. By build id, or by word size.
   std::unordered_map<std::string, std::shared_ptr<FileImage>> vdsos_;
+  std::shared_ptr<MappedCode> own_vdso_;
 };
 
 }  // namespace oprof

@@ -1,82 +1,147 @@
 #include "daemon/images/interner.h"
 
+#include <algorithm>
 #include <iterator>
+#include <tuple>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
 
 namespace oprof {
 namespace {
 
-SymbolId symbol_at(const CodeImage& image, std::uint64_t address, Nanoseconds time,
-                   CatalogBuilder& catalog) {
-  const std::optional<NamedCode> code = image.function_at(address, time);
-  return code ? catalog.symbol(image.entry.id, code->start, code->size, code->name) : kNoSymbol;
-}
+// A new chain mostly joins a known one within this many frames.
+constexpr std::size_t kUsualNewFrames = 4;
 
 }  // namespace
 
-ImageId ImageRegistry::Interner::image_id(CodeImage* image, CatalogBuilder& catalog) {
+ImageRegistry::Interner::Interner() : seed_(parse_unsigned(random_hex(8), 16).value_or(0)) {}
+
+ImageId ImageRegistry::Interner::image_id(CodeImage* image, CatalogStream& catalog) {
   if (image == nullptr) return kUnmappedImage;
   if (image->entry.catalog != catalog_serial_) {
     image->entry.catalog = catalog_serial_;
     image->entry.id = catalog.image(image->describe());
+    image->entry.key = scramble(seed_ + image->entry.id);
     image->entered_catalog();
   }
   return image->entry.id;
 }
 
-LocationId ImageRegistry::Interner::location_id(const Frame& frame, Nanoseconds time,
-                                                CatalogBuilder& catalog) {
-  const ImageId image = image_id(frame.image, catalog);
-  if (frame.image == nullptr) return kUnmappedLocation;
-  if (frame.image->entry.names_change) return changing_location_id(frame, time, catalog);
-  const std::size_t known = catalog.catalog().locations.size();
-  const LocationId location = catalog.location_to_name(image, frame.address);
-  if (location >= known) {
-    catalog.name(location, symbol_at(*frame.image, frame.address, time, catalog));
-  }
-  return location;
+SymbolId ImageRegistry::Interner::symbol_id(const CodeImage& image, std::uint64_t address,
+                                            Nanoseconds time, CatalogStream& catalog) {
+  std::optional<NamedCode> code = image.function_at(address, time);
+  if (!code) return kNoSymbol;
+  const std::uint64_t name = image.entry.names_change ? std::hash<std::string>{}(code->name) : 0;
+  const std::uint64_t key =
+      scramble(scramble(scramble(~image.entry.key ^ code->start) ^ code->size) ^ name);
+  if (const SymbolId known = ids_.find(key); known != IdCache::kAbsent) return known;
+  return ids_.add(
+      key, catalog.add_symbol({image.entry.id, code->start, code->size, std::move(code->name)}));
 }
 
-LocationId ImageRegistry::Interner::changing_location_id(const Frame& frame, Nanoseconds time,
-                                                         CatalogBuilder& catalog) {
-  const SymbolId symbol = symbol_at(*frame.image, frame.address, time, catalog);
-  const LocationId location = catalog.location({frame.image->entry.id, symbol, frame.address});
-  auto* generated = symbol == kNoSymbol ? dynamic_cast<JitImage*>(frame.image) : nullptr;
-  if (generated != nullptr) {
+void ImageRegistry::Interner::make_keys(const Frames& stack, FrameKeys* keys,
+                                        CatalogStream& catalog) {
+  std::uint64_t chain = ~seed_ + stack_root(stack.end);
+  for (std::size_t depth = stack.frames.size(); depth-- > 0;) {
+    const Frame& frame = stack.frames[depth];
+    FrameKeys own{.location = seed_};
+    if (frame.image != nullptr) {
+      if (frame.image->entry.catalog != catalog_serial_) image_id(frame.image, catalog);
+      own.location = scramble(frame.image->entry.key ^ frame.address);
+      if (frame.image->entry.names_change) {
+        own.symbol = symbol_id(*frame.image, frame.address, stack.time, catalog);
+        own.location = scramble(own.location + own.symbol);
+      }
+    }
+    own.chain = chain = scramble(chain) ^ own.location;
+    keys[depth] = own;
+  }
+}
+
+LocationId ImageRegistry::Interner::location_id(const Frame& frame, const FrameKeys& keys,
+                                                Nanoseconds time, CatalogStream& catalog) {
+  if (frame.image == nullptr) return kUnmappedLocation;
+  if (const LocationId known = ids_.find(keys.location); known != IdCache::kAbsent) return known;
+  const LocationId id = catalog.add_location({frame.image->entry.id, keys.symbol, frame.address});
+  if (!frame.image->entry.names_change) {
+    new_locations_.push_back({frame.image, frame.address, id});
+  } else if (auto* generated = dynamic_cast<JitImage*>(frame.image);
+             generated != nullptr && keys.symbol == kNoSymbol) {
     Unnamed& unnamed = unnamed_[generated];
     if (!unnamed.process) unnamed.process = generated->process().shared_from_this();
-    unnamed.first_sampled.try_emplace(location, time);
+    unnamed.locations.push_back({frame.address, time, id});
   }
-  return location;
+  return ids_.add(keys.location, id);
 }
 
-InternedSample ImageRegistry::Interner::intern(const Frames& frames, CatalogBuilder& catalog) {
-  InternedSample sample{.callers = stack_root(frames.end),
-                        .application = image_id(frames.application, catalog)};
-  if (frames.frames.empty()) return sample;
-  sample.leaf = location_id(frames.frames.front(), frames.time, catalog);
-  if (frames.frames.size() == 1) return sample;
-
-  RecentStack& recent = recent_[sample.application % recent_.size()];
-  std::vector<Caller>& callers = recent.callers;
-  if (recent.end != frames.end) callers.clear();
-  recent.end = frames.end;
-  std::size_t depth = 0;
-  for (auto frame = frames.frames.rbegin(); frame != std::prev(frames.frames.rend()); ++frame) {
-    const ImageId image = image_id(frame->image, catalog);
-    const bool shared = depth < callers.size() && callers[depth].address == frame->address &&
-                        callers[depth].image == image &&
-                        (frame->image == nullptr || !frame->image->entry.names_change);
-    if (!shared) {
-      callers.resize(depth);
-      const LocationId location = location_id(*frame, frames.time, catalog);
-      callers.push_back({frame->address, image, catalog.stack(sample.callers, location)});
+StackId ImageRegistry::Interner::new_callers(const Frames& stack, const FrameKeys* keys,
+                                             CatalogStream& catalog) {
+  StackId callers = IdCache::kAbsent;
+  std::size_t depth = 1;
+  for (; depth < stack.frames.size(); ++depth) {
+    callers = ids_.find(keys[depth].chain);
+    if (callers != IdCache::kAbsent) break;
+    if (depth + kUsualNewFrames < stack.frames.size()) {
+      ids_.prefetch(keys[depth + kUsualNewFrames].chain);
+      ids_.prefetch(keys[depth + kUsualNewFrames - 1].location);
     }
-    sample.callers = callers[depth++].stack;
   }
-  return sample;
+  if (callers == IdCache::kAbsent) callers = stack_root(stack.end);
+  while (--depth > 0) {
+    const LocationId location = location_id(stack.frames[depth], keys[depth], stack.time, catalog);
+    callers = ids_.add(keys[depth].chain, catalog.add_stack({callers, location}));
+  }
+  return callers;
 }
 
-void ImageRegistry::Interner::name_late(CatalogBuilder& catalog) {
+// In passes over all the stacks, so that their waits for memory overlap.
+void ImageRegistry::Interner::intern(std::span<const Frames* const> stacks, CatalogStream& catalog,
+                                     std::span<InternedSample> interned) {
+  std::size_t frames = 0;
+  for (const Frames* stack : stacks) frames += stack->frames.size();
+  if (keys_.size() < frames) keys_.resize(frames);
+  const auto for_each_stack = [&](auto visit) {
+    FrameKeys* keys = keys_.data();
+    for (std::size_t index = 0; index < stacks.size(); ++index) {
+      visit(*stacks[index], keys, interned[index]);
+      keys += stacks[index]->frames.size();
+    }
+  };
+
+  for_each_stack([&](const Frames& stack, FrameKeys* keys, InternedSample& sample) {
+    sample.application = image_id(stack.application, catalog);
+    make_keys(stack, keys, catalog);
+    ids_.prefetch(keys[0].location);
+    if (stack.frames.size() > 1) ids_.prefetch(keys[1].chain);
+  });
+  for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
+    sample.leaf = location_id(stack.frames[0], keys[0], stack.time, catalog);
+    sample.callers = stack.frames.size() > 1 ? ids_.find(keys[1].chain) : IdCache::kAbsent;
+    if (sample.callers != IdCache::kAbsent) return;
+    for (std::size_t depth = 2; depth <= kUsualNewFrames && depth < stack.frames.size(); ++depth) {
+      ids_.prefetch(keys[depth].chain);
+      ids_.prefetch(keys[depth - 1].location);
+    }
+  });
+  for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
+    if (sample.callers == IdCache::kAbsent) sample.callers = new_callers(stack, keys, catalog);
+  });
+}
+
+// In order of address, each search goes much the way of the last.
+void ImageRegistry::Interner::name_locations(CatalogStream& catalog) {
+  std::ranges::sort(new_locations_, {}, [](const NewLocation& location) {
+    return std::tuple(reinterpret_cast<std::uintptr_t>(location.image), location.address);
+  });
+  for (const NewLocation& location : new_locations_) {
+    catalog.name(location.id, symbol_id(*location.image, location.address, 0, catalog));
+  }
+  new_locations_.clear();
+  name_generated_code(catalog);
+}
+
+void ImageRegistry::Interner::name_generated_code(CatalogStream& catalog) {
   for (auto entry = unnamed_.begin(); entry != unnamed_.end();) {
     const JitImage& image = *entry->first;
     Unnamed& unnamed = entry->second;
@@ -84,10 +149,9 @@ void ImageRegistry::Interner::name_late(CatalogBuilder& catalog) {
     if (const std::uint64_t version = unnamed.process->version(); version != unnamed.version) {
       unnamed.version = version;
       catalog.edit_image(image.entry.id) = image.describe();
-      std::erase_if(unnamed.first_sampled, [&](const auto& sampled) {
-        const std::uint64_t address = catalog.catalog().locations[sampled.first].address;
-        const SymbolId symbol = symbol_at(image, address, sampled.second, catalog);
-        if (symbol != kNoSymbol) catalog.name(sampled.first, symbol);
+      std::erase_if(unnamed.locations, [&](const UnnamedCode& code) {
+        const SymbolId symbol = symbol_id(image, code.address, code.first_sampled, catalog);
+        if (symbol != kNoSymbol) catalog.name(code.id, symbol);
         return symbol != kNoSymbol;
       });
     }
@@ -97,7 +161,8 @@ void ImageRegistry::Interner::name_late(CatalogBuilder& catalog) {
 
 void ImageRegistry::Interner::catalog_replaced() {
   ++catalog_serial_;
-  recent_ = {};
+  ids_.clear();
+  new_locations_.clear();
   unnamed_.clear();
 }
 

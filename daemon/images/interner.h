@@ -1,46 +1,67 @@
 #pragma once
 
-#include <array>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "daemon/images/jit_process.h"
 #include "daemon/images/registry.h"
+#include "libop/base/id_cache.h"
 
 namespace oprof {
 
-// Enters frames into a catalog, and names each location when it first appears.
+// Enters frames into a catalog, and names the locations that are new.
+//
+// A symbol, a location and a whole chain of callers are each known by a 64-bit hash, so a known
+// stack takes one look-up however deep it is, and no row has to be kept. The chance that two of a
+// full segment's agree is under one in 100 million, and a random seed keeps it so for any input.
 class ImageRegistry::Interner {
  public:
-  InternedSample intern(const Frames& frames, CatalogBuilder& catalog);
-  // Names generated code whose map came after its samples, as a JVM's does.
-  void name_late(CatalogBuilder& catalog);
+  Interner();
+
+  void intern(std::span<const Frames* const> stacks, CatalogStream& catalog,
+              std::span<InternedSample> interned);
+  // Also names generated code whose map came after its samples, as a JVM's does.
+  void name_locations(CatalogStream& catalog);
   void catalog_replaced();
 
  private:
-  struct Caller {
-    std::uint64_t address = 0;
-    ImageId image = kUnmappedImage;
-    StackId stack = 0;
+  struct FrameKeys {
+    std::uint64_t location = 0;
+    std::uint64_t chain = 0;      // Of this frame and all its callers.
+    SymbolId symbol = kNoSymbol;  // Only where names change.
   };
-  // A program's last stack, root first. The next shares most of it, which spares the look-ups.
-  struct RecentStack {
-    StackEnd end = StackEnd::kNotRecorded;
-    std::vector<Caller> callers;
+  struct NewLocation {
+    const CodeImage* image = nullptr;
+    std::uint64_t address = 0;
+    LocationId id = 0;
+  };
+  struct UnnamedCode {
+    std::uint64_t address = 0;
+    Nanoseconds first_sampled = 0;
+    LocationId id = 0;
   };
   struct Unnamed {
     std::shared_ptr<JitProcess> process;  // Owns the image.
     std::uint64_t version = 0;
-    std::unordered_map<LocationId, Nanoseconds> first_sampled;
+    std::vector<UnnamedCode> locations;
   };
 
-  ImageId image_id(CodeImage* image, CatalogBuilder& catalog);
-  LocationId location_id(const Frame& frame, Nanoseconds time, CatalogBuilder& catalog);
-  LocationId changing_location_id(const Frame& frame, Nanoseconds time, CatalogBuilder& catalog);
+  ImageId image_id(CodeImage* image, CatalogStream& catalog);
+  SymbolId symbol_id(const CodeImage& image, std::uint64_t address, Nanoseconds time,
+                     CatalogStream& catalog);
+  void make_keys(const Frames& stack, FrameKeys* keys, CatalogStream& catalog);
+  LocationId location_id(const Frame& frame, const FrameKeys& keys, Nanoseconds time,
+                         CatalogStream& catalog);
+  StackId new_callers(const Frames& stack, const FrameKeys* keys, CatalogStream& catalog);
+  void name_generated_code(CatalogStream& catalog);
 
+  const std::uint64_t seed_;
   std::uint64_t catalog_serial_ = 1;
-  std::array<RecentStack, 16> recent_;
+  IdCache ids_;
+  std::vector<FrameKeys> keys_;  // Of the frames of all the stacks in hand.
+  std::vector<NewLocation> new_locations_;
   std::unordered_map<JitImage*, Unnamed> unnamed_;
 };
 

@@ -67,6 +67,15 @@ bool JitProcess::is_ready_for(Nanoseconds time) {
   return !waits;
 }
 
+std::optional<Rule> JitProcess::rule_at(std::uint64_t address, Nanoseconds time,
+                                        const Architecture& cpu) {
+  if (workshop_.settings().offline) return Rule{};
+  const std::optional<Rule> rule = edges_.ask(address, time, cpu);
+  if (rule || finished_) return rule.value_or(Rule{});
+  refresh();
+  return std::nullopt;
+}
+
 JitImage& JitProcess::image_for(AddressRange mapping) {
   constexpr std::size_t kMostRanges = 64;
   const std::lock_guard lock(mutex_);
@@ -175,6 +184,7 @@ void JitProcess::read() {
   if (last_read_ == 0) introduce();
   if (ended_ == 0 && is_gone(end_suspected_.exchange(false))) ended_ = now;
   const bool last = ended_ != 0;
+  if (!last) edges_.read_asked(pid_);
 
   std::unique_lock lock(mutex_);
   const FoundFile dump = std::exchange(new_dump_, {});

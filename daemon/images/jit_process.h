@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "daemon/images/file_finder.h"
+#include "daemon/images/frame_edges.h"
 #include "daemon/images/growing_file.h"
 #include "daemon/images/proc_files.h"
 #include "daemon/images/workshop.h"
@@ -40,6 +41,8 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
 
   // Whether the maps have been read since `time`, or there are none to wait for. Starts reading.
   bool is_ready_for(Nanoseconds time);
+  // For a thread that was stopped there. Nothing if the code has yet to be read, which this starts.
+  std::optional<Rule> rule_at(std::uint64_t address, Nanoseconds time, const Architecture& cpu);
   JitImage& image_for(AddressRange mapping);
   void refresh();
   void add_dump(FoundFile dump);
@@ -89,6 +92,8 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
   std::atomic<bool> finished_ = false;
   std::atomic<bool> has_map_ = false;
   std::atomic<ImageFault> fault_ = ImageFault::kNoJitMap;
+
+  FrameEdges edges_;
 
   // For read() alone, of which one runs at a time.
   std::optional<ProgramStatus> status_;

@@ -9,7 +9,8 @@ namespace oprof {
 
 class FileImage;
 
-// What one mmap record turns out to mean. The record is all that is known at first; a thread
+// What an mmap record turns out to mean, and any later ones of the same file.
+// The record is all that is known at first; a thread
 // that may wait for a file system settles the rest.
 struct MappedCode {
   struct Findings {

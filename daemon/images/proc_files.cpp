@@ -54,11 +54,13 @@ std::optional<ProcessOwner> read_process_owner(const std::string& directory) {
   return owner;
 }
 
-std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size) {
+UniqueFd open_process_memory(std::uint32_t pid) {
   const std::optional<std::string> directory = live_thread_directory(pid);
-  if (!directory) return {};
-  const UniqueFd memory(open((*directory + "/mem").c_str(), O_RDONLY | O_CLOEXEC));
-  return read_at(memory.get(), address, size);
+  return UniqueFd(directory ? open((*directory + "/mem").c_str(), O_RDONLY | O_CLOEXEC) : -1);
+}
+
+std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size) {
+  return read_at(open_process_memory(pid).get(), address, size);
 }
 
 std::string handle_path(int handle) { return fmt::format("/proc/self/fd/{}", handle); }

@@ -29,6 +29,7 @@ struct ProcessOwner {
 };
 std::optional<ProcessOwner> read_process_owner(const std::string& directory);
 
+UniqueFd open_process_memory(std::uint32_t pid);
 // As much as can be read.
 std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size);
 

@@ -38,12 +38,13 @@ Mapping ImageRegistry::notice(const MapRecord& record) {
   // Every process has these two, and no code of its own in them.
   if (record.path == "[vsyscall]" || record.path == "[vectors]") return {};
 
-  auto code = std::make_shared<MappedCode>();
+  std::shared_ptr<MappedCode> code;
   if (record.path == "[vdso]") {
     // The kernel maps it once in each exec.
     if (record.time != 0) services_->jit.notice_exec(record.pid, record.time);
-    services_->files.notice_vdso(record, code);
+    code = services_->files.notice_vdso(record);
   } else if (names_anonymous_memory(record.path)) {
+    code = std::make_shared<MappedCode>();
     code->anonymous = code->may_be_generated = true;
     if (!offline && services_->jit.at(record.pid, record.time).may_examine_mapping()) {
       services_->files.notice_memory(record, code);
@@ -51,11 +52,9 @@ Mapping ImageRegistry::notice(const MapRecord& record) {
       code->settle({});
     }
   } else {
-    code->may_be_program = true;
-    code->may_be_generated = record.path.ends_with(" (deleted)");
     // A runtime that maps its code twice does so through a memfd, and may have a map.
     if (!offline && record.path.starts_with("/memfd:")) services_->jit.at(record.pid, record.time);
-    services_->files.notice_file(record, code);
+    code = services_->files.notice_file(record);
   }
   return {record.start, record.start + record.length, record.file_offset, std::move(code)};
 }
@@ -90,12 +89,13 @@ bool ImageRegistry::is_idle() const {
   return services_->workshop.finder.is_idle() && services_->workshop.copier.is_idle();
 }
 
-InternedSample ImageRegistry::intern(const Frames& frames, CatalogBuilder& catalog) {
-  return interner_->intern(frames, catalog);
+void ImageRegistry::intern(std::span<const Frames* const> stacks, CatalogStream& catalog,
+                           std::span<InternedSample> interned) {
+  interner_->intern(stacks, catalog, interned);
 }
 
-std::vector<std::string> ImageRegistry::prepare_commit(CatalogBuilder& catalog) {
-  interner_->name_late(catalog);
+std::vector<std::string> ImageRegistry::prepare_commit(CatalogStream& catalog) {
+  interner_->name_locations(catalog);
   services_->files.forget_unused();
   services_->kernel.forget_unused();
   services_->jit.forget_unused();

@@ -3,8 +3,8 @@
 //   Mapping mapping = registry.notice(record);     // as soon as the record leaves its ring
 //   registry.dispatch();                           // after each pass over the rings
 //   space.map(mapping);                            // later, in time order
-//   if (resolver.resolve(sample, space, frames))   // any thread; else retry after ready_fd()
-//     count(registry.intern(frames, catalog));
+//   resolver.resolve(samples);                     // any thread; retry some after ready_fd()
+//   registry.intern(their_frames, catalog, ids);
 //   registry.prepare_commit(catalog);
 //
 // Files are opened on threads of its own and parsed in a helper process, so that no call here
@@ -14,13 +14,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "daemon/images/address_space.h"
 #include "daemon/images/frames.h"
-#include "libop/model/catalog_builder.h"
+#include "libop/model/catalog_stream.h"
 
 namespace oprof {
 
@@ -98,9 +99,10 @@ class ImageRegistry {
 
   // Frames point into images that the AddressSpace keeps alive. Once that is dropped, they stay
   // valid until the next prepare_commit().
-  InternedSample intern(const Frames& frames, CatalogBuilder& catalog);
-  // Names late JIT code, lets go of unused images, and gives new notices for the slice.
-  std::vector<std::string> prepare_commit(CatalogBuilder& catalog);
+  void intern(std::span<const Frames* const> stacks, CatalogStream& catalog,
+              std::span<InternedSample> interned);
+  // Names the new locations, lets go of unused images, and gives new notices for the slice.
+  std::vector<std::string> prepare_commit(CatalogStream& catalog);
   // The next intern() will be into another catalog.
   void catalog_replaced();
 

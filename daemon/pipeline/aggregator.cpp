@@ -56,14 +56,32 @@ TaskId Aggregator::task_id(TaskIdentity& identity, ImageId application) {
   return identity.task;
 }
 
-void Aggregator::add(const Job& job, const Frames& frames) {
-  const std::uint64_t samples = job.wait ? job.wait->samples : 1;
-  if (slice_.counts.size() >= kMostOpenCounts) return lose({LossCause::kBacklog, samples});
-  if (!filter_.empty() && !passes_filter(frames.application) &&
-      !passes_filter(frames.frames.front().image)) {
-    return;
+bool Aggregator::is_wanted(const Job& job, const Frames& frames) {
+  if (slice_.counts.size() >= kMostOpenCounts) {
+    lose({LossCause::kBacklog, job.samples()});
+    return false;
   }
-  InternedSample place = images_.intern(frames, names_);
+  return filter_.empty() || passes_filter(frames.application) ||
+         passes_filter(frames.frames.front().image);
+}
+
+void Aggregator::add(std::span<const Job> jobs, std::span<const Unwinding> unwound) {
+  wanted_jobs_.clear();
+  wanted_frames_.clear();
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    if (!unwound[index].ready || !is_wanted(jobs[index], unwound[index].frames)) continue;
+    wanted_jobs_.push_back(&jobs[index]);
+    wanted_frames_.push_back(&unwound[index].frames);
+  }
+  places_.resize(wanted_jobs_.size());
+  images_.intern(wanted_frames_, names_, places_);
+  for (std::size_t index = 0; index < places_.size(); ++index) {
+    count(*wanted_jobs_[index], *wanted_frames_[index], places_[index]);
+  }
+}
+
+void Aggregator::count(const Job& job, const Frames& frames, InternedSample place) {
+  const std::uint64_t samples = job.samples();
   if (job.wait && !job.wait->has_place) place = {.application = place.application};
 
   const WallTime time = std::max(job.raw.time + clock_offset_, slice_.range.begin);
@@ -81,6 +99,10 @@ void Aggregator::add(const Job& job, const Frames& frames) {
   if (job.wait) return add_wait(count, *job.wait, time);
   totals_.unmapped += frames.frames.front().image == nullptr ? 1 : 0;
   totals_.truncated += is_truncated(frames.end) ? 1 : 0;
+  // Only counts of one tick can be summed, and an index of those alone stays in the cache.
+  if (count.time > std::exchange(latest_tick_, std::max(latest_tick_, count.time))) {
+    table_.close_counts();
+  }
   table_.add(count);
 }
 
@@ -111,6 +133,7 @@ Slice Aggregator::cut(Nanoseconds time, const WeightScale& scale) {
   filter_verdicts_.clear();
   Slice slice = std::exchange(slice_, {});
   table_.restart();
+  latest_tick_ = 0;
   ++slice_number_;
   open(time);
   slice.range.end = std::max(slice_.range.begin, slice.range.begin + 1);

@@ -2,13 +2,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "daemon/images/registry.h"
 #include "daemon/pipeline/job.h"
-#include "libop/model/catalog_builder.h"
+#include "libop/model/catalog_stream.h"
 #include "libop/model/slice.h"
 
 namespace oprof {
@@ -42,7 +43,8 @@ class Aggregator {
   void set_event_order(std::vector<std::uint32_t> events) { event_order_ = std::move(events); }
   void set_clock_offset(WallTime offset) { clock_offset_ = offset; }
 
-  void add(const Job& job, const Frames& frames);
+  // Counts those that are ready.
+  void add(std::span<const Job> jobs, std::span<const Unwinding> unwound);
   void lose(Loss loss);
   void notice(const std::string& sentence) { add_notice(slice_.notices, sentence); }
 
@@ -50,20 +52,23 @@ class Aggregator {
   void open(Nanoseconds time) { slice_.range.begin = time + clock_offset_; }
   // Ends the slice, and starts the next at the same moment.
   Slice cut(Nanoseconds time, const WeightScale& scale = {});
-  // Right after a cut, to start a segment.
+  // Right after a cut: the rows that the slice needs, beside those taken before.
+  CatalogGrowth take_growth() { return names_.take_growth(); }
+  // Right after that, to start a segment.
   void replace_catalog();
 
-  [[nodiscard]] const Catalog& catalog() const { return names_.catalog(); }
   [[nodiscard]] std::size_t open_counts() const { return slice_.counts.size(); }
   [[nodiscard]] const Totals& totals() const { return totals_; }
 
  private:
   bool passes_filter(const CodeImage* image);
   TaskId task_id(TaskIdentity& identity, ImageId application);
+  bool is_wanted(const Job& job, const Frames& frames);
+  void count(const Job& job, const Frames& frames, InternedSample place);
   void add_wait(Count count, const WaitDetail& wait, WallTime end);
 
   ImageRegistry& images_;
-  CatalogBuilder names_;
+  CatalogStream names_;
   Slice slice_;
   CountTable table_{slice_.tasks, slice_.counts};
   std::uint64_t slice_number_ = 1;
@@ -73,6 +78,11 @@ class Aggregator {
   std::vector<std::string> filter_;
   std::unordered_map<const CodeImage*, bool> filter_verdicts_;  // An image may go at a cut.
   Totals totals_;
+  WallTime latest_tick_ = 0;
+  // Of one add(), kept for their memory.
+  std::vector<const Job*> wanted_jobs_;
+  std::vector<const Frames*> wanted_frames_;
+  std::vector<InternedSample> places_;
 };
 
 }  // namespace oprof

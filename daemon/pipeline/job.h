@@ -33,6 +33,7 @@ struct Job {
   std::unique_ptr<WaitDetail> wait;
   std::unique_ptr<std::uint64_t[]> own_words;  // Null while `raw` points into a ring.
 
+  [[nodiscard]] std::uint64_t samples() const { return wait ? wait->samples : 1; }
   // Copies what `raw` points to. Without `keep_stack` the sample will have no user callers.
   void detach(bool keep_stack);
   [[nodiscard]] std::size_t held_bytes() const {

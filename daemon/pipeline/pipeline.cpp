@@ -10,9 +10,9 @@ namespace oprof {
 namespace {
 
 constexpr std::size_t kMostJobsAtOnce = 4096;
-constexpr std::size_t kJobsPerPiece = 64;
+constexpr std::size_t kJobsPerPiece = 32;
 // Fewer than this are done sooner than another thread would wake.
-constexpr std::size_t kFewestJobsToShare = 4 * kJobsPerPiece;
+constexpr std::size_t kFewestJobsToShare = 8 * kJobsPerPiece;
 // As samples pile up waiting for images, first large stacks are dropped, then all, then samples.
 constexpr std::size_t kLargeStack = 16 << 10;
 constexpr std::size_t kWaitingLargeStackBytes = 20 << 20;
@@ -43,19 +43,6 @@ std::uint64_t program_counter(std::span<const std::uint64_t> registers) {
   const auto index = static_cast<std::size_t>(
       std::popcount(user_register_mask() & ((std::uint64_t{1} << kBit) - 1)));
   return index < registers.size() ? registers[index] : 0;
-}
-
-// Another CPU wrote the copy, and each frame's place depends on the last, so an unwinder would
-// otherwise wait for memory once per frame.
-void prefetch_stack(const RawSample& sample) {
-  constexpr std::size_t kCacheLine = 64;
-  constexpr std::size_t kInnermostBytes = 1536;
-  const Bytes registers = std::as_bytes(sample.registers);
-  for (const Bytes bytes : {registers, sample.stack}) {
-    for (std::size_t at = 0; at < std::min(bytes.size(), kInnermostBytes); at += kCacheLine) {
-      __builtin_prefetch(&bytes[at]);
-    }
-  }
 }
 
 // Hands a record to `use` if it could be decoded, and says whether it could.
@@ -252,45 +239,51 @@ void Pipeline::enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id) 
   if (jobs_.size() >= kMostJobsAtOnce) run_jobs(/*patient=*/true);
 }
 
-bool Pipeline::unwind(unsigned worker, const Job& job, Frames& frames, bool patient) {
-  if (!patient) {
-    resolvers_[worker].resolve_now(job.raw, job.space, frames);
-  } else if (!resolvers_[worker].resolve(job.raw, job.space, frames)) {
-    return false;
+void Pipeline::unwind(unsigned worker, std::span<const Job> jobs, std::span<Unwinding> unwound,
+                      bool patient) {
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    unwound[index].sample = &jobs[index].raw;
+    unwound[index].space = &jobs[index].space;
   }
-  // The copy was long enough: an image took too long to read.
-  if (job.stack_was_dropped && frames.end == StackEnd::kCopyEnded) {
-    frames.end = StackEnd::kImageUnread;
+  resolvers_[worker].resolve(unwound, patient);
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    // The copy was long enough: an image took too long to read.
+    StackEnd& end = unwound[index].frames.end;
+    if (jobs[index].stack_was_dropped && end == StackEnd::kCopyEnded) end = StackEnd::kImageUnread;
   }
-  return true;
+}
+
+void Pipeline::count_or_hold(std::span<Job> jobs, std::span<const Unwinding> unwound) {
+  counts_.add(jobs, unwound);
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    if (!unwound[index].ready) hold(std::move(jobs[index]));
+  }
 }
 
 void Pipeline::run_jobs(bool patient) {
   jobs_in_exec_.clear();
   const bool shared = pool_.most_threads() != 0 && jobs_.size() >= kFewestJobsToShare;
-  unwound_.resize(std::max<std::size_t>(unwound_.size(), shared ? jobs_.size() : 1));
-  const auto finish = [&](Job& job, const Unwound& result) {
-    if (result.ready) return counts_.add(job, result.frames);
-    hold(std::move(job));
+  unwound_.resize(std::max(unwound_.size(), shared ? jobs_.size() : kJobsPerPiece));
+  const auto jobs_of = [&](std::size_t piece) {
+    const std::size_t first = piece * kJobsPerPiece;
+    return std::span(jobs_).subspan(first, std::min(kJobsPerPiece, jobs_.size() - first));
   };
+  const auto results_of = [&](std::size_t piece) {
+    return std::span(unwound_).subspan(shared ? piece * kJobsPerPiece : 0, jobs_of(piece).size());
+  };
+  const auto work = [&](unsigned worker, std::size_t piece) {
+    unwind(worker, jobs_of(piece), results_of(piece), patient);
+  };
+  const auto finish = [&](std::size_t piece) { count_or_hold(jobs_of(piece), results_of(piece)); };
+
+  const std::size_t pieces = (jobs_.size() + kJobsPerPiece - 1) / kJobsPerPiece;
   if (shared) {
     while (resolvers_.size() <= pool_.most_threads()) resolvers_.emplace_back(images_);
-    const auto each_in = [&](std::size_t piece, auto visit) {
-      const std::size_t end = std::min(jobs_.size(), (piece + 1) * kJobsPerPiece);
-      for (std::size_t i = piece * kJobsPerPiece; i < end; ++i) visit(jobs_[i], unwound_[i]);
-    };
-    pool_.run((jobs_.size() + kJobsPerPiece - 1) / kJobsPerPiece,
-              [&](unsigned worker, std::size_t piece) {
-                each_in(piece, [&](const Job& job, Unwound& result) {
-                  result.ready = unwind(worker, job, result.frames, patient);
-                });
-              },
-              [&](std::size_t piece) { each_in(piece, finish); });
+    pool_.run(pieces, work, finish);
   } else {
-    for (Job& job : jobs_) {
-      if (&job != &jobs_.back()) prefetch_stack((&job)[1].raw);
-      unwound_[0].ready = unwind(0, job, unwound_[0].frames, patient);
-      finish(job, unwound_[0]);
+    for (std::size_t piece = 0; piece < pieces; ++piece) {
+      work(0, piece);
+      finish(piece);
     }
   }
   jobs_.clear();
@@ -298,7 +291,7 @@ void Pipeline::run_jobs(bool patient) {
 
 void Pipeline::hold(Job job) {
   if (waiting_bytes_ > waiting_scale_ * kWaitingBytes) {
-    return lose({LossCause::kBacklog, job.wait ? job.wait->samples : 1});
+    return lose({LossCause::kBacklog, job.samples()});
   }
   const std::size_t room =
       waiting_scale_ *

@@ -72,10 +72,6 @@ class Pipeline : public SampleSink {
     Job job;
     std::uint32_t tid = 0;
   };
-  struct Unwound {
-    Frames frames;
-    bool ready = false;
-  };
 
   TaskTableConfig connect(TaskTableConfig config);
   bool take(const RecordRef& record, Nanoseconds horizon);
@@ -84,7 +80,9 @@ class Pipeline : public SampleSink {
   void enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id);
 
   void run_jobs(bool patient);
-  bool unwind(unsigned worker, const Job& job, Frames& frames, bool patient);
+  void unwind(unsigned worker, std::span<const Job> jobs, std::span<Unwinding> unwound,
+              bool patient);
+  void count_or_hold(std::span<Job> jobs, std::span<const Unwinding> unwound);
   void hold(Job job);
   void retry(bool patient);
 
@@ -97,7 +95,7 @@ class Pipeline : public SampleSink {
 
   UnsampledLives unsampled_;
   std::vector<Job> jobs_;
-  std::vector<Unwound> unwound_;
+  std::vector<Unwinding> unwound_;
   std::vector<std::size_t> jobs_in_exec_;  // Taken before the new program was mapped.
   std::vector<Job> waiting_;
   std::size_t waiting_bytes_ = 0;

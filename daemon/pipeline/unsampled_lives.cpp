@@ -1,29 +1,35 @@
 #include "daemon/pipeline/unsampled_lives.h"
 
+#include <utility>
+
 namespace oprof {
 
 void UnsampledLives::find_in(const std::vector<RecordRef>& records) {
-  lives_.clear();
+  forget_all();
   for (const RecordRef& record : records) {
-    if (record.bytes.empty()) return lives_.clear();  // Some of the story may be missing.
+    if (record.bytes.empty()) return forget_all();  // Some of the story may be missing.
     const std::uint32_t type = header_of(record.bytes).type;
-    if (type == PERF_RECORD_SAMPLE && !lives_.empty()) {
-      lives_.erase(sampled_pid(record.bytes, record.stream->attr));
+    if (type == PERF_RECORD_SAMPLE && any_) {
+      life_of(sampled_pid(record.bytes, record.stream->attr)) = {};
     } else if (type == PERF_RECORD_FORK) {
       const LifeRecord fork = decode_life(record.bytes).value_or(LifeRecord{});
-      lives_.erase(fork.parent_pid);
-      lives_.erase(fork.pid);
-      if (fork.pid == fork.tid) lives_[fork.pid].begin = record.time;
+      life_of(fork.parent_pid) = {};
+      life_of(fork.pid) = fork.pid == fork.tid ? Life{fork.pid, record.time} : Life{};
+      any_ = true;
     } else if (type == PERF_RECORD_EXIT) {
-      const auto life = lives_.find(decode_life(record.bytes).value_or(LifeRecord{}).tid);
-      if (life != lives_.end()) life->second.end = record.time;
+      const std::uint32_t tid = decode_life(record.bytes).value_or(LifeRecord{}).tid;
+      if (life_of(tid).pid == tid) life_of(tid).end = record.time;
     }
   }
 }
 
+void UnsampledLives::forget_all() {
+  if (std::exchange(any_, false)) lives_.fill({});
+}
+
 bool UnsampledLives::covers(std::uint32_t pid, Nanoseconds time) const {
-  const auto life = lives_.find(pid);
-  return life != lives_.end() && life->second.begin <= time && time < life->second.end;
+  const Life& life = lives_[pid % lives_.size()];
+  return any_ && life.pid == pid && life.begin <= time && time < life.end;
 }
 
 }  // namespace oprof

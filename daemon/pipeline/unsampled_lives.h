@@ -1,7 +1,7 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 #include "daemon/rings/records.h"
@@ -17,7 +17,18 @@ class UnsampledLives {
   [[nodiscard]] bool covers(std::uint32_t pid, Nanoseconds time) const;
 
  private:
-  std::unordered_map<std::uint32_t, TimeRange> lives_;
+  struct Life {
+    std::uint32_t pid = 0;
+    Nanoseconds begin = 0;
+    Nanoseconds end = 0;
+  };
+
+  Life& life_of(std::uint32_t pid) { return lives_[pid % lives_.size()]; }
+  void forget_all();
+
+  // A life that loses its place to another is followed in full, which does no harm.
+  std::array<Life, 512> lives_;
+  bool any_ = false;
 };
 
 }  // namespace oprof

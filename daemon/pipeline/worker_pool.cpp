@@ -34,7 +34,7 @@ void WorkerPool::serve(unsigned worker) {
 }
 
 void WorkerPool::run(std::size_t pieces, const Work& work, const Finish& finish) {
-  const std::size_t helpers = std::min<std::size_t>(most_threads_, pieces / 2);
+  const std::size_t helpers = std::min<std::size_t>(most_threads_, pieces / 4);
   while (threads_.size() < helpers) {
     threads_.emplace_back(&WorkerPool::serve, this, static_cast<unsigned>(threads_.size() + 1));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 
 namespace oprof {
 namespace {
@@ -86,10 +87,19 @@ std::optional<Record> if_whole(const ByteReader& reader, const Record& record) {
 
 }  // namespace
 
+// They come as one sorted run for each ring, so merging neighbours takes few passes.
 void sort_by_time(std::vector<RecordRef>& records) {
   const auto earlier = [](const RecordRef& a, const RecordRef& b) { return a.time < b.time; };
-  if (!std::is_sorted(records.begin(), records.end(), earlier)) {
-    std::stable_sort(records.begin(), records.end(), earlier);
+  thread_local std::vector<RecordRef> merged;
+  while (!std::is_sorted(records.begin(), records.end(), earlier)) {
+    merged.clear();
+    for (auto first = records.begin(); first != records.end();) {
+      const auto second = std::is_sorted_until(first, records.end(), earlier);
+      const auto end = std::is_sorted_until(second, records.end(), earlier);
+      std::merge(first, second, second, end, std::back_inserter(merged), earlier);
+      first = end;
+    }
+    records.swap(merged);
   }
 }
 

@@ -35,6 +35,22 @@ Bytes RingReader::peek() {
   return stitched_;
 }
 
+// Samples with stacks are pages apart, where no hardware looks ahead, but are all of one size.
+void RingReader::pop(Bytes record) {
+  constexpr std::size_t kCacheLine = 64;
+  constexpr std::size_t kRecordsAhead = 4;
+  constexpr std::size_t kBytesBeforeStack = 4 * kCacheLine;
+  position_ += record.size();
+  const bool large = record.size() > 4 * kBytesBeforeStack;
+  const std::uint64_t coming = position_ + kRecordsAhead * record.size();
+  if (coming >= head_) return;
+  // The one before it ends in the size of its stack.
+  for (std::uint64_t at = coming - 8; at < coming + (large ? kBytesBeforeStack : record.size());
+       at += kCacheLine) {
+    __builtin_prefetch(&data_[at & (data_.size() - 1)]);
+  }
+}
+
 std::size_t RingReader::end_pass() {
   const std::size_t used =
       std::atomic_ref(control_.data_head).load(std::memory_order_relaxed) - tail_;
@@ -44,6 +60,10 @@ std::size_t RingReader::end_pass() {
     std::atomic_ref(control_.data_tail).store(tail_, std::memory_order_release);
   }
   return used;
+}
+
+bool RingReader::has_unread() const {
+  return std::atomic_ref(control_.data_head).load(std::memory_order_relaxed) != position_;
 }
 
 std::uint64_t RingReader::take_corruptions() { return std::exchange(corruptions_, 0); }

@@ -25,10 +25,11 @@ class RingReader {
   std::size_t begin_pass();
   // The next record of this pass, or an empty span. It stays valid until end_pass().
   [[nodiscard]] Bytes peek();
-  void pop(Bytes record) { position_ += record.size(); }
+  void pop(Bytes record);
   // Lets the kernel overwrite what was popped. Says how full the ring was just before.
   std::size_t end_pass();
 
+  [[nodiscard]] bool has_unread() const;
   [[nodiscard]] std::size_t capacity() const { return data_.size(); }
   // Times that a header made no sense, and the rest of the pass was given up.
   [[nodiscard]] std::uint64_t take_corruptions();

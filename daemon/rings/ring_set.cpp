@@ -161,6 +161,10 @@ void RingSet::set_enabled(bool enabled) {
   }
 }
 
+void RingSet::set_muted(bool muted) {
+  for (const auto& cpu : cpus_) ioctl(cpu->ring.fd(), PERF_EVENT_IOC_PAUSE_OUTPUT, muted ? 1 : 0);
+}
+
 // PERF_EVENT_IOC_PERIOD will not do: a timer's samples go on stating its first period, others
 // state none and need a new id to tell them by, and children keep the period that they inherited.
 bool RingSet::set_period(std::size_t channel, std::uint64_t period) {
@@ -247,6 +251,11 @@ void RingSet::end_pass() {
     if (cpu->ring.reader().end_pass() > ring_bytes_ / 2) cpu->ran_high = true;
     for (const std::uint64_t id : std::exchange(cpu->closed_ids, {})) cpu->routes.erase(id);
   }
+}
+
+bool RingSet::has_unread() const {
+  return std::ranges::any_of(cpus_,
+                             [](const auto& cpu) { return cpu->ring.reader().has_unread(); });
 }
 
 std::uint64_t RingSet::take_lost() {

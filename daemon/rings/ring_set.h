@@ -47,6 +47,8 @@ class RingSet {
   ~RingSet();
 
   void set_enabled(bool enabled);
+  // Has records dropped. Unlike set_enabled(), this interrupts no CPU.
+  void set_muted(bool muted);
   // Sets the attr's period, or its frequency. False if that cannot be done just now.
   bool set_period(std::size_t channel, std::uint64_t period);
 
@@ -54,6 +56,7 @@ class RingSet {
   // With `mark_overflow`, also a mark where a ring ran full.
   void begin_pass(Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records);
   void end_pass();
+  [[nodiscard]] bool has_unread() const;
   // Records dropped since the last call, also those that the kernel has yet to announce.
   std::uint64_t take_lost();
   std::uint64_t take_corruptions();

@@ -199,7 +199,6 @@ void TaskTable::exec(const ProcessPointer& process, std::string_view name, Nanos
   process->record.name = name;
   process->record.command_line.clear();
   mark_changed(process);
-  last_exec_ = time;
   ++exec_count_;
   if (command_lines_ && config_.procfs) unread_command_lines_.emplace_back(process, time);
 }

@@ -113,7 +113,6 @@ class TaskTable {
   [[nodiscard]] std::vector<pid_t> target_threads() const;
   [[nodiscard]] std::size_t process_count() const { return processes_.size(); }
   [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
-  [[nodiscard]] Nanoseconds last_exec() const { return last_exec_; }
   [[nodiscard]] std::uint64_t exec_count() const { return exec_count_; }
   [[nodiscard]] bool has_cgroup_ids() const { return cgroups_ && cgroups_->usable(); }
 
@@ -163,7 +162,6 @@ class TaskTable {
   WallTime clock_offset_ = 0;
   Nanoseconds linger_ = kSecond;
   bool command_lines_ = true;
-  Nanoseconds last_exec_ = 0;
   std::uint64_t exec_count_ = 0;
   std::uint64_t epoch_ = 1;
   Nanoseconds uncertain_until_ = 0;

@@ -1,5 +1,7 @@
 #include "daemon/unwind/locator.h"
 
+#include <algorithm>
+
 namespace oprof {
 
 Site Locator::not_ready() {
@@ -14,11 +16,31 @@ bool Locator::is_loaded(FileImage& image, const Mapping& mapping, Loaded needed)
   return image.has(Loaded::kNames);
 }
 
-Site Locator::in_process(std::uint64_t address, Loaded needed) {
-  if (last_mapping_ == nullptr || address < last_mapping_->start || address >= last_mapping_->end) {
-    last_mapping_ = space_.find(address);
+Site Locator::in_other_code(std::uint64_t address, Loaded needed) {
+  const Mapping* mapping = space_.find(address);
+  if (mapping == nullptr) return {};
+  const Site site = in_mapping(*mapping, address, needed);
+  if (site.rules != nullptr && !mapping->code->may_be_generated) {
+    remember_text(*mapping, address, site);
   }
-  return last_mapping_ != nullptr ? in_mapping(*last_mapping_, address, needed) : Site{};
+  return site;
+}
+
+void Locator::remember_text(const Mapping& mapping, std::uint64_t address, const Site& site) {
+  const std::uint64_t offset = address - mapping.start + mapping.file_offset;
+  const DigestSegment* segment = site.rules->segment_at(offset);
+  if (segment == nullptr) return;
+  const std::uint64_t into = offset - segment->file_offset;
+  const std::uint64_t before = std::min(into, address - mapping.start);
+  const std::uint64_t after = std::min(segment->size - into, mapping.end - address);
+  text_ = {address - before, before + after, site.frame.address - address, site.frame.image,
+           site.rules};
+}
+
+Rule Locator::generated_rule(std::uint64_t address, const Architecture& cpu) {
+  const std::optional<Rule> rule = jit_->rule_at(address, sample_.time, cpu);
+  unready_ = unready_ || !rule;
+  return rule.value_or(Rule{});
 }
 
 Site Locator::in_mapping(const Mapping& mapping, std::uint64_t address, Loaded needed) {

@@ -21,25 +21,41 @@ class Locator {
           bool may_wait)
       : services_(services), sample_(sample), space_(space), may_wait_(may_wait) {}
 
-  Site in_process(std::uint64_t address, Loaded needed);
+  Site in_process(std::uint64_t address, Loaded needed) {
+    if (address - text_.start >= text_.size) return in_other_code(address, needed);
+    return {{text_.image, address + text_.bias}, text_.rules};
+  }
+  // For the generated code that in_process() has just found a thread to be stopped in.
+  Rule generated_rule(std::uint64_t address, const Architecture& cpu);
   Frame in_kernel(std::uint64_t address);
   CodeImage* application();
   // Some answer was only a stand-in, and a later try will do better.
   [[nodiscard]] bool must_wait() const { return unready_ && may_wait_; }
 
  private:
+  // The code of a binary that the last address lay in, as the next one mostly does.
+  struct Text {
+    std::uint64_t start = 0;
+    std::uint64_t size = 0;
+    std::uint64_t bias = 0;
+    CodeImage* image = nullptr;
+    const Digest* rules = nullptr;
+  };
+
+  Site in_other_code(std::uint64_t address, Loaded needed);
+  void remember_text(const Mapping& mapping, std::uint64_t address, const Site& site);
   Site in_mapping(const Mapping& mapping, std::uint64_t address, Loaded needed);
   Site in_file(FileImage& image, const Mapping& mapping, std::uint64_t offset, Loaded needed);
   Site in_memory(const Mapping& mapping, std::uint64_t address, Loaded needed);
   bool is_loaded(FileImage& image, const Mapping& mapping, Loaded needed);
   Site not_ready();
 
+  Text text_;
   ImageServices& services_;
   const RawSample& sample_;
   const AddressSpace& space_;
   const bool may_wait_;
   bool unready_ = false;
-  const Mapping* last_mapping_ = nullptr;
   JitProcess* jit_ = nullptr;
 };
 

@@ -2,30 +2,14 @@
 
 #include <linux/perf_event.h>
 
-#include <algorithm>
-#include <bit>
 #include <vector>
 
-#include "daemon/unwind/locator.h"
-#include "daemon/unwind/step.h"
+#include "daemon/unwind/walk.h"
 #include "libop/base/files.h"
-#include "libop/base/id_index.h"
 #include "libop/base/text.h"
 
 namespace oprof {
 namespace {
-
-using Chain = std::span<const std::uint64_t>;
-
-// The addresses that follow that marker in a call chain.
-Chain chain_part(Chain chain, std::uint64_t context) {
-  const auto marker = std::ranges::find(chain, context);
-  if (marker == chain.end()) return {};
-  const auto is_marker = [](std::uint64_t entry) {
-    return entry >= static_cast<std::uint64_t>(PERF_CONTEXT_MAX);
-  };
-  return {marker + 1, std::find_if(marker + 1, chain.end(), is_marker)};
-}
 
 std::size_t longest_kernel_chain() {
   const auto setting = try_read_file("/proc/sys/kernel/perf_event_max_stack");
@@ -34,165 +18,92 @@ std::size_t longest_kernel_chain() {
 
 }  // namespace
 
-class Resolver::Walk {
+// Each frame takes a rule, and then a word of the stack that the rule points at. Neither is likely
+// to be in a cache, so a lone walk would spend most of its time waiting for memory. Here many walks
+// take each stage in turn, and ask for what their next stage will read.
+class Resolver::Lockstep {
  public:
-  explicit Walk(ImageServices& services) : services_(services) {}
+  explicit Lockstep(ImageServices& services) : services_(services) {}
 
-  bool resolve(const RawSample& sample, const AddressSpace& space, Frames& out, bool may_wait) {
-    Locator locator(services_, sample, space, may_wait);
-    Context context{sample, space, locator, out.frames};
-    out.frames.clear();
-    out.time = sample.time;
-    out.application = locator.application();
-    if (sample.stack_depth == 0) {
-      add_leaf(context);
-      out.end = StackEnd::kNotRecorded;
-    } else {
-      out.end = walk(context);
-      if (out.frames.size() > sample.stack_depth) {
-        out.frames.resize(sample.stack_depth);
-        out.end = StackEnd::kDepthLimit;
-      }
+  void resolve(std::span<Unwinding> batch, bool may_wait) {
+    walks_.clear();
+    walks_.reserve(batch.size());
+    const std::uint16_t machine = services_.workshop.settings().machine;
+    for (Unwinding& unwinding : batch) {
+      Walk& walk = walks_.emplace_back(services_, unwinding, may_wait);
+      if (walk.start(machine, longest_kernel_chain_)) going_.push_back(with_cached_rule(walk));
     }
-    return !locator.must_wait();
+    while (!going_.empty()) {
+      find_rules();
+      auto kept = going_.begin();
+      for (const Going& going : going_) {
+        if (going.walk->step()) *kept++ = with_cached_rule(*going.walk);
+      }
+      going_.erase(kept, going_.end());
+    }
   }
 
  private:
-  struct Context {
-    const RawSample& sample;
-    const AddressSpace& space;
-    Locator& locator;
-    std::vector<Frame>& frames;
-  };
   struct CachedRule {
-    std::uint64_t digest = 0;
-    std::uint64_t address = 0;
+    std::uint64_t key = 0;
     const Rule* rule = nullptr;
   };
+  struct Going {
+    Walk* walk = nullptr;
+    CachedRule* cached = nullptr;  // Null in generated code.
+    std::uint64_t key = 0;
+  };
 
-  static void add_leaf(const Context& at) {
-    at.frames.push_back(at.sample.in_kernel
-                            ? at.locator.in_kernel(at.sample.ip)
-                            : at.locator.in_process(at.sample.ip, Loaded::kNames).frame);
+  Going with_cached_rule(Walk& walk) {
+    const Site& site = walk.site();
+    if (site.rules == nullptr) return {&walk};
+    const std::uint64_t key = site.rules->rule_key(site.frame.address);
+    CachedRule* cached = &cache_[key * 0x9e3779b97f4a7c15ULL >> (64 - kCacheBits)];
+    __builtin_prefetch(cached);
+    return {&walk, cached, key};
   }
 
-  StackEnd walk(const Context& at) {
-    const RawSample& sample = at.sample;
-    if (sample.in_kernel) {
-      add_leaf(at);
-      const Chain chain = chain_part(sample.callchain, PERF_CONTEXT_KERNEL);
-      for (std::size_t index = 1; index < chain.size(); ++index) {
-        at.frames.push_back(at.locator.in_kernel(chain[index] - 1));
+  void find_rules() {
+    for (const Going& going : going_) {
+      if (going.cached != nullptr) {
+        if (going.cached->key != going.key) {
+          going.walk->site().rules->rules().prefetch_block(going.walk->site().frame.address);
+          uncached_.push_back(going);
+          continue;
+        }
+        going.walk->set_rule(*going.cached->rule);
       }
-      if (chain.size() >= longest_kernel_chain_) return StackEnd::kKernelFrames;
-      if (sample.kernel_thread) return StackEnd::kWhole;
+      going.walk->prefetch_frame();
     }
-    if (load_sampled_registers(sample, services_.workshop.settings().machine, state_)) {
-      return unwind(at);
+    for (const Going& going : uncached_) {
+      going.walk->site().rules->rules().prefetch_rows(going.walk->site().frame.address);
     }
-    return follow_user_chain(at);
+    for (const Going& going : uncached_) {
+      const Rule& rule = going.walk->site().rules->rules().find(going.walk->site().frame.address);
+      *going.cached = {going.key, &rule};
+      going.walk->set_rule(rule);
+      going.walk->prefetch_frame();
+    }
+    uncached_.clear();
   }
 
-  // The kernel's own walk of frame pointers, which is all that `perf record -g` has.
-  static StackEnd follow_user_chain(const Context& at) {
-    const Chain chain = chain_part(at.sample.callchain, PERF_CONTEXT_USER);
-    if (!at.sample.in_kernel) add_leaf(at);
-    if (chain.empty()) return StackEnd::kNoUserState;
-    for (std::size_t index = at.sample.in_kernel ? 0 : 1; index < chain.size(); ++index) {
-      const Site site = at.locator.in_process(chain[index] - (index == 0 ? 0 : 1), Loaded::kRules);
-      if (site.frame.image == nullptr) break;
-      at.frames.push_back(site.frame);
-      if (site.rules != nullptr &&
-          site.rules->rules().find(site.frame.address).kind == Rule::Kind::kOutermost) {
-        return StackEnd::kWhole;
-      }
-    }
-    return StackEnd::kNoRule;
-  }
-
-  StackEnd unwind(const Context& at) {
-    const Architecture& cpu = *state_.cpu;
-    const StackCopy stack{at.sample.stack, state_.registers.get(cpu.stack_pointer).value_or(0),
-                          cpu.word_size};
-    Site site = at.locator.in_process(state_.pc, Loaded::kRules);
-    if (!at.sample.in_kernel) {
-      // A precise event reports an instruction a little before the one that the registers are at.
-      const Frame leaf = at.locator.in_process(at.sample.ip, Loaded::kRules).frame;
-      at.frames.push_back(leaf);
-      if (site.frame.image == nullptr) return StackEnd::kNoRule;
-    } else if (site.frame.image == nullptr) {
-      return StackEnd::kNoUserState;  // During exec, the registers are the old program's.
-    } else {
-      at.frames.push_back(site.frame);
-    }
-
-    while (at.frames.size() <= at.sample.stack_depth) {
-      if (const std::optional<StackEnd> end = step(at, stack, site)) return *end;
-    }
-    return StackEnd::kDepthLimit;
-  }
-
-  // Adds the caller of `site`, and moves to it.
-  std::optional<StackEnd> step(const Context& at, const StackCopy& stack, Site& site) {
-    if (site.rules == nullptr && !site.generated) return StackEnd::kImageUnread;
-    const Rule& rule = rule_at(site);
-    const bool guess = rule.kind == Rule::Kind::kUnknown;
-    const bool returned_to = !state_.interrupted;
-    // These were returned to but made no call, so the byte before them is not theirs.
-    if (returned_to &&
-        (rule.kind == Rule::Kind::kFiberRoot || rule.kind == Rule::Kind::kSignalContext ||
-         rule.kind == Rule::Kind::kInterrupted)) {
-      ++at.frames.back().address;
-    }
-    // Go keeps a frame pointer in every frame, and zero in a goroutine's first.
-    if (returned_to && site.rules != nullptr && site.rules->facts().is_go != 0 &&
-        state_.registers.get(state_.cpu->frame_pointer) == 0U && guess) {
-      return StackEnd::kWhole;
-    }
-    const std::optional<StackEnd> end =
-        guess ? step_by_frame_pointer(stack, state_) : step_by_rule(rule, stack, state_);
-    if (end) return end;
-
-    // A signed return address has its signature in the bits that no address uses.
-    if (state_.cpu->has_link_register) {
-      state_.pc &= ~std::uint64_t{0} >> std::countl_zero(at.space.highest_address() | 1);
-    }
-    site = at.locator.in_process(state_.pc - (state_.interrupted ? 0 : 1), Loaded::kRules);
-    if (site.frame.image == nullptr) return guess ? StackEnd::kNoRule : StackEnd::kBadFrame;
-    at.frames.push_back(site.frame);
-    return std::nullopt;
-  }
-
-  const Rule& rule_at(const Site& site) {
-    static constexpr Rule kNoRule;
-    if (site.rules == nullptr) return kNoRule;
-    const std::uint64_t address = site.frame.address;
-    const std::uint64_t digest = site.rules->serial();
-    CachedRule& cached = cache_[mix_hash(address, digest) >> (64 - kCacheBits)];
-    if (cached.digest != digest || cached.address != address) {
-      cached = {digest, address, &site.rules->rules().find(address)};
-    }
-    return *cached.rule;
-  }
-
-  static constexpr unsigned kCacheBits = 13;
+  static constexpr unsigned kCacheBits = 12;
   ImageServices& services_;
   const std::size_t longest_kernel_chain_ = longest_kernel_chain();
   std::vector<CachedRule> cache_ = std::vector<CachedRule>(1 << kCacheBits);
-  FrameState state_;
+  std::vector<Walk> walks_;
+  std::vector<Going> going_;
+  std::vector<Going> uncached_;
 };
 
-Resolver::Resolver(ImageRegistry& registry) : walk_(std::make_unique<Walk>(registry.services())) {}
+Resolver::Resolver(ImageRegistry& registry)
+    : lockstep_(std::make_unique<Lockstep>(registry.services())) {}
 Resolver::Resolver(Resolver&&) noexcept = default;
 Resolver& Resolver::operator=(Resolver&&) noexcept = default;
 Resolver::~Resolver() = default;
 
-bool Resolver::resolve(const RawSample& sample, const AddressSpace& space, Frames& frames) {
-  return walk_->resolve(sample, space, frames, /*may_wait=*/true);
-}
-
-void Resolver::resolve_now(const RawSample& sample, const AddressSpace& space, Frames& frames) {
-  walk_->resolve(sample, space, frames, /*may_wait=*/false);
+void Resolver::resolve(std::span<Unwinding> batch, bool may_wait) {
+  lockstep_->resolve(batch, may_wait);
 }
 
 }  // namespace oprof

@@ -29,7 +29,18 @@ struct RawSample {
   Bytes stack;  // The valid part of the copy: dyn_size bytes.
 };
 
-// Finds a sample's frames. Make one per thread: they share images and have their own caches.
+// A sample, and what is found of it. Reuse these, to spare the allocation of their frames.
+struct Unwinding {
+  const RawSample* sample = nullptr;
+  const AddressSpace* space = nullptr;
+  Frames frames;
+  // False if an image is still being read: keep the sample and a copy of the address space, and
+  // try again after the registry's ready_fd(). To bound the memory of waiting samples, drop their
+  // `stack` bytes: they keep their names and end as kCopyEnded.
+  bool ready = false;
+};
+
+// Finds samples' frames. Make one per thread: they share images and have their own caches.
 class Resolver {
  public:
   explicit Resolver(ImageRegistry& registry);
@@ -37,16 +48,13 @@ class Resolver {
   Resolver& operator=(Resolver&&) noexcept;
   ~Resolver();
 
-  // False if an image is still being read: keep the sample and a copy of the address space, and
-  // try again after the registry's ready_fd(). It never blocks. To bound the memory of waiting
-  // samples, drop their `stack` bytes: they keep their names and end as kCopyEnded.
-  [[nodiscard]] bool resolve(const RawSample& sample, const AddressSpace& space, Frames& frames);
-  // As resolve(), but what is still being read counts as unread.
-  void resolve_now(const RawSample& sample, const AddressSpace& space, Frames& frames);
+  // Never blocks. Unless they `may_wait`, all are ready, and what is still being read counts as
+  // unread. Some dozens at once take a third of the time that they would take one by one.
+  void resolve(std::span<Unwinding> batch, bool may_wait = true);
 
  private:
-  class Walk;
-  std::unique_ptr<Walk> walk_;
+  class Lockstep;
+  std::unique_ptr<Lockstep> lockstep_;
 };
 
 }  // namespace oprof

@@ -8,9 +8,12 @@
 namespace oprof {
 namespace {
 
+constexpr std::uint64_t kX86_64Mask = 0xff01ff;
+constexpr std::size_t kX86_64Sampled = std::popcount(kX86_64Mask);
+
 #if defined(__x86_64__) || defined(__i386__)
 constexpr std::uint16_t kSampledMachine = kX86_64.machine;
-constexpr std::uint64_t kRegisterMask = sizeof(void*) == 8 ? 0xff01ff : 0x1ff;
+constexpr std::uint64_t kRegisterMask = sizeof(void*) == 8 ? kX86_64Mask : 0x1ff;
 #elif defined(__aarch64__)
 constexpr std::uint16_t kSampledMachine = kAarch64.machine;
 constexpr std::uint64_t kRegisterMask = 0x1ffffffff;
@@ -34,6 +37,17 @@ unsigned dwarf_number(const Architecture& cpu, unsigned sampled) {
   return sampled < kX86_64Numbers.size() ? kX86_64Numbers[sampled] : kUnused;
 }
 
+// The mask that we ask for ourselves, with no loop to steer.
+void load_all_of_x86_64(std::span<const std::uint64_t> sampled, FrameState& state) {
+  constexpr std::array<std::uint8_t, kX86_64Sampled> kNumbers = {0, 3, 2,  1,  4,  5,  6,  7, 16,
+                                                                 8, 9, 10, 11, 12, 13, 14, 15};
+#pragma GCC unroll 17
+  for (std::size_t index = 0; index < kNumbers.size(); ++index) {
+    state.registers.set_place(kNumbers[index], std::as_bytes(sampled.subspan(index)).data());
+  }
+  state.pc = sampled[kX86ProgramCounter];
+}
+
 const Architecture* sampled_architecture(std::uint16_t machine, std::uint64_t abi) {
   const Architecture* cpu = architecture_of(machine != 0 ? machine : kSampledMachine);
   if (cpu == nullptr || abi == PERF_SAMPLE_REGS_ABI_NONE) return nullptr;
@@ -51,6 +65,11 @@ bool load_sampled_registers(const RawSample& sample, std::uint16_t machine, Fram
   const Architecture& cpu = *state.cpu;
   state.registers.forget_all();
   state.interrupted = true;
+  if (&cpu == &kX86_64 && sample.register_mask == kX86_64Mask &&
+      sample.registers.size() == kX86_64Sampled) {
+    load_all_of_x86_64(sample.registers, state);
+    return true;
+  }
   bool has_pc = false;
   std::uint64_t mask = sample.register_mask;
   for (std::uint64_t value : sample.registers) {

@@ -10,10 +10,10 @@ namespace oprof {
 // Where a thread is, in one of its frames.
 struct FrameState {
   const Architecture* cpu = nullptr;
-  Registers registers;
   std::uint64_t pc = 0;
   // It was stopped at `pc`. Else `pc` is a return address, and the call lies before it.
   bool interrupted = true;
+  Registers registers;
 };
 
 // False if the sample has no registers that we know. `machine` is 0 for our own.

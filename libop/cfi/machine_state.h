@@ -16,18 +16,35 @@ class Registers {
  public:
   [[nodiscard]] std::optional<std::uint64_t> get(unsigned reg) const {
     if (reg >= kRegisterCount || (known_ >> reg & 1) == 0) return std::nullopt;
-    return values_[reg];
+    if ((in_memory_ >> reg & 1) == 0) return slots_[reg].value;
+    std::uint64_t value = 0;
+    std::memcpy(&value, slots_[reg].place, sizeof value);
+    return value;
   }
   void set(unsigned reg, std::optional<std::uint64_t> value) {
     if (!value) return;
-    values_[reg] = *value;
+    slots_[reg].value = *value;
     known_ |= 1U << reg;
+    in_memory_ &= ~(1U << reg);
+  }
+  // It is the 64-bit word there. Most are never asked for, and reading one may miss every cache.
+  void set_place(unsigned reg, const std::byte* place) {
+    slots_[reg].place = place;
+    known_ |= 1U << reg;
+    in_memory_ |= 1U << reg;
   }
   void forget_all() { known_ = 0; }
+  void forget_all_but(unsigned first, unsigned second) { known_ &= 1U << first | 1U << second; }
 
  private:
-  std::array<std::uint64_t, kRegisterCount> values_{};
+  union Slot {
+    std::uint64_t value;
+    const std::byte* place;
+  };
+
   std::uint32_t known_ = 0;
+  std::uint32_t in_memory_ = 0;
+  std::array<Slot, kRegisterCount> slots_;
 };
 
 // The bytes from the sampled stack pointer upwards.
@@ -41,6 +58,14 @@ struct StackCopy {
     if (offset > bytes.size() || bytes.size() - offset < word_size) return std::nullopt;
     if (word_size == 4) return load<std::uint32_t>(offset);
     return load<std::uint64_t>(offset);
+  }
+  // Null unless a 64-bit word there is in the copy.
+  [[nodiscard]] const std::byte* place_of(std::uint64_t at) const {
+    const std::uint64_t offset = at - address;
+    return offset < bytes.size() && bytes.size() - offset >= 8 ? &bytes[offset] : nullptr;
+  }
+  void prefetch(std::uint64_t at) const {
+    if (at - address < bytes.size()) __builtin_prefetch(&bytes[at - address]);
   }
 
  private:

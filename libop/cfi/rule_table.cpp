@@ -25,23 +25,40 @@ std::uint64_t hash_rule(const Rule& rule) {
 const Rule& RuleTable::find(std::uint64_t address) const {
   const std::uint64_t offset = address - base;
   if (offset > kTableSpan) return kUnknownRule;
-  const auto after = std::ranges::upper_bound(rows, offset, {}, &PackedRow::offset);
-  if (after == rows.begin() || after[-1].rule >= rules.size()) return kUnknownRule;
-  return rules[after[-1].rule];
+  std::size_t after = rows_before(block_of(address));
+  const std::size_t end = std::min(rows_before(block_of(address) + 1), after + kInBlock + 1);
+  for (std::size_t row = after; row < end; ++row) {
+    after += (rows[row] & kInBlock) <= (offset & kInBlock) ? 1 : 0;
+  }
+  if (after == 0 || rows[after - 1] >> kBlockBits >= rules.size()) return kUnknownRule;
+  return rules[rows[after - 1] >> kBlockBits];
 }
 
-RuleTableBuilder::RuleTableBuilder(std::uint64_t base) : base_(base) {}
+RuleTableBuilder::RuleTableBuilder(std::uint64_t base, std::size_t code_bytes) : base_(base) {
+  // Room that stays unused costs no page, while growing would fault each in twice.
+  blocks_.reserve((code_bytes >> RuleTable::kBlockBits) * 2);
+  rows_.reserve(code_bytes / 8);
+}
 
 void RuleTableBuilder::add(std::uint64_t address, const Rule& rule) {
-  if (address - base_ > kTableSpan) return;
-  const auto offset = static_cast<std::uint32_t>(address - base_);
+  const std::uint64_t offset = address - base_;
+  if (offset > kTableSpan || rules_.size() >> (32 - RuleTable::kBlockBits) != 0) return;
   const auto fresh = static_cast<std::uint32_t>(rules_.size());
   const std::uint32_t id = index_.find_or_add(hash_rule(rule), fresh, [&](std::uint32_t known) {
     return std::memcmp(&rules_[known], &rule, sizeof rule) == 0;
   });
   if (id == fresh) rules_.push_back(rule);
-  while (!rows_.empty() && rows_.back().offset >= offset) rows_.pop_back();
-  if (rows_.empty() || rows_.back().rule != id) rows_.push_back({offset, id});
+
+  const std::size_t block = offset >> RuleTable::kBlockBits;
+  const auto in_block = static_cast<std::uint32_t>(offset & RuleTable::kInBlock);
+  if (block + 1 < blocks_.size()) rows_.resize(blocks_[block + 1]);
+  blocks_.resize(block + 1, static_cast<std::uint32_t>(rows_.size()));
+  while (rows_.size() > blocks_[block] && (rows_.back() & RuleTable::kInBlock) >= in_block) {
+    rows_.pop_back();
+  }
+  if (rows_.empty() || rows_.back() >> RuleTable::kBlockBits != id) {
+    rows_.push_back(id << RuleTable::kBlockBits | in_block);
+  }
 }
 
 }  // namespace oprof

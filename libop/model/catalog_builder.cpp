@@ -67,17 +67,6 @@ LabelId CatalogBuilder::label(const Label& label) {
   return labels_.intern(catalog_.labels, label, mix_hash(label.subject, label.peer));
 }
 
-LocationId CatalogBuilder::location_to_name(ImageId image, std::uint64_t address) {
-  const auto fresh = static_cast<LocationId>(catalog_.locations.size());
-  const LocationId id =
-      locations_.find_or_add(mix_hash(address, image), fresh, [&](LocationId known) {
-        const Location& other = catalog_.locations[known];
-        return other.image == image && other.address == address;
-      });
-  if (id == fresh) catalog_.locations.push_back({image, kNoSymbol, address});
-  return id;
-}
-
 EventId CatalogCopier::event(EventId id) {
   return copy_once(events_, from_.events.size(), id, [&] { return to_.event(from_.events[id]); });
 }

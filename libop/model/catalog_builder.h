@@ -27,10 +27,6 @@ class CatalogBuilder {
     return stacks_.intern(catalog_.stacks, {parent, location}, mix_hash(parent, location));
   }
 
-  // For naming in batches: finds the address whatever its symbol, or adds it with none.
-  // name() may also come after a commit, until the segment is sealed.
-  LocationId location_to_name(ImageId image, std::uint64_t address);
-  void name(LocationId location, SymbolId symbol) { catalog_.locations[location].symbol = symbol; }
   // For facts that are learnt late. The next commit stores them.
   Image& edit_image(ImageId image) { return catalog_.images[image]; }
 

@@ -130,6 +130,8 @@ class CountTable {
 
   TaskId task(const Task& task);
   void add(const Count& count);
+  // Later counts get rows of their own, even where they agree with one so far.
+  void close_counts() { count_index_.clear(); }
   // Call after emptying the two vectors, to fill them again.
   void restart();
 

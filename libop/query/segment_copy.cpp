@@ -58,7 +58,7 @@ std::optional<SegmentFile> copy_segment(const Selection& selection, const Segmen
       for (const Count& count : source.counts) {
         if (step_at(entry.outline, count.time).overlaps(part)) copier.add(count);
       }
-      writer->append_counts(names.catalog(), copy);
+      writer->append_counts(names.catalog().events, copy);
     }
   }
   if (!writer) return std::nullopt;

@@ -25,36 +25,33 @@ enum StackColumn { kParentDistance, kCallSite, kStackColumns };
 
 }  // namespace
 
-std::string pack_names(const Catalog& catalog, const CatalogSize& stored,
-                       const std::vector<SymbolId>& stored_symbols) {
+std::string pack_names(const CatalogGrowth& growth,
+                       const std::vector<std::uint64_t>& symbol_starts) {
   std::vector<ColumnWriter> out(kNameColumns);
-  for (const std::string& text : std::span(catalog.strings).subspan(stored.strings)) {
-    out[kString].text(text);
-  }
-  for (const Label& label : std::span(catalog.labels).subspan(stored.labels)) {
+  for (const std::string& text : growth.strings) out[kString].text(text);
+  for (const Label& label : growth.labels) {
     out[kLabelField].number(label.subject);
     out[kLabelField].number(label.peer);
     out[kLabelField].number(label.failed ? 1 : 0);
   }
-  for (const Symbol& symbol : std::span(catalog.symbols).subspan(stored.symbols)) {
+  for (const Symbol& symbol : growth.symbols) {
     out[kSymbolImage].number(symbol.image);
     out[kSymbolStart].delta(symbol.start);
     out[kSymbolSize].number(symbol.size);
     out[kSymbolName].text(symbol.name);
   }
-  for (const Location& location : std::span(catalog.locations).subspan(stored.locations)) {
+  for (const Location& location : growth.locations) {
     out[kLocationSymbol].number(location.symbol);
     if (location.symbol == kNoSymbol) {
       out[kUnnamedImage].number(location.image);
       out[kUnnamedAddress].delta(location.address);
     } else {
-      out[kLocationOffset].number(location.address - catalog.symbols[location.symbol].start);
+      out[kLocationOffset].number(location.address - symbol_starts[location.symbol]);
     }
   }
-  for (std::size_t id = 0; id < stored_symbols.size(); ++id) {
-    if (catalog.locations[id].symbol == stored_symbols[id]) continue;
-    out[kRenamedLocation].delta(id);
-    out[kRenamedSymbol].number(catalog.locations[id].symbol);
+  for (const LateName& name : growth.late_names) {
+    out[kRenamedLocation].delta(name.location);
+    out[kRenamedSymbol].number(name.symbol);
   }
   return pack_chunk(out);
 }
@@ -88,11 +85,12 @@ void unpack_names(Bytes packed, Catalog& catalog) {
   }
 }
 
-std::string pack_stacks(const Catalog& catalog, const CatalogSize& stored) {
+std::string pack_stacks(const CatalogGrowth& growth, const CatalogSize& stored) {
   std::vector<ColumnWriter> out(kStackColumns);
-  for (std::size_t id = stored.stacks; id < catalog.stacks.size(); ++id) {
-    out[kParentDistance].number(id - catalog.stacks[id].parent);
-    out[kCallSite].number(catalog.stacks[id].location);
+  std::size_t id = stored.stacks;
+  for (const StackNode& node : growth.stacks) {
+    out[kParentDistance].number(id++ - node.parent);
+    out[kCallSite].number(node.location);
   }
   return pack_chunk(out);
 }

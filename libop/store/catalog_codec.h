@@ -4,28 +4,14 @@
 #include <string>
 
 #include "libop/base/byte_reader.h"
-#include "libop/model/catalog.h"
+#include "libop/model/catalog_growth.h"
 
 namespace oprof {
 
-struct CatalogSize {
-  std::size_t strings = 0;
-  std::size_t labels = 0;
-  std::size_t symbols = 0;
-  std::size_t locations = 0;
-  std::size_t stacks = 0;
-
-  static CatalogSize of(const Catalog& catalog) {
-    return {catalog.strings.size(), catalog.labels.size(), catalog.symbols.size(),
-            catalog.locations.size(), catalog.stacks.size()};
-  }
-};
-
-// Strings, labels, symbols and locations. `stored_symbols` has each stored location's symbol, so
-// that one which was named since is stored again: a JVM writes its map only as it exits.
-std::string pack_names(const Catalog& catalog, const CatalogSize& stored,
-                       const std::vector<SymbolId>& stored_symbols);
-std::string pack_stacks(const Catalog& catalog, const CatalogSize& stored);
+// Strings, labels, symbols and locations. `symbol_starts` has every symbol's, the new ones too.
+std::string pack_names(const CatalogGrowth& growth,
+                       const std::vector<std::uint64_t>& symbol_starts);
+std::string pack_stacks(const CatalogGrowth& growth, const CatalogSize& stored);
 
 // These append, and throw BadChunk rather than leave an id that is out of range.
 void unpack_names(Bytes packed, Catalog& catalog);

@@ -29,6 +29,8 @@ std::string pack_chunk(const std::vector<ColumnWriter>& columns) {
   const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
                                                                         ZSTD_freeCCtx);
   if (!context) throw std::bad_alloc();
+  // Columns of numbers have few repeats to search for: the gain is in coding their bytes.
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   ZSTD_CCtx_setPledgedSrcSize(context.get(), total);
   std::string packed(ZSTD_compressBound(total) + 16 * columns.size(), '\0');

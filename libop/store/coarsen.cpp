@@ -120,7 +120,7 @@ class Merger {
       table_.add(count);
       add_to_summary(count);
     }
-    writer_->append_counts(names_.catalog(), minute_);
+    writer_->append_counts(names_.catalog().events, minute_);
     minute_ = {};
     table_.restart();
   }

@@ -83,29 +83,36 @@ std::unique_ptr<SegmentWriter> SegmentWriter::draft(const std::string& directory
   return writer;
 }
 
-void SegmentWriter::append(const Catalog& catalog, const Slice& slice, bool durable) {
+void SegmentWriter::append(const CatalogGrowth& growth, const Slice& slice, bool durable) {
   database_->execute(durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
   try {
     database_->execute("BEGIN IMMEDIATE");
-    insert_catalog(catalog);
-    append_counts(catalog, slice);
+    insert_catalog(growth);
+    append_counts(growth.events, slice);
     database_->execute("COMMIT");
   } catch (...) {
     database_->roll_back();
     throw;
   }
-  stored_ = CatalogSize::of(catalog);
-  stored_events_ = catalog.events;
-  stored_images_ = catalog.images;
-  stored_symbols_.resize(catalog.locations.size());
-  std::transform(catalog.locations.begin(), catalog.locations.end(), stored_symbols_.begin(),
-                 [](const Location& location) { return location.symbol; });
+  stored_ = growth.added_to(stored_);
+  stored_events_ = growth.events;
+  stored_images_ = growth.images;
 }
 
-void SegmentWriter::append_counts(const Catalog& catalog, const Slice& slice) {
+void SegmentWriter::inherit_catalog(const SegmentWriter& other) {
+  database_->execute("BEGIN IMMEDIATE");
+  insert_catalog({.events = other.stored_events_, .images = other.stored_images_});
+  Statement select(*other.database_, "SELECT names, stacks FROM catalog ORDER BY id");
+  for (Bytes names, stacks; select.step(); insert_chunks(names, stacks)) select.read(names, stacks);
+  database_->execute("COMMIT");
+  stored_ = other.stored_;
+  symbol_starts_ = other.symbol_starts_;
+}
+
+void SegmentWriter::append_counts(const std::vector<Event>& events, const Slice& slice) {
   std::uint64_t samples = 0;
   for (const Count& count : slice.counts) {
-    if (!catalog.events.at(count.event).measures_waiting()) samples += count.samples;
+    if (!events.at(count.event).measures_waiting()) samples += count.samples;
   }
   const TimeRange range = range_holding_counts(slice);
   Statement(*database_, "INSERT INTO slices VALUES(NULL,?,?,?,?,?,?)")
@@ -120,7 +127,7 @@ void SegmentWriter::set_summary(const Slice& summary) { insert_counts(0, summary
 
 SegmentFile SegmentWriter::publish(const Catalog& catalog, Stage stage,
                                    const std::vector<std::string>& replaced) {
-  insert_catalog(catalog);
+  insert_catalog(CatalogGrowth::of(catalog));
   for (const std::string& id : replaced) {
     Statement(*database_, "INSERT INTO replaces VALUES(?)").with(id).step();
   }
@@ -132,17 +139,20 @@ SegmentFile SegmentWriter::publish(const Catalog& catalog, Stage stage,
   return file_;
 }
 
-void SegmentWriter::insert_catalog(const Catalog& catalog) {
-  put_changed_rows(*database_, "events", catalog.events, stored_events_,
+void SegmentWriter::insert_catalog(const CatalogGrowth& growth) {
+  put_changed_rows(*database_, "events", growth.events, stored_events_,
                    [](const Event& event) { return event_fields(event); });
-  put_changed_rows(*database_, "images", catalog.images, stored_images_,
+  put_changed_rows(*database_, "images", growth.images, stored_images_,
                    [](const Image& image) { return image_fields(image); });
-  const std::string names = pack_names(catalog, stored_, stored_symbols_);
-  const std::string stacks = pack_stacks(catalog, stored_);
+  symbol_starts_.resize(stored_.symbols);  // A commit that failed has left its own.
+  for (const Symbol& symbol : growth.symbols) symbol_starts_.push_back(symbol.start);
+  insert_chunks(bytes_of(pack_names(growth, symbol_starts_)),
+                bytes_of(pack_stacks(growth, stored_)));
+}
+
+void SegmentWriter::insert_chunks(Bytes names, Bytes stacks) {
   if (names.empty() && stacks.empty()) return;
-  Statement(*database_, "INSERT INTO catalog VALUES(NULL,?,?)")
-      .with(bytes_of(names), bytes_of(stacks))
-      .step();
+  Statement(*database_, "INSERT INTO catalog VALUES(NULL,?,?)").with(names, stacks).step();
 }
 
 void SegmentWriter::insert_counts(std::int64_t slice_id, const Slice& slice) {

@@ -24,11 +24,13 @@ class SegmentWriter {
                                               const std::string& purpose);
 
   // All or nothing.
-  void append(const Catalog& catalog, const Slice& slice, bool durable);
+  void append(const CatalogGrowth& growth, const Slice& slice, bool durable);
+  // Starts with the catalog of another, which can be read for as long as it is open.
+  void inherit_catalog(const SegmentWriter& other);
 
   // For a draft: its slices are stored at once, and the catalog in one piece by publish(), which
   // packs it smaller. `summary` is the sum of all slices without time, threads, CPUs or stacks.
-  void append_counts(const Catalog& catalog, const Slice& slice);
+  void append_counts(const std::vector<Event>& events, const Slice& slice);
   void set_summary(const Slice& summary);
   // Readers ignore the segments whose ids are in `replaced` from then on.
   SegmentFile publish(const Catalog& catalog, Stage stage,
@@ -36,10 +38,10 @@ class SegmentWriter {
 
   [[nodiscard]] const SegmentFile& file() const { return file_; }
   [[nodiscard]] TimeRange range() const { return range_; }
-  [[nodiscard]] const CatalogSize& stored_size() const { return stored_; }
 
  private:
-  void insert_catalog(const Catalog& catalog);
+  void insert_catalog(const CatalogGrowth& growth);
+  void insert_chunks(Bytes names, Bytes stacks);
   void insert_counts(std::int64_t slice_id, const Slice& slice);
 
   std::optional<DraftFile> draft_;
@@ -47,8 +49,8 @@ class SegmentWriter {
   std::optional<Database> database_;
   std::vector<Event> stored_events_;
   std::vector<Image> stored_images_;
-  std::vector<SymbolId> stored_symbols_;  // By location.
-  CatalogSize stored_ = CatalogSize::of(Catalog{});
+  std::vector<std::uint64_t> symbol_starts_;
+  CatalogSize stored_ = CatalogSize::of();
   TimeRange range_;
 };
 

@@ -8,7 +8,7 @@ namespace oprof {
 namespace {
 
 constexpr Nanoseconds kLongestSegment = 10 * kMinute;
-// Each is just short of where its index would double. Together they hold the catalog to 10 MiB.
+// Each is just short of where a reader's index would double. Together they come to 10 MiB.
 constexpr std::size_t kMostStackNodes = 350'000;
 constexpr std::size_t kMostLocations = 180'000;
 constexpr std::size_t kMostOtherRows = 45'000;
@@ -45,33 +45,33 @@ SessionWriter::~SessionWriter() {
   }
 }
 
-void SessionWriter::commit(const Catalog& catalog, const Slice& slice, bool durable) {
-  // Someone may have removed the profile by hand. A new segment stores the whole catalog again.
-  if (segment_ && !path_exists(segment_->file().path)) segment_.reset();
-  if (!segment_) {
+void SessionWriter::commit(CatalogGrowth growth, const Slice& slice, bool durable) {
+  catalog_size_ = growth.added_to(catalog_size_);
+  unstored_.append(std::move(growth));
+  // Someone may have removed the profile by hand.
+  if (!segment_ || !path_exists(segment_->file().path)) {
     make_profile_directory(directory_);
-    segment_ = SegmentWriter::live(directory_, recording_, slice.range.begin);
+    auto next = SegmentWriter::live(directory_, recording_, slice.range.begin);
+    if (segment_) next->inherit_catalog(*segment_);
+    segment_ = std::move(next);
   }
-  segment_->append(catalog, slice, durable);
+  segment_->append(unstored_, slice, durable);
+  unstored_ = {};
 }
 
 bool SessionWriter::segment_is_full() const {
-  if (!segment_) return false;
-  const CatalogSize& size = segment_->stored_size();
-  return segment_->range().length() >= kLongestSegment || size.stacks >= kMostStackNodes ||
-         size.locations >= kMostLocations || size.symbols + size.strings >= kMostOtherRows;
+  const CatalogSize& size = catalog_size_;
+  return (segment_ && segment_->range().length() >= kLongestSegment) ||
+         size.stacks >= kMostStackNodes || size.locations >= kMostLocations ||
+         size.symbols + size.strings >= kMostOtherRows;
 }
 
 void SessionWriter::seal() {
+  unstored_ = {};
+  catalog_size_ = CatalogSize::of();
   if (!segment_) return;
   segment_.reset();
   seal_live_segments(directory_);
-}
-
-void SessionWriter::set_separation(Separation separation) {
-  if (separation == recording_.separation) return;
-  seal();
-  recording_.separation = separation;
 }
 
 }  // namespace oprof

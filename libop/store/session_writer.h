@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "libop/model/catalog_growth.h"
 #include "libop/model/slice.h"
 #include "libop/store/recording.h"
 
@@ -14,9 +15,10 @@ class SegmentWriter;
 // SQLite file for a stretch of time. Files get their read permissions and their group from the
 // profile's directory. Use from one thread at a time, and one writer per profile.
 //
-//   CatalogBuilder names;
+//   CatalogStream names;
 //   for (;;) {
-//     writer.commit(names.catalog(), next_slice(names));
+//     const Slice slice = next_slice(names);
+//     writer.commit(names.take_growth(), slice);
 //     if (writer.segment_is_full()) { writer.seal(); names = {}; }
 //   }
 class SessionWriter {
@@ -26,24 +28,30 @@ class SessionWriter {
   ~SessionWriter();  // Seals, if it can.
 
   // Stores the slice and what the catalog has gained, all or nothing. On failure (a full disk) it
-  // throws, and may be called again with the same or another slice. Between seals, `catalog` must
-  // be the same one, only grown. A `durable` commit also survives a power cut once it returns.
-  void commit(const Catalog& catalog, const Slice& slice, bool durable = true);
+  // throws, and keeps the growth for the next commit. A `durable` commit also survives a power cut
+  // once it returns.
+  void commit(CatalogGrowth growth, const Slice& slice, bool durable = true);
+  // Between seals, `catalog` must be the same one, only grown.
+  void commit(const Catalog& catalog, const Slice& slice, bool durable = true) {
+    commit(CatalogGrowth::of(catalog, catalog_size_), slice, durable);
+  }
 
-  // The segment is old enough, or its catalog large enough, that a new one should start. This is
-  // what keeps the writer's memory from growing with its age.
+  // The segment is old enough, or its catalog large enough, that a new one should start. This
+  // bounds what a report must decode for a short stretch of time.
   [[nodiscard]] bool segment_is_full() const;
 
-  // Ends the segment, if one is open. The next commit starts another, with any catalog, and
+  // Ends the segment, if one is open. The next commit starts another, with a new catalog, and
   // creates the directory again if it has been saved under another name or erased since.
   void seal();
-  // Seals if it differs from the present one, so the catalog may be kept or replaced.
-  void set_separation(Separation separation);
+  // For the segments that start from now on.
+  void set_separation(Separation separation) { recording_.separation = separation; }
 
  private:
   std::string directory_;
   Recording recording_;
   std::unique_ptr<SegmentWriter> segment_;
+  CatalogGrowth unstored_;
+  CatalogSize catalog_size_ = CatalogSize::of();  // With `unstored_`.
 };
 
 }  // namespace oprof

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "libop/store/chunk.h"
 
@@ -91,6 +92,51 @@ void unpack_tasks(UnpackedChunk& in, const Catalog& catalog, std::vector<Task>& 
   }
 }
 
+struct OrderedCount {
+  std::uint32_t group = 0;
+  std::uint64_t place = 0;
+  const Count* count = nullptr;
+};
+
+// By group, and within each by leaf and callers. Groups are far fewer than counts, so they are
+// sorted apart and the counts dealt out to them.
+std::vector<OrderedCount> in_stored_order(const std::vector<Count>& counts,
+                                          const std::vector<TaskId>& task_ids) {
+  using Group = std::tuple<EventId, TaskId, WallTime, std::uint32_t, LabelId>;
+  std::vector<Group> groups;
+  std::vector<std::uint32_t> group_of;
+  group_of.reserve(counts.size());
+  IdIndex index;
+  for (const Count& count : counts) {
+    const WallTime tick = count.time / kTick;
+    const std::uint64_t hash =
+        mix_hash(mix_hash(mix_hash(tick, count.task), count.cpu) + count.event, count.label);
+    group_of.push_back(index.intern(
+        groups, Group{count.event, task_ids[count.task], tick, count.cpu, count.label}, hash));
+  }
+  std::vector<std::uint32_t> sorted(groups.size());
+  std::iota(sorted.begin(), sorted.end(), 0);
+  std::ranges::sort(sorted,
+                    [&](std::uint32_t a, std::uint32_t b) { return groups[a] < groups[b]; });
+
+  std::vector<std::size_t> next(groups.size());
+  for (const std::uint32_t group : group_of) ++next[group];
+  std::size_t start = 0;
+  for (const std::uint32_t group : sorted) start += std::exchange(next[group], start);
+  std::vector<OrderedCount> order(counts.size());
+  for (std::size_t at = 0; at < counts.size(); ++at) {
+    const Count& count = counts[at];
+    order[next[group_of[at]]++] = {group_of[at], std::uint64_t{count.leaf} << 32 | count.callers,
+                                   &count};
+  }
+  auto first = order.begin();
+  for (const std::uint32_t group : sorted) {
+    const auto last = order.begin() + static_cast<std::ptrdiff_t>(next[group]);
+    std::ranges::sort(std::exchange(first, last), last, {}, &OrderedCount::place);
+  }
+  return order;
+}
+
 // A weight is stored as its distance from what the previous count's period predicts.
 class PeriodGuess {
  public:
@@ -131,19 +177,9 @@ void unpack_facts(Bytes packed, Slice& slice) {
 PackedCounts pack_counts(const Slice& slice) {
   std::vector<ColumnWriter> out(kCountColumns);
   const std::vector<TaskId> task_ids = pack_tasks(slice, out);
-  const auto group_of = [&](const Count* count) {
-    return std::tuple(count->event, task_ids[count->task], count->time / kTick, count->cpu,
-                      count->label);
-  };
-  std::vector<const Count*> order(slice.counts.size());
-  std::iota(order.begin(), order.end(), slice.counts.data());
-  std::sort(order.begin(), order.end(), [&](const Count* a, const Count* b) {
-    const auto by_group = group_of(a) <=> group_of(b);
-    return by_group != 0 ? by_group < 0
-                         : std::tie(a->leaf, a->callers) < std::tie(b->leaf, b->callers);
-  });
+  const std::vector<OrderedCount> order = in_stored_order(slice.counts, task_ids);
   const auto any = [&](auto field) {
-    return std::any_of(order.begin(), order.end(), [&](const Count* c) { return c->*field != 0; });
+    return std::ranges::any_of(slice.counts, [&](const Count& c) { return c.*field != 0; });
   };
   const bool has_callers = any(&Count::callers);
   const bool has_longest = any(&Count::longest);
@@ -151,18 +187,19 @@ PackedCounts pack_counts(const Slice& slice) {
   std::vector<ColumnWriter> callers(1);
   PeriodGuess guess;
   for (auto first = order.begin(), last = first; first != order.end(); first = last) {
-    const auto group = group_of(*first);
-    last = std::find_if(first, order.end(), [&](const Count* c) { return group_of(c) != group; });
-    out[kGroupEvent].number((*first)->event);
-    out[kGroupTask].delta(task_ids[(*first)->task]);
-    out[kGroupTick].delta((*first)->time / kTick);
-    out[kGroupCpu].number(std::uint32_t{(*first)->cpu + 1});
-    out[kGroupLabel].number((*first)->label);
+    last = std::find_if(first, order.end(),
+                        [&](const OrderedCount& other) { return other.group != first->group; });
+    const Count& head = *first->count;
+    out[kGroupEvent].number(head.event);
+    out[kGroupTask].delta(task_ids[head.task]);
+    out[kGroupTick].delta(head.time / kTick);
+    out[kGroupCpu].number(std::uint32_t{head.cpu + 1});
+    out[kGroupLabel].number(head.label);
     out[kGroupSize].number(last - first);
-    out[kFirstLeaf].number((*first)->leaf);
+    out[kFirstLeaf].number(head.leaf);
     for (auto at = first; at != last; ++at) {
-      const Count& count = **at;
-      if (at != first) out[kLeafStep].number(count.leaf - at[-1]->leaf);
+      const Count& count = *at->count;
+      if (at != first) out[kLeafStep].number(count.leaf - at[-1].count->leaf);
       out[kSamples].number(count.samples);
       out[kWeightSurprise].difference(count.weight, guess.weight_of(count.samples));
       guess.learn(count);

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <array>
+
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -49,19 +51,23 @@ void Observer::map_as_in_proc(pid_t pid) {
 }
 
 Frames Observer::resolve(const RawSample& sample) {
-  Frames frames;
-  while (!resolver.resolve(sample, space, frames)) {
+  Unwinding unwinding{&sample, &space};
+  for (resolver.resolve({&unwinding, 1}); !unwinding.ready; resolver.resolve({&unwinding, 1})) {
     pollfd ready{registry.ready_fd(), POLLIN, 0};
     poll(&ready, 1, 100);
     registry.clear_ready();
     registry.dispatch();
   }
-  return frames;
+  return unwinding.frames;
 }
 
 Location Observer::locate(std::uint64_t address) {
-  const LocationId leaf = registry.intern(resolve({.ip = address}), names).leaf;
-  return names.catalog().locations[leaf];
+  const Frames frames = resolve({.ip = address});
+  InternedSample interned;
+  registry.intern(std::array{&frames}, stream, {&interned, 1});
+  registry.prepare_commit(stream);
+  names.append(stream.take_growth());
+  return names.locations[interned.leaf];
 }
 
 }  // namespace oprof::test

@@ -20,16 +20,17 @@ class Observer {
   // The catalog's entry for the instruction at that address.
   Location locate(std::uint64_t address);
   [[nodiscard]] const Image& image_of(const Location& location) const {
-    return names.catalog().images[location.image];
+    return names.images[location.image];
   }
   [[nodiscard]] std::string name_of(const Location& location) const {
-    return names.catalog().symbols[location.symbol].name;
+    return names.symbols[location.symbol].name;
   }
 
   ImageRegistry registry;
   Resolver resolver{registry};
   AddressSpace space;
-  CatalogBuilder names;
+  CatalogStream stream;
+  CatalogGrowth names = CatalogGrowth::of({}, {});  // From its first rows on.
 };
 
 }  // namespace oprof::test

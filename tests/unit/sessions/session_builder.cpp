@@ -40,7 +40,10 @@ void SessionBuilder::add(const Hits& hits) {
 
 void SessionBuilder::commit(Nanoseconds from, Nanoseconds to) {
   slice.range = {kNoon + from, kNoon + to};
-  writer_.commit(names.catalog(), slice, false);
+  CatalogGrowth growth = CatalogGrowth::of(names.catalog(), committed_);
+  committed_ = growth.added_to(committed_);
+  growth.late_names = std::exchange(late_names, {});
+  writer_.commit(std::move(growth), slice, false);
   slice = {};
   table_.restart();
 }
@@ -48,6 +51,7 @@ void SessionBuilder::commit(Nanoseconds from, Nanoseconds to) {
 void SessionBuilder::seal() {
   writer_.seal();
   names = {};
+  committed_ = CatalogSize::of();
 }
 
 Profile load(const std::string& directory, const std::string& words, const Detail& detail) {

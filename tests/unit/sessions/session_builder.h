@@ -40,10 +40,12 @@ class SessionBuilder {
   void seal();
 
   CatalogBuilder names;
+  std::vector<LateName> late_names;  // For the next commit.
   Slice slice;
 
  private:
   SessionWriter writer_;
+  CatalogSize committed_ = CatalogSize::of();
   CountTable table_{slice.tasks, slice.counts};
 };
 

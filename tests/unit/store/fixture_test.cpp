@@ -74,7 +74,7 @@ TEST_CASE("make the fixture of the present format", "[.make-fixture]") {
     builder.slice.idle_time = 3 * kSecond;
     builder.commit(at, at + kSecond);
     const Location leaf = builder.names.catalog().locations.at(2);
-    builder.names.name(2, builder.names.symbol(leaf.image, leaf.address, 4, "work"));
+    builder.late_names = {{2, builder.names.symbol(leaf.image, leaf.address, 4, "work")}};
     builder.commit(at + kSecond, at + 2 * kSecond);
   }
   const std::string fixture = source_path(fmt::format("tests/fixtures/format-{}", kFormatVersion));

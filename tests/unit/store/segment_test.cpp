@@ -49,9 +49,26 @@ TEST_CASE("a location that is named after its commit has the name in reports") {
   builder.add({.stack = {"early"}});
   builder.commit(0, kSecond);
   const Location location = builder.names.catalog().locations.back();
-  builder.names.name(1, builder.names.symbol(location.image, location.address, 4, "late"));
+  builder.late_names = {{1, builder.names.symbol(location.image, location.address, 4, "late")}};
   builder.commit(kSecond, 2 * kSecond);
   CHECK(by_function(load(session.path())).begin()->first == "late");
+}
+
+TEST_CASE("after a profile is removed by hand, later samples still have their names and callers") {
+  const TempDir session;
+  SessionBuilder builder(session.path());
+  builder.add({.stack = {"main", "old"}});
+  builder.commit(0, kSecond);
+  remove_tree(session / "samples/current");
+  builder.add({.at = kSecond, .stack = {"main", "old"}, .samples = 2});
+  builder.add({.at = kSecond, .stack = {"main", "new"}, .samples = 3});
+  builder.commit(kSecond, 2 * kSecond);
+  const Profile profile = load(session.path(), "", Detail::everything());
+  CHECK(by_function(profile) == std::map<std::string, std::uint64_t>{{"old", 2}, {"new", 3}});
+  for (const Count& count : profile.counts) {
+    const Location& caller = profile.locations[profile.stacks[count.callers].location];
+    CHECK(profile.symbols[caller.symbol].name == "main");
+  }
 }
 
 TEST_CASE("what a killed writer committed is there, and the next writer seals it") {

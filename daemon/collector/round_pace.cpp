@@ -1,0 +1,47 @@
+#include "daemon/collector/round_pace.h"
+
+#include <algorithm>
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kQuietRound = kSecond;
+constexpr Nanoseconds kUsualRound = 100 * kMillisecond;
+constexpr Nanoseconds kCommandRound = 20 * kMillisecond;  // For a target with no doorbell.
+constexpr Nanoseconds kBusyRound = 10 * kMillisecond;
+constexpr Nanoseconds kBusyAfterExec = 500 * kMillisecond;
+// Programs that start this often on each CPU are gone within any round, however short.
+constexpr Nanoseconds kExecIntervalOfAStorm = 6 * kMillisecond;
+
+}  // namespace
+
+void RoundPace::round_ended(const Round& round) {
+  const Nanoseconds length = std::max(round.horizon - horizon_, 2 * kBusyRound);
+  horizon_ = round.horizon;
+  if (round.execs != 0) last_exec_ = horizon_;
+  in_exec_storm_ = round.execs * kExecIntervalOfAStorm > length * round.cpus;
+  samples_per_second_ = static_cast<double>(round.samples) * kSecond / static_cast<double>(length);
+}
+
+Nanoseconds RoundPace::due_for_tasks(const Situation& now) const {
+  if (now.doorbell_listens) {
+    if (now.has_other_work) return horizon_ + kUsualRound;
+    return std::clamp(now.commit_due, horizon_ + kUsualRound, horizon_ + kQuietRound);
+  }
+  const bool reads_lines = now.command_lines && horizon_ - last_exec_ < kBusyAfterExec;
+  const Nanoseconds usual = now.whole_system || in_exec_storm_ ? kUsualRound : kCommandRound;
+  // A fork rings the doorbell, and its exec and libraries follow.
+  return std::max(horizon_ + (reads_lines && !in_exec_storm_ ? kBusyRound : usual),
+                  rang_at_ + kBusyRound);
+}
+
+// Each ring wakes us at every quarter, however lately it was drained. So while CPUs are busy, one
+// timer for all of them makes fewer rounds.
+RoundPace::Plan RoundPace::plan(const Situation& now) const {
+  const Nanoseconds due = due_for_tasks(now);
+  const bool busy = samples_per_second_ > now.samples_per_second / 4;
+  if (!busy || now.time_to_fill < 2 * kUsualRound) return {due, /*watch_samples=*/true};
+  return {std::min(due, horizon_ + now.time_to_fill / 2), /*watch_samples=*/false};
+}
+
+}  // namespace oprof

@@ -1,0 +1,66 @@
+#include "daemon/images/steady_files.h"
+
+#include <linux/magic.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+
+#include "daemon/images/file_image.h"
+
+namespace oprof {
+namespace {
+
+std::uint64_t steady_key(std::string_view path, std::uint64_t inode) {
+  return std::hash<std::string_view>{}(path) ^ inode;
+}
+
+// These have an open file's times in memory. Others may ask a server.
+bool tells_times_at_once(int handle) {
+  constexpr std::array<std::uint32_t, 8> kTypes = {
+      EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,    F2FS_SUPER_MAGIC,
+      TMPFS_MAGIC,      SQUASHFS_MAGIC,  EROFS_SUPER_MAGIC_V1, OVERLAYFS_SUPER_MAGIC};
+  struct statfs system {};
+  return fstatfs(handle, &system) == 0 &&
+         std::ranges::find(kTypes, static_cast<std::uint32_t>(system.f_type)) != kTypes.end();
+}
+
+}  // namespace
+
+void SteadyFiles::add(const FileSighting& file, const FoundFile& found,
+                      const std::shared_ptr<MappedCode>& code, Nanoseconds since) {
+  if (!offline_ && (!found.handle || file.deleted || !tells_times_at_once(found.handle->get()))) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_[steady_key(file.path, file.inode)];
+  if (entry.code.expired()) entry = {file, code, since};
+}
+
+std::shared_ptr<MappedCode> SteadyFiles::find(const MapRecord& record) {
+  const std::lock_guard lock(mutex_);
+  const auto known = entries_.find(steady_key(record.path, record.inode));
+  if (known == entries_.end()) return nullptr;
+  Entry& entry = known->second;
+  std::shared_ptr<MappedCode> code = entry.code.lock();
+  if (!code || entry.file.path != record.path || entry.file.inode != record.inode ||
+      entry.file.device != makedev(record.device_major, record.device_minor) ||
+      entry.file.build_id != record.build_id) {
+    return nullptr;
+  }
+  if (offline_) return code;
+  if (record.time < entry.since) return nullptr;
+  if (record.time < entry.checked) return code;
+  entry.checked = monotonic_now();
+  if (code->findings()->image->is_held_and_untouched()) return code;
+  entries_.erase(known);
+  return nullptr;
+}
+
+void SteadyFiles::forget_unmapped() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.code.expired(); });
+}
+
+}  // namespace oprof

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "daemon/images/file_finder.h"
+#include "daemon/images/mapped_code.h"
+
+namespace oprof {
+
+// Files that are mapped again while we hold them, as the C library is by every new process. A held
+// file's inode cannot be reused, so one look at its times answers for all the mappings before
+// then, and their samples need not wait for a search. Safe on any thread, and never blocks.
+class SteadyFiles {
+ public:
+  explicit SteadyFiles(bool offline) : offline_(offline) {}
+
+  // `code` is settled, and right for mappings from `since` on for as long as the file is unchanged.
+  // This can hang on a file system.
+  void add(const FileSighting& file, const FoundFile& found,
+           const std::shared_ptr<MappedCode>& code, Nanoseconds since);
+  std::shared_ptr<MappedCode> find(const MapRecord& record);
+  void forget_unmapped();
+
+ private:
+  struct Entry {
+    FileSighting file;
+    std::weak_ptr<MappedCode> code;
+    Nanoseconds since = 0;
+    Nanoseconds checked = 0;
+  };
+
+  const bool offline_;
+  std::mutex mutex_;
+  std::unordered_map<std::uint64_t, Entry> entries_;
+};
+
+}  // namespace oprof

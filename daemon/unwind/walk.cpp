@@ -1,0 +1,134 @@
+#include "daemon/unwind/walk.h"
+
+#include <linux/perf_event.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace oprof {
+namespace {
+
+using Chain = std::span<const std::uint64_t>;
+
+// The addresses that follow that marker in a call chain.
+Chain chain_part(Chain chain, std::uint64_t context) {
+  const auto marker = std::ranges::find(chain, context);
+  if (marker == chain.end()) return {};
+  const auto is_marker = [](std::uint64_t entry) {
+    return entry >= static_cast<std::uint64_t>(PERF_CONTEXT_MAX);
+  };
+  return {marker + 1, std::find_if(marker + 1, chain.end(), is_marker)};
+}
+
+}  // namespace
+
+bool Walk::start(std::uint16_t machine, std::size_t longest_kernel_chain) {
+  frames_.clear();
+  unwinding_.frames.time = sample_.time;
+  unwinding_.frames.application = locator_.application();
+  if (sample_.stack_depth == 0) {
+    add_leaf();
+    return finish(StackEnd::kNotRecorded);
+  }
+  if (sample_.in_kernel) {
+    add_leaf();
+    const Chain chain = chain_part(sample_.callchain, PERF_CONTEXT_KERNEL);
+    for (std::size_t index = 1; index < chain.size(); ++index) {
+      frames_.push_back(locator_.in_kernel(chain[index] - 1));
+    }
+    if (chain.size() >= longest_kernel_chain) return finish(StackEnd::kKernelFrames);
+    if (sample_.kernel_thread) return finish(StackEnd::kWhole);
+  }
+  if (load_sampled_registers(sample_, machine, state_)) return start_in_user_code();
+  return finish(follow_user_chain());
+}
+
+void Walk::add_leaf() {
+  frames_.push_back(sample_.in_kernel ? locator_.in_kernel(sample_.ip)
+                                      : locator_.in_process(sample_.ip, Loaded::kNames).frame);
+}
+
+// The kernel's own walk of frame pointers, which is all that `perf record -g` has.
+StackEnd Walk::follow_user_chain() {
+  const Chain chain = chain_part(sample_.callchain, PERF_CONTEXT_USER);
+  if (!sample_.in_kernel) add_leaf();
+  if (chain.empty()) return StackEnd::kNoUserState;
+  for (std::size_t index = sample_.in_kernel ? 0 : 1; index < chain.size(); ++index) {
+    const Site site = locator_.in_process(chain[index] - (index == 0 ? 0 : 1), Loaded::kRules);
+    if (site.frame.image == nullptr) break;
+    frames_.push_back(site.frame);
+    if (site.rules != nullptr &&
+        site.rules->rules().find(site.frame.address).kind == Rule::Kind::kOutermost) {
+      return StackEnd::kWhole;
+    }
+  }
+  return StackEnd::kNoRule;
+}
+
+bool Walk::start_in_user_code() {
+  const Architecture& cpu = *state_.cpu;
+  stack_ = {sample_.stack, state_.registers.get(cpu.stack_pointer).value_or(0), cpu.word_size};
+  site_ = locator_.in_process(state_.pc, Loaded::kRules);
+  if (!sample_.in_kernel) {
+    // A precise event reports an instruction a little before the one that the registers are at.
+    frames_.push_back(locator_.in_process(sample_.ip, Loaded::kRules).frame);
+    if (site_.frame.image == nullptr) return finish(StackEnd::kNoRule);
+  } else if (site_.frame.image == nullptr) {
+    return finish(StackEnd::kNoUserState);  // During exec, the registers are the old program's.
+  } else {
+    frames_.push_back(site_.frame);
+  }
+  return enter_site();
+}
+
+inline bool Walk::enter_site() {
+  if (frames_.size() > sample_.stack_depth) return finish(StackEnd::kDepthLimit);
+  if (site_.rules != nullptr) return true;
+  if (!site_.generated) return finish(StackEnd::kImageUnread);
+  generated_rule_ = state_.interrupted ? locator_.generated_rule(state_.pc, *state_.cpu) : Rule{};
+  rule_ = &generated_rule_;
+  return true;
+}
+
+bool Walk::step() {
+  const Rule& rule = *rule_;
+  const bool guess = rule.kind == Rule::Kind::kUnknown;
+  if (rule.kind != Rule::Kind::kCall && !state_.interrupted) {
+    // These were returned to but made no call, so the byte before them is not theirs.
+    if (rule.kind == Rule::Kind::kFiberRoot || rule.kind == Rule::Kind::kSignalContext ||
+        rule.kind == Rule::Kind::kInterrupted) {
+      ++frames_.back().address;
+    }
+    // Go keeps a frame pointer in every frame, and zero in a goroutine's first.
+    if (guess && site_.rules != nullptr && site_.rules->facts().is_go != 0 &&
+        state_.registers.get(state_.cpu->frame_pointer) == 0U) {
+      return finish(StackEnd::kWhole);
+    }
+  }
+  if (!step_over_plain_call(rule, stack_, state_)) {
+    const std::optional<StackEnd> end =
+        guess ? step_by_frame_pointer(stack_, state_) : step_by_rule(rule, stack_, state_);
+    if (end) return finish(*end);
+  }
+
+  // A signed return address has its signature in the bits that no address uses.
+  if (state_.cpu->has_link_register) {
+    state_.pc &= ~std::uint64_t{0} >> std::countl_zero(unwinding_.space->highest_address() | 1);
+  }
+  site_ = locator_.in_process(state_.pc - (state_.interrupted ? 0 : 1), Loaded::kRules);
+  if (site_.frame.image == nullptr) return finish(guess ? StackEnd::kNoRule : StackEnd::kBadFrame);
+  frames_.push_back(site_.frame);
+  return enter_site();
+}
+
+bool Walk::finish(StackEnd end) {
+  if (sample_.stack_depth != 0 && frames_.size() > sample_.stack_depth) {
+    frames_.resize(sample_.stack_depth);
+    end = StackEnd::kDepthLimit;
+  }
+  unwinding_.frames.end = end;
+  unwinding_.ready = !locator_.must_wait();
+  return false;
+}
+
+}  // namespace oprof

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+#include "libop/model/catalog_builder.h"
+#include "libop/model/catalog_growth.h"
+
+namespace oprof {
+
+// Numbers a catalog's rows and hands them on, for a recorder whose memory must not grow with them.
+// Only the small tables are remembered. Adding the same symbol, location or stack again costs
+// space but is harmless, as readers merge equal rows.
+class CatalogStream {
+ public:
+  EventId event(const Event& event) { return small_.event(event); }
+  ImageId image(const Image& image) { return small_.image(image); }
+  Image& edit_image(ImageId image) { return small_.edit_image(image); }
+  StringId string(std::string_view text) { return small_.string(text); }
+  LabelId label(const Label& label) { return small_.label(label); }
+
+  SymbolId add_symbol(Symbol symbol) {
+    return add(fresh_.symbols, taken_.symbols, std::move(symbol));
+  }
+  LocationId add_location(Location location) {
+    return add(fresh_.locations, taken_.locations, location);
+  }
+  StackId add_stack(StackNode node) { return add(fresh_.stacks, taken_.stacks, node); }
+
+  void name(LocationId location, SymbolId symbol) {
+    if (location < taken_.locations) return fresh_.late_names.push_back({location, symbol});
+    fresh_.locations[location - taken_.locations].symbol = symbol;
+  }
+
+  CatalogGrowth take_growth() {
+    CatalogSize small_taken = CatalogSize::of();
+    small_taken.strings = taken_.strings;
+    small_taken.labels = taken_.labels;
+    CatalogGrowth growth = std::exchange(fresh_, {});
+    growth.append(CatalogGrowth::of(small_.catalog(), small_taken));
+    taken_ = growth.added_to(taken_);
+    return growth;
+  }
+
+ private:
+  template <typename Row>
+  static std::uint32_t add(std::vector<Row>& fresh, std::size_t taken, Row row) {
+    fresh.push_back(std::move(row));
+    return static_cast<std::uint32_t>(taken + fresh.size() - 1);
+  }
+
+  CatalogBuilder small_;
+  CatalogGrowth fresh_;
+  CatalogSize taken_ = CatalogSize::of();
+};
+
+}  // namespace oprof
