@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "libop/base/files.h"
@@ -13,21 +14,22 @@
 namespace oprof {
 namespace {
 
-constexpr std::size_t kDigestAlignment = 8;
+constexpr std::size_t kDigestAlignment = 64;  // Each rule then lies in one cache line.
 constexpr std::size_t kLongestFact = 255;
 
 // Each table is its length in bytes, then its rows, padded.
 template <typename Row>
 void write_table(int fd, std::span<const Row> rows) {
   const std::uint64_t size = rows.size_bytes();
-  write_all(fd, text_of(std::as_bytes(std::span(&size, 1))), "a digest");
+  const std::array<std::uint64_t, kDigestAlignment / 8> head = {size};
+  write_all(fd, text_of(std::as_bytes(std::span(head))), "a digest");
   write_all(fd, text_of(std::as_bytes(rows)), "a digest");
   write_all(fd, std::string(-size % kDigestAlignment, '\0'), "a digest");
 }
 
 template <typename Row>
 std::span<const Row> read_table(ByteReader& in) {
-  const Bytes bytes = in.take(in.read<std::uint64_t>());
+  const Bytes bytes = in.take(ByteReader(in.take(kDigestAlignment)).read<std::uint64_t>());
   in.skip(-bytes.size() % kDigestAlignment);
   return {reinterpret_cast<const Row*>(bytes.data()), bytes.size() / sizeof(Row)};
 }

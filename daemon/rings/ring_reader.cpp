@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "libop/base/prefetch.h"
+
 namespace oprof {
 
 RingReader::RingReader(perf_event_mmap_page& control, Bytes data)
@@ -47,7 +49,7 @@ void RingReader::pop(Bytes record) {
   // The one before it ends in the size of its stack.
   for (std::uint64_t at = coming - 8; at < coming + (large ? kBytesBeforeStack : record.size());
        at += kCacheLine) {
-    __builtin_prefetch(&data_[at & (data_.size() - 1)]);
+    prefetch(&data_[at & (data_.size() - 1)]);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "daemon/unwind/walk.h"
 #include "libop/base/files.h"
+#include "libop/base/prefetch.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -59,7 +60,7 @@ class Resolver::Lockstep {
     if (site.rules == nullptr) return {&walk};
     const std::uint64_t key = site.rules->rule_key(site.frame.address);
     CachedRule* cached = &cache_[key * 0x9e3779b97f4a7c15ULL >> (64 - kCacheBits)];
-    __builtin_prefetch(cached);
+    prefetch(cached);
     return {&walk, cached, key};
   }
 

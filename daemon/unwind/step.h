@@ -14,7 +14,8 @@ std::optional<StackEnd> step_by_frame_pointer(const StackCopy& stack, FrameState
 
 // A short cut for nearly all frames: ordinary ones of 64-bit code that lie within the copy. If
 // false, nothing has changed, and one of the above will tell.
-inline bool step_over_plain_call(const Rule& rule, const StackCopy& stack, FrameState& state) {
+[[gnu::always_inline]] inline bool step_over_plain_call(const Rule& rule, const StackCopy& stack,
+                                                        FrameState& state) {
   using Where = SavedRegister::Where;
   if (rule.kind != Rule::Kind::kCall || rule.expression_size != 0 || stack.word_size != 8 ||
       rule.return_address.where != Where::kAtCfa || rule.stack_pointer.where != Where::kUnchanged) {

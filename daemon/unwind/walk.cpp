@@ -115,9 +115,10 @@ bool Walk::step() {
   if (state_.cpu->has_link_register) {
     state_.pc &= ~std::uint64_t{0} >> std::countl_zero(unwinding_.space->highest_address() | 1);
   }
-  site_ = locator_.in_process(state_.pc - (state_.interrupted ? 0 : 1), Loaded::kRules);
-  if (site_.frame.image == nullptr) return finish(guess ? StackEnd::kNoRule : StackEnd::kBadFrame);
-  frames_.push_back(site_.frame);
+  const Site caller = locator_.in_process(state_.pc - (state_.interrupted ? 0 : 1), Loaded::kRules);
+  if (caller.frame.image == nullptr) return finish(guess ? StackEnd::kNoRule : StackEnd::kBadFrame);
+  frames_.emplace_back() = caller.frame;
+  site_ = caller;
   return enter_site();
 }
 

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "libop/base/prefetch.h"
+
 namespace oprof {
 
 // Spreads every bit of `value` over the result. No two values have the same result.
@@ -22,7 +24,7 @@ class IdCache {
 
   IdCache();
 
-  void prefetch(std::uint64_t key) const { __builtin_prefetch(&bucket_of(key)); }
+  void prefetch(std::uint64_t key) const { oprof::prefetch(&bucket_of(key)); }
   std::uint32_t find(std::uint64_t key) {
     Bucket& bucket = bucket_of(key);
     for (std::size_t way = 0; way < kWays; ++way) {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "libop/base/byte_reader.h"
+#include "libop/base/prefetch.h"
 #include "libop/cfi/architecture.h"
 
 namespace oprof {
@@ -65,7 +66,7 @@ struct StackCopy {
     return offset < bytes.size() && bytes.size() - offset >= 8 ? &bytes[offset] : nullptr;
   }
   void prefetch(std::uint64_t at) const {
-    if (at - address < bytes.size()) __builtin_prefetch(&bytes[at - address]);
+    if (at - address < bytes.size()) oprof::prefetch(&bytes[at - address]);
   }
 
  private:

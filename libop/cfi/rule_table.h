@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "libop/base/id_index.h"
+#include "libop/base/prefetch.h"
 #include "libop/cfi/rule.h"
 
 namespace oprof {
@@ -24,12 +25,12 @@ struct RuleTable {
   [[nodiscard]] const Rule& find(std::uint64_t address) const;
   // The two reads of find(), for a caller with other work to do meanwhile.
   void prefetch_block(std::uint64_t address) const {
-    if (block_of(address) < blocks.size()) __builtin_prefetch(&blocks[block_of(address)]);
+    if (block_of(address) < blocks.size()) prefetch(&blocks[block_of(address)]);
   }
   void prefetch_rows(std::uint64_t address) const {
     for (const std::size_t row :
          {rows_before(block_of(address)) - 1, rows_before(block_of(address) + 1) - 1}) {
-      if (row < rows.size()) __builtin_prefetch(&rows[row]);
+      if (row < rows.size()) prefetch(&rows[row]);
     }
   }
 
