@@ -13,6 +13,7 @@ constexpr std::size_t kMostJobsAtOnce = 4096;
 constexpr std::size_t kJobsPerPiece = 32;
 // Fewer than this are done sooner than another thread would wake.
 constexpr std::size_t kFewestJobsToShare = 8 * kJobsPerPiece;
+constexpr std::size_t kFewestJobsToWarmUp = 8;
 // As samples pile up waiting for images, first large stacks are dropped, then all, then samples.
 constexpr std::size_t kLargeStack = 16 << 10;
 constexpr std::size_t kWaitingLargeStackBytes = 20 << 20;
@@ -77,8 +78,7 @@ void Pipeline::set_clock_offset(WallTime offset) {
 
 void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon) {
   sort_by_time(records);
-  // A wait may be told of long after its process has ended.
-  if (injected_events_.empty()) unsampled_.find_in(records);
+  brief_lives_.find_in(records);
   std::stable_sort(injected_.begin(), injected_.end(), [](const Injected& a, const Injected& b) {
     return a.job.raw.time < b.job.raw.time;
   });
@@ -159,6 +159,7 @@ void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) 
   if (sample.pid == 0 && !keep_idle_ && event.kind == EventKind::kHardware) return;
   TrackedThread* thread = tasks_.locate(sample.pid, sample.tid, sample.cpu, record.time);
   if (thread == nullptr) return;
+  if (brief_lives_.is_over(sample.pid, record.time)) thread->process->known_to_be_gone = true;
 
   Job job{.raw = {.time = record.time, .pid = thread->process->record.pid},
           .event = record.stream->event,
@@ -186,8 +187,9 @@ void Pipeline::take_mmap(const MmapRecord& map, Nanoseconds time) {
     images_.notice(for_registry(map, time, to_hex(map.build_id)));
     return;
   }
-  const TrackedProcess* started =
-      tasks_.on_mmap(map, time, /*program_only=*/unsampled_.covers(map.pid, time));
+  // A wait may be told of long after its process has ended.
+  const bool program_only = injected_events_.empty() && brief_lives_.is_unsampled(map.pid, time);
+  const TrackedProcess* started = tasks_.on_mmap(map, time, program_only);
   if (started == nullptr) return;
   std::erase_if(jobs_in_exec_, [&](std::size_t index) {
     if (jobs_[index].raw.pid != map.pid) return false;
@@ -281,6 +283,8 @@ void Pipeline::run_jobs(bool patient) {
     while (resolvers_.size() <= pool_.most_threads()) resolvers_.emplace_back(images_);
     pool_.run(pieces, work, finish);
   } else {
+    if (jobs_.size() >= kFewestJobsToWarmUp && jobs_[0].raw.stack_depth != 0)
+      resolvers_[0].warm_up();
     for (std::size_t piece = 0; piece < pieces; ++piece) {
       work(0, piece);
       finish(piece);

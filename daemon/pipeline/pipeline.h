@@ -11,9 +11,9 @@
 
 #include "daemon/collector/sample_source.h"
 #include "daemon/pipeline/aggregator.h"
+#include "daemon/pipeline/brief_lives.h"
 #include "daemon/pipeline/job.h"
 #include "daemon/pipeline/throttle_meter.h"
-#include "daemon/pipeline/unsampled_lives.h"
 #include "daemon/pipeline/worker_pool.h"
 #include "daemon/rings/records.h"
 #include "daemon/tasks/task_table.h"
@@ -93,7 +93,7 @@ class Pipeline : public SampleSink {
   WorkerPool pool_;
   std::size_t waiting_scale_;  // A larger machine has more samples waiting, and more memory.
 
-  UnsampledLives unsampled_;
+  BriefLives brief_lives_;
   std::vector<Job> jobs_;
   std::vector<Unwinding> unwound_;
   std::vector<std::size_t> jobs_in_exec_;  // Taken before the new program was mapped.

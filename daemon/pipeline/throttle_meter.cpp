@@ -29,6 +29,7 @@ std::uint64_t ThrottleMeter::on_sample(std::uint32_t event, std::uint32_t cpu, s
   state.last_sample = time;
   state.period = period;
   state.tid = tid;
+  if (owed_.empty()) return period;
   const auto owed = owed_.extract(key(event, tid));
   return period + (owed ? owed.mapped() : 0);
 }

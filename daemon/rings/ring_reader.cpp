@@ -1,5 +1,6 @@
 #include "daemon/rings/ring_reader.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <utility>
@@ -41,14 +42,13 @@ Bytes RingReader::peek() {
 void RingReader::pop(Bytes record) {
   constexpr std::size_t kCacheLine = 64;
   constexpr std::size_t kRecordsAhead = 4;
-  constexpr std::size_t kBytesBeforeStack = 4 * kCacheLine;
+  constexpr std::size_t kBytesBeforeStack = 6 * kCacheLine;
   position_ += record.size();
-  const bool large = record.size() > 4 * kBytesBeforeStack;
   const std::uint64_t coming = position_ + kRecordsAhead * record.size();
   if (coming >= head_) return;
   // The one before it ends in the size of its stack.
-  for (std::uint64_t at = coming - 8; at < coming + (large ? kBytesBeforeStack : record.size());
-       at += kCacheLine) {
+  const std::uint64_t end = coming + std::min(record.size(), kBytesBeforeStack);
+  for (std::uint64_t at = (coming - 8) / kCacheLine * kCacheLine; at < end; at += kCacheLine) {
     prefetch(&data_[at & (data_.size() - 1)]);
   }
 }

@@ -11,7 +11,7 @@ namespace oprof {
 namespace {
 
 constexpr Nanoseconds kStartTimeStep = 10 * kMillisecond;  // What /proc knows it to.
-// A process is mostly moved when it is young, so its cgroup is trusted for as long as it has lived.
+// A process is mostly moved when it is young, so its cgroup is trusted longer as it ages.
 constexpr Nanoseconds kCgroupTrustedAtLeast = 100 * kMillisecond;
 constexpr Nanoseconds kCgroupTrustedAtMost = 4 * kSecond;
 // A younger process is taken to be where its parent is: most are gone before /proc is asked.
@@ -51,13 +51,15 @@ std::string TaskTable::comm_of(std::uint32_t tid) {
 const std::string& TaskTable::cgroup_of(TrackedProcess& process, std::uint32_t tid,
                                         Nanoseconds time) {
   if (!config_.procfs) return process.cgroup;
-  if (process.cgroup_read_at == 0 && wall(time) - process.record.start < kCgroupInheritedFor) {
+  const bool young = wall(time) - process.record.start < kCgroupInheritedFor;
+  if (process.cgroup_read_at == 0 && (young || process.known_to_be_gone)) {
     if (const ProcessPointer parent = process.parent.lock()) {
       return process.cgroup = cgroup_of(*parent, parent->record.pid, time);
     }
   }
-  const Nanoseconds trusted_for = std::clamp(wall(process.cgroup_read_at) - process.record.start,
-                                             kCgroupTrustedAtLeast, kCgroupTrustedAtMost);
+  const Nanoseconds trusted_for =
+      std::clamp(4 * std::min(wall(process.cgroup_read_at) - process.record.start, kMinute),
+                 kCgroupTrustedAtLeast, kCgroupTrustedAtMost);
   if (process.cgroup_read_at != 0 && time - process.cgroup_read_at < trusted_for) {
     return process.cgroup;
   }

@@ -39,11 +39,12 @@ struct TrackedProcess {
   std::string cgroup;
   std::uint32_t live_threads = 0;
   bool kernel_thread = false;
-  bool reported = true;        // False for stand-ins, such as the idle task.
-  bool changed = false;        // Its record is due in the next slice.
-  bool ran = false;            // Its CPU time is worth reading again.
-  bool awaits_exec = false;    // A command that is still its launcher.
-  bool borrowed_code = false;  // It has forked, and not yet called exec.
+  bool reported = true;           // False for stand-ins, such as the idle task.
+  bool changed = false;           // Its record is due in the next slice.
+  bool ran = false;               // Its CPU time is worth reading again.
+  bool awaits_exec = false;       // A command that is still its launcher.
+  bool borrowed_code = false;     // It has forked, and not yet called exec.
+  bool known_to_be_gone = false;  // Ahead of its exit record.
   Nanoseconds accounted_cpu_time = -1;
   std::uint64_t epoch = 0;  // Behind the table's if records about it may have been lost.
   // When /proc was last asked.

@@ -32,58 +32,62 @@ class Resolver::Lockstep {
     const std::uint16_t machine = services_.workshop.settings().machine;
     for (Unwinding& unwinding : batch) {
       Walk& walk = walks_.emplace_back(services_, unwinding, may_wait);
-      if (walk.start(machine, longest_kernel_chain_)) going_.push_back(with_cached_rule(walk));
+      if (!walk.start(machine, longest_kernel_chain_)) continue;
+      going_.push_back(&walk);
+      prepare_step(walk);
     }
     while (!going_.empty()) {
-      find_rules();
+      find_uncached_rules();
       auto kept = going_.begin();
-      for (const Going& going : going_) {
-        if (going.walk->step()) *kept++ = with_cached_rule(*going.walk);
+      for (Walk* walk : going_) {
+        if (!walk->step()) continue;
+        *kept++ = walk;
+        prepare_step(*walk);
       }
       going_.erase(kept, going_.end());
     }
   }
 
+  void warm_up() const {
+    constexpr std::size_t kPerLine = 64 / sizeof(CachedRule);
+    for (std::size_t at = 0; at < cache_.size(); at += kPerLine) prefetch(&cache_[at]);
+  }
+
  private:
   struct CachedRule {
     std::uint64_t key = 0;
-    const Rule* rule = nullptr;
-  };
-  struct Going {
-    Walk* walk = nullptr;
-    CachedRule* cached = nullptr;  // Null in generated code.
-    std::uint64_t key = 0;
+    PlainCall call;
   };
 
-  Going with_cached_rule(Walk& walk) {
-    const Site& site = walk.site();
-    if (site.rules == nullptr) return {&walk};
-    const std::uint64_t key = site.rules->rule_key(site.frame.address);
-    CachedRule* cached = &cache_[key * 0x9e3779b97f4a7c15ULL >> (64 - kCacheBits)];
-    prefetch(cached);
-    return {&walk, cached, key};
+  CachedRule& cached(std::uint64_t key) {
+    return cache_[key * 0x9e3779b97f4a7c15ULL >> (64 - kCacheBits)];
   }
 
-  void find_rules() {
-    for (const Going& going : going_) {
-      if (going.cached != nullptr) {
-        if (going.cached->key != going.key) {
-          going.walk->site().rules->rules().prefetch_block(going.walk->site().frame.address);
-          uncached_.push_back(going);
-          continue;
-        }
-        going.walk->set_rule(*going.cached->rule);
-      }
-      going.walk->prefetch_frame();
+  [[gnu::always_inline]] void prepare_step(Walk& walk) {
+    const Site& site = walk.site();
+    if (site.rules == nullptr) return;
+    const std::uint64_t key = site.rules->rule_key(site.frame.address);
+    if (const CachedRule& known = cached(key); known.key == key) return walk.expect(known.call);
+    site.rules->rules().prefetch_block(site.frame.address);
+    uncached_.push_back(&walk);
+  }
+
+  void find_uncached_rules() {
+    for (const Walk* walk : uncached_) {
+      walk->site().rules->rules().prefetch_rows(walk->site().frame.address);
     }
-    for (const Going& going : uncached_) {
-      going.walk->site().rules->rules().prefetch_rows(going.walk->site().frame.address);
+    found_.clear();
+    for (const Walk* walk : uncached_) {
+      found_.push_back(&walk->site().rules->rules().find(walk->site().frame.address));
+      prefetch(found_.back());
     }
-    for (const Going& going : uncached_) {
-      const Rule& rule = going.walk->site().rules->rules().find(going.walk->site().frame.address);
-      *going.cached = {going.key, &rule};
-      going.walk->set_rule(rule);
-      going.walk->prefetch_frame();
+    for (std::size_t index = 0; index < uncached_.size(); ++index) {
+      Walk& walk = *uncached_[index];
+      const CachedRule rule{walk.site().rules->rule_key(walk.site().frame.address),
+                            PlainCall::of(*found_[index])};
+      walk.expect(rule.call);
+      // Leaves are too many, and would push the calls out.
+      if (walk.is_at_call()) cached(rule.key) = rule;
     }
     uncached_.clear();
   }
@@ -93,8 +97,9 @@ class Resolver::Lockstep {
   const std::size_t longest_kernel_chain_ = longest_kernel_chain();
   std::vector<CachedRule> cache_ = std::vector<CachedRule>(1 << kCacheBits);
   std::vector<Walk> walks_;
-  std::vector<Going> going_;
-  std::vector<Going> uncached_;
+  std::vector<Walk*> going_;
+  std::vector<Walk*> uncached_;
+  std::vector<const Rule*> found_;
 };
 
 Resolver::Resolver(ImageRegistry& registry)
@@ -102,6 +107,8 @@ Resolver::Resolver(ImageRegistry& registry)
 Resolver::Resolver(Resolver&&) noexcept = default;
 Resolver& Resolver::operator=(Resolver&&) noexcept = default;
 Resolver::~Resolver() = default;
+
+void Resolver::warm_up() const { lockstep_->warm_up(); }
 
 void Resolver::resolve(std::span<Unwinding> batch, bool may_wait) {
   lockstep_->resolve(batch, may_wait);

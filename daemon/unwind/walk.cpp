@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "daemon/unwind/step.h"
+
 namespace oprof {
 namespace {
 
@@ -68,6 +70,9 @@ StackEnd Walk::follow_user_chain() {
 bool Walk::start_in_user_code() {
   const Architecture& cpu = *state_.cpu;
   stack_ = {sample_.stack, state_.registers.get(cpu.stack_pointer).value_or(0), cpu.word_size};
+  if (cpu.has_link_register) {
+    address_bits_ >>= std::countl_zero(unwinding_.space->highest_address() | 1);
+  }
   site_ = locator_.in_process(state_.pc, Loaded::kRules);
   if (!sample_.in_kernel) {
     // A precise event reports an instruction a little before the one that the registers are at.
@@ -78,22 +83,15 @@ bool Walk::start_in_user_code() {
   } else {
     frames_.push_back(site_.frame);
   }
-  return enter_site();
+  return may_go_on();
 }
 
-inline bool Walk::enter_site() {
-  if (frames_.size() > sample_.stack_depth) return finish(StackEnd::kDepthLimit);
-  if (site_.rules != nullptr) return true;
-  if (!site_.generated) return finish(StackEnd::kImageUnread);
-  generated_rule_ = state_.interrupted ? locator_.generated_rule(state_.pc, *state_.cpu) : Rule{};
-  rule_ = &generated_rule_;
-  return true;
-}
-
-bool Walk::step() {
-  const Rule& rule = *rule_;
+bool Walk::step_by_any_rule() {
+  const Rule rule = site_.rules != nullptr ? site_.rules->rules().find(site_.frame.address)
+                    : is_at_call()         ? Rule{}
+                                           : locator_.generated_rule(state_.pc, *state_.cpu);
   const bool guess = rule.kind == Rule::Kind::kUnknown;
-  if (rule.kind != Rule::Kind::kCall && !state_.interrupted) {
+  if (is_at_call()) {
     // These were returned to but made no call, so the byte before them is not theirs.
     if (rule.kind == Rule::Kind::kFiberRoot || rule.kind == Rule::Kind::kSignalContext ||
         rule.kind == Rule::Kind::kInterrupted) {
@@ -105,21 +103,9 @@ bool Walk::step() {
       return finish(StackEnd::kWhole);
     }
   }
-  if (!step_over_plain_call(rule, stack_, state_)) {
-    const std::optional<StackEnd> end =
-        guess ? step_by_frame_pointer(stack_, state_) : step_by_rule(rule, stack_, state_);
-    if (end) return finish(*end);
-  }
-
-  // A signed return address has its signature in the bits that no address uses.
-  if (state_.cpu->has_link_register) {
-    state_.pc &= ~std::uint64_t{0} >> std::countl_zero(unwinding_.space->highest_address() | 1);
-  }
-  const Site caller = locator_.in_process(state_.pc - (state_.interrupted ? 0 : 1), Loaded::kRules);
-  if (caller.frame.image == nullptr) return finish(guess ? StackEnd::kNoRule : StackEnd::kBadFrame);
-  frames_.emplace_back() = caller.frame;
-  site_ = caller;
-  return enter_site();
+  const std::optional<StackEnd> end =
+      guess ? step_by_frame_pointer(stack_, state_) : step_by_rule(rule, stack_, state_);
+  return end ? finish(*end) : enter_caller(guess ? StackEnd::kNoRule : StackEnd::kBadFrame);
 }
 
 bool Walk::finish(StackEnd end) {

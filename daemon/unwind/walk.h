@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <vector>
 
 #include "daemon/unwind/locator.h"
-#include "daemon/unwind/step.h"
+#include "daemon/unwind/plain_call.h"
+#include "libop/base/prefetch.h"
 
 namespace oprof {
 
@@ -19,33 +20,55 @@ class Walk {
 
   // These two say whether there are more steps. After the last, the Unwinding is complete.
   bool start(std::uint16_t machine, std::size_t longest_kernel_chain);
-  bool step();
+  [[gnu::always_inline]] bool step() {
+    if (frame_place_ == 0 || !call_.step(stack_, frame_place_, state_)) return step_by_any_rule();
+    return enter_caller(StackEnd::kBadFrame);
+  }
 
-  // Where the next step starts. If that has rules, it needs set_rule() first.
+  // Where the next step starts.
   [[nodiscard]] const Site& site() const { return site_; }
-  void set_rule(const Rule& rule) { rule_ = &rule; }
-  // Starts to load the part of the stack that the step will read.
-  void prefetch_frame() const {
-    const auto base = state_.registers.get(rule_->cfa_register);
-    stack_.prefetch(base.value_or(0) + rule_->cfa_offset - stack_.word_size);
+  [[nodiscard]] bool is_at_call() const { return !state_.interrupted; }
+  // Spares the step its search for the site's rule, and starts to load what it will read.
+  [[gnu::always_inline]] void expect(PlainCall call) {
+    call_ = call;
+    frame_place_ = call.place_in(stack_, state_);
+    if (frame_place_ != 0) prefetch(call.return_slot(stack_, frame_place_));
   }
 
  private:
   void add_leaf();
   StackEnd follow_user_chain();
   bool start_in_user_code();
-  bool enter_site();
+  bool step_by_any_rule();
+  [[gnu::always_inline]] bool enter_caller(StackEnd if_unmapped) {
+    // A signed return address has its signature in the bits that no address uses.
+    state_.pc &= address_bits_;
+    const Site caller = locator_.in_process(state_.pc - (is_at_call() ? 1 : 0), Loaded::kRules);
+    if (caller.frame.image == nullptr) return finish(if_unmapped);
+    Frame& frame = frames_.emplace_back();
+    frame.image = site_.frame.image = caller.frame.image;
+    frame.address = site_.frame.address = caller.frame.address;
+    site_.rules = caller.rules;
+    site_.generated = caller.generated;
+    return may_go_on();
+  }
+  bool may_go_on() {
+    frame_place_ = 0;
+    if (frames_.size() > sample_.stack_depth) return finish(StackEnd::kDepthLimit);
+    return site_.rules != nullptr || site_.generated || finish(StackEnd::kImageUnread);
+  }
   bool finish(StackEnd end);
 
   Unwinding& unwinding_;
   const RawSample& sample_;
   std::vector<Frame>& frames_;
   Site site_;
-  const Rule* rule_ = nullptr;
+  PlainCall call_;
+  std::uint64_t frame_place_ = 0;
+  std::uint64_t address_bits_ = ~std::uint64_t{0};
   StackCopy stack_;
   Locator locator_;
   FrameState state_;
-  Rule generated_rule_;
 };
 
 }  // namespace oprof

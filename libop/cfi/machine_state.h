@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "libop/base/byte_reader.h"
-#include "libop/base/prefetch.h"
 #include "libop/cfi/architecture.h"
 
 namespace oprof {
@@ -16,7 +15,10 @@ namespace oprof {
 class Registers {
  public:
   [[nodiscard]] std::optional<std::uint64_t> get(unsigned reg) const {
-    if (reg >= kRegisterCount || (known_ >> reg & 1) == 0) return std::nullopt;
+    return has(reg) ? std::optional(get_or_zero(reg)) : std::nullopt;
+  }
+  [[nodiscard]] std::uint64_t get_or_zero(unsigned reg) const {
+    if (!has(reg)) return 0;
     if ((in_memory_ >> reg & 1) == 0) return slots_[reg].value;
     std::uint64_t value = 0;
     std::memcpy(&value, slots_[reg].place, sizeof value);
@@ -29,10 +31,11 @@ class Registers {
     in_memory_ &= ~(1U << reg);
   }
   // It is the 64-bit word there. Most are never asked for, and reading one may miss every cache.
-  void set_place(unsigned reg, const std::byte* place) {
-    slots_[reg].place = place;
-    known_ |= 1U << reg;
-    in_memory_ |= 1U << reg;
+  // The condition is one that no CPU could predict, so it is applied without a branch.
+  void set_place(unsigned reg, const std::byte* place, bool only_if = true) {
+    slots_[kRegisterCount - std::uint32_t{only_if} * (kRegisterCount - reg)].place = place;
+    known_ |= std::uint32_t{only_if} << reg;
+    in_memory_ |= std::uint32_t{only_if} << reg;
   }
   void forget_all() { known_ = 0; }
   void forget_all_but(unsigned first, unsigned second) { known_ &= 1U << first | 1U << second; }
@@ -43,9 +46,13 @@ class Registers {
     const std::byte* place;
   };
 
+  [[nodiscard]] bool has(unsigned reg) const {
+    return reg < kRegisterCount && (known_ >> reg & 1) != 0;
+  }
+
   std::uint32_t known_ = 0;
   std::uint32_t in_memory_ = 0;
-  std::array<Slot, kRegisterCount> slots_;
+  std::array<Slot, kRegisterCount + 1> slots_;
 };
 
 // The bytes from the sampled stack pointer upwards.
@@ -59,14 +66,6 @@ struct StackCopy {
     if (offset > bytes.size() || bytes.size() - offset < word_size) return std::nullopt;
     if (word_size == 4) return load<std::uint32_t>(offset);
     return load<std::uint64_t>(offset);
-  }
-  // Null unless a 64-bit word there is in the copy.
-  [[nodiscard]] const std::byte* place_of(std::uint64_t at) const {
-    const std::uint64_t offset = at - address;
-    return offset < bytes.size() && bytes.size() - offset >= 8 ? &bytes[offset] : nullptr;
-  }
-  void prefetch(std::uint64_t at) const {
-    if (at - address < bytes.size()) oprof::prefetch(&bytes[at - address]);
   }
 
  private:

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "daemon/rings/records.h"
+
+namespace oprof {
+
+// Finds the processes that begin and end within one batch, with no thread and no child.
+class BriefLives {
+ public:
+  // `records` are in order of time.
+  void find_in(const std::vector<RecordRef>& records);
+
+  // Then /proc has nothing to say of it.
+  [[nodiscard]] bool is_over(std::uint32_t pid, Nanoseconds time) const;
+  // At 99 Hz that is most of a shell script's, and nobody needs their libraries.
+  [[nodiscard]] bool is_unsampled(std::uint32_t pid, Nanoseconds time) const;
+
+ private:
+  struct Life {
+    std::uint32_t pid = 0;
+    bool sampled = false;
+    Nanoseconds begin = 0;
+    Nanoseconds end = 0;
+  };
+  static constexpr std::size_t kLives = 512;
+
+  void forget_all();
+  Life& life_of(std::uint32_t pid) { return lives_[pid % kLives]; }
+
+  // A life that loses its place to another is followed in full, which does no harm.
+  std::array<Life, kLives> lives_;
+  bool any_ = false;
+};
+
+}  // namespace oprof
