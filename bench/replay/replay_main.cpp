@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <ctime>
 #include <deque>
 
 #include "bench/replay/recorded_rings.h"
@@ -19,6 +18,7 @@
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/base/json_writer.h"
+#include "libop/base/temporary_directory.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -39,12 +39,6 @@ struct Result {
   std::uint64_t other_bytes = 0;
   std::uint32_t threads = 0;
 };
-
-Nanoseconds process_cpu_now() {
-  timespec time{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
-}
 
 std::uint64_t memory_field(std::string_view name) {
   const std::string status = try_read_file("/proc/self/status").value_or("");
@@ -71,10 +65,10 @@ class SimulatedMachine {
       Nanoseconds horizon = now_ + kRound;
       for (SimulatedCpu* cpu : used) horizon = cpu->fill(horizon);
       now_ = horizon;
-      result.cpu_time -= process_cpu_now();
+      result.cpu_time -= own_cpu_time();
       result.wall_time -= monotonic_now();
       drain(used, replay, result);
-      result.cpu_time += process_cpu_now();
+      result.cpu_time += own_cpu_time();
       result.wall_time += monotonic_now();
     }
   }
@@ -133,20 +127,18 @@ Result measure(const RecordedRings& recorded, std::uint32_t cpus, unsigned worke
 
 // In a child, so that each size of machine has a peak of memory of its own.
 Result measure_apart(const RecordedRings& recorded, std::uint32_t cpus, unsigned workers) {
-  std::string directory = "/tmp/oprof-replay-XXXXXX";
-  if (mkdtemp(directory.data()) == nullptr) throw os_error("cannot make " + directory);
+  const TemporaryDirectory directory;
   auto* shared = static_cast<Result*>(
       mmap(nullptr, sizeof(Result), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   const pid_t child = shared == MAP_FAILED ? -1 : fork();
   if (child == 0) {
     _exit(run_program("bench_replay", [&] {
-      *shared = measure(recorded, cpus, workers, directory);
+      *shared = measure(recorded, cpus, workers, directory.path());
       return 0;
     }));
   }
   int status = 1;
   if (child > 0) waitpid(child, &status, 0);
-  remove_tree(directory);
   if (status != 0) throw Error("the replay failed");
   return *shared;
 }

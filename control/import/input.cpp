@@ -1,11 +1,9 @@
 #include "control/import/input.h"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include "control/import/perf_import.h"
 #include "libop/base/file_streams.h"
 #include "libop/base/files.h"
+#include "libop/base/mapped_file.h"
 #include "libop/image/content_id.h"
 #include "libop/query/sources.h"
 
@@ -26,22 +24,15 @@ SessionMerge::Added import_profiles(const Specification& specification, const st
 
 SessionMerge::Added import_perf_data(int fd, const std::string& path, const std::string& vmlinux,
                                      SessionMerge& merge) {
-  struct stat status {};
-  ::fstat(fd, &status);
-  const auto size = static_cast<std::size_t>(status.st_size);
-  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
-  if (start == MAP_FAILED) {
-    const int errnum = errno;
-    throw os_error("cannot read " + path, errnum);
-  }
-  const std::shared_ptr<void> mapping(start, [size](void* at) { ::munmap(at, size); });
-  const Bytes bytes(static_cast<const std::byte*>(start), size);
+  const MappedFile mapped(fd, path);
+  const Bytes bytes = mapped.bytes();
+  const timespec written = mapped.status().st_mtim;
   const PerfFile file(bytes, path);
   const std::string id = content_id(bytes);
   if (merge.holds_recording(id)) return {.some_known = true};
   const SessionPaths replayed{merge.scratch() + "/" + id};
-  import_perf_file(
-      file, {replayed, id, status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec, vmlinux});
+  import_perf_file(file, {replayed, id, written.tv_sec * kSecond + written.tv_nsec, vmlinux});
+  if (mapped.has_changed()) throw Error(path + " is being written", "wait until perf has ended");
   return merge.add(open_segments(replayed.current()), {replayed.images()});
 }
 

@@ -107,11 +107,15 @@ Survey survey(const PerfFile& file) {
   return found;
 }
 
-// perf notes the kernel's build id if the kernel has samples.
-bool has_samples_of_another_kernel(const PerfFile& file) {
+// perf notes it if the kernel has samples.
+std::string kernel_build_id(const PerfFile& file) {
   const auto id = file.build_ids().find("[kernel.kallsyms]");
-  return id != file.build_ids().end() &&
-         try_read_file("/sys/kernel/notes").value_or("").find(id->second) == std::string::npos;
+  return id != file.build_ids().end() ? id->second : "";
+}
+
+bool has_samples_of_another_kernel(const PerfFile& file) {
+  return try_read_file("/sys/kernel/notes").value_or("").find(kernel_build_id(file)) ==
+         std::string::npos;
 }
 
 Recording describe_recording(const PerfFile& file, const std::string& id) {
@@ -182,6 +186,7 @@ void import_perf_file(const PerfFile& file, const PerfImport& import) {
                       .clock_offset = file.clock_offset().value_or(
                           import.written - static_cast<WallTime>(found.last_time)),
                       .vmlinux = import.vmlinux,
+                      .kernel_build_id = to_hex(bytes_of(kernel_build_id(file))),
                       .log = [](const std::string& line) { note(line); }};
   if (has_samples_of_another_kernel(file) && import.vmlinux.empty()) {
     warn(

@@ -36,6 +36,7 @@ PipelineConfig pipeline_config(const CollectorConfig& config, std::size_t cpus) 
   const bool system = config.target.kind == Target::Kind::kSystem;
   return {.images = {.keep_directory = config.keep_images ? paths.images() : "",
                      .keep_limit = config.settings.keep_limit,
+                     .keep_unhurried = config.recording.expires,
                      .vmlinux = config.settings.vmlinux,
                      .log = config.log},
           .tasks = {.procfs = Procfs(),

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
 #include <utility>
 
 #include "daemon/collector/engine.h"
@@ -13,12 +12,6 @@ namespace {
 
 constexpr Nanoseconds kUpkeepEvery = kSecond;
 
-Nanoseconds own_process_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
-}
-
 bool holds(const std::vector<int>& cpus, int cpu) {
   return std::find(cpus.begin(), cpus.end(), cpu) != cpus.end();
 }
@@ -28,7 +21,7 @@ bool holds(const std::vector<int>& cpus, int cpu) {
 CollectorEngine::Costs CollectorEngine::measure_costs() {
   return {.time = horizon_,
           .busy = Procfs().machine_times().busy,
-          .own_cpu = own_process_cpu_time() + pipeline_.images().helper_cpu_time(),
+          .own_cpu = own_cpu_time() + pipeline_.images().helper_cpu_time(),
           .samples = pipeline_.samples_seen()};
 }
 
@@ -113,7 +106,7 @@ CollectorStatistics CollectorEngine::statistics() const {
   add_loss(statistics.losses, {LossCause::kDiskFull, disk.lost_samples});
   statistics.last_commit = disk.last_commit;
   statistics.storage_error = disk.error;
-  statistics.own_cpu_time = own_process_cpu_time() + pipeline_.images().helper_cpu_time();
+  statistics.own_cpu_time = own_cpu_time() + pipeline_.images().helper_cpu_time();
   return statistics;
 }
 

@@ -25,6 +25,7 @@ PipelineConfig offline_config(const ReplayConfig& config) {
                          config.keep_images ? SessionPaths{config.session_directory}.images() : "",
                      .vmlinux = config.vmlinux,
                      .offline = true,
+                     .kernel_build_id = config.kernel_build_id,
                      .log = config.log},
           .workers = config.workers};
 }

@@ -27,7 +27,8 @@ struct ReplayConfig {
   bool keep_images = true;
   WallTime clock_offset = 0;  // Added to a record's time, it gives the wall-clock time.
   std::string vmlinux;
-  unsigned workers = 0;  // Threads that unwind beside the caller's.
+  std::string kernel_build_id;  // Hexadecimal. The kernel's own mmap record often has none.
+  unsigned workers = 0;         // Threads that unwind beside the caller's.
   std::function<void(const std::string& line)> log;
 };
 

@@ -1,12 +1,14 @@
 #include "daemon/images/digester.h"
 
 #include <elf.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <limits>
 #include <new>
 
 #include "daemon/images/binary_rules.h"
+#include "daemon/images/proc_files.h"
 #include "libop/base/error.h"
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
@@ -66,6 +68,17 @@ void list_functions(const SymbolTable& symbols, const BinaryFrames& frames, Dige
   }
 }
 
+std::optional<ElfFile> find_own_debug_file(DebugFileKey key, int container_root) {
+  if (container_root < 0) return find_debug_file(key);
+  for (const std::string& path : debug_file_candidates(key)) {
+    const UniqueFd fd = open_in_root(container_root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    std::optional<ElfFile> candidate = ElfFile::try_map(fd.get(), "");
+    if (candidate && is_debug_file_for(*candidate, key)) return candidate;
+  }
+  key.binary_path.clear();  // On the host, only its build id means anything.
+  return find_debug_file(key);
+}
+
 std::uint64_t kernel_text_address(const ElfFile& vmlinux) {
   std::uint64_t address = 0;
   const ElfSymbols symbols(vmlinux, SHT_SYMTAB);
@@ -82,7 +95,8 @@ std::uint64_t kernel_text_address(const ElfFile& vmlinux) {
 DigestParts digest_binary(const ElfFile& binary, const DigestRequest& request) {
   const DebugFileKey key = DebugFileKey::of(binary, request.path);
   const bool stripped = binary.section_of_type(SHT_SYMTAB) == nullptr;
-  const std::optional<ElfFile> debug_file = stripped ? find_debug_file(key) : std::nullopt;
+  const std::optional<ElfFile> debug_file =
+      stripped ? find_own_debug_file(key, request.root) : std::nullopt;
   const ElfFile* debug = debug_file ? &*debug_file : nullptr;
   const SymbolTable symbols(binary, debug);
   const BinaryFrames frames(binary, debug);
@@ -105,7 +119,7 @@ DigestParts digest_binary(const ElfFile& binary, const DigestRequest& request) {
 
 ImageFault digest_file(int fd, const DigestRequest& request, int memfd) {
   try {
-    DigestParts parts = digest_binary(ElfFile::map(fd, request.path), request);
+    DigestParts parts = digest_binary(ElfFile::map(fd, ""), request);
     if (parts.segments.empty()) return ImageFault::kMalformed;
     // A vmlinux is known by its build id, and too large to keep.
     if (!request.is_kernel) {

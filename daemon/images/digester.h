@@ -9,9 +9,10 @@
 namespace oprof {
 
 struct DigestRequest {
-  std::string path;  // On the host, to look for a debug file beside it; else empty.
+  std::string path;  // To look for a debug file beside it. May be empty.
   bool with_rules = false;
   bool is_kernel = false;
+  int root = -1;  // The directory that `path` starts from, if it is a container's.
 };
 
 // All but the content id.

@@ -102,10 +102,15 @@ void FileImage::read(Loaded level) {
   if (status_.st_size > kLargestBinary) return finish(level, {nullptr, ImageFault::kTooLarge});
 
   std::unique_lock lock(mutex_);
-  const DigestRequest request{.path = description_.in_container ? "" : description_.path,
-                              .with_rules = level == Loaded::kRules};
+  DigestRequest request{.path = description_.path, .with_rules = level == Loaded::kRules};
   const std::string recorded_id = sighting_.build_id;
+  const std::uint32_t pid = sighting_.pid;
+  const bool in_container = description_.in_container;
   lock.unlock();
+  const auto process = in_container ? live_thread_directory(pid) : std::nullopt;
+  const UniqueFd root = process ? open_root_of(*process) : UniqueFd();
+  request.root = root.get();
+  if (in_container && !root) request.path.clear();
   DigestOutcome outcome = tools_.workshop.helpers.digest(fd.get(), request);
   if (!unchanged(fd.get()) || (outcome.digest && !recorded_id.empty() &&
                                !is_recorded_build(*outcome.digest, recorded_id))) {

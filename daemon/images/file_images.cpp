@@ -86,7 +86,10 @@ bool is_foreign_vdso(std::uint64_t address) { return sizeof(void*) == 8 && addre
 }  // namespace
 
 FileImages::FileImages(Workshop& workshop)
-    : tools_{workshop, {}, {workshop.settings().keep_directory, workshop.settings().keep_limit}},
+    : tools_{workshop,
+             {},
+             {workshop.settings().keep_directory, workshop.settings().keep_limit,
+              workshop.settings().keep_unhurried}},
       unread_(unread_image(tools_, "[not read in time]", ImageFault::kTimedOut)),
       most_handles_(handle_allowance()),
       steady_(workshop.settings().offline) {}

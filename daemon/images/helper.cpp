@@ -11,7 +11,6 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <ctime>
 #include <utility>
 
 #include "daemon/images/helper_protocol.h"
@@ -48,8 +47,9 @@ pid_t spawn_helper(int socket) {
   return error == 0 ? pid : 0;
 }
 
-bool send_helper_request(int socket, const DigestRequest& request, std::array<int, 2> fds) {
-  HelperRequest packet{.with_rules = request.with_rules, .is_kernel = request.is_kernel};
+bool send_helper_request(int socket, const DigestRequest& request, int binary, int memfd) {
+  HelperRequest packet{request.with_rules, request.is_kernel, request.root >= 0};
+  const HelperFds fds = {binary, memfd, packet.has_root ? request.root : binary};
   request.path.copy(packet.path.data(), packet.path.size() - 1);
   iovec data{&packet, sizeof packet};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof fds)> control{};
@@ -63,13 +63,6 @@ bool send_helper_request(int socket, const DigestRequest& request, std::array<in
   header->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(header), fds.data(), sizeof fds);
   return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof packet;
-}
-
-Nanoseconds process_cpu_time(pid_t pid) {
-  clockid_t clock = 0;
-  timespec used{};
-  if (clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &used);
-  return used.tv_sec * kSecond + used.tv_nsec;
 }
 
 ImageFault await_helper_reply(int socket, pid_t pid, HelperReply& reply) {
@@ -115,7 +108,7 @@ ImageFault HelperPool::ask(int fd, const DigestRequest& request, int memfd) {
   if (helper == nullptr) return ImageFault::kReaderCrashed;
   HelperReply reply;
   const int socket = helper->socket.get();
-  const ImageFault fault = send_helper_request(socket, request, {fd, memfd})
+  const ImageFault fault = send_helper_request(socket, request, fd, memfd)
                                ? await_helper_reply(socket, helper->pid, reply)
                                : ImageFault::kReaderCrashed;
   const std::lock_guard lock(mutex_);

@@ -1,6 +1,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <malloc.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -10,7 +11,6 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <ctime>
 
 #include "daemon/images/digester.h"
 #include "daemon/images/helper_protocol.h"
@@ -57,7 +57,7 @@ bool drop_helper_privileges() {
 // False once the daemon has gone.
 bool serve_helper_request() {
   HelperRequest packet;
-  std::array<int, 2> fds{};
+  HelperFds fds{};
   iovec data{&packet, sizeof packet};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof fds)> control{};
   msghdr message{.msg_iov = &data,
@@ -73,16 +73,21 @@ bool serve_helper_request() {
   {
     const UniqueFd binary(fds[0]);
     const UniqueFd memfd(fds[1]);
+    const UniqueFd root(fds[2]);
     alarm(120);  // For a daemon that is no longer there to end an endless parse.
-    reply.fault = static_cast<std::uint64_t>(digest_file(
-        binary.get(), {packet.path.data(), packet.with_rules, packet.is_kernel}, memfd.get()));
+    reply.fault = static_cast<std::uint64_t>(
+        digest_file(binary.get(),
+                    {packet.path.data(), packet.with_rules, packet.is_kernel,
+                     packet.has_root ? root.get() : -1},
+                    memfd.get()));
     alarm(0);
   }
-  timespec used{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-  reply.cpu_time = used.tv_sec * kSecond + used.tv_nsec;
+  reply.cpu_time = own_cpu_time();
   const bool sent = send(kHelperSocket, &reply, sizeof reply, MSG_NOSIGNAL) == sizeof reply;
-  malloc_trim(1 << 20);
+  // Files come in bursts, and faulting the heap in again for each costs as much as parsing it.
+  constexpr int kBurstMilliseconds = 500;
+  pollfd next{kHelperSocket, POLLIN, 0};
+  if (poll(&next, 1, kBurstMilliseconds) == 0) malloc_trim(2 << 20);
   return sent;
 }
 
@@ -101,6 +106,8 @@ void run_image_helper_if_asked(int argc, const char* const* argv) {
   for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGHUP}) sigaddset(&ignored, number);
   pthread_sigmask(SIG_SETMASK, &ignored, nullptr);
   if (!drop_helper_privileges()) _exit(1);
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   while (serve_helper_request()) {
   }
   _exit(0);

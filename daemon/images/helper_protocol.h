@@ -1,4 +1,4 @@
-// One packet each way: a request with two descriptors, the binary and a memfd, and a reply.
+// One packet each way: a request with its descriptors, and a reply.
 #pragma once
 
 #include <array>
@@ -12,9 +12,13 @@ namespace oprof {
 inline constexpr std::string_view kHelperArgument = "--image-helper";
 inline constexpr int kHelperSocket = 3;
 
+// The binary, a memfd, and the root of its container, or else the binary again.
+using HelperFds = std::array<int, 3>;
+
 struct HelperRequest {
   bool with_rules = false;
   bool is_kernel = false;
+  bool has_root = false;
   std::array<char, PATH_MAX> path{};
 };
 

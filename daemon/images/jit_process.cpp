@@ -2,12 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <ctime>
 #include <utility>
 
 namespace oprof {
@@ -16,19 +13,11 @@ namespace {
 constexpr Nanoseconds kMapSearchInterval = 100 * kMillisecond;
 constexpr std::uint64_t kJitKey = std::uint64_t{1} << 62;  // Apart from device numbers.
 
-// A link in a container must not lead out to the host's files.
 UniqueFd open_tmp_of(const std::string& directory) {
-  const UniqueFd root(open((directory + "/root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  open_how how{.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-  UniqueFd tmp(static_cast<int>(syscall(SYS_openat2, root.get(), "tmp", &how, sizeof how)));
+  const UniqueFd root = open_root_of(directory);
+  UniqueFd tmp = open_in_root(root.get(), "tmp", O_PATH | O_DIRECTORY);
   if (!tmp) tmp.reset(openat(root.get(), "tmp", O_PATH | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW));
   return tmp;
-}
-
-WallTime wall_time_since_boot(Nanoseconds since_boot) {
-  timespec now{};
-  clock_gettime(CLOCK_BOOTTIME, &now);
-  return wall_now() - wall_time_of(now) + since_boot;
 }
 
 }  // namespace
@@ -129,7 +118,7 @@ void JitProcess::introduce() {
     stale_before_ = wall_now() - monotonic_now() +
                     (began_ != 0 ? began_ : std::max(first_record_, monotonic_now() - 5 * kSecond));
   } else {
-    stale_before_ = wall_time_since_boot(status_->started);
+    stale_before_ = wall_now() - time_since_boot() + status_->started;
   }
   stale_before_ -= file_time_lag();
 }

@@ -1,11 +1,15 @@
 #include "daemon/images/keeper.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "daemon/images/proc_files.h"
@@ -35,9 +39,28 @@ bool is_public_binary(const Image& image, int fd) {
   return true;
 }
 
-// copy_file_range shares blocks where the file system can, but does not cross to another.
-void copy_binary(int from, int to, std::uint64_t size, const std::string& name) {
-  for (off_t done = 0; static_cast<std::uint64_t>(done) < size;) {
+// The disk takes the bytes straight from the original's pages. That needs a third of the CPU time,
+// and pushes nothing out of the page cache. Says how much it copied.
+off_t copy_past_cache(int from, int to, std::uint64_t size) {
+  constexpr std::uint64_t kSmallestDirectCopy = 1 << 20;
+  constexpr std::uint64_t kLargestBlock = 4096;
+  if (size < kSmallestDirectCopy || fcntl(to, F_SETFL, O_DIRECT) != 0) return 0;
+  // Only the kernel reads the mapping, so a file that shrinks gives an error and no signal.
+  void* bytes = mmap(nullptr, size, PROT_READ, MAP_SHARED, from, 0);
+  ssize_t written = 0;
+  if (bytes != MAP_FAILED) {
+    written = write(to, bytes, size - size % kLargestBlock);
+    munmap(bytes, size);
+  }
+  fcntl(to, F_SETFL, 0);
+  return std::max<ssize_t>(written, 0);
+}
+
+void copy_binary(int from, int to, std::uint64_t size, const std::string& name, bool unhurried) {
+  if (ioctl(to, FICLONE, from) == 0) return;
+  // copy_file_range does not cross from one file system to another.
+  for (off_t done = unhurried ? copy_past_cache(from, to, size) : 0;
+       static_cast<std::uint64_t>(done) < size;) {
     const std::size_t left = size - done;
     ssize_t copied = copy_file_range(from, &done, to, nullptr, left, 0);
     if (copied < 0) copied = sendfile(to, from, &done, left);
@@ -68,7 +91,7 @@ bool Keeper::keep(const Image& image, const Original& original) {
   const UniqueFd to(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400));
   if (!to) throw os_error("cannot keep a copy of " + image.path);
   try {
-    copy_binary(from.get(), to.get(), image.file_size, image.path);
+    copy_binary(from.get(), to.get(), image.file_size, image.path, unhurried_);
   } catch (const Error&) {
     unlink(partial.c_str());
     throw;

@@ -15,8 +15,9 @@ namespace oprof {
 // A copy is for everybody if the original is, and else for our own user alone.
 class Keeper {
  public:
-  Keeper(std::string directory, std::uint64_t limit)
-      : directory_(std::move(directory)), limit_(limit) {}
+  // If `unhurried`, copies wait for the disk to spare the CPU.
+  Keeper(std::string directory, std::uint64_t limit, bool unhurried)
+      : directory_(std::move(directory)), unhurried_(unhurried), limit_(limit) {}
 
   struct Original {
     std::function<UniqueFd()> open;
@@ -30,6 +31,7 @@ class Keeper {
   bool reserve(std::uint64_t bytes);
 
   const std::string directory_;
+  const bool unhurried_;
   std::atomic<std::uint64_t> limit_;
   std::mutex mutex_;
   std::uint64_t used_ = 0;

@@ -52,7 +52,8 @@ KernelImages::KernelImages(Workshop& workshop)
       bpf_(std::make_unique<GeneratedCode>(describe_bpf_image())),
       trampolines_(std::make_unique<GeneratedCode>(Image{
           .kind = ImageKind::kModule, .path = "trampolines", .names = NameSource::kKallsyms})),
-      source_{.vmlinux = workshop.settings().vmlinux} {}
+      source_{.vmlinux = workshop.settings().vmlinux,
+              .build_id = workshop.settings().kernel_build_id} {}
 
 KernelImages::~KernelImages() = default;
 
@@ -130,7 +131,7 @@ void KernelImages::notice(const KernelSymbolRecord& record) {
 void KernelImages::notice_recorded(const MapRecord& record) {
   const std::lock_guard lock(mutex_);
   if (record.path.starts_with("[kernel.")) {
-    source_.build_id = record.build_id;
+    if (!record.build_id.empty()) source_.build_id = record.build_id;
     source_.anchor = record.path.substr(record.path.find(']') + 1);
     source_.anchor_address = record.file_offset;
   } else {

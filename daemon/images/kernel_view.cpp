@@ -3,9 +3,7 @@
 #include <elf.h>
 #include <fmt/core.h>
 
-#include <array>
 #include <cerrno>
-#include <cstring>
 #include <utility>
 
 #include "libop/base/error.h"
@@ -59,28 +57,6 @@ class KernelPart final : public CodeImage {
 
 std::string build_id_of_notes(const std::string& path) {
   return build_id_in_notes(bytes_of(try_read_file(path).value_or("")));
-}
-
-// Into one buffer: growing a string to its 5 MB or more cost 10 ms in page faults.
-std::string read_kallsyms() {
-  const UniqueFd fd = open_regular_file("/proc/kallsyms");
-  std::string text;
-  text.reserve(32 << 20);
-  std::array<char, 16 << 10> block{};
-  for (ssize_t got = 0; (got = read(fd.get(), block.data(), block.size())) > 0;) {
-    text.append(block.data(), got);
-  }
-  return text;
-}
-
-// 0 if it is not listed. Data symbols and the ends of sections are not in KernelSymbols.
-std::uint64_t kallsyms_address(std::string_view kallsyms, const std::string& name) {
-  const std::string ending = " " + name + "\n";
-  const void* found = memmem(kallsyms.data(), kallsyms.size(), ending.data(), ending.size());
-  if (found == nullptr) return 0;
-  const std::size_t at = static_cast<const char*>(found) - kallsyms.data();
-  const std::string_view line = kallsyms.substr(kallsyms.rfind('\n', at) + 1);
-  return parse_unsigned(line.substr(0, line.find(' ')), 16).value_or(0);
 }
 
 // Null, with a notice, if it cannot be used.
@@ -139,15 +115,18 @@ std::unique_ptr<KernelView> KernelView::read(const KernelSource& source, Worksho
   std::uint64_t slide = 0;
   if (!settings.offline) view->modules_ = read_loaded_modules();
   if (!settings.offline || (!running_id.empty() && source.build_id == running_id)) {
-    const std::string text = read_kallsyms();
-    view->symbols_ = KernelSymbols(text, view->modules_);
+    view->symbols_ = KernelSymbols::read(open_regular_file("/proc/kallsyms").get(), view->modules_);
     if (view->symbols_.addresses_hidden()) kernel.fault = ImageFault::kAddressesHidden;
     if (settings.offline) {
       // The same kernel, but perhaps at another random address.
-      slide = kallsyms_address(text, source.anchor) - source.anchor_address;
-      if (source.anchor_address == 0) view->symbols_ = KernelSymbols();
+      const std::vector<KernelSymbol> anchors = view->symbols_.named(source.anchor);
+      if (anchors.empty() || source.anchor_address == 0) {
+        view->symbols_ = KernelSymbols();
+      } else {
+        slide = anchors.front().start - source.anchor_address;
+      }
     } else if (!view->symbols_.empty()) {
-      view->text_ = {view->symbols_.text_start(), kallsyms_address(text, "_etext")};
+      view->text_ = {view->symbols_.text_start(), view->symbols_.text_end()};
       view->add_owners();
     }
   }

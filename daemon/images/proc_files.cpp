@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 
 #include <cerrno>
 
@@ -61,6 +63,15 @@ UniqueFd open_process_memory(std::uint32_t pid) {
 
 std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size) {
   return read_at(open_process_memory(pid).get(), address, size);
+}
+
+UniqueFd open_root_of(const std::string& directory) {
+  return UniqueFd(open((directory + "/root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+UniqueFd open_in_root(int root, const std::string& path, int flags) {
+  open_how how{.flags = static_cast<std::uint64_t>(flags | O_CLOEXEC), .resolve = RESOLVE_IN_ROOT};
+  return UniqueFd(static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how)));
 }
 
 std::string handle_path(int handle) { return fmt::format("/proc/self/fd/{}", handle); }

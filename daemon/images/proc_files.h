@@ -33,6 +33,11 @@ UniqueFd open_process_memory(std::uint32_t pid);
 // As much as can be read.
 std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size);
 
+// `directory` is from live_thread_directory().
+UniqueFd open_root_of(const std::string& directory);
+// A link in a container must not lead out to the host's files. It fails before Linux 5.6.
+UniqueFd open_in_root(int root, const std::string& path, int flags);
+
 // A descriptor for reading, from an O_PATH one.
 UniqueFd reopen_handle(int handle);
 std::string handle_path(int handle);

@@ -32,11 +32,13 @@ void run_image_helper_if_asked(int argc, const char* const* argv);
 struct ImageSettings {
   std::string keep_directory;  // DIR/images. Empty to keep no copies.
   std::uint64_t keep_limit = std::uint64_t{1} << 30;
-  std::string vmlinux;  // Empty for /proc/kallsyms.
+  bool keep_unhurried = false;  // Nobody waits for the copies to be made.
+  std::string vmlinux;          // Empty for /proc/kallsyms.
   // For records made earlier or elsewhere: /proc is not asked, and files are taken by path and
   // checked by build id.
   bool offline = false;
-  std::uint16_t machine = 0;  // Offline: the recording machine's e_machine, if it is not ours.
+  std::string kernel_build_id;  // Offline: that of the kernel that ran.
+  std::uint16_t machine = 0;    // Offline: the recording machine's e_machine, if it is not ours.
   std::function<void(const std::string& line)> log;  // Called from any thread.
 };
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "libop/base/prefetch.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -13,7 +14,8 @@ constexpr std::size_t kMostJobsAtOnce = 4096;
 constexpr std::size_t kJobsPerPiece = 32;
 // Fewer than this are done sooner than another thread would wake.
 constexpr std::size_t kFewestJobsToShare = 8 * kJobsPerPiece;
-constexpr std::size_t kFewestJobsToWarmUp = 8;
+constexpr std::size_t kFewestRecordsToWarmUp = 16;
+constexpr std::ptrdiff_t kRecordsAhead = 4;
 // As samples pile up waiting for images, first large stacks are dropped, then all, then samples.
 constexpr std::size_t kLargeStack = 16 << 10;
 constexpr std::size_t kWaitingLargeStackBytes = 20 << 20;
@@ -44,6 +46,16 @@ std::uint64_t program_counter(std::span<const std::uint64_t> registers) {
   const auto index = static_cast<std::size_t>(
       std::popcount(user_register_mask() & ((std::uint64_t{1} << kBit) - 1)));
   return index < registers.size() ? registers[index] : 0;
+}
+
+// All but the stack itself: the fields before it, and its size at the very end.
+void prefetch_record(Bytes record) {
+  constexpr std::size_t kCacheLine = 64;
+  constexpr std::size_t kBytesBeforeStack = 6 * kCacheLine;
+  for (std::size_t at = 0; at < std::min(record.size(), kBytesBeforeStack); at += kCacheLine) {
+    prefetch(&record[at]);
+  }
+  if (!record.empty()) prefetch(&record.back());
 }
 
 // Hands a record to `use` if it could be decoded, and says whether it could.
@@ -92,7 +104,9 @@ void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon) {
       }
     }
   };
+  if (records.size() >= kFewestRecordsToWarmUp) resolvers_[0].warm_up();
   for (const RecordRef& record : records) {
+    if (&records.back() - &record >= kRecordsAhead) prefetch_record((&record)[kRecordsAhead].bytes);
     take_injected_until(record.time);
     if (!take(record, horizon)) lose({LossCause::kMalformed, 1});
   }
@@ -238,7 +252,9 @@ void Pipeline::enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id) 
   job.task = tasks_.identify(thread, job.raw.time, cgroup_id);
   if (process.space.empty() && !process.kernel_thread) jobs_in_exec_.push_back(jobs_.size());
   jobs_.push_back(std::move(job));
-  if (jobs_.size() >= kMostJobsAtOnce) run_jobs(/*patient=*/true);
+  // With nobody to share them, they are best done while their records are in the cache.
+  const bool at_once = pool_.most_threads() == 0 && jobs_in_exec_.empty();
+  if (jobs_.size() >= (at_once ? kJobsPerPiece : kMostJobsAtOnce)) run_jobs(/*patient=*/true);
 }
 
 void Pipeline::unwind(unsigned worker, std::span<const Job> jobs, std::span<Unwinding> unwound,
@@ -283,8 +299,6 @@ void Pipeline::run_jobs(bool patient) {
     while (resolvers_.size() <= pool_.most_threads()) resolvers_.emplace_back(images_);
     pool_.run(pieces, work, finish);
   } else {
-    if (jobs_.size() >= kFewestJobsToWarmUp && jobs_[0].raw.stack_depth != 0)
-      resolvers_[0].warm_up();
     for (std::size_t piece = 0; piece < pieces; ++piece) {
       work(0, piece);
       finish(piece);

@@ -1,6 +1,5 @@
 #include "daemon/rings/ring_reader.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <utility>
@@ -40,17 +39,13 @@ Bytes RingReader::peek() {
 
 // Samples with stacks are pages apart, where no hardware looks ahead, but are all of one size.
 void RingReader::pop(Bytes record) {
-  constexpr std::size_t kCacheLine = 64;
-  constexpr std::size_t kRecordsAhead = 4;
-  constexpr std::size_t kBytesBeforeStack = 6 * kCacheLine;
+  constexpr std::size_t kRecordsAhead = 8;
+  constexpr std::size_t kTimeOffset = 32;
   position_ += record.size();
   const std::uint64_t coming = position_ + kRecordsAhead * record.size();
   if (coming >= head_) return;
-  // The one before it ends in the size of its stack.
-  const std::uint64_t end = coming + std::min(record.size(), kBytesBeforeStack);
-  for (std::uint64_t at = (coming - 8) / kCacheLine * kCacheLine; at < end; at += kCacheLine) {
-    prefetch(&data_[at & (data_.size() - 1)]);
-  }
+  prefetch(&data_[coming & (data_.size() - 1)]);
+  prefetch(&data_[(coming + kTimeOffset) & (data_.size() - 1)]);
 }
 
 std::size_t RingReader::end_pass() {

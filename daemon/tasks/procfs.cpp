@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -25,11 +24,6 @@ std::uint64_t number(std::string_view text, int base = 10) {
 Nanoseconds from_ticks(std::uint64_t ticks) {
   static const Nanoseconds kTickLength = kSecond / sysconf(_SC_CLK_TCK);
   return static_cast<Nanoseconds>(ticks) * kTickLength;
-}
-
-Nanoseconds read_clock(clockid_t clock) {
-  timespec time{};
-  return clock_gettime(clock, &time) == 0 ? time.tv_sec * kSecond + time.tv_nsec : -1;
 }
 
 // A short read is the end of these files, which spares a second call for most.
@@ -193,13 +187,6 @@ bool Procfs::visit_maps(std::uint32_t pid, std::uint32_t tid,
 MachineTimes Procfs::machine_times() const {
   return parse_machine_times(read_start(root_ + "/stat", 256));
 }
-
-Nanoseconds process_cpu_time(std::uint32_t pid) {
-  clockid_t clock{};
-  return clock_getcpuclockid(static_cast<pid_t>(pid), &clock) == 0 ? read_clock(clock) : -1;
-}
-
-Nanoseconds time_since_boot() { return read_clock(CLOCK_BOOTTIME); }
 
 bool in_initial_pid_namespace() {
   // The kernel gives the first namespace this fixed number.

@@ -62,9 +62,6 @@ class Procfs {
   std::string root_;
 };
 
-// Of all its threads, ended ones included; -1 if it is gone.
-Nanoseconds process_cpu_time(std::uint32_t pid);
-Nanoseconds time_since_boot();
 bool in_initial_pid_namespace();
 
 }  // namespace oprof

@@ -50,6 +50,7 @@ class Resolver::Lockstep {
 
   void warm_up() const {
     constexpr std::size_t kPerLine = 64 / sizeof(CachedRule);
+    if (!cache_is_used_) return;
     for (std::size_t at = 0; at < cache_.size(); at += kPerLine) prefetch(&cache_[at]);
   }
 
@@ -77,6 +78,7 @@ class Resolver::Lockstep {
       walk->site().rules->rules().prefetch_rows(walk->site().frame.address);
     }
     found_.clear();
+    cache_is_used_ = true;
     for (const Walk* walk : uncached_) {
       found_.push_back(&walk->site().rules->rules().find(walk->site().frame.address));
       prefetch(found_.back());
@@ -96,6 +98,7 @@ class Resolver::Lockstep {
   ImageServices& services_;
   const std::size_t longest_kernel_chain_ = longest_kernel_chain();
   std::vector<CachedRule> cache_ = std::vector<CachedRule>(1 << kCacheBits);
+  bool cache_is_used_ = false;
   std::vector<Walk> walks_;
   std::vector<Walk*> going_;
   std::vector<Walk*> uncached_;

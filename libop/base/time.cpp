@@ -12,8 +12,7 @@ namespace {
 
 Nanoseconds read_clock(clockid_t clock) {
   timespec now{};
-  ::clock_gettime(clock, &now);
-  return now.tv_sec * kSecond + now.tv_nsec;
+  return ::clock_gettime(clock, &now) == 0 ? now.tv_sec * kSecond + now.tv_nsec : -1;
 }
 
 std::optional<Nanoseconds> duration_unit(std::string_view name) {
@@ -36,6 +35,15 @@ std::optional<Nanoseconds> duration_unit(std::string_view name) {
 }
 
 }  // namespace
+
+Nanoseconds time_since_boot() { return read_clock(CLOCK_BOOTTIME); }
+
+Nanoseconds process_cpu_time(std::uint32_t pid) {
+  clockid_t clock{};
+  return ::clock_getcpuclockid(static_cast<pid_t>(pid), &clock) == 0 ? read_clock(clock) : -1;
+}
+
+Nanoseconds own_cpu_time() { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
 WallTime wall_now() { return read_clock(CLOCK_REALTIME); }
 Nanoseconds monotonic_now() { return read_clock(CLOCK_MONOTONIC); }

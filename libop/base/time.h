@@ -48,6 +48,10 @@ inline WallTime round_down(WallTime time, Nanoseconds step) { return time - time
 
 WallTime wall_now();
 Nanoseconds monotonic_now();
+Nanoseconds time_since_boot();  // It goes on during a suspend.
+// Of all of a process's threads, ended ones included; -1 if it is gone.
+Nanoseconds process_cpu_time(std::uint32_t pid);
+Nanoseconds own_cpu_time();
 
 // "90s", "1.5h", "1h30m", "7d"; units are ms, s, m, h, d and w. A bare number is seconds.
 std::optional<Nanoseconds> parse_duration(std::string_view text);

@@ -96,6 +96,7 @@ std::optional<CommonFrameFacts> read_common_facts(ByteReader record, std::uint8_
 
 CallFrames::CallFrames(const FrameSection& section) : section_(section) {
   if (section.bytes.size() > std::numeric_limits<std::uint32_t>::max()) return;
+  entries_.reserve(section.bytes.size() / 24);  // Unused room costs no page.
   ByteReader reader(section.bytes);
   while (!reader.at_end()) {
     std::uint64_t length = reader.read<std::uint32_t>();

@@ -1,7 +1,6 @@
 #include "libop/image/elf_file.h"
 
 #include <elf.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -73,12 +72,11 @@ bool ElfSection::is_code() const { return (flags & SHF_EXECINSTR) != 0; }
 ElfFile ElfFile::map(int fd, const std::string& name) {
   struct stat status {};
   if (::fstat(fd, &status) != 0) throw os_error("cannot read " + name);
-  const auto size = static_cast<std::size_t>(status.st_size);
-  if (!S_ISREG(status.st_mode) || size == 0) throw Error(name + " is not an ELF file");
-  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
-  if (start == MAP_FAILED) throw os_error("cannot map " + name);
-  std::shared_ptr<const void> owner(start, [size](void* mapped) { ::munmap(mapped, size); });
-  return {std::move(owner), {static_cast<const std::byte*>(start), size}, name};
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) throw Error(name + " is not an ELF file");
+  const auto mapped = std::make_shared<const MappedFile>(fd, name);
+  ElfFile file(mapped, mapped->bytes(), name);
+  file.mapped_ = mapped.get();
+  return file;
 }
 
 ElfFile ElfFile::open(const std::string& path) {
@@ -90,10 +88,13 @@ ElfFile ElfFile::open(const std::string& path) {
 }
 
 std::optional<ElfFile> ElfFile::try_open(const std::string& path) {
-  const UniqueFd fd = open_regular_file(path);
-  if (!fd) return std::nullopt;
+  return try_map(open_regular_file(path).get(), path);
+}
+
+std::optional<ElfFile> ElfFile::try_map(int fd, const std::string& name) {
+  if (fd < 0) return std::nullopt;
   try {
-    return map(fd.get(), path);
+    return map(fd, name);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "libop/base/byte_reader.h"
+#include "libop/base/mapped_file.h"
 
 namespace oprof {
 
@@ -47,16 +48,19 @@ struct DebugLink {
 // as long as any copy does. It holds no descriptor.
 class ElfFile {
  public:
-  // Each throws Error if that is not an ELF file. A mapped file that shrinks raises SIGBUS.
+  // Each throws Error if that is not an ELF file.
   static ElfFile map(int fd, const std::string& name);
   static ElfFile open(const std::string& path);
   static ElfFile own(std::string bytes, const std::string& name);
   static ElfFile borrow(Bytes bytes, const std::string& name);
   // Nothing if it is absent, forbidden, not a regular file or not ELF.
   static std::optional<ElfFile> try_open(const std::string& path);
+  static std::optional<ElfFile> try_map(int fd, const std::string& name);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Bytes bytes() const { return bytes_; }
+  // On disk, since it was mapped.
+  [[nodiscard]] bool has_changed() const { return mapped_ != nullptr && mapped_->has_changed(); }
   [[nodiscard]] bool is_64_bit() const { return is_64_bit_; }
   [[nodiscard]] std::uint16_t type() const { return type_; }        // ET_*
   [[nodiscard]] std::uint16_t machine() const { return machine_; }  // EM_*
@@ -95,6 +99,7 @@ class ElfFile {
   void lay_out_module();
 
   std::shared_ptr<const void> owner_;
+  const MappedFile* mapped_ = nullptr;  // The owner, if it is one.
   Bytes bytes_;
   std::string name_;
   bool is_64_bit_ = true;

@@ -1,7 +1,11 @@
 #include "libop/image/kernel_symbols.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cstring>
 #include <limits>
 
 #include "libop/base/text.h"
@@ -29,7 +33,13 @@ bool marks_region(std::string_view name) {
 
 std::uint8_t kernel_alias_rank(char type, std::string_view name) {
   const bool code = type == 'T' || type == 't' || type == 'W' || type == 'w';
-  if (!code || ends_text(name)) return kBoundary;
+  if (!code) return kBoundary;
+  // Most names can be none of the special ones below.
+  if (!name.empty() && name.front() != '_' && name.back() != 't' && name.back() != 'd' &&
+      name.back() != 'e') {
+    return type == 'T' ? 0 : 8;
+  }
+  if (ends_text(name)) return kBoundary;
   if (marks_region(name)) return 200;
   // A system call without arguments has one body for several entry points.
   if (name.starts_with("__ia32_") || name.starts_with("__do_sys_")) return 100;
@@ -52,15 +62,31 @@ std::vector<KernelModule> parse_modules(std::string_view text) {
 }
 
 KernelSymbols::KernelSymbols(std::string_view text, const std::vector<KernelModule>& modules) {
-  entries_.reserve(text.size() / 36);
-  names_.reserve(text.size() / 5 * 3);
-  while (!text.empty() && names_.size() < std::numeric_limits<std::int32_t>::max()) {
-    const std::size_t end = std::min(text.find('\n'), text.size() - 1);
-    add_line(text.substr(0, end + (text[end] == '\n' ? 0 : 1)));
+  add_line(add_lines(text));
+  settle(modules);
+}
+
+KernelSymbols KernelSymbols::read(int fd, const std::vector<KernelModule>& modules) {
+  constexpr std::size_t kUsualMostSymbols = 400'000;  // Room that stays unused costs no page.
+  KernelSymbols symbols;
+  symbols.entries_.reserve(kUsualMostSymbols);
+  symbols.names_.reserve(kUsualMostSymbols * 32);
+  std::array<char, 16 << 10> block{};
+  std::size_t held = 0;
+  for (ssize_t got = 0; (got = ::read(fd, block.data() + held, block.size() - held)) > 0;) {
+    const std::string_view rest = symbols.add_lines({block.data(), held + got});
+    std::memmove(block.data(), rest.data(), held = rest.size());
+  }
+  symbols.settle(modules);
+  return symbols;
+}
+
+std::string_view KernelSymbols::add_lines(std::string_view text) {
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;) {
+    if (names_.size() < std::numeric_limits<std::int32_t>::max()) add_line(text.substr(0, end));
     text.remove_prefix(end + 1);
   }
-  addresses_hidden_ = addresses_hidden_ && entries_.empty();
-  settle(modules);
+  return text;
 }
 
 // "ffffffffc0a01000 t name\t[module]"
@@ -74,7 +100,7 @@ void KernelSymbols::add_line(std::string_view line) {
     return;
   }
   const std::string_view name = line.substr(3, line.find('\t', 3) - 3);
-  if (name.starts_with('$') || name.starts_with(".L")) return;
+  if (name.starts_with('$') || (name.starts_with('.') && name.starts_with(".L"))) return;
   if (const std::string_view rest = line.substr(3 + name.size()); rest.size() > 3) {
     const std::string_view module = rest.substr(2, rest.find(']') - 2);
     if (owners_.back() != module) {
@@ -84,6 +110,8 @@ void KernelSymbols::add_line(std::string_view line) {
     entry.owner = owners_.size() - 1;
   } else if (name == "_text" || (name == "_stext" && text_start_ == 0)) {
     text_start_ = entry.start;
+  } else if (name == "_etext") {
+    text_end_ = entry.start;
   }
   entry.rank = kernel_alias_rank(line[1], name);
   if (entry.rank != kBoundary) {
@@ -95,6 +123,7 @@ void KernelSymbols::add_line(std::string_view line) {
 }
 
 void KernelSymbols::settle(const std::vector<KernelModule>& modules) {
+  addresses_hidden_ = addresses_hidden_ && entries_.empty();
   // The kernel's own symbols, which are most of them, come sorted.
   const auto by_start = [](const Entry& a, const Entry& b) { return a.start < b.start; };
   const auto unsorted = std::is_sorted_until(entries_.begin(), entries_.end(), by_start);

@@ -31,6 +31,8 @@ struct KernelSymbol {
 class KernelSymbols {
  public:
   explicit KernelSymbols(std::string_view text = {}, const std::vector<KernelModule>& modules = {});
+  // Reads the file in pieces: holding its 5 MB or more would cost as much as parsing them.
+  static KernelSymbols read(int fd, const std::vector<KernelModule>& modules);
 
   // The views last as long as this object.
   [[nodiscard]] std::optional<KernelSymbol> find(std::uint64_t address) const;
@@ -38,6 +40,7 @@ class KernelSymbols {
   [[nodiscard]] std::vector<KernelSymbol> named(std::string_view name) const;
 
   [[nodiscard]] std::uint64_t text_start() const { return text_start_; }  // _text, else _stext.
+  [[nodiscard]] std::uint64_t text_end() const { return text_end_; }
   [[nodiscard]] bool addresses_hidden() const { return addresses_hidden_; }
   [[nodiscard]] bool empty() const { return entries_.empty(); }
 
@@ -50,6 +53,8 @@ class KernelSymbols {
     std::uint8_t rank = 0;  // Among aliases, the lowest is shown.
   };
 
+  // Gives what follows the last whole line.
+  std::string_view add_lines(std::string_view text);
   void add_line(std::string_view line);
   void settle(const std::vector<KernelModule>& modules);
   [[nodiscard]] KernelSymbol describe(const Entry& entry) const;
@@ -58,6 +63,7 @@ class KernelSymbols {
   std::vector<char> names_;
   std::vector<std::string> owners_ = {""};
   std::uint64_t text_start_ = 0;
+  std::uint64_t text_end_ = 0;
   bool addresses_hidden_ = false;
 };
 

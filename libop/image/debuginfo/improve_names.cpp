@@ -15,14 +15,13 @@ bool may_gain_names(const Image& image) {
 }
 
 void name_locations(Catalog& catalog, ImageId image, const std::vector<LocationId>& unnamed,
-                    const SymbolTable& table, std::uint64_t bias) {
-  std::map<std::tuple<std::uint64_t, std::string>, SymbolId> ids;
-  for (SymbolId id = 1; id < catalog.symbols.size(); ++id) {
-    const Symbol& symbol = catalog.symbols[id];
-    if (symbol.image == image) ids[{symbol.start, symbol.name}] = id;
-  }
+                    Binary& binary, const ElfFile& debug) {
+  const ElfFile& file = binary.file() != nullptr ? *binary.file() : debug;
+  const SymbolTable table(file, &debug);
+  const std::uint64_t bias = binary.load_bias();
+  std::vector<std::pair<LocationId, Symbol>> names;
   for (const LocationId id : unnamed) {
-    Location& location = catalog.locations[id];
+    const Location& location = catalog.locations[id];
     const Symbol& old = catalog.symbols[location.symbol];
     const FunctionSymbol recorded{old.start - bias, old.size};
     const std::optional<FunctionSymbol> found =
@@ -30,11 +29,21 @@ void name_locations(Catalog& catalog, ImageId image, const std::vector<LocationI
           return address - recorded.start < recorded.size ? std::optional(recorded) : std::nullopt;
         });
     if (!found || found->name.empty()) continue;
-    Symbol symbol{image, found->start + bias, found->size, std::string(found->name)};
+    names.emplace_back(id,
+                       Symbol{image, found->start + bias, found->size, std::string(found->name)});
+  }
+  if (file.has_changed() || debug.has_changed()) return;
+
+  std::map<std::tuple<std::uint64_t, std::string>, SymbolId> ids;
+  for (SymbolId id = 1; id < catalog.symbols.size(); ++id) {
+    const Symbol& symbol = catalog.symbols[id];
+    if (symbol.image == image) ids[{symbol.start, symbol.name}] = id;
+  }
+  for (auto& [id, symbol] : names) {
     const auto [known, fresh] =
         ids.try_emplace({symbol.start, symbol.name}, catalog.symbols.size());
     if (fresh) catalog.symbols.push_back(std::move(symbol));
-    location.symbol = known->second;
+    catalog.locations[id].symbol = known->second;
     catalog.images[image].names = NameSource::kDebugFile;
   }
 }
@@ -51,10 +60,8 @@ void improve_names(Catalog& catalog, const ImageSearch& search) {
   for (ImageId id = 0; id < catalog.images.size(); ++id) {
     if (unnamed[id].empty() || !may_gain_names(catalog.images[id])) continue;
     Binary& binary = finder.binary(catalog.images[id]);
-    const ElfFile* debug = binary.debug_file();
-    if (debug == nullptr) continue;
-    const SymbolTable table(binary.file() != nullptr ? *binary.file() : *debug, debug);
-    name_locations(catalog, id, unnamed[id], table, binary.load_bias());
+    if (const ElfFile* debug = binary.debug_file())
+      name_locations(catalog, id, unnamed[id], binary, *debug);
   }
 }
 

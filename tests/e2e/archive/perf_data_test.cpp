@@ -64,6 +64,23 @@ TEST_CASE("an imported perf.data has perf's own counts per image") {
   }
 }
 
+TEST_CASE("a perf.data of the running kernel has the kernel's names") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("perf");
+  const TempDir work;
+  record_with_perf(work, "", "dd if=/dev/urandom of=/dev/null bs=1M count=100");
+  const std::string perfs = output_of("perf report --stdio -q -F sample,sym", work.path());
+  const std::vector<std::string_view> hottest = split_words(perfs);
+  SKIP_UNLESS(hottest.at(1) == "[k]" && !hottest.at(2).starts_with("0x"),
+              "perf has no kernel names");
+  const TestSession session;
+  output_of(session.command("opimport", "perf.data"), work.path());
+  const Profile profile = load(session.path());
+  const auto hot = std::ranges::max(profile.counts, {}, &Count::samples);
+  SKIP_UNLESS(profile.image_at(hot.leaf).kind != ImageKind::kModule, "that code is in a module");
+  CHECK(by_function(profile)[std::string(hottest.at(2))] == parse_unsigned(hottest.at(0)));
+}
+
 TEST_CASE("a program rebuilt since perf ran does not lend its names") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("perf");
