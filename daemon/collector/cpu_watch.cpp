@@ -5,18 +5,27 @@
 
 #include <array>
 #include <string_view>
+#include <utility>
 
+#include "daemon/images/proc_files.h"
+#include "libop/base/files.h"
 #include "libop/base/text.h"
 
 namespace oprof {
 
 CpuWatch::CpuWatch()
-    : socket_(
+    : list_(open_regular_file("/sys/devices/system/cpu/online")),
+      socket_(
           socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT)) {
   const sockaddr_nl kernel_events{.nl_family = AF_NETLINK, .nl_groups = 1};
   if (bind(fd(), reinterpret_cast<const sockaddr*>(&kernel_events), sizeof kernel_events) != 0) {
     socket_.reset();
   }
+}
+
+bool CpuWatch::list_has_changed() {
+  const std::string list = read_at(list_.get(), 0, 1024);
+  return std::exchange(last_list_, list) != list || list.empty();
 }
 
 std::vector<int> CpuWatch::take_changed_cpus() {

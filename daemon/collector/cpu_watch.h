@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "libop/base/unique_fd.h"
@@ -13,8 +14,12 @@ class CpuWatch {
 
   [[nodiscard]] int fd() const { return socket_.get(); }
   std::vector<int> take_changed_cpus();
+  // Whether the list of online CPUs differs from that of the last call.
+  bool list_has_changed();
 
  private:
+  UniqueFd list_;
+  std::string last_list_;
   UniqueFd socket_;
 };
 

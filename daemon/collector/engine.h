@@ -85,6 +85,7 @@ class CollectorEngine {
   Nanoseconds committed_until_ = 0;
   MachineTimes committed_times_;
   Nanoseconds governed_at_ = 0;
+  Nanoseconds kept_up_at_ = 0;
   struct Costs {
     Nanoseconds time = 0;
     Nanoseconds busy = 0;

@@ -26,21 +26,27 @@ CollectorEngine::Costs CollectorEngine::measure_costs() {
 }
 
 void CollectorEngine::govern() {
-  const bool upkeep = horizon_ - costs_.time >= kUpkeepEvery;
-  if (upkeep) {
+  // Without a budget, the cost is only for show.
+  const Nanoseconds measure_every =
+      config_.settings.max_overhead > 0 ? kUpkeepEvery : config_.commit_interval;
+  if (horizon_ - costs_.time >= std::max(measure_every, kUpkeepEvery)) {
     const Costs before = std::exchange(costs_, measure_costs());
     budget_.observe(costs_.time - before.time, costs_.busy - before.busy,
                     costs_.own_cpu - before.own_cpu, costs_.samples - before.samples);
   }
   sampler_->govern(horizon_ - std::exchange(governed_at_, horizon_), budget_.slowdown(), pipeline_);
   for (const std::string& notice : sampler_->notices()) pipeline_.notice(notice);
-  if (!upkeep) return;
+  if (horizon_ - kept_up_at_ < kUpkeepEvery) return;
+  kept_up_at_ = horizon_;
   if (budget_.is_out_of_reach()) {
     pipeline_.notice(
         "At times the cost exceeded --max-overhead even at the lowest rate: following processes "
         "and reading their binaries cannot be slowed.");
   }
-  follow_cpus(feed_.rings().find_dead_cpus());
+  std::vector<int> dead = feed_.rings().find_dead_cpus();
+  if (cpu_watch_.list_has_changed() || !dead.empty() || feed_.rings().cpus() != scope_.cpus) {
+    follow_cpus(std::move(dead));
+  }
   publish();
 }
 

@@ -10,6 +10,8 @@ constexpr Nanoseconds kUsualRound = 100 * kMillisecond;
 constexpr Nanoseconds kCommandRound = 20 * kMillisecond;  // For a target with no doorbell.
 constexpr Nanoseconds kBusyRound = 10 * kMillisecond;
 constexpr Nanoseconds kBusyAfterExec = 500 * kMillisecond;
+// How late a round may be without a loss, at the least.
+constexpr Nanoseconds kRingReserve = 100 * kMillisecond;
 // Programs that start this often on each CPU are gone within any round, however short.
 constexpr Nanoseconds kExecIntervalOfAStorm = 6 * kMillisecond;
 
@@ -40,8 +42,9 @@ Nanoseconds RoundPace::due_for_tasks(const Situation& now) const {
 RoundPace::Plan RoundPace::plan(const Situation& now) const {
   const Nanoseconds due = due_for_tasks(now);
   const bool busy = samples_per_second_ > now.samples_per_second / 4;
-  if (!busy || now.time_to_fill < 2 * kUsualRound) return {due, /*watch_samples=*/true};
-  return {std::min(due, horizon_ + now.time_to_fill / 2), /*watch_samples=*/false};
+  if (!busy || now.time_to_fill < 2 * kRingReserve) return {due, /*watch_samples=*/true};
+  return {std::min(due, horizon_ + now.time_to_fill - std::max(kRingReserve, now.time_to_fill / 4)),
+          /*watch_samples=*/false};
 }
 
 }  // namespace oprof

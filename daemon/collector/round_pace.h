@@ -27,7 +27,7 @@ class RoundPace {
   };
   struct Plan {
     Nanoseconds due = 0;
-    bool watch_samples = true;  // Else the round is sure to come before a ring is half full.
+    bool watch_samples = true;  // Else the round is sure to come well before a ring is full.
   };
 
   void round_ended(const Round& round);

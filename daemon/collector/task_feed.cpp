@@ -56,6 +56,7 @@ void TaskFeed::set_quiet(bool quiet) {
 }
 
 void TaskFeed::note_activity(std::size_t records) {
+  had_records_ = records != 0;
   set_quiet(records < kRecordsOfABusyPass);
   answer_doorbell();  // For a record that came while it was muted.
 }
@@ -89,7 +90,8 @@ void TaskFeed::set_enabled(bool enabled) {
 }
 
 void TaskFeed::gather_cpu_times() {
-  if (accounting_) accounting_->read(accounts_);
+  // A thread that ends also leaves a record.
+  if (accounting_ && (records_->has_unread() || had_records_)) accounting_->read(accounts_);
   if (!clocks_) return;
   std::vector<RecordRef> records;
   clocks_->begin_pass(std::numeric_limits<Nanoseconds>::max(), false, records);

@@ -21,7 +21,7 @@ namespace oprof {
 namespace {
 
 constexpr int kHelperSeconds = 10;
-constexpr Nanoseconds kHelperIdleLimit = 10 * kSecond;
+constexpr Nanoseconds kHelperIdleLimit = 2 * kMinute;  // Starting one costs 10 ms.
 
 pid_t spawn_helper(int socket) {
   posix_spawn_file_actions_t actions;

@@ -17,8 +17,10 @@
 namespace oprof {
 namespace {
 
-constexpr std::size_t kMessageBytes = 2048;
-constexpr std::size_t kMessagesPerCall = 16;
+constexpr std::size_t kMessagesPerCall = 32;
+// The times come early in an account, and copying the rest would take as long again.
+constexpr std::size_t kAccountBytes = 224;
+static_assert(NLMSG_HDRLEN + GENL_HDRLEN + 24 + offsetof(taskstats, ac_minflt) <= kAccountBytes);
 constexpr int kSocketBytes = 4 << 20;
 
 Bytes find_attribute(Bytes attributes, std::uint16_t type) {
@@ -26,7 +28,8 @@ Bytes find_attribute(Bytes attributes, std::uint16_t type) {
   while (reader.remaining() >= sizeof(nlattr)) {
     const auto attribute = reader.read<nlattr>();
     if (attribute.nla_len < sizeof attribute) break;
-    const Bytes value = reader.take(attribute.nla_len - sizeof attribute);
+    const Bytes value =
+        reader.take(std::min(attribute.nla_len - sizeof attribute, reader.remaining()));
     if ((attribute.nla_type & NLA_TYPE_MASK) == type) return value;
     reader.skip(NLA_ALIGN(attribute.nla_len) - attribute.nla_len);
   }
@@ -94,7 +97,7 @@ std::unique_ptr<ExitAccounting> ExitAccounting::open() {
       socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_GENERIC));
   const int fd = accounting->socket_.get();
   std::vector<std::byte>& buffer = accounting->buffer_;
-  buffer.resize(kMessageBytes * kMessagesPerCall);
+  buffer.resize(kAccountBytes * kMessagesPerCall);
   if (!send_request(fd, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME,
                     TASKSTATS_GENL_NAME, 0)) {
     return nullptr;
@@ -117,7 +120,7 @@ void ExitAccounting::read(std::vector<ThreadAccount>& accounts) {
   std::array<iovec, kMessagesPerCall> pieces{};
   std::array<mmsghdr, kMessagesPerCall> messages{};
   for (std::size_t i = 0; i < kMessagesPerCall; ++i) {
-    pieces[i] = {&buffer_[i * kMessageBytes], kMessageBytes};
+    pieces[i] = {&buffer_[i * kAccountBytes], kAccountBytes};
     messages[i].msg_hdr.msg_iov = &pieces[i];
     messages[i].msg_hdr.msg_iovlen = 1;
   }
@@ -126,7 +129,7 @@ void ExitAccounting::read(std::vector<ThreadAccount>& accounts) {
     if (count < 0 && errno == ENOBUFS) continue;
     for (int i = 0; i < count; ++i) {
       ThreadAccount account;
-      const Bytes message = Bytes(buffer_).subspan(i * kMessageBytes, messages[i].msg_len);
+      const Bytes message = Bytes(buffer_).subspan(i * kAccountBytes, messages[i].msg_len);
       if (parse_thread_account(message, account)) accounts.push_back(account);
     }
     if (count < static_cast<int>(kMessagesPerCall)) return;
