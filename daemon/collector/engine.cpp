@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "daemon/collector/host.h"
@@ -149,41 +148,37 @@ RoundPace::Plan CollectorEngine::plan_round() const {
 
 // An image that becomes ready is worth a wake-up of its own only if many samples wait for it.
 bool CollectorEngine::sleep(bool eager_for_images) {
-  enum { kImages, kCpus, kWake, kOthers };
-  std::vector<pollfd> watched = {{eager_for_images ? pipeline_.images().ready_fd() : -1, POLLIN, 0},
-                                 {cpu_watch_.fd(), POLLIN, 0},
-                                 {wake_.get(), POLLIN, 0}};
-  const auto watch = [&](const std::vector<int>& descriptors) {
-    for (const int fd : descriptors) watched.push_back({fd, POLLIN, 0});
+  enum Reason : unsigned { kWake = 1, kCpus = 2, kImages = 4, kDoorbell = 8, kRingFills = 16 };
+  std::vector<Sleeper::Watch> watched = {{wake_.get(), kWake}, {cpu_watch_.fd(), kCpus}};
+  const auto watch = [&](const std::vector<int>& descriptors, Reason reason) {
+    for (const int fd : descriptors) watched.push_back({fd, reason});
   };
   Nanoseconds timeout = kSecond;
-  std::size_t doorbells = 0;
   if (sampling_) {
-    if (feed_.is_quiet()) watch(feed_.doorbell()->poll_descriptors());
-    doorbells = watched.size() - kOthers;
     const RoundPace::Plan plan = plan_round();
-    watch(feed_.rings().poll_descriptors());
-    if (plan.watch_samples) watch(sampler_->rings().poll_descriptors());
-    if (sampler_->waits()) watch(sampler_->waits()->poll_descriptors());
+    if (feed_.doorbell()) watch(feed_.doorbell()->poll_descriptors(), kDoorbell);
+    watch(feed_.rings().poll_descriptors(), kRingFills);
+    if (sampler_->waits()) watch(sampler_->waits()->poll_descriptors(), kRingFills);
+    if (plan.watch_samples) watch(sampler_->rings().poll_descriptors(), kRingFills);
     timeout = std::max<Nanoseconds>(plan.due - record_clock_now(), 0);
   }
-  const int ready = poll(watched.data(), watched.size(),
-                         static_cast<int>((timeout + kMillisecond - 1) / kMillisecond));
+  if (eager_for_images) watch({pipeline_.images().ready_fd()}, kImages);
+  const bool rang = sleeper_.watch(watched) && feed_.is_quiet() && feed_.rings().has_unread();
+  const unsigned reasons = rang ? unsigned{kDoorbell} : sleeper_.sleep(timeout);
 
   eventfd_t ignored = 0;
-  if (watched[kWake].revents != 0) eventfd_read(wake_.get(), &ignored);
-  if (watched[kImages].revents != 0) pipeline_.retry_waiting();
-  if (watched[kCpus].revents != 0) follow_cpus(cpu_watch_.take_changed_cpus());
-  if (!sampling_) pipeline_.images().dispatch();
-  if (!sampling_) return false;
-  const auto is_readable = [](const pollfd& ring) { return ring.revents != 0; };
-  const std::span rings = std::span(watched).subspan(kOthers);
-  if (std::ranges::any_of(rings.first(doorbells), is_readable)) {
+  if ((reasons & kWake) != 0) eventfd_read(wake_.get(), &ignored);
+  if ((reasons & kImages) != 0) pipeline_.retry_waiting();
+  if ((reasons & kCpus) != 0) follow_cpus(cpu_watch_.take_changed_cpus());
+  if (!sampling_) {
+    pipeline_.images().dispatch();
+    return false;
+  }
+  if ((reasons & kDoorbell) != 0 && feed_.is_quiet()) {
     feed_.answer_doorbell();
     pace_.doorbell_rang(record_clock_now());
   }
-  return ready == 0 || std::ranges::any_of(rings.subspan(doorbells), is_readable) ||
-         record_clock_now() >= plan_round().due;
+  return reasons == 0 || (reasons & kRingFills) != 0 || record_clock_now() >= plan_round().due;
 }
 
 // The kernel publishes a task record before the task goes on. So once the horizon has passed,
@@ -213,7 +208,8 @@ void CollectorEngine::round(bool settle_waits) {
   pipeline_.lose({LossCause::kTaskRecords, tasks.take_lost()});
   pipeline_.lose({LossCause::kRingFull, samples.take_lost()});
   pipeline_.lose({LossCause::kMalformed, tasks.take_corruptions() + samples.take_corruptions()});
-  pipeline_.tasks().tidy(horizon_);
+  pipeline_.tasks().tidy(horizon_,
+                         {.more_coming = task_records != 0, .exec_storm = pace_.in_exec_storm()});
   trim_due_ = trim_due_ || pipeline_.waiting_bytes() > kEagerWaitingBytes;
 }
 
@@ -302,6 +298,7 @@ void CollectorEngine::start() {
   costs_ = measure_costs();
   pipeline_.counts().open(horizon_);
   sampler_->set_enabled(true);
+  sleeper_.forget();
   sampling_ = true;
 }
 
@@ -377,6 +374,7 @@ std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
   const bool new_budget = sampler || settings.max_overhead != config_.settings.max_overhead;
   config_.settings = std::move(settings);
   if (sampler) sampler_.swap(sampler);
+  sleeper_.forget();
 
   pipeline_.counts().set_event_order(sampler_->events_as_asked());
   pipeline_.set_injected_events(sampler_->wait_events());

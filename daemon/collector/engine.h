@@ -14,6 +14,7 @@
 #include "daemon/collector/governor.h"
 #include "daemon/collector/round_pace.h"
 #include "daemon/collector/sampler.h"
+#include "daemon/collector/sleeper.h"
 #include "daemon/collector/slice_writer.h"
 #include "daemon/collector/task_feed.h"
 #include "daemon/pipeline/pipeline.h"
@@ -80,6 +81,7 @@ class CollectorEngine {
   bool segment_is_new_ = true;
   bool trim_due_ = false;
   RoundPace pace_;
+  Sleeper sleeper_;
   std::vector<RecordRef> records_;
   Nanoseconds horizon_ = 0;  // Every record from before then has been taken in.
   Nanoseconds committed_until_ = 0;

@@ -73,6 +73,7 @@ void CollectorEngine::follow_cpus(std::vector<int> changed) {
   }
   if (online != scope_.cpus) log("CPUs online: " + format_cpu_list(online));
   scope_.cpus = online;
+  sleeper_.forget();
   // Tasks ran on a returning CPU before we listened there.
   if (sampling_) pipeline_.tasks().on_overflow(record_clock_now());
 }

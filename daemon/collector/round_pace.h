@@ -32,6 +32,7 @@ class RoundPace {
 
   void round_ended(const Round& round);
   void doorbell_rang(Nanoseconds time) { rang_at_ = time; }
+  [[nodiscard]] bool in_exec_storm() const { return in_exec_storm_; }
   [[nodiscard]] Plan plan(const Situation& now) const;
 
  private:

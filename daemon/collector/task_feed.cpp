@@ -38,12 +38,14 @@ TaskFeed::TaskFeed(const Target& target, const RingScope& scope) : target_(targe
   perf_event_attr attr = software_attr(PERF_COUNT_SW_DUMMY);
   attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
   attr.ksymbol = scope.privileged;
+  RingScope patient = scope;
+  if (scope.privileged) patient.wake_share = 0.5;
   records_ = std::make_unique<RingSet>(
-      scope, scope.privileged ? kTaskRingBytes : kUnprivilegedTaskRingBytes,
+      patient, scope.privileged ? kTaskRingBytes : kUnprivilegedTaskRingBytes,
       one_channel(attr, !scope.privileged));
   if (target.kind != Target::Kind::kSystem) return;
   RingScope eager = scope;
-  eager.wakes_at_once = true;
+  eager.wake_share = 0;
   doorbell_ = std::make_unique<RingSet>(eager, sysconf(_SC_PAGESIZE), one_channel(attr, false));
 }
 

@@ -31,6 +31,8 @@ class AddressSpace {
   [[nodiscard]] const Mapping* find(std::uint64_t address) const;
   [[nodiscard]] MappedCode* program() const { return state_ ? state_->program.get() : nullptr; }
   [[nodiscard]] std::uint64_t highest_address() const;
+  // The same for copies, for as long as they last.
+  [[nodiscard]] const void* identity() const { return state_.get(); }
   [[nodiscard]] bool empty() const { return !state_; }
 
  private:

@@ -12,6 +12,8 @@ struct NamedCode {
   std::uint64_t start = 0;
   std::uint64_t size = 0;
   std::string name;
+  // The addresses from the one asked for up to this have the same answer. 0 if that is not known.
+  std::uint64_t same_until = 0;
 };
 
 // Something that frames lie in, and that can name them: a binary, the kernel, a JIT's output.

@@ -107,7 +107,9 @@ std::optional<NamedCode> Digest::function_at(std::uint64_t address) const {
   const DigestFunction& row = after[-1];
   const std::uint64_t start = row.from - row.lead;
   if (address - start >= row.size || row.name_offset > names_.size()) return std::nullopt;
-  return NamedCode{start, row.size, std::string(names_.substr(row.name_offset, row.name_size))};
+  const std::uint64_t end = start + row.size;
+  return NamedCode{start, row.size, std::string(names_.substr(row.name_offset, row.name_size)),
+                   after != functions_.end() ? std::min(end, after->from) : end};
 }
 
 }  // namespace oprof

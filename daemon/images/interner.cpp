@@ -28,9 +28,8 @@ ImageId ImageRegistry::Interner::image_id(CodeImage* image, CatalogStream& catal
   return image->entry.id;
 }
 
-SymbolId ImageRegistry::Interner::symbol_id(const CodeImage& image, std::uint64_t address,
-                                            Nanoseconds time, CatalogStream& catalog) {
-  std::optional<NamedCode> code = image.function_at(address, time);
+SymbolId ImageRegistry::Interner::symbol_id(const CodeImage& image, std::optional<NamedCode> code,
+                                            CatalogStream& catalog) {
   if (!code) return kNoSymbol;
   const std::uint64_t name = image.entry.names_change ? std::hash<std::string>{}(code->name) : 0;
   const std::uint64_t key =
@@ -42,37 +41,41 @@ SymbolId ImageRegistry::Interner::symbol_id(const CodeImage& image, std::uint64_
 
 void ImageRegistry::Interner::make_keys(const Frames& stack, FrameKeys* keys,
                                         CatalogStream& catalog) {
-  std::uint64_t chain = ~seed_ + stack_root(stack.end);
+  std::uint64_t chain = scramble(~seed_ + stack_root(stack.end));
   for (std::size_t depth = stack.frames.size(); depth-- > 0;) {
     const Frame& frame = stack.frames[depth];
-    FrameKeys own{.location = seed_};
+    std::uint64_t place = seed_;
     if (frame.image != nullptr) {
       if (frame.image->entry.catalog != catalog_serial_) image_id(frame.image, catalog);
-      own.location = scramble(frame.image->entry.key ^ frame.address);
+      place = frame.image->entry.key + frame.address;
       if (frame.image->entry.names_change) {
-        own.symbol = symbol_id(*frame.image, frame.address, stack.time, catalog);
-        own.location = scramble(own.location + own.symbol);
+        const SymbolId symbol =
+            symbol_id(*frame.image, frame.image->function_at(frame.address, stack.time), catalog);
+        place = scramble(place) + symbol;
+        symbols_by_place_[place] = symbol;
       }
     }
-    own.chain = chain = scramble(chain) ^ own.location;
-    keys[depth] = own;
+    chain = scramble(chain + place);
+    keys[depth] = {place, chain};
   }
 }
 
 LocationId ImageRegistry::Interner::location_id(const Frame& frame, const FrameKeys& keys,
                                                 Nanoseconds time, CatalogStream& catalog) {
   if (frame.image == nullptr) return kUnmappedLocation;
-  if (const LocationId known = ids_.find(keys.location); known != IdCache::kAbsent) return known;
-  const LocationId id = catalog.add_location({frame.image->entry.id, keys.symbol, frame.address});
+  if (const LocationId known = ids_.find(keys.location()); known != IdCache::kAbsent) return known;
+  const SymbolId symbol =
+      frame.image->entry.names_change ? symbols_by_place_[keys.place] : kNoSymbol;
+  const LocationId id = catalog.add_location({frame.image->entry.id, symbol, frame.address});
   if (!frame.image->entry.names_change) {
     new_locations_.push_back({frame.image, frame.address, id});
   } else if (auto* generated = dynamic_cast<JitImage*>(frame.image);
-             generated != nullptr && keys.symbol == kNoSymbol) {
+             generated != nullptr && symbol == kNoSymbol) {
     Unnamed& unnamed = unnamed_[generated];
     if (!unnamed.process) unnamed.process = generated->process().shared_from_this();
     unnamed.locations.push_back({frame.address, time, id});
   }
-  return ids_.add(keys.location, id);
+  return ids_.add(keys.location(), id);
 }
 
 StackId ImageRegistry::Interner::new_callers(const Frames& stack, const FrameKeys* keys,
@@ -84,7 +87,7 @@ StackId ImageRegistry::Interner::new_callers(const Frames& stack, const FrameKey
     if (callers != IdCache::kAbsent) break;
     if (depth + kUsualNewFrames < stack.frames.size()) {
       ids_.prefetch(keys[depth + kUsualNewFrames].chain);
-      ids_.prefetch(keys[depth + kUsualNewFrames - 1].location);
+      ids_.prefetch(keys[depth + kUsualNewFrames - 1].location());
     }
   }
   if (callers == IdCache::kAbsent) callers = stack_root(stack.end);
@@ -100,6 +103,7 @@ void ImageRegistry::Interner::intern(std::span<const Frames* const> stacks, Cata
                                      std::span<InternedSample> interned) {
   std::size_t frames = 0;
   for (const Frames* stack : stacks) frames += stack->frames.size();
+  if (!symbols_by_place_.empty()) symbols_by_place_.clear();
   if (keys_.size() < frames) keys_.resize(frames);
   const auto for_each_stack = [&](auto visit) {
     FrameKeys* keys = keys_.data();
@@ -112,7 +116,7 @@ void ImageRegistry::Interner::intern(std::span<const Frames* const> stacks, Cata
   for_each_stack([&](const Frames& stack, FrameKeys* keys, InternedSample& sample) {
     sample.application = image_id(stack.application, catalog);
     make_keys(stack, keys, catalog);
-    ids_.prefetch(keys[0].location);
+    ids_.prefetch(keys[0].location());
     if (stack.frames.size() > 1) ids_.prefetch(keys[1].chain);
   });
   for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
@@ -121,7 +125,7 @@ void ImageRegistry::Interner::intern(std::span<const Frames* const> stacks, Cata
     if (sample.callers != IdCache::kAbsent) return;
     for (std::size_t depth = 2; depth <= kUsualNewFrames && depth < stack.frames.size(); ++depth) {
       ids_.prefetch(keys[depth].chain);
-      ids_.prefetch(keys[depth - 1].location);
+      ids_.prefetch(keys[depth - 1].location());
     }
   });
   for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
@@ -134,8 +138,14 @@ void ImageRegistry::Interner::name_locations(CatalogStream& catalog) {
   std::ranges::sort(new_locations_, {}, [](const NewLocation& location) {
     return std::tuple(reinterpret_cast<std::uintptr_t>(location.image), location.address);
   });
-  for (const NewLocation& location : new_locations_) {
-    catalog.name(location.id, symbol_id(*location.image, location.address, 0, catalog));
+  for (auto next = new_locations_.begin(); next != new_locations_.end();) {
+    const CodeImage* image = next->image;
+    std::optional<NamedCode> code = image->function_at(next->address, 0);
+    const std::uint64_t same_until = code ? code->same_until : 0;
+    const SymbolId symbol = symbol_id(*image, std::move(code), catalog);
+    do {
+      catalog.name(next->id, symbol);
+    } while (++next != new_locations_.end() && next->image == image && next->address < same_until);
   }
   new_locations_.clear();
   name_generated_code(catalog);
@@ -150,7 +160,8 @@ void ImageRegistry::Interner::name_generated_code(CatalogStream& catalog) {
       unnamed.version = version;
       catalog.edit_image(image.entry.id) = image.describe();
       std::erase_if(unnamed.locations, [&](const UnnamedCode& code) {
-        const SymbolId symbol = symbol_id(image, code.address, code.first_sampled, catalog);
+        const SymbolId symbol =
+            symbol_id(image, image.function_at(code.address, code.first_sampled), catalog);
         if (symbol != kNoSymbol) catalog.name(code.id, symbol);
         return symbol != kNoSymbol;
       });

@@ -28,9 +28,10 @@ class ImageRegistry::Interner {
 
  private:
   struct FrameKeys {
-    std::uint64_t location = 0;
-    std::uint64_t chain = 0;      // Of this frame and all its callers.
-    SymbolId symbol = kNoSymbol;  // Only where names change.
+    std::uint64_t place = 0;  // Not mixed yet: few frames need their location looked up.
+    std::uint64_t chain = 0;  // Of this frame and all its callers.
+
+    [[nodiscard]] std::uint64_t location() const { return scramble(place); }
   };
   struct NewLocation {
     const CodeImage* image = nullptr;
@@ -49,8 +50,7 @@ class ImageRegistry::Interner {
   };
 
   ImageId image_id(CodeImage* image, CatalogStream& catalog);
-  SymbolId symbol_id(const CodeImage& image, std::uint64_t address, Nanoseconds time,
-                     CatalogStream& catalog);
+  SymbolId symbol_id(const CodeImage& image, std::optional<NamedCode> code, CatalogStream& catalog);
   void make_keys(const Frames& stack, FrameKeys* keys, CatalogStream& catalog);
   LocationId location_id(const Frame& frame, const FrameKeys& keys, Nanoseconds time,
                          CatalogStream& catalog);
@@ -61,6 +61,8 @@ class ImageRegistry::Interner {
   std::uint64_t catalog_serial_ = 1;
   IdCache ids_;
   std::vector<FrameKeys> keys_;  // Of the frames of all the stacks in hand.
+  // The symbols that the keys in hand were made with, where names change.
+  std::unordered_map<std::uint64_t, SymbolId> symbols_by_place_;
   std::vector<NewLocation> new_locations_;
   std::unordered_map<JitImage*, Unnamed> unnamed_;
 };

@@ -41,10 +41,13 @@ class KernelPart final : public CodeImage {
     } else if (symbols_ != nullptr) {
       const std::optional<KernelSymbol> symbol = symbols_->find(address + slide_);
       if (symbol && symbol->module.empty() == (description_.kind == ImageKind::kKernel)) {
-        found = {symbol->start, symbol->size, std::string(symbol->name)};
+        found = {symbol->start, symbol->size, std::string(symbol->name),
+                 symbol->start + symbol->size};
       }
     }
-    if (found) found->start -= slide_;
+    if (!found) return found;
+    found->start -= slide_;
+    found->same_until -= slide_;
     return found;
   }
 

@@ -14,7 +14,6 @@ constexpr std::size_t kMostJobsAtOnce = 4096;
 constexpr std::size_t kJobsPerPiece = 32;
 // Fewer than this are done sooner than another thread would wake.
 constexpr std::size_t kFewestJobsToShare = 8 * kJobsPerPiece;
-constexpr std::size_t kFewestRecordsToWarmUp = 16;
 constexpr std::ptrdiff_t kRecordsAhead = 4;
 // As samples pile up waiting for images, first large stacks are dropped, then all, then samples.
 constexpr std::size_t kLargeStack = 16 << 10;
@@ -90,6 +89,7 @@ void Pipeline::set_clock_offset(WallTime offset) {
 
 void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon) {
   sort_by_time(records);
+  tasks_.begin_batch();
   brief_lives_.find_in(records);
   std::stable_sort(injected_.begin(), injected_.end(), [](const Injected& a, const Injected& b) {
     return a.job.raw.time < b.job.raw.time;
@@ -104,7 +104,6 @@ void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon) {
       }
     }
   };
-  if (records.size() >= kFewestRecordsToWarmUp) resolvers_[0].warm_up();
   for (const RecordRef& record : records) {
     if (&records.back() - &record >= kRecordsAhead) prefetch_record((&record)[kRecordsAhead].bytes);
     take_injected_until(record.time);

@@ -11,8 +11,12 @@ namespace {
 constexpr std::uint64_t kFormatLost = 1U << 4;
 constexpr std::uint64_t kBranchCounters = 1U << 19;
 
-std::size_t words_in(std::uint64_t fields, std::uint64_t among) {
-  return static_cast<std::size_t>(std::popcount(fields & among));
+[[gnu::always_inline]] inline std::size_t words_in(std::uint64_t fields, std::uint64_t among) {
+  // Not std::popcount(), which is a call where the CPU may lack the instruction.
+  std::size_t words = 0;
+#pragma GCC unroll 8
+  for (; among != 0; among &= among - 1) words += (fields & among & ~(among - 1)) != 0 ? 1 : 0;
+  return words;
 }
 
 ByteReader body_of(Bytes record) {

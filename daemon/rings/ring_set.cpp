@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::uint64_t kReadLost = 1U << 4;  // PERF_FORMAT_LOST, from Linux 6.0.
 constexpr std::size_t kLargestTaskRecord = 4096 + 256;
+constexpr std::size_t kLargestRecord = 64 << 10;
 constexpr int kAttachAttempts = 4;
 
 struct Reading {
@@ -94,8 +95,9 @@ RingSet::RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> c
 RingSet::~RingSet() = default;
 
 RingSet::Cpu* RingSet::map_cpu(int cpu) {
-  UniqueFd owner =
-      open_ring_owner(cpu, scope_.wakes_at_once ? 1 : ring_bytes_ / 4, scope_.privileged);
+  UniqueFd owner = open_ring_owner(
+      cpu, std::max<std::size_t>(1, static_cast<std::size_t>(scope_.wake_share * ring_bytes_)),
+      scope_.privileged);
   if (!owner) return nullptr;
   cpus_.push_back(std::make_unique<Cpu>(cpu, std::move(owner), ring_bytes_));
   cpus_.back()->samples.resize(channels_.size());
@@ -225,6 +227,7 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
   cpu.heard_from = true;
   const perf_event_attr& shared = channels_[0].resolved.encodings[0].attr;
   Nanoseconds latest = 0;
+  auto route = cpu.routes.end();
   for (Bytes record = reader.peek(); !record.empty(); record = reader.peek()) {
     const Nanoseconds time = time_of(record, shared);
     if (time >= horizon) break;
@@ -236,7 +239,8 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
       if (mark_overflow) records.push_back({.time = time});
       continue;
     }
-    const auto route = cpu.routes.find(id_of(record, shared));
+    const std::uint64_t id = id_of(record, shared);
+    if (route == cpu.routes.end() || route->first != id) route = cpu.routes.find(id);
     if (route == cpu.routes.end()) continue;
     if (type == PERF_RECORD_SAMPLE) ++cpu.samples[route->second.channel];
     records.push_back({time, record, route->second.stream.get()});
@@ -248,7 +252,8 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
 
 void RingSet::end_pass() {
   for (const auto& cpu : cpus_) {
-    if (cpu->ring.reader().end_pass() > ring_bytes_ / 2) cpu->ran_high = true;
+    const std::size_t room = ring_bytes_ - std::min(ring_bytes_, cpu->ring.reader().end_pass());
+    if (room < std::min(ring_bytes_ / 2, 2 * kLargestRecord)) cpu->ran_high = true;
     for (const std::uint64_t id : std::exchange(cpu->closed_ids, {})) cpu->routes.erase(id);
   }
 }

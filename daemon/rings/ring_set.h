@@ -28,7 +28,7 @@ struct RingScope {
   std::vector<int> cpus;
   bool privileged = true;
   std::function<std::vector<pid_t>()> list_threads;  // The target's, sorted, as of now.
-  bool wakes_at_once = false;  // Else each time a quarter of a ring has been filled.
+  double wake_share = 0.25;  // We are woken each time so much of a ring has been written.
 };
 
 // How long an event has wanted a counter, and how long it has had one.

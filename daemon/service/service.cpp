@@ -20,8 +20,9 @@ namespace oprof {
 namespace {
 
 constexpr int kStatusIntervalMs = 1000;
+constexpr Nanoseconds kLookAroundInterval = 2500 * kMillisecond;
 
-// Only to notice sooner: without inotify, the next status update finds the same.
+// Only to notice sooner: without inotify, the next look around finds the same.
 UniqueFd watch_for_removals(const std::string& directory) {
   UniqueFd events(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
   ::inotify_add_watch(events.get(), directory.c_str(), IN_DELETE | IN_DELETE_SELF | IN_MOVE_SELF);
@@ -68,13 +69,9 @@ void Service::run() {
     std::vector<pollfd> watched = {{signals_.fd(), POLLIN, 0},
                                    {directory_events_.get(), POLLIN, 0}};
     server_->watch(watched);
-    ::poll(watched.data(), watched.size(), kStatusIntervalMs);
-    while (const auto signal = signals_.next()) {
-      logging_failure([&] { handle_signal(static_cast<int>(signal->ssi_signo)); });
-    }
-    logging_failure([this] { watch_over_directory(); });
-    logging_failure([this] { keep_within_limits(); });
-    server_->serve([this](const Request& request) { return handle(request); });
+    const bool timed_out = ::poll(watched.data(), watched.size(), kStatusIntervalMs) == 0;
+    // Most wake-ups are only to publish the status, and each call costs a cold kernel path.
+    if (!timed_out || monotonic_now() >= next_look_around_) look_around();
     const DaemonStatus now = status();
     page_->publish(now);
     if (options_.verbose) log_progress();
@@ -90,6 +87,16 @@ void Service::run() {
   }
   log_.write("oprofiled stopped");
   log_closing_counters(log_, collector_->statistics());
+}
+
+void Service::look_around() {
+  next_look_around_ = monotonic_now() + kLookAroundInterval;
+  while (const auto signal = signals_.next()) {
+    logging_failure([&] { handle_signal(static_cast<int>(signal->ssi_signo)); });
+  }
+  logging_failure([this] { watch_over_directory(); });
+  logging_failure([this] { keep_within_limits(); });
+  server_->serve([this](const Request& request) { return handle(request); });
 }
 
 void Service::logging_failure(const std::function<void()>& step) {

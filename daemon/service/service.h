@@ -40,6 +40,7 @@ class Service {
   std::vector<UniqueFd> take_leavers() { return server_->take_leavers(); }
 
  private:
+  void look_around();
   void logging_failure(const std::function<void()>& step);
   void handle_signal(int signal);
   Reply handle(const Request& request);
@@ -69,6 +70,7 @@ class Service {
   std::optional<ControlServer> server_;
   std::optional<StatusPage> page_;
   WallTime started_ = wall_now();
+  Nanoseconds next_look_around_ = 0;
   Nanoseconds next_limit_check_ = 0;
   Nanoseconds next_progress_ = 0;
   std::string last_failure_;  // One that repeats is logged once.

@@ -59,7 +59,7 @@ const std::string& TaskTable::cgroup_of(TrackedProcess& process, std::uint32_t t
   }
   const Nanoseconds trusted_for =
       std::clamp(4 * std::min(wall(process.cgroup_read_at) - process.record.start, kMinute),
-                 kCgroupTrustedAtLeast, kCgroupTrustedAtMost);
+                 kCgroupTrustedAtLeast, process.kernel_thread ? kMinute : kCgroupTrustedAtMost);
   if (process.cgroup_read_at != 0 && time - process.cgroup_read_at < trusted_for) {
     return process.cgroup;
   }
@@ -162,10 +162,11 @@ void TaskTable::seek_mapping(TrackedThread& thread, std::uint64_t address, Nanos
 }
 
 // The kernel announces an exec before it has put the arguments in place.
-void TaskTable::read_command_lines(Nanoseconds now) {
+void TaskTable::read_command_lines(Nanoseconds now, Nanoseconds least_age) {
   std::erase_if(unread_command_lines_, [&](const auto& unread) {
     const ProcessPointer& process = unread.first;
     if (process->live_threads == 0 || !process->record.command_line.empty()) return true;
+    if (least_age != 0 && now - unread.second < least_age) return false;
     const std::uint32_t pid = process->record.pid;
     process->record.command_line = config_.procfs->command_line(pid, pid);
     if (process->record.command_line.empty()) return now - unread.second > kLongestExec;

@@ -9,6 +9,7 @@ namespace {
 
 // A task that has been reaped has no ids, but runs on for some microseconds.
 constexpr Nanoseconds kLongestAfterlife = 50 * kMillisecond;
+constexpr Nanoseconds kLifeInAStorm = 5 * kMillisecond;
 
 TrackedThread stand_in(std::string comm) {
   auto process = std::make_shared<TrackedProcess>();
@@ -281,11 +282,11 @@ const std::shared_ptr<TaskIdentity>& TaskTable::identify(TrackedThread& thread, 
   return thread.identity;
 }
 
-void TaskTable::tidy(Nanoseconds now) {
+void TaskTable::tidy(Nanoseconds now, TaskOutlook outlook) {
   tidied_at_ = now;
-  read_command_lines(now);
+  read_command_lines(now, outlook.exec_storm ? kLifeInAStorm : 0);
   if (survey_due_ && now - surveyed_at_ > kSecond) survey(now);
-  forget_departed(now);
+  if (!outlook.more_coming) forget_departed(now);
 }
 
 void TaskTable::forget_departed(Nanoseconds now) {

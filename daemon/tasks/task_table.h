@@ -72,6 +72,13 @@ struct TaskTableConfig {
   std::function<void(std::uint32_t pid)> program_ended;
 };
 
+struct TaskOutlook {
+  // Forgetting is then left for begin_batch(), so that the memory is used again while it is warm.
+  bool more_coming = false;
+  // A program that has only just started is then likely to be gone by the next batch.
+  bool exec_storm = false;
+};
+
 // Records come in order of time, which is CLOCK_MONOTONIC. Use from one thread.
 class TaskTable {
  public:
@@ -105,7 +112,8 @@ class TaskTable {
   // Learns from /proc who is there and who is gone.
   void survey(Nanoseconds now);
   // After each batch of records: reads new command lines, and forgets what has ended.
-  void tidy(Nanoseconds now);
+  void tidy(Nanoseconds now, TaskOutlook outlook = {});
+  void begin_batch() { forget_departed(tidied_at_); }
   // The records that changed. `everyone` adds all that are alive; `exact` reads CPU times anew.
   std::vector<Process> take_processes(bool everyone, bool exact);
 
@@ -146,7 +154,7 @@ class TaskTable {
                               Nanoseconds time);
   void read_program(const ProcessPointer& process, const ProcessStatus& status, Nanoseconds time);
   void recover(const ProcessPointer& process, Nanoseconds time);
-  void read_command_lines(Nanoseconds now);
+  void read_command_lines(Nanoseconds now, Nanoseconds least_age);
   [[nodiscard]] WallTime start_of(const ProcessStatus& status) const;
 
   TaskTableConfig config_;

@@ -1,6 +1,7 @@
 #include "daemon/unwind/locator.h"
 
 #include <algorithm>
+#include <span>
 
 namespace oprof {
 
@@ -17,6 +18,11 @@ bool Locator::is_loaded(FileImage& image, const Mapping& mapping, Loaded needed)
 }
 
 Site Locator::in_other_code(std::uint64_t address, Loaded needed) {
+  for (const KnownText& text : std::span(known_.texts).first(known_.texts_found)) {
+    if (address - text.start >= text.size) continue;
+    text_ = text;
+    return {{text.image, address + text.bias}, text.rules};
+  }
   const Mapping* mapping = space_.find(address);
   if (mapping == nullptr) return {};
   const Site site = in_mapping(*mapping, address, needed);
@@ -35,6 +41,7 @@ void Locator::remember_text(const Mapping& mapping, std::uint64_t address, const
   const std::uint64_t after = std::min(segment->size - into, mapping.end - address);
   text_ = {address - before, before + after, site.frame.address - address, site.frame.image,
            site.rules};
+  if (known_.texts_found < known_.texts.size()) known_.texts[known_.texts_found++] = text_;
 }
 
 Rule Locator::generated_rule(std::uint64_t address, const Architecture& cpu) {
@@ -105,6 +112,7 @@ Frame Locator::in_kernel(std::uint64_t address) {
 }
 
 CodeImage* Locator::application() {
+  if (known_.application != nullptr && !sample_.kernel_thread) return known_.application;
   const MappedCode* program = sample_.kernel_thread ? nullptr : space_.program();
   if (program == nullptr) {
     if (!sample_.in_kernel) return nullptr;
@@ -116,6 +124,7 @@ CodeImage* Locator::application() {
   const Loaded needed = sample_.stack_depth == 0 ? Loaded::kNames : Loaded::kRules;
   if (findings == nullptr) return not_ready().frame.image;
   FileImage& image = findings->image->latest();
+  if (image.has(Loaded::kRules)) return known_.application = &image;
   return is_loaded(image, {}, needed) ? &image : not_ready().frame.image;
 }
 

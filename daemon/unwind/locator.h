@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "daemon/images/services.h"
@@ -14,12 +15,29 @@ struct Site {
   bool generated = false;
 };
 
+// A stretch of a process's memory that holds a binary's code, whose rules have been read.
+struct KnownText {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  std::uint64_t bias = 0;
+  CodeImage* image = nullptr;
+  const Digest* rules = nullptr;
+};
+
+// What the samples of one batch have found out about an address space that they share.
+struct KnownSpace {
+  const void* identity = nullptr;
+  CodeImage* application = nullptr;
+  std::array<KnownText, 6> texts;
+  std::size_t texts_found = 0;
+};
+
 // Finds the images of one sample's addresses, and starts reading those that have not been read.
 class Locator {
  public:
   Locator(ImageServices& services, const RawSample& sample, const AddressSpace& space,
-          bool may_wait)
-      : services_(services), sample_(sample), space_(space), may_wait_(may_wait) {}
+          KnownSpace& known, bool may_wait)
+      : services_(services), sample_(sample), space_(space), known_(known), may_wait_(may_wait) {}
 
   Site in_process(std::uint64_t address, Loaded needed) {
     if (address - text_.start >= text_.size) return in_other_code(address, needed);
@@ -33,15 +51,6 @@ class Locator {
   [[nodiscard]] bool must_wait() const { return unready_ && may_wait_; }
 
  private:
-  // The code of a binary that the last address lay in, as the next one mostly does.
-  struct Text {
-    std::uint64_t start = 0;
-    std::uint64_t size = 0;
-    std::uint64_t bias = 0;
-    CodeImage* image = nullptr;
-    const Digest* rules = nullptr;
-  };
-
   Site in_other_code(std::uint64_t address, Loaded needed);
   void remember_text(const Mapping& mapping, std::uint64_t address, const Site& site);
   Site in_mapping(const Mapping& mapping, std::uint64_t address, Loaded needed);
@@ -50,10 +59,11 @@ class Locator {
   bool is_loaded(FileImage& image, const Mapping& mapping, Loaded needed);
   Site not_ready();
 
-  Text text_;
+  KnownText text_;  // That of the last address, and mostly of the next.
   ImageServices& services_;
   const RawSample& sample_;
   const AddressSpace& space_;
+  KnownSpace& known_;
   const bool may_wait_;
   bool unready_ = false;
   JitProcess* jit_ = nullptr;

@@ -12,6 +12,8 @@ namespace oprof {
 
 // Such a frame's Rule, in an eighth of the room.
 struct PlainCall {
+  static constexpr std::uint8_t kRoot = 0xff;
+
   std::int32_t cfa_offset = 0;
   std::uint8_t cfa_register = 0;
   // How many words below the CFA each is saved; 0 if it is not.
@@ -21,7 +23,9 @@ struct PlainCall {
 
   // Not valid() for any other kind of rule.
   static PlainCall of(const Rule& rule) {
+    if (rule.kind == Rule::Kind::kOutermost) return {.cfa_register = kRoot};
     bool plain = rule.kind == Rule::Kind::kCall && rule.expression_size == 0 &&
+                 rule.cfa_register < kRegisterCount &&
                  rule.stack_pointer.where == SavedRegister::Where::kUnchanged;
     const auto words_below = [&](const SavedRegister& saved) -> std::uint8_t {
       if (saved.where == SavedRegister::Where::kUnchanged) return 0;
@@ -34,6 +38,7 @@ struct PlainCall {
     return plain ? call : PlainCall{};
   }
   [[nodiscard]] bool valid() const { return return_address != 0; }
+  [[nodiscard]] bool is_root() const { return cfa_register == kRoot; }
 
   // The CFA's offset in the copy; 0 if the frame does not lie there, above the one before.
   [[nodiscard]] std::uint64_t place_in(const StackCopy& stack, const FrameState& state) const {

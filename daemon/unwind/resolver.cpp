@@ -29,29 +29,21 @@ class Resolver::Lockstep {
   void resolve(std::span<Unwinding> batch, bool may_wait) {
     walks_.clear();
     walks_.reserve(batch.size());
+    spaces_.clear();
+    spaces_.reserve(batch.size());
     const std::uint16_t machine = services_.workshop.settings().machine;
     for (Unwinding& unwinding : batch) {
-      Walk& walk = walks_.emplace_back(services_, unwinding, may_wait);
-      if (!walk.start(machine, longest_kernel_chain_)) continue;
-      going_.push_back(&walk);
-      prepare_step(walk);
+      Walk& walk = walks_.emplace_back(services_, unwinding, known(*unwinding.space), may_wait);
+      if (walk.start(machine, longest_kernel_chain_)) going_.push_back(at_its_site(walk));
     }
     while (!going_.empty()) {
-      find_uncached_rules();
+      find_rules();
       auto kept = going_.begin();
-      for (Walk* walk : going_) {
-        if (!walk->step()) continue;
-        *kept++ = walk;
-        prepare_step(*walk);
+      for (const Going& going : going_) {
+        if (going.walk->step()) *kept++ = at_its_site(*going.walk);
       }
       going_.erase(kept, going_.end());
     }
-  }
-
-  void warm_up() const {
-    constexpr std::size_t kPerLine = 64 / sizeof(CachedRule);
-    if (!cache_is_used_) return;
-    for (std::size_t at = 0; at < cache_.size(); at += kPerLine) prefetch(&cache_[at]);
   }
 
  private:
@@ -59,49 +51,68 @@ class Resolver::Lockstep {
     std::uint64_t key = 0;
     PlainCall call;
   };
+  struct Going {
+    Walk* walk = nullptr;
+    std::uint64_t key = 0;  // 0 in generated code.
+  };
+
+  KnownSpace& known(const AddressSpace& space) {
+    const auto found = std::ranges::find(spaces_, space.identity(), &KnownSpace::identity);
+    return found != spaces_.end() ? *found : spaces_.emplace_back(space.identity());
+  }
 
   CachedRule& cached(std::uint64_t key) {
     return cache_[key * 0x9e3779b97f4a7c15ULL >> (64 - kCacheBits)];
   }
 
-  [[gnu::always_inline]] void prepare_step(Walk& walk) {
+  [[gnu::always_inline]] Going at_its_site(Walk& walk) {
     const Site& site = walk.site();
-    if (site.rules == nullptr) return;
+    if (site.rules == nullptr) return {&walk};
     const std::uint64_t key = site.rules->rule_key(site.frame.address);
-    if (const CachedRule& known = cached(key); known.key == key) return walk.expect(known.call);
-    site.rules->rules().prefetch_block(site.frame.address);
-    uncached_.push_back(&walk);
+    prefetch(&cached(key));
+    return {&walk, key};
+  }
+
+  void find_rules() {
+    for (const Going& going : going_) {
+      if (going.key == 0) continue;
+      if (const CachedRule& rule = cached(going.key); rule.key == going.key) {
+        going.walk->expect(rule.call);
+      } else {
+        going.walk->site().rules->rules().prefetch_block(going.walk->site().frame.address);
+        uncached_.push_back(going);
+      }
+    }
+    if (!uncached_.empty()) find_uncached_rules();
   }
 
   void find_uncached_rules() {
-    for (const Walk* walk : uncached_) {
-      walk->site().rules->rules().prefetch_rows(walk->site().frame.address);
+    for (const Going& going : uncached_) {
+      going.walk->site().rules->rules().prefetch_rows(going.walk->site().frame.address);
     }
     found_.clear();
-    cache_is_used_ = true;
-    for (const Walk* walk : uncached_) {
-      found_.push_back(&walk->site().rules->rules().find(walk->site().frame.address));
+    for (const Going& going : uncached_) {
+      found_.push_back(&going.walk->site().rules->rules().find(going.walk->site().frame.address));
       prefetch(found_.back());
     }
     for (std::size_t index = 0; index < uncached_.size(); ++index) {
-      Walk& walk = *uncached_[index];
-      const CachedRule rule{walk.site().rules->rule_key(walk.site().frame.address),
-                            PlainCall::of(*found_[index])};
-      walk.expect(rule.call);
+      const Going& going = uncached_[index];
+      const PlainCall call = PlainCall::of(*found_[index]);
+      going.walk->expect(call);
       // Leaves are too many, and would push the calls out.
-      if (walk.is_at_call()) cached(rule.key) = rule;
+      if (going.walk->is_at_call()) cached(going.key) = {going.key, call};
     }
     uncached_.clear();
   }
 
-  static constexpr unsigned kCacheBits = 12;
+  static constexpr unsigned kCacheBits = 14;
   ImageServices& services_;
   const std::size_t longest_kernel_chain_ = longest_kernel_chain();
   std::vector<CachedRule> cache_ = std::vector<CachedRule>(1 << kCacheBits);
-  bool cache_is_used_ = false;
+  std::vector<KnownSpace> spaces_;
   std::vector<Walk> walks_;
-  std::vector<Walk*> going_;
-  std::vector<Walk*> uncached_;
+  std::vector<Going> going_;
+  std::vector<Going> uncached_;
   std::vector<const Rule*> found_;
 };
 
@@ -110,8 +121,6 @@ Resolver::Resolver(ImageRegistry& registry)
 Resolver::Resolver(Resolver&&) noexcept = default;
 Resolver& Resolver::operator=(Resolver&&) noexcept = default;
 Resolver::~Resolver() = default;
-
-void Resolver::warm_up() const { lockstep_->warm_up(); }
 
 void Resolver::resolve(std::span<Unwinding> batch, bool may_wait) {
   lockstep_->resolve(batch, may_wait);

@@ -51,8 +51,6 @@ class Resolver {
   // Never blocks. Unless they `may_wait`, all are ready, and what is still being read counts as
   // unread. Some dozens at once take a third of the time that they would take one by one.
   void resolve(std::span<Unwinding> batch, bool may_wait = true);
-  // After a sleep: loads its cache of rules in one sweep, which costs as much as 30 misses.
-  void warm_up() const;
 
  private:
   class Lockstep;

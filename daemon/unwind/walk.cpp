@@ -87,6 +87,7 @@ bool Walk::start_in_user_code() {
 }
 
 bool Walk::step_by_any_rule() {
+  if (call_.is_root()) return finish(StackEnd::kWhole);
   const Rule rule = site_.rules != nullptr ? site_.rules->rules().find(site_.frame.address)
                     : is_at_call()         ? Rule{}
                                            : locator_.generated_rule(state_.pc, *state_.cpu);

@@ -12,11 +12,11 @@ namespace oprof {
 // One sample's way up its stack, a frame at a time.
 class Walk {
  public:
-  Walk(ImageServices& services, Unwinding& unwinding, bool may_wait)
+  Walk(ImageServices& services, Unwinding& unwinding, KnownSpace& known, bool may_wait)
       : unwinding_(unwinding),
         sample_(*unwinding.sample),
         frames_(unwinding.frames.frames),
-        locator_(services, sample_, *unwinding.space, may_wait) {}
+        locator_(services, sample_, *unwinding.space, known, may_wait) {}
 
   // These two say whether there are more steps. After the last, the Unwinding is complete.
   bool start(std::uint16_t machine, std::size_t longest_kernel_chain);
@@ -53,6 +53,7 @@ class Walk {
     return may_go_on();
   }
   bool may_go_on() {
+    call_ = {};
     frame_place_ = 0;
     if (frames_.size() > sample_.stack_depth) return finish(StackEnd::kDepthLimit);
     return site_.rules != nullptr || site_.generated || finish(StackEnd::kImageUnread);

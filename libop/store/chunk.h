@@ -22,8 +22,12 @@ class BadChunk : public std::runtime_error {
 class ColumnWriter {
  public:
   void number(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
-    bytes_ += static_cast<char>(value);
+    constexpr std::size_t kLongestNumber = 10;
+    char* const start = room_for(kLongestNumber);
+    char* at = start;
+    for (; value >= 0x80; value >>= 7) *at++ = static_cast<char>(value | 0x80);
+    *at++ = static_cast<char>(value);
+    size_ += at - start;
   }
   // Small in either direction. Wraps around, so any two values have a difference.
   void difference(std::uint64_t value, std::uint64_t base) {
@@ -37,12 +41,18 @@ class ColumnWriter {
   }
   void text(std::string_view value) {
     number(value.size());
-    bytes_ += value;
+    size_ += value.copy(room_for(value.size()), value.size());
   }
-  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), size_}; }
 
  private:
+  char* room_for(std::size_t bytes) {
+    if (bytes_.size() - size_ < bytes) bytes_.resize(2 * size_ + bytes + 256);
+    return bytes_.data() + size_;
+  }
+
   std::string bytes_;
+  std::size_t size_ = 0;
   std::uint64_t previous_ = 0;
 };
 
