@@ -6,8 +6,10 @@ namespace oprof {
 namespace {
 
 constexpr Nanoseconds kQuietRound = kSecond;
-constexpr Nanoseconds kUsualRound = 100 * kMillisecond;
-constexpr Nanoseconds kCommandRound = 20 * kMillisecond;  // For a target with no doorbell.
+constexpr Nanoseconds kUsualRound = 150 * kMillisecond;  // A program of 0.2 s is to keep its names.
+// For a command or a process, which have no doorbell, and whose recorder may have no priority.
+constexpr Nanoseconds kCommandRound = 20 * kMillisecond;
+constexpr Nanoseconds kCommandStormRound = 50 * kMillisecond;
 constexpr Nanoseconds kBusyRound = 10 * kMillisecond;
 constexpr Nanoseconds kBusyAfterExec = 500 * kMillisecond;
 // How late a round may be without a loss, at the least.
@@ -31,7 +33,9 @@ Nanoseconds RoundPace::due_for_tasks(const Situation& now) const {
     return std::clamp(now.commit_due, horizon_ + kUsualRound, horizon_ + kQuietRound);
   }
   const bool reads_lines = now.command_lines && horizon_ - last_exec_ < kBusyAfterExec;
-  const Nanoseconds usual = now.whole_system || in_exec_storm_ ? kUsualRound : kCommandRound;
+  const Nanoseconds usual = now.whole_system ? kUsualRound
+                            : in_exec_storm_ ? kCommandStormRound
+                                             : kCommandRound;
   // A fork rings the doorbell, and its exec and libraries follow.
   return std::max(horizon_ + (reads_lines && !in_exec_storm_ ? kBusyRound : usual),
                   rang_at_ + kBusyRound);

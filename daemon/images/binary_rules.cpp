@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <iterator>
+#include <span>
 
 #include "daemon/images/special_frames.h"
 #include "libop/cfi/code_scanner.h"
@@ -83,6 +83,7 @@ std::vector<std::uint64_t> known_entries(const ElfFile& binary, const DigestPart
       entries.push_back(function.from);
     }
   }
+  const auto in_order = static_cast<std::ptrdiff_t>(entries.size());
   // The C runtime's constructors have neither symbols nor unwind entries, and fault pages in.
   for (const ElfSection& section : binary.sections()) {
     if (section.name == ".init" || section.name == ".fini") entries.push_back(section.address);
@@ -91,7 +92,8 @@ std::vector<std::uint64_t> known_entries(const ElfFile& binary, const DigestPart
     entries.push_back(binary.is_64_bit() ? array.read<std::uint64_t>()
                                          : array.read<std::uint32_t>());
   }
-  std::ranges::sort(entries);
+  std::sort(entries.begin() + in_order, entries.end());
+  std::inplace_merge(entries.begin(), entries.begin() + in_order, entries.end());
   return entries;
 }
 
@@ -129,8 +131,12 @@ class RuleMaker {
  private:
   void add_gap(const CodeRegion& region, AddressRange gap) {
     if (gap.end <= gap.start) return;
-    const auto first = std::ranges::lower_bound(entries_, gap.start);
-    const auto last = std::ranges::lower_bound(entries_, gap.end);
+    const auto entry_from = [&](std::uint64_t address) {
+      while (next_entry_ < entries_.size() && entries_[next_entry_] < address) ++next_entry_;
+      return entries_.begin() + static_cast<std::ptrdiff_t>(next_entry_);
+    };
+    const auto first = entry_from(gap.start);
+    const auto last = entry_from(gap.end);
     const CodeBlock code{gap.start, region.code.from(gap.start).first(gap.end - gap.start)};
     // Nearly all gaps are padding. Leaving those unread spares faulting the whole text in.
     constexpr std::size_t kLongestPadding = 64;
@@ -169,6 +175,7 @@ class RuleMaker {
   const Architecture& cpu_;
   RuleTableBuilder& table_;
   std::vector<std::uint64_t> entries_;
+  std::size_t next_entry_ = 0;  // Gaps come in order.
   std::vector<SpecialFrame> special_;
   std::size_t next_special_ = 0;
   std::vector<RuleRow> rows_;
@@ -180,20 +187,19 @@ class RuleMaker {
 BinaryFrames::BinaryFrames(const ElfFile& binary, const ElfFile* debug_file)
     : eh_frame_(find_eh_frame(binary)),
       debug_frame_(find_debug_frame(binary, debug_file, unpacked_)) {
-  const auto sources_of = [](const CallFrames& frames) {
-    std::vector<Source> sources;
-    sources.reserve(frames.entries().size());
-    for (const FrameEntry& entry : frames.entries()) sources.push_back({&frames, &entry});
-    return sources;
-  };
-  std::vector<Source> all;
-  std::ranges::merge(
-      sources_of(eh_frame_), sources_of(debug_frame_), std::back_inserter(all),
-      [](const Source& a, const Source& b) { return a.entry->code.start < b.entry->code.start; });
-  for (const Source& source : all) {
-    if (!functions_.empty() && source.entry->code.start < functions_.back().end) continue;
-    functions_.push_back(source.entry->code);
-    sources_.push_back(source);
+  std::span<const FrameEntry> eh = eh_frame_.entries();
+  std::span<const FrameEntry> debug = debug_frame_.entries();
+  functions_.reserve(eh.size() + debug.size());
+  sources_.reserve(eh.size() + debug.size());
+  while (!eh.empty() || !debug.empty()) {
+    const bool from_debug =
+        eh.empty() || (!debug.empty() && debug[0].code.start < eh[0].code.start);
+    std::span<const FrameEntry>& rest = from_debug ? debug : eh;
+    if (functions_.empty() || rest[0].code.start >= functions_.back().end) {
+      functions_.push_back(rest[0].code);
+      sources_.push_back({from_debug ? &debug_frame_ : &eh_frame_, rest.data()});
+    }
+    rest = rest.subspan(1);
   }
 }
 

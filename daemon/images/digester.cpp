@@ -49,6 +49,7 @@ void list_functions(const SymbolTable& symbols, const BinaryFrames& frames, Dige
     return FunctionSymbol{function->start, function->end - function->start, {}};
   };
   parts.functions.reserve(starts.size());
+  parts.names.reserve(symbols.size() * 128);  // Room that stays unused costs no page.
   for (std::size_t index = 0; index < starts.size(); ++index) {
     const std::uint64_t next = index + 1 < starts.size() ? starts[index + 1] : ~std::uint64_t{0};
     for (std::uint64_t address = starts[index]; address < next;) {
@@ -119,14 +120,14 @@ DigestParts digest_binary(const ElfFile& binary, const DigestRequest& request) {
 
 ImageFault digest_file(int fd, const DigestRequest& request, int memfd) {
   try {
-    DigestParts parts = digest_binary(ElfFile::map(fd, ""), request);
+    const ElfFile binary = ElfFile::map(fd, "");
+    DigestParts parts = digest_binary(binary, request);
     if (parts.segments.empty()) return ImageFault::kMalformed;
     // A vmlinux is known by its build id, and too large to keep.
     if (!request.is_kernel) {
-      const std::optional<std::string> id = content_id_of_file(fd);
-      if (!id) return ImageFault::kGone;
-      parts.content_id = *id;
+      parts.content_id = content_id(binary.bytes());
     }
+    if (binary.has_changed()) return ImageFault::kGone;
     write_digest(parts, memfd);
     return ImageFault::kNone;
   } catch (const std::bad_alloc&) {

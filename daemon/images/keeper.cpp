@@ -42,18 +42,23 @@ bool is_public_binary(const Image& image, int fd) {
 // The disk takes the bytes straight from the original's pages. That needs a third of the CPU time,
 // and pushes nothing out of the page cache. Says how much it copied.
 off_t copy_past_cache(int from, int to, std::uint64_t size) {
-  constexpr std::uint64_t kSmallestDirectCopy = 1 << 20;
+  constexpr std::uint64_t kSmallestDirectCopy = 256 << 10;
+  constexpr std::uint64_t kWindow = 2 << 20;  // What is mapped counts as our memory.
   constexpr std::uint64_t kLargestBlock = 4096;
   if (size < kSmallestDirectCopy || fcntl(to, F_SETFL, O_DIRECT) != 0) return 0;
-  // Only the kernel reads the mapping, so a file that shrinks gives an error and no signal.
-  void* bytes = mmap(nullptr, size, PROT_READ, MAP_SHARED, from, 0);
-  ssize_t written = 0;
-  if (bytes != MAP_FAILED) {
-    written = write(to, bytes, size - size % kLargestBlock);
-    munmap(bytes, size);
+  off_t done = 0;
+  for (bool going = true; going;) {
+    const std::size_t length = std::min(kWindow, size - size % kLargestBlock - done);
+    // Only the kernel reads the mapping, so a file that shrinks gives an error and no signal.
+    void* bytes = mmap(nullptr, length, PROT_READ, MAP_SHARED | MAP_POPULATE, from, done);
+    if (bytes == MAP_FAILED) break;
+    const ssize_t written = write(to, bytes, length);
+    munmap(bytes, length);
+    done += std::max<ssize_t>(written, 0);
+    going = written == static_cast<ssize_t>(kWindow);
   }
   fcntl(to, F_SETFL, 0);
-  return std::max<ssize_t>(written, 0);
+  return done;
 }
 
 void copy_binary(int from, int to, std::uint64_t size, const std::string& name, bool unhurried) {

@@ -70,6 +70,12 @@ class FrameProgram {
     bool outermost = false;
   };
 
+  static std::vector<State>& empty_memory() {
+    thread_local std::vector<State> states;  // Spares an allocation for most functions.
+    states.clear();
+    return states;
+  }
+
   bool execute(Bytes program) {
     in_ = ByteReader(program);
     while (!in_.at_end() && address_ < end_) {
@@ -86,7 +92,11 @@ class FrameProgram {
           restore(operand);
           break;
         default:
-          execute_extended(static_cast<Cfa>(byte));
+          if (static_cast<Cfa>(byte) == Cfa::kDefineOffset) {  // Half of all operations.
+            define_offset(static_cast<std::int64_t>(in_.uleb128()));
+          } else if (static_cast<Cfa>(byte) != Cfa::kNop) {
+            execute_extended(static_cast<Cfa>(byte));
+          }
       }
     }
     return in_.ok();
@@ -94,7 +104,6 @@ class FrameProgram {
 
   void execute_extended(Cfa operation) {
     switch (operation) {
-      case Cfa::kNop:
       case Cfa::kNegateSigning:  // Signatures are stripped from every return address.
       case Cfa::kNegateSigningWithPc:
         return;
@@ -108,7 +117,7 @@ class FrameProgram {
       case Cfa::kAdvance4:
         return advance(in_.read<std::uint32_t>());
       case Cfa::kRememberState:
-        if (remembered_.size() >= 64) return in_.fail();
+        if (remembered_.size() >= kMostRemembered) return in_.fail();
         return remembered_.push_back(state_);
       case Cfa::kRestoreState:
         if (remembered_.empty()) return in_.fail();
@@ -122,8 +131,6 @@ class FrameProgram {
         return define_offset(scaled(signed_operand()));
       case Cfa::kDefineRegister:
         return define_register(in_.uleb128());
-      case Cfa::kDefineOffset:
-        return define_offset(static_cast<std::int64_t>(in_.uleb128()));
       case Cfa::kDefineOffsetSigned:
         return define_offset(scaled(signed_operand()));
       case Cfa::kDefineExpression:
@@ -252,8 +259,20 @@ class FrameProgram {
       rows_.push_back({address_, {.kind = what}});
       return;
     }
-    Rule& rule = rows_.emplace_back(RuleRow{address_, state_.rule}).rule;
+    // Field by field: loading it whole just after a store to one field would stall the CPU.
+    const Rule& now = state_.rule;
+    RuleRow& row = rows_.emplace_back();
+    row.address = address_;
+    Rule& rule = row.rule;
     rule.kind = what;
+    rule.cfa_register = now.cfa_register;
+    rule.cfa_offset = now.cfa_offset;
+    rule.return_address = now.return_address;
+    rule.frame_pointer = now.frame_pointer;
+    rule.base_pointer = now.base_pointer;
+    rule.stack_pointer = now.stack_pointer;
+    rule.expression_size = now.expression_size;
+    if (now.expression_size != 0) rule.expression = now.expression;
     if (rule.return_address.where == Where::kUnchanged) {
       rule.return_address = cpu_.has_link_register
                                 ? by_register(Where::kInRegister, common_.return_register, 0)
@@ -269,7 +288,8 @@ class FrameProgram {
   ByteReader in_;
   State state_;
   State initial_;
-  std::vector<State> remembered_;
+  static constexpr std::size_t kMostRemembered = 64;
+  std::vector<State>& remembered_ = empty_memory();
 };
 
 }  // namespace

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <limits>
+
+#include "libop/base/byte_reader.h"
 
 namespace oprof {
 namespace {
@@ -12,12 +13,26 @@ namespace {
 constexpr Rule kUnknownRule;
 constexpr std::uint64_t kTableSpan = std::numeric_limits<std::uint32_t>::max();
 
+// Of the fields that tell nearly all rules apart.
 std::uint64_t hash_rule(const Rule& rule) {
-  std::array<std::uint64_t, sizeof(Rule) / 8> words{};
-  std::memcpy(words.data(), &rule, sizeof rule);
-  std::uint64_t folded = 0;
-  for (const std::uint64_t word : words) folded = std::rotl(folded, 13) + word;
-  return mix_hash(folded);
+  const auto bits = [](const SavedRegister& saved) { return std::bit_cast<std::uint64_t>(saved); };
+  const std::uint64_t expression =
+      rule.expression_size != 0 ? std::hash<std::string_view>{}(text_of(rule.expression)) : 0;
+  const std::uint64_t registers =
+      bits(rule.return_address) + std::rotl(bits(rule.frame_pointer), 9) +
+      std::rotl(bits(rule.base_pointer), 18) + std::rotl(bits(rule.stack_pointer), 27);
+  return mix_hash(registers + expression, std::uint64_t{rule.cfa_register} << 32 |
+                                              static_cast<std::uint32_t>(rule.cfa_offset));
+}
+
+bool same_rule(const Rule& a, const Rule& b) {
+  using Words = std::array<std::uint64_t, sizeof(Rule) / 8>;
+  const auto first = std::bit_cast<Words>(a);
+  const auto second = std::bit_cast<Words>(b);
+  std::uint64_t difference = 0;
+#pragma GCC unroll 8
+  for (std::size_t word = 0; word < first.size(); ++word) difference |= first[word] ^ second[word];
+  return difference == 0;
 }
 
 }  // namespace
@@ -44,15 +59,16 @@ void RuleTableBuilder::add(std::uint64_t address, const Rule& rule) {
   const std::uint64_t offset = address - base_;
   if (offset > kTableSpan || rules_.size() >> (32 - RuleTable::kBlockBits) != 0) return;
   const auto fresh = static_cast<std::uint32_t>(rules_.size());
-  const std::uint32_t id = index_.find_or_add(hash_rule(rule), fresh, [&](std::uint32_t known) {
-    return std::memcmp(&rules_[known], &rule, sizeof rule) == 0;
-  });
+  const std::uint32_t id = index_.find_or_add(
+      hash_rule(rule), fresh, [&](std::uint32_t known) { return same_rule(rules_[known], rule); });
   if (id == fresh) rules_.push_back(rule);
 
   const std::size_t block = offset >> RuleTable::kBlockBits;
   const auto in_block = static_cast<std::uint32_t>(offset & RuleTable::kInBlock);
-  if (block + 1 < blocks_.size()) rows_.resize(blocks_[block + 1]);
-  blocks_.resize(block + 1, static_cast<std::uint32_t>(rows_.size()));
+  if (block + 1 != blocks_.size()) {
+    if (block + 1 < blocks_.size()) rows_.resize(blocks_[block + 1]);
+    blocks_.resize(block + 1, static_cast<std::uint32_t>(rows_.size()));
+  }
   while (rows_.size() > blocks_[block] && (rows_.back() & RuleTable::kInBlock) >= in_block) {
     rows_.pop_back();
   }

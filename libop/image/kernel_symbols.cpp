@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <limits>
 
@@ -18,6 +17,15 @@ constexpr std::uint64_t kKernelPage = 4096;
 constexpr std::uint64_t kLongestKernelFunction = 1 << 20;
 // The rank of a symbol that only says where the function before it ends.
 constexpr std::uint8_t kBoundary = 255;
+
+// Says how many digits it read. std::from_chars() took a third of the time for the whole file.
+std::size_t read_hex(std::string_view text, std::uint64_t& value) {
+  const std::size_t digits = text.size() > 16 && text[16] == ' ' ? 16 : text.find(' ');
+  if (digits > 16) return 0;
+  for (const char digit : text.substr(0, digits))
+    value = value << 4 | ((digit & 0xf) + 9 * (digit >> 6 & 1));
+  return digits;
+}
 
 bool ends_text(std::string_view name) {
   return name == "_etext" || name == "_einittext" || name == "__inittext_end";
@@ -92,15 +100,16 @@ std::string_view KernelSymbols::add_lines(std::string_view text) {
 // "ffffffffc0a01000 t name\t[module]"
 void KernelSymbols::add_line(std::string_view line) {
   Entry entry;
-  const auto parsed = std::from_chars(line.data(), line.data() + line.size(), entry.start, 16);
-  line.remove_prefix(parsed.ptr - line.data());
-  if (parsed.ec != std::errc() || line.size() < 4 || line[1] == 'A' || line[1] == 'a') return;
+  const std::size_t digits = read_hex(line, entry.start);
+  line.remove_prefix(digits);
+  if (digits == 0 || line.size() < 4 || line[1] == 'A' || line[1] == 'a') return;
   if (entry.start == 0) {
     addresses_hidden_ = true;
     return;
   }
-  const std::string_view name = line.substr(3, line.find('\t', 3) - 3);
-  if (name.starts_with('$') || (name.starts_with('.') && name.starts_with(".L"))) return;
+  const std::string_view name =
+      line.substr(3, line.back() == ']' ? line.find('\t', 3) - 3 : line.size());
+  if (line[3] == '$' || (line[3] == '.' && name.starts_with(".L"))) return;
   if (const std::string_view rest = line.substr(3 + name.size()); rest.size() > 3) {
     const std::string_view module = rest.substr(2, rest.find(']') - 2);
     if (owners_.back() != module) {

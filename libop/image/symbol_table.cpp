@@ -7,12 +7,15 @@
 #include <limits>
 #include <tuple>
 
+#include "libop/base/prefetch.h"
 #include "libop/image/elf_symbols.h"
 #include "libop/image/go_functions.h"
 #include "libop/image/plt.h"
 
 namespace oprof {
 namespace {
+
+constexpr std::ptrdiff_t kNamesAhead = 6;
 
 enum Trait : std::uint8_t {
   kLocal = 1,
@@ -146,6 +149,8 @@ void SymbolTable::settle() {
 const SymbolTable::Entry* SymbolTable::entry_at(std::uint64_t address) const {
   auto entry =
       search_.partition_point(entries_, [&](const Entry& each) { return each.start <= address; });
+  // For a caller who walks through all functions: their names lie in another order.
+  if (entries_.end() - entry > kNamesAhead) prefetch(entry[kNamesAhead].name);
   while (entry != entries_.begin()) {
     if ((--entry)->holds(address)) return &*entry;
     if (!entry->nested) break;
