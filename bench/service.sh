@@ -9,8 +9,8 @@ heading 'Left running, with stacks'
 floor=$(kernel_floor --stacks)
 start_daemon session --events=TIMER:99Hz --callgraph=4096 --no-cmdline
 measure work "$mixed" 10
-samples=$(daemon_fact session samples)
 stop_recorder service
+samples=$(opreport --session-dir=session --merge=all --format=json | jq '.columns[0].samples')
 figure 'Whole cost at 99 Hz on mixed.sh 10 (% of its CPU time)' \
   "$(calculate "100 * ($(median service cpu) + $samples * $floor) / $(median work cpu)")" '' '<=' 0.5
 figure "  of which, the daemon's" "$(calculate "100 * $(median service cpu) / $(median work cpu)")"

@@ -82,13 +82,16 @@ void KernelImages::read() {
   const Nanoseconds began = monotonic_now();
   const auto modules = offline ? std::vector<KernelModule>() : read_loaded_modules();
   std::unique_lock lock(mutex_);
-  if (std::exchange(source_changed_, false) || !view_ || view_->modules() != modules) {
+  const bool lacks_some = view_ && !view_->is_complete() && source_.beyond_text;
+  if (std::exchange(source_changed_, false) || !view_ || lacks_some ||
+      view_->modules() != modules) {
     const KernelSource source = source_;
     lock.unlock();
     std::unique_ptr<KernelView> view = KernelView::read(source, workshop_);
     lock.lock();
-    first_true_ = view_ && !offline ? began : 0;
-    if (view_) old_views_.push_back({std::move(view_), last_true_, began});
+    const bool knew_modules = view_ && view_->is_complete();
+    first_true_ = knew_modules && !offline ? began : 0;
+    if (view_) old_views_.push_back({std::move(view_), knew_modules ? last_true_ : 0, began});
     view_ = std::move(view);
   }
   last_true_ = offline ? std::numeric_limits<Nanoseconds>::max() : began;
@@ -102,8 +105,9 @@ CodeImage* KernelImages::image_outside_text(std::uint64_t address, Nanoseconds t
     if (generated->function_at(address, time)) return generated;
   }
   const std::lock_guard lock(mutex_);
+  source_.beyond_text = true;
   // A time in the future is from a replay, and no reading would ever catch up with it.
-  if (time > last_true_ && time <= monotonic_now()) {
+  if ((view_ && !view_->is_complete()) || (time > last_true_ && time <= monotonic_now())) {
     start_reading();
     return nullptr;
   }

@@ -21,14 +21,18 @@ constexpr std::uint16_t kOwnMachine = EM_AARCH64;
 constexpr std::uint16_t kOwnMachine = EM_NONE;
 #endif
 
+constexpr const char* kKallsymsPath = "/proc/kallsyms";
+
 // The kernel, a module, or BPF programs. `slide` takes a sampled address to one of the names'.
 class KernelPart final : public CodeImage {
  public:
   explicit KernelPart(Image description, const KernelSymbols* symbols = nullptr,
-                      std::uint64_t slide = 0, std::unique_ptr<Digest> vmlinux = nullptr)
+                      std::uint64_t slide = 0, std::unique_ptr<Digest> vmlinux = nullptr,
+                      const KernelNamer* namer = nullptr)
       : description_(std::move(description)),
         symbols_(symbols),
         vmlinux_(std::move(vmlinux)),
+        namer_(namer),
         slide_(slide) {}
 
   [[nodiscard]] Image describe() const override { return description_; }
@@ -38,6 +42,8 @@ class KernelPart final : public CodeImage {
     std::optional<NamedCode> found;
     if (vmlinux_) {
       found = vmlinux_->function_at(address + slide_);
+    } else if (namer_ != nullptr && namer_->text().holds(address)) {
+      found = namer_->function_at(address);
     } else if (symbols_ != nullptr) {
       const std::optional<KernelSymbol> symbol = symbols_->find(address + slide_);
       if (symbol && symbol->module.empty() == (description_.kind == ImageKind::kKernel)) {
@@ -55,6 +61,7 @@ class KernelPart final : public CodeImage {
   Image description_;
   const KernelSymbols* symbols_;
   std::unique_ptr<Digest> vmlinux_;
+  const KernelNamer* namer_;
   std::uint64_t slide_;
 };
 
@@ -116,27 +123,23 @@ std::unique_ptr<KernelView> KernelView::read(const KernelSource& source, Worksho
                .text_start = source.anchor_address};
 
   std::uint64_t slide = 0;
-  if (!settings.offline) view->modules_ = read_loaded_modules();
-  if (!settings.offline || (!running_id.empty() && source.build_id == running_id)) {
-    view->symbols_ = KernelSymbols::read(open_regular_file("/proc/kallsyms").get(), view->modules_);
-    if (view->symbols_.addresses_hidden()) kernel.fault = ImageFault::kAddressesHidden;
-    if (settings.offline) {
-      // The same kernel, but perhaps at another random address.
-      const std::vector<KernelSymbol> anchors = view->symbols_.named(source.anchor);
-      if (anchors.empty() || source.anchor_address == 0) {
-        view->symbols_ = KernelSymbols();
-      } else {
-        slide = anchors.front().start - source.anchor_address;
-      }
+  if (!settings.offline) {
+    view->read_running(source.beyond_text);
+  } else if (!running_id.empty() && source.build_id == running_id && source.anchor_address != 0) {
+    // The same kernel, but perhaps at another random address.
+    view->symbols_ = KernelSymbols::read(open_regular_file(kKallsymsPath).get(), {});
+    const std::vector<KernelSymbol> anchors = view->symbols_.named(source.anchor);
+    if (!anchors.empty()) {
+      slide = anchors.front().start - source.anchor_address;
     } else if (!view->symbols_.empty()) {
-      view->text_ = {view->symbols_.text_start(), view->symbols_.text_end()};
-      view->add_owners();
+      view->symbols_ = KernelSymbols();
     }
   }
-  if (!view->symbols_.empty()) {
+  if (view->symbols_.addresses_hidden()) kernel.fault = ImageFault::kAddressesHidden;
+  if (view->namer_ || !view->symbols_.empty()) {
     kernel.path = "kallsyms";
     kernel.names = NameSource::kKallsyms;
-    kernel.text_start = view->symbols_.text_start() - slide;
+    kernel.text_start = view->namer_ ? view->text_.start : view->symbols_.text_start() - slide;
   }
   if (settings.offline) view->text_ = {};
   for (const KernelSource::RecordedModule& module : source.modules) {
@@ -156,8 +159,23 @@ std::unique_ptr<KernelView> KernelView::read(const KernelSource& source, Worksho
     kernel.path = source.vmlinux;
     vmlinux->describe(kernel);
   }
-  view->kernel_ = std::make_unique<KernelPart>(kernel, &view->symbols_, slide, std::move(vmlinux));
+  view->kernel_ = std::make_unique<KernelPart>(kernel, &view->symbols_, slide, std::move(vmlinux),
+                                               view->namer_.get());
   return view;
+}
+
+void KernelView::read_running(bool beyond_text) {
+  modules_ = read_loaded_modules();
+  namer_ = KernelNamer::open();
+  if (namer_) text_ = namer_->text();
+  complete_ = !namer_ || beyond_text;
+  if (!complete_) return;
+  const AddressRange named = namer_ ? text_ : AddressRange{};
+  symbols_ =
+      KernelSymbols::read(open_regular_file(kKallsymsPath).get(), modules_, named.start, named.end);
+  if (symbols_.empty()) return;
+  if (!namer_) text_ = {symbols_.text_start(), symbols_.text_end()};
+  add_owners();
 }
 
 void KernelView::add_owners() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "daemon/images/code_image.h"
+#include "daemon/images/kernel_namer.h"
 #include "daemon/images/workshop.h"
 #include "libop/image/kernel_symbols.h"
 
@@ -20,6 +21,7 @@ struct KernelSource {
   };
 
   std::string vmlinux;
+  bool beyond_text = false;  // A sample lay outside the kernel's own text.
   // The rest describe a recording from elsewhere.
   std::string build_id;
   std::string anchor;  // A symbol, and where it was.
@@ -30,19 +32,24 @@ struct KernelSource {
 // The kernel and its modules at one moment. It never changes.
 class KernelView {
  public:
-  // Takes about 50 ms, most of it the kernel's printing of /proc/kallsyms.
+  // Takes about 70 ms if it needs /proc/kallsyms, most of it the kernel's printing of that.
   static std::unique_ptr<KernelView> read(const KernelSource& source, Workshop& workshop);
   static std::unique_ptr<KernelView> without_names();
 
   [[nodiscard]] bool in_text(std::uint64_t address) const { return text_.holds(address); }
   [[nodiscard]] CodeImage& kernel() const { return *kernel_; }
+  // Else it knows no module, until it is read again `beyond_text`.
+  [[nodiscard]] bool is_complete() const { return complete_; }
   // A module, or the image of the BPF programs that were there; else null.
   [[nodiscard]] CodeImage* other_at(std::uint64_t address) const;
   [[nodiscard]] const std::vector<KernelModule>& modules() const { return modules_; }
 
  private:
+  void read_running(bool beyond_text);
   void add_owners();
 
+  std::unique_ptr<KernelNamer> namer_;
+  bool complete_ = true;
   KernelSymbols symbols_;
   AddressRange text_{0, ~std::uint64_t{0}};
   std::vector<KernelModule> modules_;

@@ -74,9 +74,12 @@ KernelSymbols::KernelSymbols(std::string_view text, const std::vector<KernelModu
   settle(modules);
 }
 
-KernelSymbols KernelSymbols::read(int fd, const std::vector<KernelModule>& modules) {
+KernelSymbols KernelSymbols::read(int fd, const std::vector<KernelModule>& modules,
+                                  std::uint64_t skipped_start, std::uint64_t skipped_end) {
   constexpr std::size_t kUsualMostSymbols = 400'000;  // Room that stays unused costs no page.
   KernelSymbols symbols;
+  symbols.skipped_start_ = skipped_start;
+  symbols.skipped_end_ = skipped_end;
   symbols.entries_.reserve(kUsualMostSymbols);
   symbols.names_.reserve(kUsualMostSymbols * 32);
   std::array<char, 16 << 10> block{};
@@ -107,6 +110,7 @@ void KernelSymbols::add_line(std::string_view line) {
     addresses_hidden_ = true;
     return;
   }
+  if (skipped_start_ <= entry.start && entry.start < skipped_end_) return;
   const std::string_view name =
       line.substr(3, line.back() == ']' ? line.find('\t', 3) - 3 : line.size());
   if (line[3] == '$' || (line[3] == '.' && name.starts_with(".L"))) return;

@@ -32,7 +32,9 @@ class KernelSymbols {
  public:
   explicit KernelSymbols(std::string_view text = {}, const std::vector<KernelModule>& modules = {});
   // Reads the file in pieces: holding its 5 MB or more would cost as much as parsing them.
-  static KernelSymbols read(int fd, const std::vector<KernelModule>& modules);
+  // Symbols from `skipped_start` up to `skipped_end` are left out.
+  static KernelSymbols read(int fd, const std::vector<KernelModule>& modules,
+                            std::uint64_t skipped_start = 0, std::uint64_t skipped_end = 0);
 
   // The views last as long as this object.
   [[nodiscard]] std::optional<KernelSymbol> find(std::uint64_t address) const;
@@ -64,6 +66,8 @@ class KernelSymbols {
   std::vector<std::string> owners_ = {""};
   std::uint64_t text_start_ = 0;
   std::uint64_t text_end_ = 0;
+  std::uint64_t skipped_start_ = 0;
+  std::uint64_t skipped_end_ = 0;
   bool addresses_hidden_ = false;
 };
 

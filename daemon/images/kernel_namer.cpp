@@ -1,0 +1,163 @@
+#include "daemon/images/kernel_namer.h"
+
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <vector>
+
+#include "libop/base/text.h"
+
+namespace oprof {
+
+// The one value of the program's map. Given an address, it writes the text, and else the reverse.
+struct KernelNamer::Exchange {
+  std::uint64_t address = 0;
+  std::array<char, 632> text{};
+};
+
+namespace {
+
+// Newer than the oldest kernel headers that we build with.
+constexpr std::uint32_t kSyscallProgram = 31;
+constexpr std::uint32_t kSleepable = 1U << 4;
+constexpr std::int32_t kSnprintfHelper = 165;
+constexpr std::int32_t kLookUpNameHelper = 179;
+
+std::uint64_t as_number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+// The kernel refuses an attr whose unused bytes are not zero.
+template <typename Fill>
+int call_bpf(bpf_cmd command, Fill fill) {
+  bpf_attr attr;
+  std::memset(&attr, 0, sizeof attr);
+  fill(attr);
+  return static_cast<int>(syscall(SYS_bpf, command, &attr, sizeof attr));
+}
+
+UniqueFd make_value(std::uint32_t size, std::uint32_t flags) {
+  return UniqueFd(call_bpf(BPF_MAP_CREATE, [&](bpf_attr& attr) {
+    attr.map_type = BPF_MAP_TYPE_ARRAY;
+    attr.key_size = sizeof(std::uint32_t);
+    attr.value_size = size;
+    attr.max_entries = 1;
+    attr.map_flags = flags;
+  }));
+}
+
+bool transfer_value(bpf_cmd command, const UniqueFd& map, void* value) {
+  static constexpr std::uint32_t kKey = 0;
+  return call_bpf(command, [&](bpf_attr& attr) {
+           attr.map_fd = map.get();
+           attr.key = as_number(&kKey);
+           attr.value = as_number(value);
+         }) == 0;
+}
+
+UniqueFd load_naming_program(const UniqueFd& exchange, std::int32_t text_size) {
+  std::array<char, 4> symbol_format = {"%pS"};
+  const UniqueFd format = make_value(symbol_format.size(), BPF_F_RDONLY_PROG);
+  transfer_value(BPF_MAP_UPDATE_ELEM, format, symbol_format.data());
+  call_bpf(BPF_MAP_FREEZE, [&](bpf_attr& attr) { attr.map_fd = format.get(); });
+
+  std::vector<bpf_insn> code;
+  const auto point_at = [&](std::uint8_t reg, const UniqueFd& map, std::int32_t offset) {
+    code.push_back({BPF_LD | BPF_DW | BPF_IMM, reg, BPF_PSEUDO_MAP_VALUE, 0, map.get()});
+    code.push_back({.imm = offset});
+  };
+  const auto set = [&](std::uint8_t reg, std::int32_t value) {
+    code.push_back({BPF_ALU64 | BPF_MOV | BPF_K, reg, 0, 0, value});
+  };
+  const auto call_and_return = [&](std::int32_t helper) {
+    code.push_back({.code = BPF_JMP | BPF_CALL, .imm = helper});
+    code.push_back({.code = BPF_JMP | BPF_EXIT});
+  };
+  // Both helpers take the text, its size, something else, and the address's place.
+  point_at(BPF_REG_1, exchange, sizeof(std::uint64_t));
+  set(BPF_REG_2, text_size);
+  set(BPF_REG_3, 0);
+  point_at(BPF_REG_4, exchange, 0);
+  code.push_back({BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_0, BPF_REG_4, 0, 0});
+  code.push_back({BPF_JMP | BPF_JNE | BPF_K, BPF_REG_0, 0, 2, 0});
+  call_and_return(kLookUpNameHelper);
+  point_at(BPF_REG_3, format, 0);
+  set(BPF_REG_5, sizeof(std::uint64_t));
+  call_and_return(kSnprintfHelper);
+
+  return UniqueFd(call_bpf(BPF_PROG_LOAD, [&](bpf_attr& attr) {
+    attr.prog_type = kSyscallProgram;
+    attr.prog_flags = kSleepable;
+    attr.insns = as_number(code.data());
+    attr.insn_cnt = code.size();
+    attr.license = as_number("GPL");
+    std::string_view("oprof_names").copy(attr.prog_name, sizeof attr.prog_name);
+  }));
+}
+
+// "name+0x10/0x80"
+std::optional<NamedCode> parse_symbolic(std::string_view text, std::uint64_t address) {
+  const std::size_t plus = text.rfind('+');
+  const std::size_t slash = text.rfind('/');
+  if (slash == std::string_view::npos || plus >= slash) return std::nullopt;
+  const auto offset = parse_unsigned(text.substr(plus + 1, slash - plus - 1));
+  const auto size = parse_unsigned(text.substr(slash + 1));
+  if (!offset || !size || *offset >= *size) return std::nullopt;
+  const std::uint64_t start = address - *offset;
+  return NamedCode{start, *size, std::string(text.substr(0, plus)), start + *size};
+}
+
+}  // namespace
+
+std::unique_ptr<KernelNamer> KernelNamer::open() {
+  auto namer = std::make_unique<KernelNamer>();
+  namer->exchange_ = make_value(sizeof(Exchange), 0);
+  if (!namer->exchange_) return nullptr;
+  namer->program_ = load_naming_program(namer->exchange_, sizeof(Exchange::text));
+  if (!namer->program_) return nullptr;
+  const std::uint64_t start = namer->address_of("_text");
+  namer->text_ = {start != 0 ? start : namer->address_of("_stext"), namer->address_of("_etext")};
+  const bool works = namer->text_.start != 0 && namer->function_at(namer->address_of("schedule"));
+  return works ? std::move(namer) : nullptr;
+}
+
+bool KernelNamer::run(Exchange& exchange) const {
+  return transfer_value(BPF_MAP_UPDATE_ELEM, exchange_, &exchange) &&
+         call_bpf(BPF_PROG_TEST_RUN, [&](bpf_attr& attr) { attr.test.prog_fd = program_.get(); }) ==
+             0 &&
+         transfer_value(BPF_MAP_LOOKUP_ELEM, exchange_, &exchange);
+}
+
+std::uint64_t KernelNamer::address_of(std::string_view name) const {
+  Exchange exchange;
+  name.copy(exchange.text.data(), exchange.text.size() - 1);
+  return run(exchange) ? exchange.address : 0;
+}
+
+std::optional<NamedCode> KernelNamer::ask(std::uint64_t address) const {
+  Exchange exchange{address};
+  if (!run(exchange)) return std::nullopt;
+  std::optional<NamedCode> code = parse_symbolic(exchange.text.data(), address);
+  if (!code) return std::nullopt;
+  // A system call without arguments has one body for several entry points.
+  for (const std::string_view prefix : {"__do_sys_", "__ia32_sys_"}) {
+    if (!code->name.starts_with(prefix)) continue;
+    const std::string native = "__x64_sys_" + code->name.substr(prefix.size());
+    if (address_of(native) == code->start) code->name = native;
+  }
+  return code;
+}
+
+std::optional<NamedCode> KernelNamer::function_at(std::uint64_t address) const {
+  if (!text_.holds(address)) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  const auto known = known_.upper_bound(address);
+  if (known != known_.end() && known->second.start <= address) return known->second;
+  std::optional<NamedCode> code = ask(address);
+  if (code) known_.emplace(code->start + code->size, *code);
+  return code;
+}
+
+}  // namespace oprof

@@ -1,0 +1,44 @@
+#include "daemon/images/kernel_namer.h"
+
+#include <catch2/catch.hpp>
+#include <map>
+#include <set>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "tests/support/skip.h"
+
+namespace oprof::test {
+namespace {
+
+TEST_CASE("the kernel's own answers agree with /proc/kallsyms, function by function") {
+  const std::unique_ptr<KernelNamer> namer = KernelNamer::open();
+  SKIP_UNLESS(namer != nullptr, "it needs root, and Linux 5.16 with BPF");
+  const std::string listing = try_read_file("/proc/kallsyms").value_or("");
+  std::map<std::uint64_t, std::set<std::string_view>> aliases;
+  for (const std::string_view line : split(listing, '\n')) {
+    const std::vector<std::string_view> words = split_words(line);
+    if (words.size() == 3) aliases[parse_unsigned(words[0], 16).value_or(0)].insert(words[2]);
+  }
+
+  std::size_t compared = 0;
+  std::string wrong;
+  const auto end = aliases.lower_bound(namer->text().end);
+  for (auto symbol = aliases.lower_bound(namer->text().start); symbol != end; ++symbol) {
+    const auto& [start, names] = *symbol;
+    const std::uint64_t size = std::next(symbol)->first - start;
+    const NamedCode found = namer->function_at(start + size - 1).value_or(NamedCode{});
+    const bool native = !found.name.starts_with("__ia32_sys_") ||
+                        !names.contains("__x64_sys_" + found.name.substr(11));
+    if (found.start != start || found.size != size || !names.contains(found.name) || !native) {
+      wrong += std::string(*names.begin()) + " as " + found.name + "\n";
+    }
+    ++compared;
+  }
+  CHECK(compared > 1000);
+  CHECK(wrong.substr(0, 1000).empty());
+  CHECK_FALSE(namer->function_at(namer->text().end));
+}
+
+}  // namespace
+}  // namespace oprof::test
