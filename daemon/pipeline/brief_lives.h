@@ -12,12 +12,14 @@ namespace oprof {
 class BriefLives {
  public:
   // `records` are in order of time.
-  void find_in(const std::vector<RecordRef>& records);
+  void find_in(const std::vector<RecordRef>& records, Nanoseconds horizon);
 
   // Then /proc has nothing to say of it.
   [[nodiscard]] bool is_over(std::uint32_t pid, Nanoseconds time) const;
-  // At 99 Hz that is most of a shell script's, and nobody needs their libraries.
-  [[nodiscard]] bool is_unsampled(std::uint32_t pid, Nanoseconds time) const;
+  // Which of its mappings are of use. At 99 Hz, most of a shell script's processes have no sample.
+  // One may yet come from a process's last moments in the kernel, and that needs its program.
+  enum class Wanted : std::uint8_t { kAll, kProgram, kNone };
+  [[nodiscard]] Wanted mappings_wanted(std::uint32_t pid, Nanoseconds time) const;
 
  private:
   struct Life {
@@ -34,6 +36,7 @@ class BriefLives {
   // A life that loses its place to another is followed in full, which does no harm.
   std::array<Life, kLives> lives_;
   bool any_ = false;
+  Nanoseconds horizon_ = 0;
 };
 
 }  // namespace oprof

@@ -90,7 +90,7 @@ void Pipeline::set_clock_offset(WallTime offset) {
 void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon) {
   sort_by_time(records);
   tasks_.begin_batch();
-  brief_lives_.find_in(records);
+  brief_lives_.find_in(records, horizon);
   std::stable_sort(injected_.begin(), injected_.end(), [](const Injected& a, const Injected& b) {
     return a.job.raw.time < b.job.raw.time;
   });
@@ -200,9 +200,12 @@ void Pipeline::take_mmap(const MmapRecord& map, Nanoseconds time) {
     images_.notice(for_registry(map, time, to_hex(map.build_id)));
     return;
   }
+  using Wanted = BriefLives::Wanted;
   // A wait may be told of long after its process has ended.
-  const bool program_only = injected_events_.empty() && brief_lives_.is_unsampled(map.pid, time);
-  const TrackedProcess* started = tasks_.on_mmap(map, time, program_only);
+  const Wanted wanted =
+      injected_events_.empty() ? brief_lives_.mappings_wanted(map.pid, time) : Wanted::kAll;
+  if (wanted == Wanted::kNone) return;
+  const TrackedProcess* started = tasks_.on_mmap(map, time, wanted == Wanted::kProgram);
   if (started == nullptr) return;
   std::erase_if(jobs_in_exec_, [&](std::size_t index) {
     if (jobs_[index].raw.pid != map.pid) return false;

@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 #include <xxhash.h>
+#ifdef OPROF_XXHASH_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <cerrno>
 #include <memory>
