@@ -86,8 +86,12 @@ daemon_fact() {
 bytes_under() { find "$@" -type f -printf '%s\n' | jq -s 'add // 0'; }
 session_bytes() { bytes_under "$1" -path "$1/images" -prune -o; }
 
-# Seconds that the kernel takes for one sample, with the given options of bench_floor.
-kernel_floor() { bench_floor "$@" | jq '.nanoseconds_per_sample / 1e9'; }
+# Seconds that the kernel takes for one sample, with the given options of bench_floor. One
+# measurement can be a third off.
+kernel_floor() {
+  for _ in 1 2 3 4 5; do bench_floor "$@"; done >floor.json
+  median floor 'nanoseconds_per_sample / 1e9'
+}
 
 run_mixed() { "$mixed" "$@"; }
 

@@ -26,6 +26,12 @@ std::optional<Rule> FrameEdges::ask(std::uint64_t address, Nanoseconds time,
   return std::nullopt;
 }
 
+Rule FrameEdges::last_known(std::uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  const auto known = answers_.find(address);
+  return known != answers_.end() ? known->second.rule : Rule{};
+}
+
 void FrameEdges::read_asked(std::uint32_t pid) {
   constexpr std::uint64_t kPiece = 2048;
   const Nanoseconds now = monotonic_now();
@@ -51,7 +57,8 @@ void FrameEdges::read_asked(std::uint32_t pid) {
     const Rule rule =
         rule_at_frame_edge(code.take(std::min(code.remaining(), kFrameEdgeBytes)), *question.cpu);
     const std::lock_guard answer_lock(mutex_);
-    answers_[question.address] = {rule, now};
+    Answer& answer = answers_[question.address];
+    answer = {piece.empty() ? answer.rule : rule, now};
   }
 }
 

@@ -18,7 +18,9 @@ class FrameEdges {
  public:
   // Nothing if read_asked() must come first.
   std::optional<Rule> ask(std::uint64_t address, Nanoseconds time, const Architecture& cpu);
-  // Can hang. Code that cannot be read is taken to be in its frame.
+  // For a process that is gone: the last answer, however old.
+  Rule last_known(std::uint64_t address);
+  // Can hang. Code that could never be read is taken to be in its frame.
   void read_asked(std::uint32_t pid);
 
  private:

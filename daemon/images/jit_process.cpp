@@ -59,10 +59,10 @@ bool JitProcess::is_ready_for(Nanoseconds time) {
 std::optional<Rule> JitProcess::rule_at(std::uint64_t address, Nanoseconds time,
                                         const Architecture& cpu) {
   if (workshop_.settings().offline) return Rule{};
+  if (finished_) return edges_.last_known(address);
   const std::optional<Rule> rule = edges_.ask(address, time, cpu);
-  if (rule || finished_) return rule.value_or(Rule{});
-  refresh();
-  return std::nullopt;
+  if (!rule) refresh();
+  return rule;
 }
 
 JitImage& JitProcess::image_for(AddressRange mapping) {

@@ -2,9 +2,11 @@
 #include <array>
 
 #include "daemon/images/digester.h"
+#include "daemon/unwind/plain_call.h"
 #include "daemon/unwind/step.h"
 #include "libop/cfi/call_frames.h"
 #include "libop/cfi/code_scanner.h"
+#include "libop/cfi/frame_edge.h"
 #include "libop/image/jit_symbols.h"
 #include "libop/image/kernel_symbols.h"
 #include "libop/image/standard_names.h"
@@ -27,7 +29,7 @@ void binary(Bytes input) {
   const ElfFile file = ElfFile::borrow(input, "input");
   const DigestParts parts = digest_binary(file, {.with_rules = true, .is_kernel = true});
   require(std::ranges::is_sorted(parts.functions, {}, &DigestFunction::from));
-  require(std::ranges::is_sorted(parts.rules.table().rows, {}, &PackedRow::offset));
+  require(std::ranges::is_sorted(parts.rules.table().blocks));
   defined_symbols(file);
 }
 
@@ -49,6 +51,7 @@ void machine_code(Bytes input) {
     std::size_t budget = 10'000;
     require_in_order(scan_functions(code, {code.address}, cpu, budget), code.range());
     require_in_order(scan_stubs(code, true, cpu), code.range());
+    require(rule_at_frame_edge(input, cpu).cfa_offset >= 0);
     require(straight_run(input, cpu) <= input.size());
   }
 }
@@ -63,7 +66,16 @@ void unwinding(Bytes input) {
       state.registers.set(reg, in.read<std::uint8_t>());
     }
     const StackCopy stack{in.take(in.remaining()), 16, cpu.word_size};
-    step_by_rule(rule, stack, state);
+    FrameState short_cut = state;
+    const PlainCall call = PlainCall::of(rule);
+    const std::uint64_t place = call.place_in(stack, short_cut);
+    const std::optional<StackEnd> end = step_by_rule(rule, stack, state);
+    if (place != 0 && call.step(stack, place, short_cut)) {
+      require(!end && short_cut.pc == state.pc);
+      for (unsigned reg = 0; reg < kRegisterCount; ++reg) {
+        require(short_cut.registers.get(reg) == state.registers.get(reg));
+      }
+    }
     step_by_frame_pointer(stack, state);
     step_by_rule(rule, stack, state);
   }

@@ -2,6 +2,7 @@
 // Each STEP is done in turn.
 // usage: jit STEP...
 //   run=SECONDS   runs the code
+//   calls=SECONDS calls it so briefly that it is mostly making or leaving its frame
 //   map=NAME      names it in /tmp/perf-PID.map
 //   half=NAME     the same, but leaves the line unfinished
 //   dump=NAME     names it in ./jit-PID.dump
@@ -28,9 +29,11 @@ static const uint32_t kCode[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
 static void* code;
 static char map_path[64];
 
-__attribute__((noipa)) void call_generated(double seconds) {
+__attribute__((noipa)) void call_generated(double seconds, long calls) {
   const clock_t end = clock() + (clock_t)(seconds * CLOCKS_PER_SEC);
-  while (clock() < end) ((void (*)(long))(uintptr_t)code)(2000000);
+  while (clock() < end) {
+    for (long i = 0; i < calls; i++) ((void (*)(long))(uintptr_t)code)(2000000 / calls);
+  }
 }
 
 static void add_to_map(const char* name, const char* ending) {
@@ -74,7 +77,8 @@ int main(int argc, char** argv) {
     char* value = argv[i];
     const char* step = strsep(&value, "=");
     if (value == NULL) return 2;
-    if (!strcmp(step, "run")) call_generated(atof(value));
+    if (!strcmp(step, "run")) call_generated(atof(value), 1);
+    if (!strcmp(step, "calls")) call_generated(atof(value), 2000000);
     if (!strcmp(step, "map")) add_to_map(value, "\n");
     if (!strcmp(step, "half")) add_to_map(value, "");
     if (!strcmp(step, "dump")) add_to_dump(value);

@@ -20,7 +20,6 @@ struct JitRun {
 };
 
 void expect_generated(const Folded& profile, const std::string& name, double seconds) {
-  // A sample in the code's first or last instructions misses its caller.
   expect_stacks(profile, name + "_[j]", "*" + name + "_\\[j]", at_least_for(seconds));
 }
 
@@ -38,6 +37,13 @@ TEST_CASE("generated code has its name and its callers") {
   const Folded profile = JitRun(step + "=generated run=0.2").session.folded();
   CHECK(samples_matching(profile, "_start;*;main;call_generated;generated_\\[j]") >=
         at_least_for(0.2));
+}
+
+TEST_CASE("generated code keeps its caller while it makes or leaves its frame") {
+  NEEDS_ROOT();
+  // Its code can be read only while it lives.
+  const Folded profile = JitRun("map=brief calls=0.4 shell='sleep 1'").session.folded();
+  expect_stacks(profile, "brief_[j]", "_start;*;main;call_generated;brief_\\[j]", 20);
 }
 
 TEST_CASE("code that takes another's place does not take its samples") {

@@ -138,6 +138,22 @@ TEST_CASE("a container's program is named from its own file, after the container
   CHECK(profile.through("on_host") == 0);
 }
 
+TEST_CASE("a stripped program in a container is named from the debug file in that container") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("objcopy");
+  const TempDir directory;
+  build_life(directory, "app", "in_container");
+  const std::string container =
+      "unshare -mpf sh -ec 'mount -t tmpfs none /mnt; objcopy --only-keep-debug app "
+      "/mnt/app.debug; "
+      "chmod a+r /mnt/app.debug; objcopy -S --add-gnu-debuglink=/mnt/app.debug app /mnt/app; "
+      "exec \"$@\"' - ";
+  SKIP_UNLESS(run(container + "true", directory.path()).status == 0,
+              "no container can be made here");
+  // It stays until its debug file has been read, however busy the machine is.
+  expect_names(record_script(directory, container + "/mnt/app spin 1"), {"in_container"});
+}
+
 TEST_CASE("the daemon lets go of a file system once its programs have ended") {
   NEEDS_ROOT();
   const TempDir directory;

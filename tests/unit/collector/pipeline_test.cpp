@@ -137,6 +137,21 @@ TEST_CASE("the time that a counter was throttled is made up in the weights") {
   CHECK(profile.losses == std::vector<Loss>{{LossCause::kThrottled, 19 * 200}});
 }
 
+TEST_CASE("a location that the collector has forgotten is still one location in a report") {
+  constexpr std::uint64_t kLocations = 170'000;  // More than it remembers, in one segment.
+  std::vector<Words> records = {side_record(PERF_RECORD_MMAP, PERF_RECORD_MISC_USER, 1,
+                                            {halves(7, 7), 0x4000, kLocations, 0},
+                                            "/gone/program")};
+  for (std::uint64_t i = 0; i < kLocations + 5000; ++i) {
+    records.push_back(sample_record(2 + i, 7, 0x4000 + i % kLocations));
+  }
+  const Profile profile = replay_records(records);
+  CHECK(profile.counts.size() == kLocations);
+  CHECK(std::ranges::all_of(profile.counts, [&](const Count& count) {
+    return count.samples == (profile.locations[count.leaf].address < 5000 ? 2 : 1);
+  }));
+}
+
 TEST_CASE("worker threads give the counts that one thread gives") {
   std::vector<Words> records;
   Tally expected;

@@ -65,6 +65,23 @@ TEST_CASE("a file whose process has gone is named only if it is still the one th
         (expected.empty() ? ImageFault::kGone : ImageFault::kNone));
 }
 
+TEST_CASE("a file that is mapped again has the same names only while it is unchanged") {
+  const TempDir directory;
+  const Plugin first(directory, "first");
+  const Plugin other(directory, "other");
+  Observer observer;
+  const auto name_when_mapped_at = [&](std::uint64_t shift) {
+    let_file_clock_tick();
+    observer.map(Observer::record_of(first.path, kLoadAddress + shift));
+    return observer.name_of(observer.locate(first.address + shift));
+  };
+  CHECK(name_when_mapped_at(0) == "first");
+  CHECK(name_when_mapped_at(1 << 20) == "first");
+  output_of("touch -r first other && cp -p other first", directory.path());
+  CHECK(name_when_mapped_at(2 << 20) == "other");
+  CHECK(observer.name_of(observer.locate(first.address)) == "first");
+}
+
 TEST_CASE("a recording from elsewhere gets names only from a file with its build id") {
   const TempDir directory;
   const Plugin first(directory, "first");
