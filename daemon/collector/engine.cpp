@@ -23,6 +23,7 @@ constexpr Nanoseconds kGovernEvery = 100 * kMillisecond;
 // their time. A dump waits for as long as reading can take.
 constexpr Nanoseconds kCommitPatience = 500 * kMillisecond;
 constexpr Nanoseconds kDumpPatience = 25 * kSecond;
+constexpr Nanoseconds kClockStepPatience = 2 * kSecond;
 constexpr Nanoseconds kLastNamesPatience = 400 * kMillisecond;
 constexpr std::size_t kCountsPerSlice = 200'000;
 constexpr std::size_t kProcessesOfAStorm = 5'000;
@@ -148,8 +149,16 @@ RoundPace::Plan CollectorEngine::plan_round() const {
 
 // An image that becomes ready is worth a wake-up of its own only if many samples wait for it.
 bool CollectorEngine::sleep(bool eager_for_images) {
-  enum Reason : unsigned { kWake = 1, kCpus = 2, kImages = 4, kDoorbell = 8, kRingFills = 16 };
-  std::vector<Sleeper::Watch> watched = {{wake_.get(), kWake}, {cpu_watch_.fd(), kCpus}};
+  enum Reason : unsigned {
+    kWake = 1,
+    kCpus = 2,
+    kImages = 4,
+    kDoorbell = 8,
+    kRingFills = 16,
+    kClock = 32
+  };
+  std::vector<Sleeper::Watch> watched = {
+      {wake_.get(), kWake}, {cpu_watch_.fd(), kCpus}, {clock_.fd(), kClock}};
   const auto watch = [&](const std::vector<int>& descriptors, Reason reason) {
     for (const int fd : descriptors) watched.push_back({fd, reason});
   };
@@ -168,6 +177,7 @@ bool CollectorEngine::sleep(bool eager_for_images) {
 
   eventfd_t ignored = 0;
   if ((reasons & kWake) != 0) eventfd_read(wake_.get(), &ignored);
+  if ((reasons & kClock) != 0) clock_.acknowledge();
   if ((reasons & kImages) != 0) pipeline_.retry_waiting();
   if ((reasons & kCpus) != 0) follow_cpus(cpu_watch_.take_changed_cpus());
   if (!sampling_) {
@@ -178,7 +188,8 @@ bool CollectorEngine::sleep(bool eager_for_images) {
     feed_.answer_doorbell();
     pace_.doorbell_rang(record_clock_now());
   }
-  return reasons == 0 || (reasons & kRingFills) != 0 || record_clock_now() >= plan_round().due;
+  return reasons == 0 || (reasons & (kRingFills | kClock)) != 0 ||
+         record_clock_now() >= plan_round().due;
 }
 
 // The kernel publishes a task record before the task goes on. So once the horizon has passed,
@@ -214,31 +225,40 @@ void CollectorEngine::round(bool settle_waits) {
 }
 
 void CollectorEngine::step() {
+  if (const std::optional<WallTime> offset = clock_.find_step()) return cross_clock_step(*offset);
   pollfd ready{pipeline_.images().ready_fd(), POLLIN, 0};
   if (pipeline_.has_waiting() && poll(&ready, 1, 0) > 0) pipeline_.retry_waiting();
   const Nanoseconds overdue = record_clock_now() - committed_until_ - config_.commit_interval;
   const bool due = overdue >= kCommitPatience ||
                    (overdue >= 0 && !pipeline_.has_waiting(horizon_)) ||
                    pipeline_.counts().open_counts() >= kCountsPerSlice;
-  const std::optional<WallTime> new_offset = clock_.find_step();
-  const bool commits = new_offset || (due && writer_.status().backlog < kMostBacklog);
+  const bool commits = due && writer_.status().backlog < kMostBacklog;
   round(/*settle_waits=*/commits);
   if (commits) {
     const bool seals = writer_.status().segment_is_full;
     commit(horizon_, /*exact_times=*/seals);
     if (seals) end_segment();
   }
-  if (new_offset) {
-    set_clock_offset(*new_offset);
-    log("the clock was set, or the machine was suspended");
-  }
   if (horizon_ - governed_at_ >= kGovernEvery) govern();
+}
+
+// A sample that still waits for its image must not be counted on the other side of the step.
+void CollectorEngine::cross_clock_step(WallTime offset) {
+  round(/*settle_waits=*/true);
+  const Nanoseconds step = horizon_;
+  pipeline_.hold_back_after(step);
+  await_images(kClockStepPatience);
+  commit(step, /*exact_times=*/false);
+  set_clock_offset(offset);
+  pipeline_.counts().open(step);
+  pipeline_.hold_back_none();
+  pipeline_.retry_waiting();
+  log("the clock was set, or the machine was suspended");
 }
 
 void CollectorEngine::set_clock_offset(WallTime offset) {
   clock_.move_to(offset);
   pipeline_.set_clock_offset(offset);
-  pipeline_.counts().open(horizon_);
 }
 
 std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times) {
@@ -265,15 +285,19 @@ std::future<void> CollectorEngine::end_segment() {
 }
 
 // Waits for the names of the samples so far, while the rings are still drained.
-void CollectorEngine::finish_images() {
+void CollectorEngine::await_images(Nanoseconds patience) {
   const Nanoseconds before = horizon_;
   while (pipeline_.has_waiting(before)) {
-    if (record_clock_now() - before > kDumpPatience) {
+    if (record_clock_now() - before > patience) {
       pipeline_.give_up_waiting();
     } else if (sleep(/*eager_for_images=*/true)) {
       round();
     }
   }
+}
+
+void CollectorEngine::finish_images() {
+  await_images(kDumpPatience);
   pipeline_.images().begin_final();
   const Nanoseconds deadline = record_clock_now() + kLastNamesPatience;
   while (!pipeline_.images().is_idle() && record_clock_now() < deadline) {

@@ -53,7 +53,9 @@ class CollectorEngine {
   bool sleep(bool eager_for_images);  // Whether a round is due.
   [[nodiscard]] RoundPace::Plan plan_round() const;
   void round(bool settle_waits = false);
+  void await_images(Nanoseconds patience);
   void finish_images();
+  void cross_clock_step(WallTime offset);
   void set_clock_offset(WallTime offset);
   std::future<void> commit(Nanoseconds until, bool exact_times);
   void govern();

@@ -267,6 +267,7 @@ void Pipeline::unwind(unsigned worker, std::span<const Job> jobs, std::span<Unwi
   }
   resolvers_[worker].resolve(unwound, patient);
   for (std::size_t index = 0; index < jobs.size(); ++index) {
+    if (jobs[index].raw.time > held_after_) unwound[index].ready = false;
     // The copy was long enough: an image took too long to read.
     StackEnd& end = unwound[index].frames.end;
     if (jobs[index].stack_was_dropped && end == StackEnd::kCopyEnded) end = StackEnd::kImageUnread;

@@ -6,7 +6,9 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "daemon/collector/sample_source.h"
@@ -44,6 +46,9 @@ class Pipeline : public SampleSink {
   [[nodiscard]] std::size_t waiting_bytes() const { return waiting_bytes_; }
   // Call when the registry's ready_fd() is readable.
   void retry_waiting() { retry(/*patient=*/true); }
+  // Later samples wait too, however ready they are. So the earlier can end their slice.
+  void hold_back_after(Nanoseconds time) { held_after_ = time; }
+  void hold_back_none() { held_after_ = kNever; }
   void give_up_waiting() { retry(/*patient=*/false); }
 
   // Times that the kernel throttled the event since the last call.
@@ -99,6 +104,8 @@ class Pipeline : public SampleSink {
   std::vector<std::size_t> jobs_in_exec_;  // Taken before the new program was mapped.
   std::vector<Job> waiting_;
   std::size_t waiting_bytes_ = 0;
+  static constexpr Nanoseconds kNever = std::numeric_limits<Nanoseconds>::max();
+  Nanoseconds held_after_ = kNever;
   std::vector<Injected> injected_;
   std::vector<std::uint32_t> injected_events_;
   ThrottleMeter throttles_;

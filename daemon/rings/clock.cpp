@@ -1,6 +1,9 @@
 #include "daemon/rings/clock.h"
 
+#include <sys/timerfd.h>
+
 #include <cstdlib>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,7 +39,17 @@ Nanoseconds record_clock_now() {
   return monotonic_now() - kShift;
 }
 
-ClockAnchor::ClockAnchor() : offset_(measure_offset()) {}
+ClockAnchor::ClockAnchor()
+    : alarm_(timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK)),
+      offset_(measure_offset()) {
+  acknowledge();
+}
+
+// Setting the timer anew also clears the news that it was cancelled.
+void ClockAnchor::acknowledge() {
+  const itimerspec never{.it_value = {.tv_sec = std::numeric_limits<time_t>::max()}};
+  timerfd_settime(fd(), TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, nullptr);
+}
 
 std::optional<WallTime> ClockAnchor::find_step() const {
   const WallTime offset = measure_offset();
