@@ -11,6 +11,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/files.h"
+#include "libop/base/process_stat.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -19,9 +20,8 @@ namespace {
 constexpr Nanoseconds kTargetCheckPeriod = 100 * kMillisecond;
 
 bool thread_lives(int thread) {
-  const std::string stat = try_read_file(fmt::format("/proc/{}/stat", thread)).value_or("");
-  const std::size_t name_end = stat.rfind(") ");
-  return name_end != std::string::npos && stat[name_end + 2] != 'Z' && stat[name_end + 2] != 'X';
+  const std::optional<ProcessStat> stat = read_process_stat(fmt::format("/proc/{}", thread));
+  return stat && !stat->zombie;
 }
 
 std::vector<int> threads_of(int process) {

@@ -13,6 +13,7 @@
 
 #include "daemon/images/proc_files.h"
 #include "libop/base/files.h"
+#include "libop/base/process_stat.h"
 
 namespace oprof {
 namespace {
@@ -306,8 +307,8 @@ MappedCode::Findings FileImages::examine_memory(std::uint32_t pid, AddressRange 
   // We never saw what it replaced, but the kernel remembers where the program's text is.
   const std::optional<std::string> directory = live_thread_directory(pid);
   if (!directory) return {};
-  const std::optional<ProgramStatus> status = read_process_status(*directory);
-  if (!status || range.end <= status->text.start || status->text.end <= range.start) return {};
+  const std::optional<ProcessStat> status = read_process_stat(*directory);
+  if (!status || range.end <= status->text_start || status->text_end <= range.start) return {};
   const std::string program = *directory + "/exe";
   const std::string path = read_link(program).value_or("");
   struct stat file {};
@@ -315,7 +316,7 @@ MappedCode::Findings FileImages::examine_memory(std::uint32_t pid, AddressRange 
   FileSighting sighting = FileSighting::of({.pid = pid, .inode = file.st_ino, .path = path});
   sighting.device = file.st_dev;
   return {.image = image_for(sighting, tools_.finder.find(sighting)),
-          .text_start = status->text.start};
+          .text_start = status->text_start};
 }
 
 void FileImages::compare_with_replaced(const Mapping& mapping) {

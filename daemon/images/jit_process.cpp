@@ -107,7 +107,7 @@ void JitProcess::introduce() {
   const bool offline = workshop_.settings().offline;
   const std::optional<std::string> directory = offline ? std::nullopt : live_thread_directory(pid_);
   if (directory) {
-    status_ = read_process_status(fmt::format("/proc/{}", pid_));
+    status_ = read_process_stat(fmt::format("/proc/{}", pid_));
     owner_ = read_process_owner(*directory);
     tmp_ = open_tmp_of(*directory);
   } else {
@@ -118,16 +118,16 @@ void JitProcess::introduce() {
     stale_before_ = wall_now() - monotonic_now() +
                     (began_ != 0 ? began_ : std::max(first_record_, monotonic_now() - 5 * kSecond));
   } else {
-    stale_before_ = wall_now() - time_since_boot() + status_->started;
+    stale_before_ = wall_now() - time_since_boot() + status_->start_since_boot;
   }
   stale_before_ -= file_time_lag();
 }
 
 bool JitProcess::is_gone(bool suspected) const {
   if (!status_) return true;
-  const std::optional<ProgramStatus> now = read_process_status(fmt::format("/proc/{}", pid_));
+  const std::optional<ProcessStat> now = read_process_stat(fmt::format("/proc/{}", pid_));
   // The main thread alone may have left, so that counts only once the others are known to have.
-  return !now || now->started != status_->started || (suspected && now->exiting);
+  return !now || now->start_since_boot != status_->start_since_boot || (suspected && now->exiting);
 }
 
 // Anybody can put a file in /tmp: a FIFO, a link, or a map for another user's process.

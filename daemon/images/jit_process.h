@@ -12,6 +12,7 @@
 #include "daemon/images/growing_file.h"
 #include "daemon/images/proc_files.h"
 #include "daemon/images/workshop.h"
+#include "libop/base/process_stat.h"
 #include "libop/image/jit_symbols.h"
 
 namespace oprof {
@@ -96,7 +97,7 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
   FrameEdges edges_;
 
   // For read() alone, of which one runs at a time.
-  std::optional<ProgramStatus> status_;
+  std::optional<ProcessStat> status_;
   std::optional<ProcessOwner> owner_;
   UniqueFd tmp_;  // Its own /tmp, held for a map that is written as it exits.
   WallTime stale_before_ = 0;

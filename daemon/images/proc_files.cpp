@@ -26,21 +26,6 @@ std::optional<std::string> live_thread_directory(std::uint32_t pid) {
   return std::nullopt;
 }
 
-std::optional<ProgramStatus> read_process_status(const std::string& directory) {
-  constexpr std::uint64_t kExitingFlag = 4;
-  const std::string text = try_read_file(directory + "/stat").value_or("");
-  // Fields are numbered as in proc(5). The second is the name, which may hold anything.
-  const auto words = split_words(std::string_view(text).substr(text.rfind(')') + 1));
-  if (words.size() < 25) return std::nullopt;
-  const auto field = [&](std::size_t number) {
-    return parse_unsigned(words[number - 3], 10).value_or(0);
-  };
-  const Nanoseconds tick = kSecond / sysconf(_SC_CLK_TCK);
-  return ProgramStatus{.started = static_cast<Nanoseconds>(field(22)) * tick,
-                       .exiting = (field(9) & kExitingFlag) != 0,
-                       .text = {field(26), field(27)}};
-}
-
 std::optional<ProcessOwner> read_process_owner(const std::string& directory) {
   const std::optional<std::string> text = try_read_file(directory + "/status");
   if (!text) return std::nullopt;

@@ -7,21 +7,12 @@
 #include <optional>
 #include <string>
 
-#include "libop/base/time.h"
 #include "libop/base/unique_fd.h"
-#include "libop/cfi/rule.h"
 
 namespace oprof {
 
 // "/proc/N" of one of its threads that still has memory, which the main one may not.
 std::optional<std::string> live_thread_directory(std::uint32_t pid);
-
-struct ProgramStatus {
-  Nanoseconds started = 0;  // CLOCK_BOOTTIME, to 10 ms.
-  bool exiting = false;
-  AddressRange text;  // Of its program.
-};
-std::optional<ProgramStatus> read_process_status(const std::string& directory);
 
 struct ProcessOwner {
   uid_t user = 0;

@@ -14,16 +14,10 @@
 namespace oprof {
 namespace {
 
-constexpr std::uint64_t kKernelThreadFlag = 0x00200000;
 constexpr std::size_t kLongestCommandLine = 32 * 1024;
 
 std::uint64_t number(std::string_view text, int base = 10) {
   return parse_unsigned(text, base).value_or(0);
-}
-
-Nanoseconds from_ticks(std::uint64_t ticks) {
-  static const Nanoseconds kTickLength = kSecond / sysconf(_SC_CLK_TCK);
-  return static_cast<Nanoseconds>(ticks) * kTickLength;
 }
 
 // A short read is the end of these files, which spares a second call for most.
@@ -70,20 +64,6 @@ std::string steady_comm(std::string_view comm) {
 
 }  // namespace
 
-std::optional<ProcessStatus> parse_process_status(std::string_view stat) {
-  const std::size_t open = stat.find('(');
-  const std::size_t close = stat.rfind(')');
-  if (open == std::string_view::npos || close == std::string_view::npos || close < open) return {};
-  const std::vector<std::string_view> fields = split_words(stat.substr(close + 1));
-  if (fields.size() < 20) return {};
-  return ProcessStatus{.comm = steady_comm(stat.substr(open + 1, close - open - 1)),
-                       .parent_pid = static_cast<std::uint32_t>(number(fields[1])),
-                       .kernel_thread = (number(fields[6]) & kKernelThreadFlag) != 0,
-                       .zombie = fields[0] == "Z" || fields[0] == "X",
-                       .threads = static_cast<std::uint32_t>(number(fields[17])),
-                       .start_since_boot = from_ticks(number(fields[19]))};
-}
-
 std::vector<MmapRecord> parse_maps(std::string_view maps) {
   std::vector<MmapRecord> found;
   while (!maps.empty()) {
@@ -129,7 +109,7 @@ std::string parse_cgroup(std::string_view cgroups) {
 MachineTimes parse_machine_times(std::string_view stat) {
   const std::vector<std::string_view> fields = split_words(take_until(stat, '\n'));
   if (fields.size() < 8) return {};
-  const auto time = [&](std::size_t column) { return from_ticks(number(fields[column])); };
+  const auto time = [&](std::size_t column) { return from_clock_ticks(number(fields[column])); };
   return {.busy = time(1) + time(2) + time(3) + time(6) + time(7), .idle = time(4) + time(5)};
 }
 
@@ -149,8 +129,10 @@ bool Procfs::has_thread(std::uint32_t pid, std::uint32_t tid) const {
   return access(thread_path(pid, tid, "").c_str(), F_OK) == 0;
 }
 
-std::optional<ProcessStatus> Procfs::status(std::uint32_t pid) const {
-  return parse_process_status(read_start(thread_path(pid, pid, "stat"), 1024));
+std::optional<ProcessStat> Procfs::status(std::uint32_t pid) const {
+  auto stat = parse_process_stat(read_start(thread_path(pid, pid, "stat"), 1024));
+  if (stat) stat->comm = steady_comm(stat->comm);
+  return stat;
 }
 
 std::string Procfs::comm(std::uint32_t pid, std::uint32_t tid) const {

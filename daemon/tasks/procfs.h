@@ -11,25 +11,16 @@
 #include <vector>
 
 #include "daemon/rings/records.h"
+#include "libop/base/process_stat.h"
 #include "libop/base/time.h"
 
 namespace oprof {
-
-struct ProcessStatus {
-  std::string comm;
-  std::uint32_t parent_pid = 0;
-  bool kernel_thread = false;
-  bool zombie = false;  // The main thread has ended; others may still run.
-  std::uint32_t threads = 1;
-  Nanoseconds start_since_boot = 0;
-};
 
 struct MachineTimes {
   Nanoseconds busy = 0;
   Nanoseconds idle = 0;
 };
 
-std::optional<ProcessStatus> parse_process_status(std::string_view stat);
 // The executable mappings. They point into `maps`.
 std::vector<MmapRecord> parse_maps(std::string_view maps);
 // The path that says most: the unified hierarchy's, unless that is the root on a hybrid host.
@@ -44,7 +35,7 @@ class Procfs {
   [[nodiscard]] std::vector<std::uint32_t> processes() const;
   [[nodiscard]] std::vector<std::uint32_t> threads(std::uint32_t pid) const;
   [[nodiscard]] bool has_thread(std::uint32_t pid, std::uint32_t tid) const;
-  [[nodiscard]] std::optional<ProcessStatus> status(std::uint32_t pid) const;
+  [[nodiscard]] std::optional<ProcessStat> status(std::uint32_t pid) const;
 
   // These go through a thread, since a process's own entries are empty once its first has ended.
   [[nodiscard]] std::string comm(std::uint32_t pid, std::uint32_t tid) const;

@@ -20,7 +20,7 @@ constexpr Nanoseconds kLongestExec = kSecond;
 
 }  // namespace
 
-WallTime TaskTable::start_of(const ProcessStatus& status) const {
+WallTime TaskTable::start_of(const ProcessStat& status) const {
   return round_down(wall_now() - time_since_boot(), kStartTimeStep) + status.start_since_boot;
 }
 
@@ -78,7 +78,7 @@ const std::string& TaskTable::cgroup_of(TrackedProcess& process, std::uint32_t t
 }
 
 // Gives a thread that is alive, or 0.
-std::uint32_t TaskTable::adopt_threads(const ProcessPointer& process, const ProcessStatus& status,
+std::uint32_t TaskTable::adopt_threads(const ProcessPointer& process, const ProcessStat& status,
                                        Nanoseconds time) {
   const std::uint32_t pid = process->record.pid;
   std::uint32_t witness = 0;
@@ -92,7 +92,7 @@ std::uint32_t TaskTable::adopt_threads(const ProcessPointer& process, const Proc
   return witness;
 }
 
-void TaskTable::read_program(const ProcessPointer& process, const ProcessStatus& status,
+void TaskTable::read_program(const ProcessPointer& process, const ProcessStat& status,
                              Nanoseconds time) {
   const std::uint32_t pid = process->record.pid;
   const std::uint32_t witness = adopt_threads(process, status, time);
@@ -112,7 +112,7 @@ void TaskTable::read_program(const ProcessPointer& process, const ProcessStatus&
 }
 
 TaskTable::ProcessPointer TaskTable::adopt(std::uint32_t pid, Nanoseconds time) {
-  const std::optional<ProcessStatus> status = config_.procfs->status(pid);
+  const std::optional<ProcessStat> status = config_.procfs->status(pid);
   if (!status || (status->zombie && status->threads <= 1)) return nullptr;
   ProcessPointer process = add_process(pid, start_of(*status));
   process->record.parent_pid = status->parent_pid;
@@ -128,7 +128,7 @@ void TaskTable::recover(const ProcessPointer& process, Nanoseconds time) {
   process->epoch = epoch_;
   if (!config_.procfs) return;
   const std::uint32_t pid = process->record.pid;
-  const std::optional<ProcessStatus> status = config_.procfs->status(pid);
+  const std::optional<ProcessStat> status = config_.procfs->status(pid);
   // A young child may have called exec unseen. Better no names than its parent's.
   if (process->borrowed_code && !process->kernel_thread) process->space = {};
   if (!status) return;

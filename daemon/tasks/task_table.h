@@ -150,12 +150,12 @@ class TaskTable {
   const std::string& name_of(TrackedThread& thread);
   const std::string& cgroup_of(TrackedProcess& process, std::uint32_t tid, Nanoseconds time);
   ProcessPointer adopt(std::uint32_t pid, Nanoseconds time);
-  std::uint32_t adopt_threads(const ProcessPointer& process, const ProcessStatus& status,
+  std::uint32_t adopt_threads(const ProcessPointer& process, const ProcessStat& status,
                               Nanoseconds time);
-  void read_program(const ProcessPointer& process, const ProcessStatus& status, Nanoseconds time);
+  void read_program(const ProcessPointer& process, const ProcessStat& status, Nanoseconds time);
   void recover(const ProcessPointer& process, Nanoseconds time);
   void read_command_lines(Nanoseconds now, Nanoseconds least_age);
-  [[nodiscard]] WallTime start_of(const ProcessStatus& status) const;
+  [[nodiscard]] WallTime start_of(const ProcessStat& status) const;
 
   TaskTableConfig config_;
   std::optional<CgroupNames> cgroups_;

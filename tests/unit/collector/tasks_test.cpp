@@ -207,7 +207,7 @@ TEST_CASE("a fork storm leaves nothing behind") {
 
 TEST_CASE("/proc's files are read whatever the names in them") {
   const auto status =
-      parse_process_status("9 (a) Z (b) R 2 0 0 0 0 2097152 0 0 0 0 0 0 0 0 20 0 3 0 500");
+      parse_process_stat("9 (a) Z (b) R 2 0 0 0 0 2097152 0 0 0 0 0 0 0 0 20 0 3 0 500");
   REQUIRE(status);
   CHECK((status->comm == "a) Z (b" && status->parent_pid == 2 && status->threads == 3));
   CHECK((status->kernel_thread && !status->zombie));
