@@ -65,7 +65,7 @@ UniqueFd load_naming_program(const UniqueFd& exchange, std::int32_t text_size) {
 
   std::vector<bpf_insn> code;
   const auto point_at = [&](std::uint8_t reg, const UniqueFd& map, std::int32_t offset) {
-    code.push_back({BPF_LD | BPF_DW | BPF_IMM, reg, BPF_PSEUDO_MAP_VALUE, 0, map.get()});
+    code.push_back({BPF_LD | BPF_DW, reg, BPF_PSEUDO_MAP_VALUE, 0, map.get()});
     code.push_back({.imm = offset});
   };
   const auto set = [&](std::uint8_t reg, std::int32_t value) {

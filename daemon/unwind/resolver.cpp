@@ -58,7 +58,7 @@ class Resolver::Lockstep {
 
   KnownSpace& known(const AddressSpace& space) {
     const auto found = std::ranges::find(spaces_, space.identity(), &KnownSpace::identity);
-    return found != spaces_.end() ? *found : spaces_.emplace_back(space.identity());
+    return found != spaces_.end() ? *found : spaces_.emplace_back(KnownSpace{space.identity()});
   }
 
   CachedRule& cached(std::uint64_t key) {
