@@ -5,22 +5,48 @@ set -euo pipefail
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/common.sh"
 
+# read_daemon_nanoseconds VARIABLE: the CPU time of its threads and its helper. This starts no
+# program and asks for no dump, either of which would end the idleness that it is to measure.
+read_daemon_nanoseconds() {
+  local -n total=$1
+  local daemon thread helper used
+  local -a helpers
+  total=0
+  read -r daemon <session/lock
+  for thread in "/proc/$daemon/task/"*; do
+    read -r used _ <"$thread/schedstat"
+    total=$((total + used))
+    read -ra helpers <"$thread/children" || true
+    for helper in "${helpers[@]}"; do
+      read -r used _ <"/proc/$helper/schedstat"
+      total=$((total + used))
+    done
+  done
+}
+
+declare -i before after
 heading 'Left running, with stacks'
-floor=$(kernel_floor --stacks)
-start_daemon session --events=TIMER:99Hz --callgraph=4096 --no-cmdline
-measure work "$mixed" 10
-stop_recorder service
-samples=$(opreport --session-dir=session --merge=all --format=json | jq '.columns[0].samples')
-figure 'Whole cost at 99 Hz on mixed.sh 10 (% of its CPU time)' \
-  "$(calculate "100 * ($(median service cpu) + $samples * $floor) / $(median work cpu)")" '' '<=' 0.5
-figure "  of which, the daemon's" "$(calculate "100 * $(median service cpu) / $(median work cpu)")"
+for _ in $(seq "$repeats"); do
+  start_daemon session --events=TIMER:99Hz --callgraph=4096 --no-cmdline
+  measure work "$mixed" 10
+  stop_recorder service
+  samples=$(opreport --session-dir=session --merge=all --format=json | jq '.columns[0].samples')
+  jq -s "{daemon: (100 * .[0].cpu / .[1].cpu), kernel: (100 * $samples * $(kernel_floor --stacks) / .[1].cpu)}" \
+    recorder.json <(tail -n 1 work.json) >>whole.json
+done
+figure 'Whole cost at 99 Hz on mixed.sh 10 (% of its CPU time)' "$(median whole 'daemon + .kernel')" '' '<=' 0.5
+figure "  of which, the daemon's" "$(median whole daemon)"
+figure '  in the worst run' "$(jq -s 'map(.daemon + .kernel) | max' whole.json)"
 
 start_daemon session --events=TIMER:99Hz --callgraph=4096 --no-cmdline
 sleep 5
-before=$(daemon_fact session cpu_seconds)
-sleep 30
-figure 'Daemon on an idle machine (% of one CPU)' \
-  "$(calculate "100 * ($(daemon_fact session cpu_seconds) - $before) / 30")" '' '<=' 0.1
+for _ in $(seq "$repeats"); do
+  read_daemon_nanoseconds before
+  sleep 20
+  read_daemon_nanoseconds after
+  note_value idling nanoseconds $((after - before))
+done
+figure 'Daemon on an idle machine (% of one CPU)' "$(median idling 'nanoseconds / 2e8')" '' '<=' 0.1
 stop_recorder idle
 
 start_daemon session --events=TIMER --callgraph=4096

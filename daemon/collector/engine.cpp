@@ -209,6 +209,7 @@ void CollectorEngine::round(bool settle_waits) {
   samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
   pipeline_.consume(records_, horizon_);
   pace_.round_ended({.horizon = horizon_,
+                     .task_records = task_records,
                      .execs = pipeline_.tasks().exec_count() - execs_before,
                      .samples = records_.size() - task_records,
                      .cpus = scope_.cpus.size()});
@@ -275,7 +276,8 @@ std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times) {
   // Stacks that waited, a fork storm and an old catalog all leave holes in the heap.
   trim_due_ = trim_due_ || slice.processes.size() > kProcessesOfAStorm;
   if (std::exchange(trim_due_, false)) writer_.run([](SessionWriter&) { malloc_trim(0); });
-  return writer_.commit(pipeline_.counts().take_growth(), std::move(slice));
+  return writer_.commit(pipeline_.counts().take_growth(), std::move(slice),
+                        /*must_sync=*/exact_times);
 }
 
 std::future<void> CollectorEngine::end_segment() {

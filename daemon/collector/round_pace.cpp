@@ -12,6 +12,9 @@ constexpr Nanoseconds kCommandRound = 20 * kMillisecond;
 constexpr Nanoseconds kCommandStormRound = 50 * kMillisecond;
 constexpr Nanoseconds kBusyRound = 10 * kMillisecond;
 constexpr Nanoseconds kBusyAfterExec = 500 * kMillisecond;
+// By then, what ended is forgotten and its files are closed.
+constexpr Nanoseconds kTidyingAfterTasks = 3 * kSecond;
+constexpr std::uint64_t kSamplesOfAnIdleRound = 8;
 // How late a round may be without a loss, at the least.
 constexpr Nanoseconds kRingReserve = 100 * kMillisecond;
 // Programs that start this often on each CPU are gone within any round, however short.
@@ -22,6 +25,7 @@ constexpr Nanoseconds kExecIntervalOfAStorm = 6 * kMillisecond;
 void RoundPace::round_ended(const Round& round) {
   const Nanoseconds length = std::max(round.horizon - horizon_, 2 * kBusyRound);
   horizon_ = round.horizon;
+  if (round.task_records != 0 || round.samples > kSamplesOfAnIdleRound) last_busy_ = horizon_;
   if (round.execs != 0) last_exec_ = horizon_;
   in_exec_storm_ = round.execs * kExecIntervalOfAStorm > length * round.cpus;
   samples_per_second_ = static_cast<double>(round.samples) * kSecond / static_cast<double>(length);
@@ -30,7 +34,9 @@ void RoundPace::round_ended(const Round& round) {
 Nanoseconds RoundPace::due_for_tasks(const Situation& now) const {
   if (now.doorbell_listens) {
     if (now.has_other_work) return horizon_ + kUsualRound;
-    return std::clamp(now.commit_due, horizon_ + kUsualRound, horizon_ + kQuietRound);
+    const bool asleep = horizon_ - last_busy_ > kTidyingAfterTasks;
+    const Nanoseconds due = std::max(now.commit_due, horizon_ + kUsualRound);
+    return asleep ? due : std::min(due, horizon_ + kQuietRound);
   }
   const bool reads_lines = now.command_lines && horizon_ - last_exec_ < kBusyAfterExec;
   const Nanoseconds usual = now.whole_system ? kUsualRound

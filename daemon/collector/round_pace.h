@@ -12,6 +12,7 @@ class RoundPace {
  public:
   struct Round {
     Nanoseconds horizon = 0;
+    std::uint64_t task_records = 0;
     std::uint64_t execs = 0;
     std::uint64_t samples = 0;
     std::uint64_t cpus = 1;
@@ -40,6 +41,7 @@ class RoundPace {
 
   Nanoseconds horizon_ = 0;
   Nanoseconds rang_at_ = 0;
+  Nanoseconds last_busy_ = 0;
   Nanoseconds last_exec_ = 0;
   bool in_exec_storm_ = false;
   double samples_per_second_ = 0;

@@ -7,6 +7,7 @@
 namespace oprof {
 namespace {
 
+constexpr std::size_t kFewestCountsToSync = 16;
 constexpr std::size_t kMostUnstoredProcesses = 20'000;
 
 }  // namespace
@@ -56,19 +57,20 @@ std::future<void> SliceWriter::run(std::function<void(SessionWriter&)> action) {
   return done;
 }
 
-std::future<void> SliceWriter::commit(CatalogGrowth growth, Slice slice) {
-  return run([this, growth = std::move(growth), slice = std::move(slice)](SessionWriter&) mutable {
-    store(std::move(growth), slice);
-  });
+std::future<void> SliceWriter::commit(CatalogGrowth growth, Slice slice, bool must_sync) {
+  // A machine that does next to nothing should not have its disk woken every few seconds.
+  const bool durable = must_sync || slice.counts.size() >= kFewestCountsToSync;
+  return run([this, growth = std::move(growth), slice = std::move(slice),
+              durable](SessionWriter&) mutable { store(std::move(growth), slice, durable); });
 }
 
-void SliceWriter::store(CatalogGrowth growth, Slice& slice) {
+void SliceWriter::store(CatalogGrowth growth, Slice& slice, bool durable) {
   for (const Loss& loss : std::exchange(unstored_losses_, {})) add_loss(slice.losses, loss);
   slice.processes.insert(slice.processes.begin(), std::move_iterator(unstored_processes_.begin()),
                          std::move_iterator(unstored_processes_.end()));
   unstored_processes_ = {};
   try {
-    writer_.commit(std::move(growth), slice, /*durable=*/!slice.counts.empty());
+    writer_.commit(std::move(growth), slice, durable);
   } catch (const std::exception& failure) {
     carry_over(slice, failure.what());
     throw;

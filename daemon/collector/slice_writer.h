@@ -34,7 +34,7 @@ class SliceWriter {
   ~SliceWriter();  // Carries out what is queued.
 
   // If it fails, its samples are counted as lost in the next slice that can be stored.
-  std::future<void> commit(CatalogGrowth growth, Slice slice);
+  std::future<void> commit(CatalogGrowth growth, Slice slice, bool must_sync);
   // The next commit must bring a new catalog.
   std::future<void> seal();
   std::future<void> run(std::function<void(SessionWriter&)> action);
@@ -43,7 +43,7 @@ class SliceWriter {
 
  private:
   void serve();
-  void store(CatalogGrowth growth, Slice& slice);
+  void store(CatalogGrowth growth, Slice& slice, bool durable);
   void carry_over(Slice& slice, const std::string& error);
 
   SessionWriter writer_;

@@ -152,6 +152,12 @@ class RuleMaker {
 
   // Adds `rows_`, which reach to `end`. Special frames win over them.
   void add_rows(std::uint64_t end) {
+    if (next_special_ == special_.size() || special_[next_special_].code.start >= end) {
+      for (const RuleRow& row : rows_) {
+        if (row.address < end) table_.add(row.address, row.rule);
+      }
+      return;
+    }
     for (std::size_t index = 0; index < rows_.size(); ++index) {
       const std::uint64_t until = index + 1 < rows_.size() ? rows_[index + 1].address : end;
       for (std::uint64_t at = rows_[index].address; at < until;) {

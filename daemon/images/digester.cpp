@@ -125,7 +125,7 @@ ImageFault digest_file(int fd, const DigestRequest& request, int memfd) {
     if (parts.segments.empty()) return ImageFault::kMalformed;
     // A vmlinux is known by its build id, and too large to keep.
     if (!request.is_kernel) {
-      parts.content_id = content_id(binary.bytes());
+      parts.content_id = content_id_of_mapping(binary.bytes());
     }
     if (binary.has_changed()) return ImageFault::kGone;
     write_digest(parts, memfd);

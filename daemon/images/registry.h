@@ -84,7 +84,8 @@ class ImageRegistry {
   void notice(const KernelSymbolRecord& record);
   // The process's last thread ended, or it called exec. In time order.
   void process_ended(std::uint32_t pid);
-  // Starts on what was noticed, and enforces time limits. Call it at least once a second.
+  // Starts on what was noticed, and enforces time limits. Call it at least once a second
+  // while samples wait.
   void dispatch();
   // Readable once a sample that had to wait may be worth another try. What hangs is given up
   // on within about 20 s. Call clear_ready() before trying.

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "daemon/directory/access.h"
 #include "daemon/directory/profiles.h"
@@ -20,6 +21,8 @@ namespace oprof {
 namespace {
 
 constexpr int kStatusIntervalMs = 1000;
+constexpr int kIdleStatusIntervalMs = 3000;
+constexpr std::uint64_t kFewestSamplesWhenBusy = 16;
 constexpr Nanoseconds kLookAroundInterval = 2500 * kMillisecond;
 
 // Only to notice sooner: without inotify, the next look around finds the same.
@@ -65,15 +68,19 @@ Service::Service(ServiceOptions options, SessionLock lock, const SamplingPlan& p
 }
 
 void Service::run() {
+  int interval = kStatusIntervalMs;
+  std::uint64_t samples = 0;
   while (!ending_) {
     std::vector<pollfd> watched = {{signals_.fd(), POLLIN, 0},
                                    {directory_events_.get(), POLLIN, 0}};
     server_->watch(watched);
-    const bool timed_out = ::poll(watched.data(), watched.size(), kStatusIntervalMs) == 0;
+    const bool timed_out = ::poll(watched.data(), watched.size(), interval) == 0;
     // Most wake-ups are only to publish the status, and each call costs a cold kernel path.
     if (!timed_out || monotonic_now() >= next_look_around_) look_around();
     const DaemonStatus now = status();
     page_->publish(now);
+    const bool idle = now.samples - std::exchange(samples, now.samples) < kFewestSamplesWhenBusy;
+    interval = timed_out && idle ? kIdleStatusIntervalMs : kStatusIntervalMs;
     if (options_.verbose) log_progress();
     // Staying would look like a pause, and leave a gap that no service manager would mend.
     if (sampling_ && !now.sampling)

@@ -31,12 +31,12 @@ TEST_CASE("the files of a program that lives 0.2 s are looked for while it does"
   CHECK(pace.plan({.command_lines = GENERATE(false, true)}).due < started + 160 * kMillisecond);
 }
 
-TEST_CASE("an idle machine is left to sleep for a second at a time") {
+TEST_CASE("an idle machine is left to sleep until its next commit") {
   const RoundPace::Plan plan = after_a_round(0, 1).plan({.doorbell_listens = true,
                                                          .commit_due = kRoundEnd + 4 * kSecond,
                                                          .time_to_fill = 250 * kMillisecond,
                                                          .samples_per_second = 997});
-  CHECK(plan.due == kRoundEnd + kSecond);
+  CHECK(plan.due == kRoundEnd + 4 * kSecond);
   CHECK(plan.watch_samples);
 }
 
