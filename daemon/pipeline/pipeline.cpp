@@ -136,7 +136,11 @@ bool Pipeline::take(const RecordRef& record, Nanoseconds horizon) {
                         [&](const CommRecord& comm) { tasks_.on_comm(comm, time); });
     case PERF_RECORD_FORK:
       return if_decoded(decode_life(record.bytes), [&](const LifeRecord& fork) {
-        tasks_.on_fork(fork, time, !(header.misc & PERF_RECORD_MISC_FORK_EXEC));
+        const bool copies_parent = !(header.misc & PERF_RECORD_MISC_FORK_EXEC);
+        if (copies_parent && mappings_wanted(fork.pid, time) == BriefLives::Wanted::kNone) {
+          return tasks_.on_brief_fork(fork, time);
+        }
+        tasks_.on_fork(fork, time, copies_parent);
       });
     case PERF_RECORD_EXIT:
       return if_decoded(decode_life(record.bytes), [&](const LifeRecord& exit) {
@@ -195,15 +199,19 @@ void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) 
   enqueue(std::move(job), *thread, sample.cgroup);
 }
 
+BriefLives::Wanted Pipeline::mappings_wanted(std::uint32_t pid, Nanoseconds time) const {
+  // A wait may be told of long after its process has ended.
+  return injected_events_.empty() ? brief_lives_.mappings_wanted(pid, time)
+                                  : BriefLives::Wanted::kAll;
+}
+
 void Pipeline::take_mmap(const MmapRecord& map, Nanoseconds time) {
   if (map.pid == kNoTask) {
     images_.notice(for_registry(map, time, to_hex(map.build_id)));
     return;
   }
   using Wanted = BriefLives::Wanted;
-  // A wait may be told of long after its process has ended.
-  const Wanted wanted =
-      injected_events_.empty() ? brief_lives_.mappings_wanted(map.pid, time) : Wanted::kAll;
+  const Wanted wanted = mappings_wanted(map.pid, time);
   if (wanted == Wanted::kNone) return;
   const TrackedProcess* started = tasks_.on_mmap(map, time, wanted == Wanted::kProgram);
   if (started == nullptr) return;

@@ -81,6 +81,7 @@ class Pipeline : public SampleSink {
   TaskTableConfig connect(TaskTableConfig config);
   bool take(const RecordRef& record, Nanoseconds horizon);
   void take_sample(const SampleRecord& sample, const RecordRef& record);
+  [[nodiscard]] BriefLives::Wanted mappings_wanted(std::uint32_t pid, Nanoseconds time) const;
   void take_mmap(const MmapRecord& map, Nanoseconds time);
   void enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id);
 

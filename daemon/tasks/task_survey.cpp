@@ -27,6 +27,7 @@ WallTime TaskTable::start_of(const ProcessStat& status) const {
 void TaskTable::set_command_lines(bool wanted) {
   if (std::exchange(command_lines_, wanted) == wanted) return;
   unread_command_lines_.clear();
+  for (Process& process : brief_) process.command_line.clear();
   for (const ProcessPointer& process : changed_) process->record.command_line.clear();
   for (const auto& [pid, process] : processes_) {
     process->record.command_line.clear();

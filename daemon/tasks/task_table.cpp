@@ -109,6 +109,7 @@ void TaskTable::end_threads_of(const TrackedProcess& process, Nanoseconds time) 
 
 void TaskTable::on_fork(const LifeRecord& fork, Nanoseconds time, bool copies_parent) {
   if (fork.pid == 0 || fork.pid == kNoTask) return;
+  if (brief_process(fork.tid) != nullptr) brief_by_pid_[fork.tid % brief_by_pid_.size()] = kNoTask;
   if (fork.pid == fork.tid) return start_process(fork, time, copies_parent);
   const ProcessPointer process = find_process(fork.pid, time);
   if (!process) return;
@@ -116,6 +117,28 @@ void TaskTable::on_fork(const LifeRecord& fork, Nanoseconds time, bool copies_pa
   const std::uint32_t creator = fork.parent_pid == fork.pid ? fork.parent_tid : fork.pid;
   std::string comm = name_of(thread_in(process, creator, time));
   add_thread(process, fork.tid, time, /*live=*/true).comm = std::move(comm);
+}
+
+Process* TaskTable::brief_process(std::uint32_t pid) {
+  const std::size_t at = brief_by_pid_[pid % brief_by_pid_.size()];
+  return at >= first_brief_of_batch_ && at < brief_.size() && brief_[at].pid == pid ? &brief_[at]
+                                                                                    : nullptr;
+}
+
+void TaskTable::on_brief_fork(const LifeRecord& fork, Nanoseconds time) {
+  const auto parent = processes_.find(fork.parent_pid);
+  std::uint32_t& position = brief_by_pid_[fork.pid % brief_by_pid_.size()];
+  const bool place_is_taken = position >= first_brief_of_batch_ && position < brief_.size() &&
+                              (brief_[position].pid - fork.pid) % brief_by_pid_.size() == 0;
+  if (place_is_taken || parent == processes_.end() || threads_.contains(fork.pid))
+    return on_fork(fork, time);
+  position = static_cast<std::uint32_t>(brief_.size());
+  const Process& parents = parent->second->record;
+  brief_.push_back({.pid = fork.pid,
+                    .start = wall(time),
+                    .parent_pid = fork.parent_pid,
+                    .name = parents.name,
+                    .command_line = parents.command_line});
 }
 
 void TaskTable::start_process(const LifeRecord& fork, Nanoseconds time, bool copies_parent) {
@@ -157,6 +180,10 @@ void TaskTable::start_process(const LifeRecord& fork, Nanoseconds time, bool cop
 
 void TaskTable::on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t cpu) {
   last_exit_by_cpu_[cpu] = {time, exit.tid};
+  if (Process* brief = brief_process(exit.tid)) {
+    brief->end = std::max(wall(time), brief->start + kMicrosecond);
+    return;
+  }
   const auto known = threads_.find(exit.tid);
   if (known != threads_.end() && known->second.process->record.pid == exit.pid) {
     end_thread(known->second, time);
@@ -164,6 +191,13 @@ void TaskTable::on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t 
 }
 
 void TaskTable::on_comm(const CommRecord& comm, Nanoseconds time) {
+  if (Process* brief = brief_process(comm.pid)) {
+    if (!comm.exec) return;
+    brief->name = comm.name;
+    brief->command_line.clear();
+    ++exec_count_;
+    return;
+  }
   const ProcessPointer process = find_process(comm.pid, time);
   if (!process) return;
   if (comm.exec) exec(process, comm.name, time);
@@ -216,6 +250,10 @@ const TrackedProcess* TaskTable::on_mmap(const MmapRecord& map, Nanoseconds time
 }
 
 void TaskTable::on_thread_cpu_time(std::uint32_t tid, Nanoseconds cpu_time) {
+  if (Process* brief = brief_process(tid)) {
+    brief->cpu_time = cpu_time;
+    return;
+  }
   const auto known = threads_.find(tid);
   if (known == threads_.end()) return;
   const ProcessPointer& process = known->second.process;
@@ -282,6 +320,11 @@ const std::shared_ptr<TaskIdentity>& TaskTable::identify(TrackedThread& thread, 
   return thread.identity;
 }
 
+void TaskTable::begin_batch() {
+  first_brief_of_batch_ = brief_.size();
+  forget_departed(tidied_at_);
+}
+
 void TaskTable::tidy(Nanoseconds now, TaskOutlook outlook) {
   tidied_at_ = now;
   read_command_lines(now, outlook.exec_storm ? kLifeInAStorm : 0);
@@ -318,8 +361,9 @@ std::vector<Process> TaskTable::take_processes(bool everyone, bool exact) {
       process->record.cpu_time = std::max(process->record.cpu_time, process_cpu_time(pid));
     }
   }
-  std::vector<Process> records;
-  records.reserve(changed_.size());
+  std::vector<Process> records = std::exchange(brief_, {});
+  first_brief_of_batch_ = 0;
+  records.reserve(records.size() + changed_.size());
   for (const ProcessPointer& process : std::exchange(changed_, {})) {
     process->changed = false;
     if (!process->reported || process->awaits_exec) continue;

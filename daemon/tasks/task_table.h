@@ -1,6 +1,7 @@
 // Follows processes and threads through fork, exec, mmap and exit.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -91,6 +92,9 @@ class TaskTable {
 
   // `copies_parent` is false where the record only announces a process that was there already.
   void on_fork(const LifeRecord& fork, Nanoseconds time, bool copies_parent = true);
+  // For a process that is known to leave no sample, thread or child, and to end within this batch.
+  // Only its record is kept, and its later records cost next to nothing.
+  void on_brief_fork(const LifeRecord& fork, Nanoseconds time);
   void on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t cpu);
   void on_comm(const CommRecord& comm, Nanoseconds time);
   // Gives the process if this was its first mapping since exec, which is the program's.
@@ -113,7 +117,7 @@ class TaskTable {
   void survey(Nanoseconds now);
   // After each batch of records: reads new command lines, and forgets what has ended.
   void tidy(Nanoseconds now, TaskOutlook outlook = {});
-  void begin_batch() { forget_departed(tidied_at_); }
+  void begin_batch();
   // The records that changed. `everyone` adds all that are alive; `exact` reads CPU times anew.
   std::vector<Process> take_processes(bool everyone, bool exact);
 
@@ -139,6 +143,7 @@ class TaskTable {
                             bool live);
   TrackedThread& thread_in(const ProcessPointer& process, std::uint32_t tid, Nanoseconds time);
   TrackedThread* locate_reaped(std::uint32_t pid, std::uint32_t cpu, Nanoseconds time);
+  Process* brief_process(std::uint32_t pid);
   void start_process(const LifeRecord& fork, Nanoseconds time, bool copies_parent);
   void exec(const ProcessPointer& process, std::string_view name, Nanoseconds time);
   void end_thread(TrackedThread& thread, Nanoseconds time);
@@ -166,6 +171,9 @@ class TaskTable {
   std::unordered_map<std::uint32_t, Departure> last_exit_by_cpu_;
   std::deque<Departure> departures_;
   std::vector<ProcessPointer> changed_;
+  std::vector<Process> brief_;  // Since the last take_processes().
+  std::size_t first_brief_of_batch_ = 0;
+  std::array<std::uint32_t, 512> brief_by_pid_{};  // Positions in `brief_`, which may be stale.
   std::vector<std::pair<ProcessPointer, Nanoseconds>> unread_command_lines_;
 
   WallTime clock_offset_ = 0;

@@ -86,6 +86,26 @@ TEST_CASE("a short process keeps its libraries if it, or a child that outlives i
   CHECK(samples_by_image(profile) == Tally{{"/gone/library", 1}});
 }
 
+TEST_CASE("a process with no sample has the same record as one with a sample") {
+  std::vector<Words> records = {exec_record(kMicrosecond, 6, "shell")};
+  std::vector<Process> expected;
+  for (std::uint32_t pid = 7; pid < 11; ++pid) {
+    const std::uint64_t start = pid * kMillisecond;
+    const Words ids = {halves(pid, 6), halves(pid, 6), 0};
+    const bool execs = pid % 2 == 0;
+    records.push_back(side_record(PERF_RECORD_FORK, 0, start, ids));
+    if (execs) records.push_back(exec_record(start + 1, pid, "child"));
+    if (pid > 8) records.push_back(sample_record(start + 2, pid, 0x4010));
+    records.push_back(side_record(PERF_RECORD_EXIT, 0, start + 5 * kMicrosecond, ids));
+    const WallTime began = kRecordedAt + pid * kMillisecond;
+    expected.push_back({0, pid, began, 6, began + 5 * kMicrosecond, -1, execs ? "child" : "shell"});
+  }
+  records.push_back(sample_record(kSecond, 6, 0x4010));
+  std::vector<Process> children = replay_records(records).processes;
+  std::erase_if(children, [](const Process& process) { return process.pid == 6; });
+  CHECK(children == expected);
+}
+
 TEST_CASE("a count keeps its tick, its CPU and its summed periods") {
   const Profile profile = replay_records({
       mmap_record(1, 7, 0x4000, "/gone/program", 1),
