@@ -112,6 +112,7 @@ std::shared_ptr<MappedCode> FileImages::notice_file(const MapRecord& record) {
 }
 
 void FileImages::dispatch() {
+  steady_.end_pass();
   std::vector<std::shared_ptr<Batch>> due;
   std::unique_lock lock(mutex_);
   for (auto& [key, batch] : batches_) due.push_back(std::move(batch));

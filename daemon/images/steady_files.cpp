@@ -51,8 +51,8 @@ std::shared_ptr<MappedCode> SteadyFiles::find(const MapRecord& record) {
   }
   if (offline_) return code;
   if (record.time < entry.since) return nullptr;
-  if (record.time < entry.checked) return code;
-  entry.checked = monotonic_now();
+  if (entry.checked_in_pass == pass_) return code;
+  entry.checked_in_pass = pass_;
   if (code->findings()->image->is_held_and_untouched()) return code;
   entries_.erase(known);
   return nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -23,6 +24,8 @@ class SteadyFiles {
   void add(const FileSighting& file, const FoundFile& found,
            const std::shared_ptr<MappedCode>& code, Nanoseconds since);
   std::shared_ptr<MappedCode> find(const MapRecord& record);
+  // The records that come next may be later than any look so far.
+  void end_pass() { ++pass_; }
   void forget_unmapped();
 
  private:
@@ -30,10 +33,11 @@ class SteadyFiles {
     FileSighting file;
     std::weak_ptr<MappedCode> code;
     Nanoseconds since = 0;
-    Nanoseconds checked = 0;
+    std::uint64_t checked_in_pass = 0;
   };
 
   const bool offline_;
+  std::atomic<std::uint64_t> pass_ = 1;
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, Entry> entries_;
 };
