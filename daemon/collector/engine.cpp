@@ -207,7 +207,7 @@ void CollectorEngine::round(bool settle_waits) {
   tasks.begin_pass(horizon_, /*mark_overflow=*/true, records_);
   const std::size_t task_records = records_.size();
   samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
-  pipeline_.consume(records_, horizon_);
+  pipeline_.consume(records_, horizon_, feed_.cpu_times());
   pace_.round_ended({.horizon = horizon_,
                      .task_records = task_records,
                      .execs = pipeline_.tasks().exec_count() - execs_before,

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "daemon/tasks/exit_probe.h"
+#include "daemon/tasks/taskstats.h"
 #include "events/open.h"
 
 namespace oprof {
@@ -58,7 +60,6 @@ void TaskFeed::set_quiet(bool quiet) {
 }
 
 void TaskFeed::note_activity(std::size_t records) {
-  had_records_ = records != 0;
   set_quiet(records < kRecordsOfABusyPass);
   answer_doorbell();  // For a record that came while it was muted.
 }
@@ -81,7 +82,8 @@ void TaskFeed::open_clocks(const RingScope& scope) {
 }
 
 void TaskFeed::set_enabled(bool enabled) {
-  accounting_ = enabled ? ExitAccounting::open() : nullptr;
+  accounting_ = enabled ? open_exit_probe(records_->scope().cpus.size()) : nullptr;
+  if (enabled && !accounting_) accounting_ = open_taskstats();
   if (enabled && !accounting_ && !clocks_ && target_.kind != Target::Kind::kSystem) {
     open_clocks(records_->scope());
   }
@@ -92,8 +94,7 @@ void TaskFeed::set_enabled(bool enabled) {
 }
 
 void TaskFeed::gather_cpu_times() {
-  // A thread that ends also leaves a record.
-  if (accounting_ && (records_->has_unread() || had_records_)) accounting_->read(accounts_);
+  if (accounting_) accounting_->read(accounts_);
   if (!clocks_) return;
   std::vector<RecordRef> records;
   clocks_->begin_pass(std::numeric_limits<Nanoseconds>::max(), false, records);
@@ -117,9 +118,7 @@ void TaskFeed::deliver_cpu_times(const std::vector<RecordRef>& records, TaskTabl
       accounts_.push_back({tid, cpu_time});
     }
   }
-  for (const ThreadAccount& account : accounts_) {
-    tasks.on_thread_cpu_time(account.tid, account.cpu_time);
-  }
+  for (const ThreadAccount& account : accounts_) tasks.on_account(account);
   accounts_.clear();
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -32,6 +33,7 @@ class TaskFeed {
 
   // Call this before a pass's horizon is chosen, so that the pass holds these threads' forks...
   void gather_cpu_times();
+  [[nodiscard]] std::span<const ThreadAccount> cpu_times() const { return accounts_; }
   // ...and this once the pass's `records` have been taken in.
   void deliver_cpu_times(const std::vector<RecordRef>& records, TaskTable& tasks);
 
@@ -45,7 +47,6 @@ class TaskFeed {
   // machine ten wake-ups a second. So a second ring wakes us for the first, and is then muted.
   std::unique_ptr<RingSet> doorbell_;
   bool quiet_ = false;
-  bool had_records_ = false;
   std::unique_ptr<ExitAccounting> accounting_;
   // Without that, inherited clocks report when their thread ends. The threads that were there
   // first have clocks of their own.

@@ -1,1 +1,1 @@
-oprof_library(op_daemon_images USES op_base op_model op_image op_cfi)
+oprof_library(op_daemon_images USES op_base op_bpf op_model op_image op_cfi)

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <ctime>
 #include <set>
 
 #include "daemon/images/proc_files.h"
@@ -95,11 +94,7 @@ WallTime wall_time_of(const timespec& time) {
   return std::clamp<std::int64_t>(time.tv_sec, -kLatest, kLatest) * kSecond + time.tv_nsec;
 }
 
-Nanoseconds file_time_lag() {
-  timespec tick{};
-  clock_getres(CLOCK_REALTIME_COARSE, &tick);
-  return wall_time_of(tick) + kMillisecond;
-}
+Nanoseconds file_time_lag() { return kernel_tick() + kMillisecond; }
 
 Currency judge_currency(const FoundFile& file, WallTime mapped, WallTime now) {
   // A time in the future is another clock's, and no sign of a change since.

@@ -1,14 +1,9 @@
 #include "daemon/images/kernel_namer.h"
 
-#include <linux/bpf.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <array>
 #include <cstddef>
-#include <cstring>
-#include <vector>
 
+#include "daemon/bpf/bpf_calls.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -27,17 +22,6 @@ constexpr std::uint32_t kSleepable = 1U << 4;
 constexpr std::int32_t kSnprintfHelper = 165;
 constexpr std::int32_t kLookUpNameHelper = 179;
 
-std::uint64_t as_number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
-
-// The kernel refuses an attr whose unused bytes are not zero.
-template <typename Fill>
-int call_bpf(bpf_cmd command, Fill fill) {
-  bpf_attr attr;
-  std::memset(&attr, 0, sizeof attr);
-  fill(attr);
-  return static_cast<int>(syscall(SYS_bpf, command, &attr, sizeof attr));
-}
-
 UniqueFd make_value(std::uint32_t size, std::uint32_t flags) {
   return UniqueFd(call_bpf(BPF_MAP_CREATE, [&](bpf_attr& attr) {
     attr.map_type = BPF_MAP_TYPE_ARRAY;
@@ -52,8 +36,8 @@ bool transfer_value(bpf_cmd command, const UniqueFd& map, void* value) {
   static constexpr std::uint32_t kKey = 0;
   return call_bpf(command, [&](bpf_attr& attr) {
            attr.map_fd = map.get();
-           attr.key = as_number(&kKey);
-           attr.value = as_number(value);
+           attr.key = bpf_address(&kKey);
+           attr.value = bpf_address(value);
          }) == 0;
 }
 
@@ -63,38 +47,21 @@ UniqueFd load_naming_program(const UniqueFd& exchange, std::int32_t text_size) {
   transfer_value(BPF_MAP_UPDATE_ELEM, format, symbol_format.data());
   call_bpf(BPF_MAP_FREEZE, [&](bpf_attr& attr) { attr.map_fd = format.get(); });
 
-  std::vector<bpf_insn> code;
-  const auto point_at = [&](std::uint8_t reg, const UniqueFd& map, std::int32_t offset) {
-    code.push_back({BPF_LD | BPF_DW, reg, BPF_PSEUDO_MAP_VALUE, 0, map.get()});
-    code.push_back({.imm = offset});
-  };
-  const auto set = [&](std::uint8_t reg, std::int32_t value) {
-    code.push_back({BPF_ALU64 | BPF_MOV | BPF_K, reg, 0, 0, value});
-  };
-  const auto call_and_return = [&](std::int32_t helper) {
-    code.push_back({.code = BPF_JMP | BPF_CALL, .imm = helper});
-    code.push_back({.code = BPF_JMP | BPF_EXIT});
-  };
   // Both helpers take the text, its size, something else, and the address's place.
-  point_at(BPF_REG_1, exchange, sizeof(std::uint64_t));
-  set(BPF_REG_2, text_size);
-  set(BPF_REG_3, 0);
-  point_at(BPF_REG_4, exchange, 0);
-  code.push_back({BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_0, BPF_REG_4, 0, 0});
-  code.push_back({BPF_JMP | BPF_JNE | BPF_K, BPF_REG_0, 0, 2, 0});
-  call_and_return(kLookUpNameHelper);
-  point_at(BPF_REG_3, format, 0);
-  set(BPF_REG_5, sizeof(std::uint64_t));
-  call_and_return(kSnprintfHelper);
-
-  return UniqueFd(call_bpf(BPF_PROG_LOAD, [&](bpf_attr& attr) {
-    attr.prog_type = kSyscallProgram;
-    attr.prog_flags = kSleepable;
-    attr.insns = as_number(code.data());
-    attr.insn_cnt = code.size();
-    attr.license = as_number("GPL");
-    std::string_view("oprof_names").copy(attr.prog_name, sizeof attr.prog_name);
-  }));
+  BpfCode code;
+  code.point_at(BPF_REG_1, exchange, sizeof(std::uint64_t));
+  code.set(BPF_REG_2, text_size);
+  code.set(BPF_REG_3, 0);
+  code.point_at(BPF_REG_4, exchange, 0);
+  code.read(BPF_REG_0, BPF_REG_4, 0);
+  code.skip_if(BPF_REG_0, BPF_JNE, 0, 2);
+  code.call(kLookUpNameHelper);
+  code.finish();
+  code.point_at(BPF_REG_3, format, 0);
+  code.set(BPF_REG_5, sizeof(std::uint64_t));
+  code.call(kSnprintfHelper);
+  code.finish();
+  return code.load("oprof_names", kSyscallProgram, kSleepable);
 }
 
 // "name+0x10/0x80"

@@ -9,9 +9,8 @@ namespace oprof {
 
 class FileImage;
 
-// What an mmap record turns out to mean, and any later ones of the same file.
-// The record is all that is known at first; a thread
-// that may wait for a file system settles the rest.
+// What an mmap record turns out to mean, and any later ones of the same file. The record is all
+// that is known at first; a thread that may wait for a file system settles the rest.
 struct MappedCode {
   struct Findings {
     // For a file, never null. For anonymous memory, the program if this lies where its text does.

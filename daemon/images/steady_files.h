@@ -14,18 +14,17 @@ namespace oprof {
 
 // Files that are mapped again while we hold them, as the C library is by every new process. A held
 // file's inode cannot be reused, so one look at its times answers for all the mappings before
-// then, and their samples need not wait for a search. Safe on any thread, and never blocks.
+// then, and their samples need not wait for a search. Safe on any thread; only add() can block.
 class SteadyFiles {
  public:
   explicit SteadyFiles(bool offline) : offline_(offline) {}
 
   // `code` is settled, and right for mappings from `since` on for as long as the file is unchanged.
-  // This can hang on a file system.
   void add(const FileSighting& file, const FoundFile& found,
            const std::shared_ptr<MappedCode>& code, Nanoseconds since);
   std::shared_ptr<MappedCode> find(const MapRecord& record);
   // The records that come next may be later than any look so far.
-  void end_pass() { ++pass_; }
+  void end_pass();
   void forget_unmapped();
 
  private:
@@ -34,12 +33,16 @@ class SteadyFiles {
     std::weak_ptr<MappedCode> code;
     Nanoseconds since = 0;
     std::uint64_t checked_in_pass = 0;
+    // A script or a build soon runs its programs again, so some are held when nobody maps them.
+    std::shared_ptr<MappedCode> lingering;
+    Nanoseconds last_mapped = 0;
   };
 
   const bool offline_;
   std::atomic<std::uint64_t> pass_ = 1;
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, Entry> entries_;
+  Nanoseconds reviewed_at_ = 0;
 };
 
 }  // namespace oprof

@@ -87,10 +87,10 @@ void Pipeline::set_clock_offset(WallTime offset) {
   counts_.set_clock_offset(offset);
 }
 
-void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon) {
+void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon,
+                       std::span<const ThreadAccount> accounts) {
   sort_by_time(records);
-  tasks_.begin_batch();
-  brief_lives_.find_in(records, horizon);
+  tasks_.begin_batch({records, horizon, accounts, /*has_all_samples=*/injected_events_.empty()});
   std::stable_sort(injected_.begin(), injected_.end(), [](const Injected& a, const Injected& b) {
     return a.job.raw.time < b.job.raw.time;
   });
@@ -136,11 +136,7 @@ bool Pipeline::take(const RecordRef& record, Nanoseconds horizon) {
                         [&](const CommRecord& comm) { tasks_.on_comm(comm, time); });
     case PERF_RECORD_FORK:
       return if_decoded(decode_life(record.bytes), [&](const LifeRecord& fork) {
-        const bool copies_parent = !(header.misc & PERF_RECORD_MISC_FORK_EXEC);
-        if (copies_parent && mappings_wanted(fork.pid, time) == BriefLives::Wanted::kNone) {
-          return tasks_.on_brief_fork(fork, time);
-        }
-        tasks_.on_fork(fork, time, copies_parent);
+        tasks_.on_fork(fork, time, /*copies_parent=*/!(header.misc & PERF_RECORD_MISC_FORK_EXEC));
       });
     case PERF_RECORD_EXIT:
       return if_decoded(decode_life(record.bytes), [&](const LifeRecord& exit) {
@@ -176,7 +172,6 @@ void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) 
   if (sample.pid == 0 && !keep_idle_ && event.kind == EventKind::kHardware) return;
   TrackedThread* thread = tasks_.locate(sample.pid, sample.tid, sample.cpu, record.time);
   if (thread == nullptr) return;
-  if (brief_lives_.is_over(sample.pid, record.time)) thread->process->known_to_be_gone = true;
 
   Job job{.raw = {.time = record.time, .pid = thread->process->record.pid},
           .event = record.stream->event,
@@ -199,21 +194,12 @@ void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) 
   enqueue(std::move(job), *thread, sample.cgroup);
 }
 
-BriefLives::Wanted Pipeline::mappings_wanted(std::uint32_t pid, Nanoseconds time) const {
-  // A wait may be told of long after its process has ended.
-  return injected_events_.empty() ? brief_lives_.mappings_wanted(pid, time)
-                                  : BriefLives::Wanted::kAll;
-}
-
 void Pipeline::take_mmap(const MmapRecord& map, Nanoseconds time) {
   if (map.pid == kNoTask) {
     images_.notice(for_registry(map, time, to_hex(map.build_id)));
     return;
   }
-  using Wanted = BriefLives::Wanted;
-  const Wanted wanted = mappings_wanted(map.pid, time);
-  if (wanted == Wanted::kNone) return;
-  const TrackedProcess* started = tasks_.on_mmap(map, time, wanted == Wanted::kProgram);
+  const TrackedProcess* started = tasks_.on_mmap(map, time);
   if (started == nullptr) return;
   std::erase_if(jobs_in_exec_, [&](std::size_t index) {
     if (jobs_[index].raw.pid != map.pid) return false;

@@ -13,7 +13,6 @@
 
 #include "daemon/collector/sample_source.h"
 #include "daemon/pipeline/aggregator.h"
-#include "daemon/pipeline/brief_lives.h"
 #include "daemon/pipeline/job.h"
 #include "daemon/pipeline/throttle_meter.h"
 #include "daemon/pipeline/worker_pool.h"
@@ -37,8 +36,9 @@ class Pipeline : public SampleSink {
   void set_keep_idle(bool keep) { keep_idle_ = keep; }
 
   // Sorts `records`, which are all that there is from before `horizon`, and takes them in.
-  // Nothing points into them afterwards.
-  void consume(std::vector<RecordRef>& records, Nanoseconds horizon);
+  // Nothing points into them afterwards. The `accounts` only say who has ended.
+  void consume(std::vector<RecordRef>& records, Nanoseconds horizon,
+               std::span<const ThreadAccount> accounts = {});
 
   // Samples wait while their images are being read.
   [[nodiscard]] bool has_waiting(Nanoseconds before) const;
@@ -81,7 +81,6 @@ class Pipeline : public SampleSink {
   TaskTableConfig connect(TaskTableConfig config);
   bool take(const RecordRef& record, Nanoseconds horizon);
   void take_sample(const SampleRecord& sample, const RecordRef& record);
-  [[nodiscard]] BriefLives::Wanted mappings_wanted(std::uint32_t pid, Nanoseconds time) const;
   void take_mmap(const MmapRecord& map, Nanoseconds time);
   void enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id);
 
@@ -99,7 +98,6 @@ class Pipeline : public SampleSink {
   WorkerPool pool_;
   std::size_t waiting_scale_;  // A larger machine has more samples waiting, and more memory.
 
-  BriefLives brief_lives_;
   std::vector<Job> jobs_;
   std::vector<Unwinding> unwound_;
   std::vector<std::size_t> jobs_in_exec_;  // Taken before the new program was mapped.

@@ -1,35 +1,29 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <vector>
 
-#include "libop/base/byte_reader.h"
 #include "libop/base/time.h"
-#include "libop/base/unique_fd.h"
 
 namespace oprof {
 
 struct ThreadAccount {
   std::uint32_t tid = 0;
   Nanoseconds cpu_time = 0;
+  Nanoseconds doubt = 0;        // The most by which that may fall short.
+  bool at_last_switch = false;  // The thread will never run again.
 };
 
-// The CPU time of every thread that ends, from the kernel's taskstats.
+// The CPU time of every thread that ends.
 class ExitAccounting {
  public:
-  // Null where the kernel lacks it or refuses: it takes CAP_NET_ADMIN, outside any container.
-  static std::unique_ptr<ExitAccounting> open();
+  ExitAccounting() = default;
+  ExitAccounting(const ExitAccounting&) = delete;
+  ExitAccounting& operator=(const ExitAccounting&) = delete;
+  virtual ~ExitAccounting() = default;
 
-  // Appends what has arrived. A thread's account is sent just before its exit record.
-  void read(std::vector<ThreadAccount>& accounts);
-
- private:
-  UniqueFd socket_;
-  std::vector<std::byte> buffer_;
+  // Appends what has arrived. A thread's account may come before or after its exit record.
+  virtual void read(std::vector<ThreadAccount>& accounts) = 0;
 };
-
-// One netlink message; false if it holds no thread's account.
-bool parse_thread_account(Bytes message, ThreadAccount& account);
 
 }  // namespace oprof

@@ -2,14 +2,18 @@
 #include "daemon/tasks/task_table.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace oprof {
 namespace {
 
-// A task that has been reaped has no ids, but runs on for some microseconds.
-constexpr Nanoseconds kLongestAfterlife = 50 * kMillisecond;
 constexpr Nanoseconds kLifeInAStorm = 5 * kMillisecond;
+
+// Where no time is stored, reports go by the samples, which err to neither side.
+Nanoseconds unless_doubtful(Nanoseconds cpu_time, Nanoseconds doubt) {
+  return 10 * doubt <= cpu_time ? cpu_time : -1;
+}
 
 TrackedThread stand_in(std::string comm) {
   auto process = std::make_shared<TrackedProcess>();
@@ -109,7 +113,7 @@ void TaskTable::end_threads_of(const TrackedProcess& process, Nanoseconds time) 
 
 void TaskTable::on_fork(const LifeRecord& fork, Nanoseconds time, bool copies_parent) {
   if (fork.pid == 0 || fork.pid == kNoTask) return;
-  if (brief_process(fork.tid) != nullptr) brief_by_pid_[fork.tid % brief_by_pid_.size()] = kNoTask;
+  if (copies_parent && start_as_record(fork, time)) return;
   if (fork.pid == fork.tid) return start_process(fork, time, copies_parent);
   const ProcessPointer process = find_process(fork.pid, time);
   if (!process) return;
@@ -119,26 +123,42 @@ void TaskTable::on_fork(const LifeRecord& fork, Nanoseconds time, bool copies_pa
   add_thread(process, fork.tid, time, /*live=*/true).comm = std::move(comm);
 }
 
-Process* TaskTable::brief_process(std::uint32_t pid) {
-  const std::size_t at = brief_by_pid_[pid % brief_by_pid_.size()];
-  return at >= first_brief_of_batch_ && at < brief_.size() && brief_[at].pid == pid ? &brief_[at]
-                                                                                    : nullptr;
-}
-
-void TaskTable::on_brief_fork(const LifeRecord& fork, Nanoseconds time) {
+bool TaskTable::start_as_record(const LifeRecord& fork, Nanoseconds time) {
+  BriefLives::Life* life = brief_lives_.find(fork.tid, time);
+  if (life == nullptr || !life->is_past_its_samples(time)) return false;
   const auto parent = processes_.find(fork.parent_pid);
-  std::uint32_t& position = brief_by_pid_[fork.pid % brief_by_pid_.size()];
-  const bool place_is_taken = position >= first_brief_of_batch_ && position < brief_.size() &&
-                              (brief_[position].pid - fork.pid) % brief_by_pid_.size() == 0;
-  if (place_is_taken || parent == processes_.end() || threads_.contains(fork.pid))
-    return on_fork(fork, time);
-  position = static_cast<std::uint32_t>(brief_.size());
+  if (parent == processes_.end() || threads_.contains(fork.pid)) return false;
+  life->record = brief_.size();
   const Process& parents = parent->second->record;
   brief_.push_back({.pid = fork.pid,
                     .start = wall(time),
                     .parent_pid = fork.parent_pid,
                     .name = parents.name,
                     .command_line = parents.command_line});
+  return true;
+}
+
+// Null for a process that has to be followed further.
+Process* TaskTable::reduce_to_record(std::uint32_t pid, Nanoseconds time) {
+  BriefLives::Life* life = brief_lives_.find(pid, time);
+  if (life == nullptr || !life->is_past_its_samples(time)) return nullptr;
+  if (life->record) return &brief_[*life->record];
+  const auto known = processes_.find(pid);
+  if (known == processes_.end()) return nullptr;
+  TrackedProcess& process = *known->second;
+  // A sample from within an exec waits for the program to be mapped.
+  const bool in_exec = process.space.empty() && process.live_threads != 0;
+  if (in_exec || process.record.start != wall(life->begin)) return nullptr;
+
+  life->record = brief_.size();
+  brief_.push_back(std::move(process.record));
+  process.live_threads = 0;
+  config_.program_ended(pid);
+  const auto changed = std::find(changed_.rbegin(), changed_.rend(), known->second);
+  if (changed != changed_.rend()) changed_.erase(std::next(changed).base());
+  threads_.erase(pid);
+  processes_.erase(known);
+  return &brief_.back();
 }
 
 void TaskTable::start_process(const LifeRecord& fork, Nanoseconds time, bool copies_parent) {
@@ -161,6 +181,7 @@ void TaskTable::start_process(const LifeRecord& fork, Nanoseconds time, bool cop
   const ProcessPointer child = add_process(fork.pid, start);
   child->record.parent_pid = fork.parent_pid;
   child->kernel_thread = !config_.procfs;
+  child->known_to_be_gone = brief_lives_.find(fork.pid, time) != nullptr;
   std::string comm;
   if (parent) {
     comm = name_of(thread_in(parent, fork.parent_tid, time));
@@ -180,7 +201,7 @@ void TaskTable::start_process(const LifeRecord& fork, Nanoseconds time, bool cop
 
 void TaskTable::on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t cpu) {
   last_exit_by_cpu_[cpu] = {time, exit.tid};
-  if (Process* brief = brief_process(exit.tid)) {
+  if (Process* brief = reduce_to_record(exit.tid, time)) {
     brief->end = std::max(wall(time), brief->start + kMicrosecond);
     return;
   }
@@ -191,7 +212,7 @@ void TaskTable::on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t 
 }
 
 void TaskTable::on_comm(const CommRecord& comm, Nanoseconds time) {
-  if (Process* brief = brief_process(comm.pid)) {
+  if (Process* brief = reduce_to_record(comm.pid, time)) {
     if (!comm.exec) return;
     brief->name = comm.name;
     brief->command_line.clear();
@@ -235,30 +256,33 @@ void TaskTable::exec(const ProcessPointer& process, std::string_view name, Nanos
   process->record.command_line.clear();
   mark_changed(process);
   ++exec_count_;
-  if (command_lines_ && config_.procfs) unread_command_lines_.emplace_back(process, time);
+  if (command_lines_ && config_.procfs && !process->known_to_be_gone) {
+    unread_command_lines_.emplace_back(process, time);
+  }
 }
 
-const TrackedProcess* TaskTable::on_mmap(const MmapRecord& map, Nanoseconds time,
-                                         bool program_only) {
+const TrackedProcess* TaskTable::on_mmap(const MmapRecord& map, Nanoseconds time) {
+  if (reduce_to_record(map.pid, time) != nullptr) return nullptr;
   const ProcessPointer process = map.executable ? find_process(map.pid, time) : nullptr;
   if (!process || process->awaits_exec) return nullptr;
   const bool first = process->space.empty();
-  if (program_only && !first) return nullptr;
   process->kernel_thread = false;
   process->space.map(config_.notice_mapping(map, time));
   return first ? process.get() : nullptr;
 }
 
-void TaskTable::on_thread_cpu_time(std::uint32_t tid, Nanoseconds cpu_time) {
-  if (Process* brief = brief_process(tid)) {
-    brief->cpu_time = cpu_time;
+void TaskTable::on_account(const ThreadAccount& account) {
+  if (Process* brief = reduce_to_record(account.tid, std::numeric_limits<Nanoseconds>::max())) {
+    brief->cpu_time = unless_doubtful(account.cpu_time, account.doubt);
     return;
   }
-  const auto known = threads_.find(tid);
+  const auto known = threads_.find(account.tid);
   if (known == threads_.end()) return;
-  const ProcessPointer& process = known->second.process;
-  process->accounted_cpu_time = std::max<Nanoseconds>(process->accounted_cpu_time, 0) + cpu_time;
-  if (process->record.end != 0) mark_changed(process);
+  TrackedProcess& process = *known->second.process;
+  process.accounted_cpu_time =
+      std::max<Nanoseconds>(process.accounted_cpu_time, 0) + account.cpu_time;
+  process.accounts_doubt += account.doubt;
+  if (process.record.end != 0) mark_changed(known->second.process);
 }
 
 void TaskTable::on_overflow(Nanoseconds until) {
@@ -320,8 +344,8 @@ const std::shared_ptr<TaskIdentity>& TaskTable::identify(TrackedThread& thread, 
   return thread.identity;
 }
 
-void TaskTable::begin_batch() {
-  first_brief_of_batch_ = brief_.size();
+void TaskTable::begin_batch(const RecordBatch& batch) {
+  brief_lives_.find_in(batch);
   forget_departed(tidied_at_);
 }
 
@@ -362,7 +386,7 @@ std::vector<Process> TaskTable::take_processes(bool everyone, bool exact) {
     }
   }
   std::vector<Process> records = std::exchange(brief_, {});
-  first_brief_of_batch_ = 0;
+  brief_lives_.forget_all();
   records.reserve(records.size() + changed_.size());
   for (const ProcessPointer& process : std::exchange(changed_, {})) {
     process->changed = false;
@@ -372,7 +396,8 @@ std::vector<Process> TaskTable::take_processes(bool everyone, bool exact) {
     // An old process's early threads ended unseen, but a reading of its clock includes them.
     record.cpu_time = process->accounted_cpu_time < 0
                           ? -1
-                          : std::max(record.cpu_time, process->accounted_cpu_time);
+                          : unless_doubtful(std::max(record.cpu_time, process->accounted_cpu_time),
+                                            process->accounts_doubt);
   }
   return records;
 }

@@ -1,7 +1,6 @@
 // Follows processes and threads through fork, exec, mmap and exit.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -13,7 +12,9 @@
 
 #include "daemon/images/address_space.h"
 #include "daemon/rings/records.h"
+#include "daemon/tasks/brief_lives.h"
 #include "daemon/tasks/cgroup_names.h"
+#include "daemon/tasks/exit_accounting.h"
 #include "daemon/tasks/procfs.h"
 #include "libop/model/slice.h"
 
@@ -47,6 +48,7 @@ struct TrackedProcess {
   bool borrowed_code = false;     // It has forked, and not yet called exec.
   bool known_to_be_gone = false;  // Ahead of its exit record.
   Nanoseconds accounted_cpu_time = -1;
+  Nanoseconds accounts_doubt = 0;
   std::uint64_t epoch = 0;  // Behind the table's if records about it may have been lost.
   // When /proc was last asked.
   Nanoseconds adopted_at = 0;
@@ -92,14 +94,11 @@ class TaskTable {
 
   // `copies_parent` is false where the record only announces a process that was there already.
   void on_fork(const LifeRecord& fork, Nanoseconds time, bool copies_parent = true);
-  // For a process that is known to leave no sample, thread or child, and to end within this batch.
-  // Only its record is kept, and its later records cost next to nothing.
-  void on_brief_fork(const LifeRecord& fork, Nanoseconds time);
   void on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t cpu);
   void on_comm(const CommRecord& comm, Nanoseconds time);
   // Gives the process if this was its first mapping since exec, which is the program's.
-  const TrackedProcess* on_mmap(const MmapRecord& map, Nanoseconds time, bool program_only = false);
-  void on_thread_cpu_time(std::uint32_t tid, Nanoseconds cpu_time);
+  const TrackedProcess* on_mmap(const MmapRecord& map, Nanoseconds time);
+  void on_account(const ThreadAccount& account);
   // Records from now until `until` may be missing, so /proc is to be trusted over what we know.
   void on_overflow(Nanoseconds until);
   // No records come until the next survey(). Lets go of all code, since we will not see it end.
@@ -117,7 +116,9 @@ class TaskTable {
   void survey(Nanoseconds now);
   // After each batch of records: reads new command lines, and forgets what has ended.
   void tidy(Nanoseconds now, TaskOutlook outlook = {});
-  void begin_batch();
+  // Before each. Of a process that comes and goes within it, only the record is then kept past its
+  // last sample, so that the next such process finds the memory warm.
+  void begin_batch(const RecordBatch& batch);
   // The records that changed. `everyone` adds all that are alive; `exact` reads CPU times anew.
   std::vector<Process> take_processes(bool everyone, bool exact);
 
@@ -143,7 +144,8 @@ class TaskTable {
                             bool live);
   TrackedThread& thread_in(const ProcessPointer& process, std::uint32_t tid, Nanoseconds time);
   TrackedThread* locate_reaped(std::uint32_t pid, std::uint32_t cpu, Nanoseconds time);
-  Process* brief_process(std::uint32_t pid);
+  bool start_as_record(const LifeRecord& fork, Nanoseconds time);
+  Process* reduce_to_record(std::uint32_t pid, Nanoseconds time);
   void start_process(const LifeRecord& fork, Nanoseconds time, bool copies_parent);
   void exec(const ProcessPointer& process, std::string_view name, Nanoseconds time);
   void end_thread(TrackedThread& thread, Nanoseconds time);
@@ -171,9 +173,8 @@ class TaskTable {
   std::unordered_map<std::uint32_t, Departure> last_exit_by_cpu_;
   std::deque<Departure> departures_;
   std::vector<ProcessPointer> changed_;
-  std::vector<Process> brief_;  // Since the last take_processes().
-  std::size_t first_brief_of_batch_ = 0;
-  std::array<std::uint32_t, 512> brief_by_pid_{};  // Positions in `brief_`, which may be stale.
+  BriefLives brief_lives_;
+  std::vector<Process> brief_;  // Their records, since the last take_processes().
   std::vector<std::pair<ProcessPointer, Nanoseconds>> unread_command_lines_;
 
   WallTime clock_offset_ = 0;

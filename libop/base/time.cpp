@@ -36,6 +36,12 @@ std::optional<Nanoseconds> duration_unit(std::string_view name) {
 
 }  // namespace
 
+Nanoseconds kernel_tick() {
+  timespec tick{};
+  ::clock_getres(CLOCK_REALTIME_COARSE, &tick);
+  return tick.tv_sec * kSecond + tick.tv_nsec;
+}
+
 Nanoseconds time_since_boot() { return read_clock(CLOCK_BOOTTIME); }
 
 Nanoseconds process_cpu_time(std::uint32_t pid) {

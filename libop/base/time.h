@@ -49,6 +49,7 @@ inline WallTime round_down(WallTime time, Nanoseconds step) { return time - time
 WallTime wall_now();
 Nanoseconds monotonic_now();
 Nanoseconds time_since_boot();  // It goes on during a suspend.
+Nanoseconds kernel_tick();      // Of the scheduler, and of the times that files get.
 // Of all of a process's threads, ended ones included; -1 if it is gone.
 Nanoseconds process_cpu_time(std::uint32_t pid);
 Nanoseconds own_cpu_time();

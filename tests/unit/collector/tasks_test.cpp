@@ -99,8 +99,8 @@ TEST_CASE("a process's record has its parent, life, CPU time and command line") 
   world.clone(kChild, kThread);
   world.exit(kChild, kThread);
   world.exit(kChild, kChild);
-  world.table.on_thread_cpu_time(kThread, 30);
-  world.table.on_thread_cpu_time(kChild, 12);
+  world.table.on_account({kThread, 30});
+  world.table.on_account({kChild, 12});
 
   const Process process = world.records_of(kChild).at(0);
   CHECK(process.parent_pid == kShell);

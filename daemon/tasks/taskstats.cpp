@@ -1,4 +1,4 @@
-#include "daemon/tasks/exit_accounting.h"
+#include "daemon/tasks/taskstats.h"
 
 #include <linux/genetlink.h>
 #include <linux/netlink.h>
@@ -13,6 +13,8 @@
 #include <string>
 
 #include "events/cpus.h"
+#include "libop/base/byte_reader.h"
+#include "libop/base/unique_fd.h"
 
 namespace oprof {
 namespace {
@@ -72,8 +74,7 @@ bool was_acknowledged(int socket, std::vector<std::byte>& buffer) {
   return false;
 }
 
-}  // namespace
-
+// One netlink message; false if it holds no thread's account.
 bool parse_thread_account(Bytes message, ThreadAccount& account) {
   const Bytes thread = find_attribute(attributes_of(message), TASKSTATS_TYPE_AGGR_PID);
   ByteReader stats(find_attribute(thread, TASKSTATS_TYPE_STATS));
@@ -91,32 +92,35 @@ bool parse_thread_account(Bytes message, ThreadAccount& account) {
   return stats.ok();
 }
 
-std::unique_ptr<ExitAccounting> ExitAccounting::open() {
-  auto accounting = std::make_unique<ExitAccounting>();
-  accounting->socket_.reset(
-      socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_GENERIC));
-  const int fd = accounting->socket_.get();
-  std::vector<std::byte>& buffer = accounting->buffer_;
-  buffer.resize(kAccountBytes * kMessagesPerCall);
+class Taskstats final : public ExitAccounting {
+ public:
+  bool listen();
+  void read(std::vector<ThreadAccount>& accounts) override;
+
+ private:
+  UniqueFd socket_{socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_GENERIC)};
+  std::vector<std::byte> buffer_ = std::vector<std::byte>(kAccountBytes * kMessagesPerCall);
+  const Nanoseconds tick_ = kernel_tick();
+};
+
+bool Taskstats::listen() {
+  const int fd = socket_.get();
   if (!send_request(fd, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME,
                     TASKSTATS_GENL_NAME, 0)) {
-    return nullptr;
+    return false;
   }
   const auto family =
-      ByteReader(find_attribute(attributes_of(receive(fd, buffer)), CTRL_ATTR_FAMILY_ID))
+      ByteReader(find_attribute(attributes_of(receive(fd, buffer_)), CTRL_ATTR_FAMILY_ID))
           .read<std::uint16_t>();
   setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &kSocketBytes, sizeof kSocketBytes);
   // The kernel forgets a listener by itself once its socket is closed.
-  if (family == 0 ||
-      !send_request(fd, family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK,
-                    format_cpu_list(possible_cpus()), NLM_F_ACK) ||
-      !was_acknowledged(fd, buffer)) {
-    return nullptr;
-  }
-  return accounting;
+  return family != 0 &&
+         send_request(fd, family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK,
+                      format_cpu_list(possible_cpus()), NLM_F_ACK) &&
+         was_acknowledged(fd, buffer_);
 }
 
-void ExitAccounting::read(std::vector<ThreadAccount>& accounts) {
+void Taskstats::read(std::vector<ThreadAccount>& accounts) {
   std::array<iovec, kMessagesPerCall> pieces{};
   std::array<mmsghdr, kMessagesPerCall> messages{};
   for (std::size_t i = 0; i < kMessagesPerCall; ++i) {
@@ -128,12 +132,19 @@ void ExitAccounting::read(std::vector<ThreadAccount>& accounts) {
     const int count = recvmmsg(socket_.get(), messages.data(), kMessagesPerCall, 0, nullptr);
     if (count < 0 && errno == ENOBUFS) continue;
     for (int i = 0; i < count; ++i) {
-      ThreadAccount account;
+      ThreadAccount account{.doubt = tick_};
       const Bytes message = Bytes(buffer_).subspan(i * kAccountBytes, messages[i].msg_len);
       if (parse_thread_account(message, account)) accounts.push_back(account);
     }
     if (count < static_cast<int>(kMessagesPerCall)) return;
   }
+}
+
+}  // namespace
+
+std::unique_ptr<ExitAccounting> open_taskstats() {
+  auto taskstats = std::make_unique<Taskstats>();
+  return taskstats->listen() ? std::move(taskstats) : nullptr;
 }
 
 }  // namespace oprof

@@ -1,0 +1,1 @@
+oprof_library(op_bpf USES op_base)
