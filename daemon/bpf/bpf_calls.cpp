@@ -2,6 +2,23 @@
 
 namespace oprof {
 
+UniqueFd make_bpf_value(std::uint32_t size, std::uint32_t flags) {
+  return UniqueFd(call_bpf(BPF_MAP_CREATE, [&](bpf_attr& attr) {
+    attr.map_type = BPF_MAP_TYPE_ARRAY;
+    attr.key_size = sizeof(std::uint32_t);
+    attr.value_size = size;
+    attr.max_entries = 1;
+    attr.map_flags = flags;
+  }));
+}
+
+UniqueFd attach_to_tracepoint(const UniqueFd& program, const char* name) {
+  return UniqueFd(call_bpf(BPF_RAW_TRACEPOINT_OPEN, [&](bpf_attr& attr) {
+    attr.raw_tracepoint.name = bpf_address(name);
+    attr.raw_tracepoint.prog_fd = program.get();
+  }));
+}
+
 void BpfCode::wide(Register to, Register meaning, const UniqueFd& map, std::int32_t offset) {
   code_.push_back({BPF_LD | BPF_DW, to, meaning, 0, map.get()});
   code_.push_back({.imm = offset});

@@ -28,6 +28,10 @@ int call_bpf(bpf_cmd command, Fill fill) {
   return static_cast<int>(syscall(SYS_bpf, command, &attr, sizeof attr));
 }
 
+// These give no descriptor if the kernel refuses.
+UniqueFd make_bpf_value(std::uint32_t size, std::uint32_t flags);  // An array of one.
+UniqueFd attach_to_tracepoint(const UniqueFd& program, const char* name);
+
 class BpfCode {
  public:
   using Register = std::uint8_t;

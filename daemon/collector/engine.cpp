@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "daemon/collector/host.h"
+#include "daemon/tasks/cgroup_moves.h"
 #include "events/cpus.h"
 #include "events/open.h"
 #include "libop/session/directory.h"
@@ -31,6 +32,12 @@ constexpr std::size_t kMostBacklog = 2;
 constexpr std::size_t kEagerWaitingBytes = 2 << 20;
 constexpr int kDrainingNice = -15;
 
+std::function<Nanoseconds()> watch_cgroup_moves() {
+  const std::shared_ptr<CgroupMoves> moves = CgroupMoves::watch();
+  if (!moves) return {};
+  return [moves] { return moves->latest(); };
+}
+
 PipelineConfig pipeline_config(const CollectorConfig& config, std::size_t cpus) {
   const SessionPaths paths{config.session_directory};
   const bool system = config.target.kind == Target::Kind::kSystem;
@@ -42,7 +49,8 @@ PipelineConfig pipeline_config(const CollectorConfig& config, std::size_t cpus) 
           .tasks = {.procfs = Procfs(),
                     .root_pid = system ? 0 : static_cast<std::uint32_t>(config.target.pid),
                     .root_awaits_exec = config.target.kind == Target::Kind::kCommand,
-                    .pid_zero_is_idle = in_initial_pid_namespace()},
+                    .pid_zero_is_idle = in_initial_pid_namespace(),
+                    .last_cgroup_move = watch_cgroup_moves()},
           .workers = static_cast<unsigned>(std::min<std::size_t>(cpus / 8, 15))};
 }
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
@@ -36,11 +35,6 @@ std::span<const Row> read_table(ByteReader& in) {
 
 std::string_view read_text(ByteReader& in) { return text_of(read_table<std::byte>(in)); }
 
-std::uint64_t next_digest_serial() {
-  static std::atomic<std::uint64_t> last = 0;
-  return ++last;
-}
-
 }  // namespace
 
 void write_digest(const DigestParts& parts, int fd) {
@@ -59,7 +53,7 @@ void write_digest(const DigestParts& parts, int fd) {
   write_table(fd, rules.rules);
 }
 
-Digest::Digest(Bytes bytes) : bytes_(bytes), serial_(next_digest_serial()) {
+Digest::Digest(Bytes bytes) : bytes_(bytes), first_key_(random_word()) {
   ByteReader in(bytes);
   facts_ = ByteReader(read_table<std::byte>(in)).read<DigestFacts>();
   content_id_ = read_text(in);

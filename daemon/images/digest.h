@@ -2,7 +2,6 @@
 // the daemon maps that, so only the pages that samples touch count as the daemon's memory.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -81,16 +80,14 @@ class Digest {
   [[nodiscard]] const DigestFacts& facts() const { return facts_; }
   [[nodiscard]] const RuleTable& rules() const { return rules_; }
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
-  // Equal only for one digest and one rule, also once another digest has taken its memory.
-  [[nodiscard]] std::uint64_t rule_key(std::uint64_t address) const {
-    return serial_ << 33 | std::min(address - rules_.base, std::uint64_t{1} << 32);
-  }
+  // Tells this digest's rules from any other's, also one that has since taken its memory.
+  [[nodiscard]] std::uint64_t rule_key(std::uint64_t address) const { return first_key_ + address; }
 
  private:
   explicit Digest(Bytes bytes);
 
   Bytes bytes_;
-  std::uint64_t serial_;
+  std::uint64_t first_key_;  // Random, so that no binary can aim its addresses at another's keys.
   DigestFacts facts_;
   std::string_view content_id_, build_id_, debuglink_, names_;
   std::span<const DigestSegment> segments_;

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "libop/base/files.h"
-#include "libop/base/text.h"
 
 namespace oprof {
 namespace {
@@ -15,7 +14,7 @@ constexpr std::size_t kUsualNewFrames = 4;
 
 }  // namespace
 
-ImageRegistry::Interner::Interner() : seed_(parse_unsigned(random_hex(8), 16).value_or(0)) {}
+ImageRegistry::Interner::Interner() : seed_(random_word()) {}
 
 ImageId ImageRegistry::Interner::image_id(CodeImage* image, CatalogStream& catalog) {
   if (image == nullptr) return kUnmappedImage;

@@ -3,17 +3,9 @@
 #include <array>
 #include <cstddef>
 
-#include "daemon/bpf/bpf_calls.h"
 #include "libop/base/text.h"
 
 namespace oprof {
-
-// The one value of the program's map. Given an address, it writes the text, and else the reverse.
-struct KernelNamer::Exchange {
-  std::uint64_t address = 0;
-  std::array<char, 632> text{};
-};
-
 namespace {
 
 // Newer than the oldest kernel headers that we build with.
@@ -22,29 +14,15 @@ constexpr std::uint32_t kSleepable = 1U << 4;
 constexpr std::int32_t kSnprintfHelper = 165;
 constexpr std::int32_t kLookUpNameHelper = 179;
 
-UniqueFd make_value(std::uint32_t size, std::uint32_t flags) {
-  return UniqueFd(call_bpf(BPF_MAP_CREATE, [&](bpf_attr& attr) {
-    attr.map_type = BPF_MAP_TYPE_ARRAY;
-    attr.key_size = sizeof(std::uint32_t);
-    attr.value_size = size;
-    attr.max_entries = 1;
-    attr.map_flags = flags;
-  }));
-}
-
-bool transfer_value(bpf_cmd command, const UniqueFd& map, void* value) {
-  static constexpr std::uint32_t kKey = 0;
-  return call_bpf(command, [&](bpf_attr& attr) {
-           attr.map_fd = map.get();
-           attr.key = bpf_address(&kKey);
-           attr.value = bpf_address(value);
-         }) == 0;
-}
-
 UniqueFd load_naming_program(const UniqueFd& exchange, std::int32_t text_size) {
-  std::array<char, 4> symbol_format = {"%pS"};
-  const UniqueFd format = make_value(symbol_format.size(), BPF_F_RDONLY_PROG);
-  transfer_value(BPF_MAP_UPDATE_ELEM, format, symbol_format.data());
+  static constexpr std::uint32_t kKey = 0;
+  static constexpr std::array<char, 4> kFormat = {"%pS"};
+  const UniqueFd format = make_bpf_value(kFormat.size(), BPF_F_RDONLY_PROG);
+  call_bpf(BPF_MAP_UPDATE_ELEM, [&](bpf_attr& attr) {
+    attr.map_fd = format.get();
+    attr.key = bpf_address(&kKey);
+    attr.value = bpf_address(kFormat.data());
+  });
   call_bpf(BPF_MAP_FREEZE, [&](bpf_attr& attr) { attr.map_fd = format.get(); });
 
   // Both helpers take the text, its size, something else, and the address's place.
@@ -80,9 +58,8 @@ std::optional<NamedCode> parse_symbolic(std::string_view text, std::uint64_t add
 
 std::unique_ptr<KernelNamer> KernelNamer::open() {
   auto namer = std::make_unique<KernelNamer>();
-  namer->exchange_ = make_value(sizeof(Exchange), 0);
   if (!namer->exchange_) return nullptr;
-  namer->program_ = load_naming_program(namer->exchange_, sizeof(Exchange::text));
+  namer->program_ = load_naming_program(namer->exchange_.map(), sizeof(Exchange::text));
   if (!namer->program_) return nullptr;
   const std::uint64_t start = namer->address_of("_text");
   namer->text_ = {start != 0 ? start : namer->address_of("_stext"), namer->address_of("_etext")};
@@ -90,22 +67,22 @@ std::unique_ptr<KernelNamer> KernelNamer::open() {
   return works ? std::move(namer) : nullptr;
 }
 
-bool KernelNamer::run(Exchange& exchange) const {
-  return transfer_value(BPF_MAP_UPDATE_ELEM, exchange_, &exchange) &&
-         call_bpf(BPF_PROG_TEST_RUN, [&](bpf_attr& attr) { attr.test.prog_fd = program_.get(); }) ==
-             0 &&
-         transfer_value(BPF_MAP_LOOKUP_ELEM, exchange_, &exchange);
+bool KernelNamer::run() const {
+  return call_bpf(BPF_PROG_TEST_RUN, [&](bpf_attr& attr) { attr.test.prog_fd = program_.get(); }) ==
+         0;
 }
 
 std::uint64_t KernelNamer::address_of(std::string_view name) const {
-  Exchange exchange;
+  Exchange& exchange = *exchange_ = {};
   name.copy(exchange.text.data(), exchange.text.size() - 1);
-  return run(exchange) ? exchange.address : 0;
+  return run() ? exchange.address : 0;
 }
 
 std::optional<NamedCode> KernelNamer::ask(std::uint64_t address) const {
-  Exchange exchange{address};
-  if (!run(exchange)) return std::nullopt;
+  Exchange& exchange = *exchange_;
+  exchange.address = address;
+  exchange.text[0] = '\0';
+  if (!run()) return std::nullopt;
   std::optional<NamedCode> code = parse_symbolic(exchange.text.data(), address);
   if (!code) return std::nullopt;
   // A system call without arguments has one body for several entry points.

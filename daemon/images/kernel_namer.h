@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -7,6 +8,7 @@
 #include <optional>
 #include <string_view>
 
+#include "daemon/bpf/shared_value.h"
 #include "daemon/images/code_image.h"
 #include "libop/base/unique_fd.h"
 #include "libop/cfi/rule.h"
@@ -26,13 +28,17 @@ class KernelNamer {
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
 
  private:
-  struct Exchange;
+  // Given an address, the program writes the text, and else the reverse.
+  struct Exchange {
+    std::uint64_t address = 0;
+    std::array<char, 632> text{};
+  };
 
-  bool run(Exchange& exchange) const;
+  [[nodiscard]] bool run() const;
   [[nodiscard]] std::uint64_t address_of(std::string_view name) const;
   [[nodiscard]] std::optional<NamedCode> ask(std::uint64_t address) const;
 
-  UniqueFd exchange_;
+  SharedValue<Exchange> exchange_;
   UniqueFd program_;
   AddressRange text_;
   mutable std::mutex mutex_;

@@ -37,7 +37,8 @@ std::uint64_t word_from_end(Bytes record, std::size_t index) {
   return words < index + 2 ? 0 : word_at(record, words - 2 - index);
 }
 
-std::span<const std::uint64_t> take_words(ByteReader& reader, std::uint64_t count) {
+[[gnu::always_inline]] inline std::span<const std::uint64_t> take_words(ByteReader& reader,
+                                                                        std::uint64_t count) {
   if (count > reader.remaining() / 8) {
     reader.fail();
     return {};
@@ -153,7 +154,9 @@ std::uint32_t sampled_pid(Bytes sample, const perf_event_attr& attr) {
 std::optional<SampleRecord> decode_sample(Bytes record, const perf_event_attr& attr) {
   const std::uint64_t fields = attr.sample_type;
   const unsigned mode = header_of(record).misc & PERF_RECORD_MISC_CPUMODE_MASK;
-  SampleRecord sample;
+  // Filled where the caller has it: a copy of fields that were just stored would stall.
+  std::optional<SampleRecord> decoded(std::in_place);
+  SampleRecord& sample = *decoded;
   sample.in_kernel = mode == PERF_RECORD_MISC_KERNEL;
   sample.in_guest = mode >= PERF_RECORD_MISC_HYPERVISOR;
 
@@ -177,11 +180,12 @@ std::optional<SampleRecord> decode_sample(Bytes record, const perf_event_attr& a
     sample.callchain = take_words(reader, reader.read<std::uint64_t>());
   }
   if (fields & PERF_SAMPLE_RAW) reader.skip(reader.read<std::uint32_t>());
-  if (reader.position() % 8 != 0) return std::nullopt;
+  if (reader.position() % 8 != 0) reader.fail();
   if (fields & PERF_SAMPLE_BRANCH_STACK) skip_branches(reader, attr.branch_sample_type);
   read_user_state(reader, attr, sample);
   if (fields & PERF_SAMPLE_CGROUP) sample.cgroup = read_cgroup(reader, attr);
-  return if_whole(reader, sample);
+  if (!reader.ok()) decoded.reset();
+  return decoded;
 }
 
 std::optional<LifeRecord> decode_life(Bytes record) {

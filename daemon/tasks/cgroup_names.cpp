@@ -47,7 +47,7 @@ std::string CgroupNames::look_up(std::uint64_t id) const {
   if (!directory) return {};
   const std::string path =
       read_link("/proc/self/fd/" + std::to_string(directory.get())).value_or("");
-  if (path == mount_point_) return hybrid_ ? "" : "/";
+  if (path == mount_point_) return "/";
   return path.starts_with(mount_point_ + "/") ? path.substr(mount_point_.size()) : "";
 }
 

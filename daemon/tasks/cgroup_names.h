@@ -15,7 +15,9 @@ class CgroupNames {
 
   // Whether samples' ids belong to the unified hierarchy, and that is mounted.
   [[nodiscard]] bool usable() const { return static_cast<bool>(mount_); }
-  // Empty if the id tells nothing, and /proc must be asked.
+  // Then a process in its root may be elsewhere in another hierarchy.
+  [[nodiscard]] bool is_hybrid() const { return hybrid_; }
+  // Empty if the id tells nothing.
   const std::string& path_of(std::uint64_t id);
 
  private:

@@ -113,11 +113,8 @@ std::unique_ptr<ExitAccounting> open_exit_probe(std::size_t cpus) {
   if (!offset) return nullptr;
   const UniqueFd program = load_exit_program(ring, static_cast<std::int32_t>(*offset));
   // Where the tracepoint has no fourth argument, this is refused.
-  UniqueFd link(call_bpf(BPF_RAW_TRACEPOINT_OPEN, [&](bpf_attr& attr) {
-    attr.raw_tracepoint.name = bpf_address("sched_switch");
-    attr.raw_tracepoint.prog_fd = program.get();
-  }));
-  auto probe = std::make_unique<ExitProbe>(ring, bytes, std::move(link));
+  auto probe =
+      std::make_unique<ExitProbe>(ring, bytes, attach_to_tracepoint(program, "sched_switch"));
   return probe->works() ? std::move(probe) : nullptr;
 }
 

@@ -49,15 +49,28 @@ std::string TaskTable::comm_of(std::uint32_t tid) {
   return config_.procfs ? config_.procfs->comm(tid, tid) : "";
 }
 
+// Whether the parent's will do.
+bool TaskTable::inherit_cgroup(TrackedProcess& process, Nanoseconds time, Nanoseconds last_move,
+                               bool in_unified_root) {
+  const bool brief =
+      process.known_to_be_gone || wall(time) - process.record.start < kCgroupInheritedFor;
+  // In the unified hierarchy, a child can also be born elsewhere than its parent is.
+  const bool unmoved = in_unified_root && wall(last_move) < process.record.start;
+  const ProcessPointer parent = brief || unmoved ? process.parent.lock() : nullptr;
+  if (!parent) return false;
+  process.cgroup = cgroup_of(*parent, parent->record.pid, time, in_unified_root);
+  const bool certain = unmoved && last_move < parent->cgroup_certain_at;
+  if (certain) process.cgroup_certain_at = time;
+  return certain || brief;
+}
+
 const std::string& TaskTable::cgroup_of(TrackedProcess& process, std::uint32_t tid,
-                                        Nanoseconds time) {
+                                        Nanoseconds time, bool in_unified_root) {
   if (!config_.procfs) return process.cgroup;
-  const bool young = wall(time) - process.record.start < kCgroupInheritedFor;
-  if (process.cgroup_read_at == 0 && (young || process.known_to_be_gone)) {
-    if (const ProcessPointer parent = process.parent.lock()) {
-      return process.cgroup = cgroup_of(*parent, parent->record.pid, time);
-    }
-  }
+  const Nanoseconds last_move = config_.last_cgroup_move ? config_.last_cgroup_move() : time;
+  if (last_move < process.cgroup_certain_at) return process.cgroup;
+  if (process.cgroup_read_at == 0 && inherit_cgroup(process, time, last_move, in_unified_root))
+    return process.cgroup;
   const Nanoseconds trusted_for =
       std::clamp(4 * std::min(wall(process.cgroup_read_at) - process.record.start, kMinute),
                  kCgroupTrustedAtLeast, process.kernel_thread ? kMinute : kCgroupTrustedAtMost);
@@ -72,6 +85,8 @@ const std::string& TaskTable::cgroup_of(TrackedProcess& process, std::uint32_t t
     const ProcessPointer parent = process.parent.lock();
     const bool seen_itself = process.cgroup_read_at != 0 && !process.cgroup.empty();
     path = parent && !seen_itself ? cgroup_of(*parent, parent->record.pid, time) : process.cgroup;
+  } else {
+    process.cgroup_certain_at = time;
   }
   process.cgroup_read_at = time;
   process.cgroup = std::move(path);

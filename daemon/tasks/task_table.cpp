@@ -336,7 +336,10 @@ const std::shared_ptr<TaskIdentity>& TaskTable::identify(TrackedThread& thread, 
   TrackedProcess& process = *thread.process;
   const std::string* cgroup =
       cgroup_id != 0 && has_cgroup_ids() ? &cgroups_->path_of(cgroup_id) : nullptr;
-  if (cgroup == nullptr || cgroup->empty()) cgroup = &cgroup_of(process, thread.tid, time);
+  const bool in_unified_root = cgroup != nullptr && cgroup->size() == 1 && cgroups_->is_hybrid();
+  if (cgroup == nullptr || cgroup->empty() || in_unified_root) {
+    cgroup = &cgroup_of(process, thread.tid, time, in_unified_root);
+  }
   if (!thread.identity || thread.identity->cgroup != *cgroup) {
     thread.identity = std::make_shared<TaskIdentity>(TaskIdentity{
         process.record.pid, thread.tid, process.record.start, name_of(thread), *cgroup});

@@ -53,6 +53,7 @@ struct TrackedProcess {
   // When /proc was last asked.
   Nanoseconds adopted_at = 0;
   Nanoseconds cgroup_read_at = 0;
+  Nanoseconds cgroup_certain_at = 0;  // When it last gave an answer.
   Nanoseconds maps_read_at = 0;
 };
 
@@ -73,6 +74,8 @@ struct TaskTableConfig {
   // `time` is 0 for a line of /proc/PID/maps.
   std::function<Mapping(const MmapRecord& map, Nanoseconds time)> notice_mapping;
   std::function<void(std::uint32_t pid)> program_ended;
+  // When any task last changed its cgroup. Empty if that is not known.
+  std::function<Nanoseconds()> last_cgroup_move;
 };
 
 struct TaskOutlook {
@@ -155,7 +158,10 @@ class TaskTable {
 
   // These ask /proc.
   const std::string& name_of(TrackedThread& thread);
-  const std::string& cgroup_of(TrackedProcess& process, std::uint32_t tid, Nanoseconds time);
+  const std::string& cgroup_of(TrackedProcess& process, std::uint32_t tid, Nanoseconds time,
+                               bool in_unified_root = false);
+  bool inherit_cgroup(TrackedProcess& process, Nanoseconds time, Nanoseconds last_move,
+                      bool in_unified_root);
   ProcessPointer adopt(std::uint32_t pid, Nanoseconds time);
   std::uint32_t adopt_threads(const ProcessPointer& process, const ProcessStat& status,
                               Nanoseconds time);

@@ -19,7 +19,7 @@ bool Locator::is_loaded(FileImage& image, const Mapping& mapping, Loaded needed)
 
 Site Locator::in_other_code(std::uint64_t address, Loaded needed) {
   for (const KnownText& text : std::span(known_.texts).first(known_.texts_found)) {
-    if (address - text.start >= text.size) continue;
+    if (!text.holds(address)) continue;
     text_ = text;
     return {{text.image, address + text.bias}, text.rules};
   }

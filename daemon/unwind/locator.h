@@ -22,6 +22,8 @@ struct KnownText {
   std::uint64_t bias = 0;
   CodeImage* image = nullptr;
   const Digest* rules = nullptr;
+
+  [[nodiscard]] bool holds(std::uint64_t address) const { return address - start < size; }
 };
 
 // What the samples of one batch have found out about an address space that they share.
@@ -40,9 +42,10 @@ class Locator {
       : services_(services), sample_(sample), space_(space), known_(known), may_wait_(may_wait) {}
 
   Site in_process(std::uint64_t address, Loaded needed) {
-    if (address - text_.start >= text_.size) return in_other_code(address, needed);
+    if (!text_.holds(address)) return in_other_code(address, needed);
     return {{text_.image, address + text_.bias}, text_.rules};
   }
+  [[nodiscard]] const KnownText& latest_text() const { return text_; }
   // For the generated code that in_process() has just found a thread to be stopped in.
   Rule generated_rule(std::uint64_t address, const Architecture& cpu);
   Frame in_kernel(std::uint64_t address);

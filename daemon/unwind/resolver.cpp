@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 
+#include <optional>
 #include <vector>
 
 #include "daemon/unwind/walk.h"
@@ -27,13 +28,13 @@ class Resolver::Lockstep {
   explicit Lockstep(ImageServices& services) : services_(services) {}
 
   void resolve(std::span<Unwinding> batch, bool may_wait) {
-    walks_.clear();
-    walks_.reserve(batch.size());
+    if (walks_.size() < batch.size()) walks_ = std::vector<std::optional<Walk>>(batch.size());
+    auto place = walks_.begin();
     spaces_.clear();
     spaces_.reserve(batch.size());
     const std::uint16_t machine = services_.workshop.settings().machine;
     for (Unwinding& unwinding : batch) {
-      Walk& walk = walks_.emplace_back(services_, unwinding, known(*unwinding.space), may_wait);
+      Walk& walk = (place++)->emplace(services_, unwinding, known(*unwinding.space), may_wait);
       if (walk.start(machine, longest_kernel_chain_)) going_.push_back(at_its_site(walk));
     }
     while (!going_.empty()) {
@@ -53,7 +54,8 @@ class Resolver::Lockstep {
   };
   struct Going {
     Walk* walk = nullptr;
-    std::uint64_t key = 0;  // 0 in generated code.
+    std::uint64_t key = 0;
+    CachedRule* cached = nullptr;  // Null in generated code.
   };
 
   KnownSpace& known(const AddressSpace& space) {
@@ -61,25 +63,21 @@ class Resolver::Lockstep {
     return found != spaces_.end() ? *found : spaces_.emplace_back(KnownSpace{space.identity()});
   }
 
-  CachedRule& cached(std::uint64_t key) {
-    return cache_[key * 0x9e3779b97f4a7c15ULL >> (64 - kCacheBits)];
-  }
-
   [[gnu::always_inline]] Going at_its_site(Walk& walk) {
-    const Site& site = walk.site();
-    if (site.rules == nullptr) return {&walk};
-    const std::uint64_t key = site.rules->rule_key(site.frame.address);
-    prefetch(&cached(key));
-    return {&walk, key};
+    if (walk.rules() == nullptr) return {&walk};
+    const std::uint64_t key = walk.rules()->rule_key(walk.address());
+    CachedRule* cached = &cache_[key * 0x9e3779b97f4a7c15ULL >> (64 - kCacheBits)];
+    prefetch(cached);
+    return {&walk, key, cached};
   }
 
   void find_rules() {
     for (const Going& going : going_) {
-      if (going.key == 0) continue;
-      if (const CachedRule& rule = cached(going.key); rule.key == going.key) {
-        going.walk->expect(rule.call);
+      if (going.cached == nullptr) continue;
+      if (going.cached->key == going.key) {
+        going.walk->expect(going.cached->call);
       } else {
-        going.walk->site().rules->rules().prefetch_block(going.walk->site().frame.address);
+        going.walk->rules()->rules().prefetch_block(going.walk->address());
         uncached_.push_back(going);
       }
     }
@@ -88,19 +86,19 @@ class Resolver::Lockstep {
 
   void find_uncached_rules() {
     for (const Going& going : uncached_) {
-      going.walk->site().rules->rules().prefetch_rows(going.walk->site().frame.address);
+      going.walk->rules()->rules().prefetch_rows(going.walk->address());
     }
     found_.clear();
     for (const Going& going : uncached_) {
-      found_.push_back(&going.walk->site().rules->rules().find(going.walk->site().frame.address));
+      found_.push_back(&going.walk->rules()->rules().find(going.walk->address()));
       prefetch(found_.back());
     }
     for (std::size_t index = 0; index < uncached_.size(); ++index) {
       const Going& going = uncached_[index];
-      const PlainCall call = PlainCall::of(*found_[index]);
+      const PlainCall call = PlainCall::of(*found_[index], going.walk->cpu());
       going.walk->expect(call);
       // Leaves are too many, and would push the calls out.
-      if (going.walk->is_at_call()) cached(going.key) = {going.key, call};
+      if (going.walk->is_at_call()) *going.cached = {going.key, call};
     }
     uncached_.clear();
   }
@@ -110,7 +108,7 @@ class Resolver::Lockstep {
   const std::size_t longest_kernel_chain_ = longest_kernel_chain();
   std::vector<CachedRule> cache_ = std::vector<CachedRule>(1 << kCacheBits);
   std::vector<KnownSpace> spaces_;
-  std::vector<Walk> walks_;
+  std::vector<std::optional<Walk>> walks_;
   std::vector<Going> going_;
   std::vector<Going> uncached_;
   std::vector<const Rule*> found_;

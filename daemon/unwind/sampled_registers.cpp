@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -27,6 +28,8 @@ constexpr std::uint8_t kUnused = 0xff;
 constexpr std::array<std::uint8_t, 24> kX86_64Numbers = {
     0,       3,       2,       1,       4, 5, 6,  7,  16, kUnused, kUnused, kUnused,
     kUnused, kUnused, kUnused, kUnused, 8, 9, 10, 11, 12, 13,      14,      15};
+static_assert(std::ranges::count(kX86_64Numbers, kUnused) ==
+              kX86_64Numbers.size() - kX86_64Sampled);
 constexpr std::array<std::uint8_t, 9> kI386Numbers = {0, 3, 1, 2, 6, 7, 5, 4, 8};
 constexpr unsigned kX86ProgramCounter = 8;
 constexpr unsigned kArmProgramCounter = 32;
@@ -39,11 +42,10 @@ unsigned dwarf_number(const Architecture& cpu, unsigned sampled) {
 
 // The mask that we ask for ourselves, with no loop to steer.
 void load_all_of_x86_64(std::span<const std::uint64_t> sampled, FrameState& state) {
-  constexpr std::array<std::uint8_t, kX86_64Sampled> kNumbers = {0, 3, 2,  1,  4,  5,  6,  7, 16,
-                                                                 8, 9, 10, 11, 12, 13, 14, 15};
-#pragma GCC unroll 17
-  for (std::size_t index = 0; index < kNumbers.size(); ++index) {
-    state.registers.set_place(kNumbers[index], std::as_bytes(sampled.subspan(index)).data());
+  std::size_t index = 0;
+#pragma GCC unroll 24
+  for (const std::uint8_t reg : kX86_64Numbers) {
+    if (reg != kUnused) state.registers.set(reg, sampled[index++]);
   }
   state.pc = sampled[kX86ProgramCounter];
 }

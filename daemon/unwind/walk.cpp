@@ -73,6 +73,7 @@ bool Walk::start_in_user_code() {
   if (cpu.has_link_register) {
     address_bits_ >>= std::countl_zero(unwinding_.space->highest_address() | 1);
   }
+  plain_.start(stack_, state_);
   site_ = locator_.in_process(state_.pc, Loaded::kRules);
   if (!sample_.in_kernel) {
     // A precise event reports an instruction a little before the one that the registers are at.
@@ -87,7 +88,8 @@ bool Walk::start_in_user_code() {
 }
 
 bool Walk::step_by_any_rule() {
-  if (call_.is_root()) return finish(StackEnd::kWhole);
+  if (plain_.is_at_root()) return finish(StackEnd::kWhole);
+  plain_.update(state_);
   const Rule rule = site_.rules != nullptr ? site_.rules->rules().find(site_.frame.address)
                     : is_at_call()         ? Rule{}
                                            : locator_.generated_rule(state_.pc, *state_.cpu);
@@ -106,7 +108,25 @@ bool Walk::step_by_any_rule() {
   }
   const std::optional<StackEnd> end =
       guess ? step_by_frame_pointer(stack_, state_) : step_by_rule(rule, stack_, state_);
-  return end ? finish(*end) : enter_caller(guess ? StackEnd::kNoRule : StackEnd::kBadFrame);
+  if (end) return finish(*end);
+  state_.pc &= address_bits_;
+  plain_.start(stack_, state_);
+  return enter_caller(state_.pc - (is_at_call() ? 1 : 0),
+                      guess ? StackEnd::kNoRule : StackEnd::kBadFrame);
+}
+
+bool Walk::enter_caller(std::uint64_t address, StackEnd if_unmapped) {
+  site_ = locator_.in_process(address, Loaded::kRules);
+  if (site_.frame.image == nullptr) return finish(if_unmapped);
+  frames_.push_back(site_.frame);
+  return may_go_on();
+}
+
+bool Walk::may_go_on() {
+  plain_.expect_nothing();
+  if (frames_.size() > sample_.stack_depth) return finish(StackEnd::kDepthLimit);
+  frames_left_ = sample_.stack_depth - frames_.size();
+  return site_.rules != nullptr || site_.generated || finish(StackEnd::kImageUnread);
 }
 
 bool Walk::finish(StackEnd end) {

@@ -191,6 +191,8 @@ void write_file(const std::string& path, std::string_view data, mode_t mode) {
   file.commit();
 }
 
+std::uint64_t random_word() { return parse_unsigned(random_hex(8), 16).value_or(0); }
+
 std::string random_hex(std::size_t bytes) {
   std::vector<std::byte> random(bytes);
   if (::getrandom(random.data(), bytes, 0) != static_cast<ssize_t>(bytes)) {

@@ -63,5 +63,6 @@ void write_file(const std::string& path, std::string_view data, mode_t mode = 06
 
 // 2 * `bytes` hexadecimal digits from the kernel's generator.
 std::string random_hex(std::size_t bytes);
+std::uint64_t random_word();
 
 }  // namespace oprof

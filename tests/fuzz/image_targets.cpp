@@ -67,10 +67,12 @@ void unwinding(Bytes input) {
     }
     const StackCopy stack{in.take(in.remaining()), 16, cpu.word_size};
     FrameState short_cut = state;
-    const PlainCall call = PlainCall::of(rule);
-    const std::uint64_t place = call.place_in(stack, short_cut);
+    PlainRun run;
+    run.start(stack, short_cut);
+    run.expect(PlainCall::of(rule, cpu));
     const std::optional<StackEnd> end = step_by_rule(rule, stack, state);
-    if (place != 0 && call.step(stack, place, short_cut)) {
+    if (run.step() != 0) {
+      run.update(short_cut);
       require(!end && short_cut.pc == state.pc);
       for (unsigned reg = 0; reg < kRegisterCount; ++reg) {
         require(short_cut.registers.get(reg) == state.registers.get(reg));
