@@ -96,9 +96,18 @@ void Digest::describe(Image& image) const {
 }
 
 std::optional<NamedCode> Digest::function_at(std::uint64_t address) const {
-  const auto after = std::ranges::upper_bound(functions_, address, {}, &DigestFunction::from);
-  if (after == functions_.begin()) return std::nullopt;
-  const DigestFunction& row = after[-1];
+  if (functions_.empty() || address < functions_[0].from) return std::nullopt;
+  // The table is cold, so both places where the search may go next are asked for.
+  auto last = functions_.begin();
+  for (auto rows = std::ssize(functions_); rows > 1;) {
+    const auto half = rows / 2;
+    rows -= half;
+    prefetch(&last[rows / 2]);
+    prefetch(&last[half + rows / 2]);
+    last += last[half].from <= address ? half : 0;
+  }
+  const DigestFunction& row = *last;
+  const auto after = last + 1;
   const std::uint64_t start = row.from - row.lead;
   if (address - start >= row.size || row.name_offset > names_.size()) return std::nullopt;
   const std::uint64_t end = start + row.size;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <tuple>
+#include <utility>
 
 #include "libop/base/files.h"
 
@@ -11,6 +12,22 @@ namespace {
 
 // A new chain mostly joins a known one within this many frames.
 constexpr std::size_t kUsualNewFrames = 4;
+constexpr std::size_t kFunctionsAtOnce = 16;
+
+std::uint64_t symbol_key(const CodeImage& image, const NamedCode& code) {
+  const std::uint64_t name = image.entry.names_change ? std::hash<std::string>{}(code.name) : 0;
+  return scramble(scramble(scramble(~image.entry.key ^ code.start) ^ code.size) ^ name);
+}
+
+// As good as scramble() for a chain of hashes, where each step has to wait for the last.
+std::uint64_t fold_product(std::uint64_t value) {
+#ifdef __SIZEOF_INT128__
+  const __uint128_t product = __uint128_t{value} * 0xd6e8feb86659fd93ULL;
+  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+#else
+  return scramble(value);
+#endif
+}
 
 }  // namespace
 
@@ -30,9 +47,7 @@ ImageId ImageRegistry::Interner::image_id(CodeImage* image, CatalogStream& catal
 SymbolId ImageRegistry::Interner::symbol_id(const CodeImage& image, std::optional<NamedCode> code,
                                             CatalogStream& catalog) {
   if (!code) return kNoSymbol;
-  const std::uint64_t name = image.entry.names_change ? std::hash<std::string>{}(code->name) : 0;
-  const std::uint64_t key =
-      scramble(scramble(scramble(~image.entry.key ^ code->start) ^ code->size) ^ name);
+  const std::uint64_t key = symbol_key(image, *code);
   if (const SymbolId known = ids_.find(key); known != IdCache::kAbsent) return known;
   return ids_.add(
       key, catalog.add_symbol({image.entry.id, code->start, code->size, std::move(code->name)}));
@@ -54,7 +69,7 @@ void ImageRegistry::Interner::make_keys(const Frames& stack, FrameKeys* keys,
         symbols_by_place_[place] = symbol;
       }
     }
-    chain = scramble(chain + place);
+    chain = fold_product(chain + place);
     keys[depth] = {place, chain};
   }
 }
@@ -137,14 +152,22 @@ void ImageRegistry::Interner::name_locations(CatalogStream& catalog) {
   std::ranges::sort(new_locations_, {}, [](const NewLocation& location) {
     return std::tuple(reinterpret_cast<std::uintptr_t>(location.image), location.address);
   });
-  for (auto next = new_locations_.begin(); next != new_locations_.end();) {
-    const CodeImage* image = next->image;
-    std::optional<NamedCode> code = image->function_at(next->address, 0);
-    const std::uint64_t same_until = code ? code->same_until : 0;
-    const SymbolId symbol = symbol_id(*image, std::move(code), catalog);
-    do {
-      catalog.name(next->id, symbol);
-    } while (++next != new_locations_.end() && next->image == image && next->address < same_until);
+  std::vector<FoundFunction> found;
+  for (auto next = new_locations_.begin(); next != new_locations_.end(); found.clear()) {
+    while (next != new_locations_.end() && found.size() < kFunctionsAtOnce) {
+      const CodeImage* image = next->image;
+      std::optional<NamedCode> code = image->function_at(next->address, 0);
+      if (code) ids_.prefetch(symbol_key(*image, *code));
+      const auto end = std::find_if(next + 1, new_locations_.end(), [&](const NewLocation& other) {
+        return other.image != image || !code || other.address >= code->same_until;
+      });
+      found.push_back({{std::exchange(next, end), end}, std::move(code)});
+    }
+    for (FoundFunction& function : found) {
+      const SymbolId symbol =
+          symbol_id(*function.locations[0].image, std::move(function.code), catalog);
+      for (const NewLocation& location : function.locations) catalog.name(location.id, symbol);
+    }
   }
   new_locations_.clear();
   name_generated_code(catalog);

@@ -133,7 +133,7 @@ Slice Aggregator::cut(Nanoseconds time, const WeightScale& scale) {
   filter_verdicts_.clear();
   Slice slice = std::exchange(slice_, {});
   table_.restart();
-  slice_.counts.reserve(slice.counts.size());
+  slice_.counts.reserve(2 * slice.counts.size());  // Room that stays unused costs no page.
   latest_tick_ = 0;
   ++slice_number_;
   open(time);
