@@ -3,9 +3,7 @@
 // that rows would take.
 #pragma once
 
-#include <bit>
 #include <cstdint>
-#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -26,15 +24,6 @@ class ColumnWriter {
   void number(std::uint64_t value) {
     constexpr std::size_t kLongestNumber = 10;
     char* const start = room_for(kLongestNumber);
-    if (std::endian::native == std::endian::little && value >> 28 == 0) {
-      // The lengths of ids follow no pattern, so a loop would be mispredicted.
-      const auto length = static_cast<std::size_t>(std::bit_width(value | 1) + 6) / 7;
-      const std::uint64_t coded = (value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f0000) |
-                                  (value << 3 & 0x7f000000) | 0x808080U >> (32 - 8 * length);
-      size_ += length;
-      std::memcpy(start, &coded, sizeof coded);
-      return;
-    }
     char* at = start;
     for (; value >= 0x80; value >>= 7) *at++ = static_cast<char>(value | 0x80);
     *at++ = static_cast<char>(value);
