@@ -1,1 +1,2 @@
-oprof_library(op_daemon_images USES op_base op_bpf op_model op_image op_cfi)
+find_package(Boost REQUIRED)
+oprof_library(op_daemon_images USES op_base op_bpf op_model op_image op_cfi Boost::headers)

@@ -1,7 +1,9 @@
 #include "daemon/images/address_space.h"
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <span>
+#include <vector>
 
 #include "daemon/images/mapped_code.h"
 
@@ -41,6 +43,11 @@ void append_over(const Mapping& mapping, std::span<const Mapping> beneath,
 
 }  // namespace
 
+struct AddressSpace::State {
+  std::shared_ptr<MappedCode> program;
+  boost::container::small_vector<Mapping, kUsualMappings> mappings;  // Sorted and disjoint.
+};
+
 void AddressSpace::map(const Mapping& mapping) {
   if (!mapping.code || mapping.end <= mapping.start) return;
   // A JIT that flips its pages' protection reports the same memory thousands of times.
@@ -52,24 +59,25 @@ void AddressSpace::map(const Mapping& mapping) {
 
   if (!state_) {
     state_ = std::make_shared<State>();
-    state_->mappings.reserve(kUsualMappings);
   } else if (state_.use_count() > 1) {
     state_ = std::make_shared<State>(*state_);
   }
   if (!state_->program && mapping.code->may_be_program) state_->program = mapping.code;
 
-  std::vector<Mapping>& all = state_->mappings;
-  const auto first = std::ranges::upper_bound(all, mapping.start, {}, &Mapping::end);
-  const auto last = std::ranges::lower_bound(all, mapping.end, {}, &Mapping::start);
+  auto& all = state_->mappings;
+  const std::span<const Mapping> known(all.data(), all.size());
+  const auto first = std::ranges::upper_bound(known, mapping.start, {}, &Mapping::end);
+  const auto last = std::ranges::lower_bound(known, mapping.end, {}, &Mapping::start);
+  const auto place = all.begin() + (first - known.begin());
   if (first == last) {
-    all.insert(first, mapping);
+    all.insert(place, mapping);
     return;
   }
   std::vector<Mapping> pieces;
   if (first->start < mapping.start) pieces.push_back(part_of(*first, first->start, mapping.start));
   append_over(mapping, {first, last}, pieces);
   if (last[-1].end > mapping.end) pieces.push_back(part_of(last[-1], mapping.end, last[-1].end));
-  all.insert(all.erase(first, last), pieces.begin(), pieces.end());
+  all.insert(all.erase(place, place + (last - first)), pieces.begin(), pieces.end());
 }
 
 const Mapping* AddressSpace::find(std::uint64_t address) const {
@@ -77,6 +85,8 @@ const Mapping* AddressSpace::find(std::uint64_t address) const {
   const auto found = std::ranges::upper_bound(state_->mappings, address, {}, &Mapping::end);
   return found != state_->mappings.end() && found->start <= address ? &*found : nullptr;
 }
+
+MappedCode* AddressSpace::program() const { return state_ ? state_->program.get() : nullptr; }
 
 std::uint64_t AddressSpace::highest_address() const {
   return state_ ? state_->mappings.back().end - 1 : 0;

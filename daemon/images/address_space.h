@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 namespace oprof {
 
@@ -29,17 +28,14 @@ class AddressSpace {
   void map(const Mapping& mapping);
 
   [[nodiscard]] const Mapping* find(std::uint64_t address) const;
-  [[nodiscard]] MappedCode* program() const { return state_ ? state_->program.get() : nullptr; }
+  [[nodiscard]] MappedCode* program() const;
   [[nodiscard]] std::uint64_t highest_address() const;
   // The same for copies, for as long as they last.
   [[nodiscard]] const void* identity() const { return state_.get(); }
   [[nodiscard]] bool empty() const { return !state_; }
 
  private:
-  struct State {
-    std::vector<Mapping> mappings;  // Sorted and disjoint.
-    std::shared_ptr<MappedCode> program;
-  };
+  struct State;
   std::shared_ptr<State> state_;
 };
 

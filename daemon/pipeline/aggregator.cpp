@@ -51,7 +51,7 @@ TaskId Aggregator::task_id(TaskIdentity& identity, ImageId application) {
                                  .process_start = identity.process_start,
                                  .application = application,
                                  .comm = names_.string(identity.comm),
-                                 .cgroup = names_.string(identity.cgroup)});
+                                 .cgroup = names_.string(path_in(identity.cgroup))});
   }
   return identity.task;
 }

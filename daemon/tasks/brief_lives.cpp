@@ -40,6 +40,9 @@ void BriefLives::find_in(const RecordBatch& batch) {
       life_of(fork.pid) =
           fork.pid == fork.tid ? Life{.pid = fork.pid, .begin = record.time} : Life{};
       any_ = true;
+    } else if (type == PERF_RECORD_COMM) {
+      const CommRecord comm = decode_comm(record.bytes).value_or(CommRecord{});
+      if (comm.exec && life_of(comm.pid).pid == comm.pid) life_of(comm.pid).execs = true;
     } else if (type == PERF_RECORD_EXIT) {
       const std::uint32_t tid = decode_life(record.bytes).value_or(LifeRecord{}).tid;
       if (life_of(tid).pid == tid) life_of(tid).end = record.time;

@@ -27,6 +27,7 @@ class BriefLives {
   struct Life {
     std::uint32_t pid = 0;
     bool finished = false;  // No later batch has a sample of it.
+    bool execs = false;
     Nanoseconds begin = 0;
     Nanoseconds end = 0;
     Nanoseconds last_sample = 0;

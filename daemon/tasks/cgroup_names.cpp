@@ -30,14 +30,14 @@ CgroupNames::CgroupNames() {
   }
 }
 
-const std::string& CgroupNames::path_of(std::uint64_t id) {
+const CgroupPath& CgroupNames::path_of(std::uint64_t id) {
   if (paths_.size() > kMostCgroupNames) paths_.clear();
   const auto [known, fresh] = paths_.try_emplace(id);
   if (fresh) known->second = look_up(id);
   return known->second;
 }
 
-std::string CgroupNames::look_up(std::uint64_t id) const {
+CgroupPath CgroupNames::look_up(std::uint64_t id) const {
   const file_handle header{.handle_bytes = sizeof id, .handle_type = kKernfsHandle};
   alignas(file_handle) std::array<std::byte, sizeof header + sizeof id> handle{};
   std::memcpy(handle.data(), &header, sizeof header);
@@ -47,8 +47,9 @@ std::string CgroupNames::look_up(std::uint64_t id) const {
   if (!directory) return {};
   const std::string path =
       read_link("/proc/self/fd/" + std::to_string(directory.get())).value_or("");
-  if (path == mount_point_) return "/";
-  return path.starts_with(mount_point_ + "/") ? path.substr(mount_point_.size()) : "";
+  if (path == mount_point_) return std::make_shared<std::string>("/");
+  if (!path.starts_with(mount_point_ + "/")) return {};
+  return std::make_shared<std::string>(path.substr(mount_point_.size()));
 }
 
 }  // namespace oprof

@@ -1,4 +1,4 @@
-// The half of TaskTable that asks /proc. That shows the present, while the records being followed
+// The part of TaskTable that asks /proc. That shows the present, while the records being followed
 // are a little older, so it is asked only for what no record can tell.
 #include <algorithm>
 #include <map>
@@ -11,11 +11,6 @@ namespace oprof {
 namespace {
 
 constexpr Nanoseconds kStartTimeStep = 10 * kMillisecond;  // What /proc knows it to.
-// A process is mostly moved when it is young, so its cgroup is trusted longer as it ages.
-constexpr Nanoseconds kCgroupTrustedAtLeast = 100 * kMillisecond;
-constexpr Nanoseconds kCgroupTrustedAtMost = 4 * kSecond;
-// A younger process is taken to be where its parent is: most are gone before /proc is asked.
-constexpr Nanoseconds kCgroupInheritedFor = 2 * kMillisecond;
 constexpr Nanoseconds kLongestExec = kSecond;
 
 }  // namespace
@@ -47,50 +42,6 @@ const std::string& TaskTable::name_of(TrackedThread& thread) {
 std::string TaskTable::comm_of(std::uint32_t tid) {
   if (const auto known = threads_.find(tid); known != threads_.end()) return name_of(known->second);
   return config_.procfs ? config_.procfs->comm(tid, tid) : "";
-}
-
-// Whether the parent's will do.
-bool TaskTable::inherit_cgroup(TrackedProcess& process, Nanoseconds time, Nanoseconds last_move,
-                               bool in_unified_root) {
-  const bool brief =
-      process.known_to_be_gone || wall(time) - process.record.start < kCgroupInheritedFor;
-  // In the unified hierarchy, a child can also be born elsewhere than its parent is.
-  const bool unmoved = in_unified_root && wall(last_move) < process.record.start;
-  const ProcessPointer parent = brief || unmoved ? process.parent.lock() : nullptr;
-  if (!parent) return false;
-  process.cgroup = cgroup_of(*parent, parent->record.pid, time, in_unified_root);
-  const bool certain = unmoved && last_move < parent->cgroup_certain_at;
-  if (certain) process.cgroup_certain_at = time;
-  return certain || brief;
-}
-
-const std::string& TaskTable::cgroup_of(TrackedProcess& process, std::uint32_t tid,
-                                        Nanoseconds time, bool in_unified_root) {
-  if (!config_.procfs) return process.cgroup;
-  const Nanoseconds last_move = config_.last_cgroup_move ? config_.last_cgroup_move() : time;
-  if (last_move < process.cgroup_certain_at) return process.cgroup;
-  if (process.cgroup_read_at == 0 && inherit_cgroup(process, time, last_move, in_unified_root))
-    return process.cgroup;
-  const Nanoseconds trusted_for =
-      std::clamp(4 * std::min(wall(process.cgroup_read_at) - process.record.start, kMinute),
-                 kCgroupTrustedAtLeast, process.kernel_thread ? kMinute : kCgroupTrustedAtMost);
-  if (process.cgroup_read_at != 0 && time - process.cgroup_read_at < trusted_for) {
-    return process.cgroup;
-  }
-  // A process that is ending shows as being in the root of every version 1 hierarchy.
-  std::string path = config_.procfs->cgroup(process.record.pid, tid);
-  const bool ending = path == "/" && process.cgroup != "/" &&
-                      config_.procfs->command_line(process.record.pid, tid).empty();
-  if (path.empty() || (ending && !process.kernel_thread)) {
-    const ProcessPointer parent = process.parent.lock();
-    const bool seen_itself = process.cgroup_read_at != 0 && !process.cgroup.empty();
-    path = parent && !seen_itself ? cgroup_of(*parent, parent->record.pid, time) : process.cgroup;
-  } else {
-    process.cgroup_certain_at = time;
-  }
-  process.cgroup_read_at = time;
-  process.cgroup = std::move(path);
-  return process.cgroup;
 }
 
 // Gives a thread that is alive, or 0.

@@ -1,4 +1,4 @@
-// The half of TaskTable that follows records. task_survey.cpp has the half that asks /proc.
+// The part of TaskTable that follows records.
 #include "daemon/tasks/task_table.h"
 
 #include <algorithm>
@@ -134,7 +134,7 @@ bool TaskTable::start_as_record(const LifeRecord& fork, Nanoseconds time) {
                     .start = wall(time),
                     .parent_pid = fork.parent_pid,
                     .name = parents.name,
-                    .command_line = parents.command_line});
+                    .command_line = life->execs ? std::string() : parents.command_line});
   return true;
 }
 
@@ -181,12 +181,13 @@ void TaskTable::start_process(const LifeRecord& fork, Nanoseconds time, bool cop
   const ProcessPointer child = add_process(fork.pid, start);
   child->record.parent_pid = fork.parent_pid;
   child->kernel_thread = !config_.procfs;
-  child->known_to_be_gone = brief_lives_.find(fork.pid, time) != nullptr;
+  const BriefLives::Life* life = brief_lives_.find(fork.pid, time);
+  child->known_to_be_gone = life != nullptr;
   std::string comm;
   if (parent) {
     comm = name_of(thread_in(parent, fork.parent_tid, time));
     child->record.name = parent->record.name;
-    child->record.command_line = parent->record.command_line;
+    if (life == nullptr || !life->execs) child->record.command_line = parent->record.command_line;
     child->space = parent->space;
     child->parent = parent;
     child->cgroup = parent->cgroup;
@@ -333,16 +334,11 @@ TrackedThread* TaskTable::locate(std::uint32_t pid, std::uint32_t tid, std::uint
 const std::shared_ptr<TaskIdentity>& TaskTable::identify(TrackedThread& thread, Nanoseconds time,
                                                          std::uint64_t cgroup_id) {
   if (&thread == &idle_ || &thread == &reaped_) return thread.identity;
-  TrackedProcess& process = *thread.process;
-  const std::string* cgroup =
-      cgroup_id != 0 && has_cgroup_ids() ? &cgroups_->path_of(cgroup_id) : nullptr;
-  const bool in_unified_root = cgroup != nullptr && cgroup->size() == 1 && cgroups_->is_hybrid();
-  if (cgroup == nullptr || cgroup->empty() || in_unified_root) {
-    cgroup = &cgroup_of(process, thread.tid, time, in_unified_root);
-  }
-  if (!thread.identity || thread.identity->cgroup != *cgroup) {
+  const TrackedProcess& process = *thread.process;
+  const CgroupPath& cgroup = cgroup_of_sample(thread, time, cgroup_id);
+  if (!thread.identity || thread.identity->cgroup != cgroup) {
     thread.identity = std::make_shared<TaskIdentity>(TaskIdentity{
-        process.record.pid, thread.tid, process.record.start, name_of(thread), *cgroup});
+        process.record.pid, thread.tid, process.record.start, name_of(thread), cgroup});
   }
   return thread.identity;
 }

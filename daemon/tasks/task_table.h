@@ -26,7 +26,7 @@ struct TaskIdentity {
   std::uint32_t tid = 0;
   WallTime process_start = 0;
   std::string comm;
-  std::string cgroup;
+  CgroupPath cgroup;
 
   // The aggregator's memory of where this is in the open slice.
   std::uint64_t slice = 0;
@@ -38,7 +38,7 @@ struct TrackedProcess {
   Process record;
   AddressSpace space;
   std::weak_ptr<TrackedProcess> parent;
-  std::string cgroup;
+  CgroupPath cgroup;
   std::uint32_t live_threads = 0;
   bool kernel_thread = false;
   bool reported = true;           // False for stand-ins, such as the idle task.
@@ -139,6 +139,11 @@ class TaskTable {
     Nanoseconds time = 0;
     std::uint32_t tid = 0;
   };
+  struct CgroupQuestion {
+    Nanoseconds time = 0;
+    Nanoseconds last_move = 0;
+    bool in_unified_root = false;  // By the sample's id, on a host with other hierarchies too.
+  };
 
   [[nodiscard]] WallTime wall(Nanoseconds time) const;
   ProcessPointer find_process(std::uint32_t pid, Nanoseconds time);
@@ -158,10 +163,12 @@ class TaskTable {
 
   // These ask /proc.
   const std::string& name_of(TrackedThread& thread);
-  const std::string& cgroup_of(TrackedProcess& process, std::uint32_t tid, Nanoseconds time,
-                               bool in_unified_root = false);
-  bool inherit_cgroup(TrackedProcess& process, Nanoseconds time, Nanoseconds last_move,
-                      bool in_unified_root);
+  const CgroupPath& cgroup_of_sample(const TrackedThread& thread, Nanoseconds time,
+                                     std::uint64_t cgroup_id);
+  const CgroupPath& cgroup_of(TrackedProcess& process, std::uint32_t tid,
+                              const CgroupQuestion& question);
+  bool inherit_cgroup(TrackedProcess& process, const CgroupQuestion& question);
+  void read_cgroup(TrackedProcess& process, std::uint32_t tid, const CgroupQuestion& question);
   ProcessPointer adopt(std::uint32_t pid, Nanoseconds time);
   std::uint32_t adopt_threads(const ProcessPointer& process, const ProcessStat& status,
                               Nanoseconds time);

@@ -80,7 +80,7 @@ TEST_CASE("a child has its parent's code, name and cgroup until it calls exec") 
   world.fork(kShell, kChild);
   CHECK(world.maps(kChild, kShellCode));
   CHECK(world.who(kChild, kChild).comm == "sh");
-  CHECK(world.who(kChild, kChild).cgroup == "/sh.service");
+  CHECK(path_in(world.who(kChild, kChild).cgroup) == "/sh.service");
 
   world.exec(kChild, "cc1");
   CHECK((!world.maps(kChild, kShellCode) && world.maps(kChild, kOtherCode)));
