@@ -73,11 +73,16 @@ done
 
 start_daemon session --events=TIMER --callgraph=4096
 run_mixed
-cold_samples=$(daemon_fact session samples)
-cold_cpu=$(daemon_fact session cpu_seconds)
-run_mixed 2
-warm_cost=$(calculate "($(daemon_fact session cpu_seconds) - $cold_cpu) /
-  ($(daemon_fact session samples) - $cold_samples)")
+samples=$(daemon_fact session samples)
+cpu=$(daemon_fact session cpu_seconds)
+for _ in $(seq "$repeats"); do
+  samples_before=$samples cpu_before=$cpu
+  run_mixed 2
+  cpu=$(daemon_fact session cpu_seconds)
+  samples=$(daemon_fact session samples)
+  note_value per-sample us "$(calculate "($cpu - $cpu_before) * 1e6 / ($samples - $samples_before)")"
+done
 stop_recorder warm
-ratio "Daemon's CPU per sample, warm, to the kernel's (us)" "$(calculate "$warm_cost * 1e6")" \
-  "$(calculate "$(kernel_floor --stacks) * 1e6")" 0.3
+floor=$(calculate "$(kernel_floor --stacks) * 1e6")
+ratio "Daemon's CPU per sample, warm, to the kernel's (us)" "$(median per-sample us)" "$floor" 0.3
+figure '  in the first turn, which may still read new binaries' "$(jq -s '.[0].us' per-sample.json)" "$floor"

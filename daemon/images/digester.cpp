@@ -71,11 +71,11 @@ void list_functions(const SymbolTable& symbols, const BinaryFrames& frames, Dige
 
 std::optional<ElfFile> find_own_debug_file(DebugFileKey key, int container_root) {
   if (container_root < 0) return find_debug_file(key);
-  for (const std::string& path : debug_file_candidates(key)) {
+  std::optional<ElfFile> inside = find_debug_file_with(key, [&](const std::string& path) {
     const UniqueFd fd = open_in_root(container_root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    std::optional<ElfFile> candidate = ElfFile::try_map(fd.get(), "");
-    if (candidate && is_debug_file_for(*candidate, key)) return candidate;
-  }
+    return ElfFile::try_map(fd.get(), "");
+  });
+  if (inside) return inside;
   key.binary_path.clear();  // On the host, only its build id means anything.
   return find_debug_file(key);
 }

@@ -15,6 +15,13 @@ Nanoseconds unless_doubtful(Nanoseconds cpu_time, Nanoseconds doubt) {
   return 10 * doubt <= cpu_time ? cpu_time : -1;
 }
 
+Nanoseconds final_cpu_time(const TrackedProcess& process) {
+  if (process.accounted_cpu_time < 0 || process.accounts_due > 0) return -1;
+  // An old process's early threads ended unseen, but a reading of its clock includes them.
+  return unless_doubtful(std::max(process.record.cpu_time, process.accounted_cpu_time),
+                         process.accounts_doubt);
+}
+
 TrackedThread stand_in(std::string comm) {
   auto process = std::make_shared<TrackedProcess>();
   process->kernel_thread = true;
@@ -98,6 +105,7 @@ void TaskTable::end_thread(TrackedThread& thread, Nanoseconds time) {
   thread.last_seen = time;
   departures_.push_back({time, thread.tid});
   TrackedProcess& process = *thread.process;
+  ++process.accounts_due;
   if (--process.live_threads != 0) return;
   process.record.end = std::max(wall(time), process.record.start + kMicrosecond);
   mark_changed(thread.process);
@@ -283,6 +291,7 @@ void TaskTable::on_account(const ThreadAccount& account) {
   process.accounted_cpu_time =
       std::max<Nanoseconds>(process.accounted_cpu_time, 0) + account.cpu_time;
   process.accounts_doubt += account.doubt;
+  --process.accounts_due;
   if (process.record.end != 0) mark_changed(known->second.process);
 }
 
@@ -391,12 +400,7 @@ std::vector<Process> TaskTable::take_processes(bool everyone, bool exact) {
     process->changed = false;
     if (!process->reported || process->awaits_exec) continue;
     Process& record = records.emplace_back(process->record);
-    if (record.end == 0) continue;
-    // An old process's early threads ended unseen, but a reading of its clock includes them.
-    record.cpu_time = process->accounted_cpu_time < 0
-                          ? -1
-                          : unless_doubtful(std::max(record.cpu_time, process->accounted_cpu_time),
-                                            process->accounts_doubt);
+    if (record.end != 0) record.cpu_time = final_cpu_time(*process);
   }
   return records;
 }

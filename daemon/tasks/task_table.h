@@ -47,8 +47,10 @@ struct TrackedProcess {
   bool awaits_exec = false;       // A command that is still its launcher.
   bool borrowed_code = false;     // It has forked, and not yet called exec.
   bool known_to_be_gone = false;  // Ahead of its exit record.
+  // The sums of its ended threads' accounts.
   Nanoseconds accounted_cpu_time = -1;
   Nanoseconds accounts_doubt = 0;
+  std::int64_t accounts_due = 0;
   std::uint64_t epoch = 0;  // Behind the table's if records about it may have been lost.
   // When /proc was last asked.
   Nanoseconds adopted_at = 0;

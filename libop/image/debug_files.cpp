@@ -53,8 +53,13 @@ bool is_debug_file_for(const ElfFile& candidate, const DebugFileKey& key) {
 }
 
 std::optional<ElfFile> find_debug_file(const DebugFileKey& key, const std::string& root) {
+  return find_debug_file_with(
+      key, [&](const std::string& path) { return ElfFile::try_open(root + path); });
+}
+
+std::optional<ElfFile> find_debug_file_with(const DebugFileKey& key, const CandidateOpener& open) {
   for (const std::string& path : debug_file_candidates(key)) {
-    std::optional<ElfFile> candidate = ElfFile::try_open(root + path);
+    std::optional<ElfFile> candidate = open(path);
     if (candidate && is_debug_file_for(*candidate, key)) return candidate;
   }
   return std::nullopt;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ bool is_debug_file_for(const ElfFile& candidate, const DebugFileKey& key);
 
 // The first candidate below `root` that is the right one.
 std::optional<ElfFile> find_debug_file(const DebugFileKey& key, const std::string& root = {});
+using CandidateOpener = std::function<std::optional<ElfFile>(const std::string& path)>;
+std::optional<ElfFile> find_debug_file_with(const DebugFileKey& key, const CandidateOpener& open);
 
 // ".build-id/ab/cdef", to which debug files add ".debug".
 std::string build_id_path(const std::string& build_id);

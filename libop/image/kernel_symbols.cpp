@@ -42,11 +42,6 @@ bool marks_region(std::string_view name) {
 std::uint8_t kernel_alias_rank(char type, std::string_view name) {
   const bool code = type == 'T' || type == 't' || type == 'W' || type == 'w';
   if (!code) return kBoundary;
-  // Most names can be none of the special ones below.
-  if (!name.empty() && name.front() != '_' && name.back() != 't' && name.back() != 'd' &&
-      name.back() != 'e') {
-    return type == 'T' ? 0 : 8;
-  }
   if (ends_text(name)) return kBoundary;
   if (marks_region(name)) return 200;
   // A system call without arguments has one body for several entry points.

@@ -1,9 +1,13 @@
+#include <fmt/core.h>
 #include <sched.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <catch2/catch.hpp>
 #include <cmath>
 
+#include "daemon/tasks/cgroup_moves.h"
+#include "daemon/tasks/exit_probe.h"
 #include "libop/base/text.h"
 #include "tests/e2e/collector/stored.h"
 #include "tests/support/paths.h"
@@ -145,6 +149,56 @@ TEST_CASE("a process has its name, command line and CPU time, with and without p
   CHECK(static_cast<double>(child.cpu_time) / kSecond == Approx(0.22).epsilon(0.4));
   CHECK(shell.cpu_time >= 0);
   if (mode == "exec-from-thread") CHECK(child.command_line == lives + '\0' + "spin");
+}
+
+TEST_CASE("the CPU times of processes shorter than a tick add up to what their parent is told") {
+  NEEDS_ROOT();
+  SKIP_UNLESS(open_exit_probe(1) != nullptr, "it needs Linux 5.18 with BTF");
+  const TestDaemon daemon("--event=TIMER:" + std::string(GENERATE("20Hz", "997Hz")) + " --start");
+  const TempDir work;
+  const std::string times = output_of(
+      "ln -s /bin/true quick; bash -c 'for i in {1..300}; do ./quick; done; times' | tail -n 1",
+      work.path());
+  double told = 0;
+  for (const std::string_view time : split_words(times))
+    told += std::stod(std::string(time.substr(2)));
+
+  const Stored stored(daemon.path());
+  double cpu_seconds = 0;
+  for (const Process& process : stored.processes) {
+    if (process.name == "quick") cpu_seconds += static_cast<double>(process.cpu_time) / kSecond;
+  }
+  CHECK(cpu_seconds >= 0.95 * told);
+  CHECK(cpu_seconds <= 1.2 * told);
+}
+
+TEST_CASE("a move in a version 1 hierarchy shows, in the process and in its later children") {
+  NEEDS_ROOT();
+  SKIP_UNLESS(CgroupMoves::watch() != nullptr, "it needs BPF");
+  const std::string hierarchy = "/sys/fs/cgroup/systemd";
+  const std::string cgroup = "/oprof-test-" + random_hex(4);
+  SKIP_UNLESS(read_file("/proc/self/cgroup").ends_with("\n0::/\n") &&
+                  mkdir((hierarchy + cgroup).c_str(), 0755) == 0,
+              "it needs a hybrid host, and to be in the root of its unified hierarchy");
+  const TempDir work;
+  const std::string shares = build_workload(work, "shares.c");
+  const TestDaemon daemon("--event=TIMER --start");
+  work.write("move", fmt::format(R"(spin() {{ for ((i = 0; i < 100000; i++)); do :; done; }}
+      spin; opcontrol --session-dir={} --dump
+      echo $$ >{}/cgroup.procs; sleep 0.2; printf moved >/proc/self/comm
+      spin; {} 0.1; true)",
+                                 daemon.path(), hierarchy + cgroup, shares));
+  output_of("ln -s \"$(command -v bash)\" unmoved; ./unmoved move", work.path());
+  CHECK(eventually([&] { return rmdir((hierarchy + cgroup).c_str()) == 0; }));
+
+  for (const std::string comm : {"unmoved", "moved", "shares"}) {
+    INFO(comm);
+    const Stored stored(daemon.path(), {"comm:" + comm});
+    const double inside = stored.sum(&Count::samples, [&](const Count& count) {
+      return stored.strings[stored.tasks[count.task].cgroup] == cgroup;
+    });
+    CHECK(inside / stored.sum(&Count::samples) == Approx(comm == "unmoved" ? 0 : 1).margin(0.1));
+  }
 }
 
 }  // namespace

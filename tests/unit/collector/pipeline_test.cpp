@@ -1,3 +1,6 @@
+#include <fmt/core.h>
+#include <rapidcheck.h>
+
 #include <atomic>
 #include <catch2/catch.hpp>
 #include <map>
@@ -5,6 +8,7 @@
 
 #include "daemon/collector/collector.h"
 #include "daemon/collector/replay.h"
+#include "daemon/rings/records.h"
 #include "events/open.h"
 #include "libop/base/files.h"
 #include "libop/query/query.h"
@@ -104,6 +108,46 @@ TEST_CASE("a process with no sample has the same record as one with a sample") {
   std::vector<Process> children = replay_records(records).processes;
   std::erase_if(children, [](const Process& process) { return process.pid == 6; });
   CHECK(children == expected);
+}
+
+// A process with a thread is followed in full, and that is the truth for one without.
+TEST_CASE("whenever a short process is sampled, it comes out as one that is followed in full") {
+  CHECK(rc::check([](const std::vector<std::uint8_t>& sampled_after) {
+    const auto replay = [&](bool with_threads) {
+      std::vector<Words> records = {exec_record(1, 6, "shell"),
+                                    mmap_record(2, 6, 0x4000, "/gone/shell", 1)};
+      for (std::uint32_t child = 0; child < sampled_after.size(); ++child) {
+        const std::uint32_t pid = 7 + child;
+        const auto at = [&](std::uint64_t step) { return (pid * 20 + step) * kMicrosecond; };
+        const Words ids = {halves(pid, 6), halves(pid, 6), 0};
+        const Words thread = {halves(pid, pid), halves(pid + 1000, pid), 0};
+        records.push_back(side_record(PERF_RECORD_FORK, 0, at(0), ids));
+        if (with_threads) {
+          records.push_back(side_record(PERF_RECORD_FORK, 0, at(0) + 1, thread));
+          records.push_back(side_record(PERF_RECORD_EXIT, 0, at(0) + 2, thread));
+        }
+        records.push_back(exec_record(at(2), pid, "child"));
+        records.push_back(mmap_record(at(4), pid, 0x9000, "/gone/program", 2));
+        records.push_back(mmap_record(at(6), pid, 0x4000, "/gone/library", 3));
+        records.push_back(side_record(PERF_RECORD_EXIT, 0, at(8), ids));
+        for (unsigned step = 0; step < 6; ++step) {
+          if ((sampled_after[child] >> step & 1) == 0) continue;
+          records.push_back(sample_record(at(2 * step + 1), step == 5 ? kNoTask : pid, 0x4010));
+        }
+      }
+      records.push_back(sample_record(kSecond, 6, 0x4010));
+      const Profile profile = replay_records(records);
+      Tally tally;
+      for (const Count& count : profile.counts) {
+        const Task& task = profile.tasks[count.task];
+        tally[fmt::format("{} {} {} {} {}", task.pid, task.process_start,
+                          profile.strings[task.comm], profile.images[task.application].path,
+                          profile.image_at(count.leaf).path)] += count.samples;
+      }
+      return std::pair(tally, profile.processes);
+    };
+    RC_ASSERT(replay(false) == replay(true));
+  }));
 }
 
 TEST_CASE("a count keeps its tick, its CPU and its summed periods") {

@@ -18,7 +18,7 @@ constexpr std::uint64_t kOtherCode = 0x8000;
 
 // A table over a /proc of our own, in which a shell runs.
 struct World {
-  explicit World(std::uint32_t root_pid = 0)
+  explicit World(std::uint32_t root_pid = 0, std::function<Nanoseconds()> last_cgroup_move = {})
       : table({.procfs = Procfs(proc.path()),
                .root_pid = root_pid,
                .notice_mapping =
@@ -26,7 +26,8 @@ struct World {
                      return Mapping{map.start, map.start + map.length, 0,
                                     std::make_shared<MappedCode>()};
                    },
-               .program_ended = [](std::uint32_t) {}}) {
+               .program_ended = [](std::uint32_t) {},
+               .last_cgroup_move = std::move(last_cgroup_move)}) {
     table.set_clock_offset(wall_now() - monotonic_now());
     show(kShell, 1, "sh", kShellCode);
     table.survey(tick());
@@ -108,6 +109,35 @@ TEST_CASE("a process's record has its parent, life, CPU time and command line") 
   CHECK(process.command_line == std::string("cc1\0-x", 6));
   CHECK(process.end - process.start == 8 * kMillisecond);
   CHECK(process.cpu_time == 42);
+}
+
+TEST_CASE("no CPU time is stored while a thread's is missing, or if it may be a tenth short") {
+  const auto [accounts, expected] = GENERATE(table<std::vector<ThreadAccount>, Nanoseconds>({
+      {std::vector<ThreadAccount>(), -1},
+      {{{kThread, 30}}, -1},
+      {{{kThread, 30, 4}, {kChild, 49, 4}}, -1},
+      {{{kThread, 30, 4}, {kChild, 50, 4}}, 80},
+  }));
+  World world;
+  world.fork(kShell, kChild);
+  world.clone(kChild, kThread);
+  world.exit(kChild, kThread);
+  world.exit(kChild, kChild);
+  for (const ThreadAccount& account : accounts) world.table.on_account(account);
+  CHECK(world.records_of(kChild).at(0).cpu_time == expected);
+}
+
+TEST_CASE("a cgroup is read again after a move, or after a while if moves are not told") {
+  Nanoseconds last_move = 0;
+  const bool told = GENERATE(true, false);
+  World world(0, told ? std::function([&] { return last_move; }) : nullptr);
+  const auto cgroup = [&] { return std::string(path_in(world.who(kShell, kShell).cgroup)); };
+  CHECK(cgroup() == "/sh.service");
+  world.proc.write(std::to_string(kShell) + "/cgroup", "0::/other.service\n");
+  world.clock += kMinute;
+  CHECK(cgroup() == (told ? "/sh.service" : "/other.service"));
+  last_move = world.tick();
+  CHECK(cgroup() == "/other.service");
 }
 
 TEST_CASE("a reused pid is another process, even if the exit was not seen") {

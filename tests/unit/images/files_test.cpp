@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 #include <future>
 
@@ -80,6 +81,29 @@ TEST_CASE("a file that is mapped again has the same names only while it is uncha
   output_of("touch -r first other && cp -p other first", directory.path());
   CHECK(name_when_mapped_at(2 << 20) == "other");
   CHECK(observer.name_of(observer.locate(first.address)) == "first");
+}
+
+TEST_CASE("a file that is deleted after its last mapping is let go within seconds") {
+  const TempDir directory;
+  const Plugin plugin(directory, "first");
+  const auto is_held = [&] {
+    return std::ranges::any_of(list_directory("/proc/self/fd"), [&](const std::string& fd) {
+      return read_link("/proc/self/fd/" + fd).value_or("").starts_with(plugin.path);
+    });
+  };
+  let_file_clock_tick();
+  Observer observer;
+  observer.map(Observer::record_of(plugin.path, kLoadAddress));
+  REQUIRE(observer.name_of(observer.locate(plugin.address)) == "first");
+  REQUIRE(is_held());
+  observer.space = {};
+  remove_tree(plugin.path);
+  CHECK(eventually(
+      [&] {
+        observer.registry.dispatch();
+        return !is_held();
+      },
+      10));
 }
 
 TEST_CASE("a recording from elsewhere gets names only from a file with its build id") {
