@@ -341,11 +341,10 @@ std::future<void> CollectorEngine::pause() {
   sampler_->rings().set_enabled(false);
   round(/*settle_waits=*/true);
   sampler_->set_enabled(false);
-  feed_.gather_cpu_times();
-  feed_.deliver_cpu_times({}, pipeline_.tasks());
   feed_.set_enabled(false);
   sampling_ = false;
   finish_images();
+  feed_.close_accounts(pipeline_.tasks());
   pipeline_.tasks().on_pause();
   return commit(horizon_, /*exact_times=*/true);
 }

@@ -82,7 +82,7 @@ void TaskFeed::open_clocks(const RingScope& scope) {
 }
 
 void TaskFeed::set_enabled(bool enabled) {
-  accounting_ = enabled ? open_exit_probe(records_->scope().cpus.size()) : nullptr;
+  if (enabled) accounting_ = open_exit_probe(records_->scope().cpus.size());
   if (enabled && !accounting_) accounting_ = open_taskstats();
   if (enabled && !accounting_ && !clocks_ && target_.kind != Target::Kind::kSystem) {
     open_clocks(records_->scope());
@@ -120,6 +120,12 @@ void TaskFeed::deliver_cpu_times(const std::vector<RecordRef>& records, TaskTabl
   }
   for (const ThreadAccount& account : accounts_) tasks.on_account(account);
   accounts_.clear();
+}
+
+void TaskFeed::close_accounts(TaskTable& tasks) {
+  gather_cpu_times();
+  deliver_cpu_times({}, tasks);
+  accounting_.reset();
 }
 
 }  // namespace oprof

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -33,9 +32,13 @@ class TaskFeed {
 
   // Call this before a pass's horizon is chosen, so that the pass holds these threads' forks...
   void gather_cpu_times();
-  [[nodiscard]] std::span<const ThreadAccount> cpu_times() const { return accounts_; }
+  [[nodiscard]] BatchAccounts cpu_times() const {
+    return {accounts_, accounting_ && accounting_->makes_corrections()};
+  }
   // ...and this once the pass's `records` have been taken in.
   void deliver_cpu_times(const std::vector<RecordRef>& records, TaskTable& tasks);
+  // After set_enabled(false), as late as may be: the last threads' times may yet be corrected.
+  void close_accounts(TaskTable& tasks);
 
  private:
   void open_clocks(const RingScope& scope);

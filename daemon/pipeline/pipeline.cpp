@@ -88,7 +88,7 @@ void Pipeline::set_clock_offset(WallTime offset) {
 }
 
 void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon,
-                       std::span<const ThreadAccount> accounts) {
+                       BatchAccounts accounts) {
   sort_by_time(records);
   tasks_.begin_batch({records, horizon, accounts, /*has_all_samples=*/injected_events_.empty()});
   std::stable_sort(injected_.begin(), injected_.end(), [](const Injected& a, const Injected& b) {

@@ -37,8 +37,7 @@ class Pipeline : public SampleSink {
 
   // Sorts `records`, which are all that there is from before `horizon`, and takes them in.
   // Nothing points into them afterwards. The `accounts` only say who has ended.
-  void consume(std::vector<RecordRef>& records, Nanoseconds horizon,
-               std::span<const ThreadAccount> accounts = {});
+  void consume(std::vector<RecordRef>& records, Nanoseconds horizon, BatchAccounts accounts = {});
 
   // Samples wait while their images are being read.
   [[nodiscard]] bool has_waiting(Nanoseconds before) const;

@@ -53,9 +53,10 @@ void BriefLives::find_in(const RecordBatch& batch) {
 
 // A process still runs for a while after its exit record.
 void BriefLives::mark_finished(const RecordBatch& batch) {
-  if (!batch.accounts.empty() && batch.accounts.front().at_last_switch) {
-    for (const ThreadAccount& account : batch.accounts) {
-      if (Life* life = find(account.tid, batch.horizon)) life->finished = true;
+  if (batch.accounts.may_be_corrected) {
+    for (const ThreadAccount& account : batch.accounts.all) {
+      Life* life = find(account.tid, batch.horizon);
+      if (life != nullptr && account.kind == ThreadAccount::Kind::kFinal) life->finished = true;
     }
     return;
   }

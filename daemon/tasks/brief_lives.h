@@ -13,12 +13,18 @@ namespace oprof {
 // A task that has been reaped has no ids, but runs on for some microseconds.
 inline constexpr Nanoseconds kLongestAfterlife = 50 * kMillisecond;
 
+// The accounts that were read before a batch's horizon was chosen.
+struct BatchAccounts {
+  std::span<const ThreadAccount> all;
+  bool may_be_corrected = false;  // In a later batch, unless they are final.
+};
+
 // What the rings held from before `horizon`.
 struct RecordBatch {
   std::span<const RecordRef> records;  // In order of time.
   Nanoseconds horizon = 0;
-  std::span<const ThreadAccount> accounts;  // Read before the horizon was chosen.
-  bool has_all_samples = true;              // A wait may be told of long after its process ended.
+  BatchAccounts accounts;
+  bool has_all_samples = true;  // A wait may be told of long after its process ended.
 };
 
 // Finds the processes that begin and end within one batch, with no thread and no child.
@@ -26,7 +32,7 @@ class BriefLives {
  public:
   struct Life {
     std::uint32_t pid = 0;
-    bool finished = false;  // No later batch has a sample of it.
+    bool finished = false;  // No later batch has a sample of it, or an account.
     bool execs = false;
     Nanoseconds begin = 0;
     Nanoseconds end = 0;

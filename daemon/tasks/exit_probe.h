@@ -6,8 +6,8 @@
 
 namespace oprof {
 
-// Exact accounts, from a BPF program that sees each thread leave its CPU for the last time.
-// Null before Linux 5.18, without BTF or privilege, and in a pid namespace.
+// Exact accounts, from BPF programs that see each thread exit and, some milliseconds after it was
+// reaped, be freed. Null before Linux 5.8, without BTF or privilege, and in a pid namespace.
 std::unique_ptr<ExitAccounting> open_exit_probe(std::size_t cpus);
 
 }  // namespace oprof

@@ -281,17 +281,20 @@ const TrackedProcess* TaskTable::on_mmap(const MmapRecord& map, Nanoseconds time
 }
 
 void TaskTable::on_account(const ThreadAccount& account) {
-  if (Process* brief = reduce_to_record(account.tid, std::numeric_limits<Nanoseconds>::max())) {
+  const bool corrects = account.kind == ThreadAccount::Kind::kCorrection;
+  constexpr Nanoseconds kAfterAll = std::numeric_limits<Nanoseconds>::max();
+  if (Process* brief = corrects ? nullptr : reduce_to_record(account.tid, kAfterAll)) {
     brief->cpu_time = unless_doubtful(account.cpu_time, account.doubt);
     return;
   }
   const auto known = threads_.find(account.tid);
   if (known == threads_.end()) return;
   TrackedProcess& process = *known->second.process;
+  if (corrects && process.accounts_doubt <= 0) return;  // The id has been used again.
   process.accounted_cpu_time =
       std::max<Nanoseconds>(process.accounted_cpu_time, 0) + account.cpu_time;
   process.accounts_doubt += account.doubt;
-  --process.accounts_due;
+  if (!corrects) --process.accounts_due;
   if (process.record.end != 0) mark_changed(known->second.process);
 }
 

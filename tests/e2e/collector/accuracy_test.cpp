@@ -147,13 +147,13 @@ TEST_CASE("a process has its name, command line and CPU time, with and without p
   CHECK((shell.name == "bash" && child.name == "task-lives" && child.parent_pid == shell.pid));
   CHECK((child.end != 0 && child.end <= shell.end));
   CHECK(static_cast<double>(child.cpu_time) / kSecond == Approx(0.22).epsilon(0.4));
-  CHECK(shell.cpu_time >= 0);
+  CHECK(shell.cpu_time < child.cpu_time / 4);
   if (mode == "exec-from-thread") CHECK(child.command_line == lives + '\0' + "spin");
 }
 
 TEST_CASE("the CPU times of processes shorter than a tick add up to what their parent is told") {
   NEEDS_ROOT();
-  SKIP_UNLESS(open_exit_probe(1) != nullptr, "it needs Linux 5.18 with BTF");
+  SKIP_UNLESS(open_exit_probe(1) != nullptr, "it needs Linux 5.8 with BTF");
   const TestDaemon daemon("--event=TIMER:" + std::string(GENERATE("20Hz", "997Hz")) + " --start");
   const TempDir work;
   const std::string times = output_of(
@@ -163,11 +163,18 @@ TEST_CASE("the CPU times of processes shorter than a tick add up to what their p
   for (const std::string_view time : split_words(times))
     told += std::stod(std::string(time.substr(2)));
 
-  const Stored stored(daemon.path());
   double cpu_seconds = 0;
-  for (const Process& process : stored.processes) {
-    if (process.name == "quick") cpu_seconds += static_cast<double>(process.cpu_time) / kSecond;
-  }
+  // The kernel frees a thread some time after it has been reaped.
+  eventually(
+      [&] {
+        cpu_seconds = 0;
+        for (const Process& process : Stored(daemon.path()).processes) {
+          if (process.name == "quick")
+            cpu_seconds += static_cast<double>(process.cpu_time) / kSecond;
+        }
+        return cpu_seconds >= 0.95 * told;
+      },
+      5);
   CHECK(cpu_seconds >= 0.95 * told);
   CHECK(cpu_seconds <= 1.2 * told);
 }
@@ -186,12 +193,14 @@ TEST_CASE("a move in a version 1 hierarchy shows, in the process and in its late
   work.write("move", fmt::format(R"(spin() {{ for ((i = 0; i < 100000; i++)); do :; done; }}
       spin; opcontrol --session-dir={} --dump
       echo $$ >{}/cgroup.procs; sleep 0.2; printf moved >/proc/self/comm
-      spin; {} 0.1; true)",
-                                 daemon.path(), hierarchy + cgroup, shares));
-  output_of("ln -s \"$(command -v bash)\" unmoved; ./unmoved move", work.path());
+      spin; ./born-inside 0.1; true)",
+                                 daemon.path(), hierarchy + cgroup));
+  output_of(
+      "ln -s \"$(command -v bash)\" unmoved; ln -s " + shares + " born-inside; ./unmoved move",
+      work.path());
   CHECK(eventually([&] { return rmdir((hierarchy + cgroup).c_str()) == 0; }));
 
-  for (const std::string comm : {"unmoved", "moved", "shares"}) {
+  for (const std::string comm : {"unmoved", "moved", "born-inside"}) {
     INFO(comm);
     const Stored stored(daemon.path(), {"comm:" + comm});
     const double inside = stored.sum(&Count::samples, [&](const Count& count) {

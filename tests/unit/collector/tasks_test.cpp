@@ -117,6 +117,7 @@ TEST_CASE("no CPU time is stored while a thread's is missing, or if it may be a 
       {{{kThread, 30}}, -1},
       {{{kThread, 30, 4}, {kChild, 49, 4}}, -1},
       {{{kThread, 30, 4}, {kChild, 50, 4}}, 80},
+      {{{kThread, 30, 4}, {kChild, 0, 4}, {kChild, 10, -4, ThreadAccount::Kind::kCorrection}}, 40},
   }));
   World world;
   world.fork(kShell, kChild);
