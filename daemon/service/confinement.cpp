@@ -17,14 +17,14 @@ namespace {
 // packaging/oprofiled.service.in has the same list.
 constexpr int kNeededCapabilities[] = {
     CAP_PERFMON,          // Events on every CPU.
-    CAP_BPF,              // The events that measure waiting.
+    CAP_BPF,              // The events that measure waiting, kernel names, CPU times and cgroups.
     CAP_SYS_ADMIN,        // Probes, tracefs, /proc/PID/map_files; all of the above before 5.8.
     CAP_SYS_PTRACE,       // Other users' /proc/PID.
     CAP_DAC_READ_SEARCH,  // Other users' binaries.
     CAP_SYSLOG,           // Addresses in /proc/kallsyms.
     CAP_IPC_LOCK,         // Rings beyond the limit on locked memory.
     CAP_SYS_NICE,         // Draining the rings on time on a busy machine.
-    CAP_NET_ADMIN,        // The CPU time of processes that end, from taskstats.
+    CAP_NET_ADMIN,        // The CPU time of processes that end, where there is no BPF.
     CAP_SETUID,           // Parsing binaries as nobody,
     CAP_SETGID,           // in no group,
     CAP_KILL,             // and ending that helper when it hangs.

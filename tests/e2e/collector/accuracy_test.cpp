@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <catch2/catch.hpp>
 #include <cmath>
 
@@ -137,7 +138,10 @@ TEST_CASE("a process has its name, command line and CPU time, with and without p
   const std::string operf = "operf -e TIMER -d " + work.path() + "/open/session bash -c '" + lives +
                             " " + mode + "; true'";
   output_of("mkdir -m 777 open", work.path());
-  output_of(GENERATE(true, false) ? operf : as_nobody(operf));
+  const std::string without_btf =
+      "unshare -m sh -c " + quote("mount -t tmpfs none /sys/kernel/btf; " + operf);
+  // Each has its own source of CPU times.
+  output_of(std::array{operf, without_btf, as_nobody(operf)}.at(GENERATE(0, 1, 2)));
   const Stored stored(work / "open/session");
 
   CHECK(stored.seconds_in("spin") == Approx(0.2).epsilon(0.4));
