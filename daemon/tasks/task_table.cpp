@@ -105,7 +105,6 @@ void TaskTable::end_thread(TrackedThread& thread, Nanoseconds time) {
   thread.last_seen = time;
   departures_.push_back({time, thread.tid});
   TrackedProcess& process = *thread.process;
-  ++process.accounts_due;
   if (--process.live_threads != 0) return;
   process.record.end = std::max(wall(time), process.record.start + kMicrosecond);
   mark_changed(thread.process);
@@ -216,6 +215,7 @@ void TaskTable::on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t 
   }
   const auto known = threads_.find(exit.tid);
   if (known != threads_.end() && known->second.process->record.pid == exit.pid) {
+    ++known->second.process->accounts_due;
     end_thread(known->second, time);
   }
 }
