@@ -346,6 +346,7 @@ std::future<void> CollectorEngine::pause() {
   finish_images();
   feed_.close_accounts(pipeline_.tasks());
   pipeline_.tasks().on_pause();
+  pipeline_.images().on_pause(horizon_);
   return commit(horizon_, /*exact_times=*/true);
 }
 

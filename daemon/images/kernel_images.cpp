@@ -30,6 +30,17 @@ class KernelImages::GeneratedCode final : public CodeImage {
                   record.time});
   }
 
+  void end_all(Nanoseconds time) {
+    const std::lock_guard lock(mutex_);
+    symbols_.end_all(time);
+  }
+
+  [[nodiscard]] bool changed_after(std::uint64_t address, Nanoseconds time) const {
+    const std::lock_guard lock(mutex_);
+    const JitSymbol* latest = symbols_.find(address);
+    return latest != nullptr && latest->since > time;
+  }
+
   [[nodiscard]] Image describe() const override { return description_; }
 
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
@@ -50,6 +61,7 @@ KernelImages::KernelImages(Workshop& workshop)
     : workshop_(workshop),
       nameless_(KernelView::without_names()),
       bpf_(std::make_unique<GeneratedCode>(describe_bpf_image())),
+      unannounced_bpf_(std::make_unique<GeneratedCode>(describe_bpf_image())),
       trampolines_(std::make_unique<GeneratedCode>(Image{
           .kind = ImageKind::kModule, .path = "trampolines", .names = NameSource::kKallsyms})),
       source_{.vmlinux = workshop.settings().vmlinux,
@@ -100,14 +112,30 @@ void KernelImages::read() {
   workshop_.announce();
 }
 
+// Our own programs are such, and are no reason to read all of /proc/kallsyms.
+bool KernelImages::is_unannounced_bpf(std::uint64_t address, Nanoseconds time) {
+  // The kernel tells only what is there now, so once that has changed, its last answer must do.
+  if (!bpf_->changed_after(address, time)) {
+    const std::optional<NamedCode> code = view_->namer()->bpf_program_at(address);
+    if (!code) return false;
+    unannounced_bpf_->notice({.time = time,
+                              .address = code->start,
+                              .length = static_cast<std::uint32_t>(code->size),
+                              .name = code->name});
+  }
+  return unannounced_bpf_->function_at(address, time).has_value();
+}
+
 CodeImage* KernelImages::image_outside_text(std::uint64_t address, Nanoseconds time) {
   for (GeneratedCode* generated : {bpf_.get(), trampolines_.get()}) {
     if (generated->function_at(address, time)) return generated;
   }
   const std::lock_guard lock(mutex_);
+  const bool partial = view_ && !view_->is_complete();
+  if (partial && is_unannounced_bpf(address, time)) return unannounced_bpf_.get();
   source_.beyond_text = true;
   // A time in the future is from a replay, and no reading would ever catch up with it.
-  if ((view_ && !view_->is_complete()) || (time > last_true_ && time <= monotonic_now())) {
+  if (partial || (time > last_true_ && time <= monotonic_now())) {
     start_reading();
     return nullptr;
   }
@@ -130,6 +158,16 @@ CodeImage* KernelImages::image_outside_text(std::uint64_t address, Nanoseconds t
 
 void KernelImages::notice(const KernelSymbolRecord& record) {
   (record.bpf ? bpf_ : trampolines_)->notice(record);
+}
+
+void KernelImages::on_pause(Nanoseconds time) {
+  for (GeneratedCode* generated : {bpf_.get(), unannounced_bpf_.get(), trampolines_.get()}) {
+    generated->end_all(time);
+  }
+  const std::lock_guard lock(mutex_);
+  if (!view_ || !view_->is_complete()) return;
+  source_changed_ = true;
+  current_ = nullptr;
 }
 
 void KernelImages::notice_recorded(const MapRecord& record) {

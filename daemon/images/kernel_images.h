@@ -25,6 +25,8 @@ class KernelImages {
   [[nodiscard]] CodeImage& unnamed() const { return nameless_->kernel(); }
 
   void notice(const KernelSymbolRecord& record);
+  // Nothing is announced for a while, and one program may take another's place unseen.
+  void on_pause(Nanoseconds time);
   // The kernel's and its modules' mappings in a recording from elsewhere.
   void notice_recorded(const MapRecord& record);
   void set_vmlinux(const std::string& path);
@@ -40,10 +42,12 @@ class KernelImages {
 
   void start_reading();
   void read();
+  bool is_unannounced_bpf(std::uint64_t address, Nanoseconds time);
 
   Workshop& workshop_;
   const std::unique_ptr<KernelView> nameless_;
   const std::unique_ptr<GeneratedCode> bpf_;
+  const std::unique_ptr<GeneratedCode> unannounced_bpf_;
   const std::unique_ptr<GeneratedCode> trampolines_;
   std::atomic<const KernelView*> current_ = nullptr;
 

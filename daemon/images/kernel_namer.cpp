@@ -104,4 +104,10 @@ std::optional<NamedCode> KernelNamer::function_at(std::uint64_t address) const {
   return code;
 }
 
+std::optional<NamedCode> KernelNamer::bpf_program_at(std::uint64_t address) const {
+  const std::lock_guard lock(mutex_);
+  const std::optional<NamedCode> code = ask(address);
+  return code && code->name.starts_with("bpf_prog_") ? code : std::nullopt;
+}
+
 }  // namespace oprof

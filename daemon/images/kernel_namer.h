@@ -26,6 +26,8 @@ class KernelNamer {
   [[nodiscard]] AddressRange text() const { return text_; }
   // Nothing outside text().
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
+  // The one that is there now.
+  [[nodiscard]] std::optional<NamedCode> bpf_program_at(std::uint64_t address) const;
 
  private:
   // Given an address, the program writes the text, and else the reverse.

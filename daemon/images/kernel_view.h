@@ -40,6 +40,8 @@ class KernelView {
   [[nodiscard]] CodeImage& kernel() const { return *kernel_; }
   // Else it knows no module, until it is read again `beyond_text`.
   [[nodiscard]] bool is_complete() const { return complete_; }
+  // Never null in a view that is not complete.
+  [[nodiscard]] const KernelNamer* namer() const { return namer_.get(); }
   // A module, or the image of the BPF programs that were there; else null.
   [[nodiscard]] CodeImage* other_at(std::uint64_t address) const;
   [[nodiscard]] const std::vector<KernelModule>& modules() const { return modules_; }

@@ -73,6 +73,8 @@ int ImageRegistry::ready_fd() const { return services_->workshop.ready_fd(); }
 
 void ImageRegistry::clear_ready() { services_->workshop.clear_announcements(); }
 
+void ImageRegistry::on_pause(Nanoseconds time) { services_->kernel.on_pause(time); }
+
 void ImageRegistry::set_vmlinux(const std::string& path) { services_->kernel.set_vmlinux(path); }
 
 void ImageRegistry::set_keep_limit(std::uint64_t bytes) {

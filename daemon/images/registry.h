@@ -84,6 +84,8 @@ class ImageRegistry {
   void notice(const KernelSymbolRecord& record);
   // The process's last thread ended, or it called exec. In time order.
   void process_ended(std::uint32_t pid);
+  // No records come from then until sampling starts again.
+  void on_pause(Nanoseconds time);
   // Starts on what was noticed, and enforces time limits. Call it at least once a second
   // while samples wait.
   void dispatch();

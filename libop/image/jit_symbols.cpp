@@ -87,6 +87,10 @@ JitSymbols::Live::iterator JitSymbols::retire(Live::iterator entry, Nanoseconds 
   return live_.erase(entry);
 }
 
+void JitSymbols::end_all(Nanoseconds time) {
+  while (!live_.empty()) retire(live_.begin(), time);
+}
+
 void JitSymbols::move(std::uint64_t from, std::uint64_t to, std::uint64_t size, Nanoseconds time) {
   const auto entry = live_.find(from);
   if (entry == live_.end()) return;

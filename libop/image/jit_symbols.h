@@ -32,6 +32,7 @@ class JitSymbols {
                                                          1) const;
   // Ends the entry that starts at `from`, and gives its name to the new place.
   void move(std::uint64_t from, std::uint64_t to, std::uint64_t size, Nanoseconds time);
+  void end_all(Nanoseconds time);
 
   [[nodiscard]] bool empty() const { return live_.empty(); }
 

@@ -118,22 +118,56 @@ TEST_CASE("a JVM's methods are named") {
   CHECK(samples_matching(session.folded(), "[!T]*;*Hot.hotLoop*_\\[j]") >= 50);
 }
 
+bool compiles_bpf(const std::string& spinner) {
+  return run(spinner + " 0 probe").status == 0 &&
+         try_read_file("/proc/sys/net/core/bpf_jit_enable").value_or("0\n") != "0\n";
+}
+
+std::uint64_t samples_in_bpf(const Folded& profile, const std::string& name) {
+  std::uint64_t samples = 0;
+  for (const FoldedStack& stack : profile.stacks) {
+    if (glob_matches("bpf_prog_*_" + name + "_\\[k]", stack.frames.back())) samples += stack.number;
+  }
+  return samples;
+}
+
+bool is_bpf_loaded(const std::string& name) {
+  return run("grep -q 'bpf_prog_.*_" + name + "\\b' /proc/kallsyms").status == 0;
+}
+
 TEST_CASE("BPF programs that come and go after the start are named") {
   NEEDS_ROOT();
   const TempDir directory;
   const std::string program = build_workload(directory, "bpf-spin.c");
-  SKIP_UNLESS(run(program + " 0 probe").status == 0 &&
-                  try_read_file("/proc/sys/net/core/bpf_jit_enable").value_or("0\n") != "0\n",
-              "BPF programs cannot be compiled here");
+  SKIP_UNLESS(compiles_bpf(program), "BPF programs cannot be compiled here");
   const Folded profile = Recorded(program + " 0.2 first second").folded();
-  for (const std::string name : {"first", "second"}) {
-    std::uint64_t samples = 0;
-    for (const FoldedStack& stack : profile.stacks) {
-      if (glob_matches("bpf_prog_*_" + name + "_\\[k]", stack.frames.back()))
-        samples += stack.number;
-    }
-    CHECK(samples >= at_least_for(0.2));
+  CHECK(samples_in_bpf(profile, "first") >= at_least_for(0.2));
+  CHECK(samples_in_bpf(profile, "second") >= at_least_for(0.2));
+}
+
+TEST_CASE("a BPF program that takes another's place while sampling is stopped has its own name") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const std::string program = build_workload(directory, "bpf-spin.c");
+  SKIP_UNLESS(compiles_bpf(program), "BPF programs cannot be compiled here");
+  const TestDaemon daemon("--event=TIMER --start");
+  const auto samples_in = [&](const std::string& name) {
+    daemon.control("--dump");
+    return samples_in_bpf(daemon.folded(), name);
+  };
+  {
+    const Background earlier("exec " + program + " 600 before_stop");
+    REQUIRE(eventually([&] { return is_bpf_loaded("before_stop"); }));
+    REQUIRE(eventually([&] { return samples_in("before_stop") >= 50; }));
+    daemon.control("--stop");
   }
+  const std::uint64_t before = samples_in("before_stop");
+  REQUIRE(eventually([&] { return !is_bpf_loaded("before_stop"); }));
+  const Background later("exec " + program + " 600 after_stop");
+  REQUIRE(eventually([&] { return is_bpf_loaded("after_stop"); }));
+  daemon.control("--start");
+  CHECK(eventually([&] { return samples_in("after_stop") >= 50; }));
+  CHECK(samples_in("before_stop") == before);
 }
 
 }  // namespace

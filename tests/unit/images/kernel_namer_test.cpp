@@ -4,8 +4,10 @@
 #include <map>
 #include <set>
 
+#include "daemon/images/kernel_images.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "tests/support/shell.h"
 #include "tests/support/skip.h"
 
 namespace oprof::test {
@@ -38,6 +40,28 @@ TEST_CASE("the kernel's own answers agree with /proc/kallsyms, function by funct
   CHECK(compared > 1000);
   CHECK(wrong.substr(0, 1000).empty());
   CHECK_FALSE(namer->function_at(namer->text().end));
+}
+
+TEST_CASE("a BPF program that was not announced is named without a reading of /proc/kallsyms") {
+  SKIP_UNLESS(KernelNamer::open() != nullptr, "it needs root, and Linux 5.16 with BPF");
+  BpfCode code;
+  code.set(BPF_REG_0, 0);
+  code.finish();
+  const UniqueFd program = code.load("unannounced", BPF_PROG_TYPE_SOCKET_FILTER);
+  const std::string line = run("grep -m 1 'bpf_prog_.*_unannounced' /proc/kallsyms").out;
+  const std::vector<std::string_view> words = split_words(line);
+  SKIP_UNLESS(words.size() >= 3, "BPF programs are not compiled here");
+  const std::uint64_t address = parse_unsigned(words[0], 16).value_or(0) + 1;
+
+  Workshop workshop({});
+  KernelImages kernel(workshop);
+  REQUIRE(eventually([&] { return kernel.view() != nullptr; }));
+  const Nanoseconds now = monotonic_now();
+  const CodeImage* image = kernel.image_outside_text(address, now);
+  REQUIRE(workshop.stop());
+  REQUIRE(image != nullptr);
+  CHECK(image->function_at(address, now).value_or(NamedCode{}).name == words[2]);
+  CHECK_FALSE(kernel.view()->is_complete());
 }
 
 }  // namespace
