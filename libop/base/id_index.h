@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "libop/base/prefetch.h"
+
 namespace oprof {
 
 inline std::uint64_t mix_hash(std::uint64_t a, std::uint64_t b = 0) {
@@ -19,7 +21,7 @@ class IdIndex {
   template <typename Matches>
   std::uint32_t find_or_add(std::uint64_t hash, std::uint32_t fresh_id, Matches matches) {
     if (used_ * 4 >= slots_.size() * 3) grow();
-    const auto tag = static_cast<std::uint32_t>(hash >> 32);
+    const std::uint32_t tag = tag_of(hash);
     const std::size_t mask = slots_.size() - 1;
     for (std::size_t at = tag & mask;; at = (at + 1) & mask) {
       Slot& slot = slots_[at];
@@ -42,6 +44,20 @@ class IdIndex {
     return id;
   }
 
+  // A look-up misses the cache at its slot and then at its row. Doing each step for a few dozen
+  // hashes before the next lets those waits overlap.
+  void prefetch_slot(std::uint64_t hash) const {
+    if (!slots_.empty()) prefetch(&slots_[tag_of(hash) & (slots_.size() - 1)]);
+  }
+  template <typename Row>
+  void prefetch_row(const std::vector<Row>& rows, std::uint64_t hash) const {
+    if (slots_.empty()) return;
+    const std::size_t mask = slots_.size() - 1;
+    for (std::size_t at = tag_of(hash) & mask; slots_[at].id != kEmpty; at = (at + 1) & mask) {
+      if (slots_[at].tag == tag_of(hash)) return prefetch_object(rows[slots_[at].id]);
+    }
+  }
+
   void clear() {
     slots_.assign(slots_.size(), {});
     used_ = 0;
@@ -53,6 +69,8 @@ class IdIndex {
     std::uint32_t tag = 0;
     std::uint32_t id = kEmpty;
   };
+
+  static std::uint32_t tag_of(std::uint64_t hash) { return static_cast<std::uint32_t>(hash >> 32); }
 
   void grow() {
     std::vector<Slot> larger(slots_.empty() ? 64 : slots_.size() * 2);

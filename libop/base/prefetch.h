@@ -8,4 +8,11 @@ inline void prefetch(const void* place) {
   asm volatile("" : : "r"(place));
 }
 
+// One of up to 64 bytes, which may straddle two cache lines.
+template <typename Object>
+void prefetch_object(const Object& object) {
+  prefetch(&object);
+  prefetch(reinterpret_cast<const char*>(&object + 1) - 1);
+}
+
 }  // namespace oprof

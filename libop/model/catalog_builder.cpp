@@ -55,6 +55,12 @@ SymbolId CatalogBuilder::symbol(ImageId image, std::uint64_t start, std::uint64_
   return id;
 }
 
+void CatalogBuilder::expect(std::span<const Location> locations) const {
+  for (const Location& place : locations) locations_.prefetch_slot(hash_place(place));
+  for (const Location& place : locations)
+    locations_.prefetch_row(catalog_.locations, hash_place(place));
+}
+
 StringId CatalogBuilder::string(std::string_view text) {
   const auto fresh = static_cast<StringId>(catalog_.strings.size());
   const StringId id = strings_.find_or_add(
@@ -87,6 +93,16 @@ LocationId CatalogCopier::location(LocationId id) {
     const Location& old = from_.locations[id];
     return to_.location({image(old.image), symbol(old.symbol), old.address});
   });
+}
+
+void CatalogCopier::expect(std::span<const Count> counts) {
+  expected_.clear();
+  for (const Count& count : counts) {
+    if (count.leaf < locations_.size() && locations_[count.leaf] != kNotCopied) continue;
+    const Location& old = from_.locations[count.leaf];
+    expected_.push_back({.image = image(old.image), .address = old.address});
+  }
+  to_.expect(expected_);
 }
 
 StackId CatalogCopier::stack(StackId id) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "libop/base/id_index.h"
 #include "libop/model/catalog.h"
+#include "libop/model/slice.h"
 
 namespace oprof {
 
@@ -20,9 +22,10 @@ class CatalogBuilder {
   LabelId label(const Label& label);
 
   LocationId location(const Location& location) {
-    return locations_.intern(catalog_.locations, location,
-                             mix_hash(location.address, location.image));
+    return locations_.intern(catalog_.locations, location, hash_place(location));
   }
+  // Brings into the cache what looking these few dozen up will need. Their symbols do not matter.
+  void expect(std::span<const Location> locations) const;
   StackId stack(StackId parent, LocationId location) {
     return stacks_.intern(catalog_.stacks, {parent, location}, mix_hash(parent, location));
   }
@@ -34,6 +37,10 @@ class CatalogBuilder {
   [[nodiscard]] Catalog finish() && { return std::move(catalog_); }
 
  private:
+  static std::uint64_t hash_place(const Location& location) {
+    return mix_hash(location.address, location.image);
+  }
+
   Catalog catalog_;
   IdIndex images_;
   IdIndex symbols_;
@@ -55,12 +62,15 @@ class CatalogCopier {
   StackId stack(StackId id);
   StringId string(StringId id);
   LabelId label(LabelId id);
+  // Speeds up location() for the leaves of these few dozen.
+  void expect(std::span<const Count> counts);
 
  private:
   const Catalog& from_;
   CatalogBuilder& to_;
   std::vector<std::uint32_t> events_, images_, symbols_, locations_, stacks_, strings_, labels_;
   std::vector<StackId> pending_;
+  std::vector<Location> expected_;
 };
 
 }  // namespace oprof

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "libop/model/catalog_builder.h"
@@ -25,17 +27,31 @@ class CountCopier {
     task_ids_.assign(tasks.size(), kNotCopied);
   }
 
-  void add(Count count) {
+  void add(const Count& count) { table_.add(with_new_ids(count)); }
+
+  // Faster than one at a time, where the table outgrows the cache. It overwrites `counts`.
+  void add_all(std::span<Count> counts) {
+    for (std::size_t at = 0; at < counts.size(); at += kAtOnce) {
+      const std::span<Count> some = counts.subspan(at, std::min(kAtOnce, counts.size() - at));
+      names_.expect(some);
+      for (Count& count : some) count = with_new_ids(count);
+      table_.expect(some);
+      for (const Count& count : some) table_.add(count);
+    }
+  }
+
+ private:
+  static constexpr TaskId kNotCopied = ~TaskId{0};
+  static constexpr std::size_t kAtOnce = 64;
+
+  Count with_new_ids(Count count) {
     count.event = names_.event(count.event);
     count.task = task(count.task);
     count.leaf = names_.location(count.leaf);
     if (count.callers >= kStackRoots) count.callers = names_.stack(count.callers);
     if (count.label != kNoLabel) count.label = names_.label(count.label);
-    table_.add(count);
+    return count;
   }
-
- private:
-  static constexpr TaskId kNotCopied = ~TaskId{0};
 
   TaskId task(TaskId id) {
     if (task_ids_[id] != kNotCopied) return task_ids_[id];

@@ -9,6 +9,12 @@ std::uint64_t pair_bits(std::uint32_t high, std::uint32_t low) {
   return std::uint64_t{high} << 32 | low;
 }
 
+std::uint64_t hash_axes(const Count& count) {
+  const std::uint64_t hash =
+      mix_hash(pair_bits(count.leaf, count.callers), count.time + count.event);
+  return mix_hash(hash + count.label, pair_bits(count.task, count.cpu));
+}
+
 }  // namespace
 
 TaskId CountTable::task(const Task& task) {
@@ -18,8 +24,7 @@ TaskId CountTable::task(const Task& task) {
 }
 
 void CountTable::add(const Count& count) {
-  std::uint64_t hash = mix_hash(pair_bits(count.leaf, count.callers), count.time + count.event);
-  hash = mix_hash(hash + count.label, pair_bits(count.task, count.cpu));
+  const std::uint64_t hash = hash_axes(count);
   const auto fresh = static_cast<std::uint32_t>(counts_.size());
   const std::uint32_t id = count_index_.find_or_add(hash, fresh, [&](std::uint32_t known) {
     const Count& other = counts_[known];
@@ -35,6 +40,11 @@ void CountTable::add(const Count& count) {
   total.samples += count.samples;
   total.weight += count.weight;
   total.longest = std::max(total.longest, count.longest);
+}
+
+void CountTable::expect(std::span<const Count> counts) const {
+  for (const Count& count : counts) count_index_.prefetch_slot(hash_axes(count));
+  for (const Count& count : counts) count_index_.prefetch_row(counts_, hash_axes(count));
 }
 
 void CountTable::restart() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -130,6 +131,8 @@ class CountTable {
 
   TaskId task(const Task& task);
   void add(const Count& count);
+  // Brings into the cache what adding these few dozen will need.
+  void expect(std::span<const Count> counts) const;
   // Later counts get rows of their own, even where they agree with one so far.
   void close_counts() { count_index_.clear(); }
   // Call after emptying the two vectors, to fill them again.

@@ -49,12 +49,12 @@ class Loader {
       filter.apply(slice_);
       copier.use_tasks(slice_.tasks);
       std::vector<bool> used(as_stored.size());
-      for (Count count : slice_.counts) {
+      for (Count& count : slice_.counts) {
         used[count.event] = true;
         if (!detail_.cpus) count.cpu = kAnyCpu;
         count.time = detail_.time_step == 0 ? 0 : round_down(count.time, detail_.time_step);
-        copier.add(count);
       }
+      copier.add_all(slice_.counts);
       for (std::size_t id = 0; id < used.size(); ++id) {
         if (used[id]) note_latest_form(as_stored[id]);
       }

@@ -159,9 +159,13 @@ bool SegmentFilter::allows(const Task& task) {
 void SegmentFilter::apply(Slice& slice) {
   std::vector<bool> tasks(slice.tasks.size());
   for (std::size_t id = 0; id < tasks.size(); ++id) tasks[id] = allows(slice.tasks[id]);
+  const bool any_code =
+      specification_.images.empty() && !specification_.own_code_only &&
+      std::ranges::all_of(images_, [](const auto& image) { return image.allowed_as_code; });
   const auto chosen = [&](const Count& count) {
     if (!tasks[count.task] || !events_[count.event]) return false;
     if (!chooses_number(specification_.cpus, count.cpu)) return false;
+    if (any_code) return true;
     const ImageId code = catalog_.locations[count.leaf].image;
     const ImageId application = slice.tasks[count.task].application;
     if (!images_[code].allowed_as_code) return false;
