@@ -202,7 +202,7 @@ bool CollectorEngine::sleep(bool eager_for_images) {
 
 // The kernel publishes a task record before the task goes on. So once the horizon has passed,
 // everything that led up to an earlier record can be seen, whichever ring is read first.
-void CollectorEngine::round(bool settle_waits) {
+void CollectorEngine::round(bool settle_waits, Handover* handover) {
   feed_.gather_cpu_times();
   horizon_ = record_clock_now();
   const std::uint64_t execs_before = pipeline_.tasks().exec_count();
@@ -214,7 +214,11 @@ void CollectorEngine::round(bool settle_waits) {
   records_.clear();
   tasks.begin_pass(horizon_, /*mark_overflow=*/true, records_);
   const std::size_t task_records = records_.size();
-  samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
+  if (handover != nullptr) {
+    handover->begin_pass(horizon_, records_);
+  } else {
+    samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
+  }
   pipeline_.consume(records_, horizon_, feed_.cpu_times());
   pace_.round_ended({.horizon = horizon_,
                      .task_records = task_records,
@@ -223,7 +227,11 @@ void CollectorEngine::round(bool settle_waits) {
                      .cpus = scope_.cpus.size()});
   feed_.deliver_cpu_times(records_, pipeline_.tasks());
   tasks.end_pass();
-  samples.end_pass();
+  if (handover != nullptr) {
+    handover->end_pass();
+  } else {
+    samples.end_pass();
+  }
   feed_.note_activity(task_records);
   pipeline_.lose({LossCause::kTaskRecords, tasks.take_lost()});
   pipeline_.lose({LossCause::kRingFull, samples.take_lost()});
@@ -386,14 +394,11 @@ std::unique_ptr<Sampler> CollectorEngine::open_sampler(const SamplingSettings& s
 std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
                                                 std::unique_ptr<Sampler> sampler) {
   if (sampling_) {
-    // Both run for a moment, so that no hit falls between them. The horizon says whose it is.
-    if (sampler) sampler->rings().set_enabled(true);
-    round(/*settle_waits=*/true);
+    round(/*settle_waits=*/!sampler);
     if (sampler) {
+      Handover handover(sampler_->rings(), sampler->rings());
+      round(/*settle_waits=*/true, &handover);
       sampler_->set_enabled(false);
-      std::vector<RecordRef> counted_already;
-      sampler->rings().begin_pass(horizon_, /*mark_overflow=*/false, counted_already);
-      sampler->rings().end_pass();
     }
     commit(horizon_, /*exact_times=*/false);
   }

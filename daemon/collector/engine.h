@@ -12,6 +12,7 @@
 #include "daemon/collector/config.h"
 #include "daemon/collector/cpu_watch.h"
 #include "daemon/collector/governor.h"
+#include "daemon/collector/handover.h"
 #include "daemon/collector/round_pace.h"
 #include "daemon/collector/sampler.h"
 #include "daemon/collector/sleeper.h"
@@ -52,7 +53,7 @@ class CollectorEngine {
   void step();
   bool sleep(bool eager_for_images);  // Whether a round is due.
   [[nodiscard]] RoundPace::Plan plan_round() const;
-  void round(bool settle_waits = false);
+  void round(bool settle_waits = false, Handover* handover = nullptr);
   void await_images(Nanoseconds patience);
   void finish_images();
   void cross_clock_step(WallTime offset);

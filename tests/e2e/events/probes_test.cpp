@@ -57,6 +57,19 @@ TEST_CASE("opcontrol records every probe hit, with its callers") {
   check_callers(daemon, known, known.watchpoint, "write_watched", 3);
 }
 
+TEST_CASE("probe hits are counted once while the settings change") {
+  NEEDS_PROBES();
+  const TempDir directory;
+  const std::string program = build_workload(directory, "strain.c", "-O2 -pthread");
+  const TestDaemon daemon(fmt::format("-e uprobe:{}:tick --start", program));
+  Background ticker("exec " + program + " ticks 1000 1000");
+  for (int change = 1; change <= 10; ++change)
+    daemon.control(fmt::format("--callgraph={}", change % 2 * 8));
+  REQUIRE(ticker.wait().status == 0);
+  daemon.control("--dump");
+  CHECK(daemon.folded().self("tick") == 1000);
+}
+
 TEST_CASE("opcontrol records every page fault") {
   NEEDS_ROOT();
   const KnownCounts known;
