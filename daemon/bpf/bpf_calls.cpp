@@ -2,12 +2,12 @@
 
 namespace oprof {
 
-UniqueFd make_bpf_value(std::uint32_t size, std::uint32_t flags) {
+UniqueFd make_bpf_array(std::uint32_t value_size, std::uint32_t flags, std::uint32_t count) {
   return UniqueFd(call_bpf(BPF_MAP_CREATE, [&](bpf_attr& attr) {
     attr.map_type = BPF_MAP_TYPE_ARRAY;
     attr.key_size = sizeof(std::uint32_t);
-    attr.value_size = size;
-    attr.max_entries = 1;
+    attr.value_size = value_size;
+    attr.max_entries = count;
     attr.map_flags = flags;
   }));
 }

@@ -324,11 +324,20 @@ void CollectorEngine::finish_images() {
   }
 }
 
+void CollectorEngine::follow_exit_stacks() {
+  if (sampler_->copies_stacks()) {
+    pipeline_.watch_exit_stacks(scope_.cpus.size());
+  } else {
+    pipeline_.ignore_exit_stacks();
+  }
+}
+
 void CollectorEngine::start() {
   if (failure_) std::rethrow_exception(failure_);
   if (sampling_) return;
   follow_cpus({});
   feed_.set_enabled(true);
+  follow_exit_stacks();
   horizon_ = record_clock_now();
   set_clock_offset(clock_.find_step().value_or(clock_.offset()));
   pipeline_.tasks().survey(horizon_);
@@ -353,6 +362,7 @@ std::future<void> CollectorEngine::pause() {
   sampling_ = false;
   finish_images();
   feed_.close_accounts(pipeline_.tasks());
+  pipeline_.ignore_exit_stacks();
   pipeline_.tasks().on_pause();
   pipeline_.images().on_pause(horizon_);
   return commit(horizon_, /*exact_times=*/true);
@@ -427,7 +437,10 @@ std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
     budget_.set_limit(config_.settings.max_overhead, sampler_->known_samples_per_second());
     sampler_->govern(kSecond, budget_.slowdown(), pipeline_);
   }
-  if (sampling_ && sampler) sampler_->set_enabled(true);
+  if (sampling_ && sampler) {
+    follow_exit_stacks();
+    sampler_->set_enabled(true);
+  }
   return sampler;
 }
 

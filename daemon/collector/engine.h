@@ -61,6 +61,7 @@ class CollectorEngine {
   std::future<void> commit(Nanoseconds until, bool exact_times);
   void govern();
   void follow_cpus(std::vector<int> changed);
+  void follow_exit_stacks();
   void publish();
 
   UniqueFd wake_;

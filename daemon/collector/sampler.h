@@ -45,6 +45,7 @@ class Sampler {
   // Measures multiplexing since the last call, and gives what makes up for it.
   Aggregator::WeightScale measure_multiplexing();
 
+  [[nodiscard]] bool copies_stacks() const { return !tunings_.empty() && plan_.stack_copy != 0; }
   [[nodiscard]] double known_samples_per_second() const { return known_rate_; }
   // The least time in which a ring can fill, if only timers write to it; else 0.
   [[nodiscard]] Nanoseconds time_to_fill() const { return time_to_fill_; }

@@ -17,7 +17,7 @@ constexpr std::int32_t kLookUpNameHelper = 179;
 UniqueFd load_naming_program(const UniqueFd& exchange, std::int32_t text_size) {
   static constexpr std::uint32_t kKey = 0;
   static constexpr std::array<char, 4> kFormat = {"%pS"};
-  const UniqueFd format = make_bpf_value(kFormat.size(), BPF_F_RDONLY_PROG);
+  const UniqueFd format = make_bpf_array(kFormat.size(), BPF_F_RDONLY_PROG);
   call_bpf(BPF_MAP_UPDATE_ELEM, [&](bpf_attr& attr) {
     attr.map_fd = format.get();
     attr.key = bpf_address(&kKey);
@@ -32,9 +32,10 @@ UniqueFd load_naming_program(const UniqueFd& exchange, std::int32_t text_size) {
   code.set(BPF_REG_3, 0);
   code.point_at(BPF_REG_4, exchange, 0);
   code.read(BPF_REG_0, BPF_REG_4, 0);
-  code.skip_if(BPF_REG_0, BPF_JNE, 0, 2);
+  const std::size_t has_address = code.jump_if(BPF_REG_0, BPF_JNE, 0);
   code.call(kLookUpNameHelper);
   code.finish();
+  code.land(has_address);
   code.point_at(BPF_REG_3, format, 0);
   code.set(BPF_REG_5, sizeof(std::uint64_t));
   code.call(kSnprintfHelper);
@@ -73,13 +74,13 @@ bool KernelNamer::run() const {
 }
 
 std::uint64_t KernelNamer::address_of(std::string_view name) const {
-  Exchange& exchange = *exchange_ = {};
+  Exchange& exchange = exchange_[0] = {};
   name.copy(exchange.text.data(), exchange.text.size() - 1);
   return run() ? exchange.address : 0;
 }
 
 std::optional<NamedCode> KernelNamer::ask(std::uint64_t address) const {
-  Exchange& exchange = *exchange_;
+  Exchange& exchange = exchange_[0];
   exchange.address = address;
   exchange.text[0] = '\0';
   if (!run()) return std::nullopt;

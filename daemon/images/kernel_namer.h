@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-#include "daemon/bpf/shared_value.h"
+#include "daemon/bpf/shared_array.h"
 #include "daemon/images/code_image.h"
 #include "libop/base/unique_fd.h"
 #include "libop/cfi/rule.h"
@@ -40,7 +40,7 @@ class KernelNamer {
   [[nodiscard]] std::uint64_t address_of(std::string_view name) const;
   [[nodiscard]] std::optional<NamedCode> ask(std::uint64_t address) const;
 
-  SharedValue<Exchange> exchange_;
+  SharedArray<Exchange> exchange_;
   UniqueFd program_;
   AddressRange text_;
   mutable std::mutex mutex_;

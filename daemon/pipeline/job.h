@@ -30,6 +30,7 @@ struct Job {
   std::uint32_t cpu = kAnyCpu;
   std::uint64_t weight = 0;
   bool stack_was_dropped = false;
+  bool stack_is_from_exit = false;
   std::unique_ptr<WaitDetail> wait;
   std::unique_ptr<std::uint64_t[]> own_words;  // Null while `raw` points into a ring.
 

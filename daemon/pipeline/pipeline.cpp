@@ -190,8 +190,35 @@ void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) 
     if (!sample.in_kernel && thread->process->space.find(sample.ip) == nullptr) {
       tasks_.seek_mapping(*thread, sample.ip, record.time);
     }
+    // A reaped task has no id, and which thread it was is only likely.
+    if (sample.in_kernel && sample.stack.empty() && sample.tid == thread->tid) {
+      supply_exit_stack(job, *thread);
+    }
   }
   enqueue(std::move(job), *thread, sample.cgroup);
+}
+
+void Pipeline::supply_exit_stack(Job& job, TrackedThread& thread) {
+  RawSample& raw = job.raw;
+  if (raw.stack_depth == 0 || thread.process->kernel_thread || !exit_stacks_) return;
+  if (!thread.exit_stack) {
+    thread.exit_stack = exit_stacks_->find(
+        {.pid = raw.pid, .tid = thread.tid, .after = thread.first_seen, .before = raw.time},
+        user_register_mask());
+  }
+  const ExitStack* exit = thread.exit_stack.get();
+  if (exit == nullptr) return;
+  // A thread in exec has no stack either, and takes over the id of a main thread that has ended.
+  if (!raw.registers.empty() &&
+      program_counter(raw.registers) != program_counter(exit->registers)) {
+    return;
+  }
+  raw.register_abi = exit->is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+  raw.register_mask = user_register_mask();
+  raw.registers = exit->registers;
+  raw.stack = exit->stack;
+  job.stack_is_from_exit = true;
+  job.detach(/*keep_stack=*/true);
 }
 
 void Pipeline::take_mmap(const MmapRecord& map, Nanoseconds time) {
@@ -262,9 +289,11 @@ void Pipeline::unwind(unsigned worker, std::span<const Job> jobs, std::span<Unwi
   resolvers_[worker].resolve(unwound, patient);
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     if (jobs[index].raw.time > held_after_) unwound[index].ready = false;
-    // The copy was long enough: an image took too long to read.
     StackEnd& end = unwound[index].frames.end;
-    if (jobs[index].stack_was_dropped && end == StackEnd::kCopyEnded) end = StackEnd::kImageUnread;
+    if (end != StackEnd::kCopyEnded) continue;
+    // The kernel's copy is not to blame for these. In the first, an image took too long to read.
+    if (jobs[index].stack_was_dropped) end = StackEnd::kImageUnread;
+    if (jobs[index].stack_is_from_exit) end = StackEnd::kNoUserState;
   }
 }
 

@@ -17,6 +17,7 @@
 #include "daemon/pipeline/throttle_meter.h"
 #include "daemon/pipeline/worker_pool.h"
 #include "daemon/rings/records.h"
+#include "daemon/tasks/exit_stacks.h"
 #include "daemon/tasks/task_table.h"
 
 namespace oprof {
@@ -34,6 +35,11 @@ class Pipeline : public SampleSink {
 
   void set_clock_offset(WallTime offset);
   void set_keep_idle(bool keep) { keep_idle_ = keep; }
+  // For samples from this machine's `cpus`, as they are taken.
+  void watch_exit_stacks(std::size_t cpus) {
+    if (!exit_stacks_) exit_stacks_ = ExitStacks::watch(cpus);
+  }
+  void ignore_exit_stacks() { exit_stacks_.reset(); }
 
   // Sorts `records`, which are all that there is from before `horizon`, and takes them in.
   // Nothing points into them afterwards. The `accounts` only say who has ended.
@@ -80,6 +86,7 @@ class Pipeline : public SampleSink {
   TaskTableConfig connect(TaskTableConfig config);
   bool take(const RecordRef& record, Nanoseconds horizon);
   void take_sample(const SampleRecord& sample, const RecordRef& record);
+  void supply_exit_stack(Job& job, TrackedThread& thread);
   void take_mmap(const MmapRecord& map, Nanoseconds time);
   void enqueue(Job job, TrackedThread& thread, std::uint64_t cgroup_id);
 
@@ -92,6 +99,7 @@ class Pipeline : public SampleSink {
 
   ImageRegistry images_;
   TaskTable tasks_;
+  std::unique_ptr<ExitStacks> exit_stacks_;
   Aggregator counts_{images_};
   std::vector<Resolver> resolvers_;  // By worker.
   WorkerPool pool_;

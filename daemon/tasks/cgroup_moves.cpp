@@ -16,7 +16,7 @@ std::shared_ptr<CgroupMoves> CgroupMoves::watch() {
   for (const char* tracepoint : {"cgroup_attach_task", "cgroup_transfer_tasks", "cgroup_rename"}) {
     if (!moves->links_.emplace_back(attach_to_tracepoint(program, tracepoint))) return nullptr;
   }
-  std::atomic_ref(*moves->latest_).store(record_clock_now());
+  std::atomic_ref(moves->latest_[0]).store(record_clock_now());
   return moves;
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "daemon/bpf/shared_value.h"
+#include "daemon/bpf/shared_array.h"
 #include "libop/base/time.h"
 
 namespace oprof {
@@ -16,10 +16,10 @@ class CgroupMoves {
   static std::shared_ptr<CgroupMoves> watch();
 
   // By the records' clock.
-  [[nodiscard]] Nanoseconds latest() const { return std::atomic_ref(*latest_).load(); }
+  [[nodiscard]] Nanoseconds latest() const { return std::atomic_ref(latest_[0]).load(); }
 
  private:
-  SharedValue<Nanoseconds> latest_;
+  SharedArray<Nanoseconds> latest_;
   std::vector<UniqueFd> links_;
 };
 

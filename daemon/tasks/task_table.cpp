@@ -88,7 +88,7 @@ TrackedThread& TaskTable::add_thread(const ProcessPointer& process, std::uint32_
       if (entry != processes_.end() && entry->second == thread.process) processes_.erase(entry);
     }
   }
-  thread = {.process = process, .tid = tid, .live = live, .last_seen = time};
+  thread = {.process = process, .tid = tid, .live = live, .first_seen = time, .last_seen = time};
   return thread;
 }
 

@@ -20,6 +20,8 @@
 
 namespace oprof {
 
+struct ExitStack;
+
 // Who a thread was at some moment. A sample that has to wait keeps it.
 struct TaskIdentity {
   std::uint32_t pid = 0;
@@ -63,9 +65,11 @@ struct TrackedThread {
   std::shared_ptr<TrackedProcess> process;
   std::uint32_t tid = 0;
   bool live = false;
+  Nanoseconds first_seen = 0;
   Nanoseconds last_seen = 0;
   std::string comm;  // Empty until it is needed, for a thread older than we are.
   std::shared_ptr<TaskIdentity> identity;
+  std::shared_ptr<const ExitStack> exit_stack;  // Once a sample has needed it.
 };
 
 struct TaskTableConfig {

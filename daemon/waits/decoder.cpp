@@ -6,6 +6,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "daemon/bpf/saved_registers.h"
 #include "daemon/waits/syscall_names.h"
 
 namespace oprof {
@@ -32,25 +33,6 @@ std::string waker_name(const bpf::wait_key& key) {
       return softirq < std::size(kSoftirqs) ? kSoftirqs[softirq] : "[softirq]";
   }
 }
-
-using SavedRegisters = __u64[bpf::kSavedRegisters];
-
-#if defined(__x86_64__)
-bool runs_32_bit_code(const SavedRegisters& saved) { return (saved[17] & 0xffff) == 0x23; }
-
-// From perf's number for a register to its place in struct pt_regs. DS to GS are not saved.
-std::uint64_t saved_register(const SavedRegisters& saved, std::size_t number) {
-  static constexpr int kPlaces[] = {10, 5,  11, 12, 13, 14, 4, 19, 16, 18, 17, 20,
-                                    -1, -1, -1, -1, 9,  8,  7, 6,  3,  2,  1,  0};
-  return number < std::size(kPlaces) && kPlaces[number] >= 0 ? saved[kPlaces[number]] : 0;
-}
-#else
-bool runs_32_bit_code(const SavedRegisters& saved) { return (saved[33] & 0x10) != 0; }
-
-std::uint64_t saved_register(const SavedRegisters& saved, std::size_t number) {
-  return number <= 32 ? saved[number] : 0;
-}
-#endif
 
 // Hands out a whole number in proportion to shares, so that the parts add up to it.
 class Apportioner {
@@ -196,11 +178,7 @@ void WaitDecoder::set_stack(InjectedSample& sample, const bpf::wait_key& key, By
     const __u64* frames = header.kernel_frames;
     frames_.assign(frames, frames + std::min<__u32>(header.kernel_frame_count, bpf::kKernelFrames));
     if (key.user_ip != 0) {
-      registers_.clear();
-      for (std::size_t number = 0; number < 64; ++number) {
-        if ((register_mask_ >> number & 1) == 0) continue;
-        registers_.push_back(saved_register(header.registers, number));
-      }
+      sample_registers(header.registers, register_mask_, registers_);
       sample.user_registers = registers_;
       sample.user_is_32_bit = runs_32_bit_code(header.registers);
       sample.user_stack = record.subspan(sizeof header);

@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
+
+#include <cstdio>
+#include <utility>
 
 #include "tests/support/paths.h"
 #include "tests/support/shell.h"
@@ -11,6 +15,14 @@
 namespace oprof::test {
 
 void report_skipped(const std::string& reason) { fmt::print("SKIPPED: {}\n", reason); }
+
+bool kernel_is_at_least(int major, int minor) {
+  utsname system{};
+  ::uname(&system);
+  std::pair running(0, 0);
+  std::sscanf(system.release, "%d.%d", &running.first, &running.second);
+  return running >= std::pair(major, minor);
+}
 
 bool can_profile_system() {
   perf_event_attr attributes{};

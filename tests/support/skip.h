@@ -8,6 +8,7 @@
 namespace oprof::test {
 
 void report_skipped(const std::string& reason);
+bool kernel_is_at_least(int major, int minor);
 // Whether this process is root, and the kernel lets it sample every CPU.
 bool can_profile_system();
 // Whether the user nobody can run our programs and sample its own.

@@ -1,9 +1,6 @@
 #include "tests/e2e/waits/waiting.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
-#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "libop/base/text.h"
@@ -11,12 +8,7 @@
 namespace oprof::test {
 
 std::optional<std::string> lack_for(const std::string& event) {
-  utsname system{};
-  uname(&system);
-  int major = 0;
-  int minor = 0;
-  std::sscanf(system.release, "%d.%d", &major, &minor);
-  if (major * 100 + minor < 519) return "it needs Linux 5.19";
+  if (!kernel_is_at_least(5, 19)) return "it needs Linux 5.19";
 
   const TestSession session;
   const Outcome outcome = run(session.command("operf", "-e " + event + " true"));

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "daemon/bpf/saved_registers.h"
+#include "daemon/bpf/shared_array.h"
+#include "libop/base/time.h"
+
+namespace oprof {
+
+// Where a thread was in its program when it began to exit.
+struct ExitStack {
+  std::vector<std::uint64_t> registers;  // As in a perf sample.
+  bool is_32_bit = false;
+  std::vector<std::byte> stack;  // From the stack pointer up.
+};
+
+// Freeing a program's memory can take seconds, and by then the kernel has no user stack to give
+// with a sample. So a BPF program saves each thread's as it begins to exit, in a slot chosen by its
+// id. We read only those of the threads that were sampled.
+class ExitStacks {
+ public:
+  struct Wanted {
+    std::uint32_t pid = 0;
+    std::uint32_t tid = 0;
+    // Ids are used again. These are by the records' clock.
+    Nanoseconds after = 0;
+    Nanoseconds before = 0;
+  };
+
+  // Null before Linux 6.16, without privilege, or in a pid namespace.
+  static std::unique_ptr<ExitStacks> watch(std::size_t cpus);
+  explicit ExitStacks(std::uint32_t slots) : slots_(slots) {}
+
+  // Null unless the thread began to exit between those times, or if another has taken its slot.
+  [[nodiscard]] std::shared_ptr<const ExitStack> find(const Wanted& wanted,
+                                                      std::uint64_t register_mask) const;
+
+ private:
+  struct Slot {
+    std::uint64_t being_written;
+    Nanoseconds time;
+    std::uint64_t pid_and_tid;
+    std::uint64_t stack_bytes;
+    SavedRegisters registers;
+    std::array<std::byte, 3072> stack;  // Every exit pays for it, and few are from deeper.
+  };
+
+  [[nodiscard]] UniqueFd load_program() const;
+
+  SharedArray<Slot> slots_;
+  UniqueFd link_;
+};
+
+}  // namespace oprof
