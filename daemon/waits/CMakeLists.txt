@@ -56,8 +56,9 @@ foreach(program off_cpu syscall_time lock_wait)
     DEPENDS bpf/${program}.bpf.c ${bpf_headers}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
   configure_file(bpf/embed.c.in ${generated}/${program}.c @ONLY)
+  # Link-time optimization does not see the symbols that assembly defines.
   set_source_files_properties(${generated}/${program}.c PROPERTIES
-    OBJECT_DEPENDS ${object} SKIP_UNITY_BUILD_INCLUSION ON)
+    OBJECT_DEPENDS ${object} SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-lto)
   target_sources(op_waits PRIVATE ${generated}/${program}.c)
 endforeach()
 
