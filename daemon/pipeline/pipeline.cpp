@@ -14,7 +14,7 @@ constexpr std::size_t kMostJobsAtOnce = 4096;
 constexpr std::size_t kJobsPerPiece = 32;
 // Fewer than this are done sooner than another thread would wake.
 constexpr std::size_t kFewestJobsToShare = 8 * kJobsPerPiece;
-constexpr std::ptrdiff_t kRecordsAhead = 4;
+constexpr std::ptrdiff_t kRecordsAhead = 16;
 // As samples pile up waiting for images, first large stacks are dropped, then all, then samples.
 constexpr std::size_t kLargeStack = 16 << 10;
 constexpr std::size_t kWaitingLargeStackBytes = 20 << 20;
