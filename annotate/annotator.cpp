@@ -1,7 +1,7 @@
 #include "annotate/annotator.h"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "annotate/disassembly/address_names.h"
 #include "annotate/disassembly/disassembler.h"

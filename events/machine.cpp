@@ -1,6 +1,6 @@
 #include "events/machine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include "events/names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/perf_event.h>
 
 #include "libop/base/text.h"

@@ -1,6 +1,6 @@
 #include "events/open.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>

@@ -1,7 +1,7 @@
 #include "events/pfm.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <perfmon/pfmlib_perf_event.h>
 
 #include <algorithm>

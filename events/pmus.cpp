@@ -1,6 +1,6 @@
 #include "events/pmus.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "events/cpus.h"

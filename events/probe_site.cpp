@@ -1,6 +1,6 @@
 #include "events/probe_site.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include <algorithm>

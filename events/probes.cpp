@@ -1,6 +1,6 @@
 #include "events/probes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/hw_breakpoint.h>
 
 #include <cerrno>

@@ -1,6 +1,6 @@
 #include "events/resolve.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

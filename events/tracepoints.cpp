@@ -1,7 +1,7 @@
 #include "events/tracepoints.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mount.h>
 #include <unistd.h>
 

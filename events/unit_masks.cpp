@@ -1,6 +1,6 @@
 #include "events/unit_masks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

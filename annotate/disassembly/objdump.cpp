@@ -1,7 +1,7 @@
 // For machines where the libopcodes that we were built for is missing, or lacks the CPU.
 #include <elf.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>

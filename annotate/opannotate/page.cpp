@@ -1,6 +1,6 @@
 #include "annotate/opannotate/page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>

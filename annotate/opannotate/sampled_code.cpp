@@ -1,6 +1,6 @@
 #include "annotate/opannotate/sampled_code.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -4,7 +4,7 @@
 // daemon's own writer and housekeeping. It prints the time at which the day starts.
 // usage: bench_day RECORDED_SESSION NEW_SESSION
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

@@ -2,7 +2,7 @@
 // descendants, and its peak memory with its helpers and its rings. SIGINT is passed on.
 // usage: bench_measure OUTPUT COMMAND...
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 // The kernel's own cost of a sample: the gaps that a clock-reading loop sees with the collector's
 // event on, less those with it off. The ring is thrown away.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 

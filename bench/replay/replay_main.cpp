@@ -1,5 +1,5 @@
 // Records a workload's rings, and replays them as a machine with many CPUs.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 #include "control/import/perf_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zstd.h>
 
 #include <algorithm>

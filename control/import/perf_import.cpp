@@ -1,6 +1,6 @@
 #include "control/import/perf_import.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "control/import/session_merge.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <set>

@@ -1,6 +1,6 @@
 #include "control/ocount/request.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

@@ -1,7 +1,7 @@
 #include "control/opcontrol/daemon_handle.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>

@@ -1,7 +1,7 @@
 #include "control/operf/run_directory.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <cstdio>

@@ -1,6 +1,6 @@
 #include "daemon/collector/engine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>

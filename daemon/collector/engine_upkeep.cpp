@@ -1,5 +1,5 @@
 // What CollectorEngine does now and then: rates, CPUs that come and go, and statistics.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "daemon/directory/profiles.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <climits>

@@ -1,7 +1,7 @@
 #include "daemon/images/kernel_view.h"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <utility>

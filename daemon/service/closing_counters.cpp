@@ -1,6 +1,6 @@
 #include "daemon/service/closing_counters.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/present/header.h"
 

@@ -1,7 +1,7 @@
 #include "daemon/service/launch.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 #include "daemon/settings/daemonrc.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "daemon/settings/setting_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "daemon/settings/values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "daemon/waits/kernel_locks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <initializer_list>

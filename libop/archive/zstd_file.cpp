@@ -1,6 +1,6 @@
 #include "libop/archive/zstd_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zstd.h>
 
 #include "libop/base/error.h"

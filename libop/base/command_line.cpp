@@ -1,6 +1,6 @@
 #include "libop/base/command_line.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <popt.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "libop/base/json_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "libop/base/time.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <ctime>

@@ -1,6 +1,6 @@
 #include "libop/base/version.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace oprof {
 

@@ -1,7 +1,7 @@
 #include "libop/image/symbol_table.h"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

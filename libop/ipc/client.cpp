@@ -1,6 +1,6 @@
 #include "libop/ipc/client.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 

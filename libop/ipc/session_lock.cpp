@@ -1,7 +1,7 @@
 #include "libop/ipc/session_lock.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "libop/base/error.h"

@@ -1,7 +1,7 @@
 #include "libop/ipc/socket.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include "libop/base/error.h"

@@ -1,6 +1,6 @@
 #include "libop/present/header.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/base/text.h"
 

@@ -1,6 +1,6 @@
 #include "libop/present/threshold.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 

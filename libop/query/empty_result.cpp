@@ -1,6 +1,6 @@
 #include "libop/query/empty_result.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "libop/query/query.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/base/command_line.h"
 #include "libop/base/files.h"

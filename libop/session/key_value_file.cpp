@@ -1,6 +1,6 @@
 #include "libop/session/key_value_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,6 @@
 #include "libop/store/database.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sqlite3.h>
 
 namespace oprof {

@@ -1,6 +1,6 @@
 #include "libop/store/schema.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace oprof {
 namespace {

@@ -1,6 +1,6 @@
 #include "report/analysis/functions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <compare>

@@ -1,6 +1,6 @@
 #include "report/analysis/quality.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

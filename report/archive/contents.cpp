@@ -1,6 +1,6 @@
 #include "report/archive/contents.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <set>

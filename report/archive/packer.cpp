@@ -1,7 +1,7 @@
 #include "report/archive/packer.h"
 
 #include <archive_entry.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <map>

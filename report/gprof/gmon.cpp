@@ -1,6 +1,6 @@
 #include "report/gprof/gmon.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "annotate/call_sites.h"
 #include "annotate/kernel_files.h"

@@ -1,7 +1,7 @@
 #include "report/gprof/target.h"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

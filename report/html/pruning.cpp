@@ -1,6 +1,6 @@
 #include "report/html/pruning.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

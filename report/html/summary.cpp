@@ -1,6 +1,6 @@
 #include "report/html/summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"

@@ -1,5 +1,5 @@
 // The format of Valgrind's callgrind, for KCachegrind and callgrind_annotate.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,6 @@
 #include "report/opreport/columns.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,5 +1,5 @@
 // opreport -l { A } { B }
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <optional>

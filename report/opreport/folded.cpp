@@ -1,5 +1,5 @@
 // One line per stack, as flame graph tools read them: "comm;root;...;leaf NUMBER".
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

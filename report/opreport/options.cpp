@@ -1,6 +1,6 @@
 #include "report/opreport/options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <initializer_list>

@@ -1,6 +1,6 @@
 #include "report/opreport/render.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The image summary: a row per application, with its libraries below it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Load over time, with the program that caused most of it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

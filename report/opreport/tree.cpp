@@ -1,5 +1,5 @@
 // The call tree, top-down or inverted: one for each event.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/base/text.h"
 #include "report/opreport/records.h"

@@ -1,5 +1,5 @@
 // OProfile's XML schema, version 3.1.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

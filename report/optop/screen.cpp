@@ -1,6 +1,6 @@
 #include "report/optop/screen.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

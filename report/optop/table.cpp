@@ -1,6 +1,6 @@
 #include "report/optop/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <langinfo.h>
 
 #include <algorithm>

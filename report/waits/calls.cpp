@@ -1,5 +1,5 @@
 // opreport --syscalls and --locks: a table of totals, and then where each came from.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/base/text.h"
 #include "report/waits/common.h"

@@ -1,6 +1,6 @@
 #include "report/waits/common.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"

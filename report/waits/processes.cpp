@@ -1,5 +1,5 @@
 // opreport --processes: the process tree, its slowest source files, and when CPUs stood idle.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "report/waits/threads.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <tuple>
 

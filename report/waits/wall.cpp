@@ -1,5 +1,5 @@
 // opreport --wall: each thread's time as running, waiting for a CPU, and blocked.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <set>

@@ -1,6 +1,6 @@
 #include "libop/image/debuginfo/dwarf_companions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"

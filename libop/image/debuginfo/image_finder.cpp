@@ -1,7 +1,7 @@
 #include "libop/image/debuginfo/image_finder.h"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,5 +1,5 @@
 // Short forms of what scripts/soak does at length.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <csignal>

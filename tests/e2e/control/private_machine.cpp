@@ -1,6 +1,6 @@
 #include "tests/e2e/control/private_machine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 

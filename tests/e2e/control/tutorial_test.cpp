@@ -1,5 +1,5 @@
 // The commands of the manual and of old tutorials, as typed, on the default directories.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>

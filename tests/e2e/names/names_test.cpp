@@ -1,5 +1,5 @@
 // From the compiler to the report: each test builds its programs, and runs them under operf.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <set>

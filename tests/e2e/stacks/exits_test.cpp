@@ -1,5 +1,5 @@
 // The kernel gives no user stack with a sample that it takes while it frees a program's memory.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 

@@ -1,6 +1,6 @@
 #include "tests/e2e/stacks/expect.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 

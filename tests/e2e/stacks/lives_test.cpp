@@ -1,5 +1,5 @@
 // Each program runs for 0.2 s, and must keep its own names whatever becomes of its file.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 

@@ -1,6 +1,6 @@
 #include "tests/e2e/support/sessions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <nlohmann/json.hpp>

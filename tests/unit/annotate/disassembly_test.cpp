@@ -1,5 +1,5 @@
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 

@@ -1,6 +1,6 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 // and returns, and unwinds at each step. No prologue, epilogue or stub escapes by being brief.
 #if defined(__x86_64__)
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/perf_event.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>

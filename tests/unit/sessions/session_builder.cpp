@@ -1,6 +1,6 @@
 #include "tests/unit/sessions/session_builder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"

@@ -1,7 +1,7 @@
 // Every released format must open, whole, in every later version. The fixtures hold a coarse, a
 // fine and a live segment, with something in every column.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 

@@ -1,6 +1,6 @@
 #include "libop/store/retention.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 
