@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/text.h"
 #include "tests/e2e/annotate/placed_samples.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 #include "tests/unit/toolchain/toolchain.h"
 

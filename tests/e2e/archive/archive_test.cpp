@@ -1,8 +1,7 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
 #include "tests/unit/sessions/session_builder.h"

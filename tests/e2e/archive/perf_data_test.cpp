@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/text.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 #include "tests/unit/sessions/session_builder.h"
 

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <catch2/catch.hpp>
 #include <cmath>
 
 #include "daemon/tasks/cgroup_moves.h"
 #include "daemon/tasks/exit_probe.h"
 #include "libop/base/text.h"
 #include "tests/e2e/collector/stored.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
 

@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "events/tracepoints.h"
 #include "libop/base/text.h"
 #include "tests/e2e/collector/stored.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 
 namespace oprof::test {

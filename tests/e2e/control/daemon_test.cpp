@@ -2,7 +2,6 @@
 #include <linux/capability.h>
 #include <sys/socket.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -11,6 +10,7 @@
 #include "libop/ipc/socket.h"
 #include "tests/e2e/control/private_machine.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

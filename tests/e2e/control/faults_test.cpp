@@ -1,7 +1,6 @@
 // Short forms of what scripts/soak does at length.
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -11,6 +10,7 @@
 #include "libop/store/segment_reader.h"
 #include "tests/e2e/control/private_machine.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

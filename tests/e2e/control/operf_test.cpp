@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 
 #include "libop/base/text.h"
 #include "tests/e2e/control/private_machine.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -1,10 +1,9 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/text.h"
 #include "tests/e2e/control/private_machine.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 
 namespace oprof::test {

@@ -1,11 +1,11 @@
 // The commands of the manual and of old tutorials, as typed, on the default directories.
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "tests/e2e/control/private_machine.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "events/open.h"
 #include "libop/base/text.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
 

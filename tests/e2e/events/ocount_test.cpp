@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <sched.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -9,6 +8,7 @@
 #include "events/open.h"
 #include "libop/base/text.h"
 #include "tests/e2e/events/known_counts.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -1,8 +1,7 @@
-#include <catch2/catch.hpp>
-
 #include "events/open.h"
 #include "events/resolve.h"
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 

@@ -2,12 +2,12 @@
 #include <fmt/format.h>
 #include <sched.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 
 #include "libop/base/text.h"
 #include "tests/e2e/events/known_counts.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

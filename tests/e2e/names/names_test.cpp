@@ -1,13 +1,13 @@
 // From the compiler to the report: each test builds its programs, and runs them under operf.
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "libop/base/file_streams.h"
 #include "libop/base/text.h"
 #include "libop/image/debug_files.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
 #include "tests/unit/toolchain/toolchain.h"

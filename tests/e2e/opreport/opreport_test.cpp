@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
 

@@ -1,11 +1,10 @@
 // The kernel gives no user stack with a sample that it takes while it frees a program's memory.
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "daemon/tasks/cgroup_moves.h"
 #include "daemon/tasks/procfs.h"
 #include "tests/e2e/stacks/expect.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 
 namespace oprof::test {

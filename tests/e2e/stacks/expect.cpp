@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 
 namespace oprof::test {

@@ -1,8 +1,7 @@
-#include <catch2/catch.hpp>
-
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "tests/e2e/stacks/expect.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 
 namespace oprof::test {

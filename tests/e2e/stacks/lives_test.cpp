@@ -1,11 +1,10 @@
 // Each program runs for 0.2 s, and must keep its own names whatever becomes of its file.
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "tests/e2e/stacks/expect.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 
 namespace oprof::test {

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 
 #include "libop/base/text.h"
 #include "tests/e2e/stacks/expect.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
 

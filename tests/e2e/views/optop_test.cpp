@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <stdexcept>
 
@@ -8,6 +7,7 @@
 #include "libop/ipc/status_page.h"
 #include "tests/e2e/views/known_session.h"
 #include "tests/e2e/views/tmux.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 
 namespace oprof::test {

@@ -1,9 +1,9 @@
 #include "report/html/page.h"
 
-#include <catch2/catch.hpp>
 #include <optional>
 
 #include "tests/e2e/views/known_session.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
 #include "tests/unit/profiles/profile_builder.h"

@@ -1,8 +1,8 @@
 #include "tests/e2e/views/tmux.h"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 
 namespace oprof::test {

@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "libop/base/text.h"
 #include "tests/e2e/waits/waiting.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 
 namespace oprof::test {

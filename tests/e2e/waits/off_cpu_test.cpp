@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "libop/base/time.h"
 #include "tests/e2e/waits/waiting.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "tests/e2e/waits/waiting.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "libop/present/header.h"
@@ -7,6 +6,7 @@
 #include "report/analysis/difference.h"
 #include "report/analysis/quality.h"
 #include "report/analysis/transform.h"
+#include "tests/support/catch.h"
 #include "tests/unit/profiles/profile_builder.h"
 
 namespace oprof::test {

@@ -2,11 +2,11 @@
 
 #include <rapidcheck.h>
 
-#include <catch2/catch.hpp>
 #include <map>
 #include <set>
 
 #include "report/analysis/transform.h"
+#include "tests/support/catch.h"
 #include "tests/unit/profiles/profile_builder.h"
 
 namespace oprof::test {

@@ -1,11 +1,10 @@
 #include <elf.h>
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "annotate/annotator.h"
 #include "annotate/disassembly/disassembler.h"
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 #include "tests/unit/toolchain/toolchain.h"

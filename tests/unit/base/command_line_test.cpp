@@ -1,9 +1,8 @@
 #include "libop/base/command_line.h"
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/error.h"
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

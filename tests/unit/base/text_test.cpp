@@ -2,12 +2,12 @@
 
 #include <rapidcheck.h>
 
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "libop/base/json_writer.h"
 #include "libop/base/time.h"
 #include "libop/session/key_value_file.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

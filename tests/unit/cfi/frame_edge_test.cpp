@@ -1,8 +1,9 @@
 #include "libop/cfi/frame_edge.h"
 
-#include <catch2/catch.hpp>
 #include <string>
 #include <vector>
+
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <catch2/catch.hpp>
 #include <cstdlib>
 #include <memory>
 
@@ -14,6 +13,7 @@
 #include "libop/cfi/expression.h"
 #include "libop/cfi/rule_table.h"
 #include "libop/image/elf_file.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 

@@ -1,8 +1,8 @@
 #include "daemon/collector/handover.h"
 
-#include <catch2/catch.hpp>
 #include <deque>
 
+#include "tests/support/catch.h"
 #include "tests/unit/collector/record_builder.h"
 
 namespace oprof::test {

@@ -1,6 +1,5 @@
-#include <catch2/catch.hpp>
-
 #include "daemon/collector/round_pace.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

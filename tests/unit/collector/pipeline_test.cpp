@@ -2,7 +2,6 @@
 #include <rapidcheck.h>
 
 #include <atomic>
-#include <catch2/catch.hpp>
 #include <map>
 #include <thread>
 
@@ -12,6 +11,7 @@
 #include "events/open.h"
 #include "libop/base/files.h"
 #include "libop/query/query.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
 #include "tests/unit/collector/record_builder.h"

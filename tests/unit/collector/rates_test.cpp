@@ -1,7 +1,6 @@
-#include <catch2/catch.hpp>
-
 #include "daemon/collector/channels.h"
 #include "daemon/collector/governor.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

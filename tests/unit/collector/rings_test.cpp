@@ -1,12 +1,12 @@
 #include <rapidcheck.h>
 
-#include <catch2/catch.hpp>
 #include <cstring>
 #include <deque>
 
 #include "daemon/rings/records.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/rings/ring_reader.h"
+#include "tests/support/catch.h"
 #include "tests/unit/collector/record_builder.h"
 
 namespace oprof::test {

@@ -1,10 +1,9 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "daemon/images/mapped_code.h"
 #include "daemon/tasks/task_table.h"
 #include "libop/base/files.h"
+#include "tests/support/catch.h"
 #include "tests/support/temp_dir.h"
 
 namespace oprof::test {

@@ -1,8 +1,7 @@
 #include "control/operf/closing.h"
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

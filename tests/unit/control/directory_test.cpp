@@ -1,11 +1,10 @@
 #include <sys/stat.h>
 
-#include <catch2/catch.hpp>
-
 #include "daemon/directory/access.h"
 #include "daemon/directory/log_file.h"
 #include "daemon/directory/profiles.h"
 #include "libop/base/files.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 
 namespace oprof::test {

@@ -2,7 +2,6 @@
 #include <rapidcheck.h>
 
 #include <atomic>
-#include <catch2/catch.hpp>
 #include <thread>
 
 #include "libop/base/error.h"
@@ -12,6 +11,7 @@
 #include "libop/ipc/session_lock.h"
 #include "libop/ipc/socket.h"
 #include "libop/ipc/status_page.h"
+#include "tests/support/catch.h"
 #include "tests/support/temp_dir.h"
 
 namespace oprof::test {

@@ -1,13 +1,12 @@
 #include <rapidcheck.h>
 
-#include <catch2/catch.hpp>
-
 #include "daemon/settings/daemonrc.h"
 #include "daemon/settings/setting_options.h"
 #include "daemon/settings/values.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/session/directory.h"
+#include "tests/support/catch.h"
 #include "tests/support/temp_dir.h"
 
 namespace oprof::test {

@@ -2,13 +2,13 @@
 
 #include <dlfcn.h>
 
-#include <catch2/catch.hpp>
 #include <cerrno>
 
 #include "events/listing.h"
 #include "events/names.h"
 #include "events/open.h"
 #include "libop/base/error.h"
+#include "tests/support/catch.h"
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
 

@@ -2,10 +2,9 @@
 
 #include <rapidcheck.h>
 
-#include <catch2/catch.hpp>
-
 #include "events/cpus.h"
 #include "events/resolve.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -1,10 +1,9 @@
-#include <catch2/catch.hpp>
-
 #include "libop/base/file_streams.h"
 #include "libop/base/files.h"
 #include "libop/image/debug_files.h"
 #include "libop/image/debuginfo/improve_names.h"
 #include "libop/model/catalog_builder.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/unit/toolchain/toolchain.h"
 

@@ -1,13 +1,13 @@
 #include <elf.h>
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <random>
 #include <set>
 
 #include "libop/base/file_streams.h"
 #include "libop/base/text.h"
 #include "libop/image/debuginfo/image_finder.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 #include "tests/unit/toolchain/toolchain.h"

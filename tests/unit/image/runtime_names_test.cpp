@@ -1,10 +1,9 @@
 #include <rapidcheck.h>
 
-#include <catch2/catch.hpp>
-
 #include "libop/image/demangle.h"
 #include "libop/image/jit_symbols.h"
 #include "libop/image/kernel_symbols.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -2,13 +2,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 #include "tests/unit/toolchain/toolchain.h"

@@ -4,10 +4,10 @@
 #include <rapidcheck.h>
 
 #include <array>
-#include <catch2/catch.hpp>
 
 #include "daemon/images/mapped_code.h"
 #include "daemon/unwind/step.h"
+#include "tests/support/catch.h"
 #include "tests/unit/images/observer.h"
 
 namespace oprof::test {

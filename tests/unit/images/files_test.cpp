@@ -3,12 +3,12 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <future>
 
 #include "daemon/images/file_finder.h"
 #include "daemon/images/work_queue.h"
 #include "libop/image/symbol_table.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/unit/images/observer.h"
 

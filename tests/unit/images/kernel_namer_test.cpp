@@ -1,12 +1,12 @@
 #include "daemon/images/kernel_namer.h"
 
-#include <catch2/catch.hpp>
 #include <map>
 #include <set>
 
 #include "daemon/images/kernel_images.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 

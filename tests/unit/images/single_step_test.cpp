@@ -9,11 +9,11 @@
 #include <sys/wait.h>
 
 #include <array>
-#include <catch2/catch.hpp>
 #include <csignal>
 
 #include "daemon/images/proc_files.h"
 #include "libop/cfi/machine_state.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 #include "tests/unit/images/observer.h"

@@ -1,8 +1,7 @@
 #include "control/ocount/tally.h"
 
-#include <catch2/catch.hpp>
-
 #include "control/ocount/formats.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -1,7 +1,6 @@
 // The tools that users feed our output to must read it, and agree on the numbers.
-#include <catch2/catch.hpp>
-
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 #include "tests/unit/opreport/examples.h"

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 #include "tests/unit/opreport/examples.h"
 
 namespace oprof::test {

@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/unit/opreport/examples.h"
 #include "tests/unit/profiles/profile_builder.h"

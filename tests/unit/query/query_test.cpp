@@ -1,7 +1,6 @@
-#include <catch2/catch.hpp>
-
 #include "libop/base/files.h"
 #include "libop/store/segment_reader.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/unit/sessions/session_builder.h"
 

@@ -1,9 +1,9 @@
 #include "libop/query/specification.h"
 
-#include <catch2/catch.hpp>
 #include <ctime>
 
 #include "libop/query/time_point.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/unit/sessions/session_builder.h"
 

@@ -1,11 +1,11 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "libop/store/chunk.h"
 #include "libop/store/slice_codec.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

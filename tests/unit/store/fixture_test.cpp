@@ -3,11 +3,10 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/files.h"
 #include "libop/store/retention.h"
 #include "libop/store/schema.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/shell.h"
 #include "tests/unit/sessions/session_builder.h"

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "libop/base/files.h"
 #include "libop/store/segment_file.h"
+#include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/unit/sessions/session_builder.h"
 

@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include <atomic>
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <thread>
 
@@ -11,6 +10,7 @@
 #include "libop/store/retention.h"
 #include "libop/store/schema.h"
 #include "libop/store/segment_reader.h"
+#include "tests/support/catch.h"
 #include "tests/support/temp_dir.h"
 #include "tests/unit/sessions/session_builder.h"
 

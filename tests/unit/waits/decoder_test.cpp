@@ -3,12 +3,12 @@
 #include <asm/unistd.h>
 #include <rapidcheck.h>
 
-#include <catch2/catch.hpp>
 #include <cstring>
 
 #include "daemon/waits/arm32_syscalls.h"
 #include "daemon/waits/syscall_names.h"
 #include "libop/base/text.h"
+#include "tests/support/catch.h"
 
 namespace oprof::test {
 namespace {

@@ -1,9 +1,9 @@
 #include "report/waits/views.h"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 
 #include "report/waits/process_tree.h"
+#include "tests/support/catch.h"
 #include "tests/unit/profiles/profile_builder.h"
 
 namespace oprof::test {
