@@ -28,6 +28,8 @@ enum class EventKind : std::uint8_t {
   kOffCpu,
   kSyscallTime,
   kLockWait,
+  // A timer without stacks that runs beside events which are no clock, only to tell CPU time.
+  kCpuClock,
 };
 
 struct Event {
@@ -44,8 +46,14 @@ struct Event {
   std::uint32_t stack_depth = 0;  // 0 without stacks.
 
   // Time spent waiting is reported as time. Everything else is reported as samples.
-  [[nodiscard]] bool measures_waiting() const { return kind >= EventKind::kOffCpu; }
-  [[nodiscard]] bool weighs_time() const { return kind == EventKind::kTimer || measures_waiting(); }
+  [[nodiscard]] bool measures_waiting() const {
+    return kind == EventKind::kOffCpu || kind == EventKind::kSyscallTime ||
+           kind == EventKind::kLockWait;
+  }
+  [[nodiscard]] bool measures_cpu_time() const {
+    return kind == EventKind::kTimer || kind == EventKind::kCpuClock;
+  }
+  [[nodiscard]] bool weighs_time() const { return measures_cpu_time() || measures_waiting(); }
   [[nodiscard]] std::string_view unit() const { return weighs_time() ? "nanoseconds" : "events"; }
   bool operator==(const Event&) const = default;
 };
@@ -84,7 +92,10 @@ enum class ImageFault : std::uint8_t {
   kReaderCrashed,
   kNoJitMap,
   kAddressesHidden,  // kernel.kptr_restrict
+  kNoDescriptors,    // The recorder had reached its limit on open files.
 };
+
+inline constexpr std::uint32_t kUnknownOwner = ~std::uint32_t{0};
 
 // One version of one binary. A rebuild at the same path is another Image.
 struct Image {
@@ -103,8 +114,12 @@ struct Image {
   NameSource names = NameSource::kNone;
   ImageFault fault = ImageFault::kNone;
   bool in_container = false;  // `path` may mean another file on the host.
+  // Who owned the file when it ran, and so chose the source files that it names.
+  std::uint32_t owner_uid = kUnknownOwner;
 
-  [[nodiscard]] bool in_kernel() const { return kind >= ImageKind::kKernel; }
+  [[nodiscard]] bool in_kernel() const {
+    return kind == ImageKind::kKernel || kind == ImageKind::kModule || kind == ImageKind::kBpf;
+  }
   bool operator==(const Image&) const = default;
 };
 

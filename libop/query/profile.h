@@ -20,6 +20,23 @@ struct Detail {
   static constexpr Detail everything() { return {true, true, true, true, kTick}; }
 };
 
+// A stored file that could not be read, in whole or in part. The rest of the answer stands.
+struct Damage {
+  std::string path;
+  std::string cause;
+  TimeRange range;  // The time that it may have covered; empty if that is not known.
+
+  bool operator==(const Damage&) const = default;
+};
+
+// A stretch of time in which samples were lost, so that its counts are too low.
+struct LossyRange {
+  TimeRange range;
+  // Of the whole recording in that time, whatever else was selected.
+  std::uint64_t lost = 0;
+  std::uint64_t recorded = 0;
+};
+
 // The answer to a profile specification. Every report and export is a function of one of these.
 //
 // Settings of one event that differ only in rate or stack depth are one entry of `events`,
@@ -29,14 +46,21 @@ struct Detail {
 struct Profile : Catalog {
   std::vector<Host> hosts;
   std::vector<Task> tasks;
-  std::vector<Count> counts;       // In no particular order.
+  std::vector<Count> counts;  // In no particular order.
+  // The selected code's CPU time, as weights in nanoseconds, whichever events were selected. Each
+  // recording's comes from one timer. These counts have no event and no callers.
+  std::vector<Count> cpu_time;
   std::vector<Process> processes;  // Alive at some time in the range; in order of start.
 
   // The time really covered, in order. What lies between two ranges is a gap.
   std::vector<TimeRange> coverage;
+  // The part of it in which a timer ran. Elsewhere `cpu_time` is unknown, not zero.
+  std::vector<TimeRange> timed_coverage;
   Nanoseconds coarsest_step = kTick;  // The longest stored step that any count came from.
   // These describe the whole recording in that time, whatever else was selected.
   std::vector<Loss> losses;
+  std::vector<LossyRange> lossy_ranges;
+  std::vector<Damage> damage;
   std::vector<std::string> notices;
   Nanoseconds busy_time = 0;
   Nanoseconds idle_time = 0;

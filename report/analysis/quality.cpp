@@ -102,6 +102,8 @@ Finding why_unread(const Image& image) {
     case ImageFault::kAddressesHidden:
       return {"the kernel hides its addresses",
               "record as root, with kernel.kptr_restrict below 2"};
+    case ImageFault::kNoDescriptors:
+      return {"the recorder had too many files open", "raise its hard limit, as with `ulimit -Hn`"};
     default:
       return {"the file is damaged, or not ELF", "check it with `readelf -a`"};
   }
