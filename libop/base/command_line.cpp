@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "libop/base/error.h"
+#include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/base/version.h"
 
@@ -39,6 +40,18 @@ std::string wrap_help(std::string line, std::string_view help) {
     fresh = false;
   }
   return done + line + "\n";
+}
+
+std::string with_homes_expanded(std::string_view value_name, std::string_view value) {
+  if (value_name == "FILE" || value_name == "DIR" || value_name == "PATH")
+    return expand_home(value);
+  if (value_name != "DIRS" && value_name != "PATH,...") return std::string(value);
+  std::vector<std::string> items;
+  for (const std::string_view item : split(value, ',')) {
+    const std::string_view path = trim(item);
+    items.push_back(path.starts_with('~') ? expand_home(path) : std::string(item));
+  }
+  return join(items, ",");
 }
 
 }  // namespace
@@ -167,7 +180,7 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc,
       throw Error(fmt::format("--{} needs a value", option.name),
                   fmt::format("write --{}={}", option.name, option.value_name));
     }
-    option.handler(value ? value.get() : "");
+    option.handler(with_homes_expanded(option.value_name, value ? value.get() : ""));
   }
   if (!answer.empty()) {
     fmt::print("{}", answer);

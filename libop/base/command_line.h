@@ -19,6 +19,7 @@ struct ProgramHelp {
 // A command's options, over libpopt. --help, --usage and --version are added for it.
 // It forgives what word processors do to pasted commands: a typographic dash for "--", and
 // spaces around "=". Handlers run in the order typed, and may throw Error.
+// "~" is expanded in a value named FILE, DIR or PATH, and in a list named DIRS or "PATH,...".
 class CommandLine {
  public:
   using Handler = std::function<void(const std::string& value)>;

@@ -2,19 +2,57 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
 
 #include "libop/base/error.h"
+#include "libop/base/temporary_directory.h"
 #include "libop/base/text.h"
 
 namespace oprof {
+
+namespace {
+
+// Names a file that was opened with O_TMPFILE, and gives 0 or an errno. A link cannot replace a
+// file, so that takes a second name, for a moment in which no signal is taken.
+int link_into_place(int fd, const std::string& path) {
+  const std::string file = "/proc/self/fd/" + std::to_string(fd);
+  const std::string second = parent_directory(path) + "/.oprof-" + random_hex(6);
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_BLOCK, &all, &before);
+  const bool done =
+      ::linkat(AT_FDCWD, file.c_str(), AT_FDCWD, second.c_str(), AT_SYMLINK_FOLLOW) == 0 &&
+      ::rename(second.c_str(), path.c_str()) == 0;
+  const int errnum = done ? 0 : errno;
+  if (!done) ::unlink(second.c_str());
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return errnum;
+}
+
+}  // namespace
+
+std::string expand_home(std::string_view path) {
+  if (!path.starts_with('~')) return std::string(path);
+  const std::size_t end = std::min(path.find('/'), path.size());
+  const std::string user(path.substr(1, end - 1));
+  const char* home = user.empty() ? std::getenv("HOME") : nullptr;
+  if (home == nullptr || *home == '\0') {
+    const passwd* account = user.empty() ? ::getpwuid(::getuid()) : ::getpwnam(user.c_str());
+    if (account == nullptr) return std::string(path);
+    home = account->pw_dir;
+  }
+  return home + std::string(path.substr(end));
+}
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -162,8 +200,13 @@ AtomicFile::AtomicFile(const std::string& path, mode_t mode) : path_(path) {
     fd_.reset(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
   } else {
     if (exists) mode &= status.st_mode;
-    temporary_ = parent_directory(path) + "/.oprof-" + random_hex(6);
-    fd_.reset(::open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    pending_ = true;
+    const std::string directory = parent_directory(path);
+    fd_.reset(::open(directory.c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, mode));
+    if (fd_ ? !is_directory("/proc/self/fd") : errno == EOPNOTSUPP) {
+      staging_ = std::make_unique<TemporaryDirectory>(directory);
+      fd_.reset(::open((staging_->path() + "/new").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, mode));
+    }
   }
   if (!fd_) {
     const int errnum = errno;
@@ -172,17 +215,18 @@ AtomicFile::AtomicFile(const std::string& path, mode_t mode) : path_(path) {
   }
 }
 
-AtomicFile::~AtomicFile() {
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
-}
+AtomicFile::~AtomicFile() = default;
 
 void AtomicFile::commit() {
-  if (temporary_.empty()) return;
-  if (::fdatasync(fd_.get()) != 0 || ::rename(temporary_.c_str(), path_.c_str()) != 0) {
-    const int errnum = errno;
-    throw os_error("cannot write " + path_, errnum);
+  if (!pending_) return;
+  int errnum = ::fdatasync(fd_.get()) == 0 ? 0 : errno;
+  if (errnum == 0 && !staging_) {
+    errnum = link_into_place(fd_.get(), path_);
+  } else if (errnum == 0 && ::rename((staging_->path() + "/new").c_str(), path_.c_str()) != 0) {
+    errnum = errno;
   }
-  temporary_.clear();
+  if (errnum != 0) throw os_error("cannot write " + path_, errnum);
+  pending_ = false;
 }
 
 void write_file(const std::string& path, std::string_view data, mode_t mode) {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,10 @@
 
 namespace oprof {
 
+class TemporaryDirectory;
+
+// Expands a leading "~" or "~USER", which shells leave alone in --option=~/x and in lists.
+std::string expand_home(std::string_view path);
 std::string_view base_name(std::string_view path);
 std::string parent_directory(std::string_view path);
 // Absolute, without "." or repeated slashes. Symbolic links stay, and the file need not exist.
@@ -40,8 +45,8 @@ std::optional<std::string> try_read_file(const std::string& path);
 // `name` is for the error message.
 void write_all(int fd, std::string_view data, std::string_view name);
 
-// Output that takes its name only on commit(), so a failed run leaves the old file whole.
-// A device or a pipe at that path is written to directly.
+// A file of our own that takes its name only on commit(). However a run fails, it leaves the old
+// file whole and nothing beside it. For a file that the user named, see OutputFile.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path, mode_t mode = 0666);
@@ -55,7 +60,8 @@ class AtomicFile {
 
  private:
   std::string path_;
-  std::string temporary_;  // Empty when writing directly, or once committed.
+  std::unique_ptr<TemporaryDirectory> staging_;  // Only where a file cannot be without a name.
+  bool pending_ = false;
   UniqueFd fd_;
 };
 
