@@ -68,21 +68,20 @@ std::optional<ElfFile> DwarfCompanions::shared_file(const ElfFile& file) {
 
 std::unique_ptr<SplitUnit> DwarfCompanions::split_unit(const Skeleton& skeleton,
                                                        const std::string& build_directory) {
-  std::unique_ptr<SplitUnit> unit = package_ ? SplitUnit::open(skeleton, package_) : nullptr;
+  std::unique_ptr<SplitUnit> unit = package_ ? SplitUnit::open(skeleton, *package_) : nullptr;
   if (unit) return unit;
 
-  std::shared_ptr<const DwarfSections> sections;
+  std::optional<SplitFile> opened;
   const auto find = [&](const std::string& kept_name, const std::vector<std::string>& paths) {
     const auto file = locator_.find_companion(kept_name, paths, [&](const ElfFile& candidate) {
-      sections = std::make_shared<const DwarfSections>(candidate, ".dwo");
-      unit = SplitUnit::open(skeleton, sections);
+      unit = SplitUnit::open(skeleton, opened.emplace(candidate));
       return unit != nullptr;
     });
     if (file) found_.push_back({file->name(), kept_name});
     return file.has_value();
   };
   if (!package_ && find(package_name_, {binary_path_ + ".dwp", dwarf_path_ + ".dwp"})) {
-    package_ = sections;
+    package_ = std::move(opened);
   } else {
     find(fmt::format("{:016x}.dwo", skeleton.id),
          {seen_from(build_directory, skeleton.dwo_name),

@@ -27,7 +27,7 @@ class DwarfCompanions {
   std::string binary_path_;
   std::string dwarf_path_;
   std::string package_name_;
-  std::shared_ptr<const DwarfSections> package_;
+  std::optional<SplitFile> package_;
   std::vector<ImagePart> found_;
 };
 

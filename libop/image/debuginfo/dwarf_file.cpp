@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <elf.h>
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -43,19 +44,59 @@ void relocate(const ElfFile& file, const ElfSection& target, std::string& conten
   }
 }
 
-// An ELF file of nothing but section headers, each of one byte.
-std::string stand_in_file(const DwarfSections::ByName& sections, const std::string& suffix) {
+bool needs_relocation(const ElfFile& file) {
+  return file.type() == ET_REL && file.section_of_type(SHT_RELA) != nullptr;
+}
+
+bool is_string_table(std::string_view name) {
+  return name.starts_with(".debug_") && (name.ends_with("_str") || name.ends_with("_str.dwo"));
+}
+
+bool is_plain(const ElfFile& file, const std::string& suffix) {
+  const auto needs_work = [&](const ElfSection& section) {
+    return (section.flags & SHF_COMPRESSED) != 0 || section.name.starts_with(".zdebug") ||
+           (is_string_table(section.name) && section.size != 0 &&
+            !text_of(file.content(section)).ends_with('\0'));
+  };
+  return file.section(".debug_info" + suffix) != nullptr && !needs_relocation(file) &&
+         std::none_of(file.sections().begin(), file.sections().end(), needs_work);
+}
+
+DwarfSections::ByName plain_contents(const ElfFile& file, const std::string& suffix) {
+  DwarfSections::ByName contents;
+  for (const std::string name :
+       {".debug_info", ".debug_abbrev", ".debug_line", ".debug_line_str", ".debug_str",
+        ".debug_str_offsets", ".debug_addr", ".debug_ranges", ".debug_rnglists"}) {
+    const ElfSection* section = file.section(name + suffix);
+    if (section == nullptr) continue;
+    std::string& content = contents[name];
+    const Bytes unpacked = file.unpacked(*section, content);
+    if (content.empty()) content = text_of(unpacked);
+    if (needs_relocation(file)) relocate(file, *section, content);
+    // Older versions of libdw trust a string table to end its last string.
+    if (is_string_table(name)) content.resize(content.rfind('\0') + 1);
+  }
+  return contents;
+}
+
+ElfFile assemble_elf(DwarfSections::ByName contents, const std::string& suffix) {
+  // Strings alone, as in some of dwz's files, are not DWARF to libdw. This unit has no entries.
+  contents.try_emplace(".debug_info", std::string("\x08\0\0\0\x04\0\0\0\0\0\x08\0", 12));
   std::vector<Elf64_Shdr> table(1);
   std::string names(1, '\0');
-  for (const auto& [name, content] : sections) {
-    table.push_back(
-        {.sh_name = static_cast<Elf64_Word>(names.size()), .sh_type = SHT_PROGBITS, .sh_size = 1});
-    names += name + suffix + '\0';
+  std::uint64_t offset = sizeof(Elf64_Ehdr) + (contents.size() + 2) * sizeof(Elf64_Shdr);
+  for (const auto& [name, content] : contents) {
+    table.push_back({.sh_name = static_cast<Elf64_Word>(names.size()),
+                     .sh_type = SHT_PROGBITS,
+                     .sh_offset = offset,
+                     .sh_size = content.size()});
+    names.append(name).append(suffix).push_back('\0');
+    offset += content.size();
   }
-  table.push_back({.sh_type = SHT_STRTAB,
-                   .sh_offset = sizeof(Elf64_Ehdr) + (table.size() + 1) * sizeof(Elf64_Shdr),
-                   .sh_size = names.size()});
+  table.push_back({.sh_type = SHT_STRTAB, .sh_offset = offset, .sh_size = names.size()});
+
   std::string file;
+  file.reserve(offset + names.size());
   append_raw(file, Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
                                           ELFDATA2LSB, EV_CURRENT},
                               .e_type = ET_DYN,
@@ -66,50 +107,47 @@ std::string stand_in_file(const DwarfSections::ByName& sections, const std::stri
                               .e_shnum = static_cast<Elf64_Half>(table.size()),
                               .e_shstrndx = static_cast<Elf64_Half>(table.size() - 1)});
   for (const Elf64_Shdr& header : table) append_raw(file, header);
-  return file + names;
+  // Each section is freed once it is copied, so that no more than one is held twice.
+  for (; !contents.empty(); contents.erase(contents.begin())) file += contents.begin()->second;
+  file += names;
+  return ElfFile::own(std::move(file), "debug information");
+}
+
+// libdw 0.188 would seek a reference of DWARF 5 to the shared file in the file that holds it.
+Dwarf_Die* referenced_entry(Dwarf_Attribute* reference, Dwarf_Die* entry) {
+  if (reference->form != DW_FORM_ref_sup4) return dwarf_formref_die(reference, entry);
+  Dwarf* shared = dwarf_getalt(dwarf_cu_getdwarf(reference->cu));
+  return shared != nullptr ? dwarf_offdie(shared, stored_offset(*reference, 4), entry) : nullptr;
 }
 
 }  // namespace
 
-DwarfSections::DwarfSections(ElfFile file, const std::string& suffix) : file_(std::move(file)) {
-  for (const std::string name :
-       {".debug_info", ".debug_abbrev", ".debug_line", ".debug_line_str", ".debug_str",
-        ".debug_str_offsets", ".debug_addr", ".debug_ranges", ".debug_rnglists"}) {
-    const ElfSection* section = file_.section(name + suffix);
-    if (section == nullptr) continue;
-    std::string& buffer = buffers_.emplace_back();
-    Bytes content = file_.unpacked(*section, buffer);
-    if (file_.type() == ET_REL && suffix.empty()) {
-      if (buffer.empty()) buffer = text_of(content);
-      relocate(file_, *section, buffer);
-      content = bytes_of(buffer);
-    }
-    // Older versions of libdw trust a string table to end its last string.
-    if (name.ends_with("_str")) content = content.first(text_of(content).rfind('\0') + 1);
-    if (!content.empty()) sections_[name] = content;
-  }
-}
+DwarfSections::DwarfSections(const ElfFile& file, std::string suffix)
+    : plain_(is_plain(file, suffix) ? file : assemble_elf(plain_contents(file, suffix), suffix)),
+      suffix_(std::move(suffix)) {}
+
+DwarfSections::DwarfSections(ByName contents, std::string suffix)
+    : plain_(assemble_elf(std::move(contents), suffix)), suffix_(std::move(suffix)) {}
 
 Bytes DwarfSections::operator[](const std::string& name) const {
-  const auto found = sections_.find(name);
-  return found != sections_.end() ? found->second : Bytes();
+  const ElfSection* section = plain_.section(name + suffix_);
+  return section != nullptr ? plain_.content(*section) : Bytes();
 }
 
-DwarfReader::DwarfReader(const DwarfSections::ByName& sections, const std::string& suffix)
-    : headers_(stand_in_file(sections, suffix)) {
+DwarfReader::DwarfReader(DwarfSections sections) : sections_(std::move(sections)) {
+  const std::string_view image = text_of(sections_.plain_file().bytes());
   elf_version(EV_CURRENT);
-  elf_.reset(elf_memory(headers_.data(), headers_.size()));
-  std::size_t index = 0;
-  for (const auto& [name, content] : sections) {
-    Elf_Data* data = elf_getdata(elf_getscn(elf_.get(), ++index), nullptr);
-    if (data == nullptr) return;
-    data->d_buf = const_cast<std::byte*>(content.data());
-    data->d_size = content.size();
-  }
-  dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
+  elf_.reset(elf_memory(const_cast<char*>(image.data()), image.size()));
+  if (elf_) dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
 }
 
-// As dwarf_attr_integrate(), which in libdw 0.188 seeks a DW_FORM_ref_sup4 in the wrong file.
+std::uint64_t stored_offset(const Dwarf_Attribute& attribute, std::size_t size) {
+  std::uint64_t offset = 0;
+  std::memcpy(&offset, attribute.valp, std::min(size, sizeof offset));
+  return offset;
+}
+
+// As dwarf_attr_integrate(), which would also look for a .dwo file by itself.
 Dwarf_Attribute* find_attribute(Dwarf_Die* die, unsigned name, Dwarf_Attribute* attribute) {
   constexpr int kLongestChain = 16;
   Dwarf_Die holder = *die;
@@ -119,8 +157,7 @@ Dwarf_Attribute* find_attribute(Dwarf_Die* die, unsigned name, Dwarf_Attribute* 
         dwarf_attr(&holder, DW_AT_specification, attribute) == nullptr) {
       break;
     }
-    if (attribute->form == DW_FORM_ref_sup4) attribute->form = DW_FORM_GNU_ref_alt;
-    if (dwarf_formref_die(attribute, &holder) == nullptr) break;
+    if (referenced_entry(attribute, &holder) == nullptr) break;
   }
   return nullptr;
 }

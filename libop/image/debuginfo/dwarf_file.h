@@ -2,7 +2,7 @@
 
 #include <elfutils/libdw.h>
 
-#include <deque>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -12,42 +12,41 @@
 
 namespace oprof {
 
-// The sections that lines and inlines come from, unpacked and relocated.
+// The sections that lines and inlines come from, as an ELF file in which they are plain: unpacked
+// and relocated. That is the file itself where they already are so, else a copy in memory. Given
+// a packed file, libdw would unpack what we never read (half of libc's), and may refuse zstd.
 class DwarfSections {
  public:
-  using ByName = std::map<std::string, Bytes>;
+  using ByName = std::map<std::string, std::string>;
 
   // `suffix` is ".dwo" for split DWARF. The names here are without it.
-  explicit DwarfSections(ElfFile file, const std::string& suffix = {});
-  DwarfSections(const DwarfSections&) = delete;
-  DwarfSections& operator=(const DwarfSections&) = delete;
+  explicit DwarfSections(const ElfFile& file, std::string suffix = {});
+  explicit DwarfSections(ByName contents, std::string suffix = {});
 
-  [[nodiscard]] const ElfFile& file() const { return file_; }
-  [[nodiscard]] const ByName& all() const { return sections_; }
+  [[nodiscard]] const ElfFile& plain_file() const { return plain_; }
   [[nodiscard]] Bytes operator[](const std::string& name) const;
 
  private:
-  ElfFile file_;
-  std::deque<std::string> buffers_;
-  ByName sections_;
+  ElfFile plain_;
+  std::string suffix_;
 };
 
-// libdw, reading sections that we lend it. Given the file itself, it would unpack sections that
-// we never read (half of libc's), refuse zstd, leave a module unrelocated, and open other files
-// by path without checking them.
+// libdw's handle on such sections. It is given no path or descriptor, and opens no other file.
 class DwarfReader {
  public:
-  explicit DwarfReader(const DwarfSections::ByName& sections, const std::string& suffix = {});
-  DwarfReader(const DwarfReader&) = delete;
-  DwarfReader& operator=(const DwarfReader&) = delete;
+  explicit DwarfReader(DwarfSections sections);
 
+  [[nodiscard]] const DwarfSections& sections() const { return sections_; }
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }  // Null if they are unusable.
 
  private:
-  std::string headers_;
+  DwarfSections sections_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };
+
+// The attribute's value as it is stored, an offset of `size` bytes, which libdw does not follow.
+std::uint64_t stored_offset(const Dwarf_Attribute& attribute, std::size_t size);
 
 // An attribute of the entry, or of the one that it is an instance of. Null, empty or 0 if none.
 Dwarf_Attribute* find_attribute(Dwarf_Die* die, unsigned name, Dwarf_Attribute* attribute);

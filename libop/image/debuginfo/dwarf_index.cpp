@@ -48,14 +48,15 @@ void paint(std::map<std::uint64_t, std::int32_t>& map, CodeRange range, std::int
 }  // namespace
 
 DwarfIndex::DwarfIndex(const ElfFile& file, DwarfCompanions companions)
-    : companions_(std::move(companions)), sections_(file), reader_(sections_.all()) {
+    : companions_(std::move(companions)), file_(file), reader_(DwarfSections(file)) {
   if (reader_.get() == nullptr) return;
-  if (std::optional<ElfFile> shared = companions_.shared_file(file)) {
-    DwarfSections::ByName parts = shared_sections_.emplace(std::move(*shared)).all();
-    // A file of strings alone is not DWARF to libdw. The stand-in holds no unit.
-    parts.emplace(".debug_info", bytes_of("?"));
-    if (Dwarf* dwarf = shared_reader_.emplace(parts).get()) dwarf_setalt(reader_.get(), dwarf);
+  // Without a shared file it gets an empty one, or libdw would open whatever path the link names.
+  if (const auto shared = companions_.shared_file(file))
+    shared_reader_.emplace(DwarfSections(*shared));
+  if (!shared_reader_ || shared_reader_->get() == nullptr) {
+    shared_reader_.emplace(DwarfSections(DwarfSections::ByName()));
   }
+  dwarf_setalt(reader_.get(), shared_reader_->get());
   read_units();
 }
 
@@ -93,7 +94,7 @@ std::vector<CodeRange> DwarfIndex::live_ranges(Dwarf_Die* die, const SplitUnit* 
     }
   }
   std::erase_if(ranges, [&](const CodeRange& range) {
-    return range.end <= range.begin || sections_.file().code_section_at(range.begin) == nullptr;
+    return range.end <= range.begin || file_.code_section_at(range.begin) == nullptr;
   });
   return ranges;
 }
@@ -106,7 +107,7 @@ DwarfIndex::Unit* DwarfIndex::unit_at(std::uint64_t address) {
 
 SplitUnit* DwarfIndex::split_half(Unit& unit) {
   if (!unit.split) {
-    const std::optional<Skeleton> skeleton = Skeleton::of(&unit.die, sections_);
+    const std::optional<Skeleton> skeleton = Skeleton::of(&unit.die, reader_.sections());
     const std::string directory(text_attribute(&unit.die, DW_AT_comp_dir));
     unit.split = skeleton ? companions_.split_unit(*skeleton, directory) : nullptr;
   }
@@ -212,7 +213,10 @@ SourceLine DwarfIndex::function_line(std::uint64_t address) {
 }
 
 std::vector<ImagePart> DwarfIndex::companion_files() {
-  for (Unit& unit : units_) split_half(unit);
+  for (Unit& unit : units_) {
+    split_half(unit);
+    if (!unit.scopes_read) unit.split.reset();  // All of them would be a copy of a whole package.
+  }
   return companions_.found();
 }
 

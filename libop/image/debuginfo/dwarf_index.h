@@ -57,8 +57,7 @@ class DwarfIndex {
   std::string_view full_path(Dwarf_Die* unit, const char* name);
 
   DwarfCompanions companions_;
-  DwarfSections sections_;
-  std::optional<DwarfSections> shared_sections_;
+  ElfFile file_;
   std::optional<DwarfReader> shared_reader_;
   DwarfReader reader_;
   std::vector<Unit> units_;

@@ -15,11 +15,9 @@ std::uint64_t read_sized(ByteReader& reader, std::size_t size) {
 // libdw would check these against sections that belong to the other half.
 std::uint64_t raw_offset(Dwarf_Die* die, unsigned name, std::size_t offset_size) {
   Dwarf_Attribute attribute;
-  std::uint64_t value = 0;
   if (dwarf_attr(die, name, &attribute) == nullptr) return 0;
-  if (attribute.form != DW_FORM_sec_offset) return number_attribute(die, name);
-  std::memcpy(&value, attribute.valp, std::min(offset_size, sizeof value));
-  return value;
+  return attribute.form == DW_FORM_sec_offset ? stored_offset(attribute, offset_size)
+                                              : number_attribute(die, name);
 }
 
 Bytes from_offset(Bytes bytes, std::uint64_t offset) {
@@ -33,8 +31,25 @@ const char* package_section(std::uint32_t version, std::uint32_t column) {
   return version >= 5 && column == DW_SECT_RNGLISTS ? ".debug_rnglists" : nullptr;
 }
 
+// A package's strings are those of all its units. This gives one unit a table of its own.
+void copy_strings(Bytes all, const Skeleton& skeleton, DwarfSections::ByName& parts) {
+  std::string& offsets = parts[".debug_str_offsets"];
+  std::string& strings = parts[".debug_str"];
+  const std::size_t size = skeleton.offset_size;
+  const std::size_t header = skeleton.version >= 5 ? 2 * size : 0;
+  for (std::size_t at = header; at + size <= offsets.size(); at += size) {
+    ByteReader entry(from_offset(bytes_of(offsets), at));
+    ByteReader text(from_offset(all, read_sized(entry, size)));
+    const std::uint64_t offset = strings.size();
+    // Only a damaged table, which names the same text again and again, makes it larger than all.
+    if (offset <= 2 * all.size()) strings.append(text.c_string()).push_back('\0');
+    std::memcpy(&offsets[at], &offset, size);
+  }
+}
+
 // One unit's share of a package's sections, by its .debug_cu_index. Empty if it is not there.
-DwarfSections::ByName package_parts(const DwarfSections& file, Bytes index, std::uint64_t id) {
+DwarfSections::ByName package_parts(const DwarfSections& file, Bytes index,
+                                    const Skeleton& skeleton) {
   ByteReader reader(index);
   const auto version = reader.read<std::uint32_t>();
   const std::uint64_t columns = reader.read<std::uint32_t>();
@@ -45,7 +60,7 @@ DwarfSections::ByName package_parts(const DwarfSections& file, Bytes index, std:
   std::uint64_t row = 0;
   while (!ids.at_end() && row == 0) {
     const auto slot_row = rows.read<std::uint32_t>();
-    if (ids.read<std::uint64_t>() == id) row = slot_row;
+    if (ids.read<std::uint64_t>() == skeleton.id) row = slot_row;
   }
   if (row == 0 || columns > 16) return {};
 
@@ -54,13 +69,14 @@ DwarfSections::ByName package_parts(const DwarfSections& file, Bytes index, std:
   ByteReader sizes(reader.take(4 * columns * units));
   offsets.skip(4 * columns * (row - 1));
   sizes.skip(4 * columns * (row - 1));
-  DwarfSections::ByName parts = {{".debug_str", file[".debug_str"]}};
+  DwarfSections::ByName parts;
   while (!kinds.at_end()) {
     const char* name = package_section(version, kinds.read<std::uint32_t>());
     const auto offset = offsets.read<std::uint32_t>();
     const auto size = sizes.read<std::uint32_t>();
-    if (name != nullptr) parts[name] = ByteReader(from_offset(file[name], offset)).take(size);
+    if (name != nullptr) parts[name] = text_of(from_offset(file[name], offset)).substr(0, size);
   }
+  copy_strings(file[".debug_str"], skeleton, parts);
   return parts;
 }
 
@@ -84,14 +100,19 @@ std::optional<Skeleton> Skeleton::of(Dwarf_Die* unit, const DwarfSections& secti
   return skeleton;
 }
 
-std::unique_ptr<SplitUnit> SplitUnit::open(const Skeleton& skeleton,
-                                           std::shared_ptr<const DwarfSections> file) {
-  DwarfSections::ByName parts = file->all();
-  if (const ElfSection* index = file->file().section(".debug_cu_index")) {
+SplitFile::SplitFile(const ElfFile& file) : sections(file, ".dwo") {
+  if (const ElfSection* section = file.section(".debug_cu_index")) {
     std::string buffer;
-    parts = package_parts(*file, file->file().unpacked(*index, buffer), skeleton.id);
+    index = text_of(file.unpacked(*section, buffer));
   }
-  auto unit = std::make_unique<SplitUnit>(skeleton, std::move(file), parts);
+}
+
+std::unique_ptr<SplitUnit> SplitUnit::open(const Skeleton& skeleton, const SplitFile& file) {
+  auto unit = std::make_unique<SplitUnit>(
+      skeleton,
+      file.index.empty()
+          ? file.sections
+          : DwarfSections(package_parts(file.sections, bytes_of(file.index), skeleton), ".dwo"));
   Dwarf* dwarf = unit->reader_.get();
   for (Dwarf_CU* cu = nullptr; dwarf != nullptr && dwarf_get_units(dwarf, cu, &cu, nullptr, nullptr,
                                                                    unit->root(), nullptr) == 0;) {
@@ -104,13 +125,10 @@ std::unique_ptr<SplitUnit> SplitUnit::open(const Skeleton& skeleton,
   return nullptr;
 }
 
-SplitUnit::SplitUnit(Skeleton skeleton, std::shared_ptr<const DwarfSections> file,
-                     const DwarfSections::ByName& parts)
-    : skeleton_(std::move(skeleton)), file_(std::move(file)), reader_(parts, ".dwo") {
-  if (const auto lists = parts.find(".debug_rnglists"); lists != parts.end()) {
-    range_lists_ = lists->second;
-  }
-}
+SplitUnit::SplitUnit(Skeleton skeleton, DwarfSections sections)
+    : skeleton_(std::move(skeleton)),
+      reader_(std::move(sections)),
+      range_lists_(reader_.sections()[".debug_rnglists"]) {}
 
 std::uint64_t SplitUnit::address(std::uint64_t index) const {
   ByteReader reader(from_offset(skeleton_.addresses, index * skeleton_.address_size));

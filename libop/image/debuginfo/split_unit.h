@@ -32,13 +32,19 @@ struct Skeleton {
   static std::optional<Skeleton> of(Dwarf_Die* unit, const DwarfSections& sections);
 };
 
+// A .dwo or .dwp file.
+struct SplitFile {
+  explicit SplitFile(const ElfFile& file);
+
+  DwarfSections sections;
+  std::string index;  // Where a package has each unit. Empty for a .dwo file.
+};
+
 class SplitUnit {
  public:
-  // Null unless that .dwo or .dwp file holds the skeleton's unit.
-  static std::unique_ptr<SplitUnit> open(const Skeleton& skeleton,
-                                         std::shared_ptr<const DwarfSections> file);
-  SplitUnit(Skeleton skeleton, std::shared_ptr<const DwarfSections> file,
-            const DwarfSections::ByName& parts);
+  // Null unless the file holds the skeleton's unit.
+  static std::unique_ptr<SplitUnit> open(const Skeleton& skeleton, const SplitFile& file);
+  SplitUnit(Skeleton skeleton, DwarfSections sections);
 
   Dwarf_Die* root() { return &root_; }
   [[nodiscard]] std::vector<CodeRange> ranges_of(Dwarf_Die* die) const;
@@ -49,9 +55,8 @@ class SplitUnit {
   [[nodiscard]] std::vector<CodeRange> range_list(std::uint64_t offset) const;
 
   Skeleton skeleton_;
-  std::shared_ptr<const DwarfSections> file_;
-  Bytes range_lists_;
   DwarfReader reader_;
+  Bytes range_lists_;
   Dwarf_Die root_{};
 };
 
