@@ -22,7 +22,7 @@ bool holds_segments(const SessionPaths& paths) {
   for (const std::string& profile : list_directory(paths.samples())) {
     if (::access(paths.profile(profile).c_str(), R_OK) != 0) continue;
     for (const std::string& name : list_directory(paths.profile(profile))) {
-      if (glob_matches("[0-9]?????????-[0-9]?????????-*-*.db", name)) return true;
+      if (glob_matches("[0-9]????????[0-9]-[0-9]????????[0-9]-*-*.db", name)) return true;
     }
   }
   return false;
