@@ -2,6 +2,7 @@
 
 #include "libop/base/text.h"
 #include "tests/e2e/annotate/placed_samples.h"
+#include "tests/e2e/support/needs_event.h"
 #include "tests/support/catch.h"
 #include "tests/support/skip.h"
 #include "tests/unit/toolchain/toolchain.h"
@@ -310,12 +311,10 @@ TEST_CASE("opannotate --call-sites credits time in a library to the program's ca
 }
 
 TEST_CASE("a wait is credited to the program's call") {
-  NEEDS_ROOT();
+  NEEDS_EVENT("OFF_CPU");
   const TempDir dir;
   build_caller(dir);
-  const TestSession session;
-  const Outcome recorded = run(session.command("operf", "-g -e OFF_CPU ./calls"), dir.path());
-  SKIP_UNLESS(recorded.status == 0, recorded.err);
+  const Recorded session("-g -e OFF_CPU ./calls", dir.path());
   CHECK(margin_of(session, "-s --include-file=calls.c", "usleep(").first > 50 * kMillisecond);
 }
 

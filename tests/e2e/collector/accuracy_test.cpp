@@ -24,7 +24,7 @@ double stolen_seconds() {
          static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
-TEST_CASE("shares are within 2 points of the truth, and the total within 5%") {
+TEST_CASE("shares are within 2 points of the truth, and the total within 5%", "[serial]") {
   NEEDS_ROOT();
   const TempDir work;
   const std::string shares = build_workload(work, "shares.c");
@@ -55,7 +55,7 @@ TEST_CASE("events keep the order in which they were named, whichever fires first
             "opreport", "| grep ^Counted | cut -d ' ' -f 2 | paste -sd ,")) == order + "\n");
 }
 
-TEST_CASE("two equal threads come out equal, each on its own CPU") {
+TEST_CASE("two equal threads come out equal, each on its own CPU", "[serial]") {
   NEEDS_ROOT();
   cpu_set_t allowed;
   sched_getaffinity(0, sizeof allowed, &allowed);
@@ -73,7 +73,8 @@ TEST_CASE("two equal threads come out equal, each on its own CPU") {
   }
 }
 
-TEST_CASE("real programs, short ones included, leave under 0.1% of samples without an image") {
+TEST_CASE("real programs, short ones included, leave under 0.1% of samples without an image",
+          "[serial]") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("g++");
   NEEDS_PROGRAM("sqlite3");
@@ -87,11 +88,11 @@ TEST_CASE("real programs, short ones included, leave under 0.1% of samples witho
   }) < all / 1000);
   CHECK(stored.lost(LossCause::kRingFull) == 0);
   const auto is_true = [](const Process& process) { return process.name == "true"; };
-  CHECK(std::count_if(stored.processes.begin(), stored.processes.end(), is_true) ==
-        Approx(1500).epsilon(0).margin(stored.lost(LossCause::kTaskRecords)));
+  CHECK(stored.lost(LossCause::kTaskRecords) == 0);
+  CHECK(std::count_if(stored.processes.begin(), stored.processes.end(), is_true) == 1500);
 }
 
-TEST_CASE("operf samples at least 90% of the CPU time of 800 short pipelines") {
+TEST_CASE("operf samples at least 90% of the CPU time of 800 short pipelines", "[serial]") {
   NEEDS_ROOT();
   const Recorded recorded(
       "-e TIMER:4000Hz bash -c 'for i in $(seq 800); do /bin/echo $i | cat; done >/dev/null'");
@@ -138,8 +139,8 @@ TEST_CASE("a process has its name, command line and CPU time, with and without p
   const std::string operf = "operf -e TIMER -d " + work.path() + "/open/session bash -c '" + lives +
                             " " + mode + "; true'";
   output_of("mkdir -m 777 open", work.path());
-  const std::string without_btf =
-      "unshare -m sh -c " + quote("mount -t tmpfs none /sys/kernel/btf; " + operf);
+  const std::string hide_btf = "[ ! -d /sys/kernel/btf ] || mount -t tmpfs none /sys/kernel/btf; ";
+  const std::string without_btf = "unshare -m sh -ec " + quote(hide_btf + operf);
   // Each has its own source of CPU times.
   output_of(std::array{operf, without_btf, as_nobody(operf)}.at(GENERATE(0, 1, 2)));
   const Stored stored(work / "open/session");
@@ -155,7 +156,8 @@ TEST_CASE("a process has its name, command line and CPU time, with and without p
   if (mode == "exec-from-thread") CHECK(child.command_line == lives + '\0' + "spin");
 }
 
-TEST_CASE("the CPU times of processes shorter than a tick add up to what their parent is told") {
+TEST_CASE("the CPU times of processes shorter than a tick add up to what their parent is told",
+          "[serial]") {
   NEEDS_ROOT();
   SKIP_UNLESS(open_exit_probe(1) != nullptr, "it needs Linux 5.8 with BTF");
   const TestDaemon daemon("--event=TIMER:" + std::string(GENERATE("20Hz", "997Hz")) + " --start");

@@ -100,7 +100,7 @@ TEST_CASE("a mount is let go after its programs end, also if that is during a pa
   CHECK(outcome.status == 0);
 }
 
-TEST_CASE("a fork storm and 10,000 threads are all followed, and then forgotten") {
+TEST_CASE("a fork storm and 10,000 threads are all followed, and then forgotten", "[serial]") {
   NEEDS_ROOT();
   const TempDir work;
   const std::string lives = build_lives(work);
@@ -111,14 +111,15 @@ TEST_CASE("a fork storm and 10,000 threads are all followed, and then forgotten"
   const auto ended = std::count_if(
       stored.processes.begin(), stored.processes.end(),
       [&](const Process& process) { return process.name == "task-lives" && process.end != 0; });
-  CHECK(ended + stored.lost(LossCause::kTaskRecords) >= 4002);
+  CHECK(stored.lost(LossCause::kTaskRecords) == 0);
+  CHECK(ended == 4002);
   CHECK(eventually([&] {
     return daemon.status().at("daemon").at("processes").get<std::size_t>() <
            list_directory("/proc").size() + 500;
   }));
 }
 
-TEST_CASE("a probe that fires too often is slowed, and its weights still add up") {
+TEST_CASE("a probe that fires too often is slowed, and its weights still add up", "[serial]") {
   NEEDS_ROOT();
   SKIP_UNLESS(Tracepoints().id("syscalls", "sys_enter_getppid"),
               "it needs system call tracepoints");
@@ -130,7 +131,7 @@ TEST_CASE("a probe that fires too often is slowed, and its weights still add up"
   CHECK(stored.has_notice("fired too often"));
   CHECK(stored.sum(&Count::samples) < calls * 0.9);
   CHECK(stored.sum(&Count::weight) <= calls * 1.05);
-  if (stored.losses.empty()) CHECK(stored.sum(&Count::weight) >= calls * 0.95);
+  CHECK(stored.sum(&Count::weight) >= calls * 0.95);
 }
 
 TEST_CASE("opcontrol --max-overhead lowers the rate, and the time sampled stays true") {

@@ -45,11 +45,11 @@ TEST_CASE("the installed tree is complete, and runs the main job") {
   }
   const std::string unit = prefix + "/lib/systemd/system/oprofiled.service";
   CHECK_THAT(read_file(unit), Contains("ExecStart=\"" + prefix + "/bin/oprofiled\""));
-  if (find_program("systemd-analyze")) {
-    CHECK_THAT(output_of("systemd-analyze verify --man=no " + unit + " 2>&1"),
-               !Contains("oprofiled"));
-  }
   check_main_job(machine, prefix + "/bin");
+
+  NEEDS_PROGRAM("systemd-analyze");
+  CHECK_THAT(output_of("systemd-analyze verify --man=no " + unit + " 2>&1"),
+             !Contains("oprofiled"));
 }
 
 TEST_CASE("the Debian package names what it needs, and runs the main job") {

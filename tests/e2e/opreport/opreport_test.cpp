@@ -58,10 +58,12 @@ TEST_CASE("lines and inlined frames are those of the source, and of addr2line") 
 
 TEST_CASE("time in a system call is credited to that call") {
   NEEDS_ROOT();
+  SKIP_UNLESS(run("grep -q '^0*[1-9a-f].* T vfs_read$' /proc/kallsyms").status == 0,
+              "the kernel's frames have no names here");
   const TempDir directory;
   const Recorded session("-g " + build_workload(directory, "inlined.c") + " 0.1 0 0.4");
   const Folded contexts = session.folded("--group-by=context");
-  SKIP_UNLESS(contexts.through("vfs_read_[k]") > 0, "the kernel's frames have no names here");
+  CHECK(contexts.through("vfs_read_[k]") > 0);
   CHECK(contexts.of_comm("syscall read") > contexts.through("reader") * 7 / 10);
   CHECK(contexts.of_comm("syscall read") <= contexts.total() - contexts.self("outer"));
   CHECK(contexts.of_comm("user") >= contexts.self("outer"));

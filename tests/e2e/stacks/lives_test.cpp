@@ -90,20 +90,24 @@ TEST_CASE("libraries that follow each other at one address keep their names") {
   expect_names(session.folded(), {"one", "two"});
 }
 
-TEST_CASE("names survive exec from a thread, the main thread's exit and a reused pid") {
+TEST_CASE("names survive exec from a thread and the main thread's exit") {
   NEEDS_ROOT();
   const TempDir directory;
-  for (const char* name : {"before", "after", "first", "second"}) build_life(directory, name, name);
+  for (const char* name : {"before", "after"}) build_life(directory, name, name);
   build_life(directory, "lib.so", "orphaned", kAsLibrary);
   expect_names(record_script(directory,
                              "./before thread-exec 0.2 ./after; ./before main-exits 0.2 ./lib.so"),
                {"before", "after", "orphaned"});
+}
+
+TEST_CASE("names survive a reused pid") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  for (const char* name : {"before", "first", "second"}) build_life(directory, name, name);
   const std::string reuse = "unshare -pf ./before same-pid ";
-  if (run(reuse + "0 ./first ./second", directory.path()).status == 0) {
-    expect_names(record_script(directory, reuse + "0.2 ./first ./second"), {"first", "second"});
-  } else {
-    WARN("pids cannot be chosen here");
-  }
+  SKIP_UNLESS(run(reuse + "0 ./first ./second", directory.path()).status == 0,
+              "pids cannot be chosen here");
+  expect_names(record_script(directory, reuse + "0.2 ./first ./second"), {"first", "second"});
 }
 
 TEST_CASE("a container's program is named from its own file, after the container has gone") {
@@ -125,10 +129,8 @@ TEST_CASE("a container's program is named from its own file, after the container
   const auto container = [&, setup = mount](const std::string& command) {
     return "unshare -mpf sh -ec " + quote(setup + "; " + command);
   };
-  if (run(container("true"), directory.path()).status != 0) {
-    WARN("no container of this kind can be made here");
-    return;
-  }
+  SKIP_UNLESS(run(container("true"), directory.path()).status == 0,
+              "no container of this kind can be made here");
   const Folded profile = record_script(
       directory,
       container("$r $PWD/bin/app spin 0.2; for i in 1 2 3; do $r $PWD/bin/app spin 0.003; done") +

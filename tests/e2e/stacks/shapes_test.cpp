@@ -92,7 +92,7 @@ TEST_CASE("a 32-bit program's stacks pass through signals and the vdso") {
   CHECK(all.through("__kernel_vsyscall") >= 100);
 }
 
-TEST_CASE("processes that live 5 ms get whole stacks") {
+TEST_CASE("processes that live 5 ms get whole stacks", "[serial]") {
   NEEDS_ROOT();
   const TempDir directory;
   const std::string program = build_workload(directory, "stacks.c");

@@ -55,7 +55,7 @@ TEST_CASE("SYSCALL_TIME has strace's calls and errors, and says where they came 
   CHECK(counted_by_us(Recorded("-e SYSCALL_TIME " + program)) == expected);
 }
 
-TEST_CASE("no call is lost or doubled when they come as fast as they can") {
+TEST_CASE("no call is lost or doubled when they come as fast as they can", "[serial]") {
   NEEDS_EVENT("SYSCALL_TIME");
   const TempDir directory;
   const std::string one = build_workload(directory, "calls.c") + " 200000";

@@ -8,7 +8,8 @@
 namespace oprof::test {
 namespace {
 
-TEST_CASE("a make's tree names its slowest source file, and the time that CPUs stood idle") {
+TEST_CASE("a make's tree names its slowest source file, and the time that CPUs stood idle",
+          "[serial]") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("make");
   const TempDir directory;
