@@ -1,4 +1,4 @@
-find_package(Catch2 2.13 QUIET)
+find_package(Catch2 QUIET)
 find_package(nlohmann_json QUIET)
 find_library(RAPIDCHECK rapidcheck)
 if(NOT Catch2_FOUND OR NOT nlohmann_json_FOUND OR NOT RAPIDCHECK)
@@ -12,6 +12,7 @@ add_custom_target(e2e_tests)
 
 # oprof_test(NAME [USES target...] [RUNS program...])
 # Every .cpp in this folder, as one Catch2 program. The label is "unit" or "e2e", by the folder.
+# A test with the tag [serial] runs alone.
 function(oprof_test name)
   cmake_parse_arguments(arg "" "" "USES;RUNS" ${ARGN})
   file(RELATIVE_PATH label ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR})
@@ -27,7 +28,10 @@ function(oprof_test name)
     add_dependencies(${name} ${arg_RUNS})
   endif()
   catch_discover_tests(${name} TEST_PREFIX "${name}:"
-    PROPERTIES LABELS ${label} SKIP_REGULAR_EXPRESSION "SKIPPED: " TIMEOUT 300)
+    PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 300)
+  set(serial ${CMAKE_CURRENT_BINARY_DIR}/${name}_serial.cmake)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/SerialTests.cmake.in ${serial} @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${serial})
 endfunction()
 
 oprof_add_subfolders()

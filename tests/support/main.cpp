@@ -1,9 +1,12 @@
 #define CATCH_CONFIG_RUNNER
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
+#include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
+
+constexpr int kSkippedStatus = 77;
 
 int main(int argc, char** argv) {
   // Tests find our commands by name, and never touch the user's own settings or servers.
@@ -16,5 +19,10 @@ int main(int argc, char** argv) {
   ::setenv("RC_PARAMS", "seed=1", 0);
   ::unsetenv("OPROFILE_SESSION_DIR");
   ::unsetenv("DEBUGINFOD_URLS");
-  return Catch::Session().run(argc, argv);
+
+  Catch::Session session;
+  session.configData().warnings = Catch::WarnAbout::NoAssertions;
+  const int status = session.run(argc, argv);
+  if (status != 0) return status == kSkippedStatus ? 1 : status;  // It may count the failures.
+  return oprof::test::has_skipped() ? kSkippedStatus : 0;
 }

@@ -6,15 +6,39 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <utility>
 
+#include "libop/base/text.h"
+#include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/shell.h"
 
 namespace oprof::test {
 
-void report_skipped(const std::string& reason) { fmt::print("SKIPPED: {}\n", reason); }
+namespace {
+
+bool skipped = false;
+
+bool is_skip_allowed(const std::string& reason) {
+  const char* list = std::getenv("OPROF_ALLOWED_SKIPS");
+  if (list == nullptr) return true;
+  const std::string text = read_file(list);
+  return std::ranges::count(split(text, '\n'), reason) > 0;
+}
+
+}  // namespace
+
+void report_skipped(const std::string& reason) {
+  INFO("skipped because " << reason << ", which $OPROF_ALLOWED_SKIPS must list");
+  REQUIRE(is_skip_allowed(reason));
+  fmt::print("SKIPPED: {}\n", reason);
+  skipped = true;
+}
+
+bool has_skipped() { return skipped; }
 
 bool kernel_is_at_least(int major, int minor) {
   utsname system{};

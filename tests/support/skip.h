@@ -1,4 +1,4 @@
-// Catch2 2 cannot skip, so a test prints its reason and CTest recognises the line.
+// Catch2 2 cannot skip. A test prints its reason, and the program's exit status tells CTest.
 #pragma once
 
 #include <string>
@@ -7,7 +7,10 @@
 
 namespace oprof::test {
 
+// Fails the test instead, if $OPROF_ALLOWED_SKIPS names a list that lacks this reason.
 void report_skipped(const std::string& reason);
+bool has_skipped();
+
 bool kernel_is_at_least(int major, int minor);
 // Whether this process is root, and the kernel lets it sample every CPU.
 bool can_profile_system();
@@ -16,7 +19,7 @@ bool nobody_can_profile();
 
 }  // namespace oprof::test
 
-// Use before the first assertion: CTest reports a skip whatever else happened.
+// The condition is about the machine, never about what is being tested.
 #define SKIP_UNLESS(condition, reason)       \
   do {                                       \
     if (!(condition)) {                      \
