@@ -4,6 +4,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/files.h"
+#include "libop/base/readers.h"
 
 namespace oprof {
 
@@ -38,7 +39,7 @@ void copy_file(const std::string& from, const std::string& to) {
   struct stat status {};
   ::fstat(open_for_reading(from).get(), &status);
   make_directories(parent_directory(to));
-  AtomicFile copy(to, (status.st_mode & 0755) | 0600);
+  AtomicFile copy(to, mode_for(readers_of(from), (status.st_mode & 0755) | 0600));
   read_in_blocks(from, [&](std::string_view block) { copy.write(block); });
   const timespec times[] = {status.st_atim, status.st_mtim};
   ::futimens(copy.fd(), times);

@@ -8,12 +8,12 @@
 
 #include <algorithm>
 #include <climits>
-#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
 
 #include "libop/base/error.h"
+#include "libop/base/held_signals.h"
 #include "libop/base/temporary_directory.h"
 #include "libop/base/text.h"
 
@@ -26,16 +26,12 @@ namespace {
 int link_into_place(int fd, const std::string& path) {
   const std::string file = "/proc/self/fd/" + std::to_string(fd);
   const std::string second = parent_directory(path) + "/.oprof-" + random_hex(6);
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, &before);
+  const HeldSignals uninterrupted;
   const bool done =
       ::linkat(AT_FDCWD, file.c_str(), AT_FDCWD, second.c_str(), AT_SYMLINK_FOLLOW) == 0 &&
       ::rename(second.c_str(), path.c_str()) == 0;
   const int errnum = done ? 0 : errno;
   if (!done) ::unlink(second.c_str());
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return errnum;
 }
 

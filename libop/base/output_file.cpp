@@ -14,19 +14,6 @@
 namespace oprof {
 namespace {
 
-bool has_source_name(const std::string& path) {
-  // Each is the end of a name, or a whole one.
-  constexpr std::string_view kSources =
-      "c h cc cp cpp cxx c++ hh hpp hxx h++ inc inl ipp tcc def cu cuh cl m mm s asm ld lds dts "
-      "dtsi rs go zig d nim swift f for f77 f90 f95 f03 f08 adb ads pas ml mli hs java kt scala cs "
-      "js mjs cjs jsx ts tsx py pyx rb pl pm php lua jl r erl ex sh bash l y proto cmake mk "
-      "makefile gnumakefile kconfig dockerfile daemonrc";
-  const std::string name = to_lower(base_name(path));
-  const std::string_view end = std::string_view(name).substr(name.rfind('.') + 1);
-  if (end == name && name.size() < 5) return false;  // A report may well be called "r".
-  return name == "cmakelists.txt" || std::ranges::count(split_words(kSources), end) != 0;
-}
-
 // The number of our own descriptor that `path` stands for, as /dev/fd/1 does.
 std::optional<std::uint64_t> descriptor_at(const std::string& path) {
   if (path == "-") return STDOUT_FILENO;
@@ -35,7 +22,7 @@ std::optional<std::uint64_t> descriptor_at(const std::string& path) {
   return parse_unsigned(base_name(path));
 }
 
-// Where symbolic links lead, even if nothing is there yet. stat() has ruled out a loop.
+// Where symbolic links lead, even if nothing is there yet.
 std::string follow_links(std::string path) {
   for (int left = 40; left > 0 && !descriptor_at(path); --left) {
     const std::optional<std::string> target = read_link(path);
@@ -62,6 +49,26 @@ void refuse_to_replace(const std::string& path, const struct stat& status,
 
 }  // namespace
 
+bool has_source_name(const std::string& path) {
+  // Each is the end of a name, or a whole one.
+  constexpr std::string_view kSources =
+      "c h cc cp cpp cxx c++ hh hpp hxx h++ inc inl ipp tcc def cu cuh cl m mm s asm ld lds dts "
+      "dtsi rs go zig d nim swift f for f77 f90 f95 f03 f08 adb ads pas ml mli hs java kt scala cs "
+      "js mjs cjs jsx ts tsx py pyx rb pl pm php lua jl r erl ex sh bash l y proto cmake mk "
+      "makefile gnumakefile kconfig dockerfile daemonrc";
+  const std::string name = to_lower(base_name(path));
+  const std::string_view end = std::string_view(name).substr(name.rfind('.') + 1);
+  if (end == name && name.size() < 5) return false;  // A report may well be called "r".
+  return name == "cmakelists.txt" || std::ranges::count(split_words(kSources), end) != 0;
+}
+
+bool is_stream(const std::string& path) {
+  struct stat status {};
+  return descriptor_at(follow_links(path)) ||
+         (::stat(path.c_str(), &status) == 0 &&
+          (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)));
+}
+
 bool could_be_report(const std::string& path) {
   std::string buffer(4096, '\0');
   const std::string_view start = read_some(open_for_reading(path).get(), buffer, path);
@@ -80,7 +87,7 @@ OutputFile::OutputFile(const std::string& path, const OutputRules& rules) : name
   const std::string target = follow_links(path);
   if (const std::optional<std::uint64_t> descriptor = descriptor_at(target)) {
     stream_.reset(::fcntl(static_cast<int>(*descriptor), F_DUPFD_CLOEXEC, 0));
-  } else if (exists && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode))) {
+  } else if (is_stream(path)) {
     stream_.reset(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
   } else {
     if (exists) refuse_to_replace(path, replaced_.emplace(status), rules);
@@ -97,8 +104,7 @@ void OutputFile::commit(Readers readers) {
   mode_t mode = status.st_mode & 0666;
   if (replaced_) {
     const uid_t owner = replaced_->st_uid;
-    const bool is_users = owner == ::geteuid() || owner == sudo_caller().value_or(Account{}).uid;
-    if (!is_users && readers == Readers::kOwner) {
+    if (owner != ::geteuid() && !is_callers(*replaced_) && readers == Readers::kOwner) {
       throw Error(fmt::format("{} belongs to another user (uid {}), and this output is private",
                               name_, owner),
                   "name another file, or remove that one first");

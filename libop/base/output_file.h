@@ -12,8 +12,18 @@
 
 namespace oprof {
 
+// Whether it is named as source code or a build script is.
+bool has_source_name(const std::string& path);
+// Whether it stands for a pipe, a terminal or a descriptor, and so has no content to replace.
+bool is_stream(const std::string& path);
 // Whether a file could be an earlier report: text that is no source or script, pprof or gmon.out.
 bool could_be_report(const std::string& path);
+
+// Whether the file belongs to the user who called sudo.
+inline bool is_callers(const struct stat& status) {
+  const std::optional<Account> caller = sudo_caller();
+  return caller && caller->uid == status.st_uid;
+}
 
 struct OutputRules {
   // Asked about a file that is already there, unless it is empty.
