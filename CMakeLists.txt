@@ -1,10 +1,14 @@
 cmake_minimum_required(VERSION 3.25)
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)  # Boost is found by its own package file.
+endif()
 project(oprof VERSION 0.1.0 DESCRIPTION "The Linux profiler that you leave running" LANGUAGES C CXX)
 
 option(OPROF_TESTS "Build the tests, where Catch2 and RapidCheck are installed" ON)
 option(OPROF_WERROR "Treat warnings as errors" OFF)
 option(OPROF_RECORDER_ONLY "Leave out the tools that read sessions, as a small board may" OFF)
 set(OPROF_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(OPROF_FUZZ "Build the fuzzers too; it needs Clang and OPROF_SANITIZE" OFF)
 # Parsing the standard headers once per batch, not per file, makes a first build 3 times faster.
 option(CMAKE_UNITY_BUILD "Compile sources in batches" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)

@@ -11,6 +11,9 @@ if(OPROF_SANITIZE)
     -fsanitize=${OPROF_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(oprof_flags INTERFACE -fsanitize=${OPROF_SANITIZE})
 endif()
+if(OPROF_FUZZ)
+  target_compile_options(oprof_flags INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 
 add_custom_target(programs)
 

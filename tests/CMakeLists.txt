@@ -9,10 +9,11 @@ include(Catch)
 
 add_custom_target(unit_tests)
 add_custom_target(e2e_tests)
+add_custom_target(fuzz_tests)
 
 # oprof_test(NAME [USES target...] [RUNS program...])
-# Every .cpp in this folder, as one Catch2 program. The label is "unit" or "e2e", by the folder.
-# A test with the tag [serial] runs alone.
+# Every .cpp in this folder, as one Catch2 program. Its label is "unit", "e2e" or "fuzz",
+# by the folder. A test with the tag [serial] runs alone.
 function(oprof_test name)
   cmake_parse_arguments(arg "" "" "USES;RUNS" ${ARGN})
   file(RELATIVE_PATH label ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,4 +1,4 @@
-// Each gives its bytes to a parser of untrusted input. scripts/fuzz builds and runs them.
+// Each gives its bytes to a parser of untrusted input. It throws Error if the parser refuses them.
 #pragma once
 
 #include <cstdlib>
@@ -15,7 +15,10 @@ void jit_map(Bytes input);
 void kallsyms(Bytes input);
 void cpp_name(Bytes input);
 void perf_data(Bytes input);
+// Two chunks, uncompressed, after the first one's size.
 void stored_chunk(Bytes input);
+void archive(Bytes input);        // A tar file, uncompressed.
+void specification(Bytes input);  // A word on each line.
 
 inline void require(bool promise) {
   if (!promise) std::abort();

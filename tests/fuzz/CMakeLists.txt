@@ -1,0 +1,17 @@
+# Every build compiles the targets, and tests them on their seeds.
+oprof_library(fuzz_targets USES op_import op_unwind)
+target_compile_options(fuzz_targets PRIVATE -O0)
+oprof_add_subfolders()
+
+if(OPROF_FUZZ)
+  add_custom_target(fuzzers)
+  add_dependencies(fuzzers fuzz_seeds)
+  foreach(name archive binary call_frames cpp_name jit_map kallsyms machine_code perf_data
+               specification stored_chunk unwinding)
+    add_executable(fuzz_${name} main.cpp)
+    target_compile_definitions(fuzz_${name} PRIVATE FUZZ_TARGET=${name})
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_targets)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+  endforeach()
+endif()

@@ -1,0 +1,24 @@
+#include "control/import/perf_file.h"
+#include "daemon/rings/records.h"
+#include "tests/fuzz/targets.h"
+
+namespace oprof::fuzz {
+
+void perf_data(Bytes input) {
+  const PerfFile file(input, "input");
+  file.for_each_record([&](const perf_event_header&, Bytes record) {
+    for (const PerfEventEntry& event : file.events()) {
+      time_of(record, event.attr);
+      id_of(record, event.attr);
+      cpu_of(record, event.attr);
+      decode_sample(record, event.attr);
+    }
+    decode_life(record);
+    decode_comm(record);
+    decode_mmap(record);
+    decode_ksymbol(record);
+    decode_lost(record);
+  });
+}
+
+}  // namespace oprof::fuzz

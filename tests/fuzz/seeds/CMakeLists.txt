@@ -1,0 +1,1 @@
+oprof_test(fuzz_seeds USES fuzz_targets test_sessions RUNS oparchive)

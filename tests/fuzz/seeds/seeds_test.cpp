@@ -1,0 +1,148 @@
+// Makes real inputs for the fuzzers to start from. A seed that its parser refuses would leave the
+// fuzzer at the first check, so each is tried here. scripts/fuzz sets $OPROF_FUZZ_SEEDS to keep
+// them.
+#include <fmt/format.h>
+#include <zstd.h>
+
+#include <cstdlib>
+
+#include "libop/base/text.h"
+#include "libop/cfi/rule.h"
+#include "libop/store/chunk.h"
+#include "tests/fuzz/targets.h"
+#include "tests/support/catch.h"
+#include "tests/support/shell.h"
+#include "tests/support/skip.h"
+#include "tests/unit/sessions/session_builder.h"
+
+namespace oprof::test {
+namespace {
+
+void add_seed(const char* name, void (*target)(Bytes), std::string_view seed) {
+  static int count = 0;
+  INFO(name << " seed " << ++count);
+  REQUIRE_FALSE(seed.empty());
+  CHECK_NOTHROW(target(bytes_of(seed)));
+  if (const char* seeds = std::getenv("OPROF_FUZZ_SEEDS")) {
+    make_directories(fmt::format("{}/{}", seeds, name));
+    write_file(fmt::format("{}/{}/{}", seeds, name, count), seed);
+  }
+}
+
+#define ADD_SEED(target, seed) add_seed(#target, fuzz::target, seed)
+
+void write_session(const std::string& directory) {
+  SessionBuilder builder(directory);
+  builder.add({.samples = 3});
+  builder.add({.at = kTick, .image = "/lib/libc.so", .stack = {"main", "sort", "copy"}, .cpu = 1});
+  builder.slice.processes.push_back({.pid = 100, .start = kNoon, .name = "app"});
+  builder.slice.losses.push_back({LossCause::kRingFull, 2});
+  builder.commit(0, kSecond);
+  builder.seal();
+}
+
+// The content of each zstd frame that lies anywhere in `file`.
+std::vector<std::string> frames_in(std::string_view file) {
+  std::vector<std::string> frames;
+  for (std::size_t at = 0; (at = file.find("\x28\xb5\x2f\xfd", at)) != std::string::npos; ++at) {
+    const std::size_t size = ZSTD_findFrameCompressedSize(&file[at], file.size() - at);
+    REQUIRE_FALSE(ZSTD_isError(size));
+    std::string& plain = frames.emplace_back(ZSTD_getFrameContentSize(&file[at], size), '\0');
+    REQUIRE(ZSTD_decompress(plain.data(), plain.size(), &file[at], size) == plain.size());
+  }
+  return frames;
+}
+
+TEST_CASE("binaries, their frame rules and their code") {
+  const TempDir work;
+  work.write("f.c",
+             "int far(int); int f(int n) { char a[n]; a[0] = 1; return far(a[n / 2]) + 1; }");
+  const std::string build = "gcc -O2 -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro f.c";
+  for (const char* flags : {"-g -gz -fno-asynchronous-unwind-tables", "-s"}) {
+    ADD_SEED(binary, output_of(fmt::format("{} {} && cat a.out", build, flags), work.path()));
+  }
+  const auto section = [&](const std::string& name) {
+    return output_of("objcopy -O binary -j " + name + " a.out part && cat part", work.path());
+  };
+  ADD_SEED(call_frames, section(".eh_frame"));
+  ADD_SEED(machine_code, section(".text"));
+}
+
+TEST_CASE("a rule and a stack") {
+  const Rule rule{.kind = Rule::Kind::kCall,
+                  .cfa_register = 7,
+                  .cfa_offset = 16,
+                  .return_address = {.where = SavedRegister::Where::kAtCfa, .offset = -8}};
+  ADD_SEED(unwinding,
+           std::string(reinterpret_cast<const char*>(&rule), sizeof rule) + std::string(448, 16));
+}
+
+TEST_CASE("a perf map and a jitdump") {
+  const TempDir work;
+  const std::string jit = build_workload(work, "jit.c");
+  output_of("mv \"$(" + jit + " map=first 'map=second one' dump=third dump=fourth)\" map",
+            work.path());
+  ADD_SEED(jit_map, read_file(work / "map") + "1000 20 low\n0x1008 0x8 inside\n");
+  ADD_SEED(jit_map, output_of("cat jit-*.dump", work.path()));
+}
+
+TEST_CASE("symbols of the kernel and of C++") {
+  ADD_SEED(kallsyms, "1000 T _text\n1010 t f\n2000 t g\t[m]\nm 4096 0 - Live 0x2000\n");
+  ADD_SEED(cpp_name, "f(std::__cxx11::list<int, std::allocator<int> >, A<B<1>>::operator<<)");
+}
+
+TEST_CASE("perf's recordings") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("perf");
+  const TempDir work;
+  for (const char* options : {"", "-g -z", "--call-graph dwarf,64 -e page-faults -c 20"}) {
+    ADD_SEED(perf_data, output_of(fmt::format("perf record -q -N --no-bpf-event -e cpu-clock {} "
+                                              "-o perf.data true && cat perf.data",
+                                              options),
+                                  work.path()));
+  }
+}
+
+TEST_CASE("the chunks of a segment") {
+  const TempDir work;
+  write_session(work.path());
+  const std::vector<std::string> chunks =
+      frames_in(output_of("find samples -type f -exec cat {} +", work.path()));
+  REQUIRE(chunks.size() >= 6);
+  // A slice's callers are stored after its leaves, and are no chunk without them.
+  for (std::size_t at = 0; at < chunks.size(); ++at) {
+    ColumnWriter pair;
+    pair.text(chunks[at]);
+    const std::string seed = std::string(pair.bytes()) + (at == 0 ? "" : chunks[at - 1]);
+    ADD_SEED(stored_chunk, seed);
+  }
+}
+
+TEST_CASE("archives") {
+  NEEDS_PROGRAM("zstd");
+  const TempDir work;
+  write_session(work / "session");
+  ADD_SEED(archive, output_of("oparchive --session-dir=session -o a.tar.zst && zstd -dc a.tar.zst",
+                              work.path()));
+  // Far smaller, so that mutations fall on headers.
+  work.write("tree/var/lib/oprofile/samples/current/file", "content");
+  for (const char* format : {"pax", "gnu"}) {
+    ADD_SEED(archive, output_of(fmt::format("ln -f var/lib/oprofile/samples/current/file {} && "
+                                            "tar -c -b 1 -H {} $(find * -type f)",
+                                            std::string(120, 'x'), format),
+                                work / "tree"));
+  }
+}
+
+TEST_CASE("specifications") {
+  for (const char* words :
+       {"image:/bin/a*,b\nlib-image-exclude:libc*\nevent:TIMER\ncount:1000\nunit-mask:0x1",
+        "archive:a.tar.zst\nsession:current\ncpu:0,1\ntgid:1\ntid:2\ntree:3\ncomm:a\ncgroup:/b",
+        "since:2026-12-25T12:00:00Z\nuntil:2026-12-26 08:30", "since:@1798200000.5\nuntil:03:05",
+        "host:alpha\n{\nsince:2h\nuntil:1h\n}\n{\nsince:1h\n}"}) {
+    ADD_SEED(specification, words);
+  }
+}
+
+}  // namespace
+}  // namespace oprof::test
