@@ -16,6 +16,7 @@ bool kernel_is_at_least(int major, int minor);
 bool can_profile_system();
 // Whether the user nobody can run our programs and sample its own.
 bool nobody_can_profile();
+bool is_sanitized();
 
 }  // namespace oprof::test
 
@@ -33,3 +34,7 @@ bool nobody_can_profile();
 
 #define NEEDS_PROGRAM(name) \
   SKIP_UNLESS(::oprof::find_program(name), std::string(name) + " is not installed")
+
+// For a test that bounds memory or speed.
+#define NEEDS_PLAIN_BUILD() \
+  SKIP_UNLESS(!::oprof::test::is_sanitized(), "a sanitizer changes memory and speed")
