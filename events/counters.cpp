@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "events/cpus.h"
 #include "events/unit_masks.h"
 #include "libop/base/error.h"
 #include "libop/base/text.h"
@@ -25,7 +26,16 @@ void refuse_any_mask(const EventSpec& spec) {
   refuse_unit_mask({.name = spec.name()}, spec.unit_mask);
 }
 
+int first_cpu(const std::vector<int>& cpus) { return cpus.empty() ? -1 : cpus.front(); }
+
 }  // namespace
+
+std::string Counter::cpu_list() const {
+  std::vector<int> cpus;
+  for (const Encoding& one : encodings) cpus.insert(cpus.end(), one.cpus.begin(), one.cpus.end());
+  std::ranges::sort(cpus);
+  return cpus.empty() ? "that are now offline" : format_cpu_list(cpus);
+}
 
 Counters::Counters(Machine machine, bool sampling)
     : machine_(std::move(machine)), sampling_(sampling), pmus_(read_pmus(machine_.pmu_directory)) {
@@ -39,29 +49,77 @@ const Pfm& Counters::pfm() {
   return *pfm_;
 }
 
+// By what the kernel says of its counters, and else by the CPU's name.
+Counters::Family Counters::family() const {
+  for (const Pmu& core : cores_) {
+    if (core.name.starts_with("arm") || core.name.starts_with("apple")) return Family::kArm;
+    const std::uint64_t misses = core.config_of("cache-misses").value_or(0);
+    if (misses == 0x412e) return Family::kIntel;
+    if (misses == 0x0964 || misses == 0x077e) return Family::kAmd;
+  }
+  const std::string& model = machine_.cpu_type;
+  if (model.starts_with("arm")) return Family::kArm;
+  if (!model.empty()) return model.starts_with("amd") ? Family::kAmd : Family::kIntel;
+  const auto vendor = cpu_info("vendor_id");
+  if (vendor == "GenuineIntel") return Family::kIntel;
+  return vendor == "AuthenticAMD" ? Family::kAmd : Family::kOther;
+}
+
 // User mode only, which needs the least privilege.
 perf_event_attr Counters::trial_of(perf_event_attr attr) const {
   attr.size = sizeof attr;
   attr.exclude_kernel = attr.exclude_hv = 1;
-  attr.sample_period = sampling_ ? 1'000'000 : 0;
+  attr.sample_period = sampling_ || attr.precise_ip != 0 ? 1'000'000 : 0;
   return attr;
+}
+
+// Intel's mem-loads and mem-stores, however they were spelled: PEBS alone counts them.
+bool Counters::samples_memory(const perf_event_attr& attr) const {
+  constexpr std::uint64_t kEventAndMask = 0xffff;
+  return std::ranges::any_of(cores_, [&](const Pmu& core) {
+    const std::uint64_t code = attr.config & kEventAndMask;
+    return core.type == attr.type &&
+           (core.config_of("mem-loads") == code || core.config_of("mem-stores") == code);
+  });
 }
 
 // Adds the encoding if the kernel takes it.
 void Counters::offer(Counter& counter, perf_event_attr attr, const Pmu* core) {
-  int refusal = machine_.refusal_of(trial_of(attr));
+  counter.needs_precision = counter.needs_precision || samples_memory(attr);
+  if (counter.needs_precision) attr.precise_ip = 1;
+  const bool one_type = core != nullptr && is_hybrid();
+  const int cpu = one_type ? first_cpu(core->cpus) : -1;
+  // A type of core cannot be asked until one of its CPUs is online.
+  int refusal = one_type && core->cpus.empty() ? 0 : machine_.refusal_of(trial_of(attr), cpu);
   if (refusal == EOPNOTSUPP) {  // Apple's cores count only if told to leave guests out.
     attr.exclude_guest = 1;
-    refusal = machine_.refusal_of(trial_of(attr));
+    refusal = machine_.refusal_of(trial_of(attr), cpu);
   }
   // Without the right to try, assume the best: opening it will then explain the missing right.
   if (refusal == 0 || (is_denial(refusal) && !cores_.empty())) {
-    const bool restricted = core != nullptr && is_hybrid();
-    counter.encodings.push_back({attr, restricted ? core->cpus : std::vector<int>()});
+    Encoding& encoding = counter.encodings.emplace_back(Encoding{.attr = attr});
+    if (one_type) {
+      encoding.cpus = core->cpus;
+      encoding.covers_later = [machine = machine_, pmu = *core, trial = trial_of(attr)](int later) {
+        return std::ranges::binary_search(pmu.cpus_now(), later) &&
+               machine.refusal_of(trial, later) == 0;
+      };
+    }
   } else {
     last_refusal_ = refusal;
   }
-  counter.partial = is_hybrid() && core != nullptr && counter.encodings.size() < cores_.size();
+  counter.partial = one_type && counter.encodings.size() < cores_.size();
+}
+
+void Counters::offer_to_each_core(Counter& counter, const GenericEvent& event, bool name_the_core) {
+  perf_event_attr attr{};
+  attr.type = event.type;
+  for (const Pmu& core : cores_) {
+    attr.config = event.config | (name_the_core ? std::uint64_t{core.type} << kCoreTypeShift : 0);
+    offer(counter, attr, &core);
+  }
+  if (std::ranges::all_of(counter.encodings, &Encoding::awaits_cpus)) counter.encodings.clear();
+  for (Encoding& encoding : counter.encodings) encoding.needs_cpu = !name_the_core;
 }
 
 Counter Counters::generic(const GenericEvent& event) {
@@ -69,17 +127,23 @@ Counter Counters::generic(const GenericEvent& event) {
                   .description = event.description,
                   .minimum_count = event.minimum_count(),
                   .counts_cycles = event.counts_cycles()};
+  if (event.name.starts_with("cache-")) {
+    const std::string what = event.name == "cache-misses" ? "Misses" : "Look-ups";
+    const Family cpu = family();
+    if (cpu == Family::kIntel) counter.description = what + " in the last-level cache";
+    if (cpu == Family::kAmd) counter.description = what + " in the level 2 cache";
+    if (cpu == Family::kArm) counter.description = what + " in the level 1 data cache";
+  }
+  if (is_hybrid()) {
+    offer_to_each_core(counter, event, /*name_the_core=*/true);
+    // Arm's driver cannot be told the type of core before Linux 6.6.
+    if (counter.encodings.empty()) offer_to_each_core(counter, event, /*name_the_core=*/false);
+    return counter;
+  }
   perf_event_attr attr{};
   attr.type = event.type;
-  if (is_hybrid()) {
-    for (const Pmu& core : cores_) {
-      attr.config = event.config | std::uint64_t{core.type} << kCoreTypeShift;
-      offer(counter, attr, &core);
-    }
-  }
-  // Kernels that cannot be told the type of core pick it by the CPU that the event is opened on.
   attr.config = event.config;
-  if (counter.encodings.empty()) offer(counter, attr, nullptr);
+  offer(counter, attr, nullptr);
   return counter;
 }
 
@@ -151,7 +215,8 @@ std::optional<Counter> Counters::native(const std::string& name, const std::stri
                   .description = masked->description,
                   .unit_mask = masked->mask,
                   .unit_mask_name = masked->mask_name,
-                  .offers_precision = masked->offers_precision};
+                  .offers_precision = masked->offers_precision,
+                  .needs_precision = masked->needs_precision};
   perf_event_attr attr = masked->attr;
   const bool common = event->model.starts_with("arm_") && attr.config < kArmCommonEvents;
   if (cores_.empty() || (!common && !is_hybrid())) {
@@ -167,13 +232,29 @@ std::optional<Counter> Counters::native(const std::string& name, const std::stri
   return counter;
 }
 
+// Only one that every type of core has.
+std::optional<Counter> Counters::nearest_on_arm(const LegacyEvent& event) {
+  for (const ArmEvent& choice : event.on_arm) {
+    auto counter = from_sysfs(std::string(choice.name));
+    if (!counter || counter->encodings.empty() || counter->partial) continue;
+    counter->description = choice.description;
+    counter->stands_in = !equals_ignoring_case(choice.name, event.name);
+    if (!counter->stands_in) counter->name = event.name;
+    return counter;
+  }
+  return std::nullopt;
+}
+
 // The kernel's generic event where that is the same thing, else this CPU's own event of that
 // name, else a near neighbour.
 Counter Counters::legacy(const LegacyEvent& event, const EventSpec& spec) {
   const std::string name(event.name);
   const bool plain = spec.unit_mask.empty() || unit_mask_number(spec.unit_mask) == event.usual_mask;
+  if (auto counter = plain ? nearest_on_arm(event) : std::nullopt) return *counter;
+  const bool exact = event.likeness == Likeness::kSame ||
+                     (event.likeness == Likeness::kSameOnIntel && family() == Family::kIntel);
   Counter same = generic(*find_generic_event(event.generic));
-  if ((event.exact && plain && !same.encodings.empty()) || !any_available()) {
+  if ((exact && plain && !same.encodings.empty()) || !any_available()) {
     same.name = name;
     same.unit_mask = unit_mask_number(spec.unit_mask).value_or(0);
     return same;
@@ -216,8 +297,12 @@ std::optional<Counter> Counters::find(const EventSpec& spec) {
 }
 
 int Counters::raise_precision(std::vector<Encoding>& encodings, int most) const {
+  if (most == 0) return 0;
+  // Other drivers, such as Arm's, accept any precision and ignore it.
+  if (const Family cpu = family(); cpu != Family::kIntel && cpu != Family::kAmd) return 0;
   for (int level = most; level > 0; --level) {
     const auto accepted = [&](Encoding encoding) {
+      if (encoding.awaits_cpus()) return true;
       encoding.attr.precise_ip = level;
       perf_event_attr trial = trial_of(encoding.attr);
       // AMD's precise sampling cannot leave a mode out.

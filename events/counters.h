@@ -24,8 +24,12 @@ struct Counter {
   bool counts_cycles = false;
   bool stands_in = false;  // `name` is a near neighbour of what was asked for.
   bool offers_precision = false;
+  bool needs_precision = false;     // It counts nothing, or something else, without.
   bool partial = false;             // Some types of core lack it.
   std::vector<Encoding> encodings;  // Empty if this machine cannot count it.
+
+  // For a partial one: "0-3", after the word "CPUs".
+  [[nodiscard]] std::string cpu_list() const;
 };
 
 class Counters {
@@ -50,6 +54,10 @@ class Counters {
   [[nodiscard]] const std::vector<Pmu>& pmus() const { return pmus_; }
 
  private:
+  enum class Family { kIntel, kAmd, kArm, kOther };
+
+  [[nodiscard]] Family family() const;
+  std::optional<Counter> nearest_on_arm(const LegacyEvent& event);
   Counter legacy(const LegacyEvent& event, const EventSpec& spec);
   std::optional<Counter> native(const std::string& name, const std::string& mask, bool must_fit);
   std::optional<Counter> from_sysfs(const std::string& name);
@@ -58,7 +66,9 @@ class Counters {
 
   [[nodiscard]] bool is_hybrid() const { return cores_.size() > 1; }
   [[nodiscard]] perf_event_attr trial_of(perf_event_attr attr) const;
+  [[nodiscard]] bool samples_memory(const perf_event_attr& attr) const;
   void offer(Counter& counter, perf_event_attr attr, const Pmu* core);
+  void offer_to_each_core(Counter& counter, const GenericEvent& event, bool name_the_core);
 
   Machine machine_;
   bool sampling_;

@@ -63,16 +63,16 @@ Machine Machine::of_type(const std::string& name) {
   const bool has_counters = !equals_ignoring_case(name, "timer");
   return {.pmu_directory = {},
           .cpu_type = has_counters ? pfm_model_for(name) : "",
-          .try_open = [has_counters](const perf_event_attr& attr) {
+          .try_open = [has_counters](const perf_event_attr& attr, int) {
             return has_counters || attr.type == PERF_TYPE_SOFTWARE ? 0 : ENOENT;
           }};
 }
 
-int Machine::refusal_of(const perf_event_attr& attr) const {
-  if (try_open) return try_open(attr);
+int Machine::refusal_of(const perf_event_attr& attr, int cpu) const {
+  if (try_open) return try_open(attr, cpu);
   perf_event_attr idle = attr;
   idle.disabled = 1;
-  return try_open_event(idle, {.pid = 0}) ? 0 : errno;
+  return try_open_event(idle, {.pid = 0, .cpu = cpu}) ? 0 : errno;
 }
 
 std::optional<double> Machine::speed_mhz() const {

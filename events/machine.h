@@ -14,15 +14,16 @@ struct Machine {
   std::string pmu_directory = "/sys/bus/event_source/devices";
   // A libpfm4 model such as "skl", in place of the CPU at hand.
   std::string cpu_type;
-  // The errno of opening `attr` for the caller, or 0. Empty to ask the kernel.
-  std::function<int(const perf_event_attr& attr)> try_open;
+  // The errno of opening `attr` for the caller on that CPU (-1 for any), or 0. Empty to ask the
+  // kernel.
+  std::function<int(const perf_event_attr& attr, int cpu)> try_open;
   double cpu_mhz = 0;  // 0 to ask the kernel.
 
   // A machine with every counter of that CPU, by OProfile's name for it or libpfm4's.
   // "timer" has none. Throws Error if the name is unknown.
   static Machine of_type(const std::string& name);
 
-  [[nodiscard]] int refusal_of(const perf_event_attr& attr) const;
+  [[nodiscard]] int refusal_of(const perf_event_attr& attr, int cpu = -1) const;
   [[nodiscard]] std::optional<double> speed_mhz() const;
 };
 

@@ -115,37 +115,52 @@ const std::vector<GenericEvent>& generic_events() {
 }
 
 const std::vector<LegacyEvent>& legacy_events() {
-  constexpr bool kNear = false;
+  using enum Likeness;
+  static const ArmEvent l2_misses{"l2d_cache_refill", "Misses in the level 2 cache"};
+  static const ArmEvent l2_references{"l2d_cache", "Look-ups in the level 2 cache"};
+  static const ArmEvent l3_misses{"l3d_cache_refill", "Misses in the level 3 cache"};
+  static const std::vector<ArmEvent> outer_misses = {
+      {"ll_cache_miss", "Misses in the last-level cache"},
+      {"ll_cache_miss_rd", "Misses in the last-level cache, for reads"},
+      l3_misses,
+      l2_misses};
+  static const std::vector<ArmEvent> outer_references = {
+      {"ll_cache", "Look-ups in the last-level cache"},
+      {"ll_cache_rd", "Look-ups in the last-level cache, for reads"},
+      {"l3d_cache", "Look-ups in the level 3 cache"},
+      l2_references};
+  // On a Cortex-A57 and others, the generic event leaves out writes.
+  static const ArmEvent l1_misses{"l1d_cache_refill", "Misses in the level 1 data cache"};
   static const std::vector<LegacyEvent> events = {
       {"CPU_CLK_UNHALTED", "cycles"},
       {"CPU_CYCLES", "cycles"},
-      {"GLOBAL_POWER_EVENTS", "cycles", true, 1},
+      {"GLOBAL_POWER_EVENTS", "cycles", kSame, 1},
       {"PM_RUN_CYC", "cycles"},
-      {"UNHALTED_REFERENCE_CYCLES", "bus-cycles", true, 1, "ref-cycles"},
+      {"UNHALTED_REFERENCE_CYCLES", "bus-cycles", kSameOnIntel, 1, "ref-cycles"},
       {"RTC_INTERRUPTS", "TIMER"},
-      {"INST_RETIRED", "instructions", true, 1},
+      {"INST_RETIRED", "instructions", kSame, 1},
       {"INST_RETIRED_ANY_P", "instructions"},
-      {"INSTR_RETIRED", "instructions", true, 1},
+      {"INSTR_RETIRED", "instructions", kSame, 1},
       {"RETIRED_INSTRUCTIONS", "instructions"},
       {"RETIRED_INSNS", "instructions"},
       {"BR_INST_RETIRED", "branches"},
       {"RETIRED_BRANCH_INSTRUCTIONS", "branches"},
       {"BR_MISS_PRED_RETIRED", "branch-misses"},
-      {"MISPRED_BRANCH_RETIRED", "branch-misses", true, 1},
+      {"MISPRED_BRANCH_RETIRED", "branch-misses", kSame, 1},
       {"RETIRED_MISPREDICTED_BRANCH_INSTRUCTIONS", "branch-misses"},
       {"BR_MIS_PRED", "branch-misses"},
-      {"LLC_MISSES", "cache-misses", true, 0x41},
-      {"LLC_REFS", "cache-references", true, 0x4f},
-      {"L2_CACHE_MISS", "cache-misses", kNear},
-      {"L2_LINES_IN", "cache-misses", kNear},
-      {"L3_CACHE_MISSES", "cache-misses", kNear},
-      {"L2_RQSTS", "cache-references", kNear},
-      {"BSQ_CACHE_REFERENCE", "cache-references", kNear},
+      {"LLC_MISSES", "cache-misses", kSameOnIntel, 0x41, {}, outer_misses},
+      {"LLC_REFS", "cache-references", kSameOnIntel, 0x4f, {}, outer_references},
+      {"L2_CACHE_MISS", "cache-misses", kNear, 0, {}, {l2_misses}},
+      {"L2_LINES_IN", "cache-misses", kNear, 0, {}, {l2_misses}},
+      {"L3_CACHE_MISSES", "cache-misses", kNear, 0, {}, {l3_misses, l2_misses}},
+      {"L2_RQSTS", "cache-references", kNear, 0, {}, {l2_references}},
+      {"BSQ_CACHE_REFERENCE", "cache-references", kNear, 0, {}, outer_references},
       {"DATA_CACHE_ACCESSES", "L1-dcache-loads", kNear},
       {"DATA_MEM_REFS", "L1-dcache-loads", kNear},
       {"DATA_CACHE_MISSES", "L1-dcache-load-misses"},
       {"DCU_LINES_IN", "L1-dcache-load-misses"},
-      {"L1D_CACHE_REFILL", "L1-dcache-load-misses"},
+      {"L1D_CACHE_REFILL", "L1-dcache-load-misses", kSame, 0, {}, {l1_misses}},
       {"INSTRUCTION_CACHE_MISSES", "L1-icache-load-misses"},
       {"INSTRUCTION_CACHE_FETCHES", "L1-icache-loads"},
       {"L1_DTLB_MISS_AND_L2_DTLB_HIT", "dTLB-load-misses", kNear},
@@ -154,7 +169,7 @@ const std::vector<LegacyEvent>& legacy_events() {
       {"DTLB_MISSES", "dTLB-load-misses"},
       {"L1_ITLB_MISS_AND_L2_ITLB_MISS", "iTLB-load-misses"},
       {"ITLB_MISS", "iTLB-load-misses"},
-      {"MEMORY_REQUESTS", "cache-misses", kNear},
+      {"MEMORY_REQUESTS", "cache-misses", kNear, 0, {}, outer_misses},
       {"RESOURCE_STALLS", "stalled-cycles-backend", kNear},
       {"DISPATCH_STALLS", "stalled-cycles-backend", kNear},
   };

@@ -23,13 +23,23 @@ struct GenericEvent {
   [[nodiscard]] std::uint64_t minimum_count() const;
 };
 
+// Whether a generic event counts what a name of OProfile's says, or is only a near neighbour.
+enum class Likeness { kSame, kSameOnIntel, kNear };
+
+// One of the events that Arm's architecture defines, by the kernel's name for it.
+struct ArmEvent {
+  std::string_view name;
+  std::string_view description;
+};
+
 // A name from OProfile's tables.
 struct LegacyEvent {
   std::string_view name;
   std::string_view generic;
-  bool exact = true;  // Else `generic` is a near neighbour that counts something different.
+  Likeness likeness = Likeness::kSame;
   std::uint64_t usual_mask = 0;    // The unit mask that old scripts spell out, to no effect.
   std::string_view second_choice;  // A near neighbour, for a CPU without `generic`.
+  std::vector<ArmEvent> on_arm;    // Nearer than `generic` is there; the nearest first.
 };
 
 const std::vector<GenericEvent>& generic_events();

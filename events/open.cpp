@@ -27,10 +27,13 @@ Error explain_denial(const std::string& what, const Event& event, const perf_eve
                      EventTarget target) {
   const std::int64_t paranoid =
       read_kernel_number("/proc/sys/kernel/perf_event_paranoid").value_or(2);
+  // Levels above 2 are Debian's and Ubuntu's addition, and take no account of CAP_PERFMON.
+  const std::string_view capability = paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
   if (::geteuid() == 0) {
-    return Error(what + "the kernel refuses even root, as it does in a container",
-                 "give the container CAP_PERFMON or CAP_SYS_ADMIN and let it call "
-                 "perf_event_open, or run on the host");
+    return Error(
+        what + "the kernel refuses even root, as it does in a container",
+        fmt::format("give the container {} and let it call perf_event_open, or run on the host",
+                    capability));
   }
   if (event.kind == EventKind::kProbe && attr.type >= PERF_TYPE_MAX) {
     return Error(what + "uprobes and kprobes need privilege", "run as root");
@@ -38,9 +41,9 @@ Error explain_denial(const std::string& what, const Event& event, const perf_eve
   const int allowed = target.pid == -1 ? 0 : attr.exclude_kernel == 0 ? 1 : 2;
   if (paranoid > allowed) {
     return Error(fmt::format("{}kernel.perf_event_paranoid is {}", what, paranoid),
-                 fmt::format("run as root or with CAP_PERFMON, or have root run: sysctl "
+                 fmt::format("run as root or with {}, or have root run: sysctl "
                              "kernel.perf_event_paranoid={}",
-                             allowed));
+                             capability, allowed));
   }
   if (target.pid > 0) {
     return Error(what + "the process is another user's, or may not be traced", "run as root");

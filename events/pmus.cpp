@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "events/cpus.h"
 #include "events/machine.h"
 #include "libop/base/error.h"
@@ -53,6 +55,11 @@ void apply_term(const Pmu& pmu, std::string_view term, perf_event_attr& attr) {
 
 }  // namespace
 
+std::vector<int> Pmu::cpus_now() const {
+  const auto list = try_read_file(directory + (is_core ? "/cpus" : "/cpumask"));
+  return parse_cpu_list(list.value_or("")).value_or(std::vector<int>());
+}
+
 std::vector<std::string> Pmu::event_names() const {
   std::vector<std::string> names = list_directory(directory + "/events");
   // Files such as energy-pkg.unit describe another.
@@ -67,13 +74,16 @@ std::optional<std::string> Pmu::find_event(std::string_view event) const {
   return std::nullopt;
 }
 
+std::optional<std::uint64_t> Pmu::config_of(std::string_view event) const {
+  if (!find_event(event)) return std::nullopt;
+  perf_event_attr attr{};
+  encode(event, attr);
+  return attr.config;
+}
+
 bool Pmu::lists_event(std::uint64_t config) const {
-  for (const std::string& event : event_names()) {
-    perf_event_attr attr{};
-    encode(event, attr);
-    if (attr.config == config) return true;
-  }
-  return false;
+  return std::ranges::any_of(event_names(),
+                             [&](const std::string& event) { return config_of(event) == config; });
 }
 
 void Pmu::encode(std::string_view terms, perf_event_attr& attr) const {
@@ -96,12 +106,10 @@ std::vector<Pmu> read_pmus(const std::string& directory) {
     const auto type = read_kernel_number(pmu.directory + "/type");
     if (!type) continue;
     pmu.type = static_cast<std::uint32_t>(*type);
-    auto cpus = try_read_file(pmu.directory + "/cpus");
-    pmu.is_core = cpus || name == "cpu";
-    if (!cpus) cpus = try_read_file(pmu.directory + "/cpumask");
-    pmu.cpus = parse_cpu_list(cpus.value_or("")).value_or(std::vector<int>());
-    // A type of core whose CPUs are all offline has an empty list, which would mean every CPU.
-    if (cpus && pmu.cpus.empty()) continue;
+    pmu.is_core = name == "cpu" || path_exists(pmu.directory + "/cpus");
+    pmu.cpus = pmu.cpus_now();
+    // With no CPU to read it from, its empty list would mean every CPU.
+    if (pmu.cpus.empty() && path_exists(pmu.directory + "/cpumask")) continue;
     pmus.push_back(std::move(pmu));
   }
   return pmus;

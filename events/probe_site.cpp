@@ -119,7 +119,7 @@ SymbolAndOffset split_symbol_offset(const std::string& text) {
 
 std::string find_probed_file(const std::string& name) {
   if (name.find('/') != std::string::npos || (path_exists(name) && !is_directory(name))) {
-    return absolute_path(name);
+    return absolute_path(expand_home(name));
   }
   if (const auto program = find_program(name)) return absolute_path(*program);
   if (const auto library = find_system_library(name)) return *library;

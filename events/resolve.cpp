@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "events/counters.h"
-#include "events/cpus.h"
 #include "events/names.h"
 #include "events/probes.h"
 #include "events/spec.h"
@@ -20,6 +19,7 @@ namespace {
 
 constexpr std::uint64_t kHighestRateHz = 100'000;
 constexpr std::uint64_t kHighestFallbackHz = 5000;
+constexpr std::uint64_t kRareSamples = (1U << 31) - 1;  // The longest period of every counter.
 constexpr int kUsualPrecision = 2;  // No skid, and it needs no particular counter.
 
 void refuse_mask(const EventSpec& spec) {
@@ -177,7 +177,8 @@ class Resolver {
                                      .kind = EventKind::kHardware,
                                      .unit_mask = counter->unit_mask,
                                      .unit_mask_name = counter->unit_mask_name},
-                           .encodings = counter->encodings};
+                           .encodings = counter->encodings,
+                           .partial = counter->partial};
     if (resolved.encodings.empty()) resolved.unsupported = counters().obstacle();
     EventSpec running = spec;
     running.words[0] = counter->name;
@@ -197,18 +198,17 @@ class Resolver {
           to_lower(counter.description.substr(0, 1)) + counter.description.substr(1)));
     }
     if (counter.partial && !counter.encodings.empty()) {
-      std::vector<std::string> cpus;
-      for (const Encoding& one : counter.encodings) cpus.push_back(format_cpu_list(one.cpus));
       result_.notes.push_back(
           fmt::format("{} is counted only on CPUs {}: the others are of another type.",
-                      counter.name, join(cpus, ",")));
+                      counter.name, counter.cpu_list()));
     }
   }
 
   // A precise sample has the address of the instruction, but the stack of a moment later, and
-  // the two need not fit. So with stacks, precision is only for those who ask.
+  // the two need not fit. So with stacks, precision is only for those who ask or need it.
   void set_precision(ResolvedEvent& resolved, const EventSpec& spec, const Counter& counter) {
-    const int unasked = counter.offers_precision && !options_.stacks ? kUsualPrecision : 0;
+    const bool has_use = counter.needs_precision || (counter.offers_precision && !options_.stacks);
+    const int unasked = has_use ? kUsualPrecision : 0;
     const int wanted = spec.precision > 0 ? std::min(spec.precision, 3) : unasked;
     const int got = counters().raise_precision(resolved.encodings, wanted);
     if (got < spec.precision && spec.precision != kBestPrecision) {
@@ -319,7 +319,8 @@ class Resolver {
       perf_event_attr& attr = encoding.attr;
       attr.size = sizeof attr;
       attr.freq = spec.count_is_rate ? 1 : 0;
-      attr.sample_period = spec.count;
+      // The kernel gives precision only to events that sample, even if nobody reads the samples.
+      attr.sample_period = options_.counting && attr.precise_ip != 0 ? kRareSamples : spec.count;
       attr.exclude_kernel = attr.exclude_hv = spec.kernel ? 0 : 1;
       attr.exclude_user = spec.user ? 0 : 1;
     }
@@ -353,7 +354,8 @@ class Resolver {
 }  // namespace
 
 bool Encoding::applies_to(int cpu) const {
-  return cpus.empty() || std::binary_search(cpus.begin(), cpus.end(), cpu);
+  if (std::ranges::binary_search(cpus, cpu)) return true;
+  return is_for_one_core_type() ? covers_later(cpu) : cpus.empty();
 }
 
 const Encoding* ResolvedEvent::encoding_for(int cpu) const {

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,10 +23,17 @@ struct Encoding {
   // Says what to count and how often: type, config, period or frequency, excluded modes and
   // precision. What a sample holds, the clock and inheritance are the caller's to add.
   perf_event_attr attr{};
-  std::vector<int> cpus;  // Sorted. Empty for every CPU.
+  // Sorted. Empty for every CPU, or for a type of core whose CPUs were all offline.
+  std::vector<int> cpus;
+  // Only for one type of core: whether a CPU that has come online since is of that type.
+  std::function<bool(int cpu)> covers_later;
+  // The kernel tells the type of core by the CPU, so a task needs a counter on each of `cpus`.
+  bool needs_cpu = false;
   // The path or symbol that a probe's attr points to.
   std::shared_ptr<const std::string> probe_target;
 
+  [[nodiscard]] bool is_for_one_core_type() const { return covers_later != nullptr; }
+  [[nodiscard]] bool awaits_cpus() const { return is_for_one_core_type() && cpus.empty(); }
   [[nodiscard]] bool applies_to(int cpu) const;
   // The kernel reads a probe's target again at each fork, from the memory of the process that
   // forks, and fails the fork. So uprobes and kprobes are opened per CPU, never inherited.
@@ -41,6 +49,7 @@ struct ResolvedEvent {
   std::vector<Encoding> encodings;
   // Counting only: why this machine cannot count it. Empty if it can.
   std::string unsupported;
+  bool partial = false;  // Some type of core lacks it.
 
   // Null if the event does not exist on that CPU.
   [[nodiscard]] const Encoding* encoding_for(int cpu) const;

@@ -5,7 +5,6 @@
 #include <cerrno>
 
 #include "events/counters.h"
-#include "events/cpus.h"
 #include "events/listing.h"
 #include "events/open.h"
 #include "events/probes.h"
@@ -64,8 +63,7 @@ class Survey {
 
   static std::string described(const Counter& counter) {
     if (!counter.partial) return counter.description;
-    return fmt::format("{}; only on CPUs {}", counter.description,
-                       format_cpu_list(counter.encodings.front().cpus));
+    return fmt::format("{}; only on CPUs {}", counter.description, counter.cpu_list());
   }
 
   void add_model_events() {

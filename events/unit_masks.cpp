@@ -48,6 +48,13 @@ MaskChoice masks_named(const ModelEvent& event, const std::vector<std::string_vi
   return chosen;
 }
 
+// libpfm4 has no flag for the events that Intel defines only with PEBS.
+bool works_only_precisely(const ModelEvent& event, const UnitMask& mask) {
+  return event.name == "MEM_TRANS_RETIRED" || mask.name == "PREC_DIST" ||
+         mask.name == "LATENCY_ABOVE_THRESHOLD" || mask.name == "LOAD_LATENCY" ||
+         mask.name == "STORE_LATENCY";
+}
+
 }  // namespace
 
 std::optional<MaskedEvent> apply_unit_mask(const Pfm& pfm, const ModelEvent& event,
@@ -66,6 +73,7 @@ std::optional<MaskedEvent> apply_unit_mask(const Pfm& pfm, const ModelEvent& eve
     names.push_back(part->name);
     masked.mask |= part->value;
     masked.offers_precision = masked.offers_precision && part->precise;
+    masked.needs_precision = masked.needs_precision || works_only_precisely(event, *part);
   }
   // A list by name goes as typed, since it may also hold libpfm4's modifiers, such as c=1.
   std::string attributes = by_name ? mask : join(names, "+");

@@ -17,6 +17,7 @@ struct MaskedEvent {
   std::string mask_name;
   std::string description;
   bool offers_precision = false;
+  bool needs_precision = false;
 };
 
 // `mask` is a number, names joined by '+', or empty for the event's default.

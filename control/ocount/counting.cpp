@@ -1,6 +1,5 @@
 #include "control/ocount/counting.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -16,40 +15,19 @@
 #include "control/ocount/watch.h"
 #include "events/machine.h"
 #include "libop/base/console.h"
-#include "libop/base/files.h"
+#include "libop/base/output_file.h"
 
 namespace oprof {
 namespace {
 
 constexpr Nanoseconds kForever = std::numeric_limits<Nanoseconds>::max();
 
-// Intervals are written as they come, for others to follow. A total takes the file's name only
-// once it is there, so that a failed run leaves the last good one.
-class CountOutput {
- public:
-  explicit CountOutput(const CountRequest& request) : name_(request.output_file) {
-    if (name_.empty()) {
-      name_ = "the output";
-    } else if (request.interval == 0) {
-      fd_ = whole_.emplace(name_).fd();
-    } else {
-      stream_.reset(::open(name_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-      if (!stream_) throw os_error("cannot write " + name_);
-      fd_ = stream_.get();
-    }
-  }
-
-  void write(const std::string& text) {
-    write_all(fd_, text, name_);
-    if (whole_) whole_->commit();
-  }
-
- private:
-  std::string name_;
-  std::optional<AtomicFile> whole_;
-  UniqueFd stream_;
-  int fd_ = STDOUT_FILENO;
-};
+// Only root may count CPUs or others' processes, so such counts are not for everyone to read.
+Readers readers_of_counts(const CountRequest& request) {
+  const bool own =
+      request.scope == CountScope::kCommand || (!request.counts_cpus() && ::geteuid() != 0);
+  return own ? Readers::kAnyone : Readers::kOwner;
+}
 
 // Each event takes a descriptor for each CPU or thread. The command keeps the limit it had.
 class RaisedFileLimit {
@@ -84,7 +62,10 @@ std::vector<ResolvedEvent> events_to_count(const CountRequest& request) {
 class Counting {
  public:
   explicit Counting(const CountRequest& request)
-      : request_(request), events_(events_to_count(request)), output_(request), watch_(request) {}
+      : request_(request),
+        events_(events_to_count(request)),
+        output_(request.output_file.empty() ? "-" : request.output_file),
+        watch_(request) {}
 
   int run() {
     std::vector<Measurement> runs;
@@ -150,6 +131,8 @@ class Counting {
   void print(const std::vector<Measurement>& runs) {
     const CountTotal tally = tally_runs(request_, events_, runs);
     output_.write(format_tally(request_, events_, tally, wall_now()));
+    // Only now does the file take its name, so that a failed run leaves the last good one.
+    output_.commit(readers_of_counts(request_));
     for (const CountRow& row : tally.rows) {
       const ResolvedEvent& event = events_[row.event];
       if (row.state == CountState::kNotSupported) {
@@ -187,7 +170,7 @@ class Counting {
 
   const CountRequest& request_;
   std::vector<ResolvedEvent> events_;
-  CountOutput output_;
+  OutputFile output_;
   Watch watch_;
   std::set<std::string> said_;
   int status_ = 0;

@@ -45,6 +45,19 @@ void narrow_to_user_mode(ResolvedEvent& event) {
   note(fmt::format("{} is counted in user mode only: kernel mode needs root.", event.event.name));
 }
 
+// Each of a thread's counters is enabled throughout, and runs while the thread is on its CPUs.
+Reading read_together(const std::vector<UniqueFd>& counters) {
+  Reading reading;
+  for (const UniqueFd& counter : counters) {
+    std::uint64_t fields[3] = {};
+    if (::read(counter.get(), fields, sizeof fields) < 0) throw os_error("cannot read a counter");
+    reading.value += fields[0];
+    reading.enabled_ns = std::max(reading.enabled_ns, fields[1]);
+    reading.running_ns += fields[2];
+  }
+  return reading;
+}
+
 }  // namespace
 
 Meter::Meter(std::vector<ResolvedEvent>& events, CountScope scope, std::vector<int> ids)
@@ -83,22 +96,42 @@ void Meter::open_gauges(std::size_t index, ResolvedEvent& event) {
   for (const int id : ids_) {
     Gauge gauge{.event = index, .id = id};
     for (const Encoding& encoding : event.encodings) {
-      if (counts_cpus() && !encoding.applies_to(id)) continue;
-      if (UniqueFd fd = open_counter(event, encoding, id)) gauge.counters.push_back(std::move(fd));
+      if (!counts_cpus()) {
+        open_in_thread(event, encoding, gauge);
+      } else if (encoding.applies_to(id)) {
+        open_counter(event, encoding.attr, {.cpu = id}, gauge.counters);
+      }
     }
     if (gauge.counters.empty()) continue;
     gauges_.push_back(std::move(gauge));
     opened = true;
   }
   if (opened) return;
-  if (!counts_cpus()) throw Error("the target ended before it could be counted");
-  event.unsupported = "it does not exist on those CPUs";
+  if (counts_cpus()) {
+    event.unsupported = "it does not exist on those CPUs";
+  } else if (std::ranges::all_of(event.encodings, &Encoding::awaits_cpus)) {
+    event.unsupported = "the CPUs that have it are offline";
+  } else {
+    throw Error("the target ended before it could be counted");
+  }
 }
 
-// None for a thread that has ended.
-UniqueFd Meter::open_counter(ResolvedEvent& event, const Encoding& encoding, int id) const {
-  const EventTarget target = counts_cpus() ? EventTarget{.cpu = id} : EventTarget{.pid = id};
-  perf_event_attr attr = encoding.attr;
+void Meter::open_in_thread(ResolvedEvent& event, const Encoding& encoding, Gauge& gauge) const {
+  if (encoding.awaits_cpus()) return;
+  for (const int cpu : encoding.needs_cpu ? encoding.cpus : std::vector{-1}) {
+    open_counter(event, encoding.attr, {gauge.id, cpu}, gauge.counters);
+  }
+  if (!event.partial) return;
+  perf_event_attr clock{};
+  clock.type = PERF_TYPE_SOFTWARE;
+  clock.config = PERF_COUNT_SW_DUMMY;
+  clock.exclude_kernel = 1;
+  for (const int cpu : encoding.cpus) open_counter(event, clock, {gauge.id, cpu}, gauge.clocks);
+}
+
+// Adds none for a thread that has ended.
+void Meter::open_counter(ResolvedEvent& event, perf_event_attr attr, EventTarget target,
+                         std::vector<UniqueFd>& opened) const {
   attr.disabled = 1;
   attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   attr.inherit = scope_ == CountScope::kCommand || scope_ == CountScope::kProcesses;
@@ -111,7 +144,8 @@ UniqueFd Meter::open_counter(ResolvedEvent& event, const Encoding& encoding, int
     if (fd) narrow_to_user_mode(event);
   }
   const int errnum = errno;
-  if (fd || errnum == ESRCH) return fd;
+  if (fd) return opened.push_back(std::move(fd));
+  if (errnum == ESRCH) return;
   if (errnum == EMFILE) throw explain_open_failure(event.event, attr, target, errnum);
   if (errnum == EINVAL && !counts_cpus() && attr.type >= PERF_TYPE_MAX) {
     throw Refusal(Error("it is not counted for single tasks", "use --system-wide"), errnum);
@@ -122,6 +156,7 @@ UniqueFd Meter::open_counter(ResolvedEvent& event, const Encoding& encoding, int
 void Meter::switch_gauges(unsigned long request) const {
   for (const Gauge& gauge : gauges_) {
     for (const UniqueFd& counter : gauge.counters) ::ioctl(counter.get(), request, 0);
+    for (const UniqueFd& clock : gauge.clocks) ::ioctl(clock.get(), request, 0);
   }
 }
 
@@ -153,15 +188,10 @@ void Meter::drain() {
 Measurement Meter::measure() {
   Measurement measurement{.elapsed = (stopped_ != 0 ? stopped_ : monotonic_now()) - started_};
   for (const Gauge& gauge : gauges_) {
-    Reading& reading = measurement.readings.emplace_back(Reading{gauge.event, gauge.id});
-    for (const UniqueFd& counter : gauge.counters) {
-      std::uint64_t fields[3] = {};
-      if (::read(counter.get(), fields, sizeof fields) < 0) throw os_error("cannot read a counter");
-      // Each type of core's counter is enabled throughout, and runs while the thread is there.
-      reading.value += fields[0];
-      reading.enabled_ns = std::max(reading.enabled_ns, fields[1]);
-      reading.running_ns += fields[2];
-    }
+    Reading& reading = measurement.readings.emplace_back(read_together(gauge.counters));
+    reading.event = gauge.event;
+    reading.id = gauge.id;
+    if (!gauge.clocks.empty()) reading.enabled_ns = read_together(gauge.clocks).running_ns;
   }
   drain();
   for (const auto& [event, probe] : probes_) {

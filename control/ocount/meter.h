@@ -9,6 +9,7 @@
 #include "control/ocount/request.h"
 #include "control/ocount/tally.h"
 #include "control/ocount/tree_probe.h"
+#include "events/open.h"
 #include "events/resolve.h"
 #include "libop/base/unique_fd.h"
 
@@ -33,17 +34,21 @@ class Meter {
   [[nodiscard]] std::uint64_t lost_hits(std::size_t event) const;
 
  private:
-  // In a thread on a hybrid CPU, it has a counter for each type of core.
+  // In a thread on a hybrid CPU, it has a counter for each type of core, or for each CPU.
   struct Gauge {
     std::size_t event = 0;
     int id = 0;
     std::vector<UniqueFd> counters;
+    // For an event that some cores lack: the thread's time on each CPU that has it.
+    std::vector<UniqueFd> clocks;
   };
 
   [[nodiscard]] bool counts_cpus() const;
   void open(std::size_t index, ResolvedEvent& event);
   void open_gauges(std::size_t index, ResolvedEvent& event);
-  [[nodiscard]] UniqueFd open_counter(ResolvedEvent& event, const Encoding& encoding, int id) const;
+  void open_in_thread(ResolvedEvent& event, const Encoding& encoding, Gauge& gauge) const;
+  void open_counter(ResolvedEvent& event, perf_event_attr attr, EventTarget target,
+                    std::vector<UniqueFd>& opened) const;
   void switch_gauges(unsigned long request) const;
 
   CountScope scope_;

@@ -34,7 +34,11 @@ std::optional<double> error_percent_of(const Amounts& amounts) {
   return 100 * std::sqrt(squares / (amounts.size() - 1) / amounts.size()) / mean;
 }
 
-void add_reading(Series& series, std::size_t run, const Reading& reading) {
+void add_reading(Series& series, std::size_t run, Reading reading, bool has_two_clocks) {
+  // Two clocks never agree exactly, and an event that takes turns loses far more than this.
+  if (has_two_clocks && reading.running_ns >= reading.enabled_ns - reading.enabled_ns / 100) {
+    reading.enabled_ns = reading.running_ns;
+  }
   series.enabled_ns += reading.enabled_ns;
   series.running_ns += reading.running_ns;
   if (reading.running_ns >= reading.enabled_ns) {
@@ -109,6 +113,8 @@ class Derivation {
     for (const CountRow& row : tally_.rows) {
       const Event& event = events_[row.event].event;
       if (row.state != CountState::kCounted || !is(events_[row.event], generic)) continue;
+      // A count from some of the cores says nothing beside one from all of them.
+      if (events_[row.event].partial) continue;
       if (like != nullptr && (like->kernel != event.kernel || like->user != event.user)) continue;
       if (!total) total = Total{&event};
       if (total->event == &event) total->count += static_cast<double>(row.count);
@@ -154,7 +160,8 @@ CountTotal tally_runs(const CountRequest& request, const std::vector<ResolvedEve
   for (std::size_t run = 0; run < runs.size(); ++run) {
     times.push_back(runs[run].elapsed);
     for (const Reading& reading : runs[run].readings) {
-      add_reading(series[reading.event][request.separate ? reading.id : kAllIds], run, reading);
+      add_reading(series[reading.event][request.separate ? reading.id : kAllIds], run, reading,
+                  events[reading.event].partial || events[reading.event].encodings.size() > 1);
     }
   }
   CountTotal tally{.runs = runs.size(),

@@ -20,7 +20,7 @@ struct Reading {
   std::size_t event = 0;
   int id = kAllIds;
   std::uint64_t value = 0;
-  std::uint64_t enabled_ns = 0;
+  std::uint64_t enabled_ns = 0;  // Only the time on CPUs that have the event.
   std::uint64_t running_ns = 0;  // Less than `enabled_ns` if it had to share a counter.
 };
 

@@ -100,7 +100,9 @@ void print_encodings(const HelpRequest& request) {
                  printable(event.spec), attr.type, attr.config,
                  encoding.probe_target ? 0 : attr.config1, attr.config2,
                  static_cast<int>(attr.precise_ip),
-                 encoding.cpus.empty() ? "all" : format_cpu_list(encoding.cpus));
+                 encoding.awaits_cpus()  ? "offline"
+                 : encoding.cpus.empty() ? "all"
+                                         : format_cpu_list(encoding.cpus));
     }
   }
 }

@@ -25,6 +25,17 @@ Counts counts_in(const std::string& text) {
   return counts;
 }
 
+TEST_CASE("ocount -f replaces no program, and keeps the whole system's counts private") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  output_of("cp /bin/true app", directory.path());
+  const std::string interval = GENERATE("", "-i 10");
+  CHECK(run("ocount -e faults -f app " + interval + " true", directory.path()).status == 1);
+  CHECK(run("cmp /bin/true app", directory.path()).status == 0);
+  CHECK(output_of("umask 022; ocount -s -e faults -f all " + interval + " true; stat -c %a all",
+                  directory.path()) == "600\n");
+}
+
 TEST_CASE("ocount counts probes exactly in a command, its threads and its children") {
   NEEDS_PROBES();
   const KnownCounts known;

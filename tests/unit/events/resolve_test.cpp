@@ -51,13 +51,18 @@ class HybridMachine {
     sysfs_.write("power/events/energy-pkg.unit", "Joules\n");
   }
 
-  Machine machine{.cpu_type = "unheard-of", .try_open = [](const perf_event_attr&) { return 0; }};
+  Machine machine{.cpu_type = "unheard-of",
+                  .try_open = [](const perf_event_attr&, int) { return 0; }};
+
+  void set_cpus(const std::string& core, const std::string& cpus) {
+    sysfs_.write(core + "/cpus", cpus + "\n");
+  }
 
  private:
   void add_core(const std::string& name, const std::string& type, const std::string& cpus) {
     machine.pmu_directory = sysfs_.path();
     sysfs_.write(name + "/type", type + "\n");
-    sysfs_.write(name + "/cpus", cpus + "\n");
+    set_cpus(name, cpus);
     sysfs_.write(name + "/format/event", "config:0-7,32-35\n");
     sysfs_.write(name + "/format/umask", "config:8-15\n");
     sysfs_.write(name + "/format/edge", "config:18\n");
@@ -139,8 +144,11 @@ TEST_CASE("sampling is precise where that is offered, and with stacks only on re
   CHECK(precision("MEM_LOAD_RETIRED:100:l3_miss", false) == 2);
   CHECK(precision("MEM_LOAD_RETIRED:100:l3_miss", true) == 0);
   CHECK(precision("L2_RQSTS:100:miss", false) == 0);
+  CHECK(precision("MEM_TRANS_RETIRED:100:load_latency", true) == 2);
   CHECK(precision("cycles:P", true) == 3);
-  machine.try_open = [](const perf_event_attr& attr) { return attr.precise_ip > 1 ? EINVAL : 0; };
+  machine.try_open = [](const perf_event_attr& attr, int) {
+    return attr.precise_ip > 1 ? EINVAL : 0;
+  };
   CHECK(precision("cycles:ppp", true) == 1);
   CHECK_THAT(resolve_events({"cycles:ppp"}, {}, machine).warnings.at(0), Contains("precision 1"));
 }
@@ -151,12 +159,79 @@ TEST_CASE_METHOD(HybridMachine, "a hybrid CPU counts generic events on both type
   CHECK(event.encoding_for(4)->attr.config == 0xa00000001);
   CHECK(resolve_one("r3c", machine).encoding_for(7)->attr.type == 10);
 
-  machine.try_open = [](const perf_event_attr& attr) {
-    return attr.config >> 32 != 0 ? ENOENT : 0;
+  // As on Arm before Linux 6.6, where the little cores also lack one event.
+  machine.try_open = [](const perf_event_attr& attr, int cpu) {
+    const bool lacking = cpu >= 4 && attr.config == PERF_COUNT_HW_BUS_CYCLES;
+    return attr.config >> 32 != 0 || lacking ? ENOENT : 0;
   };
   const ResolvedEvent on_old_kernel = resolve_one("instructions", machine);
-  REQUIRE(on_old_kernel.encodings.size() == 1);
-  CHECK(on_old_kernel.encodings[0].cpus.empty());
+  REQUIRE(on_old_kernel.encodings.size() == 2);
+  CHECK(on_old_kernel.encoding_for(7)->needs_cpu);
+  CHECK_FALSE(on_old_kernel.partial);
+  CHECK(resolve_one("bus-cycles", machine).partial);
+  CHECK(resolve_one("bus-cycles", machine).encoding_for(7) == nullptr);
+}
+
+TEST_CASE_METHOD(HybridMachine, "a CPU that comes online later gets its own type's encoding") {
+  set_cpus("cpu_core", "0-1");
+  set_cpus("cpu_atom", GENERATE("4", ""));
+  const ResolvedEvent cycles = resolve_one("cycles", machine);
+  const ResolvedEvent slots = resolve_one("slots", machine);
+  CHECK(cycles.encoding_for(2) == nullptr);
+  CHECK_FALSE(cycles.partial);
+  set_cpus("cpu_core", "0-3");
+  set_cpus("cpu_atom", "4-7");
+  CHECK(cycles.encoding_for(2)->attr.config == 0x400000000);
+  CHECK(cycles.encoding_for(6)->attr.config == 0xa00000000);
+  CHECK(slots.encoding_for(2) != nullptr);
+  CHECK(slots.encoding_for(6) == nullptr);
+}
+
+TEST_CASE_METHOD(HybridMachine, "an event that only PEBS counts is always precise") {
+  const std::string spec =
+      GENERATE("mem-loads", "cpu_core/mem-loads,ldlat=30/", "cpu_core/config=0x1cd/");
+  CHECK(resolve_one(spec, machine, {.stacks = true}).encodings.at(0).attr.precise_ip + 0 == 2);
+  const perf_event_attr counted =
+      resolve_one(spec, machine, {.counting = true}).encodings.at(0).attr;
+  CHECK(counted.precise_ip + 0 == 1);
+  CHECK(counted.sample_period > 0);
+  CHECK(resolve_one("slots", machine).encodings.at(0).attr.precise_ip + 0 == 0);
+
+  machine.try_open = [](const perf_event_attr& attr, int) {
+    return attr.precise_ip ? EOPNOTSUPP : 0;
+  };
+  CHECK_THROWS_WITH(resolve_one(spec, machine, {.strict = true}), Contains("Cannot sample"));
+}
+
+TEST_CASE("LLC_MISSES is the generic event only where that counts the last level") {
+  struct Core {
+    const char* pmu;
+    const char* event;
+    const char* code;
+    const char* runs;
+    const char* level;
+  };
+  const Core core =
+      GENERATE(Core{"cpu", "cache-misses", "0x412e", "LLC_MISSES", "last-level"},
+               Core{"cpu", "cache-misses", "0x0964", "cache-misses", "level 2"},
+               Core{"armv8_pmuv3_0", "ll_cache_miss_rd", "0x37", "ll_cache_miss_rd", "last-level"},
+               Core{"armv8_cortex_a53", "l2d_cache_refill", "0x17", "l2d_cache_refill", "level 2"},
+               Core{"armv8_pmuv3", "l1d_cache_refill", "0x03", "cache-misses", "level 1"});
+  CAPTURE(core.pmu, core.code);
+  const TempDir sysfs;
+  const std::string pmu = core.pmu;
+  sysfs.write(pmu + "/type", "8\n");
+  if (pmu != "cpu") sysfs.write(pmu + "/cpus", "0-3\n");
+  sysfs.write(pmu + "/format/event", "config:0-15\n");
+  sysfs.write(pmu + "/events/" + core.event, std::string("event=") + core.code);
+  const Machine machine{.pmu_directory = sysfs.path(),
+                        .cpu_type = "unheard-of",
+                        .try_open = [](const perf_event_attr&, int) { return 0; }};
+  const Resolution resolution = resolve_events({"LLC_MISSES:500:0x41"}, {}, machine);
+  const Event& event = resolution.events.at(0).event;
+  CHECK(event.name == core.runs);
+  CHECK_THAT(event.description, Contains(core.level));
+  CHECK(resolution.notes.empty() == (event.name == "LLC_MISSES"));
 }
 
 TEST_CASE_METHOD(HybridMachine, "a CPU that libpfm4 does not know has its sysfs events") {
@@ -206,7 +281,7 @@ TEST_CASE("without counters, hardware events become one TIMER") {
 TEST_CASE("the default is cycles or else TIMER, quietly, and neither loads libpfm4") {
   bool loaded = false;
   int refusal = 0;
-  const Machine machine{.pmu_directory = {}, .try_open = [&](const perf_event_attr&) {
+  const Machine machine{.pmu_directory = {}, .try_open = [&](const perf_event_attr&, int) {
                           loaded |= ::dlopen("libpfm.so.4", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
                           return refusal;
                         }};

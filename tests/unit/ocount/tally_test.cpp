@@ -8,7 +8,8 @@ namespace {
 
 std::vector<ResolvedEvent> counted_events(const std::vector<std::string>& specs) {
   const Machine with_counters{.pmu_directory = {},
-                              .try_open = [](const perf_event_attr&) { return 0; }};
+                              .cpu_type = "skl",
+                              .try_open = [](const perf_event_attr&, int) { return 0; }};
   return resolve_events(specs, {.counting = true}, with_counters).events;
 }
 
@@ -46,6 +47,18 @@ TEST_CASE("a thread that never ran counted 0, and a huge count stays exact") {
   CHECK(tally.rows.at(0).state == CountState::kCounted);
   CHECK(tally.rows.at(1).count == (1ULL << 60) + 1);
   CHECK_FALSE(tally.scaled);
+  CHECK(tally.derived.empty());
+}
+
+TEST_CASE("an event that some cores lack is scaled only for its turns, and enters no ratio") {
+  auto events = counted_events({"branch-misses", "branches", "cache-misses"});
+  events[0].partial = events[2].partial = true;
+  const CountTotal tally = tally_runs(
+      {}, events,
+      {{kSecond, {{0, 7, 50, 1000, 995}, {1, 7, 900, 3000, 3000}, {2, 7, 50, 1000, 500}}}});
+  CHECK(tally.rows.at(0).count == 50);
+  CHECK(tally.rows.at(0).percent_counted == 100);
+  CHECK(tally.rows.at(2).count == 100);
   CHECK(tally.derived.empty());
 }
 
