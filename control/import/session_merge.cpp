@@ -9,27 +9,14 @@
 #include "libop/base/file_streams.h"
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
-#include "libop/model/steps.h"
 #include "libop/query/segment_copy.h"
 
 namespace oprof {
 namespace {
 
-std::vector<TimeRange> without(const std::vector<TimeRange>& ranges, TimeRange hole) {
-  std::vector<TimeRange> rest;
-  for (const TimeRange range : ranges) {
-    for (const TimeRange side : {TimeRange{0, hole.begin}, {hole.end, TimeRange::always().end}}) {
-      if (range.overlaps(side)) rest.push_back(range.within(side));
-    }
-  }
-  return rest;
-}
-
-Error overlap_error(TimeRange when, std::string_view how) {
-  return Error(fmt::format("the session already holds samples of this recording from {}, {}; "
-                           "some would be counted twice",
-                           format_time(when.begin), how),
-               "import it into another --session-dir");
+std::uint64_t samples_in(Segments segments) {
+  const Specification anything;
+  return Selection(anything, TimeRange::always(), std::move(segments)).count_samples();
 }
 
 // Moves each file, and gives it the group of its new directory.
@@ -55,33 +42,47 @@ SessionMerge::SessionMerge(SessionPaths session)
       staged_{staging_.path() + "/new"} {
   make_directories(staged_.current());
   make_directories(staged_.images());
-  for (const auto& segment : open_segments(session_.current())) remember(*segment);
+  for (ListedSegment& segment : open_segments(session_.current()).list) {
+    known_[segment.recording().id].list.push_back(std::move(segment));
+  }
 }
 
 SessionMerge::Added SessionMerge::add(Segments segments,
                                       const std::vector<std::string>& image_directories) {
-  const Specification anything;
-  const Selection selection(anything, TimeRange::always(), std::move(segments));
-  Added added;
-  std::vector<SegmentFile> copies;
-  for (const auto& segment : selection.segments()) {
-    Recording recording = segment->recording();
-    recording.expires = false;
-    added.some_known |= holds_recording(recording.id);
-    const auto copy =
-        copy_segment(selection, *segment, missing_times(*segment), recording, staged_.current());
-    if (copy) copies.push_back(*copy);
+  // What the session has comes first, so that the input gives only the rest.
+  Segments both;
+  std::set<std::string> recordings;
+  for (const ListedSegment& segment : segments.list) {
+    const std::string& id = segment.recording().id;
+    if (recordings.insert(id).second && holds_recording(id)) both.append(known_.at(id));
   }
-  // Only now: one recording's own slices may overlap, where the clock was stepped back.
-  for (const SegmentFile& file : copies) {
-    const SegmentReader copy(file);
-    remember(copy);
-    stage_images(copy.images(), image_directories);
+  std::set<std::string> held;
+  for (const ListedSegment& segment : both.list) held.insert(segment.file().path);
+  const std::uint64_t samples_before = samples_in(both);
+  Segments after = both;
+  both.append(std::move(segments));
+
+  const Specification anything;
+  Selection selection(anything, TimeRange::always(), std::move(both));
+  SegmentCopier copier(selection, {.forget_owners = true});
+  Added added{.some_known = !held.empty()};
+  for (const ListedSegment& segment : selection.segments()) {
+    if (held.contains(segment.file().path)) continue;
+    const std::optional<SegmentFile> file = copier.copy(segment, staged_.current());
+    if (!file) continue;
+    const ListedSegment& copy = after.list.emplace_back(*file);
+    known_[copy.recording().id].list.push_back(copy);
+    stage_images(copy.open()->images(), image_directories);
     added.anything = true;
     system_wide_ |= copy.recording().system_wide;
-    for (const SliceEntry& entry : copy.slices()) added.samples += entry.samples;
   }
+  for (const Damage& damage : selection.damage()) add_damage(damage_, damage);
+  added.samples = std::max(samples_in(std::move(after)), samples_before) - samples_before;
   return added;
+}
+
+std::uint64_t SessionMerge::samples_of_recording(const std::string& id) const {
+  return holds_recording(id) ? samples_in(known_.at(id)) : 0;
 }
 
 void SessionMerge::commit() {
@@ -92,43 +93,6 @@ void SessionMerge::commit() {
   make_profile_directory(session_.current());
   move_files(staged_.images(), session_.images());
   move_files(staged_.current(), session_.current());
-}
-
-void SessionMerge::remember(const SegmentReader& segment) {
-  const Recording& recording = segment.recording();
-  std::vector<Held>& held = known_[recording.id];
-  for (const SliceEntry& entry : segment.slices()) {
-    const TimeRange range = entry.outline.range;
-    if (held.empty() || held.back().range.end != range.begin ||
-        held.back().selection != recording.selection) {
-      held.push_back({recording.selection, range});
-    }
-    held.back().range.end = range.end;
-  }
-}
-
-std::vector<TimeRange> SessionMerge::missing_times(const SegmentReader& segment) const {
-  std::vector<TimeRange> missing = {TimeRange::always()};
-  const auto found = known_.find(segment.recording().id);
-  if (found == known_.end()) return missing;
-  const std::vector<SliceEntry> entries = segment.slices();
-  for (const Held& held : found->second) {
-    const bool holds_all =
-        held.selection.empty() || held.selection == segment.recording().selection;
-    if (holds_all) missing = without(missing, held.range);
-  }
-  for (const TimeRange time : missing) {
-    for (const SliceEntry& entry : entries) {
-      const TimeRange part = covering_steps(entry.outline, time);
-      for (const Held& held : found->second) {
-        if (part.empty() || !held.range.overlaps(part)) continue;
-        throw overlap_error(held.range, held.selection.empty()
-                                            ? "at a finer resolution"
-                                            : "chosen by \"" + held.selection + "\"");
-      }
-    }
-  }
-  return missing;
 }
 
 void SessionMerge::stage_images(const std::vector<Image>& images,

@@ -26,25 +26,22 @@ class SessionMerge {
   Added add(Segments segments, const std::vector<std::string>& image_directories);
 
   [[nodiscard]] bool holds_recording(const std::string& id) const { return known_.contains(id); }
+  [[nodiscard]] std::uint64_t samples_of_recording(const std::string& id) const;
+  // What could not be read of the inputs.
+  [[nodiscard]] const std::vector<Damage>& damage() const { return damage_; }
   // A private place on the session's file system.
   [[nodiscard]] const std::string& scratch() const { return staging_.path(); }
 
   void commit();
 
  private:
-  struct Held {
-    std::string selection;
-    TimeRange range;
-  };
-
-  void remember(const SegmentReader& segment);
-  [[nodiscard]] std::vector<TimeRange> missing_times(const SegmentReader& segment) const;
   void stage_images(const std::vector<Image>& images, const std::vector<std::string>& directories);
 
   SessionPaths session_;
   TemporaryDirectory staging_;
   SessionPaths staged_;
-  std::map<std::string, std::vector<Held>> known_;  // By recording.
+  std::map<std::string, Segments> known_;  // Held or staged, by recording.
+  std::vector<Damage> damage_;
   bool system_wide_ = false;  // Some of what is staged is, so not everyone may read it.
 };
 

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "libop/base/error.h"
+#include "libop/base/exit_status.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -28,6 +28,8 @@ int run_program(std::string_view program, const std::function<int()>& body) {
     for (const std::string_view line : split(error.fix(), '\n')) {
       if (!line.empty()) note(fmt::format("  {}", line));
     }
+    if (const auto* special = dynamic_cast<const ErrorWithStatus*>(&error))
+      return special->status();
   } catch (const std::bad_alloc&) {
     note(fmt::format("{} error: out of memory", program));
   } catch (const std::exception& error) {

@@ -6,6 +6,7 @@
 
 #include "libop/base/id_index.h"
 #include "libop/model/catalog.h"
+#include "libop/model/intern_child.h"
 #include "libop/model/slice.h"
 
 namespace oprof {
@@ -27,7 +28,7 @@ class CatalogBuilder {
   // Brings into the cache what looking these few dozen up will need. Their symbols do not matter.
   void expect(std::span<const Location> locations) const;
   StackId stack(StackId parent, LocationId location) {
-    return stacks_.intern(catalog_.stacks, {parent, location}, mix_hash(parent, location));
+    return intern_child(catalog_.stacks, stacks_, parent, location, kStackRoots);
   }
 
   // For facts that are learnt late. The next commit stores them.

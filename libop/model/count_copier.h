@@ -40,10 +40,6 @@ class CountCopier {
     }
   }
 
- private:
-  static constexpr TaskId kNotCopied = ~TaskId{0};
-  static constexpr std::size_t kAtOnce = 64;
-
   Count with_new_ids(Count count) {
     count.event = names_.event(count.event);
     count.task = task(count.task);
@@ -52,6 +48,10 @@ class CountCopier {
     if (count.label != kNoLabel) count.label = names_.label(count.label);
     return count;
   }
+
+ private:
+  static constexpr TaskId kNotCopied = ~TaskId{0};
+  static constexpr std::size_t kAtOnce = 64;
 
   TaskId task(TaskId id) {
     if (task_ids_[id] != kNotCopied) return task_ids_[id];

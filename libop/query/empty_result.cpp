@@ -88,7 +88,10 @@ EmptyResult explain_empty_result(const Sources& sources, const Specification& sp
                                  TimeRange time) {
   const Specification anything;
   const auto everything_in = [&](TimeRange range) {
-    return load_profile(Selection(anything, range, sources.open(range)), {}, nullptr);
+    return with_steady_segments([&] {
+      Selection selection(anything, range, sources.open(range));
+      return load_profile(selection, {}, nullptr);
+    });
   };
   Profile all = everything_in(time);
   std::string cause = "no sample files found: profile specification too strict ?";

@@ -7,9 +7,24 @@ namespace oprof {
 void ProcessTable::add(HostId host, std::vector<Process> processes) {
   for (Process& process : processes) {
     process.host = host;
-    const ProcessKey key{host, process.pid, process.start};
+    const ProcessKey key = key_of(process);
+    // Inputs that overlap may give an older record after a newer one.
+    const Process* known = find(key);
+    if (known != nullptr && known->end != 0 && process.end == 0) continue;
     processes_.insert_or_assign(key, std::move(process));
   }
+}
+
+const Process* ProcessTable::find(const ProcessKey& key) const {
+  const auto found = processes_.find(key);
+  return found == processes_.end() ? nullptr : &found->second;
+}
+
+const Process* ProcessTable::parent_of(const Process& process) const {
+  const auto next = processes_.upper_bound({process.host, process.parent_pid, process.start});
+  if (next == processes_.begin()) return nullptr;
+  const Process& parent = std::prev(next)->second;
+  return parent.host == process.host && parent.pid == process.parent_pid ? &parent : nullptr;
 }
 
 std::set<ProcessKey> ProcessTable::trees_of(const std::vector<std::uint64_t>& pids) const {
@@ -17,12 +32,7 @@ std::set<ProcessKey> ProcessTable::trees_of(const std::vector<std::uint64_t>& pi
   std::vector<ProcessKey> pending;
   for (const auto& [key, process] : processes_) {
     if (std::find(pids.begin(), pids.end(), process.pid) != pids.end()) pending.push_back(key);
-    auto parent = processes_.upper_bound({process.host, process.parent_pid, process.start});
-    if (parent == processes_.begin()) continue;
-    --parent;
-    if (parent->second.host == process.host && parent->second.pid == process.parent_pid) {
-      children.emplace(parent->first, key);
-    }
+    if (const Process* parent = parent_of(process)) children.emplace(key_of(*parent), key);
   }
   std::set<ProcessKey> members;
   while (!pending.empty()) {

@@ -11,11 +11,18 @@ namespace oprof {
 
 using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;  // Host, pid and start.
 
+inline ProcessKey key_of(const Process& process) {
+  return {process.host, process.pid, process.start};
+}
+
 // The processes of several slices, each once, as last recorded.
 class ProcessTable {
  public:
   void add(HostId host, std::vector<Process> processes);
 
+  // Null if it is not known.
+  [[nodiscard]] const Process* find(const ProcessKey& key) const;
+  [[nodiscard]] const Process* parent_of(const Process& process) const;
   // The processes with one of these pids, and all their descendants.
   [[nodiscard]] std::set<ProcessKey> trees_of(const std::vector<std::uint64_t>& pids) const;
   // In order of start, so that a parent comes before its children.

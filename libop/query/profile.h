@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "libop/base/readers.h"
+#include "libop/model/damage.h"
 #include "libop/model/slice.h"
 
 namespace oprof {
@@ -16,17 +18,19 @@ struct Detail {
   bool processes = false;  // Else `processes` is empty.
   // A count's time is rounded down to a multiple of this. If 0, every count's time is 0.
   Nanoseconds time_step = 0;
+  // The step of that length that holds a time. If null, steps start at multiples of their length.
+  TimeRange (*step_around)(WallTime, Nanoseconds) = nullptr;
+  bool cpu_time = false;         // Else `cpu_time` is empty.
+  bool may_lack_counts = false;  // Processes alone are an answer.
 
-  static constexpr Detail everything() { return {true, true, true, true, kTick}; }
-};
-
-// A stored file that could not be read, in whole or in part. The rest of the answer stands.
-struct Damage {
-  std::string path;
-  std::string cause;
-  TimeRange range;  // The time that it may have covered; empty if that is not known.
-
-  bool operator==(const Damage&) const = default;
+  static constexpr Detail everything() {
+    return {.stacks = true,
+            .threads = true,
+            .cpus = true,
+            .processes = true,
+            .time_step = kTick,
+            .cpu_time = true};
+  }
 };
 
 // A stretch of time in which samples were lost, so that its counts are too low.
@@ -48,7 +52,8 @@ struct Profile : Catalog {
   std::vector<Task> tasks;
   std::vector<Count> counts;  // In no particular order.
   // The selected code's CPU time, as weights in nanoseconds, whichever events were selected. Each
-  // recording's comes from one timer. These counts have no event and no callers.
+  // recording's comes from one timer. These counts have no event and no callers, and leaves only
+  // with stacks.
   std::vector<Count> cpu_time;
   std::vector<Process> processes;  // Alive at some time in the range; in order of start.
 
@@ -66,9 +71,10 @@ struct Profile : Catalog {
   Nanoseconds idle_time = 0;
   std::uint64_t recorded_samples = 0;
 
-  Separation separation;     // The latest recording's.
-  bool system_wide = false;  // Whether any recording was.
-  std::string command;       // What operf profiled.
+  Separation separation;              // The latest recording's.
+  bool system_wide = false;           // Whether any recording was.
+  std::string command;                // What operf profiled.
+  Readers readers = Readers::kOwner;  // Who may read all the files that it came from.
   // Where to look for kept copies: DIRECTORY/CONTENT_ID, and debug files as CONTENT_ID.debug.
   std::vector<std::string> image_directories;
   // Archives' roots, where a source file may lie at ROOT/FULL_PATH. Empty for a plain session.

@@ -5,6 +5,8 @@
 
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
+#include "libop/query/image_forms.h"
+#include "libop/store/slice_codec.h"
 
 namespace oprof {
 namespace {
@@ -12,6 +14,12 @@ namespace {
 bool same_but_for_rate(const Event& a, const Event& b) {
   return a.name == b.name && a.kind == b.kind && a.unit_mask == b.unit_mask &&
          a.kernel == b.kernel && a.user == b.user;
+}
+
+// Most slices follow the one before, and then take no room.
+void extend(std::vector<TimeRange>& ranges, TimeRange range) {
+  if (ranges.empty() || ranges.back().end != range.begin) return ranges.push_back(range);
+  ranges.back().end = range.end;
 }
 
 std::vector<TimeRange> join_ranges(std::vector<TimeRange> ranges) {
@@ -25,73 +33,161 @@ std::vector<TimeRange> join_ranges(std::vector<TimeRange> ranges) {
   return joined;
 }
 
+// Other causes leave the weights true: they are no samples, or the next sample made up for them.
+std::uint64_t lost_samples(const Slice& slice) {
+  std::uint64_t lost = 0;
+  for (const Loss& loss : slice.losses) {
+    const bool harmless = loss.cause == LossCause::kTaskRecords ||
+                          loss.cause == LossCause::kThrottled ||
+                          loss.cause == LossCause::kTableFull;
+    if (!harmless) lost += loss.count;
+  }
+  return lost;
+}
+
+// The timer that tells this slice's CPU time: of several, the one that sees the most. Null if none
+// ran, as far as can be told.
+const Event* clock_of(const Slice& slice, const Catalog& catalog) {
+  std::vector<bool> counted(catalog.events.size());
+  for (const Count& count : slice.counts) counted[count.event] = true;
+  const auto merit = [&](EventId id) {
+    const Event& event = catalog.events[id];
+    return std::tuple(event.measures_cpu_time(), bool{counted[id]}, event.user, event.kernel);
+  };
+  if (counted.empty()) return nullptr;
+  EventId best = 0;
+  for (EventId id = 1; id < counted.size(); ++id) {
+    if (merit(id) > merit(best)) best = id;
+  }
+  if (!catalog.events[best].measures_cpu_time()) return nullptr;
+  // A timer with no count may be from the settings before; but then nothing else ran in its place.
+  const bool replaced = !counted[best] && catalog.events[best].kind == EventKind::kTimer &&
+                        samples_of(catalog.events, slice.counts) != 0;
+  return replaced ? nullptr : &catalog.events[best];
+}
+
 class Loader {
  public:
-  Loader(const Selection& selection, const Detail& detail)
-      : selection_(selection), detail_(detail) {}
+  Loader(Selection& selection, const Detail& detail) : selection_(selection), detail_(detail) {}
 
-  void add(const SegmentReader& segment) {
-    const std::vector<SliceEntry> entries = segment.slices(selection_.time());
+  void add(const ListedSegment& segment, const SegmentReader& reader) {
+    const std::vector<SliceEntry> entries = reader.slices(selection_.time());
     if (entries.empty()) return;
+    Catalog catalog = reader.catalog(detail_.stacks);
     const Recording& recording = segment.recording();
     profile_.separation = recording.separation;
     profile_.system_wide |= recording.system_wide;
     if (!recording.command.empty()) profile_.command = recording.command;
-    for (const SliceEntry& entry : entries) add_outline(entry.outline);
 
-    Catalog catalog = segment.catalog(detail_.stacks);
     SegmentFilter filter(selection_, segment, catalog);
     const std::vector<Event> as_stored = catalog.events;
     // From here on, an event's id stands for all of its rates.
     for (Event& event : catalog.events) event = first_form_of(event);
+    for (Image& image : catalog.images) image = image_forms_.first_form_of(image);
     CountCopier copier(catalog, names_, table_, {selection_.host_of(segment), detail_.threads});
-    const auto add_counts = [&] {
+    const auto add_counts = [&](const Event* clock) {
       filter.apply(slice_);
       copier.use_tasks(slice_.tasks);
       std::vector<bool> used(as_stored.size());
-      for (Count& count : slice_.counts) {
-        used[count.event] = true;
+      auto kept = slice_.counts.begin();
+      for (Count count : slice_.counts) {
         if (!detail_.cpus) count.cpu = kAnyCpu;
-        count.time = detail_.time_step == 0 ? 0 : round_down(count.time, detail_.time_step);
+        count.time = step_holding(count.time);
+        if (clock != nullptr && same_but_for_rate(catalog.events[count.event], *clock)) {
+          add_cpu_time(count, copier);
+        }
+        if (!filter.chooses_event(count.event)) continue;
+        used[count.event] = true;
+        *kept++ = count;
       }
-      copier.add_all(slice_.counts);
+      copier.add_all({slice_.counts.begin(), kept});
       for (std::size_t id = 0; id < used.size(); ++id) {
         if (used[id]) note_latest_form(as_stored[id]);
       }
     };
 
-    if (summary_will_do(segment) && segment.read_summary(catalog, slice_)) {
-      for (const SliceEntry& entry : entries) profile_.recorded_samples += entry.samples;
-      return add_counts();
+    if (summary_will_do(segment, entries) && reader.read_summary(catalog, slice_)) {
+      const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
+      for (const SliceEntry& entry : entries) add_outline(entry, {}, entry.samples, clock);
+      return add_counts(clock);
     }
     for (const SliceEntry& entry : entries) {
-      segment.read_counts(entry.id, catalog, detail_.stacks, slice_);
-      keep_time_asked_for(entry, catalog);
-      add_counts();
+      const Repeats& repeats = selection_.repeats(segment, entry);
+      if (repeats.open_time(entry.outline).empty()) continue;
+      const auto read = [&] { reader.read_counts(entry, catalog, detail_.stacks, slice_); };
+      if (!selection_.reading(segment, entry.outline.range, read)) continue;
+      const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
+      const std::size_t stored = slice_.counts.size();
+      repeats.remove_from(slice_, entry.outline, catalog);
+      keep_time_asked_for(entry.outline);
+      const bool whole = slice_.counts.size() == stored;
+      add_outline(entry, repeats, whole ? entry.samples : samples_of(catalog.events, slice_.counts),
+                  clock);
+      add_counts(clock);
     }
   }
 
   Profile finish() && {
     static_cast<Catalog&>(profile_) = std::move(names_).finish();
+    for (Image& image : profile_.images) image = image_forms_.best_form_of(image);
     drop_unused_events();
     profile_.hosts = selection_.hosts();
     profile_.coverage = join_ranges(std::move(profile_.coverage));
+    profile_.timed_coverage = join_ranges(std::move(profile_.timed_coverage));
+    std::ranges::sort(profile_.lossy_ranges, {}, [](const auto& it) { return it.range.begin; });
     if (detail_.processes) add_processes();
+    profile_.damage = selection_.damage();
     return std::move(profile_);
   }
 
  private:
-  [[nodiscard]] bool summary_will_do(const SegmentReader& segment) const {
+  [[nodiscard]] bool summary_will_do(const ListedSegment& segment,
+                                     const std::vector<SliceEntry>& entries) const {
+    const auto all_new = [&](const SliceEntry& it) {
+      return selection_.repeats(segment, it).empty();
+    };
     return !detail_.stacks && !detail_.threads && !detail_.cpus && detail_.time_step == 0 &&
-           !selection_.needs_threads_or_cpus() && selection_.time().contains(segment.file().range);
+           !selection_.needs_threads_or_cpus() &&
+           selection_.time().contains(segment.header().extent.range) &&
+           std::ranges::all_of(entries, all_new);
   }
 
-  void add_outline(const Slice& slice) {
+  WallTime step_holding(WallTime time) {
+    if (detail_.time_step == 0) return 0;
+    if (detail_.step_around == nullptr) return round_down(time, detail_.time_step);
+    if (time < step_.begin || time >= step_.end)
+      step_ = detail_.step_around(time, detail_.time_step);
+    return step_.begin;
+  }
+
+  void add_cpu_time(Count count, CountCopier& copier) {
+    count.callers = stack_root(StackEnd::kNotRecorded);
+    if (!detail_.stacks) count.leaf = kUnmappedLocation;
+    count = copier.with_new_ids(count);
+    count.event = 0;
+    cpu_time_.add(count);
+  }
+
+  void add_outline(const SliceEntry& entry, const Repeats& repeats, std::uint64_t samples,
+                   const Event* clock) {
+    const Slice& slice = entry.outline;
     const TimeRange covered = covering_steps(slice, selection_.time());
-    profile_.coverage.push_back(covered);
-    profile_.busy_time += prorated(slice.busy_time, slice, covered);
-    profile_.idle_time += prorated(slice.idle_time, slice, covered);
-    for (const Loss& loss : slice.losses) add_loss(profile_.losses, loss);
+    profile_.recorded_samples += samples;
+    for (TimeRange part : repeats.new_time(slice)) {
+      part = part.within(covered);
+      if (part.empty()) continue;
+      extend(profile_.coverage, part);
+      if (clock != nullptr) extend(profile_.timed_coverage, part);
+      profile_.busy_time += prorated(slice.busy_time, slice, part);
+      profile_.idle_time += prorated(slice.idle_time, slice, part);
+    }
+    // Every part of a slice has all of its losses.
+    if (repeats.empty() && !slice.losses.empty()) {
+      for (const Loss& loss : slice.losses) add_loss(profile_.losses, loss);
+      const auto lost = static_cast<Nanoseconds>(lost_samples(slice));
+      const auto share = static_cast<std::uint64_t>(prorated(lost, slice, covered));
+      if (lost != 0) profile_.lossy_ranges.push_back({covered, share, samples});
+    }
     for (const std::string& notice : slice.notices) add_notice(profile_.notices, notice);
     for (const WallTime start : slice.steps) {
       const TimeRange step = step_at(slice, start);
@@ -99,18 +195,11 @@ class Loader {
     }
   }
 
-  void keep_time_asked_for(const SliceEntry& entry, const Catalog& catalog) {
-    if (selection_.time().contains(entry.outline.range)) {
-      profile_.recorded_samples += entry.samples;
-      return;
-    }
+  void keep_time_asked_for(const Slice& outline) {
+    if (selection_.time().contains(outline.range)) return;
     std::erase_if(slice_.counts, [&](const Count& count) {
-      return !step_at(entry.outline, count.time).overlaps(selection_.time());
+      return !step_at(outline, count.time).overlaps(selection_.time());
     });
-    for (const Count& count : slice_.counts) {
-      if (!catalog.events[count.event].measures_waiting())
-        profile_.recorded_samples += count.samples;
-    }
   }
 
   [[nodiscard]] std::size_t position_of(const Event& event) const {
@@ -153,30 +242,32 @@ class Loader {
     for (const Task& task : profile_.tasks)
       sampled.emplace(task.host, task.pid, task.process_start);
     std::erase_if(profile_.processes, [&](const Process& process) {
-      if (only_sampled && !sampled.contains({process.host, process.pid, process.start}))
-        return true;
+      if (only_sampled && !sampled.contains(key_of(process))) return true;
       return process.start >= range.end || (process.end != 0 && process.end < range.begin) ||
              !selection_.in_chosen_tree(process.host, process.pid, process.start);
     });
   }
 
-  const Selection& selection_;
+  Selection& selection_;
   Detail detail_;
   Profile profile_;
+  ImageForms image_forms_;
   CatalogBuilder names_;
   CountTable table_{profile_.tasks, profile_.counts};
-  std::vector<std::optional<Event>> latest_forms_;  // By event; empty until it has a count.
-  Slice slice_;                                     // Reused for its memory.
+  CountTable cpu_time_{profile_.tasks, profile_.cpu_time};  // Its tasks come from `table_`.
+  TimeRange step_;                                          // The last that step_around gave.
+  std::vector<std::optional<Event>> latest_forms_;          // By event; empty until it has a count.
+  Slice slice_;                                             // Reused for its memory.
 };
 
 }  // namespace
 
-Profile load_profile(const Selection& selection, const Detail& detail, Progress* progress) {
+Profile load_profile(Selection& selection, const Detail& detail, Progress* progress) {
   Loader loader(selection, detail);
   std::size_t done = 0;
-  for (const auto& segment : selection.segments()) {
+  for (const ListedSegment& segment : selection.segments()) {
     if (progress != nullptr) progress->update(done++, selection.segments().size());
-    loader.add(*segment);
+    selection.read(segment, [&](const SegmentReader& reader) { loader.add(segment, reader); });
   }
   return std::move(loader).finish();
 }

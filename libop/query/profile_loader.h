@@ -7,6 +7,6 @@
 namespace oprof {
 
 // Sums what is selected. The result may have no counts. `progress` may be null.
-Profile load_profile(const Selection& selection, const Detail& detail, Progress* progress);
+Profile load_profile(Selection& selection, const Detail& detail, Progress* progress);
 
 }  // namespace oprof

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "libop/base/command_line.h"
+#include "libop/base/exit_status.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/image/debuginfo/improve_names.h"
@@ -26,14 +27,38 @@ std::string narrowing_words(const Specification& specification) {
   return join(words, " ");
 }
 
-void describe_segment(const SegmentReader& segment, StoredProfile& profile) {
-  add_notice(profile.hosts, segment.recording().host.name);
-  if (!segment.recording().command.empty()) profile.command = segment.recording().command;
-  for (const Event& event : segment.events()) add_notice(profile.events, event.name);
-  for (const SliceEntry& entry : segment.slices()) {
-    profile.range = profile.range.spanning(entry.outline.range);
-    profile.samples += entry.samples;
+void describe_profile(const std::string& directory, StoredProfile& profile) {
+  const Specification anything;
+  Selection selection(anything, TimeRange::always(), open_segments(directory));
+  for (const ListedSegment& segment : selection.segments()) {
+    add_notice(profile.hosts, segment.recording().host.name);
+    if (!segment.recording().command.empty()) profile.command = segment.recording().command;
+    profile.range = profile.range.spanning(segment.header().extent.range);
+    profile.bytes += segment.file().bytes();
+    selection.read(segment, [&](const SegmentReader& reader) {
+      for (const Event& event : reader.events()) {
+        if (event.kind != EventKind::kCpuClock) add_notice(profile.events, event.name);
+      }
+    });
   }
+  profile.samples = selection.count_samples();
+  profile.damaged = selection.damage();
+}
+
+// Nothing if it cannot be read; loading says why.
+std::optional<SegmentHeader> header_of(const SegmentFile& file) {
+  try {
+    return SegmentReader(file).header();
+  } catch (const UnreadableSegment&) {
+    return std::nullopt;
+  }
+}
+
+ErrorWithStatus nothing_but_damage(const std::vector<Damage>& damage) {
+  std::string causes;
+  for (const Damage& file : damage) causes += file.cause + "\n";
+  return {kExitDamaged, "no sample could be read",
+          causes + "restore what is damaged, or move it away"};
 }
 
 }  // namespace
@@ -65,17 +90,24 @@ Query::~Query() = default;
 const std::string& Query::session_directory() const { return sources_->session_directory(); }
 
 Separation Query::separation() const {
-  const Segments segments = sources_->open(in_whole_ticks(specification_.time));
-  return segments.empty() ? Separation{} : segments.back()->recording().separation;
+  const std::vector<SegmentFile> files = sources_->files(in_whole_ticks(specification_.time));
+  for (auto file = files.rbegin(); file != files.rend(); ++file) {
+    if (const auto header = header_of(*file)) return header->recording.separation;
+  }
+  return {};
 }
 
 TimeRange Query::stored_range() const {
   const TimeRange time = in_whole_ticks(specification_.time);
+  std::vector<SegmentFile> files = sources_->files(time);
+  // The names bound the times, so with the last file read first, few need reading.
+  if (!files.empty()) std::rotate(files.begin(), files.end() - 1, files.end());
   TimeRange stored;
-  for (const auto& segment : sources_->open(time)) {
-    for (const SliceEntry& entry : segment->slices(time)) {
-      stored = stored.spanning(entry.outline.range.within(time));
-    }
+  for (const SegmentFile& file : files) {
+    if (stored.contains(file.range)) continue;
+    const std::optional<SegmentHeader> header = header_of(file);
+    const TimeRange range = (header ? header->extent.range : file.range).within(time);
+    if (header || file.range != TimeRange::always()) stored = stored.spanning(range);
   }
   return stored;
 }
@@ -84,34 +116,46 @@ Profile Query::load(const Detail& detail) const { return load(detail, specificat
 
 Profile Query::load(const Detail& detail, TimeRange time) const {
   time = in_whole_ticks(time);
-  const Selection selection(specification_, time, sources_->open(time));
-  if (options_.verbose && !options_.quiet) {
-    for (const auto& segment : selection.segments()) note("Reading " + segment->file().path);
+  Profile profile = with_steady_segments([&] {
+    Selection selection(specification_, time, sources_->open(time));
+    if (options_.verbose && !options_.quiet) {
+      for (const ListedSegment& segment : selection.segments()) {
+        note("Reading " + segment.file().path);
+      }
+    }
+    const Readers readers = sources_->readers(selection.segments());
+    Progress progress("Reading samples");
+    Profile loaded = load_profile(selection, detail, options_.quiet ? nullptr : &progress);
+    loaded.readers = readers;
+    return loaded;
+  });
+  if (profile.counts.empty() && !(detail.may_lack_counts && !profile.processes.empty())) {
+    if (!profile.damage.empty()) throw nothing_but_damage(profile.damage);
+    throw explain_empty_result(*sources_, specification_, time);
   }
-  Progress progress("Reading samples");
-  Profile profile = load_profile(selection, detail, options_.quiet ? nullptr : &progress);
-  if (profile.counts.empty()) throw explain_empty_result(*sources_, specification_, time);
   profile.image_directories = sources_->image_directories();
   profile.archive_roots = sources_->archive_roots();
   improve_names(profile, {profile.image_directories, options_.image_paths, options_.root});
   return profile;
 }
 
-void Query::copy_to(const SessionPaths& session) const {
+std::vector<Damage> Query::copy_to(const SessionPaths& session) const {
   const TimeRange time = in_whole_ticks(specification_.time);
-  const Selection selection(specification_, time, sources_->open(time));
-  const std::string narrowed = narrowing_words(specification_);
-  Progress progress("Copying samples");
-  std::size_t done = 0;
-  for (const auto& segment : selection.segments()) {
-    progress.update(done++, selection.segments().size());
-    const std::string name(base_name(parent_directory(segment->file().path)));
-    make_directories(session.profile(name));
-    Recording recording = segment->recording();
-    recording.expires = false;
-    recording.selection = trim(recording.selection + " " + narrowed);
-    copy_segment(selection, *segment, {time}, recording, session.profile(name));
-  }
+  std::vector<SegmentFile> copies;
+  return with_steady_segments([&] {
+    for (const SegmentFile& copy : std::exchange(copies, {})) copy.remove();
+    Selection selection(specification_, time, sources_->open(time));
+    SegmentCopier copier(selection, {narrowing_words(specification_)});
+    Progress progress("Copying samples");
+    std::size_t done = 0;
+    for (const ListedSegment& segment : selection.segments()) {
+      progress.update(done++, selection.segments().size());
+      const std::string name(base_name(parent_directory(segment.file().path)));
+      make_directories(session.profile(name));
+      if (auto copy = copier.copy(segment, session.profile(name))) copies.push_back(*copy);
+    }
+    return selection.damage();
+  });
 }
 
 std::vector<StoredProfile> list_profiles(const std::string& session_directory) {
@@ -121,12 +165,14 @@ std::vector<StoredProfile> list_profiles(const std::string& session_directory) {
     StoredProfile& profile = profiles.emplace_back(StoredProfile{.name = name});
     try {
       refuse_legacy_samples(session.profile(name));
-      for (const auto& segment : open_segments(session.profile(name))) {
-        profile.bytes += segment->file().bytes();
-        describe_segment(*segment, profile);
-      }
+      with_steady_segments([&] {
+        profile = {.name = name};
+        describe_profile(session.profile(name), profile);
+      });
+      if (!profile.damaged.empty()) profile.damage = profile.damaged.front().cause;
     } catch (const Error& error) {
       profile.damage = error.what();
+      profile.damaged = {{session.profile(name), error.what()}};
     }
   }
   return profiles;

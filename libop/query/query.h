@@ -51,14 +51,15 @@ class Query {
   [[nodiscard]] TimeRange stored_range() const;  // Within since: and until:.
 
   // Each call sees what has been committed by then. Names are improved from debug files that
-  // were installed after the run. Throws EmptyResult rather than return no counts.
+  // were installed after the run. Throws EmptyResult rather than return no counts, or an error
+  // with the status kExitDamaged if damage may be why.
   [[nodiscard]] Profile load(const Detail& detail) const;
   // The same for another time, in place of since: and until:.
   [[nodiscard]] Profile load(const Detail& detail, TimeRange time) const;
 
   // Writes the selected samples under a new session's samples/, each profile under its own name
-  // and at the detail that it was stored with.
-  void copy_to(const SessionPaths& session) const;
+  // and at the detail that it was stored with. Gives what it could not read.
+  std::vector<Damage> copy_to(const SessionPaths& session) const;
 
  private:
   Specification specification_;
@@ -75,7 +76,8 @@ struct StoredProfile {
   std::vector<std::string> events;
   std::vector<std::string> hosts;
   std::string command;
-  std::string damage;  // Why it cannot be read, if it cannot.
+  std::string damage;           // Why it cannot be read, if it cannot.
+  std::vector<Damage> damaged;  // The files that the figures leave out.
 };
 
 std::vector<StoredProfile> list_profiles(const std::string& session_directory);

@@ -1,7 +1,10 @@
 #include "libop/query/segment_copy.h"
 
+#include "libop/base/files.h"
+#include "libop/base/text.h"
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
+#include "libop/query/profile_loader.h"
 #include "libop/store/segment_writer.h"
 
 namespace oprof {
@@ -19,48 +22,112 @@ Slice outline_of_part(const Slice& whole, TimeRange part) {
   return slice;
 }
 
+// A process's record is that of its last exec, which may be of a program that was not chosen.
+bool still_runs(const Process& process, const Task& task, const Catalog& catalog) {
+  return catalog.strings[task.comm] == process.name ||
+         base_name(catalog.images[task.application].path).starts_with(process.name);
+}
+
 }  // namespace
 
-std::optional<SegmentFile> copy_segment(const Selection& selection, const SegmentReader& segment,
-                                        const std::vector<TimeRange>& times,
-                                        const Recording& recording, const std::string& directory) {
-  const Catalog catalog = segment.catalog(true);
-  SegmentFilter filter(selection, segment, catalog);
-  CatalogBuilder names;
-  for (const Event& event : catalog.events) names.event(event);  // Their order is the columns'.
-  Slice copy;
-  CountTable table(copy.tasks, copy.counts);
-  CountCopier copier(catalog, names, table, {});
+SegmentCopier::SegmentCopier(Selection& selection, Options options)
+    : selection_(selection), options_(std::move(options)) {
+  if (selection.chooses_tasks() || selection.chooses_trees()) choose_processes();
+}
 
-  ProcessTable processes;
-  const std::vector<SliceEntry> entries = segment.slices();
-  for (const SliceEntry& entry : entries) processes.add(0, segment.processes(entry.id));
+void SegmentCopier::choose_processes() {
+  const ProcessTable all = selection_.read_processes();
+  std::map<ProcessKey, bool>& chosen = processes_.emplace();
+  if (selection_.chooses_tasks()) {
+    const Profile profile = load_profile(selection_, {.threads = true}, nullptr);
+    for (const Task& task : profile.tasks) {
+      const ProcessKey key{task.host, task.pid, task.process_start};
+      const Process* process = all.find(key);
+      if (process != nullptr) chosen[key] |= still_runs(*process, task, profile);
+    }
+  } else {
+    for (const Process& process : all.by_start()) {
+      if (selection_.in_chosen_tree(process.host, process.pid, process.start)) {
+        chosen[key_of(process)] = true;
+      }
+    }
+  }
+  root_is_chosen_ = false;
+  for (const auto& [key, with_command_line] : std::map(chosen)) {
+    const Process* parent = all.parent_of(*all.find(key));
+    root_is_chosen_ |= with_command_line && parent == nullptr;
+    while (parent != nullptr && chosen.try_emplace(key_of(*parent), false).second) {
+      parent = all.parent_of(*parent);
+    }
+  }
+}
 
+std::vector<Process> SegmentCopier::processes_to_copy(const ListedSegment& segment,
+                                                      const SegmentReader& reader) {
+  ProcessTable table;
+  selection_.add_processes(segment, reader, table);
+  std::vector<Process> processes = table.by_start();
+  const TimeRange time = selection_.time();
+  std::erase_if(processes, [&](const Process& process) {
+    return process.start >= time.end || (processes_ && !processes_->contains(key_of(process)));
+  });
+  for (Process& process : processes) {
+    // One that had ended by then may still be the parent of one that had not.
+    const bool ended_before = process.end != 0 && process.end < time.begin;
+    if (ended_before || (processes_ && !processes_->at(key_of(process)))) {
+      process.command_line.clear();
+    }
+  }
+  return processes;
+}
+
+Recording SegmentCopier::recording_to_copy(const ListedSegment& segment) const {
+  Recording recording = segment.recording();
+  recording.expires = false;
+  recording.selection = trim(recording.selection + " " + options_.narrowing);
+  if (processes_ && (recording.system_wide || !root_is_chosen_)) recording.command.clear();
+  return recording;
+}
+
+std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
+                                               const std::string& directory) {
   std::unique_ptr<SegmentWriter> writer;
-  Slice source;
-  for (const TimeRange time : times) {
-    for (const SliceEntry& entry : entries) {
-      const TimeRange part = covering_steps(entry.outline, time);
-      if (part.empty()) continue;
+  CatalogBuilder names;
+  selection_.read(segment, [&](const SegmentReader& reader) {
+    Catalog catalog = reader.catalog(true);
+    if (options_.forget_owners) {
+      for (Image& image : catalog.images) image.owner_uid = kUnknownOwner;
+    }
+    SegmentFilter filter(selection_, segment, catalog);
+    for (const Event& event : catalog.events) names.event(event);  // Their order is the columns'.
+    Slice source;
+    Slice copy;
+    CountTable table(copy.tasks, copy.counts);
+    CountCopier copier(catalog, names, table, {});
+    for (const SliceEntry& entry : reader.slices(selection_.time())) {
+      // Whole slices are copied, and whoever reads the copies leaves out what they repeat.
+      if (selection_.repeats(segment, entry).open_time(entry.outline).empty()) continue;
+      const auto read = [&] { reader.read_counts(entry, catalog, true, source); };
+      if (!selection_.reading(segment, entry.outline.range, read)) continue;
+      const TimeRange part = covering_steps(entry.outline, selection_.time());
       copy = outline_of_part(entry.outline, part);
       if (!writer) {
-        writer = SegmentWriter::draft(directory, recording, "copy");
-        copy.processes = processes.by_start();
-        const HostId host = selection.host_of(segment);
-        std::erase_if(copy.processes, [&](const Process& process) {
-          return !selection.in_chosen_tree(host, process.pid, process.start);
-        });
+        copy.processes = processes_to_copy(segment, reader);
+        const auto origin = origins_.try_emplace(origin_of(segment), random_hex(kSegmentIdBytes));
+        writer = SegmentWriter::draft(directory, recording_to_copy(segment), "copy",
+                                      origin.first->second);
       }
-      segment.read_counts(entry.id, catalog, true, source);
       filter.apply(source);
       table.restart();
       copier.use_tasks(source.tasks);
       for (const Count& count : source.counts) {
-        if (step_at(entry.outline, count.time).overlaps(part)) copier.add(count);
+        const bool wanted = filter.chooses_event(count.event) ||
+                            catalog.events[count.event].kind == EventKind::kCpuClock;
+        if (wanted && step_at(entry.outline, count.time).overlaps(part)) copier.add(count);
       }
-      writer->append_counts(names.catalog().events, copy);
+      writer->append_counts(names.catalog().events, copy, entry.commits);
     }
-  }
+  });
   if (!writer) return std::nullopt;
   return writer->publish(names.catalog(), Stage::kKept);
 }

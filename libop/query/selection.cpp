@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "libop/base/text.h"
+#include "libop/store/slice_codec.h"
 
 namespace oprof {
 namespace {
@@ -46,16 +47,11 @@ bool is_in_cgroup(const std::string& path, const std::string& glob) {
 
 bool same_boot(const Host& a, const Host& b) { return a.name == b.name && a.boot_id == b.boot_id; }
 
-std::vector<ImagePattern> patterns_for(const std::vector<std::string>& typed,
-                                       const Segments& segments) {
-  std::vector<ImagePattern> patterns(typed.begin(), typed.end());
-  for (ImagePattern& pattern : patterns) {
-    if (!pattern.needs_to_consider()) continue;
-    for (const auto& segment : segments) {
-      for (const Image& image : segment->images()) pattern.consider(image);
-    }
-  }
-  return patterns;
+Segments of_hosts(const std::vector<std::string>& hosts, Segments segments) {
+  std::erase_if(segments.list, [&](const ListedSegment& segment) {
+    return !chooses_text(hosts, segment.recording().host.name);
+  });
+  return segments;
 }
 
 }  // namespace
@@ -69,21 +65,34 @@ TimeRange in_whole_ticks(TimeRange time) {
 }
 
 Selection::Selection(const Specification& specification, TimeRange time, Segments segments)
-    : specification_(specification), time_(time), segments_(std::move(segments)) {
-  std::erase_if(segments_, [&](const auto& segment) {
-    return !chooses_text(specification.hosts, segment->recording().host.name);
-  });
-  for (const auto& segment : segments_) {
-    if (host_of(*segment) == hosts_.size()) hosts_.push_back(segment->recording().host);
+    : specification_(specification),
+      time_(time),
+      segments_(of_hosts(specification.hosts, std::move(segments))),
+      overlaps_(segments_) {
+  for (const ListedSegment& segment : segments_.list) {
+    if (host_of(segment) == hosts_.size()) hosts_.push_back(segment.recording().host);
   }
-  images_ = patterns_for(specification.images, segments_);
-  libraries_ = patterns_for(specification.library_images, segments_);
-  excluded_images_ = patterns_for(specification.excluded_images, segments_);
-  excluded_libraries_ = patterns_for(specification.excluded_library_images, segments_);
-  if (!specification.trees.empty()) tree_members_ = read_processes().trees_of(specification.trees);
+  images_ = patterns_for(specification.images);
+  libraries_ = patterns_for(specification.library_images);
+  excluded_images_ = patterns_for(specification.excluded_images);
+  excluded_libraries_ = patterns_for(specification.excluded_library_images);
+  if (chooses_trees()) tree_members_ = read_processes().trees_of(specification.trees);
 }
 
-HostId Selection::host_of(const SegmentReader& segment) const {
+std::vector<ImagePattern> Selection::patterns_for(const std::vector<std::string>& typed) {
+  std::vector<ImagePattern> patterns(typed.begin(), typed.end());
+  for (ImagePattern& pattern : patterns) {
+    if (!pattern.needs_to_consider()) continue;
+    for (const ListedSegment& segment : segments_.list) {
+      read(segment, [&](const SegmentReader& reader) {
+        for (const Image& image : reader.images()) pattern.consider(image);
+      });
+    }
+  }
+  return patterns;
+}
+
+HostId Selection::host_of(const ListedSegment& segment) const {
   const auto same = [&](const Host& host) { return same_boot(host, segment.recording().host); };
   return std::find_if(hosts_.begin(), hosts_.end(), same) - hosts_.begin();
 }
@@ -96,16 +105,43 @@ bool Selection::needs_threads_or_cpus() const {
 bool Selection::chooses_tasks() const {
   const Specification& asked = specification_;
   return !asked.tgids.empty() || !asked.tids.empty() || !asked.comms.empty() ||
-         !asked.cgroups.empty() || !asked.images.empty() || !asked.excluded_images.empty();
+         !asked.cgroups.empty() || !asked.images.empty() || !asked.excluded_images.empty() ||
+         !asked.library_images.empty();
 }
 
-ProcessTable Selection::read_processes() const {
+std::uint64_t Selection::count_samples() {
+  std::uint64_t samples = 0;
+  for (const ListedSegment& segment : segments_.list) {
+    read(segment, [&](const SegmentReader& reader) {
+      std::optional<Catalog> catalog;
+      for (const SliceEntry& entry : reader.slices()) {
+        const Repeats& repeated = repeats(segment, entry);
+        if (repeated.empty()) samples += entry.samples;
+        if (repeated.empty() || repeated.open_time(entry.outline).empty()) continue;
+        if (!catalog) catalog = reader.catalog(false);
+        Slice slice;
+        reader.read_counts(entry, *catalog, false, slice);
+        repeated.remove_from(slice, entry.outline, *catalog);
+        samples += samples_of(catalog->events, slice.counts);
+      }
+    });
+  }
+  return samples;
+}
+
+void Selection::add_processes(const ListedSegment& segment, const SegmentReader& reader,
+                              ProcessTable& table) {
+  // From outside the time asked for, too: a record is written when a process starts or ends.
+  for (const SliceEntry& entry : reader.slices()) {
+    reading(segment, entry.outline.range,
+            [&] { table.add(host_of(segment), reader.processes(entry)); });
+  }
+}
+
+ProcessTable Selection::read_processes() {
   ProcessTable table;
-  for (const auto& segment : segments_) {
-    // From outside the time asked for, too: a record is written when a process starts or ends.
-    for (const SliceEntry& entry : segment->slices()) {
-      table.add(host_of(*segment), segment->processes(entry.id));
-    }
+  for (const ListedSegment& segment : segments_.list) {
+    read(segment, [&](const SegmentReader& reader) { add_processes(segment, reader, table); });
   }
   return table;
 }
@@ -114,7 +150,7 @@ bool Selection::in_chosen_tree(HostId host, std::uint32_t pid, WallTime start) c
   return chooses_number(specification_.trees, pid) || tree_members_.contains({host, pid, start});
 }
 
-SegmentFilter::SegmentFilter(const Selection& selection, const SegmentReader& segment,
+SegmentFilter::SegmentFilter(const Selection& selection, const ListedSegment& segment,
                              const Catalog& catalog)
     : selection_(selection),
       specification_(selection.specification_),
@@ -124,6 +160,7 @@ SegmentFilter::SegmentFilter(const Selection& selection, const SegmentReader& se
       cgroups_(catalog.strings.size()) {
   for (const Event& event : catalog.events) {
     events_.push_back(
+        event.kind != EventKind::kCpuClock &&
         chooses(specification_.events, [&](const auto& name) { return is_called(event, name); }) &&
         chooses(specification_.counts,
                 [&](auto count) { return count == event.count || count == event.frequency_hz; }) &&
@@ -163,7 +200,7 @@ void SegmentFilter::apply(Slice& slice) {
       specification_.images.empty() && !specification_.own_code_only &&
       std::ranges::all_of(images_, [](const auto& image) { return image.allowed_as_code; });
   const auto chosen = [&](const Count& count) {
-    if (!tasks[count.task] || !events_[count.event]) return false;
+    if (!tasks[count.task]) return false;
     if (!chooses_number(specification_.cpus, count.cpu)) return false;
     if (any_code) return true;
     const ImageId code = catalog_.locations[count.leaf].image;

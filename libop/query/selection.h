@@ -1,4 +1,4 @@
-// Applies a specification to open segments.
+// Applies a specification to listed segments, and collects the damage that reading them meets.
 #pragma once
 
 #include <optional>
@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "libop/query/image_pattern.h"
+#include "libop/query/overlaps.h"
 #include "libop/query/process_table.h"
 #include "libop/query/specification.h"
-#include "libop/store/segment_reader.h"
 
 namespace oprof {
 
@@ -20,25 +20,48 @@ class Selection {
   // Keeps the segments of the chosen hosts. `specification` must outlive it.
   Selection(const Specification& specification, TimeRange time, Segments segments);
 
-  [[nodiscard]] const Segments& segments() const { return segments_; }
+  [[nodiscard]] const std::vector<ListedSegment>& segments() const { return segments_.list; }
+  [[nodiscard]] const std::vector<Damage>& damage() const { return segments_.damage; }
   [[nodiscard]] TimeRange time() const { return time_; }
   [[nodiscard]] const std::vector<Host>& hosts() const { return hosts_; }
-  [[nodiscard]] HostId host_of(const SegmentReader& segment) const;
+  [[nodiscard]] HostId host_of(const ListedSegment& segment) const;
   // Whether choosing a count takes its CPU or its thread, which a summary lacks.
   [[nodiscard]] bool needs_threads_or_cpus() const;
-
   // Whether only some processes are chosen, by anything but tree:.
   [[nodiscard]] bool chooses_tasks() const;
+  [[nodiscard]] bool chooses_trees() const { return !specification_.trees.empty(); }
 
-  [[nodiscard]] ProcessTable read_processes() const;
+  // As in Segments.
+  template <typename Visit>
+  bool read(const ListedSegment& segment, Visit visit) {
+    return segments_.read(segment, visit);
+  }
+  template <typename Read>
+  bool reading(const ListedSegment& segment, TimeRange time, Read read) {
+    return segments_.reading(segment, time, read);
+  }
+  [[nodiscard]] const Repeats& repeats(const ListedSegment& segment,
+                                       const SliceEntry& entry) const {
+    return overlaps_.of(segment, entry);
+  }
+
+  // In all of the segments, each once, whatever the specification chooses.
+  [[nodiscard]] std::uint64_t count_samples();
+
+  void add_processes(const ListedSegment& segment, const SegmentReader& reader,
+                     ProcessTable& table);
+  [[nodiscard]] ProcessTable read_processes();
   [[nodiscard]] bool in_chosen_tree(HostId host, std::uint32_t pid, WallTime start) const;
 
  private:
   friend class SegmentFilter;
 
+  [[nodiscard]] std::vector<ImagePattern> patterns_for(const std::vector<std::string>& typed);
+
   const Specification& specification_;
   TimeRange time_;
   Segments segments_;
+  Overlaps overlaps_;
   std::vector<Host> hosts_;
   std::vector<ImagePattern> images_, libraries_, excluded_images_, excluded_libraries_;
   std::set<ProcessKey> tree_members_;
@@ -47,10 +70,12 @@ class Selection {
 // The selection in one segment's terms, worked out once per image, event and string.
 class SegmentFilter {
  public:
-  SegmentFilter(const Selection& selection, const SegmentReader& segment, const Catalog& catalog);
+  SegmentFilter(const Selection& selection, const ListedSegment& segment, const Catalog& catalog);
 
-  // Removes the slice's counts that are not chosen, by anything but their time.
+  // Removes the slice's counts that are not chosen, by anything but their time and their event.
   void apply(Slice& slice);
+  // Never the clock that runs beside other events.
+  [[nodiscard]] bool chooses_event(EventId event) const { return events_[event]; }
 
  private:
   struct ImageVerdict {

@@ -42,10 +42,33 @@ std::vector<std::string> Sources::archive_roots() const {
   return roots;
 }
 
+Readers Sources::readers(const std::vector<ListedSegment>& segments) const {
+  Readers readers = Readers::kAnyone;
+  for (const ListedSegment& segment : segments) {
+    std::string path = segment.file().path;
+    for (const OpenArchive& archive : archives_) {
+      // A packed archive's files are always unpacked in private.
+      const std::string root = real_path(archive.root()).value_or(archive.root());
+      if (!is_directory(archive.path()) && path.starts_with(root + "/")) path = archive.path();
+    }
+    readers = std::min(readers, readers_of(path));
+    if (readers == Readers::kOwner) break;
+  }
+  return readers;
+}
+
 Segments Sources::open(TimeRange time) const {
   Segments all;
+  for (const std::string& profile : profiles_) all.append(open_segments(profile, time));
+  return all;
+}
+
+std::vector<SegmentFile> Sources::files(TimeRange time) const {
+  std::vector<SegmentFile> all;
   for (const std::string& profile : profiles_) {
-    for (auto& segment : open_segments(profile, time)) all.push_back(std::move(segment));
+    for (SegmentFile& file : list_segments(profile)) {
+      if (file.range.overlaps(time)) all.push_back(std::move(file));
+    }
   }
   return all;
 }

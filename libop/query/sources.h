@@ -7,7 +7,7 @@
 
 #include "libop/archive/archive_file.h"
 #include "libop/query/query.h"
-#include "libop/store/segment_reader.h"
+#include "libop/store/segment_list.h"
 
 namespace oprof {
 
@@ -21,7 +21,12 @@ class Sources {
   [[nodiscard]] const std::vector<std::string>& image_directories() const { return images_; }
   [[nodiscard]] std::vector<std::string> archive_roots() const;
 
+  // Who may read all of these.
+  [[nodiscard]] Readers readers(const std::vector<ListedSegment>& segments) const;
+
   [[nodiscard]] Segments open(TimeRange time) const;
+  // The files whose names allow that time, unread.
+  [[nodiscard]] std::vector<SegmentFile> files(TimeRange time) const;
 
  private:
   void add_archive(const std::string& path, const Specification& specification);

@@ -1,7 +1,5 @@
 #include "libop/store/catalog_codec.h"
 
-#include "libop/store/chunk.h"
-
 namespace oprof {
 namespace {
 
@@ -56,7 +54,7 @@ std::string pack_names(const CatalogGrowth& growth,
   return pack_chunk(out);
 }
 
-void unpack_names(Bytes packed, Catalog& catalog) {
+void unpack_names(PackedChunk packed, Catalog& catalog) {
   UnpackedChunk in(packed, kNameColumns);
   while (!in[kString].at_end()) catalog.strings.emplace_back(in[kString].text());
   while (!in[kLabelField].at_end()) {
@@ -95,7 +93,7 @@ std::string pack_stacks(const CatalogGrowth& growth, const CatalogSize& stored) 
   return pack_chunk(out);
 }
 
-void unpack_stacks(Bytes packed, Catalog& catalog) {
+void unpack_stacks(PackedChunk packed, Catalog& catalog) {
   UnpackedChunk in(packed, kStackColumns);
   while (!in[kParentDistance].at_end()) {
     const std::size_t id = catalog.stacks.size();

@@ -1,10 +1,10 @@
-// Packs what a catalog has gained since the last commit. Events and images are plain tables.
+// Packs what a catalog has gained since the last commit. Events and images are plain rows.
 #pragma once
 
 #include <string>
 
-#include "libop/base/byte_reader.h"
 #include "libop/model/catalog_growth.h"
+#include "libop/store/chunk.h"
 
 namespace oprof {
 
@@ -14,7 +14,7 @@ std::string pack_names(const CatalogGrowth& growth,
 std::string pack_stacks(const CatalogGrowth& growth, const CatalogSize& stored);
 
 // These append, and throw BadChunk rather than leave an id that is out of range.
-void unpack_names(Bytes packed, Catalog& catalog);
-void unpack_stacks(Bytes packed, Catalog& catalog);
+void unpack_names(PackedChunk packed, Catalog& catalog);
+void unpack_stacks(PackedChunk packed, Catalog& catalog);
 
 }  // namespace oprof

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include <memory>
+#include <span>
 
 #include "libop/base/error.h"
 
@@ -15,14 +16,19 @@ constexpr std::size_t kOwnBlockBytes = 200;
 
 }  // namespace
 
-std::string pack_chunk(const std::vector<ColumnWriter>& columns) {
+std::string pack_chunk(const std::vector<ColumnWriter>& all_columns) {
+  std::span columns(all_columns);
+  while (!columns.empty() && columns.back().bytes().empty()) {
+    columns = columns.first(columns.size() - 1);
+  }
+  if (columns.empty()) return {};
   ColumnWriter sizes;
+  sizes.number(columns.size());
   std::size_t total = 0;
   for (const ColumnWriter& column : columns) {
     sizes.number(column.bytes().size());
     total += column.bytes().size();
   }
-  if (total == 0) return {};
   total += sizes.bytes().size();
   if (total > kLargestChunk) throw Error("too many samples for one commit");
 
@@ -53,11 +59,10 @@ std::string pack_chunk(const std::vector<ColumnWriter>& columns) {
   return packed;
 }
 
-UnpackedChunk::UnpackedChunk(Bytes packed, std::size_t column_count) {
-  if (packed.empty()) {
-    columns_.assign(column_count, ColumnReader({}));
-    return;
-  }
+UnpackedChunk::UnpackedChunk(PackedChunk chunk, std::size_t column_count)
+    : columns_(column_count, ColumnReader({})) {
+  const Bytes packed = chunk.bytes;
+  if (packed.empty()) return;
   const std::uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
   if (size > kLargestChunk) throw BadChunk("a chunk has a bad header");
   bytes_.resize(size);
@@ -65,9 +70,12 @@ UnpackedChunk::UnpackedChunk(Bytes packed, std::size_t column_count) {
   if (result != size) throw BadChunk(ZSTD_getErrorName(result));
 
   ByteReader reader(bytes_of(bytes_));
-  std::vector<std::uint64_t> sizes(column_count);
+  const std::uint64_t stored =
+      chunk.implied_columns != 0 ? chunk.implied_columns : reader.uleb128();
+  if (stored > column_count) throw NewerChunk("it has columns that this one does not know");
+  std::vector<std::uint64_t> sizes(stored);
   for (std::uint64_t& column_size : sizes) column_size = reader.uleb128();
-  for (const std::uint64_t column_size : sizes) columns_.emplace_back(reader.take(column_size));
+  for (std::size_t at = 0; at < stored; ++at) columns_[at] = ColumnReader(reader.take(sizes[at]));
   if (!reader.ok() || !reader.at_end()) throw BadChunk("a chunk's columns do not add up");
 }
 

@@ -19,6 +19,12 @@ class BadChunk : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// It is sound, but a later version put something in it that this one does not know.
+class NewerChunk : public BadChunk {
+ public:
+  using BadChunk::BadChunk;
+};
+
 class ColumnWriter {
  public:
   void number(std::uint64_t value) {
@@ -86,12 +92,22 @@ inline std::uint32_t checked_id(std::uint64_t id, std::size_t rows) {
   return static_cast<std::uint32_t>(id);
 }
 
-// Empty if every column is.
+// Empty if every column is. It states how many columns it has, and leaves out empty ones at the
+// end, so a column can be added with no new format.
 std::string pack_chunk(const std::vector<ColumnWriter>& columns);
+
+struct PackedChunk {
+  PackedChunk(Bytes packed = {}, std::size_t columns = 0)
+      : bytes(packed), implied_columns(columns) {}
+
+  Bytes bytes;
+  std::size_t implied_columns;  // Only for a chunk of format 1, which does not state them.
+};
 
 class UnpackedChunk {
  public:
-  UnpackedChunk(Bytes packed, std::size_t column_count);
+  // Columns that the chunk lacks are empty.
+  UnpackedChunk(PackedChunk packed, std::size_t column_count);
   UnpackedChunk(const UnpackedChunk&) = delete;  // The columns point into bytes_.
   UnpackedChunk& operator=(const UnpackedChunk&) = delete;
 

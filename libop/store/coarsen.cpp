@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "libop/base/files.h"
 #include "libop/model/count_copier.h"
@@ -54,47 +56,52 @@ class Merger {
   Merger(const std::string& directory, const Recording& recording)
       : recording_(recording), writer_(SegmentWriter::draft(directory, recording, "coarse")) {}
 
-  [[nodiscard]] bool takes(const Recording& recording) const {
+  [[nodiscard]] bool takes(const SegmentHeader& header) const {
     const Catalog& catalog = names_.catalog();
-    return recording == recording_ &&
+    return header.recording == recording_ &&
            catalog.stacks.size() + catalog.locations.size() + 4 * catalog.symbols.size() <
                kMostMergedRows;
   }
 
   void add(const SegmentReader& segment) {
+    const SegmentHeader& header = segment.header();
+    const bool duplicate = std::ranges::count(extents_, header.extent) != 0;
+    inputs_.push_back(segment.file());
+    input_ids_.push_back(header.id);
+    if (duplicate) return;
+    extents_.push_back(header.extent);
     const Catalog catalog = segment.catalog(true);
     CountCopier copier(catalog, names_, table_, {});
     for (SliceEntry& entry : segment.slices()) {
       Slice& slice = entry.outline;
-      segment.read_counts(entry.id, catalog, true, slice);
-      slice.processes = segment.processes(entry.id);
+      segment.read_counts(entry, catalog, true, slice);
+      slice.processes = segment.processes(entry);
       for (WallTime begin = slice.range.begin; begin < slice.range.end;) {
         const WallTime end = std::min(round_down(begin, kMinute) + kMinute, slice.range.end);
-        add_part(slice, {begin, end}, copier);
+        add_part(entry, {begin, end}, copier);
         begin = end;
       }
       slice = {};
     }
-    inputs_.push_back(segment.file());
   }
 
   void publish() {
     flush_minute();
     writer_->set_summary(summary_);
-    std::vector<std::string> replaced(inputs_.size());
-    std::transform(inputs_.begin(), inputs_.end(), replaced.begin(),
-                   [](const SegmentFile& file) { return file.id; });
-    writer_->publish(names_.catalog(), Stage::kCoarse, replaced);
+    writer_->publish(names_.catalog(), Stage::kCoarse, input_ids_);
     for (const SegmentFile& file : inputs_) file.remove();
   }
 
  private:
-  void add_part(const Slice& slice, TimeRange part, CountCopier& copier) {
-    const bool follows = part.begin >= minute_.range.begin &&
+  void add_part(const SliceEntry& entry, TimeRange part, CountCopier& copier) {
+    const Slice& slice = entry.outline;
+    const bool follows = (!entry.commits.known() || entry.commits.first == commits_.last + 1) &&
+                         part.begin >= minute_.range.begin &&
                          std::abs(part.begin - minute_.range.end) < kTick &&
                          part.begin / kMinute == minute_.range.begin / kMinute;
     if (!follows || minute_.counts.size() > kMostCountsPerSlice) flush_minute();
     minute_.range = minute_.range.spanning(part);
+    commits_ = commits_.spanning(entry.commits);
     minute_.busy_time += prorated(slice.busy_time, slice, part);
     minute_.idle_time += prorated(slice.idle_time, slice, part);
     for (const std::string& notice : slice.notices) add_notice(minute_.notices, notice);
@@ -120,7 +127,7 @@ class Merger {
       table_.add(count);
       add_to_summary(count);
     }
-    writer_->append_counts(names_.catalog().events, minute_);
+    writer_->append_counts(names_.catalog().events, minute_, std::exchange(commits_, {}));
     minute_ = {};
     table_.restart();
   }
@@ -138,8 +145,11 @@ class Merger {
   Recording recording_;
   std::unique_ptr<SegmentWriter> writer_;
   std::vector<SegmentFile> inputs_;
+  std::vector<std::string> input_ids_;
+  std::vector<SegmentExtent> extents_;
   CatalogBuilder names_;
   Slice minute_;
+  CommitRange commits_;  // Of that minute.
   CountTable table_{minute_.tasks, minute_.counts};
   Slice summary_;
   CountTable summary_table_{summary_.tasks, summary_.counts};
@@ -168,17 +178,27 @@ std::vector<WallTime> choose_steps(const Catalog& catalog, const Slice& slice) {
 
 void coarsen_segments(const std::vector<SegmentFile>& files,
                       const std::function<bool()>& should_stop) {
-  std::unique_ptr<Merger> merger;
-  for (const SegmentFile& file : files) {
+  std::optional<Merger> merger;
+  auto unmerged = files.begin();
+  for (auto file = files.begin(); file != files.end(); ++file) {
     if (should_stop && should_stop()) return;
-    const SegmentReader segment(file);
-    if (merger && !merger->takes(segment.recording())) {
-      merger->publish();
+    try {
+      const SegmentReader segment(*file);
+      if (merger && !merger->takes(segment.header())) {
+        merger->publish();
+        merger.reset();
+        unmerged = file;
+      }
+      if (!merger) merger.emplace(parent_directory(file->path), segment.recording());
+      merger->add(segment);
+    } catch (const UnreadableSegment&) {
+      // The draft may hold a part of it. It stays as it is, and the others start again.
       merger.reset();
+      std::vector<SegmentFile> others(unmerged, files.end());
+      std::erase(others, *file);
+      coarsen_segments(others, should_stop);
+      throw;
     }
-    if (!merger)
-      merger = std::make_unique<Merger>(parent_directory(file.path), segment.recording());
-    merger->add(segment);
   }
   if (merger) merger->publish();
 }

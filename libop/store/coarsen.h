@@ -14,7 +14,8 @@ namespace oprof {
 std::vector<WallTime> choose_steps(const Catalog& catalog, const Slice& slice);
 
 // Replaces sealed segments, given oldest first, with as few coarse ones as a bounded catalog
-// allows. At every moment, readers find each sample exactly once.
+// allows. At every moment, readers find each sample exactly once. If one cannot be read, it throws
+// after merging the others.
 void coarsen_segments(const std::vector<SegmentFile>& files,
                       const std::function<bool()>& should_stop);
 

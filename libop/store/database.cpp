@@ -5,9 +5,14 @@
 
 namespace oprof {
 
-Error damaged_segment(const std::string& path, std::string_view detail) {
-  return Error(fmt::format("the sample database {} is damaged: {}", path, detail),
-               "restore that file, or move it away to use the rest of the profile");
+UnreadableSegment damaged_segment(const std::string& path, std::string_view detail) {
+  return UnreadableSegment(
+      Error(fmt::format("{} is damaged: {}", path, detail), "restore that file, or move it away"));
+}
+
+UnreadableSegment newer_segment(const std::string& path, std::string_view detail) {
+  return UnreadableSegment(Error(fmt::format("{} was written by a newer oprof: {}", path, detail),
+                                 "upgrade oprof, or use another --session-dir"));
 }
 
 Database::Database(std::string path, Access access)
@@ -48,15 +53,17 @@ void Database::check(int code) const {
   if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return;
   const std::string action = (access_ == Access::kRead ? "cannot read " : "cannot write ") + path_;
   const std::string detail = sqlite3_errmsg(handle_.get());
-  if (code == SQLITE_FULL) throw os_error(action, ENOSPC);
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR) {
     throw damaged_segment(path_, detail);
   }
-  const int errnum = sqlite3_system_errno(handle_.get());
-  if (errnum != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)) {
-    throw os_error(action, errnum);
+  int errnum = code == SQLITE_FULL ? ENOSPC : 0;
+  if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) errnum = sqlite3_system_errno(handle_.get());
+  const Error error = errnum != 0 ? os_error(action, errnum) : Error(action + ": " + detail);
+  // A lack of descriptors is no fault of this file's.
+  if (access_ == Access::kRead && errnum != EMFILE && errnum != ENFILE) {
+    throw UnreadableSegment(error);
   }
-  throw Error(action + ": " + detail);
+  throw Error(error);
 }
 
 Statement::Statement(const Database& database, const std::string& sql)
@@ -78,10 +85,6 @@ void Statement::bind_integer(int position, std::int64_t value) {
   database_.check(sqlite3_bind_int64(statement_.get(), position, value));
 }
 
-void Statement::bind(int position, double value) {
-  database_.check(sqlite3_bind_double(statement_.get(), position, value));
-}
-
 void Statement::bind(int position, const std::string& text) {
   database_.check(sqlite3_bind_text64(statement_.get(), position, text.c_str(), text.size(),
                                       SQLITE_TRANSIENT, SQLITE_UTF8));
@@ -92,6 +95,8 @@ void Statement::bind(int position, Bytes blob) {
       sqlite3_bind_blob64(statement_.get(), position, blob.data(), blob.size(), SQLITE_TRANSIENT));
 }
 
+int Statement::column_count() const { return sqlite3_column_count(statement_.get()); }
+
 std::int64_t Statement::integer(int column) const {
   return sqlite3_column_int64(statement_.get(), column);
 }
@@ -101,14 +106,8 @@ void Statement::get(int column, double& value) const {
 }
 
 void Statement::get(int column, std::string& text) const {
-  Bytes bytes;
-  get(column, bytes);
-  text = text_of(bytes);
-}
-
-void Statement::get(int column, Bytes& blob) const {
-  const auto* data = static_cast<const std::byte*>(sqlite3_column_blob(statement_.get(), column));
-  blob = {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+  text = std::string_view(data, sqlite3_column_bytes(statement_.get(), column));
 }
 
 }  // namespace oprof

@@ -15,7 +15,14 @@ struct sqlite3_stmt;
 
 namespace oprof {
 
-Error damaged_segment(const std::string& path, std::string_view detail);
+// A segment is damaged, forbidden or too new. Reports go on with the others.
+class UnreadableSegment : public Error {
+ public:
+  explicit UnreadableSegment(const Error& error) : Error(error) {}
+};
+
+UnreadableSegment damaged_segment(const std::string& path, std::string_view detail);
+UnreadableSegment newer_segment(const std::string& path, std::string_view detail);
 
 class Database;
 
@@ -34,11 +41,12 @@ class Statement {
   // Whether there is another row.
   bool step();
 
-  // Reads the row's columns, from the first, into the fields.
+  // Reads the row's columns, from the first, into the fields. Those that it has no column for are
+  // left alone.
   template <typename... Fields>
   void read(Fields&... fields) const {
     int column = 0;
-    (get(column++, fields), ...);
+    ((column < column_count() ? get(column++, fields) : void()), ...);
   }
 
  private:
@@ -47,7 +55,6 @@ class Statement {
 
   void restart();
   void bind_integer(int position, std::int64_t value);
-  void bind(int position, double value);
   void bind(int position, const std::string& text);
   void bind(int position, Bytes blob);
   template <typename T>
@@ -55,10 +62,10 @@ class Statement {
     bind_integer(position, static_cast<std::int64_t>(value));
   }
 
+  [[nodiscard]] int column_count() const;
   [[nodiscard]] std::int64_t integer(int column) const;
   void get(int column, double& value) const;
   void get(int column, std::string& text) const;
-  void get(int column, Bytes& blob) const;  // Valid until the next step.
   template <typename T>
   std::enable_if_t<kIsInteger<T>> get(int column, T& value) const {
     value = static_cast<T>(integer(column));

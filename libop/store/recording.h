@@ -17,6 +17,7 @@ struct Recording {
   // The writer makes one up if it is empty.
   std::string id;
   std::string selection;  // In an archive, the specification that chose its samples.
+  WallTime began = 0;     // Its first commit's time, which the writer sets. 0 in format 1.
 
   bool operator==(const Recording&) const = default;
 };

@@ -1,47 +1,62 @@
 #include "libop/store/schema.h"
 
 #include <fmt/format.h>
+#include <xxhash.h>
 
 namespace oprof {
 namespace {
 
-constexpr std::int64_t kApplicationId = 0x6f707266;  // "oprf"
+// What every report reads sorts first, and so lies in a few pages. The rest is in the order of
+// its commits, so that one commit changes few.
+std::uint64_t key_of(ChunkKind kind, std::uint64_t index) {
+  const std::uint64_t bulk = kind > ChunkKind::kFacts ? 1 : 0;
+  return bulk << 34 | index << 5 | static_cast<std::uint64_t>(kind);
+}
 
-constexpr const char* kTables = R"(
-CREATE TABLE recording(row INTEGER PRIMARY KEY, id, selection, command, system_wide, expires,
-  separate_library, separate_kernel, separate_thread, separate_cpu,
-  host, architecture, kernel_release, boot_id, cpu_model, cpu_mhz, cpu_count);
-CREATE TABLE events(id INTEGER PRIMARY KEY, name, description, requested, kind, count,
-  frequency_hz, unit_mask, unit_mask_name, kernel, user, stack_depth);
-CREATE TABLE images(id INTEGER PRIMARY KEY, kind, path, content_id, build_id, debuglink,
-  debuglink_crc, file_size, modified, machine, text_start, names, fault, in_container);
-CREATE TABLE catalog(id INTEGER PRIMARY KEY, names, stacks);
-CREATE TABLE slices(id INTEGER PRIMARY KEY, begin_time, end_time, samples, busy_time, idle_time,
-  facts);
-CREATE TABLE counts(slice INTEGER PRIMARY KEY, leaves, callers, processes);
-CREATE TABLE replaces(segment);
-)";
+std::uint64_t checksum_of(std::uint64_t key, const std::string& bytes) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), key);
+}
 
 }  // namespace
 
-void create_schema(const Database& database) {
-  database.execute(
-      fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};{}COMMIT",
-                  kApplicationId, kFormatVersion, kTables));
-}
-
-void check_format(const Database& database) {
+std::int64_t format_of(const Database& database) {
   if (database.integer("PRAGMA application_id") != kApplicationId) {
     throw damaged_segment(database.path(), "it does not start as one of ours does");
   }
   const std::int64_t version = database.integer("PRAGMA user_version");
   if (version > kFormatVersion) {
-    throw Error(fmt::format("{} was written by a newer oprof: its format is version {}, and this "
-                            "one reads up to {}",
-                            database.path(), version, kFormatVersion),
-                "upgrade oprof, or use another --session-dir");
+    throw newer_segment(database.path(),
+                        fmt::format("its format is version {}, and this one reads up to {}",
+                                    version, kFormatVersion));
   }
   if (version < 1) throw damaged_segment(database.path(), "it has no format version");
+  return version;
+}
+
+void ChunkTable::create(const Database& database) {
+  database.execute(
+      fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
+                  "CREATE TABLE chunks(key INTEGER PRIMARY KEY, checksum, data); COMMIT",
+                  kApplicationId, kFormatVersion));
+}
+
+ChunkTable::ChunkTable(const Database& database)
+    : select_(database, "SELECT checksum, data FROM chunks WHERE key = ?"),
+      insert_(database, "INSERT OR REPLACE INTO chunks VALUES(?,?,?)") {}
+
+void ChunkTable::put(ChunkKind kind, std::uint64_t index, const std::string& packed) {
+  const std::uint64_t key = key_of(kind, index);
+  insert_.with(key, checksum_of(key, packed), bytes_of(packed)).step();
+}
+
+StoredChunk ChunkTable::get(ChunkKind kind, std::uint64_t index) {
+  const std::uint64_t key = key_of(kind, index);
+  if (!select_.with(key).step()) throw BadChunk("a part of it is missing");
+  std::uint64_t checksum = 0;
+  StoredChunk chunk;
+  select_.read(checksum, chunk.bytes);
+  if (checksum != checksum_of(key, chunk.bytes)) throw BadChunk("a checksum is wrong");
+  return chunk;
 }
 
 }  // namespace oprof

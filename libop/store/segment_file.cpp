@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -17,6 +18,7 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kStageWords = {"live", "kept", "fine", "coarse"};
 constexpr std::array<const char*, 3> kSegmentSuffixes = {"", "-wal", "-shm"};
+constexpr std::string_view kDraftPrefix = ".draft-";
 
 SegmentFile parse_segment_name(const std::string& directory, const std::string& name) {
   SegmentFile file{.path = directory + "/" + name, .id = name};
@@ -28,7 +30,8 @@ SegmentFile parse_segment_name(const std::string& directory, const std::string& 
   const auto begin = seconds(fields[0]);
   const auto end = seconds(fields[1]);
   const auto* stage = std::find(kStageWords.begin(), kStageWords.end(), fields[2]);
-  if (!begin || !end || stage == kStageWords.end()) return file;
+  const bool our_id = fields[3].size() == 2 * kSegmentIdBytes && parse_unsigned(fields[3], 16);
+  if (!begin || !end || stage == kStageWords.end() || !our_id) return file;
   file.stage = static_cast<Stage>(stage - kStageWords.begin());
   file.id = fields[3];
   file.started = static_cast<WallTime>(*begin) * kSecond;
@@ -58,6 +61,8 @@ SegmentFile SegmentFile::named(const std::string& directory, TimeRange range, St
                                         kStageWords[static_cast<std::size_t>(stage)], id));
 }
 
+bool SegmentFile::was_renamed() const { return id == base_name(path); }
+
 std::uint64_t SegmentFile::bytes() const {
   std::uint64_t total = 0;
   for (const char* suffix : kSegmentSuffixes) {
@@ -69,7 +74,10 @@ std::uint64_t SegmentFile::bytes() const {
 }
 
 void SegmentFile::remove() const {
-  for (const char* suffix : kSegmentSuffixes) remove_tree(path + suffix);
+  for (const char* suffix : kSegmentSuffixes) {
+    const std::string part = path + suffix;
+    if (::unlink(part.c_str()) != 0 && errno != ENOENT) throw os_error("cannot remove " + part);
+  };
 }
 
 std::vector<SegmentFile> list_segments(const std::string& directory) {
@@ -86,6 +94,15 @@ std::vector<SegmentFile> list_segments(const std::string& directory) {
   std::stable_partition(files.begin(), files.end(),
                         [](const SegmentFile& file) { return file.stage != Stage::kLive; });
   return files;
+}
+
+bool is_segment_file(const std::string& path) {
+  const std::string name(base_name(path));
+  if (name.starts_with(kDraftPrefix)) return true;
+  return std::ranges::any_of(kSegmentSuffixes, [&](std::string_view suffix) {
+    return name.ends_with(fmt::format(".db{}", suffix)) &&
+           !parse_segment_name({}, name.substr(0, name.size() - suffix.size())).was_renamed();
+  });
 }
 
 void remove_segment_litter(const std::string& directory) {
@@ -125,7 +142,7 @@ void create_shared_file(const std::string& path) {
 }
 
 DraftFile::DraftFile(const std::string& directory, const std::string& purpose)
-    : path_(directory + "/.draft-" + purpose) {
+    : path_(fmt::format("{}/{}{}", directory, kDraftPrefix, purpose)) {
   create_shared_file(path_);
 }
 

@@ -10,6 +10,8 @@
 
 namespace oprof {
 
+inline constexpr std::size_t kSegmentIdBytes = 6;
+
 enum class Stage {
   kLive,    // Being written, or left so by a writer that was killed. Its END is 0.
   kKept,    // Sealed, and never coarsened or expired.
@@ -26,6 +28,7 @@ struct SegmentFile {
 
   static SegmentFile named(const std::string& directory, TimeRange range, Stage stage,
                            std::string id);
+  [[nodiscard]] bool was_renamed() const;     // Its name is not one that we give.
   [[nodiscard]] std::uint64_t bytes() const;  // With its log.
   void remove() const;
   bool operator==(const SegmentFile&) const = default;
@@ -34,6 +37,9 @@ struct SegmentFile {
 // Oldest first. A live segment whose sealed copy exists is left out. A .db file with another
 // kind of name counts as a kept segment of unknown time.
 std::vector<SegmentFile> list_segments(const std::string& directory);
+
+// Whether we made this file: a segment, its log or a draft.
+bool is_segment_file(const std::string& path);
 
 // Removes what list_segments leaves out: live files that were sealed, and logs without a segment.
 // Only the profile's writer may call it, and not while it has a live segment.

@@ -1,40 +1,15 @@
 #include "libop/store/segment_writer.h"
 
 #include "libop/base/files.h"
-#include "libop/store/schema.h"
+#include "libop/store/catalog_codec.h"
+#include "libop/store/row_codec.h"
+#include "libop/store/segment_reader.h"
 #include "libop/store/slice_codec.h"
 
 namespace oprof {
 namespace {
 
-template <typename... Fields>
-void put_row(const Database& database, const std::string& table, std::size_t id,
-             const std::tuple<Fields...>& fields) {
-  std::string sql = "INSERT OR REPLACE INTO " + table + " VALUES(?";
-  for (std::size_t i = 0; i < sizeof...(Fields); ++i) sql += ",?";
-  Statement insert(database, sql + ")");
-  std::apply([&](const auto&... field) { insert.with(id, field...).step(); }, fields);
-}
-
-template <typename Row, typename FieldsOf>
-void put_changed_rows(const Database& database, const std::string& table,
-                      const std::vector<Row>& rows, const std::vector<Row>& stored,
-                      FieldsOf fields_of) {
-  for (std::size_t id = 0; id < rows.size(); ++id) {
-    if (id >= stored.size() || rows[id] != stored[id]) {
-      put_row(database, table, id, fields_of(rows[id]));
-    }
-  }
-}
-
-void start_tables(const Database& database, const Recording& recording) {
-  // A draft is thrown away on any failure, and synced when it is published.
-  database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
-  create_schema(database);
-  put_row(database, "recording", 0, recording_fields(recording));
-}
-
-// What the slice's row states: it also holds every count, and is never empty.
+// What the slice's outline states: it also holds every count, and is never empty.
 TimeRange range_holding_counts(const Slice& slice) {
   TimeRange range{slice.range.begin, std::max(slice.range.end, slice.range.begin + 1)};
   for (const Count& count : slice.counts) {
@@ -50,19 +25,19 @@ TimeRange range_holding_counts(const Slice& slice) {
 std::unique_ptr<SegmentWriter> SegmentWriter::live(const std::string& directory,
                                                    const Recording& recording, WallTime begin) {
   auto writer = std::make_unique<SegmentWriter>();
-  writer->file_ = SegmentFile::named(directory, {begin, begin}, Stage::kLive, random_hex(6));
+  writer->header_ = {.id = random_hex(kSegmentIdBytes), .recording = recording};
+  writer->file_ = SegmentFile::named(directory, {begin, begin}, Stage::kLive, writer->header_.id);
   const std::string& path = writer->file_.path;
   try {
     const DraftFile draft(directory, "live");
-    {
-      const Database database(draft.path(), Database::Access::kWrite);
-      start_tables(database, recording);
-      database.execute("PRAGMA journal_mode = WAL");
-    }
+    writer->start_draft(draft.path());
+    writer->put_header();
+    writer->database_->execute("COMMIT; PRAGMA journal_mode = WAL");
+    writer->close();
     create_shared_file(path + "-wal");
     create_shared_file(path + "-shm");
     draft.publish(writer->file_);
-    writer->database_.emplace(path, Database::Access::kWrite);
+    writer->open(path);
     writer->database_->execute(
         "PRAGMA wal_autocheckpoint = 64; PRAGMA journal_size_limit = 300000");
   } catch (const Error&) {
@@ -74,24 +49,28 @@ std::unique_ptr<SegmentWriter> SegmentWriter::live(const std::string& directory,
 
 std::unique_ptr<SegmentWriter> SegmentWriter::draft(const std::string& directory,
                                                     const Recording& recording,
-                                                    const std::string& purpose) {
+                                                    const std::string& purpose,
+                                                    std::string origin) {
   auto writer = std::make_unique<SegmentWriter>();
-  writer->draft_.emplace(directory, purpose);
-  writer->database_.emplace(writer->draft_->path(), Database::Access::kWrite);
-  start_tables(*writer->database_, recording);
-  writer->database_->execute("BEGIN");
+  writer->header_ = {
+      .id = random_hex(kSegmentIdBytes), .recording = recording, .origin = std::move(origin)};
+  writer->start_draft(writer->draft_.emplace(directory, purpose).path());
   return writer;
 }
 
-void SegmentWriter::append(const CatalogGrowth& growth, const Slice& slice, bool durable) {
+void SegmentWriter::append(const CatalogGrowth& growth, const Slice& slice, std::uint64_t commit,
+                           bool durable) {
   database_->execute(durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+  const SegmentExtent before = header_.extent;
   try {
     database_->execute("BEGIN IMMEDIATE");
-    insert_catalog(growth);
-    append_counts(growth.events, slice);
+    put_catalog(growth);
+    append_counts(growth.events, slice, {commit, commit});
+    put_extent();
     database_->execute("COMMIT");
   } catch (...) {
     database_->roll_back();
+    header_.extent = before;
     throw;
   }
   stored_ = growth.added_to(stored_);
@@ -99,86 +78,111 @@ void SegmentWriter::append(const CatalogGrowth& growth, const Slice& slice, bool
   stored_images_ = growth.images;
 }
 
-void SegmentWriter::inherit_catalog(const SegmentWriter& other) {
+void SegmentWriter::inherit_catalog(SegmentWriter& other) {
   database_->execute("BEGIN IMMEDIATE");
-  insert_catalog({.events = other.stored_events_, .images = other.stored_images_});
-  Statement select(*other.database_, "SELECT names, stacks FROM catalog ORDER BY id");
-  for (Bytes names, stacks; select.step(); insert_chunks(names, stacks)) select.read(names, stacks);
+  header_.extent.catalog_parts = other.header_.extent.catalog_parts;
+  for (std::uint64_t part = 1; part <= header_.extent.catalog_parts; ++part) {
+    for (const ChunkKind kind :
+         {ChunkKind::kEvents, ChunkKind::kImages, ChunkKind::kNames, ChunkKind::kStacks}) {
+      chunks_->put(kind, part, other.chunks_->get(kind, part).bytes);
+    }
+  }
+  put_extent();
   database_->execute("COMMIT");
   stored_ = other.stored_;
+  stored_events_ = other.stored_events_;
+  stored_images_ = other.stored_images_;
   symbol_starts_ = other.symbol_starts_;
 }
 
-void SegmentWriter::append_counts(const std::vector<Event>& events, const Slice& slice) {
-  std::uint64_t samples = 0;
-  for (const Count& count : slice.counts) {
-    if (!events.at(count.event).measures_waiting()) samples += count.samples;
-  }
-  const TimeRange range = range_holding_counts(slice);
-  Statement(*database_, "INSERT INTO slices VALUES(NULL,?,?,?,?,?,?)")
-      .with(range.begin, range.end, samples, slice.busy_time, slice.idle_time,
-            bytes_of(pack_facts(slice)))
-      .step();
-  insert_counts(database_->integer("SELECT last_insert_rowid()"), slice);
-  range_ = range_.spanning(range);
+void SegmentWriter::append_counts(const std::vector<Event>& events, const Slice& slice,
+                                  CommitRange commits) {
+  const SliceEntry entry{.commits = commits,
+                         .samples = samples_of(events, slice.counts),
+                         .outline = {.range = range_holding_counts(slice),
+                                     .busy_time = slice.busy_time,
+                                     .idle_time = slice.idle_time}};
+  SegmentExtent& extent = header_.extent;
+  const std::uint64_t id = ++extent.slices;
+  extent.range = extent.range.spanning(entry.outline.range);
+  extent.commits = extent.commits.spanning(commits);
+  const PackedCounts counts = pack_counts(slice);
+  chunks_->put(ChunkKind::kOutline, id, pack_row(entry, outline_fields));
+  chunks_->put(ChunkKind::kFacts, id, pack_facts(slice));
+  chunks_->put(ChunkKind::kLeaves, id, counts.leaves);
+  chunks_->put(ChunkKind::kCallers, id, counts.callers);
+  chunks_->put(ChunkKind::kProcesses, id, pack_processes(slice.processes));
 }
 
-void SegmentWriter::set_summary(const Slice& summary) { insert_counts(0, summary); }
+void SegmentWriter::set_summary(const Slice& summary) {
+  chunks_->put(ChunkKind::kLeaves, 0, pack_counts(summary).leaves);
+  header_.extent.has_summary = true;
+}
 
 SegmentFile SegmentWriter::publish(const Catalog& catalog, Stage stage,
-                                   const std::vector<std::string>& replaced) {
-  insert_catalog(CatalogGrowth::of(catalog));
-  for (const std::string& id : replaced) {
-    Statement(*database_, "INSERT INTO replaces VALUES(?)").with(id).step();
-  }
+                                   std::vector<std::string> replaced) {
+  put_catalog(CatalogGrowth::of(catalog));
+  header_.replaces = std::move(replaced);
+  put_header();
   database_->execute("COMMIT");
-  database_.reset();
-  file_ = SegmentFile::named(parent_directory(draft_->path()), range_, stage, random_hex(6));
+  close();
+  file_ = SegmentFile::named(parent_directory(draft_->path()), range(), stage, header_.id);
   draft_->publish(file_);
   draft_.reset();
   return file_;
 }
 
-void SegmentWriter::insert_catalog(const CatalogGrowth& growth) {
-  put_changed_rows(*database_, "events", growth.events, stored_events_,
-                   [](const Event& event) { return event_fields(event); });
-  put_changed_rows(*database_, "images", growth.images, stored_images_,
-                   [](const Image& image) { return image_fields(image); });
+void SegmentWriter::open(const std::string& path) {
+  chunks_.emplace(database_.emplace(path, Database::Access::kWrite));
+}
+
+void SegmentWriter::start_draft(const std::string& path) {
+  database_.emplace(path, Database::Access::kWrite);
+  // A draft is thrown away on any failure, and synced when it is published.
+  database_->execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+  ChunkTable::create(*database_);
+  chunks_.emplace(*database_);
+  database_->execute("BEGIN");
+}
+
+void SegmentWriter::close() {
+  chunks_.reset();
+  database_.reset();
+}
+
+void SegmentWriter::put_header() {
+  chunks_->put(ChunkKind::kHeader, 0, pack_row(header_, header_fields));
+  chunks_->put(ChunkKind::kReplaces, 0, pack_rows<std::string>(header_.replaces, text_field));
+  put_extent();
+}
+
+void SegmentWriter::put_extent() {
+  chunks_->put(ChunkKind::kExtent, 0, pack_row(header_.extent, extent_fields));
+}
+
+void SegmentWriter::put_catalog(const CatalogGrowth& growth) {
   symbol_starts_.resize(stored_.symbols);  // A commit that failed has left its own.
   for (const Symbol& symbol : growth.symbols) symbol_starts_.push_back(symbol.start);
-  insert_chunks(bytes_of(pack_names(growth, symbol_starts_)),
-                bytes_of(pack_stacks(growth, stored_)));
-}
-
-void SegmentWriter::insert_chunks(Bytes names, Bytes stacks) {
-  if (names.empty() && stacks.empty()) return;
-  Statement(*database_, "INSERT INTO catalog VALUES(NULL,?,?)").with(names, stacks).step();
-}
-
-void SegmentWriter::insert_counts(std::int64_t slice_id, const Slice& slice) {
-  if (slice.counts.empty() && slice.processes.empty()) return;
-  const PackedCounts counts = pack_counts(slice);
-  Statement(*database_, "INSERT INTO counts VALUES(?,?,?,?)")
-      .with(slice_id, bytes_of(counts.leaves), bytes_of(counts.callers),
-            bytes_of(pack_processes(slice.processes)))
-      .step();
+  const std::pair<ChunkKind, std::string> parts[] = {
+      {ChunkKind::kEvents, pack_changes(growth.events, stored_events_, event_fields)},
+      {ChunkKind::kImages, pack_changes(growth.images, stored_images_, image_fields)},
+      {ChunkKind::kNames, pack_names(growth, symbol_starts_)},
+      {ChunkKind::kStacks, pack_stacks(growth, stored_)}};
+  if (std::ranges::all_of(parts, [](const auto& part) { return part.second.empty(); })) return;
+  const std::uint64_t index = ++header_.extent.catalog_parts;
+  for (const auto& [kind, packed] : parts) chunks_->put(kind, index, packed);
 }
 
 void seal_segment(const SegmentFile& live) {
   const std::string directory = parent_directory(live.path);
-  {
+  const SegmentHeader header = SegmentReader(live).header();
+  if (!header.extent.range.empty()) {
     const Database database(live.path, Database::Access::kWrite);
-    check_format(database);
-    const TimeRange range{database.integer("SELECT min(begin_time) FROM slices"),
-                          database.integer("SELECT max(end_time) FROM slices")};
-    if (!range.empty()) {
-      const bool expires = database.integer("SELECT expires FROM recording") != 0;
-      const DraftFile draft(directory, "seal");
-      database.execute("PRAGMA synchronous = OFF");
-      Statement(database, "VACUUM INTO ?").with(draft.path()).step();
-      draft.publish(
-          SegmentFile::named(directory, range, expires ? Stage::kFine : Stage::kKept, live.id));
-    }
+    const DraftFile draft(directory, "seal");
+    database.execute("PRAGMA synchronous = OFF");
+    Statement(database, "VACUUM INTO ?").with(draft.path()).step();
+    const Stage stage = header.recording.expires ? Stage::kFine : Stage::kKept;
+    draft.publish(SegmentFile::named(directory, header.extent.range, stage, live.id));
   }
   live.remove();
 }

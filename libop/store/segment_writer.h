@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "libop/store/catalog_codec.h"
-#include "libop/store/database.h"
-#include "libop/store/recording.h"
+#include "libop/model/catalog_growth.h"
+#include "libop/store/schema.h"
 #include "libop/store/segment_file.h"
+#include "libop/store/segment_header.h"
 
 namespace oprof {
 
-// Fills one segment's tables.
+// Fills one segment.
 class SegmentWriter {
  public:
   // A segment that readers see grow, commit by commit.
@@ -21,37 +21,40 @@ class SegmentWriter {
   // A segment that appears whole, on publish(). `purpose` is its DraftFile's.
   static std::unique_ptr<SegmentWriter> draft(const std::string& directory,
                                               const Recording& recording,
-                                              const std::string& purpose);
+                                              const std::string& purpose, std::string origin = {});
 
   // All or nothing.
-  void append(const CatalogGrowth& growth, const Slice& slice, bool durable);
+  void append(const CatalogGrowth& growth, const Slice& slice, std::uint64_t commit, bool durable);
   // Starts with the catalog of another, which can be read for as long as it is open.
-  void inherit_catalog(const SegmentWriter& other);
+  void inherit_catalog(SegmentWriter& other);
 
   // For a draft: its slices are stored at once, and the catalog in one piece by publish(), which
   // packs it smaller. `summary` is the sum of all slices without time, threads, CPUs or stacks.
-  void append_counts(const std::vector<Event>& events, const Slice& slice);
+  void append_counts(const std::vector<Event>& events, const Slice& slice, CommitRange commits);
   void set_summary(const Slice& summary);
   // Readers ignore the segments whose ids are in `replaced` from then on.
-  SegmentFile publish(const Catalog& catalog, Stage stage,
-                      const std::vector<std::string>& replaced = {});
+  SegmentFile publish(const Catalog& catalog, Stage stage, std::vector<std::string> replaced = {});
 
   [[nodiscard]] const SegmentFile& file() const { return file_; }
-  [[nodiscard]] TimeRange range() const { return range_; }
+  [[nodiscard]] TimeRange range() const { return header_.extent.range; }
 
  private:
-  void insert_catalog(const CatalogGrowth& growth);
-  void insert_chunks(Bytes names, Bytes stacks);
-  void insert_counts(std::int64_t slice_id, const Slice& slice);
+  void open(const std::string& path);
+  void start_draft(const std::string& path);
+  void close();
+  void put_header();
+  void put_extent();
+  void put_catalog(const CatalogGrowth& growth);
 
   std::optional<DraftFile> draft_;
   SegmentFile file_;
   std::optional<Database> database_;
+  std::optional<ChunkTable> chunks_;
+  SegmentHeader header_;
   std::vector<Event> stored_events_;
   std::vector<Image> stored_images_;
   std::vector<std::uint64_t> symbol_starts_;
   CatalogSize stored_ = CatalogSize::of();
-  TimeRange range_;
 };
 
 // Replaces a live segment that nobody writes with a plain, compact file. It copies, so a reader

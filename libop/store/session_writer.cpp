@@ -48,6 +48,7 @@ SessionWriter::~SessionWriter() {
 void SessionWriter::commit(CatalogGrowth growth, const Slice& slice, bool durable) {
   catalog_size_ = growth.added_to(catalog_size_);
   unstored_.append(std::move(growth));
+  if (recording_.began == 0) recording_.began = slice.range.begin;
   // Someone may have removed the profile by hand.
   if (!segment_ || !path_exists(segment_->file().path)) {
     make_profile_directory(directory_);
@@ -55,7 +56,7 @@ void SessionWriter::commit(CatalogGrowth growth, const Slice& slice, bool durabl
     if (segment_) next->inherit_catalog(*segment_);
     segment_ = std::move(next);
   }
-  segment_->append(unstored_, slice, durable);
+  segment_->append(unstored_, slice, ++commits_, durable);
   unstored_ = {};
 }
 

@@ -49,6 +49,7 @@ class SessionWriter {
  private:
   std::string directory_;
   Recording recording_;
+  std::uint64_t commits_ = 0;
   std::unique_ptr<SegmentWriter> segment_;
   CatalogGrowth unstored_;
   CatalogSize catalog_size_ = CatalogSize::of();  // With `unstored_`.

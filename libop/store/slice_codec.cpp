@@ -5,8 +5,6 @@
 #include <tuple>
 #include <utility>
 
-#include "libop/store/chunk.h"
-
 namespace oprof {
 namespace {
 
@@ -153,6 +151,14 @@ class PeriodGuess {
 
 }  // namespace
 
+std::uint64_t samples_of(const std::vector<Event>& events, const std::vector<Count>& counts) {
+  std::uint64_t samples = 0;
+  for (const Count& count : counts) {
+    if (!events.at(count.event).measures_waiting()) samples += count.samples;
+  }
+  return samples;
+}
+
 std::string pack_facts(const Slice& slice) {
   std::vector<ColumnWriter> out(kFactColumns);
   for (const WallTime step : slice.steps) out[kStep].delta(step / kTick);
@@ -164,7 +170,7 @@ std::string pack_facts(const Slice& slice) {
   return pack_chunk(out);
 }
 
-void unpack_facts(Bytes packed, Slice& slice) {
+void unpack_facts(PackedChunk packed, Slice& slice) {
   UnpackedChunk in(packed, kFactColumns);
   while (!in[kStep].at_end()) slice.steps.push_back(checked_time(in[kStep].delta(), kTick));
   if (!std::is_sorted(slice.steps.begin(), slice.steps.end())) throw BadChunk("steps out of order");
@@ -210,7 +216,7 @@ PackedCounts pack_counts(const Slice& slice) {
   return {pack_chunk(out), pack_chunk(callers)};
 }
 
-void unpack_counts(Bytes leaves, Bytes callers, const Catalog& catalog, Slice& slice) {
+void unpack_counts(PackedChunk leaves, PackedChunk callers, const Catalog& catalog, Slice& slice) {
   UnpackedChunk in(leaves, kCountColumns);
   UnpackedChunk stacks(callers, 1);
   unpack_tasks(in, catalog, slice.tasks);
@@ -234,7 +240,8 @@ void unpack_counts(Bytes leaves, Bytes callers, const Catalog& catalog, Slice& s
       count.weight = in[kWeightSurprise].difference(guess.weight_of(count.samples));
       guess.learn(count);
       if (has_longest) count.longest = in[kLongest].number();
-      if (!callers.empty()) count.callers = checked_id(stacks[0].number(), catalog.stacks.size());
+      if (!callers.bytes.empty())
+        count.callers = checked_id(stacks[0].number(), catalog.stacks.size());
       slice.counts.push_back(count);
     }
   }
@@ -261,7 +268,7 @@ std::string pack_processes(const std::vector<Process>& processes) {
   return pack_chunk(out);
 }
 
-std::vector<Process> unpack_processes(Bytes packed) {
+std::vector<Process> unpack_processes(PackedChunk packed) {
   UnpackedChunk in(packed, kProcessColumns);
   std::vector<Process> processes;
   while (!in[kProcessPid].at_end()) {

@@ -3,14 +3,17 @@
 
 #include <string>
 
-#include "libop/base/byte_reader.h"
 #include "libop/model/slice.h"
+#include "libop/store/chunk.h"
 
 namespace oprof {
 
+// The samples of events that do not measure waiting.
+std::uint64_t samples_of(const std::vector<Event>& events, const std::vector<Count>& counts);
+
 // Steps, losses and notices.
 std::string pack_facts(const Slice& slice);
-void unpack_facts(Bytes packed, Slice& slice);
+void unpack_facts(PackedChunk packed, Slice& slice);
 
 struct PackedCounts {
   std::string leaves;   // Tasks, and counts without their callers.
@@ -19,9 +22,9 @@ struct PackedCounts {
 
 PackedCounts pack_counts(const Slice& slice);
 // Replaces the slice's tasks and counts. With empty `callers`, no count has a stack.
-void unpack_counts(Bytes leaves, Bytes callers, const Catalog& catalog, Slice& slice);
+void unpack_counts(PackedChunk leaves, PackedChunk callers, const Catalog& catalog, Slice& slice);
 
 std::string pack_processes(const std::vector<Process>& processes);
-std::vector<Process> unpack_processes(Bytes packed);
+std::vector<Process> unpack_processes(PackedChunk packed);
 
 }  // namespace oprof

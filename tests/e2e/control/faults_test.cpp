@@ -7,7 +7,7 @@
 #include "libop/base/text.h"
 #include "libop/ipc/process_status.h"
 #include "libop/ipc/socket.h"
-#include "libop/store/segment_reader.h"
+#include "libop/store/segment_list.h"
 #include "tests/e2e/control/private_machine.h"
 #include "tests/e2e/support/sessions.h"
 #include "tests/support/catch.h"
@@ -86,7 +86,7 @@ TEST_CASE("a stalled client and a reader that never finishes hold nothing up") {
   const UniqueFd client = new_packet_socket();
   REQUIRE(SocketAddress(daemon.path()).connect(client.get()) == 0);
   const Segments reader = open_segments(daemon.path() + "/samples/current");
-  const std::size_t slices = reader.at(0)->slices().size();
+  const std::size_t slices = reader.list.at(0).open()->slices().size();
 
   program.spin(0.1);
   daemon.control("--dump --save=one");

@@ -1,5 +1,5 @@
 #include "libop/base/files.h"
-#include "libop/store/segment_reader.h"
+#include "libop/store/segment_list.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/unit/sessions/session_builder.h"
@@ -113,7 +113,7 @@ TEST_CASE("a copy holds what was chosen, and no other names") {
   const Profile profile = load(copy.path(), "", Detail::everything());
   CHECK(by_function(profile).at("work") == 12);
   CHECK(samples_in(copy.path(), "tree:5 cpu:1") == 4);
-  CHECK(open_segments(copy / "samples/current").at(0)->images().size() == 3);
+  CHECK(open_segments(copy / "samples/current").list.at(0).open()->images().size() == 3);
 }
 
 }  // namespace

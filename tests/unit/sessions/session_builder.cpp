@@ -61,6 +61,15 @@ Profile load(const std::string& directory, const std::string& words, const Detai
       .load(detail);
 }
 
+std::string why_unloadable(const std::string& directory) {
+  try {
+    std::ignore = load(directory, "", Detail::everything());
+  } catch (const Error& error) {
+    return error.describe();
+  }
+  return {};
+}
+
 std::map<std::string, std::uint64_t> by_function(const Profile& profile) {
   std::map<std::string, std::uint64_t> samples;
   for (const Count& count : profile.counts) {

@@ -51,6 +51,8 @@ class SessionBuilder {
 
 Profile load(const std::string& directory, const std::string& words = "",
              const Detail& detail = {});
+// The cause and the fix of the error that loading all of it gives; empty if there is none.
+std::string why_unloadable(const std::string& directory);
 // Samples by the name of their leaf.
 std::map<std::string, std::uint64_t> by_function(const Profile& profile);
 // 0 if nothing is selected.

@@ -9,7 +9,7 @@
 #include "libop/base/files.h"
 #include "libop/store/retention.h"
 #include "libop/store/schema.h"
-#include "libop/store/segment_reader.h"
+#include "libop/store/segment_list.h"
 #include "tests/support/catch.h"
 #include "tests/support/temp_dir.h"
 #include "tests/unit/sessions/session_builder.h"
@@ -40,7 +40,7 @@ TEST_CASE("a commit is readable at once, and still after the seal") {
   CHECK(by_function(load(session.path())) ==
         std::map<std::string, std::uint64_t>{{"work", 3}, {"other", 4}});
   CHECK(list_directory(session / "samples/current").size() == 1);
-  CHECK(stalled_reader.at(0)->slices().size() == 2);
+  CHECK(stalled_reader.list.at(0).open()->slices().size() == 2);
 }
 
 TEST_CASE("a location that is named after its commit has the name in reports") {
@@ -131,12 +131,9 @@ TEST_CASE("a damaged segment is named, and not read in part") {
   SECTION("cut short") { bytes.resize(bytes.size() / 2); }
   SECTION("empty") { bytes.clear(); }
   SECTION("another kind of file") { bytes.assign(9000, 'x'); }
-  SECTION("overwritten within") {
-    bytes.replace(bytes.find("\x28\xb5\x2f\xfd") + 40, 8, "12345678");
-  }
+  SECTION("overwritten within") { bytes.replace(bytes.size() / 2, 8, "12345678"); }
   write_file(path, bytes);
-  CHECK_THROWS_WITH(load(session.path(), "", Detail::everything()),
-                    Catch::Contains(path + " is damaged"));
+  CHECK_THAT(why_unloadable(session.path()), Catch::Contains(path + " is damaged"));
 }
 
 TEST_CASE("a segment of a newer format is neither read nor added to") {
@@ -144,7 +141,7 @@ TEST_CASE("a segment of a newer format is neither read nor added to") {
   write_one_segment(session);
   Database(segments_of(session).at(0).path, Database::Access::kWrite)
       .execute(fmt::format("PRAGMA user_version = {}", kFormatVersion + 1));
-  CHECK_THROWS_WITH(load(session.path()), Catch::Contains("newer oprof"));
+  CHECK_THAT(why_unloadable(session.path()), Catch::Contains("newer oprof"));
   CHECK_THROWS_WITH(SessionBuilder(session.path()), Catch::Contains("newer oprof"));
 }
 
