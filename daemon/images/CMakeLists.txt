@@ -1,2 +1,1 @@
-find_package(Boost REQUIRED)
-oprof_library(op_daemon_images USES op_base op_bpf op_model op_image op_cfi Boost::headers)
+oprof_library(op_daemon_images USES op_base op_bpf op_model op_image op_cfi)

@@ -4,6 +4,7 @@
 #include <rapidcheck.h>
 
 #include <array>
+#include <vector>
 
 #include "daemon/images/mapped_code.h"
 #include "daemon/unwind/step.h"
@@ -40,6 +41,27 @@ TEST_CASE("each address belongs to the last mapping over it, and copies do not c
       if (found != nullptr) RC_ASSERT(found->file_offset + at - found->start == truth[at].offset);
     }
   }));
+}
+
+TEST_CASE("every state of a process with 60,000 mappings can be held") {
+  // Were each a copy of the last, they would take 100 GB.
+  constexpr std::uint64_t kCount = 60'000;
+  const auto start_of = [](std::uint64_t index) { return (kCount - index) * 0x2000; };
+  std::vector<AddressSpace> states(kCount + 1);
+  const auto code = std::make_shared<MappedCode>();
+  for (std::uint64_t index = 0; index < kCount; ++index) {
+    states[index + 1] = states[index];
+    states[index + 1].map({start_of(index), start_of(index) + 0x1000, index, code});
+  }
+  std::uint64_t right = 0;
+  for (std::uint64_t index = 0; index < kCount; ++index) {
+    const Mapping* last = states[kCount].find(start_of(index));
+    right += states[index].find(start_of(index)) == nullptr &&
+             states[index + 1].find(start_of(index)) != nullptr && last != nullptr &&
+             last->file_offset == index;
+  }
+  CHECK(right == kCount);
+  CHECK(states[kCount].highest_address() == start_of(0) + 0xfff);
 }
 
 TEST_CASE("on aarch64, a signed return address loses its signature") {
