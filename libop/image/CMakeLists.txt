@@ -1,19 +1,14 @@
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET GLOBAL liblzma)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET GLOBAL zlib)
+pkg_check_modules(nettle REQUIRED IMPORTED_TARGET GLOBAL nettle)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
-oprof_library(op_image USES op_base op_model
-  PkgConfig::lzma PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash ${IBERTY_LIBRARY})
+oprof_library(op_image USES op_base op_model op_cfi
+  PkgConfig::lzma PkgConfig::zlib PkgConfig::zstd PkgConfig::nettle PkgConfig::xxhash
+  ${IBERTY_LIBRARY})
 target_include_directories(op_image SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
-# Where the library can choose the CPU's widest vectors, hashing takes half the time.
-include(CheckLibraryExists)
-check_library_exists(xxhash XXH3_128bits_dispatch "${xxhash_LIBRARY_DIRS}" XXHASH_DISPATCHES)
-find_path(XXHASH_DISPATCH_HEADER xxh_x86dispatch.h)
-if(XXHASH_DISPATCHES AND XXHASH_DISPATCH_HEADER)
-  target_compile_definitions(op_image PRIVATE OPROF_XXHASH_DISPATCH)
-endif()
 # libiberty's header brings macros and declarations that clash with the C library's.
 set_source_files_properties(demangle.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -5,8 +5,10 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <memory>
 
+#include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
@@ -114,11 +116,25 @@ bool may_have_file(const Image& image) {
          image.fault == ImageFault::kNone;
 }
 
+// For a kept copy that was not accepted. Nothing if it is merely absent.
+std::optional<Error> why_copy_is_unfit(const std::string& copy, const Image& image) {
+  const int errnum = open_regular_file(copy) ? 0 : errno;
+  if (errnum == ENOENT || errnum == ENOTDIR) return std::nullopt;
+  const std::string what = "the kept copy of " + image.path + ", " + copy;
+  if (errnum != 0 && errnum != EINVAL) {
+    return os_error(
+        "cannot read " + what, errnum,
+        errnum == EACCES ? "the copy of a private file is for the user who recorded it" : "");
+  }
+  return Error(what + ", is damaged or was replaced: it is not the binary that ran",
+               "remove it, and give a directory that holds that version with --image-path=DIR");
+}
+
 }  // namespace
 
 std::string kept_name_of(const Image& image) {
   if (is_hex_id(image.content_id)) return image.content_id;
-  return is_hex_id(image.build_id) ? image.build_id : content_id(bytes_of(image.path));
+  return is_hex_id(image.build_id) ? image.build_id : xxh3_id(bytes_of(image.path));
 }
 
 Paths ImageLocator::kept_copies(const std::string& name) const {
@@ -146,27 +162,67 @@ std::optional<ElfFile> ImageLocator::find_binary(const Image& image) {
 }
 
 std::optional<ElfFile> ImageLocator::find_program(const Image& image) {
-  const Accept same_build = [&](const ElfFile& file) {
-    return !image.build_id.empty() && file.build_id() == image.build_id && has_code(file);
-  };
-  const Accept same_content = [&](const ElfFile& file) {
-    if (image.content_id.empty()) return !image.in_container && same_build(file);
-    return file.build_id() == image.build_id && content_id(file.bytes()) == image.content_id;
-  };
-  const Paths original = {search_.root + image.path};
-  if (auto file = first_accepted(kept_copies(kept_name_of(image)) + original, same_content)) {
-    return file;
+  if (image.content_id.empty()) return find_same_build(image);
+  std::optional<ElfFile> file = find_same_content(image);
+  if (!file) {
+    file = find_same_build(image);
+    if (file) found_by_build_id_.insert(image.content_id);
   }
-  const Paths given = given_files_like(image.path);
-  if (auto file = first_accepted(given, same_content)) return file;
+  return file;
+}
+
+std::optional<ElfFile> ImageLocator::find_same_content(const Image& image) {
+  const Accept same_content = [&](const ElfFile& file) {
+    return file.build_id() == image.build_id && has_content_id(file.bytes(), image.content_id);
+  };
+  const std::string name = kept_name_of(image);
+  const Paths copies = kept_copies(name + std::string(kSecondCopySuffix)) + kept_copies(name);
+  if (auto file = first_accepted(copies, same_content)) return file;
+  std::optional<ElfFile> file = first_accepted({search_.root + image.path}, same_content);
+  if (!file) file = first_accepted(given_files_like(image.path), same_content);
+
+  for (const std::string& copy : copies) {
+    const std::optional<Error> fault = why_copy_is_unfit(copy, image);
+    if (!fault || !faults_of_copies_.emplace(image.content_id, *fault).second) continue;
+    if (!file) {
+      warn(fault->what());
+    } else if (open_regular_file(copy)) {
+      warn(std::string(fault->what()) + "; using " + file->name() + " instead");
+    }
+  }
+  return file;
+}
+
+std::optional<ElfFile> ImageLocator::find_same_build(const Image& image) {
+  if (!is_hex_id(image.build_id)) return std::nullopt;
+  const Accept same_build = [&](const ElfFile& file) {
+    return file.build_id() == image.build_id && has_code(file);
+  };
   // A tree that the user points to may hold the same build before it was stripped. A file that
   // merely has the path and the build id is not trusted: build ids get reused.
-  if (auto file = first_accepted(search_.root.empty() ? given : original + given, same_build)) {
+  Paths paths = given_files_like(image.path);
+  if (!search_.root.empty() || (image.content_id.empty() && !image.in_container)) {
+    paths.insert(paths.begin(), search_.root + image.path);
+  }
+  if (auto file = first_accepted(paths, same_build)) return file;
+  // An archive carries such a file if no better one was found when it was made.
+  if (auto file = first_accepted(kept_copies(image.build_id), same_build)) {
+    if (!image.content_id.empty()) {
+      warn(file->name() + " stands in for " + image.path +
+           ": it has the same build id, but not the same content");
+    }
     return file;
   }
-  // An archive carries whichever file was found when it was made.
-  if (auto file = first_accepted(kept_copies(kept_name_of(image)), same_build)) return file;
   return first_accepted(if_any(download_binary(image.build_id)), same_build);
+}
+
+std::optional<Error> ImageLocator::fault_of_copy(const Image& image) const {
+  const auto found = faults_of_copies_.find(image.content_id);
+  return found != faults_of_copies_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::string ImageLocator::archived_name_of(const Image& image) const {
+  return found_by_build_id_.contains(image.content_id) ? image.build_id : kept_name_of(image);
 }
 
 std::optional<ElfFile> ImageLocator::find_kernel_file(const Image& image) {

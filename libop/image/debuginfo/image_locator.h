@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,10 +27,19 @@ class ImageLocator {
                                         const std::vector<std::string>& paths,
                                         const Accept& accept);
 
+  // These two tell of an earlier find_binary().
+  // What is wrong with the image's kept copy, if there is one that could not be used.
+  [[nodiscard]] std::optional<Error> fault_of_copy(const Image& image) const;
+  // The name under an archive's images/ for the file that was found. Only the very content that
+  // ran goes under the content id.
+  [[nodiscard]] std::string archived_name_of(const Image& image) const;
+
  private:
   using Index = std::multimap<std::string, std::string>;  // Paths by file name.
 
   std::optional<ElfFile> find_program(const Image& image);
+  std::optional<ElfFile> find_same_content(const Image& image);
+  std::optional<ElfFile> find_same_build(const Image& image);
   std::optional<ElfFile> find_kernel_file(const Image& image);
   [[nodiscard]] std::vector<std::string> kept_copies(const std::string& name) const;
   // In the trees of --image-path, at any depth.
@@ -39,6 +49,9 @@ class ImageLocator {
   ImageSearch search_;
   std::optional<Index> given_files_;
   std::optional<Index> installed_modules_;
+  // By content id.
+  std::map<std::string, Error> faults_of_copies_;
+  std::set<std::string> found_by_build_id_;
 };
 
 // The name of the image's copy under images/, to which its other files add a suffix.
