@@ -1,6 +1,7 @@
 #include "daemon/images/digest.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -43,7 +44,7 @@ void write_digest(const DigestParts& parts, int fd) {
   facts.rule_base = rules.base;
   write_table<DigestFacts>(fd, {&facts, 1});
   for (const std::string* text :
-       {&parts.content_id, &parts.build_id, &parts.debuglink, &parts.names}) {
+       {&parts.content_id, &parts.build_id, &parts.debuglink, &parts.member_name, &parts.names}) {
     write_table<char>(fd, *text);
   }
   write_table<DigestSegment>(fd, parts.segments);
@@ -59,6 +60,7 @@ Digest::Digest(Bytes bytes) : bytes_(bytes), first_key_(random_word()) {
   content_id_ = read_text(in);
   build_id_ = read_text(in);
   debuglink_ = read_text(in);
+  member_name_ = read_text(in);
   names_ = read_text(in);
   segments_ = read_table<DigestSegment>(in);
   functions_ = read_table<DigestFunction>(in);
@@ -93,6 +95,13 @@ void Digest::describe(Image& image) const {
   image.debuglink_crc = facts_.debuglink_crc;
   image.machine = facts_.machine;
   image.names = std::min(facts_.names, NameSource::kDebugFile);
+  if (facts_.file_offset == 0) return;
+  image.file_size = std::min(image.file_size, facts_.file_size);
+  const bool fit_for_path = !member_name_.empty() && member_name_.size() <= kLongestFact &&
+                            member_name_.find("..") == std::string_view::npos &&
+                            member_name_.find('\0') == std::string_view::npos;
+  image.path +=
+      fit_for_path ? fmt::format("!/{}", member_name_) : fmt::format("@{:#x}", facts_.file_offset);
 }
 
 std::optional<NamedCode> Digest::function_at(std::uint64_t address) const {

@@ -33,6 +33,9 @@ struct DigestFunction {
 struct DigestFacts {
   std::uint64_t rule_base = 0;
   std::uint64_t kernel_text = 0;  // A vmlinux's _text.
+  // Where the binary lies in the file that was mapped.
+  std::uint64_t file_offset = 0;
+  std::uint64_t file_size = 0;
   std::uint32_t debuglink_crc = 0;
   std::uint16_t machine = 0;
   NameSource names = NameSource::kNone;
@@ -44,6 +47,7 @@ struct DigestParts {
   std::string content_id;
   std::string build_id;
   std::string debuglink;
+  std::string member_name;              // In the zip file that holds it.
   std::vector<DigestSegment> segments;  // The executable ones first.
   std::vector<DigestFunction> functions;
   std::string names;
@@ -89,7 +93,7 @@ class Digest {
   Bytes bytes_;
   std::uint64_t first_key_;  // Random, so that no binary can aim its addresses at another's keys.
   DigestFacts facts_;
-  std::string_view content_id_, build_id_, debuglink_, names_;
+  std::string_view content_id_, build_id_, debuglink_, member_name_, names_;
   std::span<const DigestSegment> segments_;
   std::span<const DigestFunction> functions_;
   RuleTable rules_;

@@ -8,6 +8,7 @@
 #include <new>
 
 #include "daemon/images/binary_rules.h"
+#include "daemon/images/embedded_binary.h"
 #include "daemon/images/proc_files.h"
 #include "libop/base/error.h"
 #include "libop/image/content_id.h"
@@ -120,14 +121,20 @@ DigestParts digest_binary(const ElfFile& binary, const DigestRequest& request) {
 
 ImageFault digest_file(int fd, const DigestRequest& request, int memfd) {
   try {
-    const ElfFile binary = ElfFile::map(fd, "");
+    const MappedFile file(fd, "");
+    const std::optional<EmbeddedBinary> member =
+        request.member_at != 0 ? find_embedded_binary(file.bytes(), request.member_at)
+                               : EmbeddedBinary{.size = file.bytes().size()};
+    if (!member) return ImageFault::kMalformed;
+    const ElfFile binary = ElfFile::borrow(file.bytes().subspan(member->offset, member->size), "");
     DigestParts parts = digest_binary(binary, request);
     if (parts.segments.empty()) return ImageFault::kMalformed;
-    // A vmlinux is known by its build id, and too large to keep.
-    if (!request.is_kernel) {
-      parts.content_id = content_id_of_mapping(binary.bytes());
-    }
-    if (binary.has_changed()) return ImageFault::kGone;
+    for (DigestSegment& segment : parts.segments) segment.file_offset += member->offset;
+    parts.facts.file_offset = member->offset;
+    parts.facts.file_size = member->size;
+    parts.member_name = member->name;
+    if (request.with_content_id) parts.content_id = content_id_of_mapping(binary.bytes());
+    if (file.has_changed()) return ImageFault::kGone;
     write_digest(parts, memfd);
     return ImageFault::kNone;
   } catch (const std::bad_alloc&) {

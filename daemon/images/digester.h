@@ -11,8 +11,11 @@ namespace oprof {
 struct DigestRequest {
   std::string path;  // To look for a debug file beside it. May be empty.
   bool with_rules = false;
+  bool with_content_id = false;
   bool is_kernel = false;
   int root = -1;  // The directory that `path` starts from, if it is a container's.
+  // If not 0, the binary is the one inside the file that has code at this offset.
+  std::uint64_t member_at = 0;
 };
 
 // All but the content id.

@@ -43,10 +43,11 @@ bool is_same_file(const FoundFile& found, const FileSighting& file) {
 FoundFile open_any(const std::string& path) {
   FoundFile found;
   UniqueFd handle(open(path.c_str(), O_PATH | O_CLOEXEC));
-  if (!handle) return {.fault = errno == EACCES ? ImageFault::kForbidden : ImageFault::kGone};
+  if (!handle) return {.fault = fault_of_errno(errno)};
   if (fstat(handle.get(), &found.status) != 0 || !S_ISREG(found.status.st_mode)) return {};
   found.handle = std::make_shared<const UniqueFd>(std::move(handle));
   found.fault = ImageFault::kNone;
+  found.owner = found.status.st_uid;
   return found;
 }
 
@@ -89,6 +90,11 @@ FileSighting FileSighting::of(const MapRecord& record) {
           .end = record.start + record.length};
 }
 
+ImageFault fault_of_errno(int errnum) {
+  if (is_out_of_descriptors(errnum)) return ImageFault::kNoDescriptors;
+  return errnum == EACCES ? ImageFault::kForbidden : ImageFault::kGone;
+}
+
 WallTime wall_time_of(const timespec& time) {
   constexpr std::int64_t kLatest = 9'000'000'000;  // Users set these, and nanoseconds overflow.
   return std::clamp<std::int64_t>(time.tv_sec, -kLatest, kLatest) * kSecond + time.tv_nsec;
@@ -113,7 +119,9 @@ Currency judge_currency(const FoundFile& file, WallTime mapped, WallTime now) {
 
 FoundFile FileFinder::find(const FileSighting& file, bool ask_process) {
   FoundFile by_path = open_verified(file.path, file);
-  if (by_path.handle && !ask_process) return by_path;
+  if ((by_path.handle && !ask_process) || by_path.fault == ImageFault::kNoDescriptors) {
+    return by_path;
+  }
   FoundFile found = find_through_process(file);
   if (by_path.handle) {
     found.in_container = false;
@@ -183,6 +191,7 @@ FoundFile FileFinder::find_offline(const FileSighting& file) {
   if (const char* home = secure_getenv("HOME")) {
     const std::string cached = fmt::format("{}/.debug/{}", home, build_id_path(file.build_id));
     FoundFile found = open_any(cached + (file.path == "[vdso]" ? "/vdso" : "/elf"));
+    found.owner = kUnknownOwner;  // It may be a copy, which belongs to whoever recorded.
     if (found.handle) return found;
   }
   return open_any(file.path);

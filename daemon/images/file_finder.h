@@ -38,7 +38,11 @@ struct FoundFile {
   // It came from the process's own references, so its inode has not been reused.
   bool from_process = false;
   ImageFault fault = ImageFault::kGone;  // Why there is no handle.
+  std::uint32_t owner = kUnknownOwner;
 };
+
+// For a file that could not be opened.
+ImageFault fault_of_errno(int errnum);
 
 WallTime wall_time_of(const timespec& time);
 // How far behind the clock a file's times can be.

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "daemon/images/embedded_binary.h"
 #include "daemon/images/proc_files.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
@@ -31,6 +32,7 @@ bool is_recorded_build(const Digest& digest, std::string_view recorded) {
 FileImage::FileImage(FileTools& tools, ImageKind kind, FileSighting sighting, const FoundFile& file)
     : tools_(tools),
       status_(file.status),
+      path_(sighting.path),
       link_(file.handle ? link_of(file.handle->get()) : ""),
       description_{.kind = kind,
                    .path = sighting.path,
@@ -38,7 +40,8 @@ FileImage::FileImage(FileTools& tools, ImageKind kind, FileSighting sighting, co
                    .file_size = static_cast<std::uint64_t>(status_.st_size),
                    .modified = kind == ImageKind::kFile ? wall_time_of(status_.st_mtim) : 0,
                    .fault = file.fault,
-                   .in_container = file.in_container},
+                   .in_container = file.in_container,
+                   .owner_uid = file.owner},
       sighting_(std::move(sighting)),
       handle_(file.handle) {
   if (file.fault != ImageFault::kNone) loaded_ = Loaded::kRules;
@@ -54,13 +57,54 @@ FileImage& FileImage::retry() {
 
 FileImage& FileImage::successor() {
   if (!successor_) {
-    // It holds no handle, as nobody would release that.
-    const FoundFile file{
-        .status = status_, .in_container = description_.in_container, .fault = ImageFault::kNone};
-    successor_ = std::make_shared<FileImage>(tools_, description_.kind, sighting_, file);
+    successor_ = another_reading();
     successor_->retry_delay_ = 4 * retry_delay_;
   }
   return *successor_;
+}
+
+// It holds no handle, as nobody would release that.
+std::shared_ptr<FileImage> FileImage::another_reading() const {
+  const FoundFile file{.status = status_,
+                       .in_container = description_.in_container,
+                       .fault = ImageFault::kNone,
+                       .owner = description_.owner_uid};
+  auto image = std::make_shared<FileImage>(tools_, description_.kind, sighting_, file);
+  image->link_ = link_;
+  return image;
+}
+
+FileImage* FileImage::member_at(std::uint64_t offset, const Mapping& mapping) {
+  constexpr std::size_t kMostMembers = 256;
+  constexpr std::size_t kMostVainSearches = 8;
+  const std::lock_guard lock(mutex_);
+  FileImage* failed = nullptr;
+  std::size_t vain_searches = 0;
+  for (const std::shared_ptr<FileImage>& member : members_) {
+    if (!member->has(Loaded::kNames)) return member.get();
+    if (const Digest* digest = member->digest()) {
+      if (digest->segment_at(offset) != nullptr) return member.get();
+    } else {
+      ++vain_searches;
+    }
+    const AddressRange& sought = member->sought_offsets_;
+    if (member->member_at_ == offset ||
+        (member->digest() == nullptr && sought.start <= offset && offset < sought.end)) {
+      failed = member.get();
+    }
+  }
+  if (failed != nullptr) {
+    return failed->fault() == ImageFault::kMalformed ? nullptr : failed;
+  }
+  if (offset == 0 || members_.size() == kMostMembers || vain_searches == kMostVainSearches) {
+    return nullptr;
+  }
+  FileImage& member = *members_.emplace_back(another_reading());
+  member.outer_ = weak_from_this();
+  member.member_at_ = offset;
+  member.sought_offsets_ = {mapping.file_offset,
+                            mapping.file_offset + (mapping.end - mapping.start)};
+  return &member;
 }
 
 void FileImage::load(Loaded level, std::uint32_t pid, std::uint64_t start, std::uint64_t end) {
@@ -78,7 +122,12 @@ void FileImage::load(Loaded level, std::uint32_t pid, std::uint64_t start, std::
 void FileImage::load_early() {
   // The first sample has yet to tell whether stacks are wanted, and a small file's rules are cheap.
   constexpr off_t kSmall = 1 << 20;
-  if (has(Loaded::kNames) || loading_.exchange(true)) return;
+  // Files that may never be sampled must not hold up those that were.
+  constexpr std::size_t kLongestBacklog = 64;
+  if (has(Loaded::kNames) || tools_.workshop.loader.backlog() > kLongestBacklog ||
+      loading_.exchange(true)) {
+    return;
+  }
   start_reading(status_.st_size < kSmall ? Loaded::kRules : Loaded::kNames);
 }
 
@@ -94,15 +143,18 @@ void FileImage::start_reading(Loaded level) {
 void FileImage::read(Loaded level) {
   const UniqueFd fd = open();
   if (!fd) {
-    return finish(level, {nullptr, errno == EACCES ? ImageFault::kForbidden : ImageFault::kGone});
+    return finish(level, {nullptr, fault_of_errno(errno)});
   }
-  if (read_at(fd.get(), 0, SELFMAG) != ELFMAG) {
-    return finish(level, {nullptr, ImageFault::kMalformed}, /*is_elf=*/false);
+  if (const std::string magic = read_at(fd.get(), 0, SELFMAG); member_at_ == 0 && magic != ELFMAG) {
+    return finish(level, {nullptr, ImageFault::kMalformed}, /*is_binary=*/magic == kZipEntryMagic);
   }
   if (status_.st_size > kLargestBinary) return finish(level, {nullptr, ImageFault::kTooLarge});
 
   std::unique_lock lock(mutex_);
-  DigestRequest request{.path = description_.path, .with_rules = level == Loaded::kRules};
+  DigestRequest request{.path = path_,
+                        .with_rules = level == Loaded::kRules,
+                        .with_content_id = !has(Loaded::kNames),
+                        .member_at = member_at_};
   const std::string recorded_id = sighting_.build_id;
   const std::uint32_t pid = sighting_.pid;
   const bool in_container = description_.in_container;
@@ -119,7 +171,7 @@ void FileImage::read(Loaded level) {
   finish(level, std::move(outcome));
 }
 
-void FileImage::finish(Loaded level, DigestOutcome outcome, bool is_elf) {
+void FileImage::finish(Loaded level, DigestOutcome outcome, bool is_binary) {
   const Digest* digest = outcome.digest.get();
   {
     const std::lock_guard lock(mutex_);
@@ -131,16 +183,17 @@ void FileImage::finish(Loaded level, DigestOutcome outcome, bool is_elf) {
     }
     if (!has(Loaded::kNames)) {
       description_.fault = outcome.fault;
-      is_elf_ = is_elf;
+      is_binary_ = is_binary;
       if (digest != nullptr) digest->describe(description_);
       with_names_ = digest;
     }
     if (level == Loaded::kRules) with_rules_ = digest;
     if (digest != nullptr) digests_.push_back(std::move(outcome.digest));
-    const bool may_pass = outcome.fault == ImageFault::kGone ||
-                          outcome.fault == ImageFault::kTimedOut ||
-                          outcome.fault == ImageFault::kReaderCrashed;
-    if (may_pass && description_.kind == ImageKind::kFile && retry_delay_ < 30 * kDay) {
+    const bool may_pass =
+        outcome.fault == ImageFault::kGone || outcome.fault == ImageFault::kNoDescriptors ||
+        outcome.fault == ImageFault::kTimedOut || outcome.fault == ImageFault::kReaderCrashed;
+    if (may_pass && description_.kind == ImageKind::kFile && member_at_ == 0 &&
+        retry_delay_ < 30 * kDay) {
       retry_at_ = monotonic_now() + retry_delay_;
     }
     loaded_.store(digest != nullptr ? level : Loaded::kRules, std::memory_order_release);
@@ -177,6 +230,7 @@ bool FileImage::is_held_and_untouched() const {
 }
 
 UniqueFd FileImage::open() {
+  if (const std::shared_ptr<FileImage> outer = outer_.lock()) return outer->open();
   std::unique_lock lock(mutex_);
   std::shared_ptr<const UniqueFd> handle = handle_;
   const FileSighting sighting = sighting_;
@@ -184,6 +238,10 @@ UniqueFd FileImage::open() {
   if (!handle) {
     const FoundFile found = tools_.workshop.settings().offline ? FileFinder::find_offline(sighting)
                                                                : tools_.finder.find(sighting);
+    if (found.fault == ImageFault::kNoDescriptors) {
+      errno = EMFILE;
+      return {};
+    }
     // Unheld, its inode may have been reused.
     if (found.from_process || wall_time_of(found.status.st_ctim) == wall_time_of(status_.st_ctim)) {
       handle = found.handle;
@@ -204,6 +262,7 @@ std::size_t FileImage::footprint() const {
   const std::lock_guard lock(mutex_);
   std::size_t bytes = kOverhead;
   for (const auto& digest : digests_) bytes += digest->size();
+  for (const auto& member : members_) bytes += member->footprint();
   return bytes + (successor_ ? successor_->footprint() : 0);
 }
 
@@ -214,22 +273,22 @@ std::optional<NamedCode> FileImage::function_at(std::uint64_t address, Nanosecon
 
 void FileImage::entered_catalog() {
   if (description_.content_id.empty() || tools_.workshop.settings().keep_directory.empty()) return;
-  const auto copy = [self = shared_from_this()] {
-    Workshop& workshop = self->tools_.workshop;
-    try {
-      if (self->tools_.keeper.keep(
-              self->description_,
-              {[&] { return self->open(); }, [&](int fd) { return self->unchanged(fd); }})) {
-        return;
-      }
-      workshop.add_notice(
-          "There was no room to keep a copy of every sampled binary: those can be annotated only "
-          "while they stay in place.");
-    } catch (const Error& error) {
-      workshop.log(error.describe());
-    }
-  };
-  tools_.workshop.copier.post({device(), copy, [] {}});
+  tools_.workshop.copier.post(
+      {device(), [self = shared_from_this()] { self->keep_copy(); }, [] {}});
+}
+
+void FileImage::keep_copy() {
+  try {
+    tools_.keeper.keep(description_, {path_, digest()->facts().file_offset, [&] { return open(); },
+                                      [&](int fd) { return unchanged(fd); }});
+  } catch (const Error& error) {
+    // A notice goes with any selection of the samples, so it names no binary.
+    tools_.workshop.add_notice(fmt::format(
+        "Some binaries were not kept, and can be annotated only while they stay in place: {}",
+        error.describe()));
+    if (copy_was_refused_.exchange(true)) return;
+    tools_.workshop.log(fmt::format("{} was not kept: {}", description_.path, error.describe()));
+  }
 }
 
 std::shared_ptr<FileImage> unread_image(FileTools& tools, const std::string& path,

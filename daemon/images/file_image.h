@@ -41,8 +41,13 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   [[nodiscard]] const Digest* digest(Loaded level = Loaded::kNames) const {
     return (level == Loaded::kRules ? with_rules_ : with_names_).load(std::memory_order_acquire);
   }
-  // Once it has its names.
-  [[nodiscard]] bool is_elf() const { return is_elf_; }
+  // These three are for once it has its names.
+  [[nodiscard]] ImageFault fault() const { return description_.fault; }
+  // Whether it is ELF, or a zip file that may hold some.
+  [[nodiscard]] bool is_binary() const { return is_binary_; }
+  // The binary inside this file that has code at that offset, or null. While one has yet to be
+  // read it may be the answer, so it is given: load it, and ask again.
+  FileImage* member_at(std::uint64_t offset, const Mapping& mapping);
 
   [[nodiscard]] Image describe() const override { return description_; }
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
@@ -60,15 +65,23 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
 
  private:
   FileImage& retry();
-  FileImage& successor();  // With the lock held.
+  FileImage& successor();                              // With the lock held.
+  std::shared_ptr<FileImage> another_reading() const;  // Likewise.
+  void keep_copy();
   void start_reading(Loaded level);
   void read(Loaded level);
-  void finish(Loaded level, DigestOutcome outcome, bool is_elf = true);
+  void finish(Loaded level, DigestOutcome outcome, bool is_binary = true);
   [[nodiscard]] bool unchanged(int fd) const;
 
   FileTools& tools_;
   const struct stat status_;
-  const std::string link_;  // What /proc called the file when it was found.
+  const std::string path_;
+  std::string link_;  // What /proc called the file when it was found.
+  // For a binary inside another file: that file, and the offset and mapping that it was sought for.
+  std::weak_ptr<FileImage> outer_;
+  std::uint64_t member_at_ = 0;
+  AddressRange sought_offsets_;
+  std::atomic<bool> copy_was_refused_ = false;
   std::atomic<Loaded> loaded_ = Loaded::kNothing;
   std::atomic<bool> loading_ = false;
   std::atomic<Nanoseconds> retry_at_ = 0;
@@ -76,7 +89,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   std::atomic<const Digest*> with_rules_ = nullptr;
   // These two are fixed before `loaded_` first rises.
   Image description_;
-  bool is_elf_ = true;
+  bool is_binary_ = true;
 
   mutable std::mutex mutex_;
   FileSighting sighting_;
@@ -84,6 +97,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   std::vector<std::unique_ptr<Digest>> digests_;
   Nanoseconds retry_delay_ = 2 * kSecond;
   std::shared_ptr<FileImage> successor_;
+  std::vector<std::shared_ptr<FileImage>> members_;
 };
 
 // For a file that could not be found.

@@ -4,13 +4,13 @@
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
 #include <tuple>
 #include <utility>
 
+#include "daemon/images/kernel_view.h"
 #include "daemon/images/proc_files.h"
 #include "libop/base/files.h"
 #include "libop/base/process_stat.h"
@@ -22,14 +22,9 @@ constexpr Nanoseconds kHandleLinger = 500 * kMillisecond;
 constexpr Nanoseconds kFrameLinger = 5 * kSecond;
 constexpr Nanoseconds kDigestLinger = 30 * kMinute;
 constexpr std::size_t kMostUnusedBytes = 24 << 20;
+constexpr std::size_t kMostHandles = 1024;
 constexpr std::size_t kProbeSize = 512;
 constexpr std::uint64_t kProcessKey = std::uint64_t{1} << 63;  // Apart from device numbers.
-
-std::size_t handle_allowance() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return std::min<rlim_t>(limit.rlim_cur / 4, 1024);
-}
 
 template <typename... Numbers>
 void make_file_key(std::string& key, std::string_view path, Numbers... numbers) {
@@ -74,7 +69,8 @@ std::string own_vdso() {
 FoundFile file_in_memory(const std::string& bytes) {
   UniqueFd memfd(memfd_create("vdso", MFD_CLOEXEC));
   FoundFile found;
-  if (bytes.empty() || !memfd) return found;
+  if (!memfd) return {.fault = fault_of_errno(errno)};
+  if (bytes.empty()) return found;
   write_all(memfd.get(), bytes, "a copy of the vdso");
   fstat(memfd.get(), &found.status);
   found.handle = std::make_shared<const UniqueFd>(std::move(memfd));
@@ -92,8 +88,8 @@ FileImages::FileImages(Workshop& workshop)
              {workshop.settings().keep_directory, workshop.settings().keep_limit,
               workshop.settings().keep_unhurried}},
       unread_(unread_image(tools_, "[not read in time]", ImageFault::kTimedOut)),
-      most_handles_(handle_allowance()),
-      steady_(workshop.settings().offline) {}
+      steady_(workshop.settings().offline),
+      most_handles_(kMostHandles) {}
 
 std::shared_ptr<MappedCode> FileImages::notice_file(const MapRecord& record) {
   if (std::shared_ptr<MappedCode> known = steady_.find(record)) return known;
@@ -162,6 +158,7 @@ void FileImages::settle_batch(const Batch& batch) {
 // For a file that changed around or after the time when it was mapped.
 std::shared_ptr<FileImage> FileImages::ask_process(const FileSighting& file, Nanoseconds mapped) {
   const FoundFile found = tools_.finder.find(file, /*ask_process=*/true);
+  if (found.fault == ImageFault::kNoDescriptors) return image_for(file, found);
   const Currency currency = currency_at(found, mapped);
   // A running program cannot be written to, so while it lives the change came first.
   const bool same = currency == Currency::kSame ||
@@ -184,8 +181,9 @@ std::shared_ptr<FileImage> FileImages::image_for(const FileSighting& file, const
   Known& entry = known->second;
   entry.last_used = monotonic_now();
   if (found.handle && !entry.held) {
-    entry.held = handles_ < most_handles_;
+    entry.held = handles_ < kMostHandles && can_spare_descriptor(found.handle->get());
     handles_ += entry.held ? 1 : 0;
+    if (!entry.held) most_handles_ = handles_;
     earlier_handle = entry.image->exchange_handle(entry.held ? found.handle : nullptr);
   }
   return entry.image;
@@ -196,7 +194,7 @@ void FileImages::release_handles(Nanoseconds now) {
   if (now - last_release_ < kHandleLinger) return;
   last_release_ = now;
   // With many held, those that were read already and then the rest make way for new programs.
-  const std::size_t crowded = most_handles_ * 3 / 4;
+  const std::size_t crowded = std::exchange(most_handles_, kMostHandles) * 3 / 4;
   std::vector<std::shared_ptr<const UniqueFd>> released;
   for (const bool any : {false, true}) {
     if (any && handles_ <= crowded) break;
@@ -274,7 +272,10 @@ std::shared_ptr<FileImage> FileImages::vdso_image(const FileSighting& sighting) 
   FoundFile found;
   if (tools_.workshop.settings().offline) {
     found = FileFinder::find_offline(sighting);
-    if (!found.handle && !sighting.build_id.empty()) found = file_in_memory(own_vdso());
+    const std::string& kernel = tools_.workshop.settings().kernel_build_id;
+    const bool may_be_ours = !sighting.build_id.empty() ||
+                             (!foreign && !kernel.empty() && kernel == running_kernel_build_id());
+    if (!found.handle && may_be_ours) found = file_in_memory(own_vdso());
   } else {
     found = file_in_memory(
         foreign ? read_process_memory(sighting.pid, sighting.start,

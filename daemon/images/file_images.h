@@ -61,12 +61,12 @@ class FileImages {
 
   FileTools tools_;
   const std::shared_ptr<FileImage> unread_;
-  const std::size_t most_handles_;
   SteadyFiles steady_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Batch>> batches_;
   std::unordered_map<std::string, Known> known_;
   std::size_t handles_ = 0;
+  std::size_t most_handles_;  // Lower, if the limit on descriptors was lately felt.
   Nanoseconds last_release_ = 0;
   // These keep their handles, which are memfds. By build id, or by word size.
   std::unordered_map<std::string, std::shared_ptr<FileImage>> vdsos_;

@@ -5,6 +5,7 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 #include <utility>
 
 #include "daemon/images/helper_protocol.h"
+#include "daemon/images/proc_files.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 
@@ -31,8 +33,8 @@ pid_t spawn_helper(int socket) {
     posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
   }
   posix_spawn_file_actions_addclosefrom_np(&actions, kHelperSocket + 1);
-  // It takes our name, by which probes leave the profiler's own activity out.
-  std::string name(trim(try_read_file("/proc/self/comm").value_or("")));
+  // It takes this thread's name, by which probes leave the collector's own activity out.
+  std::string name(trim(try_read_file("/proc/thread-self/comm").value_or("")));
   std::string argument(kHelperArgument);
   const std::array<char*, 3> arguments = {name.data(), argument.data(), nullptr};
   // It sees none of our environment, but must find the same libraries.
@@ -44,11 +46,24 @@ pid_t spawn_helper(int socket) {
   const int error =
       posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, arguments.data(), environment.data());
   posix_spawn_file_actions_destroy(&actions);
+  errno = error;
   return error == 0 ? pid : 0;
 }
 
+ImageFault why_no_helper(int errnum) {
+  return is_out_of_descriptors(errnum) ? ImageFault::kNoDescriptors : ImageFault::kReaderCrashed;
+}
+
+// Hashing without the CPU's help runs at about 100 MB/s on a small board.
+int seconds_allowed_for(int fd) {
+  struct stat status {};
+  fstat(fd, &status);
+  return kHelperSeconds + static_cast<int>(status.st_size / (100 << 20));
+}
+
 bool send_helper_request(int socket, const DigestRequest& request, int binary, int memfd) {
-  HelperRequest packet{request.with_rules, request.is_kernel, request.root >= 0};
+  HelperRequest packet{request.with_rules, request.with_content_id, request.is_kernel,
+                       request.root >= 0, request.member_at};
   const HelperFds fds = {binary, memfd, packet.has_root ? request.root : binary};
   request.path.copy(packet.path.data(), packet.path.size() - 1);
   iovec data{&packet, sizeof packet};
@@ -65,7 +80,7 @@ bool send_helper_request(int socket, const DigestRequest& request, int binary, i
   return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof packet;
 }
 
-ImageFault await_helper_reply(int socket, pid_t pid, HelperReply& reply) {
+ImageFault await_helper_reply(int socket, pid_t pid, int allowed, HelperReply& reply) {
   pollfd readable{socket, POLLIN, 0};
   // In steps, so that time during which we were frozen counts as one.
   Nanoseconds first_used = 0;
@@ -75,8 +90,8 @@ ImageFault await_helper_reply(int socket, pid_t pid, HelperReply& reply) {
     if (++seconds == 1) first_used = used;
     stalled = used == before ? stalled + 1 : 0;
     // On a busy machine it may be slow without being at fault.
-    if (stalled == kHelperSeconds || used - first_used > kHelperSeconds * kSecond ||
-        seconds == 10 * kHelperSeconds) {
+    if (stalled == kHelperSeconds || used - first_used > allowed * kSecond ||
+        seconds == 10 * allowed) {
       return ImageFault::kTimedOut;
     }
   }
@@ -94,7 +109,7 @@ DigestOutcome HelperPool::digest(int fd, const DigestRequest& request) {
   ImageFault fault = ImageFault::kReaderCrashed;
   for (int attempt = 0; attempt < 2 && fault == ImageFault::kReaderCrashed; ++attempt) {
     const UniqueFd memfd(memfd_create("oprof-digest", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (!memfd) break;
+    if (!memfd) return {nullptr, why_no_helper(errno)};
     fault = can_be_helper() ? ask(fd, request, memfd.get()) : digest_file(fd, request, memfd.get());
     if (fault != ImageFault::kNone) continue;
     if (std::unique_ptr<Digest> digest = Digest::map(memfd.get())) return {std::move(digest)};
@@ -105,12 +120,13 @@ DigestOutcome HelperPool::digest(int fd, const DigestRequest& request) {
 
 ImageFault HelperPool::ask(int fd, const DigestRequest& request, int memfd) {
   Helper* helper = acquire();
-  if (helper == nullptr) return ImageFault::kReaderCrashed;
+  if (helper == nullptr) return why_no_helper(errno);
   HelperReply reply;
   const int socket = helper->socket.get();
-  const ImageFault fault = send_helper_request(socket, request, fd, memfd)
-                               ? await_helper_reply(socket, helper->pid, reply)
-                               : ImageFault::kReaderCrashed;
+  const ImageFault fault =
+      send_helper_request(socket, request, fd, memfd)
+          ? await_helper_reply(socket, helper->pid, seconds_allowed_for(fd), reply)
+          : ImageFault::kReaderCrashed;
   const std::lock_guard lock(mutex_);
   helper->busy = false;
   helper->last_used = monotonic_now();
@@ -124,6 +140,7 @@ ImageFault HelperPool::ask(int fd, const DigestRequest& request, int memfd) {
 
 HelperPool::Helper* HelperPool::acquire() {
   std::unique_lock lock(mutex_);
+  errno = 0;
   if (stopped_) return nullptr;
   auto helper =
       std::ranges::find_if(helpers_, [](const Helper& each) { return !each.busy && !each.killed; });

@@ -27,7 +27,8 @@ class HelperPool {
   HelperPool& operator=(const HelperPool&) = delete;
   ~HelperPool() { stop(); }
 
-  // Blocks until the helper answers, has used ten seconds of CPU, or has stalled for as long.
+  // Blocks until the helper answers, has stalled for ten seconds, or has used as much CPU time
+  // and a second more for each 100 MiB.
   DigestOutcome digest(int fd, const DigestRequest& request);
   // Ends helpers that have had no work for a while, which gives their memory back.
   void retire_idle();
@@ -45,7 +46,7 @@ class HelperPool {
   };
 
   ImageFault ask(int fd, const DigestRequest& request, int memfd);
-  Helper* acquire();
+  Helper* acquire();  // On failure, see errno.
   void reap(bool wait);
 
   mutable std::mutex mutex_;

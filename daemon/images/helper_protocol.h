@@ -17,8 +17,10 @@ using HelperFds = std::array<int, 3>;
 
 struct HelperRequest {
   bool with_rules = false;
+  bool with_content_id = false;
   bool is_kernel = false;
   bool has_root = false;
+  std::uint64_t member_at = 0;
   std::array<char, PATH_MAX> path{};
 };
 

@@ -97,6 +97,8 @@ std::unique_ptr<Digest> read_vmlinux(const std::string& path, const Image& kerne
 
 }  // namespace
 
+std::string running_kernel_build_id() { return build_id_of_notes("/sys/kernel/notes"); }
+
 std::vector<KernelModule> read_loaded_modules() {
   return parse_modules(try_read_file("/proc/modules").value_or(""));
 }
@@ -115,7 +117,7 @@ std::unique_ptr<KernelView> KernelView::without_names() {
 std::unique_ptr<KernelView> KernelView::read(const KernelSource& source, Workshop& workshop) {
   const ImageSettings& settings = workshop.settings();
   auto view = std::make_unique<KernelView>();
-  const std::string running_id = build_id_of_notes("/sys/kernel/notes");
+  const std::string running_id = running_kernel_build_id();
   Image kernel{.kind = ImageKind::kKernel,
                .path = "no-vmlinux",
                .build_id = settings.offline ? source.build_id : running_id,

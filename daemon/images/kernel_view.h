@@ -60,6 +60,7 @@ class KernelView {
   std::vector<std::pair<AddressRange, std::unique_ptr<CodeImage>>> recorded_modules_;
 };
 
+std::string running_kernel_build_id();
 std::vector<KernelModule> read_loaded_modules();
 Image describe_bpf_image();
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/openat2.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -43,7 +44,8 @@ std::optional<ProcessOwner> read_process_owner(const std::string& directory) {
 
 UniqueFd open_process_memory(std::uint32_t pid) {
   const std::optional<std::string> directory = live_thread_directory(pid);
-  return UniqueFd(directory ? open((*directory + "/mem").c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  const std::string path = directory.value_or(fmt::format("/proc/{}", pid)) + "/mem";
+  return UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size) {
@@ -57,6 +59,16 @@ UniqueFd open_root_of(const std::string& directory) {
 UniqueFd open_in_root(int root, const std::string& path, int flags) {
   open_how how{.flags = static_cast<std::uint64_t>(flags | O_CLOEXEC), .resolve = RESOLVE_IN_ROOT};
   return UniqueFd(static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how)));
+}
+
+bool is_out_of_descriptors(int errnum) { return errnum == EMFILE || errnum == ENFILE; }
+
+// The kernel gives out the lowest free number, so the highest stay free for brief uses.
+bool can_spare_descriptor(int fd) {
+  constexpr rlim_t kReserve = 24;
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(fd) + kReserve < limit.rlim_cur;
 }
 
 std::string handle_path(int handle) { return fmt::format("/proc/self/fd/{}", handle); }

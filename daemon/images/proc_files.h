@@ -20,6 +20,7 @@ struct ProcessOwner {
 };
 std::optional<ProcessOwner> read_process_owner(const std::string& directory);
 
+// On failure, see errno.
 UniqueFd open_process_memory(std::uint32_t pid);
 // As much as can be read.
 std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size);
@@ -28,6 +29,10 @@ std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::s
 UniqueFd open_root_of(const std::string& directory);
 // A link in a container must not lead out to the host's files. It fails before Linux 5.6.
 UniqueFd open_in_root(int root, const std::string& path, int flags);
+
+bool is_out_of_descriptors(int errnum);
+// Whether this one may stay open for long, and leave enough for reading and storing.
+bool can_spare_descriptor(int fd);
 
 // A descriptor for reading, from an O_PATH one.
 UniqueFd reopen_handle(int handle);

@@ -133,10 +133,18 @@ bool WorkQueue::is_idle() {
   return waiting_.empty() && running_.empty();
 }
 
+std::size_t WorkQueue::backlog() {
+  const std::lock_guard lock(mutex_);
+  return waiting_.size();
+}
+
 bool WorkQueue::wait_until_idle(Nanoseconds patience) {
   std::unique_lock lock(mutex_);
-  return work_finished_.wait_for(lock, std::chrono::nanoseconds(patience),
-                                 [&] { return waiting_.empty() && running_.empty(); });
+  const auto idle = [&] { return waiting_.empty() && running_.empty(); };
+  while (!idle() && work_finished_.wait_for(lock, std::chrono::nanoseconds(patience)) ==
+                        std::cv_status::no_timeout) {
+  }
+  return idle();
 }
 
 bool WorkQueue::stop(Nanoseconds patience) {

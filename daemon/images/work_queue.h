@@ -39,7 +39,8 @@ class WorkQueue {
   // Applies the limits. Call it now and then.
   void supervise();
   [[nodiscard]] bool is_idle();
-  // False if jobs remain after that long.
+  [[nodiscard]] std::size_t backlog();
+  // False if jobs remain, and none has finished for that long.
   bool wait_until_idle(Nanoseconds patience);
   // Drops the waiting jobs. False if one still runs after that long: it goes on using this
   // object and whatever it refers to, so those must then never be destroyed.

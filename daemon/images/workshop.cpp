@@ -48,7 +48,9 @@ void Workshop::supervise() {
 }
 
 bool Workshop::stop() {
-  copier.wait_until_idle(10 * kSecond);
+  if (!copier.wait_until_idle(10 * kSecond)) {
+    log("Some sampled binaries were not kept: copying one of them took too long.");
+  }
   helpers.stop();
   bool clean = true;
   for (WorkQueue* queue : {&finder, &loader, &copier}) clean &= queue->stop(2 * kSecond);

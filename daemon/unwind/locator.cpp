@@ -62,16 +62,27 @@ Site Locator::in_mapping(const Mapping& mapping, std::uint64_t address, Loaded n
     return {{&image, digest->text_address() + (address - findings->text_start)},
             image.digest(Loaded::kRules)};
   }
-  if (mapping.code->may_be_generated && !image.is_elf()) return in_memory(mapping, address, needed);
+  if (mapping.code->may_be_generated && !image.is_binary()) {
+    return in_memory(mapping, address, needed);
+  }
   return in_file(image, mapping, address - mapping.start + mapping.file_offset, needed);
 }
 
 Site Locator::in_file(FileImage& image, const Mapping& mapping, std::uint64_t offset,
                       Loaded needed) {
   if (!is_loaded(image, mapping, needed)) return not_ready();
-  const Digest* digest = image.digest();
-  return {{&image, digest != nullptr ? digest->address_of(offset) : offset},
-          image.digest(Loaded::kRules)};
+  FileImage* holder = &image;
+  const bool elsewhere = image.digest() != nullptr ? image.digest()->segment_at(offset) == nullptr
+                                                   : image.fault() == ImageFault::kMalformed;
+  if (FileImage* member = elsewhere ? image.member_at(offset, mapping) : nullptr) {
+    if (!is_loaded(*member, mapping, needed)) return not_ready();
+    // It may have been read only this moment, and turn out to be another.
+    if (member != image.member_at(offset, mapping)) return in_file(image, mapping, offset, needed);
+    holder = member;
+  }
+  const Digest* digest = holder->digest();
+  return {{holder, digest != nullptr ? digest->address_of(offset) : offset},
+          holder->digest(Loaded::kRules)};
 }
 
 Site Locator::in_memory(const Mapping& mapping, std::uint64_t address, Loaded needed) {

@@ -1,5 +1,6 @@
 #include "libop/base/files.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -142,6 +143,139 @@ TEST_CASE("only sampled binaries are kept, within the limit, and private ones st
   struct stat status {};
   REQUIRE(stat(copy.c_str(), &status) == 0);
   CHECK((status.st_mode & 0777 & ~(mode & 0444)) == 0);
+}
+
+// Samples the plugin once, waits for its copy, and gives what was logged.
+std::string keep(const Plugin& plugin, ImageSettings settings) {
+  std::string log;
+  settings.log = [&](const std::string& line) { log += line; };
+  let_file_clock_tick();
+  {
+    Observer observer(std::move(settings));
+    observer.map(Observer::record_of(plugin.path, kLoadAddress));
+    observer.locate(plugin.address);
+  }
+  return log;
+}
+
+std::string sha256sum(const std::string& path) {
+  return output_of("sha256sum <" + quote(path)).substr(0, 64);
+}
+
+TEST_CASE("an image has its file's SHA-256 and owner") {
+  const TempDir directory;
+  const Plugin plugin(directory, "first");
+  const uid_t owner = geteuid() == 0 ? 4321 : geteuid();
+  REQUIRE(chown(plugin.path.c_str(), owner, getegid()) == 0);
+  let_file_clock_tick();
+  Observer observer;
+  observer.map(Observer::record_of(plugin.path, kLoadAddress));
+  const Image& image = observer.image_of(observer.locate(plugin.address));
+  CHECK(image.content_id == sha256sum(plugin.path));
+  CHECK(image.owner_uid == owner);
+}
+
+TEST_CASE("what has a copy's name is neither trusted nor touched") {
+  const TempDir directory;
+  const Plugin plugin(directory, "first");
+  const std::string id = sha256sum(plugin.path);
+  const std::string plant =
+      GENERATE("echo mine >$P", "cp first $P; printf X | dd conv=notrunc of=$P",
+               "ln -s ../first $P", "ln -s ../absent $P", "mkdir $P", "mkfifo $P");
+  INFO(plant);
+  output_of("mkdir images; P=images/" + id + "; " + plant, directory.path());
+  const std::string look = "stat -c '%n %F %i %s %a %y' first images/" + id + "; ls";
+  const std::string before = output_of(look, directory.path());
+  CHECK(keep(plugin, {.keep_directory = directory / "images"}).empty());
+  CHECK(output_of(look, directory.path()) == before);
+  CHECK(list_directory(directory / "images") == std::vector{id, id + ".1"});
+  CHECK(sha256sum(directory / "images/" + id + ".1") == id);
+}
+
+TEST_CASE("a binary that is not kept is named, with the cause") {
+  const TempDir directory;
+  const Plugin plugin(directory, "first");
+  output_of("mkdir elsewhere; ln -s elsewhere link", directory.path());
+  CHECK_THAT(keep(plugin, {.keep_directory = directory / "link"}),
+             Catch::Contains(plugin.path + " was not kept") && Catch::Contains("is a link"));
+  CHECK(list_directory(directory / "elsewhere").empty());
+  CHECK_THAT(keep(plugin, {.keep_directory = directory / "images", .keep_limit = 100}),
+             Catch::Contains(plugin.path + " was not kept") && Catch::Contains("--max-size"));
+}
+
+TEST_CASE("binaries are kept beside more than 1 GiB of others") {
+  const TempDir directory;
+  const Plugin plugin(directory, "first");
+  output_of("mkdir images; truncate -s 3G images/" + std::string(64, 'a'), directory.path());
+  CHECK(keep(plugin, {.keep_directory = directory / "images"}).empty());
+  CHECK(path_exists(directory / "images/" + sha256sum(plugin.path)));
+}
+
+TEST_CASE("a copy becomes private with its original") {
+  const TempDir directory;
+  const Plugin plugin(directory, "first");
+  const std::string copy = directory / "images/" + sha256sum(plugin.path);
+  output_of("mkdir images; install -m 444 first " + quote(copy), directory.path());
+  output_of(GENERATE("chmod 750 first", "chmod 700 ."), directory.path());
+  CHECK(keep(plugin, {.keep_directory = directory / "images"}).empty());
+  CHECK(output_of("stat -c %a " + quote(copy)) == "400\n");
+}
+
+TEST_CASE("libraries inside another file have their own names and copies") {
+  const TempDir directory;
+  const Plugin first(directory, "first");
+  const Plugin other(directory, "other");
+  const bool zipped = GENERATE(true, false);
+  constexpr std::size_t kStep = 1 << 18;
+  std::string bundle = zipped ? "PK\3\4" : read_file(Plugin(directory, "host").path);
+  for (const Plugin* plugin : {&first, &other}) {
+    std::string header("PK\3\4", 4);
+    header.resize(26);
+    header += std::string("\5\0\0\0", 4).append(base_name(plugin->path));
+    bundle.resize((bundle.size() / kStep + 1) * kStep);
+    if (zipped) bundle.replace(bundle.size() - header.size(), header.size(), header);
+    bundle += read_file(plugin->path);
+  }
+  const std::string path = directory.write("bundle", bundle + "trailer");
+  let_file_clock_tick();
+  {
+    Observer observer({.keep_directory = directory / "images"});
+    observer.map(Observer::record_of(path, kLoadAddress));
+    CHECK(observer.name_of(observer.locate(first.address + kStep)) == "first");
+    const Location location = observer.locate(other.address + 2 * kStep);
+    CHECK(observer.name_of(location) == "other");
+    CHECK(observer.image_of(location).path == path + (zipped ? "!/other" : "@0x80000"));
+    const Location between = observer.locate(kLoadAddress + 2 * kStep - 100);
+    CHECK(observer.name_of(between).empty());
+    CHECK(observer.image_of(between).path == path);
+  }
+  for (const Plugin* plugin : {&first, &other}) {
+    CHECK(read_file(directory / "images/" + sha256sum(plugin->path)) == read_file(plugin->path));
+  }
+}
+
+TEST_CASE("few descriptors cost no names, and none is given as the cause") {
+  const TempDir directory;
+  const Plugin plugin(directory, "first");
+  output_of("for i in $(seq 40); do cp first $i; done", directory.path());
+  let_file_clock_tick();
+  const rlim_t spare = GENERATE(0, 8);
+  Observer observer;
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit low{static_cast<rlim_t>(UniqueFd(dup(0)).get()) + spare, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &low);
+  std::vector<Location> locations(40);
+  for (std::uint64_t index = 0; index < locations.size(); ++index) {
+    const std::string path = directory / std::to_string(index + 1);
+    observer.map(Observer::record_of(path, kLoadAddress + (index << 20)));
+    locations[index] = observer.locate(plugin.address + (index << 20));
+  }
+  setrlimit(RLIMIT_NOFILE, &usual);
+  for (const Location& location : locations) {
+    CHECK(observer.image_of(location).fault ==
+          (spare == 0 ? ImageFault::kNoDescriptors : ImageFault::kNone));
+  }
 }
 
 TEST_CASE("a damaged binary costs only its own names") {
