@@ -24,4 +24,8 @@ class ImageForms {
   std::multimap<std::string, Forms> by_path_;
 };
 
+inline void forget_owners(std::vector<Image>& images) {
+  for (Image& image : images) image.owner_uid = kUnknownOwner;
+}
+
 }  // namespace oprof

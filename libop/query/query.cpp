@@ -8,6 +8,7 @@
 #include "libop/base/text.h"
 #include "libop/image/debuginfo/improve_names.h"
 #include "libop/query/empty_result.h"
+#include "libop/query/image_forms.h"
 #include "libop/query/profile_loader.h"
 #include "libop/query/segment_copy.h"
 #include "libop/query/sources.h"
@@ -124,9 +125,11 @@ Profile Query::load(const Detail& detail, TimeRange time) const {
       }
     }
     const Readers readers = sources_->readers(selection.segments());
+    const bool trusted = sources_->is_trusted(selection.segments());
     Progress progress("Reading samples");
     Profile loaded = load_profile(selection, detail, options_.quiet ? nullptr : &progress);
     loaded.readers = readers;
+    if (!trusted) forget_owners(loaded.images);
     return loaded;
   });
   if (profile.counts.empty() && !(detail.may_lack_counts && !profile.processes.empty())) {
@@ -145,7 +148,8 @@ std::vector<Damage> Query::copy_to(const SessionPaths& session) const {
   return with_steady_segments([&] {
     for (const SegmentFile& copy : std::exchange(copies, {})) copy.remove();
     Selection selection(specification_, time, sources_->open(time));
-    SegmentCopier copier(selection, {narrowing_words(specification_)});
+    SegmentCopier copier(selection, {.narrowing = narrowing_words(specification_),
+                                     .forget_owners = !sources_->is_trusted(selection.segments())});
     Progress progress("Copying samples");
     std::size_t done = 0;
     for (const ListedSegment& segment : selection.segments()) {

@@ -21,7 +21,8 @@ struct ReadOptions {
   std::string root;                      // A prefix for binaries' paths.
   bool verbose = false;
   bool ask_for_dump = true;
-  bool quiet = false;  // No notes or progress on stderr, for a full-screen view.
+  bool quiet = false;        // No notes or progress on stderr, for a full-screen view.
+  bool own_archive = false;  // We have just made the archive, so what it says of owners is true.
 };
 
 // Adds --session-dir, --history, --image-path, --root and --verbose.

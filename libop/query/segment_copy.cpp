@@ -4,6 +4,7 @@
 #include "libop/base/text.h"
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
+#include "libop/query/image_forms.h"
 #include "libop/query/profile_loader.h"
 #include "libop/store/segment_writer.h"
 
@@ -95,9 +96,7 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
   CatalogBuilder names;
   selection_.read(segment, [&](const SegmentReader& reader) {
     Catalog catalog = reader.catalog(true);
-    if (options_.forget_owners) {
-      for (Image& image : catalog.images) image.owner_uid = kUnknownOwner;
-    }
+    if (options_.forget_owners) forget_owners(catalog.images);
     SegmentFilter filter(selection_, segment, catalog);
     for (const Event& event : catalog.events) names.event(event);  // Their order is the columns'.
     Slice source;

@@ -1,6 +1,7 @@
 #include "libop/query/sources.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,7 +31,8 @@ void require_access(const std::string& directory) {
 
 }  // namespace
 
-Sources::Sources(const Specification& specification, const ReadOptions& options) {
+Sources::Sources(const Specification& specification, const ReadOptions& options)
+    : own_archive_(options.own_archive) {
   for (const std::string& archive : specification.archives) add_archive(archive, specification);
   if (specification.archives.empty()) add_session(specification, options);
 }
@@ -40,6 +42,16 @@ std::vector<std::string> Sources::archive_roots() const {
   roots.reserve(archives_.size());
   for (const OpenArchive& archive : archives_) roots.push_back(archive.root());
   return roots;
+}
+
+bool Sources::is_trusted(const std::vector<ListedSegment>& segments) const {
+  if (!archives_.empty()) return own_archive_;
+  return std::ranges::all_of(segments, [](const ListedSegment& segment) {
+    struct stat status {};
+    const bool is_copy = !segment.header().origin.empty();
+    return !is_copy && ::stat(segment.file().path.c_str(), &status) == 0 &&
+           (status.st_uid == 0 || status.st_uid == ::geteuid());
+  });
 }
 
 Readers Sources::readers(const std::vector<ListedSegment>& segments) const {

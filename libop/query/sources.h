@@ -21,6 +21,9 @@ class Sources {
   [[nodiscard]] const std::vector<std::string>& image_directories() const { return images_; }
   [[nodiscard]] std::vector<std::string> archive_roots() const;
 
+  // Whether to believe who these say owned a binary, which decides what may be read for it. Anyone
+  // can write an archive, or a session of their own.
+  [[nodiscard]] bool is_trusted(const std::vector<ListedSegment>& segments) const;
   // Who may read all of these.
   [[nodiscard]] Readers readers(const std::vector<ListedSegment>& segments) const;
 
@@ -38,6 +41,7 @@ class Sources {
   std::vector<std::string> profiles_;
   std::vector<std::string> images_;
   std::list<OpenArchive> archives_;
+  bool own_archive_;
 };
 
 // The names under DIR/samples. Throws, saying how to get access, if they may not be read.

@@ -6,6 +6,7 @@
 #include "libop/base/files.h"
 #include "libop/store/retention.h"
 #include "libop/store/schema.h"
+#include "libop/store/segment_file.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/shell.h"
@@ -38,9 +39,23 @@ const Image kStripped{ImageKind::kFile,
                       0x1000,
                       NameSource::kDynamicSymbols,
                       ImageFault::kTimedOut,
-                      true};
+                      true,
+                      1000};
 const Process kServer{
     0, 100, kNoon, 1, kNoon + kDay, 3 * kSecond, "app", std::string("app\0-v", 6)};
+
+Image stripped_in_format(std::int64_t version) {
+  Image image = kStripped;
+  if (version == 1) image.owner_uid = kUnknownOwner;
+  return image;
+}
+
+void copy_fixture(std::int64_t version, const TempDir& session) {
+  // A copy, since reading a live segment writes its index.
+  output_of(fmt::format("cp -r {}/. .",
+                        quote(source_path(fmt::format("tests/fixtures/format-{}", version)))),
+            session.path());
+}
 
 void add_a_wait(SessionBuilder& builder, Nanoseconds at) {
   CatalogBuilder& names = builder.names;
@@ -84,10 +99,8 @@ TEST_CASE("make the fixture of the present format", "[.make-fixture]") {
 
 TEST_CASE("a session of every format opens whole") {
   const std::int64_t version = GENERATE(range(std::int64_t{1}, kFormatVersion + 1));
-  const TempDir session;  // A copy, since reading a live segment writes its index.
-  output_of(fmt::format("cp -r {}/. .",
-                        quote(source_path(fmt::format("tests/fixtures/format-{}", version)))),
-            session.path());
+  const TempDir session;
+  copy_fixture(version, session);
 
   CHECK(by_function(load(session.path())) ==
         std::map<std::string, std::uint64_t>{{"work", 15}, {"", 9}});
@@ -113,12 +126,36 @@ TEST_CASE("a session of every format opens whole") {
     }
     const Label& label = profile.labels[count.label];
     CHECK(profile.events[count.event] == kWaiting);
-    CHECK(profile.image_at(count.leaf) == kStripped);
+    CHECK(profile.image_at(count.leaf) == stripped_in_format(version));
     CHECK(profile.locations[count.leaf].address == 0xdead);
     CHECK(profile.end_of(count.callers) == StackEnd::kCopyEnded);
     CHECK((label.failed && profile.strings[label.subject] == "read"));
     CHECK((count.weight == 1234567 && count.longest == 1000001));
   }
+}
+
+TEST_CASE("a history of several formats is sealed, coarsened and archived with no change") {
+  const TempDir session;
+  for (std::int64_t version = 1; version <= kFormatVersion; ++version) {
+    copy_fixture(version, session);
+  }
+  const std::map<std::string, std::uint64_t> all = {{"work", 15 * kFormatVersion},
+                                                    {"", 9 * kFormatVersion}};
+  CHECK(by_function(load(session.path())) == all);
+  const TempDir copy;
+  Query({}, {.directory = {session.path()}}).copy_to({copy.path()});
+  CHECK(by_function(load(copy.path())) == all);
+
+  const SessionBuilder next(session.path());
+  keep_house(session.path(), {}, kNoon + kDay, {});
+  for (const SegmentFile& file : list_segments(session / "samples/current")) {
+    CHECK(file.stage == Stage::kCoarse);
+  }
+  const Profile profile = load(session.path());
+  CHECK(by_function(profile) == all);
+  CHECK(std::ranges::count(profile.images, kStripped.path, &Image::path) == 1);
+  // Format 1 numbers no commits, and its copies are still known for copies.
+  CHECK(by_function(load(session.path(), "session:current," + copy.path())) == all);
 }
 
 }  // namespace
