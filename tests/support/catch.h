@@ -7,6 +7,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators_all.hpp>
 #include <catch2/matchers/catch_matchers_all.hpp>
+#include <catch2/reporters/catch_reporter_event_listener.hpp>
+#include <catch2/reporters/catch_reporter_registrars.hpp>
 
 namespace Catch {
 
@@ -19,6 +21,7 @@ using Matchers::Matches;
 using Matchers::StartsWith;
 using Matchers::UnorderedEquals;
 using Matchers::VectorContains;
+using TestEventListenerBase = EventListenerBase;
 
 }  // namespace Catch
 

@@ -1,4 +1,5 @@
 #define CATCH_CONFIG_RUNNER
+#include <cstdio>
 #include <cstdlib>
 
 #include "tests/support/catch.h"
@@ -6,7 +7,25 @@
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
 
+namespace {
+
 constexpr int kSkippedStatus = 77;
+bool a_test_asserted_nothing = false;
+
+// Catch2's own warning would also refuse a section that only sets things up.
+struct AssertionCounter : Catch::TestEventListenerBase {
+  using Catch::TestEventListenerBase::TestEventListenerBase;
+
+  void testCaseEnded(const Catch::TestCaseStats& test) override {
+    if (test.totals.assertions.total() > 0) return;
+    std::fputs("FAILED: a test asserted nothing\n", stderr);
+    a_test_asserted_nothing = true;
+  }
+};
+
+}  // namespace
+
+CATCH_REGISTER_LISTENER(AssertionCounter)
 
 int main(int argc, char** argv) {
   // Tests find our commands by name, and never touch the user's own settings or servers.
@@ -20,9 +39,8 @@ int main(int argc, char** argv) {
   ::unsetenv("OPROFILE_SESSION_DIR");
   ::unsetenv("DEBUGINFOD_URLS");
 
-  Catch::Session session;
-  session.configData().warnings = Catch::WarnAbout::NoAssertions;
-  const int status = session.run(argc, argv);
-  if (status != 0) return status == kSkippedStatus ? 1 : status;  // It may count the failures.
+  const int status = Catch::Session().run(argc, argv);
+  if (status == kSkippedStatus || a_test_asserted_nothing) return 1;  // Catch2 2 counts failures.
+  if (status != 0) return status;
   return oprof::test::has_skipped() ? kSkippedStatus : 0;
 }
