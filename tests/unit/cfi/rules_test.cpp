@@ -138,7 +138,7 @@ std::size_t compare_with_libdw(const std::string& path, const char* section) {
   std::size_t unusable = 0;
   for (const AddressRange& range : ranges) {
     for (const std::uint64_t address : {range.start, range.end - 1}) {
-      const Rule& rule = builder.table().find(address);
+      const Rule rule = builder.table().find(address);
       if (rule.kind == Rule::Kind::kUnusable) {
         ++unusable;
       } else if (const std::string what = reference.disagreement(address, rule, library.cpu);
