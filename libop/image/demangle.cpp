@@ -1,10 +1,20 @@
 #include "libop/image/demangle.h"
 
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <csetjmp>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "libop/base/error.h"
+#include "libop/base/text.h"
+#include "libop/image/function_names.h"
 #include "libop/image/standard_names.h"
 
 #define HAVE_DECL_BASENAME 1
@@ -13,41 +23,161 @@
 namespace oprof {
 namespace {
 
-// Back-references let a short name expand without end, and libiberty cannot be told to stop.
-constexpr std::size_t kLongestDemangled = 1 << 20;
-struct TooLong {};
+using Demangler = int (*)(const char*, int, demangle_callbackref, void*);
 
-void append_piece(const char* piece, std::size_t length, void* target) {
-  auto& text = *static_cast<std::string*>(target);
-  if (text.size() > kLongestDemangled) throw TooLong();
-  text.append(piece, length);
+// Back-references let a short name expand without end, and libiberty cannot be told to stop. Its
+// callback functions keep all on the stack, so a jump out of them leaves nothing behind.
+struct DemangledText {
+  static constexpr std::size_t kLongest = 1 << 20;
+
+  static void append(const char* piece, std::size_t length, void* target) {
+    auto& self = *static_cast<DemangledText*>(target);
+    if (self.text.size() > kLongest) std::longjmp(self.too_long, 1);
+    self.text.append(piece, length);
+  }
+
+  [[gnu::noinline]] bool fill(Demangler demangler, const char* name, int options) {
+    if (setjmp(too_long) != 0) return false;
+    return demangler(name, options, append, this) != 0;
+  }
+
+  std::string text;
+  std::jmp_buf too_long{};
+};
+
+std::optional<std::string> expand_with(Demangler demangler, const std::string& name, int options) {
+  DemangledText result;
+  if (!result.fill(demangler, name.c_str(), options)) return std::nullopt;
+  return std::move(result.text);
+}
+
+// To spare the stack, libiberty refuses C++ names longer than this unless it is told otherwise.
+constexpr std::size_t kLongestOrdinaryName = DEMANGLE_RECURSION_LIMIT / 2;
+
+// Runs on a thread whose stack is large enough for any name of that length: it holds a row for
+// each pair of a template and a back-reference. Few of its pages are ever touched.
+std::optional<std::string> expand_long_name(const std::string& name, int options) {
+  constexpr std::size_t kLongestName = 32 << 10;
+  if (name.size() > kLongestName) return std::nullopt;
+  std::optional<std::string> text;
+  auto work = [&] {
+    text = expand_with(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT);
+  };
+  const auto run = [](void* argument) -> void* {
+    (*static_cast<decltype(work)*>(argument))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, (4 << 20) + name.size() * (1024 + 2 * name.size()));
+  pthread_t thread{};
+  if (pthread_create(&thread, &attributes, run, &work) == 0) pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+  return text;
+}
+
+// For a name too long to expand whole: what comes before its first template arguments.
+std::optional<std::string> expand_start(const std::string& name) {
+  for (std::size_t at = name.find('I'); at < kLongestOrdinaryName; at = name.find('I', at + 1)) {
+    const std::string start = name.substr(0, at) + (name.starts_with("_ZN") ? "E" : "");
+    if (auto text = expand_with(cplus_demangle_v3_callback, start, 0)) return *text + "<...>";
+  }
+  return std::nullopt;
+}
+
+// What stands between two dollar signs in Rust's older scheme: "LT", or "uf6" for U+00F6.
+std::optional<std::string> rust_escape(std::string_view code) {
+  constexpr std::array<std::pair<std::string_view, const char*>, 8> kNamed = {{{"SP", "@"},
+                                                                               {"BP", "*"},
+                                                                               {"RF", "&"},
+                                                                               {"LT", "<"},
+                                                                               {"GT", ">"},
+                                                                               {"LP", "("},
+                                                                               {"RP", ")"},
+                                                                               {"C", ","}}};
+  for (const auto& [name, text] : kNamed) {
+    if (code == name) return text;
+  }
+  const auto point = code.starts_with('u') ? parse_unsigned(code.substr(1), 16) : std::nullopt;
+  if (!point || *point < ' ' || *point > 0x10ffff || (*point >= 0xd800 && *point < 0xe000)) {
+    return std::nullopt;
+  }
+  const std::u8string letter =
+      std::filesystem::path(std::u32string(1, static_cast<char32_t>(*point))).u8string();
+  return std::string(letter.begin(), letter.end());
+}
+
+// libiberty leaves an identifier as it is from its first letter beyond ASCII on.
+std::string finish_rust_name(std::string_view rest) {
+  if (rest.find("$u") == std::string_view::npos) return std::string(rest);
+  std::string text;
+  while (!rest.empty()) {
+    const std::size_t end = rest.starts_with('$') ? rest.find('$', 1) : std::string_view::npos;
+    const auto escaped =
+        end != std::string_view::npos ? rust_escape(rest.substr(1, end - 1)) : std::nullopt;
+    const bool separator = rest.starts_with("..");
+    text += escaped ? std::string_view(*escaped) : separator ? "::" : rest.substr(0, 1);
+    rest.remove_prefix(escaped ? end + 1 : separator ? 2 : 1);
+  }
+  return text;
+}
+
+// "camlStdlib__List__map_482" is Stdlib.List.map_482, whose number tells namesakes apart. From
+// OCaml 5.1 on the last separator is "." or "$". "$2b" or "$$2b" is a character, here "+".
+std::optional<std::string> expand_ocaml(std::string_view name, bool with_number) {
+  if (name.size() < 5 || name[4] < 'A' || name[4] > 'Z') return std::nullopt;
+  name.remove_prefix(4);
+  std::string text;
+  while (!name.empty()) {
+    // Identifiers start with a letter, and the codes of characters with a digit.
+    const std::size_t signs = name.starts_with("$$") ? 2 : 1;
+    const bool escape = name.starts_with('$') && name.size() >= signs + 2 && name[signs] <= '9';
+    const auto code = escape ? parse_unsigned(name.substr(signs, 2), 16) : std::nullopt;
+    const bool underscores = name.starts_with("__");
+    text += code ? static_cast<char>(*code) : underscores || name[0] == '$' ? '.' : name[0];
+    name.remove_prefix(code ? signs + 2 : underscores ? 2 : 1);
+  }
+  if (text.find('.') == std::string::npos) return std::nullopt;
+  const std::size_t last = text.find_last_not_of("0123456789");
+  if (!with_number && text[last] == '_' && last + 1 < text.size()) text.resize(last);
+  return text;
 }
 
 std::optional<std::string> expand(const std::string& name, int options) {
+  if (name.starts_with("caml")) return expand_ocaml(name, (options & DMGL_PARAMS) != 0);
+  if (!name.starts_with('_')) return std::nullopt;
   if (name.starts_with("_D")) {
     const std::unique_ptr<char, void (*)(void*)> text(dlang_demangle(name.c_str(), options),
                                                       std::free);
     return text ? std::optional<std::string>(text.get()) : std::nullopt;
   }
   // Rust's older scheme is also valid C++, with a hash at the end.
-  for (const auto language : {rust_demangle_callback, cplus_demangle_v3_callback}) {
-    std::string text;
-    try {
-      if (language(name.c_str(), options, append_piece, &text) != 0) return text;
-    } catch (const TooLong&) {
-      break;
-    }
+  if (auto text = expand_with(rust_demangle_callback, name, options))
+    return finish_rust_name(*text);
+  if (name.size() <= kLongestOrdinaryName) {
+    return expand_with(cplus_demangle_v3_callback, name, options);
   }
-  return std::nullopt;
+  std::optional<std::string> text = expand_long_name(name, options);
+  return text ? text : expand_start(name);
 }
 
-std::string demangle_with(std::string_view name, int options, bool shorten) {
-  if (!name.starts_with('_')) return std::string(name);
+std::string demangle_one(std::string_view name, int options, bool shorten) {
   const std::string_view suffix = name.ends_with("@plt") ? "@plt" : "";
   const std::optional<std::string> text =
       expand(std::string(name.substr(0, name.size() - suffix.size())), options);
   if (!text) return std::string(name);
   return (shorten ? shorten_standard_names(*text) : *text) + std::string(suffix);
+}
+
+std::string demangle_with(std::string_view symbol, int options, bool shorten) {
+  constexpr std::size_t kMostShown = 3;
+  const std::vector<std::string_view> names = folded_names(symbol);
+  std::string text = demangle_one(names.front(), options, shorten);
+  for (std::size_t at = 1; at < std::min(names.size(), kMostShown + 1); ++at) {
+    text += kFoldedSeparator;
+    text += at < kMostShown ? demangle_one(names[at], options, shorten) : "...";
+  }
+  return text;
 }
 
 }  // namespace
