@@ -129,8 +129,9 @@ void CallFrames::read_entry(ByteReader record, std::size_t body_offset, bool is_
   const CommonFrameFacts* common = common_at(common_offset);
   if (common == nullptr) return;
 
-  const std::uint64_t start = read_encoded_pointer(record, section_.address + body_offset,
-                                                   common->pointer_encoding, section_.word_size);
+  const std::uint64_t start =
+      section_.shift + read_encoded_pointer(record, section_.address + body_offset,
+                                            common->pointer_encoding, section_.word_size);
   const std::uint64_t end =
       start + read_encoded_number(record, common->pointer_encoding, section_.word_size);
   if (common->has_augmentation_data) record.skip(record.uleb128());

@@ -16,6 +16,7 @@ struct FrameSection {
   std::uint64_t address = 0;
   bool is_debug_frame = false;  // Else .eh_frame.
   std::uint8_t word_size = 8;
+  std::uint64_t shift = 0;  // Added to each entry's address: see ElfFile::shift().
 };
 
 // One FDE: a function, or a part of one.

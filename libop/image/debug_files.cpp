@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <cerrno>
+
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
 
@@ -9,16 +11,14 @@ namespace oprof {
 namespace {
 
 std::uint64_t text_size_of(const ElfFile& file) {
-  for (const ElfSection& section : file.sections()) {
-    if (section.name == ".text") return section.size;
-  }
-  return 0;
+  const ElfSection* text = file.text_section();
+  return text != nullptr ? text->size : 0;
 }
 
 }  // namespace
 
 DebugFileKey DebugFileKey::of(const ElfFile& binary, std::string binary_path) {
-  return {std::move(binary_path), binary.build_id(), binary.debuglink(), text_size_of(binary)};
+  return {std::move(binary_path), binary.build_id(), binary.debuglink(), binary};
 }
 
 std::string build_id_path(const std::string& build_id) {
@@ -47,7 +47,9 @@ bool is_debug_file_for(const ElfFile& candidate, const DebugFileKey& key) {
     return !key.link.name.empty() &&
            crc32_z(0, reinterpret_cast<const Bytef*>(all.data()), all.size()) == key.link.crc;
   };
-  if (key.text_size != 0 && key.text_size != text_size_of(candidate)) return false;
+  // The size of their code tells apart binaries that share a build id.
+  const std::uint64_t text_size = key.binary ? text_size_of(*key.binary) : 0;
+  if (text_size != 0 && text_size != text_size_of(candidate)) return false;
   const std::string id = candidate.build_id();
   return key.build_id.empty() || id.empty() ? checksum_matches() : id == key.build_id;
 }
@@ -60,9 +62,16 @@ std::optional<ElfFile> find_debug_file(const DebugFileKey& key, const std::strin
 std::optional<ElfFile> find_debug_file_with(const DebugFileKey& key, const CandidateOpener& open) {
   for (const std::string& path : debug_file_candidates(key)) {
     std::optional<ElfFile> candidate = open(path);
-    if (candidate && is_debug_file_for(*candidate, key)) return candidate;
+    if (!candidate || !is_debug_file_for(*candidate, key)) continue;
+    if (key.binary) candidate->move_to(*key.binary);
+    return candidate;
   }
   return std::nullopt;
+}
+
+std::string why_debug_file_is_unfit(const std::string& path) {
+  if (open_regular_file(path)) return "is damaged or of another build";
+  return errno == EACCES ? "may not be read" : "is missing";
 }
 
 }  // namespace oprof

@@ -16,7 +16,7 @@ struct DebugFileKey {
   std::string binary_path;
   std::string build_id;
   DebugLink link;
-  std::uint64_t text_size = 0;  // If known. It tells apart binaries that share a build id.
+  std::optional<ElfFile> binary;  // If it is at hand.
 
   static DebugFileKey of(const ElfFile& binary, std::string binary_path);
 };
@@ -27,10 +27,13 @@ std::vector<std::string> debug_file_candidates(const DebugFileKey& key);
 // By build id where the binary has one, else by the checksum in its link.
 bool is_debug_file_for(const ElfFile& candidate, const DebugFileKey& key);
 
-// The first candidate below `root` that is the right one.
+// The first candidate below `root` that is the right one, moved to the binary's addresses.
 std::optional<ElfFile> find_debug_file(const DebugFileKey& key, const std::string& root = {});
 using CandidateOpener = std::function<std::optional<ElfFile>(const std::string& path)>;
 std::optional<ElfFile> find_debug_file_with(const DebugFileKey& key, const CandidateOpener& open);
+
+// For a path at which no right file was found: "is missing", "is of another build" ...
+std::string why_debug_file_is_unfit(const std::string& path);
 
 // ".build-id/ab/cdef", to which debug files add ".debug".
 std::string build_id_path(const std::string& build_id);

@@ -253,6 +253,11 @@ const ElfSection* ElfFile::section_of_type(std::uint32_t type) const {
   return nullptr;
 }
 
+const ElfSection* ElfFile::text_section() const {
+  const auto text = std::ranges::find(sections_, ".text", &ElfSection::name);
+  return text != sections_.end() ? &*text : nullptr;
+}
+
 const ElfSection* ElfFile::code_section_at(std::uint64_t address) const {
   for (const ElfSection& candidate : sections_) {
     if (candidate.is_code() && candidate.holds(address)) return &candidate;
@@ -291,6 +296,23 @@ Bytes ElfFile::unpacked(const ElfSection& section, std::string& buffer) const {
   return bytes_of(buffer);
 }
 
+void ElfFile::move_to(const ElfFile& binary) {
+  const auto distance = [](const auto* from, const auto* to) {
+    return from != nullptr && to != nullptr ? std::optional(to->address - from->address)
+                                            : std::nullopt;
+  };
+  if (type_ == ET_REL) return;
+  const std::uint64_t step =
+      distance(text_section(), binary.text_section())
+          .value_or(
+              distance(segment_of_type(PT_LOAD), binary.segment_of_type(PT_LOAD)).value_or(0));
+  for (ElfSegment& segment : segments_) segment.address += step;
+  for (ElfSection& section : sections_) {
+    if ((section.flags & SHF_ALLOC) != 0) section.address += step;
+  }
+  shift_ += step;
+}
+
 bool ElfFile::has_dwarf() const {
   return section(".debug_info") != nullptr && section(".debug_line") != nullptr;
 }
@@ -302,7 +324,9 @@ std::optional<ElfFile> ElfFile::mini_debug_info() const {
       decompress(content(*packed), Compression::kXz, kLargestMiniDebugInfo);
   if (!plain) return std::nullopt;
   try {
-    return own(std::move(*plain), name_);
+    ElfFile symbols = own(std::move(*plain), name_);
+    symbols.move_to(*this);
+    return symbols;
   } catch (const Error&) {
     return std::nullopt;
   }

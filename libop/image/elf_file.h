@@ -81,12 +81,19 @@ class ElfFile {
   // Only one that has content: a debug file's empty stand-in for .text is not found.
   [[nodiscard]] const ElfSection* section(std::string_view name) const;
   [[nodiscard]] const ElfSection* section_of_type(std::uint32_t type) const;
+  [[nodiscard]] const ElfSection* text_section() const;  // Also that stand-in.
   [[nodiscard]] const ElfSection* code_section_at(std::uint64_t address) const;
   [[nodiscard]] const ElfSegment* segment_of_type(std::uint32_t type) const;
   [[nodiscard]] Bytes content(const ElfSection& section) const;  // As stored.
   [[nodiscard]] Bytes content(const ElfSegment& segment) const;
   // As content(), but a compressed section is unpacked into `buffer`.
   [[nodiscard]] Bytes unpacked(const ElfSection& section, std::string& buffer) const;
+
+  // A binary may have been moved to another base address since its debug file was split off, as by
+  // prelink. This moves the debug file's sections, segments and symbols likewise.
+  void move_to(const ElfFile& binary);
+  // How far that has moved it, which is to be added to the addresses in its DWARF.
+  [[nodiscard]] std::uint64_t shift() const { return shift_; }
 
   [[nodiscard]] bool has_dwarf() const;
   // The symbols that Fedora and its kin leave in a stripped file.
@@ -106,6 +113,7 @@ class ElfFile {
   std::uint16_t type_ = 0;
   std::uint16_t machine_ = 0;
   std::uint64_t entry_ = 0;
+  std::uint64_t shift_ = 0;
   std::vector<ElfSegment> segments_;
   std::vector<ElfSection> sections_;
 };

@@ -45,6 +45,14 @@ std::size_t count_dynamic_symbols(const ElfFile& file) {
   return gnu.ok() ? last + 1 : 0;
 }
 
+// A marker such as _etext lies at the very end.
+bool lies_in_its_section(const ElfSymbol& symbol) {
+  const ElfSection* section = symbol.section;
+  return section != nullptr && (section->flags & SHF_ALLOC) != 0 &&
+         (section->holds(symbol.address) ||
+          (symbol.type == STT_NOTYPE && symbol.address == section->address + section->size));
+}
+
 }  // namespace
 
 bool ElfSymbol::is_code() const {
@@ -57,7 +65,8 @@ bool ElfSymbol::is_code() const {
   return type == STT_NOTYPE && !text.empty() && !text.starts_with('$') && !text.starts_with(".L");
 }
 
-ElfSymbols::ElfSymbols(const ElfFile& file, std::uint32_t section_type) : file_(file) {
+ElfSymbols::ElfSymbols(const ElfFile& file, std::uint32_t section_type)
+    : file_(file), dynamic_(section_type == SHT_DYNSYM) {
   const std::size_t row_size = file.is_64_bit() ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
   if (const ElfSection* table = file.section_of_type(section_type)) {
     if (table->link >= file.sections().size()) return;
@@ -65,8 +74,8 @@ ElfSymbols::ElfSymbols(const ElfFile& file, std::uint32_t section_type) : file_(
     names_ = text_of(file.content(file.sections()[table->link]));
     count_ = rows_.size() / row_size;
     const ElfSection* versions = file.section_of_type(SHT_GNU_versym);
-    if (section_type == SHT_DYNSYM && versions != nullptr) versions_ = file.content(*versions);
-  } else if (section_type == SHT_DYNSYM && file.sections().empty()) {
+    if (dynamic_ && versions != nullptr) versions_ = file.content(*versions);
+  } else if (dynamic_ && file.sections().empty()) {
     find_without_sections();
   }
   count_ = std::min(count_, rows_.size() / row_size);
@@ -92,7 +101,7 @@ ElfSymbol ElfSymbols::decode(std::size_t index) const {
   ElfSymbol symbol;
   if (row.st_name == 0 || row.st_name >= names_.size()) return symbol;
   symbol.name = names_.data() + row.st_name;
-  symbol.address = row.st_value;
+  symbol.address = row.st_value + file_.shift();
   symbol.size = row.st_size;
   symbol.type = ELF64_ST_TYPE(row.st_info);
   symbol.binding = ELF64_ST_BIND(row.st_info);
@@ -103,6 +112,13 @@ ElfSymbol ElfSymbols::decode(std::size_t index) const {
   }
   const bool marks_thumb = file_.machine() == EM_ARM && symbol.type == STT_FUNC;
   if (marks_thumb) symbol.address &= ~std::uint64_t{1};
+  if (symbol.defined && file_.type() != ET_REL && !lies_in_its_section(symbol)) {
+    // Tools that remove a section leave the numbers in .dynsym as they were, and the loader does
+    // not mind. An untyped symbol of .symtab may well be no address.
+    const ElfSection* code =
+        symbol.type != STT_NOTYPE || dynamic_ ? file_.code_section_at(symbol.address) : nullptr;
+    if (code != nullptr) symbol.section = code;
+  }
   ByteReader version(versions_);
   version.seek(2 * index);
   symbol.hidden_version = (version.read<std::uint16_t>() & kHiddenVersion) != 0;

@@ -34,6 +34,7 @@ class ElfSymbols {
   [[nodiscard]] ElfSymbol decode(std::size_t index) const;
 
   const ElfFile& file_;
+  bool dynamic_;
   Bytes rows_;
   std::string_view names_;  // Ends with a NUL.
   Bytes versions_;

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "libop/base/text.h"
 #include "libop/image/demangle.h"
 
 namespace oprof {
 namespace {
-
-bool is_mangled(std::string_view name) { return name.starts_with("_Z") || name.starts_with("_R"); }
 
 // Rust's older mangling ends in "17h", 16 digits and "E". Only that tells its instances apart.
 std::string_view without_rust_hash(std::string_view name) {
@@ -29,6 +28,10 @@ bool are_variants(std::string_view first, std::string_view second) {
 }
 
 }  // namespace
+
+bool is_mangled(std::string_view name) {
+  return name.starts_with("_Z") || name.starts_with("_RN") || name.starts_with("_RI");
+}
 
 std::string_view without_clone_suffix(std::string_view name) {
   constexpr std::array<std::string_view, 10> kClones = {
@@ -65,7 +68,10 @@ bool are_distinct_functions(std::string_view first, std::string_view second) {
   const auto underscores = [](std::string_view name) {
     return is_mangled(name) ? 0 : name.find_first_not_of('_');
   };
-  return first != second && underscores(first) == underscores(second) && underscores(first) < 2;
+  if (first.size() > second.size()) std::swap(first, second);
+  const bool for_large_files = second.starts_with(first) && second.substr(first.size()) == "64";
+  return first != second && !for_large_files && underscores(first) == underscores(second) &&
+         underscores(first) < 2;
 }
 
 std::vector<std::string> spellings_of(std::string_view symbol) {

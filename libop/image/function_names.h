@@ -8,6 +8,8 @@
 
 namespace oprof {
 
+bool is_mangled(std::string_view name);  // By a compiler of C++ or Rust.
+
 // "parse" for "parse.cold", "parse.isra.0" or "parse.part.1.cold". Also for a mangled name.
 std::string_view without_clone_suffix(std::string_view name);
 

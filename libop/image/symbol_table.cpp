@@ -8,7 +8,9 @@
 #include <tuple>
 
 #include "libop/base/prefetch.h"
+#include "libop/cfi/routine_size.h"
 #include "libop/image/elf_symbols.h"
+#include "libop/image/function_names.h"
 #include "libop/image/go_functions.h"
 #include "libop/image/plt.h"
 
@@ -67,7 +69,8 @@ SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
   add_symbols(files_.back(), SHT_DYNSYM, NameSource::kDynamicSymbols);
   add_symbols(files_.back(), SHT_SYMTAB, NameSource::kSymbolTable);
   if (debug_file != nullptr) {
-    add_symbols(files_.emplace_back(*debug_file), SHT_SYMTAB, NameSource::kDebugFile);
+    files_.emplace_back(*debug_file).move_to(binary);
+    add_symbols(files_.back(), SHT_SYMTAB, NameSource::kDebugFile);
   }
   if (source_ < NameSource::kSymbolTable) {
     if (std::optional<ElfFile> mini = binary.mini_debug_info()) {
@@ -97,11 +100,14 @@ void SymbolTable::add_symbols(const ElfFile& file, std::uint32_t section_type, N
     const ElfSection* section = symbol.section;
     // mold names its stubs in its own way, and lld puts an IFUNC's symbol on its stub.
     if (section != nullptr ? is_plt_section(*section) : symbol.size == 0) continue;
+    // That is no assembly, but a function that cannot be reached. The code there is the next one's.
+    if (symbol.size == 0 && is_mangled(symbol.name)) continue;
     const std::uint64_t size =
         symbol.size != 0 ? symbol.size : section->size - (symbol.address - section->address);
     entries_.push_back(
         {symbol.address, symbol.name, clamped_size(size), traits_of(symbol), symbol.size != 0});
     source_ = std::max(source_, source);
+    names_local_code_ |= symbol.binding == STB_LOCAL;
   }
 }
 
@@ -127,11 +133,43 @@ void SymbolTable::add_plt_stubs(const ElfFile& binary) {
   }
 }
 
+// Of the aliases that follow the entry, those of other functions join its name.
+const char* SymbolTable::name_with_folded(std::size_t index) {
+  constexpr std::size_t kMostNames = 256;
+  constexpr std::size_t kMostBytes = 16 << 10;
+  const Entry& best = entries_[index];
+  const auto may_be_folded = [&](const Entry& entry) {
+    // C libraries make their aliases weak, or give an exported function a reserved name inside.
+    const bool internal = (entry.traits & ~best.traits & kLocal) != 0 && entry.name[0] == '_';
+    const bool alias = ((entry.traits & kWeak) != 0 || internal) && !is_mangled(entry.name);
+    return entry.sized && entry.size == best.size && !alias && !names_old_version(entry.name) &&
+           (entry.traits & (kUntyped | kIfunc | kOldVersion | kVerbatim)) == 0;
+  };
+  std::vector<std::string_view> names;
+  std::string joined;
+  while (++index < entries_.size() && entries_[index].start == best.start &&
+         names.size() < kMostNames) {
+    if (!may_be_folded(entries_[index]) || !may_be_folded(best)) continue;
+    if (names.empty()) names.push_back(best.symbol().name);
+    const std::string_view name = entries_[index].symbol().name;
+    if (names.front().size() + joined.size() + kFoldedSeparator.size() + name.size() <=
+            kMostBytes &&
+        std::ranges::all_of(
+            names, [&](std::string_view other) { return are_distinct_functions(name, other); })) {
+      names.push_back(name);
+      joined.append(kFoldedSeparator).append(name);
+    }
+  }
+  return joined.empty() ? best.name
+                        : made_names_.emplace_back(joined.insert(0, names.front())).c_str();
+}
+
 // Drops the lesser aliases, and labels within functions. Ends a sizeless symbol at the next one.
 void SymbolTable::settle() {
   std::size_t kept = 0;
   std::uint64_t reach = 0;  // Of the sized entries so far.
-  for (Entry entry : entries_) {
+  for (std::size_t index = 0; index < entries_.size(); ++index) {
+    Entry entry = entries_[index];
     Entry* previous = kept > 0 ? &entries_[kept - 1] : nullptr;
     entry.nested = entry.start < reach;
     if (previous != nullptr && previous->start == entry.start) continue;
@@ -140,6 +178,7 @@ void SymbolTable::settle() {
       previous->size = entry.start - previous->start;
     }
     if (entry.sized) reach = std::max(reach, entry.start + entry.size);
+    entry.name = name_with_folded(index);
     entries_[kept++] = entry;
   }
   entries_.resize(kept);
@@ -158,20 +197,33 @@ const SymbolTable::Entry* SymbolTable::entry_at(std::uint64_t address) const {
   return nullptr;
 }
 
+std::uint64_t SymbolTable::measured_size(const Entry& entry) const {
+  const auto [known, fresh] =
+      measured_sizes_.try_emplace(entry.start, names_local_code_ ? entry.size : 0);
+  const Architecture* cpu = architecture_of(files_.front().machine());
+  if (fresh && cpu != nullptr) {
+    const Bytes code = files_.front().bytes_at(entry.start);
+    if (code.size() >= entry.size)
+      known->second = routine_size(code.first(entry.size), *cpu, names_local_code_);
+  }
+  return known->second;
+}
+
 std::optional<FunctionSymbol> SymbolTable::find(std::uint64_t address,
                                                 const UnwindBounds& bounds) const {
   const Entry* entry = entry_at(address);
-  if (entry != nullptr && (entry->sized || !bounds)) return entry->symbol();
-  if (!bounds) return std::nullopt;
-  const std::optional<FunctionSymbol> here = bounds(address);
+  if (entry != nullptr && entry->sized) return entry->symbol();
+  const std::optional<FunctionSymbol> here = bounds ? bounds(address) : std::nullopt;
   if (entry == nullptr) return here;
 
-  // Stripped functions may lie between a sizeless symbol and the next. Unwind entries tell.
-  const std::optional<FunctionSymbol> own = bounds(entry->start);
+  // Stripped functions may lie between a sizeless symbol and the next. Unwind entries tell, and
+  // where there are none, its instructions do.
+  const std::optional<FunctionSymbol> own = bounds ? bounds(entry->start) : std::nullopt;
   if (here != own) return here;
   FunctionSymbol symbol = entry->symbol();
-  if (own) symbol.size = std::min(symbol.size, own->start + own->size - symbol.start);
-  return symbol;
+  symbol.size =
+      own ? std::min(symbol.size, own->start + own->size - symbol.start) : measured_size(*entry);
+  return address - symbol.start < symbol.size ? std::optional(symbol) : std::nullopt;
 }
 
 std::vector<std::uint64_t> SymbolTable::starts() const {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "libop/base/nearby_search.h"
@@ -27,7 +28,8 @@ using UnwindBounds = std::function<std::optional<FunctionSymbol>(std::uint64_t a
 
 // Which function holds a link-time address. It joins every source that it is given: symtab,
 // dynsym, a debug file or else MiniDebugInfo and Go's table, and PLT stubs, which are called
-// NAME@plt. Use from one thread at a time.
+// NAME@plt. Folded functions have all their names: see function_names.h. Use from one thread at a
+// time.
 class SymbolTable {
  public:
   // `debug_file` must be known to belong to `binary`. Both are kept alive.
@@ -35,8 +37,8 @@ class SymbolTable {
   SymbolTable(SymbolTable&&) = default;  // A copy would point into the original.
   SymbolTable& operator=(SymbolTable&&) = default;
 
-  // Never a symbol that is merely near. One without a size reaches to the next symbol, but not
-  // into another unwind entry. Where no symbol holds the address, the answer is that of `bounds`.
+  // Never a symbol that is merely near. One without a size ends with its unwind entry, or else
+  // where its instructions do. Where no symbol holds the address, the answer is that of `bounds`.
   [[nodiscard]] std::optional<FunctionSymbol> find(std::uint64_t address,
                                                    const UnwindBounds& bounds = {}) const;
 
@@ -60,7 +62,9 @@ class SymbolTable {
 
   void add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source);
   void add_plt_stubs(const ElfFile& binary);
+  const char* name_with_folded(std::size_t index);
   void settle();
+  [[nodiscard]] std::uint64_t measured_size(const Entry& entry) const;
   [[nodiscard]] const Entry* entry_at(std::uint64_t address) const;
 
   std::deque<ElfFile> files_;
@@ -68,6 +72,8 @@ class SymbolTable {
   std::vector<Entry> entries_;  // By start.
   NearbySearch search_;
   NameSource source_ = NameSource::kNone;
+  bool names_local_code_ = false;  // Else functions without a symbol are to be expected.
+  mutable std::unordered_map<std::uint64_t, std::uint64_t> measured_sizes_;  // By start.
 };
 
 // One of the names that a file gives to code or data.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/image/content_id.h"
@@ -53,16 +54,19 @@ std::optional<ElfFile> DwarfCompanions::shared_file(const ElfFile& file) {
     return candidate.build_id() == link.id || (own.path.empty() && own.id == link.id);
   };
   const std::string kept_name = link.id + ".dwz";
-  std::optional<ElfFile> shared = locator_.find_companion(
-      kept_name,
-      {seen_from(parent_directory(real_path(dwarf_path_).value_or(dwarf_path_)), link.path),
-       seen_from(parent_directory(binary_path_), link.path),
-       "/usr/lib/debug/" + build_id_path(link.id) + ".debug"},
-      accept);
+  const std::string beside_dwarf =
+      seen_from(parent_directory(real_path(dwarf_path_).value_or(dwarf_path_)), link.path);
+  std::optional<ElfFile> shared =
+      locator_.find_companion(kept_name,
+                              {beside_dwarf, seen_from(parent_directory(binary_path_), link.path),
+                               "/usr/lib/debug/" + build_id_path(link.id) + ".debug"},
+                              accept);
   if (!shared) {
     if (const auto path = download_debug_file(link.id)) shared = ElfFile::try_open(*path);
   }
   if (shared) found_.push_back({shared->name(), kept_name});
+  lacks_shared_file_ = !shared;
+  if (!shared) warn_of_missing(beside_dwarf, "some inlined functions and source directories");
   return shared;
 }
 
@@ -82,12 +86,28 @@ std::unique_ptr<SplitUnit> DwarfCompanions::split_unit(const Skeleton& skeleton,
   };
   if (!package_ && find(package_name_, {binary_path_ + ".dwp", dwarf_path_ + ".dwp"})) {
     package_ = std::move(opened);
-  } else {
-    find(fmt::format("{:016x}.dwo", skeleton.id),
-         {seen_from(build_directory, skeleton.dwo_name),
-          seen_from(parent_directory(binary_path_), std::string(base_name(skeleton.dwo_name)))});
+    return unit;
+  }
+  const std::string as_built = seen_from(build_directory, skeleton.dwo_name);
+  if (!find(fmt::format("{:016x}.dwo", skeleton.id),
+            {as_built, seen_from(parent_directory(binary_path_),
+                                 std::string(base_name(skeleton.dwo_name)))})) {
+    warn_of_missing(as_built, "some inlined functions");
   }
   return unit;
+}
+
+void DwarfCompanions::warn_of_missing(const std::string& path, std::string_view loss) {
+  constexpr std::size_t kMostNamed = 3;
+  if (!missing_.insert(path).second) return;
+  if (missing_.size() == kMostNamed + 1)
+    warn("more .dwo files of " + binary_path_ + " are missing");
+  if (missing_.size() > kMostNamed) return;
+  warn(
+      fmt::format("{} lacks {}: {}, a part of its debug information, {}; give a directory that "
+                  "holds it{} with --image-path=DIR",
+                  binary_path_, loss, path, why_debug_file_is_unfit(path),
+                  path.ends_with(".dwo") ? ", or the .dwp package," : ""));
 }
 
 }  // namespace oprof

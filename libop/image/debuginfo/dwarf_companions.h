@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "libop/image/debuginfo/image_locator.h"
@@ -11,6 +13,7 @@
 namespace oprof {
 
 // Finds the other files that one image's DWARF continues in, and remembers them for archives.
+// It warns of those that it cannot find.
 class DwarfCompanions {
  public:
   DwarfCompanions(ImageLocator& locator, const Image& image, std::string dwarf_path);
@@ -21,14 +24,19 @@ class DwarfCompanions {
                                         const std::string& build_directory);
 
   [[nodiscard]] const std::vector<ImagePart>& found() const { return found_; }
+  [[nodiscard]] bool lacks_shared_file() const { return lacks_shared_file_; }
 
  private:
+  void warn_of_missing(const std::string& path, std::string_view loss);
+
   ImageLocator& locator_;
   std::string binary_path_;
   std::string dwarf_path_;
   std::string package_name_;
   std::optional<SplitFile> package_;
   std::vector<ImagePart> found_;
+  std::set<std::string> missing_;
+  bool lacks_shared_file_ = false;
 };
 
 }  // namespace oprof

@@ -1,11 +1,15 @@
 #include "libop/image/debuginfo/dwarf_index.h"
 
 #include <dwarf.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/image/debuginfo/line_checksums.h"
 
 namespace oprof {
 namespace {
@@ -64,12 +68,14 @@ DwarfIndex::DwarfIndex(const ElfFile& file, DwarfCompanions companions)
 void DwarfIndex::read_units() {
   Dwarf_Die die;
   std::vector<UnitRange> found;
+  int status = 0;
   for (Dwarf_CU* cu = nullptr;
-       dwarf_get_units(reader_.get(), cu, &cu, nullptr, nullptr, &die, nullptr) == 0;) {
+       (status = dwarf_get_units(reader_.get(), cu, &cu, nullptr, nullptr, &die, nullptr)) == 0;) {
     const std::vector<CodeRange> ranges = live_ranges(&die, nullptr);
     for (const CodeRange& range : ranges) found.push_back({range, units_.size()});
     if (!ranges.empty()) units_.push_back({die});
   }
+  if (status < 0) warn_of_damage("compilation units");
   // Every unit that uses an inline function may claim its one copy, which is the first unit's.
   std::stable_sort(found.begin(), found.end(), [](const UnitRange& a, const UnitRange& b) {
     return a.code.begin < b.code.begin;
@@ -81,18 +87,20 @@ void DwarfIndex::read_units() {
 }
 
 // The linker leaves discarded functions at address 0, from where a long one reaches real code.
-std::vector<CodeRange> DwarfIndex::live_ranges(Dwarf_Die* die, const SplitUnit* split) const {
+std::vector<CodeRange> DwarfIndex::live_ranges(Dwarf_Die* die, const SplitUnit* split) {
   std::vector<CodeRange> ranges;
   if (split != nullptr) {
     ranges = split->ranges_of(die);
   } else {
     Dwarf_Addr base = 0;
     CodeRange range;
-    for (std::ptrdiff_t next = 0;
-         (next = dwarf_ranges(die, next, &base, &range.begin, &range.end)) > 0;) {
+    std::ptrdiff_t next = 0;
+    while ((next = dwarf_ranges(die, next, &base, &range.begin, &range.end)) > 0) {
       ranges.push_back(range);
     }
+    if (next < 0) warn_of_damage("address ranges");
   }
+  for (CodeRange& range : ranges) range = {range.begin + file_.shift(), range.end + file_.shift()};
   std::erase_if(ranges, [&](const CodeRange& range) {
     return range.end <= range.begin || file_.code_section_at(range.begin) == nullptr;
   });
@@ -178,7 +186,14 @@ SourceLine DwarfIndex::position(Unit& unit, Dwarf_Die* die, unsigned file_attrib
 
 SourceLine DwarfIndex::line_at(std::uint64_t address) {
   Unit* unit = unit_at(address);
-  Dwarf_Line* row = unit != nullptr ? dwarf_getsrc_die(&unit->die, address) : nullptr;
+  if (unit == nullptr) return {};
+  if (!std::exchange(unit->lines_read, true)) {
+    Dwarf_Lines* rows = nullptr;
+    std::size_t count = 0;
+    if (dwarf_getsrclines(&unit->die, &rows, &count) != 0) warn_of_damage("lines");
+    unsummed_units_.push_back(unit->die);
+  }
+  Dwarf_Line* row = dwarf_getsrc_die(&unit->die, address - file_.shift());
   int line = 0;
   if (row == nullptr || dwarf_lineno(row, &line) != 0) return {};
   return {full_path(&unit->die, dwarf_linesrc(row, nullptr, nullptr)),
@@ -194,9 +209,12 @@ std::vector<SourceFrame> DwarfIndex::frames_at(std::uint64_t address) {
     Scope& scope = unit->scopes[at];
     if (!scope.call) {
       scope.call = {function_name(&scope.die),
-                    position(*unit, &scope.die, DW_AT_call_file, DW_AT_call_line)};
+                    position(*unit, &scope.die, DW_AT_call_file, DW_AT_call_line),
+                    static_cast<std::uint32_t>(number_attribute(&scope.die, DW_AT_decl_line))};
+      if (scope.call->function.empty() && scope.parent != kNoScope)
+        warn_of_damage("inlined functions");
     }
-    frames.push_back({scope.call->function, line});
+    frames.push_back({scope.call->function, line, scope.call->first_line});
     line = scope.call->position;
   }
   if (frames.empty() && line.known()) frames.push_back({{}, line});
@@ -210,6 +228,31 @@ SourceLine DwarfIndex::function_line(std::uint64_t address) {
   while (unit->scopes[at].parent != kNoScope) at = unit->scopes[at].parent;
   const SourceLine line = position(*unit, &unit->scopes[at].die, DW_AT_decl_file, DW_AT_decl_line);
   return line.known() && line.line != 0 ? line : frames_at(address).back().position;
+}
+
+std::string DwarfIndex::source_md5(std::string_view file) {
+  for (Dwarf_Die& unit : std::exchange(unsummed_units_, {})) {
+    const std::vector<std::string> sums = line_table_checksums(
+        reader_.sections()[".debug_line"], number_attribute(&unit, DW_AT_stmt_list));
+    Dwarf_Files* files = nullptr;
+    if (dwarf_getsrcfiles(&unit, &files, nullptr) != 0) continue;
+    for (std::size_t number = 0; number < sums.size(); ++number) {
+      if (sums[number].empty()) continue;
+      md5_by_path_.emplace(full_path(&unit, dwarf_filesrc(files, number, nullptr, nullptr)),
+                           sums[number]);
+    }
+  }
+  const auto found = md5_by_path_.find(file);
+  return found != md5_by_path_.end() ? found->second : "";
+}
+
+void DwarfIndex::warn_of_damage(std::string_view what) {
+  // The missing file has been named, and is the likely cause.
+  if (companions_.lacks_shared_file() || std::exchange(damaged_, true)) return;
+  warn(
+      fmt::format("some {} cannot be read from the debug information in {}: a section of it is "
+                  "damaged or was removed",
+                  what, file_.name()));
 }
 
 std::vector<ImagePart> DwarfIndex::companion_files() {

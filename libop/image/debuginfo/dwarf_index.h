@@ -24,6 +24,7 @@ class DwarfIndex {
   SourceLine line_at(std::uint64_t address);
   std::vector<SourceFrame> frames_at(std::uint64_t address);
   SourceLine function_line(std::uint64_t address);
+  std::string source_md5(std::string_view file);
   std::vector<ImagePart> companion_files();
 
  private:
@@ -38,6 +39,7 @@ class DwarfIndex {
   struct Unit {
     Dwarf_Die die;
     std::optional<std::unique_ptr<SplitUnit>> split;  // Empty until it has been looked for.
+    bool lines_read = false;
     bool scopes_read = false;
     std::vector<Scope> scopes;
     std::map<std::uint64_t, std::int32_t> innermost;  // From each address until the next.
@@ -50,11 +52,12 @@ class DwarfIndex {
   void read_units();
   Unit* unit_at(std::uint64_t address);
   SplitUnit* split_half(Unit& unit);
-  std::vector<CodeRange> live_ranges(Dwarf_Die* die, const SplitUnit* split) const;
+  std::vector<CodeRange> live_ranges(Dwarf_Die* die, const SplitUnit* split);
   void read_scopes(Unit& unit, Dwarf_Die* parent, std::int32_t enclosing, int depth);
   std::int32_t scope_at(Unit& unit, std::uint64_t address);
   SourceLine position(Unit& unit, Dwarf_Die* die, unsigned file_attribute, unsigned line_attribute);
   std::string_view full_path(Dwarf_Die* unit, const char* name);
+  void warn_of_damage(std::string_view what);
 
   DwarfCompanions companions_;
   ElfFile file_;
@@ -64,6 +67,9 @@ class DwarfIndex {
   std::vector<UnitRange> ranges_;  // In order, without overlaps.
   std::unordered_set<std::string> paths_;
   std::unordered_map<const char*, std::string_view> path_by_name_;
+  std::vector<Dwarf_Die> unsummed_units_;  // Those with lines read, but not yet checksums.
+  std::unordered_map<std::string_view, std::string> md5_by_path_;
+  bool damaged_ = false;
 };
 
 }  // namespace oprof

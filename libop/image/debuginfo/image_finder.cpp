@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "libop/base/files.h"
+#include "libop/image/debug_files.h"
 #include "libop/image/debuginfo/dwarf_index.h"
 #include "libop/image/debuginfo/image_locator.h"
 #include "libop/image/elf_symbols.h"
@@ -45,6 +46,13 @@ std::string build_id_remark(const Image& image) {
   return image.build_id.empty() ? "" : " (build id " + image.build_id + ")";
 }
 
+std::string why_no_linked_file(const Image& image) {
+  const std::vector<std::string> places =
+      debug_file_candidates({image.path, "", {image.debuglink}});
+  const auto taken = std::ranges::find_if(places, path_exists);
+  return why_debug_file_is_unfit(taken != places.end() ? *taken : "");
+}
+
 }  // namespace
 
 Binary::Binary(Image image, ImageLocator& locator) : image_(std::move(image)), locator_(locator) {}
@@ -56,7 +64,10 @@ const ElfFile* Binary::file() {
 }
 
 const ElfFile* Binary::debug_file() {
-  if (!debug_file_) debug_file_ = locator_.find_debug_file(image_, [this] { return file(); });
+  if (!debug_file_) {
+    debug_file_ = locator_.find_debug_file(image_, [this] { return file(); });
+    if (*debug_file_ && file() != nullptr) (*debug_file_)->move_to(*file());
+  }
   return *debug_file_ ? &**debug_file_ : nullptr;
 }
 
@@ -100,6 +111,10 @@ std::vector<SourceFrame> Binary::frames_at(std::uint64_t address) {
 
 SourceLine Binary::function_line(std::uint64_t address) {
   return has_lines() ? dwarf()->function_line(link_address(address)) : SourceLine();
+}
+
+std::string Binary::source_md5(std::string_view source) {
+  return has_lines() ? dwarf()->source_md5(source) : "";
 }
 
 std::optional<Error> Binary::check_placement(const Symbol& function) {
@@ -146,6 +161,13 @@ Error Binary::why_no_file() {
 
 Error Binary::why_no_lines() {
   if (file() == nullptr) return why_no_file();
+  for (const ElfFile* holder : {file(), debug_file()}) {
+    if (holder == nullptr || holder->section(".debug_info") == nullptr) continue;
+    return Error(
+        "the debug information in " + holder->name() +
+            " has no lines that can be read: a section of it is damaged or was removed",
+        "give the directory of a whole debug file or unstripped build with --image-path=DIR");
+  }
   if (image_.in_kernel() || image_.kind == ImageKind::kVdso) {
     return Error("the file of " + image_.path + " has no debug information",
                  "install the kernel's debug package, or build it with CONFIG_DEBUG_INFO");
@@ -157,6 +179,11 @@ Error Binary::why_no_lines() {
   const bool packaged =
       (image_.path.starts_with("/usr/") && !image_.path.starts_with("/usr/local/")) ||
       image_.path.starts_with("/lib") || image_.path.starts_with("/bin/");
+  if (!packaged && !image_.debuglink.empty()) {
+    return Error(fmt::format("{}{}: its debug file {} {}", cause, build_id_remark(image_),
+                             image_.debuglink, why_no_linked_file(image_)),
+                 "give the directory that holds it with --image-path=DIR");
+  }
   if (!packaged) {
     return Error(cause + build_id_remark(image_),
                  "compile it with -g and do not strip it, or give the directory of its debug file "

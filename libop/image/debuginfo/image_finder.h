@@ -56,6 +56,8 @@ class Binary {
   std::vector<SourceFrame> frames_at(std::uint64_t address);
   // Where the real function that holds the address is defined.
   SourceLine function_line(std::uint64_t address);
+  // In hexadecimal, for a file that one of those has given. Empty if the compiler recorded none.
+  std::string source_md5(std::string_view source);
 
   // A kernel without a build id cannot vouch for a file, and a module's layout is only worked out.
   // This objects if the file has that function at another address.

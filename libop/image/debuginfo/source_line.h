@@ -15,8 +15,9 @@ struct SourceLine {
 };
 
 struct SourceFrame {
-  std::string_view function;  // Mangled where the debug information has that; may be empty.
-  SourceLine position;        // Where in that function: the instruction, or the inlined call.
+  std::string_view function;     // Mangled where the debug information has that; may be empty.
+  SourceLine position;           // Where in that function: the instruction, or the inlined call.
+  std::uint32_t first_line = 0;  // Where that function is declared; 0 if unknown.
 
   bool operator==(const SourceFrame&) const = default;
 };

@@ -194,6 +194,52 @@ TEST_CASE("what dwz moved to a shared file is read") {
   check_build("g++ -g", dwz + " --dwarf-5");
 }
 
+TEST_CASE("a debug file serves a binary that was moved to another base address") {
+  NEEDS_PROGRAM("llvm-addr2line");
+  const TempDir dir;
+  write_inlined_program(dir);
+  output_of(R"(set -e
+    g++ -O2 -g -c a.cpp b.cpp
+    g++ a.o b.o -no-pie -Wl,--build-id=0x1234abcd,-Ttext-segment=0x400000 -o first
+    g++ a.o b.o -no-pie -Wl,--build-id=0x1234abcd,-Ttext-segment=0x7000000 -o moved
+    objcopy --only-keep-debug first app.debug
+    objcopy -S --add-gnu-debuglink=app.debug moved app)",
+            dir.path());
+  const std::vector<std::uint64_t> addresses = addresses_in(ElfFile::open(dir / "moved"), 1);
+  ImageFinder finder({});
+  Binary& binary = finder.binary(image_of(dir / "app"));
+  check_same(our_chains(binary, addresses), llvm_chains(dir / "moved", addresses), 40);
+
+  const ElfFile as_built = ElfFile::open(dir / "app.debug");
+  const std::uint64_t main = functions_by_nm(dir / "moved").at("main").start;
+  CHECK(name_at(SymbolTable(*binary.file(), &as_built), main) == "main");
+  CHECK(name_at(SymbolTable(*binary.file(), binary.debug_file()), main) == "main");
+}
+
+TEST_CASE("a source file's checksum and a function's first line are read") {
+  NEEDS_PROGRAM("clang++");
+  const TempDir dir;
+  write_inlined_program(dir);
+  output_of("clang++ -O2 -gdwarf-5 a.cpp b.cpp -o app && g++ -gdwarf-4 a.cpp b.cpp -o old",
+            dir.path());
+  ImageFinder finder({});
+  Binary& binary = finder.binary(image_of(dir / "app"));
+  std::set<std::uint32_t> first_lines;
+  for (const std::uint64_t address : addresses_in(*binary.file(), 1)) {
+    for (const SourceFrame& frame : binary.frames_at(address)) {
+      if (frame.function == "_ZN4math5Mixer4stepEi") first_lines.insert(frame.first_line);
+    }
+  }
+  CHECK(first_lines == std::set<std::uint32_t>{7});
+  for (const char* name : {"a.cpp", "b.cpp", "include/mix.h"}) {
+    CHECK(binary.source_md5(dir / name) == output_of("md5sum " + quote(dir / name)).substr(0, 32));
+  }
+  Binary& old = finder.binary(image_of(dir / "old"));
+  const SourceLine home = old.function_line(functions_by_nm(dir / "old").at("main").start);
+  CHECK(home.known());
+  CHECK(old.source_md5(home.file).empty());
+}
+
 TEST_CASE("damage to debug information costs only lines") {
   const TempDir dir;
   write_inlined_program(dir);
@@ -237,7 +283,7 @@ TEST_CASE("a kernel module's lines are found at the addresses where the kernel p
   Binary& binary = finder.binary(module);
   CHECK(binary.line_at(kLoadedAt).line == 3);
   CHECK(binary.frames_at(kLoadedAt + 64) ==
-        std::vector<SourceFrame>{{"rare", {dir / "demo.c", 4}}});
+        std::vector<SourceFrame>{{"rare", {dir / "demo.c", 4}, 4}});
   CHECK(binary.code(kLoadedAt + 64, 4).size() == 4);
 }
 
