@@ -33,7 +33,7 @@ FrameSection find_debug_frame(const ElfFile& binary, const ElfFile* debug_file,
     if (file == nullptr) continue;
     for (const char* name : {".debug_frame", ".zdebug_frame"}) {
       if (const ElfSection* section = file->section(name)) {
-        return {file->unpacked(*section, buffer), 0, true, word_size_of(binary)};
+        return {file->unpacked(*section, buffer), 0, true, word_size_of(binary), file->shift()};
       }
     }
   }

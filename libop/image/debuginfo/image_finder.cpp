@@ -152,6 +152,7 @@ Error Binary::why_no_file() {
     return Error(image_.path + " could not be read while it was profiled",
                  "see `opreport --quality` for the cause");
   }
+  if (std::optional<Error> fault = locator_.fault_of_copy(image_)) return *fault;
   const bool replaced = !image_.in_container && path_exists(image_.path);
   return Error(
       fmt::format("{} {}, and the session has no copy of the version that ran{}", image_.path,
@@ -202,7 +203,8 @@ std::vector<ImagePart> Binary::parts() {
   if (!self_sufficient && debug_file() != nullptr) {
     parts.insert(parts.begin(), {debug_file()->name(), name + ".debug"});
   }
-  if (file() != nullptr) parts.insert(parts.begin(), {file()->name(), name});
+  if (file() != nullptr)
+    parts.insert(parts.begin(), {file()->name(), locator_.archived_name_of(image_)});
   return parts;
 }
 
