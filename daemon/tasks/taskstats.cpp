@@ -20,9 +20,15 @@ namespace oprof {
 namespace {
 
 constexpr std::size_t kMessagesPerCall = 32;
+// Places in struct taskstats. The header that we are built with cannot tell them, since version 15
+// (Linux 6.14) put six new fields before them, and version 16 moved those to the end.
+constexpr std::size_t kRunTimeAt = 72;      // cpu_run_virtual_total
+constexpr std::size_t kUserTimeAt = 152;    // ac_utime
+constexpr std::size_t kSystemTimeAt = 160;  // ac_stime
+constexpr std::size_t kShiftInVersion15 = 48;
 // The times come early in an account, and copying the rest would take as long again.
-constexpr std::size_t kAccountBytes = 224;
-static_assert(NLMSG_HDRLEN + GENL_HDRLEN + 24 + offsetof(taskstats, ac_minflt) <= kAccountBytes);
+constexpr std::size_t kAccountBytes =
+    NLMSG_HDRLEN + GENL_HDRLEN + 28 + kShiftInVersion15 + kSystemTimeAt + 8;
 constexpr int kSocketBytes = 4 << 20;
 
 Bytes find_attribute(Bytes attributes, std::uint16_t type) {
@@ -74,24 +80,6 @@ bool was_acknowledged(int socket, std::vector<std::byte>& buffer) {
   return false;
 }
 
-// One netlink message; false if it holds no thread's account.
-bool parse_thread_account(Bytes message, ThreadAccount& account) {
-  const Bytes thread = find_attribute(attributes_of(message), TASKSTATS_TYPE_AGGR_PID);
-  ByteReader stats(find_attribute(thread, TASKSTATS_TYPE_STATS));
-  const auto field = [&](std::size_t offset) {
-    stats.seek(offset);
-    return static_cast<Nanoseconds>(stats.read<std::uint64_t>());
-  };
-  account.tid = ByteReader(find_attribute(thread, TASKSTATS_TYPE_PID)).read<std::uint32_t>();
-  account.cpu_time = field(offsetof(taskstats, cpu_run_virtual_total));
-  // Without delay accounting there are only the times that the scheduler's tick estimates.
-  if (account.cpu_time == 0) {
-    account.cpu_time = field(offsetof(taskstats, ac_utime)) * kMicrosecond;
-    account.cpu_time += field(offsetof(taskstats, ac_stime)) * kMicrosecond;
-  }
-  return stats.ok();
-}
-
 class Taskstats final : public ExitAccounting {
  public:
   bool listen();
@@ -134,13 +122,30 @@ void Taskstats::read(std::vector<ThreadAccount>& accounts) {
     for (int i = 0; i < count; ++i) {
       ThreadAccount account{.doubt = tick_};
       const Bytes message = Bytes(buffer_).subspan(i * kAccountBytes, messages[i].msg_len);
-      if (parse_thread_account(message, account)) accounts.push_back(account);
+      if (parse_taskstats(message, account)) accounts.push_back(account);
     }
     if (count < static_cast<int>(kMessagesPerCall)) return;
   }
 }
 
 }  // namespace
+
+bool parse_taskstats(Bytes message, ThreadAccount& account) {
+  const Bytes thread = find_attribute(attributes_of(message), TASKSTATS_TYPE_AGGR_PID);
+  ByteReader stats(find_attribute(thread, TASKSTATS_TYPE_STATS));
+  const std::size_t shift = stats.read<std::uint16_t>() == 15 ? kShiftInVersion15 : 0;
+  const auto field = [&](std::size_t offset) {
+    stats.seek(offset + shift);
+    return static_cast<Nanoseconds>(stats.read<std::uint64_t>());
+  };
+  account.tid = ByteReader(find_attribute(thread, TASKSTATS_TYPE_PID)).read<std::uint32_t>();
+  account.cpu_time = field(kRunTimeAt);
+  // Without delay accounting there are only the times that the scheduler's tick estimates.
+  if (account.cpu_time == 0) {
+    account.cpu_time = (field(kUserTimeAt) + field(kSystemTimeAt)) * kMicrosecond;
+  }
+  return stats.ok();
+}
 
 std::unique_ptr<ExitAccounting> open_taskstats() {
   auto taskstats = std::make_unique<Taskstats>();
