@@ -55,12 +55,13 @@ bool is_family(const RecordRef& record, std::set<std::uint32_t>& family) {
 
 RecordedRings record_rings(const std::vector<std::string>& command) {
   HeldCommand child(command);
-  Channel channel = make_channel(resolve_events({"TIMER"}).events.at(0),
-                                 {.stack_depth = 4096, .stack_copy = kLargestStackCopy});
-  perf_event_attr& attr = channel.resolved.encodings.at(0).attr;
-  attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
-  RecordedRings recorded{.event = {channel.resolved.event, attr}};
-  RingSet rings({.cpus = online_cpus()}, 16 << 20, {channel});
+  const Channel channel = make_channel(resolve_events({"TIMER"}).events.at(0),
+                                       {.stack_depth = 4096, .stack_copy = kLargestStackCopy});
+  perf_event_attr tasks = dummy_attr();
+  tasks.task = tasks.comm = tasks.comm_exec = tasks.mmap = tasks.mmap2 = 1;
+  RecordedRings recorded{.event = {channel.resolved.event, channel.resolved.encodings.at(0).attr}};
+  RingSet rings({.cpus = online_cpus()}, 16 << 20,
+                {channel, {.resolved = {.encodings = {{.attr = tasks}}}}});
 
   std::map<std::uint32_t, std::vector<KeptRecord>> by_cpu;
   std::set<std::uint32_t> family = {static_cast<std::uint32_t>(child.pid())};

@@ -33,17 +33,18 @@ void ask_for_stacks(perf_event_attr& attr, const ChannelOptions& options) {
 void complete_attr(perf_event_attr& attr, const Event& event, const ChannelOptions& options) {
   prepare_for_ring(attr);
   attr.sample_type |= PERF_SAMPLE_IP;
-  if (event.kind == EventKind::kTimer) {
-    // The kernel does this too, and from then on takes only periods for the event.
+  if (event.measures_cpu_time()) {
+    // Its samples state no period, and so weigh this one, whichever of its two timers took them.
     if (attr.freq) attr.sample_period = kSecond / attr.sample_freq;
     attr.freq = 0;
     attr.exclude_idle = !options.sample_idle;
+  } else if (attr.freq || !counts_hits(event)) {
+    // Asked for its period, an event that counts hits ignores a fixed one and samples them all.
+    attr.sample_type |= PERF_SAMPLE_PERIOD;
   }
-  // Asked for its period, an event that counts hits ignores a fixed one and samples them all.
-  if (attr.freq || !counts_hits(event)) attr.sample_type |= PERF_SAMPLE_PERIOD;
   if (!options.sees_kernel) attr.exclude_kernel = attr.exclude_hv = 1;
   if (options.cgroup_ids) attr.sample_type |= PERF_SAMPLE_CGROUP;
-  if (options.stack_depth != 0) ask_for_stacks(attr, options);
+  if (event.stack_depth != 0) ask_for_stacks(attr, options);
 }
 
 }  // namespace
@@ -51,7 +52,7 @@ void complete_attr(perf_event_attr& attr, const Event& event, const ChannelOptio
 Channel make_channel(const ResolvedEvent& asked, const ChannelOptions& options) {
   Channel channel{.resolved = asked, .inherited = should_inherit(asked, options)};
   Event& event = channel.resolved.event;
-  event.stack_depth = options.stack_depth;
+  event.stack_depth = event.kind == EventKind::kCpuClock ? 0 : options.stack_depth;
   if (!options.sees_kernel && event.kernel) {
     if (!event.user) {
       throw Error("cannot sample " + event.name + " in the kernel without privilege",
@@ -97,7 +98,9 @@ Multiplexing compare_counter_times(const std::map<int, CounterTimes>& before,
     const auto running = std::min(enabled, static_cast<double>(times.running - base.running));
     all_enabled += enabled;
     all_running += running;
-    if (running > 0 && running < 0.999 * enabled) result.scales[cpu] = enabled / running;
+    // The two times may be read one after the other. A counter's turn takes a millisecond or more.
+    const bool was_off = enabled - running > std::max<double>(0.001 * enabled, kMillisecond);
+    if (running > 0 && was_off) result.scales[cpu] = enabled / running;
   }
   // Counters take turns of a few milliseconds, so a shorter time says nothing.
   if (all_enabled > 50 * kMillisecond) result.share_running = all_running / all_enabled;

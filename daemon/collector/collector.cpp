@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "daemon/collector/engine.h"
+#include "daemon/rings/own_hits.h"
 
 namespace oprof {
 namespace {
@@ -47,6 +48,7 @@ Collector::Collector(CollectorConfig config) {
   SamplingSettings settings = config.settings;
   {
     const SignalsBlocked blocked;
+    const CollectorThreadName name;
     engine_ = std::make_unique<CollectorEngine>(std::move(config));
   }
   reconfigure(std::move(settings));

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -27,7 +28,8 @@ struct SamplingSettings {
   // Percent of the busy CPU time that profiling may cost, the kernel's share included.
   // 0 for no limit.
   double max_overhead = 0;
-  std::uint64_t keep_limit = std::uint64_t{1} << 30;  // Bytes of binaries kept under images/.
+  // Bytes that the copies of lately sampled binaries may take under images/.
+  std::uint64_t keep_limit = std::numeric_limits<std::uint64_t>::max() / 2;
   Separation separation;
 };
 
@@ -72,8 +74,9 @@ struct CollectorStatistics {
   std::vector<std::string> notices;  // Those that hold now. Each was also logged once.
   Nanoseconds own_cpu_time = 0;      // Of this process and its helper.
   double overhead = 0;               // Lately, in the terms of `max_overhead`.
-  // What the samples of the first timer event add up to; -1 if no timer ran.
+  // What the first timer event adds up to, or else the CPU clock; -1 if neither ran.
   Nanoseconds sampled_cpu_time = -1;
+  Nanoseconds clock_period = 0;  // That timer's, as it is now.
   std::uint64_t ring_bytes = 0;
   std::uint32_t stack_copy_bytes = 0;
   std::uint32_t cpus = 0;

@@ -69,7 +69,7 @@ bool opens_the_same(const SamplingSettings& a, const SamplingSettings& b) {
            (x.encodings.empty() || x.encodings[0].can_be_inherited());
   };
   return a.stack_depth == b.stack_depth && a.sample_idle == b.sample_idle &&
-         a.ring_budget == b.ring_budget &&
+         a.ring_budget == b.ring_budget && (a.max_overhead > 0) == (b.max_overhead > 0) &&
          std::equal(a.events.begin(), a.events.end(), b.events.begin(), b.events.end(), same);
 }
 
@@ -150,7 +150,7 @@ RoundPace::Plan CollectorEngine::plan_round() const {
                      .command_lines = config_.settings.command_lines,
                      .doorbell_listens = feed_.is_quiet(),
                      .has_other_work = sampler_->waits() != nullptr || pipeline_.has_waiting(),
-                     .commit_due = committed_until_ + config_.commit_interval,
+                     .commit_due = commit_due_,
                      .time_to_fill = sampler_->time_to_fill(),
                      .samples_per_second = sampler_->known_samples_per_second()});
 }
@@ -205,6 +205,7 @@ bool CollectorEngine::sleep(bool eager_for_images) {
 void CollectorEngine::round(bool settle_waits, Handover* handover) {
   feed_.gather_cpu_times();
   horizon_ = record_clock_now();
+  pipeline_.advance_to(horizon_);
   const std::uint64_t execs_before = pipeline_.tasks().exec_count();
   if (SampleSource* waits = sampling_ ? sampler_->waits() : nullptr) {
     waits->drain(horizon_, settle_waits, pipeline_);
@@ -233,8 +234,13 @@ void CollectorEngine::round(bool settle_waits, Handover* handover) {
     samples.end_pass();
   }
   feed_.note_activity(task_records);
-  pipeline_.lose({LossCause::kTaskRecords, tasks.take_lost()});
-  pipeline_.lose({LossCause::kRingFull, samples.take_lost()});
+  // No sample is lost with a task record, so that marks no stretch of time.
+  for (const Drops& drops : tasks.take_drops(horizon_)) {
+    pipeline_.counts().lose({LossCause::kTaskRecords, drops.count}, {horizon_, horizon_});
+  }
+  for (const Drops& drops : samples.take_drops(horizon_)) {
+    pipeline_.counts().lose({LossCause::kRingFull, drops.count}, drops.time);
+  }
   pipeline_.lose({LossCause::kMalformed, tasks.take_corruptions() + samples.take_corruptions()});
   pipeline_.tasks().tidy(horizon_,
                          {.more_coming = task_records != 0, .exec_storm = pace_.in_exec_storm()});
@@ -245,13 +251,18 @@ void CollectorEngine::step() {
   if (const std::optional<WallTime> offset = clock_.find_step()) return cross_clock_step(*offset);
   pollfd ready{pipeline_.images().ready_fd(), POLLIN, 0};
   if (pipeline_.has_waiting() && poll(&ready, 1, 0) > 0) pipeline_.retry_waiting();
-  const Nanoseconds overdue = record_clock_now() - committed_until_ - config_.commit_interval;
+  const Nanoseconds overdue = record_clock_now() - commit_due_;
   const bool due = overdue >= kCommitPatience ||
                    (overdue >= 0 && !pipeline_.has_waiting(horizon_)) ||
                    pipeline_.counts().open_counts() >= kCountsPerSlice;
   const bool commits = due && writer_.status().backlog < kMostBacklog;
+  const bool first_since_due = horizon_ < commit_due_;
   round(/*settle_waits=*/commits);
-  if (commits) {
+  if (first_since_due && record_clock_now() - commit_due_ >= kCommitPatience) {
+    // We were kept away. The samples of that time have yet to wait for their images, and the
+    // kernel to announce what it dropped, or both would count in the next slice's time.
+    commit_due_ = horizon_;
+  } else if (commits) {
     const bool seals = writer_.status().segment_is_full;
     commit(horizon_, /*exact_times=*/seals);
     if (seals) end_segment();
@@ -288,11 +299,12 @@ std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times) {
   slice.busy_time = std::max<Nanoseconds>(times.busy - committed_times_.busy, 0);
   slice.idle_time = std::max<Nanoseconds>(times.idle - committed_times_.idle, 0);
   committed_times_ = times;
-  committed_until_ = until;
+  commit_due_ = until + config_.commit_interval;
   // Stacks that waited, a fork storm and an old catalog all leave holes in the heap.
   trim_due_ = trim_due_ || slice.processes.size() > kProcessesOfAStorm;
   if (std::exchange(trim_due_, false)) writer_.run([](SessionWriter&) { malloc_trim(0); });
-  return writer_.commit(pipeline_.counts().take_growth(), std::move(slice),
+  std::vector<Slice> parts = pipeline_.counts().split_by_losses(std::move(slice));
+  return writer_.commit(pipeline_.counts().take_growth(), std::move(parts),
                         /*must_sync=*/exact_times);
 }
 
@@ -344,7 +356,8 @@ void CollectorEngine::start() {
   pipeline_.images().dispatch();
 
   committed_times_ = Procfs().machine_times();
-  horizon_ = committed_until_ = governed_at_ = record_clock_now();
+  horizon_ = governed_at_ = record_clock_now();
+  commit_due_ = horizon_ + config_.commit_interval;
   pace_.round_ended({.horizon = horizon_});
   costs_ = measure_costs();
   pipeline_.counts().open(horizon_);
@@ -434,7 +447,8 @@ std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
   // Totals of waits arrive as late as the next commit.
   pipeline_.tasks().set_linger(sampler_->waits() ? 2 * config_.commit_interval + kSecond : kSecond);
   if (new_budget) {
-    budget_.set_limit(config_.settings.max_overhead, sampler_->known_samples_per_second());
+    budget_.set_limit(config_.settings.max_overhead, sampler_->known_samples_per_second(),
+                      sampler_->known_kernel_percent());
     sampler_->govern(kSecond, budget_.slowdown(), pipeline_);
   }
   if (sampling_ && sampler) {

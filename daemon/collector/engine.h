@@ -88,7 +88,7 @@ class CollectorEngine {
   Sleeper sleeper_;
   std::vector<RecordRef> records_;
   Nanoseconds horizon_ = 0;  // Every record from before then has been taken in.
-  Nanoseconds committed_until_ = 0;
+  Nanoseconds commit_due_ = 0;
   MachineTimes committed_times_;
   Nanoseconds governed_at_ = 0;
   Nanoseconds kept_up_at_ = 0;
@@ -96,7 +96,6 @@ class CollectorEngine {
     Nanoseconds time = 0;
     Nanoseconds busy = 0;
     Nanoseconds own_cpu = 0;
-    std::uint64_t samples = 0;
   };
   [[nodiscard]] Costs measure_costs();
   Costs costs_;

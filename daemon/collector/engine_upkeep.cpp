@@ -21,8 +21,7 @@ bool holds(const std::vector<int>& cpus, int cpu) {
 CollectorEngine::Costs CollectorEngine::measure_costs() {
   return {.time = horizon_,
           .busy = Procfs().machine_times().busy,
-          .own_cpu = own_cpu_time() + pipeline_.images().helper_cpu_time(),
-          .samples = pipeline_.samples_seen()};
+          .own_cpu = own_cpu_time() + pipeline_.images().helper_cpu_time()};
 }
 
 void CollectorEngine::govern() {
@@ -32,7 +31,7 @@ void CollectorEngine::govern() {
   if (horizon_ - costs_.time >= std::max(measure_every, kUpkeepEvery)) {
     const Costs before = std::exchange(costs_, measure_costs());
     budget_.observe(costs_.time - before.time, costs_.busy - before.busy,
-                    costs_.own_cpu - before.own_cpu, costs_.samples - before.samples);
+                    costs_.own_cpu - before.own_cpu + sampler_->take_kernel_time());
   }
   sampler_->govern(horizon_ - std::exchange(governed_at_, horizon_), budget_.slowdown(), pipeline_);
   for (const std::string& notice : sampler_->notices()) pipeline_.notice(notice);

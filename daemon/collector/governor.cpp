@@ -29,22 +29,19 @@ void FloodGuard::observe(Nanoseconds elapsed, std::uint64_t samples, bool thrott
   }
 }
 
-void OverheadBudget::set_limit(double percent, double samples_per_second) {
+void OverheadBudget::set_limit(double percent, double samples_per_second, double kernel_percent) {
   limit_ = percent;
   calm_for_ = 0;
   most_slowdown_ = samples_per_second > 0 ? std::max(1.0, samples_per_second / kLowestRate) : 4096;
-  const double kernel_percent = 100 * samples_per_second * kKernelCostPerSample / kSecond;
   slowdown_ = 1;
   if (limit_ > 0 && kernel_percent > limit_) {
     slowdown_ = std::min(most_slowdown_, kernel_percent / (limit_ * kAimBelowLimit));
   }
 }
 
-void OverheadBudget::observe(Nanoseconds elapsed, Nanoseconds busy, Nanoseconds own_cpu,
-                             std::uint64_t samples) {
-  const double cost =
-      static_cast<double>(own_cpu) + static_cast<double>(samples) * kKernelCostPerSample;
-  percent_ = 100 * cost / static_cast<double>(std::max({busy, elapsed, Nanoseconds{1}}));
+void OverheadBudget::observe(Nanoseconds elapsed, Nanoseconds busy, Nanoseconds cost) {
+  percent_ = 100 * static_cast<double>(cost) /
+             static_cast<double>(std::max({busy, elapsed, Nanoseconds{1}}));
   out_of_reach_ = limit_ > 0 && percent_ > limit_ && slowdown_ >= most_slowdown_;
   if (limit_ <= 0) return;
   calm_for_ = percent_ < limit_ / 2 ? calm_for_ + elapsed : 0;

@@ -7,9 +7,6 @@
 
 namespace oprof {
 
-// What the kernel spends on one sample. Measured in a VM, where interrupts are dearest.
-inline constexpr Nanoseconds kKernelCostPerSample = 12 * kMicrosecond;
-
 // Keeps one event from choking a CPU. Bursts pass, so that a short run is counted exactly.
 class FloodGuard {
  public:
@@ -31,9 +28,11 @@ class FloodGuard {
 // Keeps the whole cost within a share of the busy CPU time, counted as one CPU's at least.
 class OverheadBudget {
  public:
-  // 0 for no limit. It starts from what the kernel alone would spend at that rate on each CPU.
-  void set_limit(double percent, double samples_per_second);
-  void observe(Nanoseconds elapsed, Nanoseconds busy, Nanoseconds own_cpu, std::uint64_t samples);
+  // 0 for no limit. It starts from `kernel_percent`, which the kernel alone would take of a busy
+  // CPU at that rate.
+  void set_limit(double percent, double samples_per_second, double kernel_percent);
+  // `cost` is the collector's CPU time and the kernel's.
+  void observe(Nanoseconds elapsed, Nanoseconds busy, Nanoseconds cost);
 
   [[nodiscard]] double slowdown() const { return slowdown_; }
   [[nodiscard]] double percent() const { return percent_; }

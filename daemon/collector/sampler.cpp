@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
+#include "daemon/collector/cpu_clock.h"
+#include "daemon/collector/sample_cost.h"
 #include "daemon/waits/waits.h"
 #include "events/open.h"
 #include "libop/base/text.h"
@@ -13,7 +16,7 @@
 namespace oprof {
 namespace {
 
-// For each CPU. At the kernel's cost per sample, this is a quarter of it.
+// For each CPU. In a virtual machine, the kernel spends a quarter of it on so many.
 constexpr double kMostSamplesPerSecond = 20'000;
 constexpr double kInterruptBurst = 4'000;
 constexpr double kHitBurst = 1'000'000;
@@ -39,10 +42,6 @@ FloodGuard guard_for(const Event& event) {
 Sampler::Sampler(const SamplingSettings& settings, const SamplerContext& context) {
   open_waits(settings, context);
   open_rings(settings, context);
-  for (const Channel& channel : rings_->channels()) {
-    const perf_event_attr& attr = channel.resolved.encodings[0].attr;
-    tunings_.push_back({attr, guard_for(channel.resolved.event), attr.sample_period});
-  }
   auto wait = wait_events_.begin();
   auto channel = rings_->channels().begin();
   for (const ResolvedEvent& asked : settings.events) {
@@ -51,6 +50,27 @@ Sampler::Sampler(const SamplingSettings& settings, const SamplerContext& context
     } else if (!asked.encodings.empty()) {
       events_as_asked_.push_back((channel++)->event);
     }
+  }
+  // The CPU clock is listed too, so that readers know of it even if it never fires.
+  if (channel != rings_->channels().end()) events_as_asked_.push_back(channel->event);
+}
+
+void Sampler::add_tunings(const std::vector<Channel>& channels, bool has_budget,
+                          bool whole_system) {
+  std::map<EventKind, std::optional<Nanoseconds>> costs;
+  for (const Channel& channel : channels) {
+    const Event& event = channel.resolved.event;
+    const auto [cost, fresh] = costs.try_emplace(event.kind, 0);
+    // A daemon's status shows the cost even without a budget.
+    if (fresh && (has_budget || whole_system))
+      cost->second = measure_sample_cost(channel, has_budget);
+    if (!cost->second) {
+      add_notice(
+          fixed_notices_,
+          "The kernel's cost of a sample could not be measured, so the overhead leaves it out.");
+    }
+    const perf_event_attr& attr = channel.resolved.encodings[0].attr;
+    tunings_.push_back({attr, guard_for(event), attr.sample_period, cost->second.value_or(0)});
   }
 }
 
@@ -88,6 +108,10 @@ void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext&
     demand.bursts = demand.bursts || (rate == 0 && counts_hits(asked.event));
     demand.samples_per_second += rate == 0 && !counts_hits(asked.event) ? 4000 : rate;
   }
+  const std::optional<ResolvedEvent> clock = cpu_clock_for(settings.events, context.target.kind);
+  if (clock) sampled.push_back(&*clock);
+  // Beside copies of stacks, its samples take no room to speak of.
+  if (clock && !demand.stack_copies) demand.samples_per_second += known_rate(clock->event);
 
   bool memlock_binds = false;
   while (!rings_) {
@@ -97,6 +121,10 @@ void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext&
     for (const ResolvedEvent* asked : sampled) {
       channels.push_back(make_channel(*asked, options));
       channels.back().event = context.add_event(channels.back().resolved.event);
+    }
+    // Before the rings take all the memory that may be locked.
+    if (tunings_.empty()) {
+      add_tunings(channels, settings.max_overhead > 0, options.target == Target::Kind::kSystem);
     }
     try {
       rings_ = std::make_unique<RingSet>(context.scope, plan_.ring_bytes, std::move(channels));
@@ -155,6 +183,24 @@ void Sampler::govern(Nanoseconds elapsed, double budget_slowdown, Pipeline& pipe
   }
 }
 
+Nanoseconds Sampler::take_kernel_time() {
+  const std::vector<std::uint64_t> samples = rings_->take_total_counts();
+  Nanoseconds time = 0;
+  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
+    time += static_cast<Nanoseconds>(samples[channel]) * tunings_[channel].sample_cost;
+  }
+  return time;
+}
+
+double Sampler::known_kernel_percent() const {
+  double time = 0;
+  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
+    time += known_rate(rings_->channels()[channel].resolved.event) *
+            static_cast<double>(tunings_[channel].sample_cost);
+  }
+  return 100 * time / kSecond;
+}
+
 Aggregator::WeightScale Sampler::measure_multiplexing() {
   std::map<std::pair<std::uint32_t, int>, double> scales;
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
@@ -196,7 +242,9 @@ std::vector<std::string> Sampler::notices() const {
   std::vector<std::string> notices = fixed_notices_;
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     const Tuning& tuning = tunings_[channel];
-    const std::string& name = rings_->channels()[channel].resolved.event.name;
+    const Event& event = rings_->channels()[channel].resolved.event;
+    if (event.kind == EventKind::kCpuClock) continue;
+    const std::string& name = event.name;
     if (tuning.flooded) {
       notices.push_back(fmt::format(
           "{} fired too often, so its count was raised; weights and shares remain true.", name));
@@ -225,11 +273,13 @@ void Sampler::describe(const Totals& totals, CollectorStatistics& statistics) co
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     const Channel& opened = rings_->channels()[channel];
     const Totals::OfEvent& total = totals.events[opened.event];
+    if (opened.resolved.event.measures_cpu_time() && statistics.sampled_cpu_time < 0) {
+      statistics.sampled_cpu_time = static_cast<Nanoseconds>(total.weight);
+      statistics.clock_period = static_cast<Nanoseconds>(tunings_[channel].period);
+    }
+    if (opened.resolved.event.kind == EventKind::kCpuClock) continue;
     statistics.events.push_back(
         {running_spec(channel), total.samples, tunings_[channel].share_running});
-    if (opened.resolved.event.kind == EventKind::kTimer && statistics.sampled_cpu_time < 0) {
-      statistics.sampled_cpu_time = static_cast<Nanoseconds>(total.weight);
-    }
   }
   for (std::size_t i = 0; i < wait_events_.size(); ++i) {
     statistics.events.push_back({wait_specs_[i], totals.events[wait_events_[i]].samples});

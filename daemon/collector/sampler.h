@@ -45,6 +45,11 @@ class Sampler {
   // Measures multiplexing since the last call, and gives what makes up for it.
   Aggregator::WeightScale measure_multiplexing();
 
+  // What the kernel has spent on samples since the last call.
+  Nanoseconds take_kernel_time();
+  // What it would take of a busy CPU for the events whose rate is known, at the rates asked for.
+  [[nodiscard]] double known_kernel_percent() const;
+
   [[nodiscard]] bool copies_stacks() const { return !tunings_.empty() && plan_.stack_copy != 0; }
   [[nodiscard]] double known_samples_per_second() const { return known_rate_; }
   // The least time in which a ring can fill, if only timers write to it; else 0.
@@ -57,13 +62,15 @@ class Sampler {
   struct Tuning {
     perf_event_attr asked{};
     FloodGuard guard;
-    std::uint64_t period = 0;  // In force, in the terms of `asked`.
+    std::uint64_t period = 0;     // In force, in the terms of `asked`.
+    Nanoseconds sample_cost = 0;  // The kernel's; 0 where nobody asks what sampling costs.
     bool flooded = false;
     std::map<int, CounterTimes> times;
     double share_running = 1;
   };
 
   void open_rings(const SamplingSettings& settings, const SamplerContext& context);
+  void add_tunings(const std::vector<Channel>& channels, bool has_budget, bool whole_system);
   void open_waits(const SamplingSettings& settings, const SamplerContext& context);
   [[nodiscard]] std::string running_spec(std::size_t channel) const;
 

@@ -10,6 +10,12 @@ namespace {
 constexpr std::size_t kFewestCountsToSync = 16;
 constexpr std::size_t kMostUnstoredProcesses = 20'000;
 
+template <typename Item>
+void prepend(std::vector<Item>& items, std::vector<Item> earlier) {
+  items.insert(items.begin(), std::move_iterator(earlier.begin()),
+               std::move_iterator(earlier.end()));
+}
+
 }  // namespace
 
 SliceWriter::SliceWriter(std::string profile_directory, Recording recording,
@@ -57,23 +63,30 @@ std::future<void> SliceWriter::run(std::function<void(SessionWriter&)> action) {
   return done;
 }
 
-std::future<void> SliceWriter::commit(CatalogGrowth growth, Slice slice, bool must_sync) {
+std::future<void> SliceWriter::commit(CatalogGrowth growth, std::vector<Slice> slices,
+                                      bool must_sync) {
   // A machine that does next to nothing should not have its disk woken every few seconds.
-  const bool durable = must_sync || slice.counts.size() >= kFewestCountsToSync;
-  return run([this, growth = std::move(growth), slice = std::move(slice),
-              durable](SessionWriter&) mutable { store(std::move(growth), slice, durable); });
+  const bool durable = must_sync || std::ranges::any_of(slices, [](const Slice& slice) {
+                         return slice.counts.size() >= kFewestCountsToSync;
+                       });
+  return run([this, growth = std::move(growth), slices = std::move(slices),
+              durable](SessionWriter&) mutable { store(std::move(growth), slices, durable); });
 }
 
-void SliceWriter::store(CatalogGrowth growth, Slice& slice, bool durable) {
-  for (const Loss& loss : std::exchange(unstored_losses_, {})) add_loss(slice.losses, loss);
-  slice.processes.insert(slice.processes.begin(), std::move_iterator(unstored_processes_.begin()),
-                         std::move_iterator(unstored_processes_.end()));
-  unstored_processes_ = {};
-  try {
-    writer_.commit(std::move(growth), slice, durable);
-  } catch (const std::exception& failure) {
-    carry_over(slice, failure.what());
-    throw;
+void SliceWriter::store(CatalogGrowth growth, std::vector<Slice>& slices, bool durable) {
+  prepend(slices, std::exchange(unstored_, {}));
+  prepend(slices.front().processes, std::exchange(unstored_processes_, {}));
+  for (auto slice = slices.begin(); slice != slices.end(); ++slice) {
+    const bool last = slice + 1 == slices.end();
+    // Every commit states these two tables whole. The other rows go with the first.
+    CatalogGrowth next;
+    if (!last) next = {.events = growth.events, .images = growth.images};
+    try {
+      writer_.commit(std::exchange(growth, std::move(next)), *slice, durable && last);
+    } catch (const std::exception& failure) {
+      carry_over({slice, slices.end()}, failure.what());
+      throw;
+    }
   }
   if (!status().error.empty()) log_("samples are being stored again");
   const bool full = writer_.segment_is_full();
@@ -83,12 +96,23 @@ void SliceWriter::store(CatalogGrowth growth, Slice& slice, bool durable) {
   status_.segment_is_full = full;
 }
 
-void SliceWriter::carry_over(Slice& slice, const std::string& error) {
+void SliceWriter::carry_over(std::span<Slice> slices, const std::string& error) {
   std::uint64_t samples = 0;
-  for (const Count& count : slice.counts) samples += count.samples;
-  unstored_losses_ = std::move(slice.losses);
-  add_loss(unstored_losses_, {LossCause::kDiskFull, samples});
-  unstored_processes_ = std::move(slice.processes);
+  for (Slice& slice : slices) {
+    if (unstored_.empty() || unstored_.back().range.end != slice.range.begin) {
+      unstored_.emplace_back();
+    }
+    Slice& outline = unstored_.back();
+    outline.range = outline.range.spanning(slice.range);
+    outline.busy_time += slice.busy_time;
+    outline.idle_time += slice.idle_time;
+    for (const Loss& loss : slice.losses) add_loss(outline.losses, loss);
+    for (const Count& count : slice.counts) {
+      add_loss(outline.losses, {LossCause::kDiskFull, count.samples});
+      samples += count.samples;
+    }
+    std::ranges::move(slice.processes, std::back_inserter(unstored_processes_));
+  }
   if (unstored_processes_.size() > kMostUnstoredProcesses) {
     unstored_processes_.erase(unstored_processes_.begin(),
                               unstored_processes_.end() - kMostUnstoredProcesses);

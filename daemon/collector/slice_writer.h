@@ -6,6 +6,7 @@
 #include <functional>
 #include <future>
 #include <mutex>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -33,8 +34,8 @@ class SliceWriter {
   SliceWriter& operator=(const SliceWriter&) = delete;
   ~SliceWriter();  // Carries out what is queued.
 
-  // If it fails, its samples are counted as lost in the next slice that can be stored.
-  std::future<void> commit(CatalogGrowth growth, Slice slice, bool must_sync);
+  // The time of a slice that fails is stored once there is room, with its samples as lost.
+  std::future<void> commit(CatalogGrowth growth, std::vector<Slice> slices, bool must_sync);
   // The next commit must bring a new catalog.
   std::future<void> seal();
   std::future<void> run(std::function<void(SessionWriter&)> action);
@@ -43,15 +44,15 @@ class SliceWriter {
 
  private:
   void serve();
-  void store(CatalogGrowth growth, Slice& slice, bool durable);
-  void carry_over(Slice& slice, const std::string& error);
+  void store(CatalogGrowth growth, std::vector<Slice>& slices, bool durable);
+  void carry_over(std::span<Slice> slices, const std::string& error);
 
   SessionWriter writer_;
   std::function<void(const std::string&)> log_;
   std::function<void()> after_seal_;
 
   // The writing thread's.
-  std::vector<Loss> unstored_losses_;
+  std::vector<Slice> unstored_;  // Without counts; one for each unbroken stretch of time.
   std::vector<Process> unstored_processes_;
 
   mutable std::mutex mutex_;

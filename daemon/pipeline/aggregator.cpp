@@ -58,7 +58,7 @@ TaskId Aggregator::task_id(TaskIdentity& identity, ImageId application) {
 
 bool Aggregator::is_wanted(const Job& job, const Frames& frames) {
   if (slice_.counts.size() >= kMostOpenCounts) {
-    lose({LossCause::kBacklog, job.samples()});
+    lose(job);
     return false;
   }
   return filter_.empty() || passes_filter(frames.application) ||
@@ -97,8 +97,8 @@ void Aggregator::count(const Job& job, const Frames& frames, InternedSample plac
   totals_.events[job.event].weight += job.weight;
   totals_.samples += samples;
   if (job.wait) return add_wait(count, *job.wait, time);
-  totals_.unmapped += frames.frames.front().image == nullptr ? 1 : 0;
-  totals_.truncated += is_truncated(frames.end) ? 1 : 0;
+  totals_.unmapped += frames.frames.front().image == nullptr ? samples : 0;
+  totals_.truncated += is_truncated(frames.end) ? samples : 0;
   // Only counts of one tick can be summed, and an index of those alone stays in the cache.
   if (count.time > std::exchange(latest_tick_, std::max(latest_tick_, count.time))) {
     table_.close_counts();
@@ -123,7 +123,8 @@ void Aggregator::add_wait(Count count, const WaitDetail& wait, WallTime end) {
   table_.add(count);
 }
 
-void Aggregator::lose(Loss loss) {
+void Aggregator::lose(Loss loss, TimeRange time) {
+  losses_.add(loss, {time.begin + clock_offset_, time.end + clock_offset_});
   add_loss(slice_.losses, loss);
   add_loss(totals_.losses, loss);
 }

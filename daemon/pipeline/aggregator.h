@@ -5,10 +5,12 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "daemon/images/registry.h"
 #include "daemon/pipeline/job.h"
+#include "daemon/pipeline/loss_log.h"
 #include "libop/model/catalog_stream.h"
 #include "libop/model/slice.h"
 
@@ -45,13 +47,19 @@ class Aggregator {
 
   // Counts those that are ready.
   void add(std::span<const Job> jobs, std::span<const Unwinding> unwound);
-  void lose(Loss loss);
+  // `time` is by the records' clock, and may be a single moment.
+  void lose(Loss loss, TimeRange time);
+  void lose(const Job& job) {
+    lose({LossCause::kBacklog, job.samples()}, {job.raw.time, job.raw.time});
+  }
   void notice(const std::string& sentence) { add_notice(slice_.notices, sentence); }
 
   // Starts the slice. A sample from before then is counted in its first tick.
   void open(Nanoseconds time) { slice_.range.begin = time + clock_offset_; }
   // Ends the slice, and starts the next at the same moment.
   Slice cut(Nanoseconds time, const WeightScale& scale = {});
+  // Right after a cut: the slice in parts, so that each loss stays in its own time.
+  std::vector<Slice> split_by_losses(Slice slice) { return losses_.split(std::move(slice)); }
   // Right after a cut: the rows that the slice needs, beside those taken before.
   CatalogGrowth take_growth() { return names_.take_growth(); }
   // Right after that, to start a segment.
@@ -77,6 +85,7 @@ class Aggregator {
   std::vector<std::uint32_t> event_order_;
   std::vector<std::string> filter_;
   std::unordered_map<const CodeImage*, bool> filter_verdicts_;  // An image may go at a cut.
+  LossLog losses_;
   Totals totals_;
   WallTime latest_tick_ = 0;
   // Of one add(), kept for their memory.

@@ -29,12 +29,15 @@ struct Job {
   std::uint32_t event = 0;
   std::uint32_t cpu = kAnyCpu;
   std::uint64_t weight = 0;
+  bool tells_time_only = false;  // It is the CPU clock's, and so in no total of samples.
   bool stack_was_dropped = false;
   bool stack_is_from_exit = false;
   std::unique_ptr<WaitDetail> wait;
   std::unique_ptr<std::uint64_t[]> own_words;  // Null while `raw` points into a ring.
 
-  [[nodiscard]] std::uint64_t samples() const { return wait ? wait->samples : 1; }
+  [[nodiscard]] std::uint64_t samples() const {
+    return wait ? wait->samples : tells_time_only ? 0 : 1;
+  }
   // Copies what `raw` points to. Without `keep_stack` the sample will have no user callers.
   void detach(bool keep_stack);
   [[nodiscard]] std::size_t held_bytes() const {

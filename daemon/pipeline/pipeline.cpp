@@ -67,7 +67,8 @@ bool if_decoded(const std::optional<Record>& record, Use use) {
 }  // namespace
 
 Pipeline::Pipeline(PipelineConfig config)
-    : images_(std::move(config.images)),
+    : pid_zero_is_idle_(config.tasks.pid_zero_is_idle),
+      images_(std::move(config.images)),
       tasks_(connect(std::move(config.tasks))),
       pool_(config.workers),
       waiting_scale_(config.workers + 1) {
@@ -89,6 +90,7 @@ void Pipeline::set_clock_offset(WallTime offset) {
 
 void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon,
                        BatchAccounts accounts) {
+  advance_to(horizon);
   sort_by_time(records);
   tasks_.begin_batch({records, horizon, accounts, /*has_all_samples=*/injected_events_.empty()});
   std::stable_sort(injected_.begin(), injected_.end(), [](const Injected& a, const Injected& b) {
@@ -107,7 +109,8 @@ void Pipeline::consume(std::vector<RecordRef>& records, Nanoseconds horizon,
   for (const RecordRef& record : records) {
     if (&records.back() - &record >= kRecordsAhead) prefetch_record((&record)[kRecordsAhead].bytes);
     take_injected_until(record.time);
-    if (!take(record, horizon)) lose({LossCause::kMalformed, 1});
+    if (!take(record, horizon))
+      counts_.lose({LossCause::kMalformed, 1}, {record.time, record.time});
   }
   take_injected_until(horizon);
   injected_.erase(injected_.begin(), injected);
@@ -151,32 +154,39 @@ bool Pipeline::take(const RecordRef& record, Nanoseconds horizon) {
       throttles_.on_throttle(record.stream->event, cpu_of(record.bytes, attr), time);
       return true;
     case PERF_RECORD_UNTHROTTLE:
-      lose({LossCause::kThrottled,
-            throttles_.on_unthrottle(record.stream->event, cpu_of(record.bytes, attr), time)});
+      counts_.lose(
+          {LossCause::kThrottled,
+           throttles_.on_unthrottle(record.stream->event, cpu_of(record.bytes, attr), time)},
+          {time, time});
       return true;
     case PERF_RECORD_LOST:
-    case PERF_RECORD_LOST_SAMPLES:
-      lose({LossCause::kRingFull, decode_lost(record.bytes)});
+    case PERF_RECORD_LOST_SAMPLES: {
+      const Nanoseconds since =
+          throttles_.last_sample(record.stream->event, cpu_of(record.bytes, attr));
+      counts_.lose({LossCause::kRingFull, decode_lost(record.bytes)},
+                   {since != 0 ? since : time, time});
       return true;
+    }
     default:
       return true;
   }
 }
 
 void Pipeline::take_sample(const SampleRecord& sample, const RecordRef& record) {
-  ++samples_seen_;
   const Event& event = counts_.event(record.stream->event);
   const std::uint64_t weight = throttles_.on_sample(record.stream->event, sample.cpu, sample.tid,
                                                     record.time, sample.period);
   // Counters cannot leave idle time out by themselves. A probe that fires then is still wanted.
-  if (sample.pid == 0 && !keep_idle_ && event.kind == EventKind::kHardware) return;
+  const bool idle = sample.pid == 0 && pid_zero_is_idle_;
+  if (idle && !keep_idle_ && event.kind == EventKind::kHardware) return;
   TrackedThread* thread = tasks_.locate(sample.pid, sample.tid, sample.cpu, record.time);
   if (thread == nullptr) return;
 
   Job job{.raw = {.time = record.time, .pid = thread->process->record.pid},
           .event = record.stream->event,
           .cpu = sample.cpu,
-          .weight = weight};
+          .weight = weight,
+          .tells_time_only = event.kind == EventKind::kCpuClock};
   // A guest's addresses mean nothing here: its time is its hypervisor thread's, at no address.
   if (!sample.in_guest) {
     job.raw.ip = sample.ip;
@@ -244,11 +254,16 @@ void Pipeline::add(const InjectedSample& sample) {
     callchain.push_back(PERF_CONTEXT_KERNEL);
     callchain.insert(callchain.end(), sample.kernel_frames.begin(), sample.kernel_frames.end());
   }
+  if (!sample.user_frames.empty()) {
+    callchain.push_back(PERF_CONTEXT_USER);
+    callchain.insert(callchain.end(), sample.user_frames.begin(), sample.user_frames.end());
+  }
+  const bool has_stack = has_registers || !callchain.empty();
   Job job{.raw = {.time = sample.time,
                   .pid = sample.pid,
                   .ip = in_kernel ? sample.kernel_frames[0] : sample.user_ip,
                   .in_kernel = in_kernel,
-                  .stack_depth = in_kernel || has_registers ? counts_.event(event).stack_depth : 0,
+                  .stack_depth = has_stack ? counts_.event(event).stack_depth : 0,
                   .callchain = callchain,
                   .register_mask = user_register_mask(),
                   .registers = sample.user_registers,
@@ -334,9 +349,7 @@ void Pipeline::run_jobs(bool patient) {
 }
 
 void Pipeline::hold(Job job) {
-  if (waiting_bytes_ > waiting_scale_ * kWaitingBytes) {
-    return lose({LossCause::kBacklog, job.samples()});
-  }
+  if (waiting_bytes_ > waiting_scale_ * kWaitingBytes) return counts_.lose(job);
   const std::size_t room =
       waiting_scale_ *
       (job.raw.stack.size() > kLargeStack ? kWaitingLargeStackBytes : kWaitingStackBytes);

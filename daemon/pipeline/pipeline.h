@@ -41,6 +41,10 @@ class Pipeline : public SampleSink {
   }
   void ignore_exit_stacks() { exit_stacks_.reset(); }
 
+  // Starts a batch, if its sources are drained ahead of consume().
+  void advance_to(Nanoseconds horizon) {
+    if (horizon > batch_time_.end) batch_time_ = {batch_time_.end, horizon};
+  }
   // Sorts `records`, which are all that there is from before `horizon`, and takes them in.
   // Nothing points into them afterwards. The `accounts` only say who has ended.
   void consume(std::vector<RecordRef>& records, Nanoseconds horizon, BatchAccounts accounts = {});
@@ -58,8 +62,6 @@ class Pipeline : public SampleSink {
 
   // Times that the kernel throttled the event since the last call.
   std::uint64_t take_throttles(std::uint32_t event) { return throttles_.take_throttles(event); }
-  // Samples that the kernel took, the target's or not.
-  [[nodiscard]] std::uint64_t samples_seen() const { return samples_seen_; }
   [[nodiscard]] std::size_t threads() const { return pool_.threads() + 1; }
 
   ImageRegistry& images() { return images_; }
@@ -69,7 +71,8 @@ class Pipeline : public SampleSink {
   Aggregator& counts() { return counts_; }
 
   void add(const InjectedSample& sample) override;
-  void lose(Loss loss) override { counts_.lose(loss); }
+  // For a loss of which we know only that it came after the last batch.
+  void lose(Loss loss) override { counts_.lose(loss, batch_time_); }
   void notice(const std::string& sentence) override { counts_.notice(sentence); }
   std::string comm_of(std::uint32_t tid) override { return tasks_.comm_of(tid); }
   // The event numbers that InjectedSample::event stands for.
@@ -97,6 +100,7 @@ class Pipeline : public SampleSink {
   void hold(Job job);
   void retry(bool patient);
 
+  bool pid_zero_is_idle_;  // In a pid namespace, it is also every task outside.
   ImageRegistry images_;
   TaskTable tasks_;
   std::unique_ptr<ExitStacks> exit_stacks_;
@@ -115,7 +119,7 @@ class Pipeline : public SampleSink {
   std::vector<Injected> injected_;
   std::vector<std::uint32_t> injected_events_;
   ThrottleMeter throttles_;
-  std::uint64_t samples_seen_ = 0;
+  TimeRange batch_time_;
   bool keep_idle_ = true;
 };
 

@@ -18,6 +18,10 @@ class ThrottleMeter {
   void on_throttle(std::uint32_t event, std::uint32_t cpu, Nanoseconds time);
   // Gives the number of samples missed.
   std::uint64_t on_unthrottle(std::uint32_t event, std::uint32_t cpu, Nanoseconds time);
+  // The time of the event's last sample on that CPU; 0 if that is not known.
+  Nanoseconds last_sample(std::uint32_t event, std::uint32_t cpu) {
+    return counter(event, cpu).last_sample;
+  }
   // Throttles since the last call.
   std::uint64_t take_throttles(std::uint32_t event);
 

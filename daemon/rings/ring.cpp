@@ -21,14 +21,19 @@ void prepare_for_ring(perf_event_attr& attr) {
   attr.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 }
 
-UniqueFd open_ring_owner(int cpu, std::size_t wake_bytes, bool privileged) {
+perf_event_attr dummy_attr() {
   perf_event_attr attr{};
   attr.type = PERF_TYPE_SOFTWARE;
   attr.config = PERF_COUNT_SW_DUMMY;
   attr.exclude_kernel = 1;
+  prepare_for_ring(attr);
+  return attr;
+}
+
+UniqueFd open_ring_owner(int cpu, std::size_t wake_bytes, bool privileged) {
+  perf_event_attr attr = dummy_attr();
   attr.watermark = 1;
   attr.wakeup_watermark = static_cast<std::uint32_t>(wake_bytes);
-  prepare_for_ring(attr);
   const EventTarget target{.pid = privileged ? -1 : getpid(), .cpu = cpu};
   UniqueFd owner = try_open_event(attr, target);
   if (!owner && errno != ENODEV) {

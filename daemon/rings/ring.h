@@ -20,6 +20,8 @@ class RingTooLarge : public Error {
 
 // The attr fields that events must share to write into one Ring, and to be merged with others.
 void prepare_for_ring(perf_event_attr& attr);
+// An event that counts nothing, which any user may open. It is prepared for a ring.
+perf_event_attr dummy_attr();
 
 // One CPU's mapped ring. It hangs on an event that counts nothing, so that the events that write
 // into it can come and go.

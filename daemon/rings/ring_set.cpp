@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
+#include "daemon/rings/own_hits.h"
+#include "daemon/rings/timer_periods.h"
 #include "events/open.h"
 
 namespace oprof {
@@ -30,6 +33,12 @@ Reading read_counter(const UniqueFd& counter) {
   return reading;
 }
 
+void add_drops(CountedDrops& drops, const UniqueFd& counter, const Channel& channel) {
+  const std::uint64_t lost = read_counter(counter).lost;
+  drops.all += lost;
+  if (channel.resolved.event.kind == EventKind::kCpuClock) drops.of_cpu_clock += lost;
+}
+
 UniqueFd open_counter(const Channel& channel, perf_event_attr attr, EventTarget target) {
   attr.inherit = channel.inherited;
   attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | kReadLost;
@@ -45,12 +54,31 @@ UniqueFd open_counter(const Channel& channel, perf_event_attr attr, EventTarget 
   return counter;
 }
 
+// A thread's counter on one CPU is "enabled" also while the thread runs on another, where a hybrid
+// machine may have no such counter. An event that is never multiplexed tells the time on that CPU.
+bool needs_time_reference(const Channel& channel) {
+  return channel.inherited && !channel.resolved.encodings[0].cpus.empty();
+}
+
+// What the kernel is asked to open for one encoding, on each CPU and thread.
+std::vector<perf_event_attr> kernel_events(const Channel& channel, const Encoding& encoding) {
+  std::vector<perf_event_attr> attrs = {encoding.attr};
+  if (channel.resolved.event.measures_cpu_time() && encoding.attr.sample_period != 0) {
+    const auto [first, second] = timer_periods(encoding.attr.sample_period);
+    attrs[0].sample_period = first;
+    attrs.emplace_back(encoding.attr).sample_period = second;
+  }
+  if (needs_time_reference(channel)) attrs.push_back(dummy_attr());
+  return attrs;
+}
+
 }  // namespace
 
 struct RingSet::Counter {
   UniqueFd fd;
   std::size_t channel = 0;
   std::shared_ptr<const Stream> stream;
+  bool is_time_reference = false;
 };
 
 struct RingSet::Cpu {
@@ -58,15 +86,10 @@ struct RingSet::Cpu {
   struct Route {
     std::shared_ptr<const Stream> stream;
     std::size_t channel = 0;
+    std::optional<std::uint32_t> ignored_pid;  // The kernel's filter passes our other threads.
   };
 
   Cpu(int cpu, UniqueFd owner, std::size_t bytes) : number(cpu), ring(std::move(owner), bytes) {}
-
-  [[nodiscard]] std::uint64_t count_lost() const {
-    std::uint64_t lost = lost_by_closed;
-    for (const Counter& counter : counters) lost += read_counter(counter.fd).lost;
-    return lost;
-  }
 
   int number;
   Ring ring;
@@ -74,16 +97,17 @@ struct RingSet::Cpu {
   std::unordered_map<std::uint64_t, Route> routes;
   std::vector<std::uint64_t> closed_ids;  // Their routes go after the next whole pass.
   std::vector<std::uint64_t> samples;     // By channel.
-  std::uint64_t lost_announced = 0;       // By records, which come only once there is room again.
-  std::uint64_t lost_by_closed = 0;
-  std::uint64_t lost_reported = 0;
-  bool ran_high = false;
+  DropCounter drops;
+  CountedDrops dropped_by_closed;
   bool heard_from = false;
   std::uint64_t last_clock = 0;
 };
 
 RingSet::RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> channels)
-    : scope_(std::move(scope)), ring_bytes_(ring_bytes), channels_(std::move(channels)) {
+    : scope_(std::move(scope)),
+      ring_bytes_(ring_bytes),
+      channels_(std::move(channels)),
+      total_counts_(channels_.size()) {
   if (channels_.empty()) return;
   for (const int cpu : scope_.cpus) map_cpu(cpu);
   for (std::size_t channel = 0; channel < channels_.size(); ++channel) {
@@ -108,18 +132,22 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
                                  const std::vector<pid_t>& threads) const {
   const Channel& wanted = channels_[channel];
   Opened opened;
-  for (Cpu* cpu : cpus) {
-    const Encoding* encoding = wanted.resolved.encoding_for(cpu->number);
-    if (encoding == nullptr) continue;
-    const auto stream = std::make_shared<const Stream>(Stream{encoding->attr, wanted.event});
-    for (const pid_t thread : threads) {
-      UniqueFd fd = open_counter(wanted, encoding->attr, {.pid = thread, .cpu = cpu->number});
-      if (!fd) continue;
-      if (ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd()) != 0) {
-        throw os_error("cannot direct " + wanted.resolved.event.name + " into its ring");
+  for (const Encoding& encoding : wanted.resolved.encodings) {
+    const auto stream = std::make_shared<const Stream>(Stream{encoding.attr, wanted.event});
+    for (const perf_event_attr& attr : kernel_events(wanted, encoding)) {
+      const bool is_time_reference = attr.sample_period == 0 && needs_time_reference(wanted);
+      for (Cpu* cpu : cpus) {
+        if (wanted.resolved.encoding_for(cpu->number) != &encoding) continue;
+        for (const pid_t thread : threads) {
+          UniqueFd fd = open_counter(wanted, attr, {.pid = thread, .cpu = cpu->number});
+          if (!fd) continue;
+          if (!is_time_reference &&
+              ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd()) != 0) {
+            throw os_error("cannot direct " + wanted.resolved.event.name + " into its ring");
+          }
+          opened.emplace_back(cpu, Counter{std::move(fd), channel, stream, is_time_reference});
+        }
       }
-      ignore_own_hits(wanted.resolved, fd.get());
-      opened.emplace_back(cpu, Counter{std::move(fd), channel, stream});
     }
   }
   return opened;
@@ -147,7 +175,11 @@ void RingSet::adopt(Opened&& opened) const {
   for (auto& [cpu, counter] : opened) {
     std::uint64_t id = 0;
     ioctl(counter.fd.get(), PERF_EVENT_IOC_ID, &id);
-    cpu->routes[id] = {counter.stream, counter.channel};
+    Cpu::Route& route = cpu->routes[id] = {counter.stream, counter.channel};
+    if (ignores_own_hits(channels_[counter.channel].resolved.event)) {
+      filter_own_hits(counter.fd.get());
+      route.ignored_pid = getpid();
+    }
     if (enabled_) ioctl(counter.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
     cpu->counters.push_back(std::move(counter));
   }
@@ -200,7 +232,7 @@ bool RingSet::reopen(std::size_t channel) {
       if (counter.channel != channel) continue;
       ioctl(counter.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
       ioctl(counter.fd.get(), PERF_EVENT_IOC_ID, &cpu->closed_ids.emplace_back());
-      cpu->lost_by_closed += read_counter(counter.fd).lost;
+      add_drops(cpu->dropped_by_closed, counter.fd, channels_[channel]);
       old.push_back(std::move(counter.fd));
     }
     std::erase_if(cpu->counters, [](const Counter& counter) { return !counter.fd; });
@@ -226,34 +258,38 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
   if (waiting == 0) return;
   cpu.heard_from = true;
   const perf_event_attr& shared = channels_[0].resolved.encodings[0].attr;
-  Nanoseconds latest = 0;
   auto route = cpu.routes.end();
   for (Bytes record = reader.peek(); !record.empty(); record = reader.peek()) {
     const Nanoseconds time = time_of(record, shared);
     if (time >= horizon) break;
     reader.pop(record);
-    latest = time;
     const std::uint32_t type = header_of(record).type;
     if (type == PERF_RECORD_LOST) {
-      cpu.lost_announced += decode_lost(record);
+      cpu.drops.on_announcement(decode_lost(record), time);
       if (mark_overflow) records.push_back({.time = time});
       continue;
     }
+    cpu.drops.on_record(time);
     const std::uint64_t id = id_of(record, shared);
     if (route == cpu.routes.end() || route->first != id) route = cpu.routes.find(id);
     if (route == cpu.routes.end()) continue;
-    if (type == PERF_RECORD_SAMPLE) ++cpu.samples[route->second.channel];
-    records.push_back({time, record, route->second.stream.get()});
+    const auto& [stream, channel, ignored_pid] = route->second;
+    if (type == PERF_RECORD_SAMPLE) {
+      if (ignored_pid && sampled_pid(record, stream->attr) == *ignored_pid) continue;
+      ++cpu.samples[channel];
+      ++total_counts_[channel];
+    }
+    records.push_back({time, record, stream.get()});
   }
   if (mark_overflow && waiting + kLargestTaskRecord > reader.capacity()) {
-    records.push_back({.time = latest});
+    records.push_back({.time = cpu.drops.last_record()});
   }
 }
 
 void RingSet::end_pass() {
   for (const auto& cpu : cpus_) {
     const std::size_t room = ring_bytes_ - std::min(ring_bytes_, cpu->ring.reader().end_pass());
-    if (room < std::min(ring_bytes_ / 2, 2 * kLargestRecord)) cpu->ran_high = true;
+    if (room < std::min(ring_bytes_ / 2, 2 * kLargestRecord)) cpu->drops.on_nearly_full();
     for (const std::uint64_t id : std::exchange(cpu->closed_ids, {})) cpu->routes.erase(id);
   }
 }
@@ -263,17 +299,18 @@ bool RingSet::has_unread() const {
                              [](const auto& cpu) { return cpu->ring.reader().has_unread(); });
 }
 
-std::uint64_t RingSet::take_lost() {
-  std::uint64_t total = 0;
+std::vector<Drops> RingSet::take_drops(Nanoseconds horizon) {
+  std::vector<Drops> all;
   for (const auto& cpu : cpus_) {
-    std::uint64_t lost = std::max(cpu->lost_announced, cpu->lost_reported);
-    // Reading interrupts the CPU, so only where there is reason to.
-    if (std::exchange(cpu->ran_high, false)) lost = std::max(lost, cpu->count_lost());
-    const std::uint64_t fresh = lost - std::exchange(cpu->lost_reported, lost);
-    *std::max_element(cpu->samples.begin(), cpu->samples.end()) += fresh;
-    total += fresh;
+    if (!cpu->drops.may_have_dropped()) continue;
+    CountedDrops counted = cpu->dropped_by_closed;
+    for (const Counter& counter : cpu->counters) {
+      add_drops(counted, counter.fd, channels_[counter.channel]);
+    }
+    all.push_back(cpu->drops.take(counted, horizon));
+    *std::max_element(cpu->samples.begin(), cpu->samples.end()) += all.back().count;
   }
-  return total;
+  return all;
 }
 
 std::uint64_t RingSet::take_corruptions() {
@@ -292,17 +329,23 @@ std::vector<std::uint64_t> RingSet::take_peak_counts() {
   return peaks;
 }
 
+std::vector<std::uint64_t> RingSet::take_total_counts() {
+  return std::exchange(total_counts_, std::vector<std::uint64_t>(channels_.size()));
+}
+
 std::map<int, CounterTimes> RingSet::counter_times(std::size_t channel) const {
+  const bool has_reference = needs_time_reference(channels_[channel]);
   std::map<int, CounterTimes> by_cpu;
   for (const auto& cpu : cpus_) {
     for (const Counter& counter : cpu->counters) {
       if (counter.channel != channel) continue;
       const CounterTimes times = read_counter(counter.fd).times;
-      by_cpu[cpu->number].enabled += times.enabled;
-      by_cpu[cpu->number].running += times.running;
+      CounterTimes& sum = by_cpu[cpu->number];
+      (counter.is_time_reference ? sum.enabled : sum.running) += times.running;
+      if (!has_reference) sum.enabled += times.enabled;
     }
   }
-  if (!channels_[channel].inherited) return by_cpu;
+  if (!channels_[channel].inherited || has_reference) return by_cpu;
   // A thread's event for one CPU is also "enabled" while the thread runs on another.
   CounterTimes whole;
   for (const auto& [cpu, times] : by_cpu) {

@@ -10,6 +10,7 @@
 #include <memory>
 #include <vector>
 
+#include "daemon/rings/drop_counter.h"
 #include "daemon/rings/records.h"
 #include "daemon/rings/ring.h"
 #include "events/resolve.h"
@@ -57,12 +58,14 @@ class RingSet {
   void begin_pass(Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records);
   void end_pass();
   [[nodiscard]] bool has_unread() const;
-  // Records dropped since the last call, also those that the kernel has yet to announce.
-  std::uint64_t take_lost();
+  // Ring by ring since the last call, also those that the kernel has yet to announce.
+  std::vector<Drops> take_drops(Nanoseconds horizon);
   std::uint64_t take_corruptions();
   // For each channel, the samples of its busiest CPU since the last call, lost ones included.
   std::vector<std::uint64_t> take_peak_counts();
-  // By CPU. An inherited event has one entry, under -1.
+  // For each channel, the samples read from all CPUs since the last call.
+  std::vector<std::uint64_t> take_total_counts();
+  // By CPU. An inherited event has one entry, under -1, unless the CPUs are of several types.
   [[nodiscard]] std::map<int, CounterTimes> counter_times(std::size_t channel) const;
 
   // Events die when their CPU goes offline, and stay dead. Drain before either call.
@@ -94,6 +97,7 @@ class RingSet {
   std::size_t ring_bytes_;
   std::vector<Channel> channels_;
   std::vector<std::unique_ptr<Cpu>> cpus_;
+  std::vector<std::uint64_t> total_counts_;  // By channel.
   bool enabled_ = false;
   std::future<void> closing_;
 };

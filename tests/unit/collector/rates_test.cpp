@@ -1,5 +1,9 @@
+#include <cmath>
+
 #include "daemon/collector/channels.h"
+#include "daemon/collector/cpu_clock.h"
 #include "daemon/collector/governor.h"
+#include "daemon/rings/timer_periods.h"
 #include "tests/support/catch.h"
 
 namespace oprof::test {
@@ -26,24 +30,71 @@ TEST_CASE("a burst is taken whole, a flood is slowed, and the period comes back 
 TEST_CASE("the rate settles within the overhead budget, and no lower than it must") {
   const double limit = GENERATE(0.2, 1.0);
   OverheadBudget budget;
-  budget.set_limit(limit, 997);
+  budget.set_limit(limit, 997, /*kernel_percent=*/1.2);
+  CHECK(1.2 / budget.slowdown() <= limit);
   for (int second = 0; second < 60; ++second) {
     const auto samples = static_cast<std::uint64_t>(8 * 997 / budget.slowdown());
-    budget.observe(kSecond, 8 * kSecond, static_cast<Nanoseconds>(samples) * 20 * kMicrosecond,
-                   samples);
+    budget.observe(kSecond, 8 * kSecond, static_cast<Nanoseconds>(samples) * 32 * kMicrosecond);
   }
   CHECK(budget.percent() <= limit);
   CHECK(budget.percent() >= limit / 2);
 
   CHECK_FALSE(budget.is_out_of_reach());
 
-  for (int second = 0; second < 10; ++second) budget.observe(kSecond, kSecond, kSecond / 10, 0);
+  for (int second = 0; second < 10; ++second) budget.observe(kSecond, kSecond, kSecond / 10);
   CHECK(997 / budget.slowdown() == Approx(5));
   CHECK(budget.is_out_of_reach());
 
-  budget.set_limit(0, 997);
-  budget.observe(kSecond, kSecond, kSecond, 0);
+  budget.set_limit(0, 997, 1.2);
+  budget.observe(kSecond, kSecond, kSecond);
   CHECK(budget.slowdown() == 1);
+}
+
+// The percentage of a timer's samples that fall in the first fifth of a program's period.
+double percent_in_first_fifth(std::uint64_t asked, double program, double phase, int samples) {
+  double inside = 0;
+  for (const std::uint64_t period : timer_periods(asked)) {
+    for (std::uint64_t time = period; time <= samples * asked; time += period) {
+      inside += std::fmod(static_cast<double>(time) / program + phase, 1.0) < 0.2 ? 1 : 0;
+    }
+  }
+  return 100 * inside / samples;
+}
+
+TEST_CASE("a timer at any rate sees a fifth of a round period as a fifth, and keeps its rate") {
+  std::vector<std::uint64_t> rates = {10, 50, 99, 100, 250, 500, 997, 1000, 2000, 4000, 10'000};
+  for (std::uint64_t rate = 1005; rate < 1050; ++rate) rates.push_back(rate);
+  for (const std::uint64_t rate : rates) {
+    const std::uint64_t asked = kSecond / rate;
+    const auto [first, second] = timer_periods(asked);
+    CHECK(1.0 / first + 1.0 / second == Approx(1.0 / asked).epsilon(1e-4));
+    for (const double program : {1e5, 1e6, 4e6, 1e7, 1e9 / 60, static_cast<double>(asked)}) {
+      for (const double phase : {0.1, 0.5, 0.9}) {
+        CAPTURE(rate, program, phase);
+        CHECK(percent_in_first_fifth(asked, program, phase, 2000) == Approx(20).margin(2));
+      }
+    }
+  }
+}
+
+TEST_CASE("a clock runs beside counters and events at a rate, and no faster than they do") {
+  const auto clock_hz = [](std::initializer_list<Event> events, Target::Kind target) {
+    std::vector<ResolvedEvent> resolved;
+    resolved.reserve(events.size());
+    for (const Event& event : events) resolved.push_back({.event = event});
+    return cpu_clock_for(resolved, target).value_or(ResolvedEvent{}).event.frequency_hz;
+  };
+  const Event slow_counter{.kind = EventKind::kHardware, .frequency_hz = 99};
+  const Event fixed_counter{.kind = EventKind::kHardware, .count = 100'000};
+  const Event faults{.kind = EventKind::kSoftware, .frequency_hz = 5000};
+  const Event probe{.kind = EventKind::kProbe, .count = 1};
+  const Target::Kind command = Target::Kind::kCommand;
+  CHECK(clock_hz({slow_counter, probe}, command) == 99);
+  CHECK(clock_hz({fixed_counter, slow_counter}, command) == 997);
+  CHECK(clock_hz({faults}, command) == 997);
+  CHECK(clock_hz({fixed_counter}, Target::Kind::kSystem) == 249);
+  CHECK(clock_hz({fixed_counter, {.kind = EventKind::kTimer, .count = 100'000}}, command) == 0);
+  CHECK(clock_hz({probe, {.kind = EventKind::kOffCpu}}, command) == 0);
 }
 
 TEST_CASE("weights make up for the time that a counter was off, CPU by CPU") {
