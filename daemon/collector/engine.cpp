@@ -274,9 +274,10 @@ void CollectorEngine::step() {
 void CollectorEngine::cross_clock_step(WallTime offset) {
   round(/*settle_waits=*/true);
   const Nanoseconds step = horizon_;
+  const MachineTimes times = Procfs().machine_times();
   pipeline_.hold_back_after(step);
   await_images(kClockStepPatience);
-  commit(step, /*exact_times=*/false);
+  commit(step, /*exact_times=*/false, times);
   set_clock_offset(offset);
   pipeline_.counts().open(step);
   pipeline_.hold_back_none();
@@ -289,12 +290,11 @@ void CollectorEngine::set_clock_offset(WallTime offset) {
   pipeline_.set_clock_offset(offset);
 }
 
-std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times) {
+std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times, MachineTimes times) {
   Slice slice = pipeline_.counts().cut(until, sampler_->measure_multiplexing());
   for (const std::string& notice : sampler_->notices()) add_notice(slice.notices, notice);
   slice.processes =
       pipeline_.tasks().take_processes(std::exchange(segment_is_new_, false), exact_times);
-  const MachineTimes times = Procfs().machine_times();
   // The kernel's sums can step back, as when a CPU goes offline.
   slice.busy_time = std::max<Nanoseconds>(times.busy - committed_times_.busy, 0);
   slice.idle_time = std::max<Nanoseconds>(times.idle - committed_times_.idle, 0);
@@ -370,6 +370,7 @@ std::future<void> CollectorEngine::pause() {
   if (!sampling_) return dump();
   sampler_->rings().set_enabled(false);
   round(/*settle_waits=*/true);
+  const MachineTimes times = Procfs().machine_times();
   sampler_->set_enabled(false);
   feed_.set_enabled(false);
   sampling_ = false;
@@ -378,7 +379,7 @@ std::future<void> CollectorEngine::pause() {
   pipeline_.ignore_exit_stacks();
   pipeline_.tasks().on_pause();
   pipeline_.images().on_pause(horizon_);
-  return commit(horizon_, /*exact_times=*/true);
+  return commit(horizon_, /*exact_times=*/true, times);
 }
 
 std::future<void> CollectorEngine::dump() {

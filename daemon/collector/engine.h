@@ -58,7 +58,9 @@ class CollectorEngine {
   void finish_images();
   void cross_clock_step(WallTime offset);
   void set_clock_offset(WallTime offset);
-  std::future<void> commit(Nanoseconds until, bool exact_times);
+  // `times` are the machine's as of `until`.
+  std::future<void> commit(Nanoseconds until, bool exact_times,
+                           MachineTimes times = Procfs().machine_times());
   void govern();
   void follow_cpus(std::vector<int> changed);
   void follow_exit_stacks();
