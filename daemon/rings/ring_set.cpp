@@ -57,19 +57,30 @@ UniqueFd open_counter(const Channel& channel, perf_event_attr attr, EventTarget 
 // A thread's counter on one CPU is "enabled" also while the thread runs on another, where a hybrid
 // machine may have no such counter. An event that is never multiplexed tells the time on that CPU.
 bool needs_time_reference(const Channel& channel) {
-  return channel.inherited && !channel.resolved.encodings[0].cpus.empty();
+  return channel.inherited && channel.resolved.encodings[0].is_for_one_core_type();
 }
 
-// What the kernel is asked to open for one encoding, on each CPU and thread.
-std::vector<perf_event_attr> kernel_events(const Channel& channel, const Encoding& encoding) {
-  std::vector<perf_event_attr> attrs = {encoding.attr};
-  if (channel.resolved.event.measures_cpu_time() && encoding.attr.sample_period != 0) {
-    const auto [first, second] = timer_periods(encoding.attr.sample_period);
-    attrs[0].sample_period = first;
-    attrs.emplace_back(encoding.attr).sample_period = second;
+// What the kernel is asked to open for a channel, on each thread and each CPU of the encoding.
+struct KernelEvent {
+  const Encoding* encoding = nullptr;
+  perf_event_attr attr{};
+  bool is_time_reference = false;
+};
+
+std::vector<KernelEvent> kernel_events(const Channel& channel) {
+  std::vector<KernelEvent> events;
+  for (const Encoding& encoding : channel.resolved.encodings) {
+    const KernelEvent asked{&encoding, encoding.attr};
+    if (channel.resolved.event.measures_cpu_time() && asked.attr.sample_period != 0) {
+      for (const std::uint64_t period : timer_periods(asked.attr.sample_period)) {
+        events.emplace_back(asked).attr.sample_period = period;
+      }
+    } else {
+      events.push_back(asked);
+    }
+    if (needs_time_reference(channel)) events.push_back({&encoding, dummy_attr(), true});
   }
-  if (needs_time_reference(channel)) attrs.push_back(dummy_attr());
-  return attrs;
+  return events;
 }
 
 }  // namespace
@@ -132,21 +143,17 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
                                  const std::vector<pid_t>& threads) const {
   const Channel& wanted = channels_[channel];
   Opened opened;
-  for (const Encoding& encoding : wanted.resolved.encodings) {
-    const auto stream = std::make_shared<const Stream>(Stream{encoding.attr, wanted.event});
-    for (const perf_event_attr& attr : kernel_events(wanted, encoding)) {
-      const bool is_time_reference = attr.sample_period == 0 && needs_time_reference(wanted);
-      for (Cpu* cpu : cpus) {
-        if (wanted.resolved.encoding_for(cpu->number) != &encoding) continue;
-        for (const pid_t thread : threads) {
-          UniqueFd fd = open_counter(wanted, attr, {.pid = thread, .cpu = cpu->number});
-          if (!fd) continue;
-          if (!is_time_reference &&
-              ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd()) != 0) {
-            throw os_error("cannot direct " + wanted.resolved.event.name + " into its ring");
-          }
-          opened.emplace_back(cpu, Counter{std::move(fd), channel, stream, is_time_reference});
+  for (const auto& [encoding, attr, is_time_reference] : kernel_events(wanted)) {
+    const auto stream = std::make_shared<const Stream>(Stream{encoding->attr, wanted.event});
+    for (Cpu* cpu : cpus) {
+      if (wanted.resolved.encoding_for(cpu->number) != encoding) continue;
+      for (const pid_t thread : threads) {
+        UniqueFd fd = open_counter(wanted, attr, {.pid = thread, .cpu = cpu->number});
+        if (!fd) continue;
+        if (ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd()) != 0) {
+          throw os_error("cannot direct " + wanted.resolved.event.name + " into its ring");
         }
+        opened.emplace_back(cpu, Counter{std::move(fd), channel, stream, is_time_reference});
       }
     }
   }

@@ -108,6 +108,7 @@ Channel counter_of_one_core_type(int cpu) {
   ResolvedEvent event = resolve_events({"page-faults:1000"}).events.at(0);
   event.event.kind = EventKind::kHardware;
   event.encodings.at(0).cpus = {cpu};
+  event.encodings.at(0).covers_later = [](int) { return false; };
   return make_channel(
       event, {.target = Target::Kind::kCommand, .privileged = false, .sees_kernel = false});
 }
@@ -133,6 +134,20 @@ TEST_CASE("time on a type of core that lacks an event is not taken for multiplex
   }).join();
   CHECK(measured.scales.empty());
   CHECK(measured.share_running.value_or(0) == Approx(1).epsilon(0.01));
+}
+
+TEST_CASE("a core that comes online later is sampled") {
+  NEEDS_ROOT();
+  const std::vector<int> cpus = allowed_cpus();
+  SKIP_UNLESS(cpus.size() >= 2, "it needs two CPUs");
+  Channel channel = counter_of_one_core_type(cpus[0]);
+  channel.inherited = false;
+  bool online = false;
+  channel.resolved.encodings[0].covers_later = [&](int) { return online; };
+  RingSet rings({.cpus = {cpus[0]}}, 64 << 10, {channel});
+  online = true;
+  rings.add_cpu(cpus[1]);
+  CHECK(rings.counter_times(0).contains(cpus[1]));
 }
 
 // The least CPU time that a fixed piece of work takes, of several tries.
