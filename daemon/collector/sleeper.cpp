@@ -10,9 +10,15 @@
 
 namespace oprof {
 
+void Sleeper::renew() {
+  epoll_.reset();  // First, so that there is a descriptor to be had.
+  epoll_.reset(epoll_create1(EPOLL_CLOEXEC));
+  if (!epoll_) throw os_error("cannot wait for samples");
+}
+
 bool Sleeper::watch(const std::vector<Watch>& watched) {
   if (watched == watched_) return false;
-  if (watched_.empty()) epoll_.reset(epoll_create1(EPOLL_CLOEXEC));
+  if (watched_.empty()) renew();
   const auto [old, fresh] = std::ranges::mismatch(watched_, watched);
   for (const Watch& gone : std::span(old, watched_.end())) {
     epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, gone.fd, nullptr);

@@ -18,6 +18,8 @@ class Sleeper {
     bool operator==(const Watch&) const = default;
   };
 
+  Sleeper() { renew(); }  // Throws Error.
+
   // Cheap as far as they start like those of the last call. Throws Error.
   // Says whether any changed: a ring that is added loses a wake-up that it had pending.
   bool watch(const std::vector<Watch>& watched);
@@ -27,6 +29,8 @@ class Sleeper {
   unsigned sleep(Nanoseconds timeout);
 
  private:
+  void renew();
+
   UniqueFd epoll_;
   std::vector<Watch> watched_;
 };
