@@ -171,8 +171,13 @@ void Sampler::govern(Nanoseconds elapsed, double budget_slowdown, Pipeline& pipe
     // One throttle is a burst, which the kernel has dealt with.
     const bool throttled = pipeline.take_throttles(rings_->channels()[channel].event) > 4;
     tuning.guard.observe(elapsed, peaks[channel], throttled);
-    const std::uint64_t period =
-        slowed_period(tuning.asked, tuning.guard.slowdown() * budget_slowdown);
+    double slowdown = tuning.guard.slowdown() * budget_slowdown;
+    // The CPU clock keeps its rate until the events have come down to it.
+    const Event& event = rings_->channels()[channel].resolved.event;
+    if (event.kind == EventKind::kCpuClock && known_rate_ > event.frequency_hz) {
+      slowdown *= event.frequency_hz / known_rate_;
+    }
+    const std::uint64_t period = slowed_period(tuning.asked, slowdown);
     if (period == tuning.period) continue;
     if (rings_->set_period(channel, period)) {
       tuning.period = period;
