@@ -75,7 +75,12 @@ TEST_CASE("on a full disk old data stays, the loss is counted, and recording res
   CHECK(Folded(read_file(work / "while-full")).self("spin") > 100);
   CHECK(Stored(work / "session", {"comm:before"}).seconds_in("spin") > 0.1);
   CHECK(Stored(work / "session", {"comm:after"}).seconds_in("spin") > 0.1);
-  CHECK(Stored(work / "session").lost(LossCause::kDiskFull) > 100);
+  const Stored stored(work / "session");
+  CHECK(stored.lost(LossCause::kDiskFull) > 100);
+  // The loss is stored in its own time, in which nothing was recorded.
+  CHECK(std::ranges::any_of(stored.lossy_ranges, [](const LossyRange& stretch) {
+    return stretch.lost > 100 && stretch.recorded == 0;
+  }));
 }
 
 TEST_CASE("a mount is let go after its programs end, also if that is during a pause") {
@@ -137,8 +142,8 @@ TEST_CASE("a probe that fires too often is slowed, and its weights still add up"
 TEST_CASE("opcontrol --max-overhead lowers the rate, and the time sampled stays true") {
   NEEDS_ROOT();
   const TempDir work;
-  const Recorded recorded("-e TIMER:10000Hz --max-overhead=10 " + build_workload(work, "shares.c") +
-                          " 0.8");
+  const Recorded recorded("-e TIMER:10000Hz --max-overhead=0.5 " +
+                          build_workload(work, "shares.c") + " 0.8");
   const Stored stored(recorded.path());
   CHECK(stored.has_notice("--max-overhead"));
   CHECK(stored.sum(&Count::samples) < 0.8 * 10000 * 0.8);

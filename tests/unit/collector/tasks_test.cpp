@@ -166,7 +166,10 @@ TEST_CASE("a process outlives its first thread") {
   CHECK(world.records_of(kChild).at(0).end == 0);
   CHECK(world.locate(kChild, kThread)->process->space.find(kShellCode) != nullptr);
 
-  SECTION("and ends with its last") { world.exit(kChild, kThread); }
+  SECTION("and ends with its last") {
+    world.exit(kChild, kThread);
+    CHECK_FALSE(world.locate(kChild, kThread)->live);
+  }
   SECTION("and a thread that calls exec takes the first one's place") {
     world.exec(kChild, "next");
     CHECK(world.who(kChild, kChild).comm == "next");

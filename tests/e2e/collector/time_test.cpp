@@ -1,0 +1,115 @@
+// CPU time is true whatever the event and its rate, and losses stay in their time.
+#include <fmt/format.h>
+
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "events/tracepoints.h"
+#include "tests/e2e/collector/stored.h"
+#include "tests/support/catch.h"
+#include "tests/support/skip.h"
+
+namespace oprof::test {
+namespace {
+
+double cpu_seconds_of(const Stored& stored) {
+  double total = 0;
+  for (const Count& count : stored.cpu_time) total += static_cast<double>(count.weight);
+  return total / kSecond;
+}
+
+TEST_CASE("a timer does not lock step with a program, and keeps its rate and total") {
+  NEEDS_ROOT();
+  SKIP_UNLESS(nobody_can_profile(), "users may not profile here");
+  struct Case {
+    std::string options;
+    Nanoseconds period;
+    bool as_user;
+  };
+  const Case run = GENERATE(Case{"-e TIMER:1000Hz", kMillisecond, false},
+                            Case{"-s -e TIMER:500000", kMillisecond / 2, false},
+                            Case{"-e TIMER:2000Hz", kMillisecond / 2, true});
+  INFO(run.options);
+  const TempDir work;
+  const std::string program = build_workload(work, "lockstep.c");
+  output_of("mkdir -m 777 open", work.path());
+  const std::string operf = fmt::format("operf {} -d {}/open/session {} 1000000 {}", run.options,
+                                        work.path(), program, 1500.0 * run.period / kSecond);
+  const double truth =
+      printed_number(output_of(run.as_user ? as_nobody(operf) : operf), "cpu_seconds");
+  const Stored stored(work / "open/session", {"image:" + program});
+
+  const double early = stored.seconds_in("early");
+  CHECK(100 * early / (early + stored.seconds_in("late")) == Approx(20).margin(4));
+  CHECK(stored.sum(&Count::weight) == stored.sum(&Count::samples) * run.period);
+  CHECK(stored.sum(&Count::weight) / kSecond == Approx(truth).epsilon(0.1));
+}
+
+TEST_CASE("on a counter, CPU time comes from a clock, and a lowered rate keeps the weights") {
+  NEEDS_ROOT();
+  const TempDir work;
+  const std::string dozes = build_workload(work, "dozes.c");
+  const std::string counter = build_workload(work, "faults-for-cycles.c", "-O2 -shared -fPIC");
+  const bool lowered = GENERATE(false, true);
+  const Outcome operf =
+      run(fmt::format("LD_PRELOAD={} operf -d session {} {} 0.3", counter,
+                      lowered ? "-e cycles:50000Hz --max-overhead=2" : "-e cycles", dozes),
+          work.path());
+  INFO(operf.err);
+  REQUIRE(operf.status == 0);
+  const Stored stored(work / "session");
+
+  REQUIRE(stored.events.size() == 1);
+  CHECK(stored.events[0].kind == EventKind::kHardware);
+  CHECK(stored.has_notice("--max-overhead") == lowered);
+  CHECK(cpu_seconds_of(stored) == Approx(printed_number(operf.out, "cpu_seconds")).epsilon(0.4));
+  CHECK(stored.sum(&Count::weight) == Approx(printed_number(operf.out, "faults")).epsilon(0.1));
+  CHECK_THAT(operf.err, Catch::Contains(fmt::format(" {} samples", stored.sum(&Count::samples))));
+}
+
+TEST_CASE("the losses of a frozen daemon are stored in the time after its rings filled") {
+  NEEDS_ROOT();
+  const TempDir work;
+  const std::string shares = build_workload(work, "shares.c");
+  const TestDaemon daemon("--event=TIMER --callgraph=8 --ring-budget=1M --start");
+  const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(500)); };
+  pause();
+  daemon.control("--dump");
+  const WallTime dumped = wall_now();
+  pause();
+  const WallTime frozen = wall_now();
+  kill(daemon.pid(), SIGSTOP);
+  output_of(shares + " 0.8");
+  const WallTime woken = wall_now();
+  kill(daemon.pid(), SIGCONT);
+  pause();
+  daemon.control("--shutdown");
+
+  TimeRange lossy;
+  for (const LossyRange& stretch : Stored(daemon.path()).lossy_ranges) {
+    if (stretch.lost > 200) lossy = lossy.spanning(stretch.range);
+  }
+  CHECK(lossy.contains({woken - 400 * kMillisecond, woken}));
+  CHECK(lossy.begin > std::max(dumped, frozen - 2 * kTick));
+}
+
+TEST_CASE("hits of a program that is named like the recorder are counted") {
+  NEEDS_ROOT();
+  SKIP_UNLESS(Tracepoints().id("syscalls", "sys_enter_getppid"),
+              "it needs system call tracepoints");
+  const TempDir work;
+  const std::string lives = build_workload(work, "task-lives.c", "-O2 -pthread");
+  const std::string event = "-e syscalls:sys_enter_getppid";
+  output_of(fmt::format("cp {0} operf && cp {0} oprofiled", lives), work.path());
+
+  const Recorded recorded(event + " ./operf calls 500", work.path());
+  CHECK(Stored(recorded.path()).sum(&Count::samples) == 500);
+
+  const TestDaemon daemon(event + " --start");
+  output_of("./oprofiled calls 500", work.path());
+  CHECK(Stored(daemon.path(), {"image:" + work / "oprofiled"}).sum(&Count::samples) == 500);
+}
+
+}  // namespace
+}  // namespace oprof::test
