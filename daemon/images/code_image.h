@@ -27,6 +27,9 @@ class CodeImage {
   [[nodiscard]] virtual Image describe() const = 0;
   [[nodiscard]] virtual std::optional<NamedCode> function_at(std::uint64_t address,
                                                              Nanoseconds time) const = 0;
+  // Where names change, for a sample that has none yet: a number that differs for samples at this
+  // address that may come to get different names.
+  virtual std::uint64_t await_name(std::uint64_t /*address*/, Nanoseconds /*time*/) { return 0; }
   // It has its first sample in a catalog.
   virtual void entered_catalog() {}
 

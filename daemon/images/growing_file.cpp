@@ -7,12 +7,12 @@
 
 namespace oprof {
 
-void GrowingFile::follow(int handle, const struct stat& status) {
-  if (fd_ && status.st_dev == device_ && status.st_ino == inode_) return;
-  *this = {};
-  fd_ = reopen_handle(handle);
+bool GrowingFile::follow(int handle, const struct stat& status) {
+  if (status.st_dev != device_ || status.st_ino != inode_) *this = {};
   device_ = status.st_dev;
   inode_ = status.st_ino;
+  if (!fd_) fd_ = reopen_handle(handle);
+  return static_cast<bool>(fd_);
 }
 
 void GrowingFile::read_news(const std::function<void(const Piece&)>& take) {
@@ -25,7 +25,8 @@ void GrowingFile::read_news(const std::function<void(const Piece&)>& take) {
   const WallTime modified = wall_time_of(status.st_mtim);
   if (size == offset_ && modified == modified_) return;
   modified_ = modified;
-  if (size < offset_ || read_at(fd_.get(), offset_ - tail_.size(), tail_.size()) != tail_) {
+  if (size < offset_ || (size == offset_ && expects_rewrites_) ||
+      read_at(fd_.get(), offset_ - tail_.size(), tail_.size()) != tail_) {
     offset_ = 0;
     tail_.clear();
   }

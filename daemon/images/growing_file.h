@@ -16,8 +16,13 @@ namespace oprof {
 class GrowingFile {
  public:
   // Takes a regular file's O_PATH handle. Nothing changes if it is the file being followed.
-  void follow(int handle, const struct stat& status);
-  [[nodiscard]] bool is_open() const { return static_cast<bool>(fd_); }
+  // On failure, see errno.
+  bool follow(int handle, const struct stat& status);
+  // The next follow() of the same file goes on from here.
+  void close() { fd_.reset(); }
+  // From now on, a write that leaves the size as it was means new content.
+  void expect_rewrites() { expects_rewrites_ = true; }
+  [[nodiscard]] int fd() const { return fd_.get(); }
   [[nodiscard]] bool too_large() const { return too_large_; }
 
   struct Piece {
@@ -37,6 +42,7 @@ class GrowingFile {
   WallTime modified_ = 0;
   std::string tail_;  // The bytes before `offset_`, by which a rewrite is noticed.
   bool too_large_ = false;
+  bool expects_rewrites_ = false;
 };
 
 }  // namespace oprof

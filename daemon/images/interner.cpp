@@ -65,6 +65,8 @@ void ImageRegistry::Interner::make_keys(const Frames& stack, FrameKeys* keys,
       if (frame.image->entry.names_change) {
         const SymbolId symbol =
             symbol_id(*frame.image, frame.image->function_at(frame.address, stack.time), catalog);
+        if (symbol == kNoSymbol)
+          place += scramble(frame.image->await_name(frame.address, stack.time));
         place = scramble(place) + symbol;
         symbols_by_place_[place] = symbol;
       }

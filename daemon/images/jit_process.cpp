@@ -20,6 +20,25 @@ UniqueFd open_tmp_of(const std::string& directory) {
   return tmp;
 }
 
+// Most processes have the same /tmp, so one descriptor serves them all.
+std::shared_ptr<const UniqueFd> share_directory(UniqueFd directory) {
+  static std::mutex mutex;
+  static std::map<std::pair<dev_t, ino_t>, std::weak_ptr<const UniqueFd>> held;
+  struct stat status {};
+  if (fstat(directory.get(), &status) != 0) return nullptr;
+  const std::lock_guard lock(mutex);
+  std::erase_if(held, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<const UniqueFd>& entry = held[{status.st_dev, status.st_ino}];
+  std::shared_ptr<const UniqueFd> shared = entry.lock();
+  if (!shared) entry = shared = std::make_shared<const UniqueFd>(std::move(directory));
+  return shared;
+}
+
+// HotSpot alone writes both numbers with "0x" and 16 digits.
+bool is_jvm_map(std::string_view text) {
+  return text.size() > 21 && text.starts_with("0x") && text.substr(18, 3) == " 0x";
+}
+
 }  // namespace
 
 JitImage::JitImage(JitProcess& process, AddressRange range) : process_(process), range_(range) {
@@ -40,6 +59,10 @@ Image JitImage::describe() const {
 
 std::optional<NamedCode> JitImage::function_at(std::uint64_t address, Nanoseconds time) const {
   return process_.function_at(address, time);
+}
+
+std::uint64_t JitImage::await_name(std::uint64_t address, Nanoseconds time) {
+  return process_.await_name(address, time);
 }
 
 JitProcess::JitProcess(Workshop& workshop, std::uint32_t pid, Nanoseconds began,
@@ -109,10 +132,11 @@ void JitProcess::introduce() {
   if (directory) {
     status_ = read_process_stat(fmt::format("/proc/{}", pid_));
     owner_ = read_process_owner(*directory);
-    tmp_ = open_tmp_of(*directory);
-  } else {
-    tmp_.reset(open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC));
   }
+  UniqueFd tmp = directory ? open_tmp_of(*directory)
+                           : UniqueFd(open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!tmp && is_out_of_descriptors(errno)) fault_ = ImageFault::kNoDescriptors;
+  tmp_ = share_directory(std::move(tmp));
   if (offline) return;
   if (began_ != 0 || !status_) {
     stale_before_ = wall_now() - monotonic_now() +
@@ -125,7 +149,9 @@ void JitProcess::introduce() {
 
 bool JitProcess::is_gone(bool suspected) const {
   if (!status_) return true;
+  errno = 0;
   const std::optional<ProcessStat> now = read_process_stat(fmt::format("/proc/{}", pid_));
+  if (!now && is_out_of_descriptors(errno)) return false;
   // The main thread alone may have left, so that counts only once the others are known to have.
   return !now || now->start_since_boot != status_->start_since_boot || (suspected && now->exiting);
 }
@@ -133,7 +159,9 @@ bool JitProcess::is_gone(bool suspected) const {
 // Anybody can put a file in /tmp: a FIFO, a link, or a map for another user's process.
 void JitProcess::find_map() {
   const std::string name = fmt::format("perf-{}.map", owner_ ? owner_->own_pid : pid_);
-  const UniqueFd handle(openat(tmp_.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  if (!tmp_) return;
+  const UniqueFd handle(openat(tmp_->get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  if (!handle && is_out_of_descriptors(errno)) fault_ = ImageFault::kNoDescriptors;
   struct stat status {};
   if (!handle || fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
       wall_time_of(status.st_mtim) < stale_before_) {
@@ -141,9 +169,10 @@ void JitProcess::find_map() {
   }
   if (status.st_uid == (owner_ ? owner_->user : geteuid()) ||
       (status.st_uid == 0 && status.st_nlink == 1)) {
-    map_.follow(handle.get(), status);
+    if (!map_.follow(handle.get(), status)) fault_ = fault_of_errno(errno);
+  } else if (!has_map_) {
+    fault_ = ImageFault::kForbidden;
   }
-  if (!map_.is_open()) fault_ = ImageFault::kForbidden;
 }
 
 void JitProcess::take_map_piece(const GrowingFile::Piece& piece, Nanoseconds now) {
@@ -153,7 +182,17 @@ void JitProcess::take_map_piece(const GrowingFile::Piece& piece, Nanoseconds now
                                          before + 1, std::max(now, before + 1));
   // The file's own time dates its last line.
   const std::string_view text = text_of(piece.bytes);
-  const std::size_t last_line = piece.last ? text.rfind('\n', text.size() - 2) + 1 : text.size();
+  std::size_t last_line = piece.last ? text.rfind('\n', text.size() - 2) + 1 : text.size();
+  if (map_written_ == 0 && !workshop_.settings().offline) {
+    constexpr Nanoseconds kPromptly = 200 * kMillisecond;
+    const Nanoseconds sampled = history_.first_sampled();
+    map_is_snapshot_ = is_jvm_map(text) || (sampled != 0 && written - sampled > kPromptly);
+    map_written_ = written;
+  }
+  if (map_is_snapshot_) {
+    map_written_ = written;
+    last_line = 0;
+  }
 
   const std::lock_guard lock(mutex_);
   if (piece.first) map_reader_ = {};
@@ -163,7 +202,6 @@ void JitProcess::take_map_piece(const GrowingFile::Piece& piece, Nanoseconds now
   written_by_[before] = written_by_[written] = std::min(now, written + file_time_lag());
   while (written_by_.size() > kMostDates) written_by_.erase(written_by_.begin());
   has_map_ = true;
-  ++version_;
 }
 
 void JitProcess::read() {
@@ -180,7 +218,20 @@ void JitProcess::read() {
   lock.unlock();
   if (dump.handle) dump_.follow(dump.handle->get(), dump.status);
   find_map();
-  map_.read_news([&](const GrowingFile::Piece& piece) { take_map_piece(piece, now); });
+  if (map_is_snapshot_) map_.expect_rewrites();
+  bool has_news = false;
+  map_.read_news([&](const GrowingFile::Piece& piece) {
+    take_map_piece(piece, now);
+    has_news = true;
+  });
+  if (!can_spare_descriptor(map_.fd())) map_.close();
+  if (!last && !history_.compare(pid_, map_written_)) code_is_closed_ = true;
+  if (has_news) ++version_;  // Only now can earlier samples be checked against it.
+  if (has_news && map_is_snapshot_ && code_is_closed_) {
+    workshop_.add_notice(
+        "A process's memory could not be read to check its late JIT map, so code that it replaced "
+        "may have the name of its successor; record as root.");
+  }
   dump_.read_news([&](const GrowingFile::Piece& piece) {
     const std::lock_guard symbols_lock(mutex_);
     if (piece.first) dump_reader_ = {};
@@ -200,20 +251,44 @@ void JitProcess::read() {
   workshop_.announce();
 }
 
-std::optional<NamedCode> JitProcess::function_at(std::uint64_t address, Nanoseconds time) const {
+Nanoseconds JitProcess::reading_interval(Nanoseconds now) const {
+  const Nanoseconds quiet_for = now - last_sampled_;
+  if (last_read_ == 0) return 0;
+  if ((has_map_ && quiet_for < kSecond) || history_.has_unread()) return 50 * kMillisecond;
+  // A compiler thread may replace code while none of it runs.
+  if (quiet_for < kMinute && history_.first_sampled() != 0) return 250 * kMillisecond;
+  return 30 * kSecond;  // In case its exit record was lost.
+}
+
+const JitSymbol* JitProcess::find_in_map(std::uint64_t address, Nanoseconds time) {
+  const JitSymbol* symbol = map_symbols_.find(address, time);
+  if (symbol == nullptr) return nullptr;
+  // While one entry may or may not yet have replaced another, either name could be wrong.
+  const auto date = written_by_.find(symbol->since);
+  if (date != written_by_.end() && symbol->since <= time && time < date->second) {
+    const JitSymbol* earlier = map_symbols_.find(address, symbol->since - 1);
+    if (earlier != nullptr && earlier->name != symbol->name) return nullptr;
+  }
+  if (!map_is_snapshot_ && symbol->since <= time) return symbol;
+  if (map_is_snapshot_) history_.watch(address, time);
+  // Code that took the place of what one snapshot lists is in the next.
+  for (const JitSymbol* listed : {symbol, map_symbols_.find(address)}) {
+    if (listed != nullptr && history_.vouches_for(*listed, address, time)) return listed;
+  }
+  return nullptr;
+}
+
+std::optional<NamedCode> JitProcess::function_at(std::uint64_t address, Nanoseconds time) {
   const std::lock_guard lock(mutex_);
   const JitSymbol* symbol = dump_symbols_.find(address, time);
-  if (symbol == nullptr) {
-    symbol = map_symbols_.find(address, time);
-    if (symbol == nullptr) return std::nullopt;
-    // While one entry may or may not yet have replaced another, either name could be wrong.
-    const auto date = written_by_.find(symbol->since);
-    if (date != written_by_.end() && symbol->since <= time && time < date->second) {
-      const JitSymbol* earlier = map_symbols_.find(address, symbol->since - 1);
-      if (earlier != nullptr && earlier->name != symbol->name) return std::nullopt;
-    }
-  }
+  if (symbol == nullptr) symbol = find_in_map(address, time);
+  if (symbol == nullptr) return std::nullopt;
   return NamedCode{symbol->start, symbol->size, symbol->name};
+}
+
+std::uint64_t JitProcess::await_name(std::uint64_t address, Nanoseconds time) {
+  if (workshop_.settings().offline) return 0;
+  return history_.watch(address, time) + (map_is_snapshot_ ? map_written_.load() : 0);
 }
 
 }  // namespace oprof

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "daemon/images/code_history.h"
 #include "daemon/images/file_finder.h"
 #include "daemon/images/frame_edges.h"
 #include "daemon/images/growing_file.h"
@@ -27,6 +28,7 @@ class JitImage final : public CodeImage {
   [[nodiscard]] Image describe() const override;
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
                                                      Nanoseconds time) const override;
+  std::uint64_t await_name(std::uint64_t address, Nanoseconds time) override;
   [[nodiscard]] JitProcess& process() const { return process_; }
 
  private:
@@ -67,7 +69,10 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
   [[nodiscard]] ImageFault fault() const { return fault_; }
   // Rises whenever there may be new names.
   [[nodiscard]] std::uint64_t version() const { return version_; }
-  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address, Nanoseconds time) const;
+  std::optional<NamedCode> function_at(std::uint64_t address, Nanoseconds time);
+  std::uint64_t await_name(std::uint64_t address, Nanoseconds time);
+  // How long after a reading the next is due.
+  [[nodiscard]] Nanoseconds reading_interval(Nanoseconds now) const;
   // Few mappings are worth a look for remapped text, and a JIT makes thousands.
   bool may_examine_mapping() { return examined_++ < 16; }
 
@@ -76,6 +81,7 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
   void introduce();
   [[nodiscard]] bool is_gone(bool suspected) const;
   void find_map();
+  const JitSymbol* find_in_map(std::uint64_t address, Nanoseconds time);  // With the lock held.
   void take_map_piece(const GrowingFile::Piece& piece, Nanoseconds now);
 
   Workshop& workshop_;
@@ -94,12 +100,18 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
   std::atomic<bool> has_map_ = false;
   std::atomic<ImageFault> fault_ = ImageFault::kNoJitMap;
 
+  // The map is written now and then, and not as the code is made.
+  std::atomic<bool> map_is_snapshot_ = false;
+  std::atomic<Nanoseconds> map_written_ = 0;  // The first one, or the latest snapshot.
+
   FrameEdges edges_;
+  CodeHistory history_;
 
   // For read() alone, of which one runs at a time.
   std::optional<ProcessStat> status_;
   std::optional<ProcessOwner> owner_;
-  UniqueFd tmp_;  // Its own /tmp, held for a map that is written as it exits.
+  std::shared_ptr<const UniqueFd> tmp_;  // Its own, held for a map that is written as it exits.
+  bool code_is_closed_ = false;          // We may not read its memory.
   WallTime stale_before_ = 0;
   GrowingFile map_;
   GrowingFile dump_;

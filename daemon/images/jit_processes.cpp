@@ -57,18 +57,12 @@ void JitProcesses::process_ended(std::uint32_t pid) {
 }
 
 void JitProcesses::dispatch() {
-  constexpr Nanoseconds kBusyInterval = 50 * kMillisecond;
-  constexpr Nanoseconds kQuietInterval = 30 * kSecond;  // In case its exit record was lost.
   if (workshop_.settings().offline) return;
   const std::lock_guard lock(mutex_);
   const Nanoseconds now = monotonic_now();
   for (const auto& [pid, lives] : processes_) {
     JitProcess& process = *lives.back();
-    const bool busy = process.has_map() && now - process.last_sampled() < kSecond;
-    const bool unread = process.last_read() == 0;
-    if (unread || now - process.last_read() > (busy ? kBusyInterval : kQuietInterval)) {
-      process.refresh();
-    }
+    if (now - process.last_read() > process.reading_interval(now)) process.refresh();
   }
 }
 

@@ -60,9 +60,11 @@ void add_map_line(std::string_view line, JitSymbols& symbols, Nanoseconds since)
 void JitSymbols::add(JitSymbol symbol) {
   const std::uint64_t end = symbol.start + symbol.size;
   if (symbol.size == 0 || symbol.size > kLargestJitCode || end < symbol.start) return;
+  symbol.listed = symbol.since;
   auto other = live_.lower_bound(symbol.start);
   if (other != live_.end() && other->first == symbol.start && other->second.size == symbol.size &&
       other->second.name == symbol.name) {
+    other->second.listed = symbol.listed;
     return;
   }
   if (other != live_.begin()) {

@@ -17,6 +17,7 @@ struct JitSymbol {
   std::string name;
   Nanoseconds since = 0;  // CLOCK_MONOTONIC
   Nanoseconds until = std::numeric_limits<Nanoseconds>::max();
+  Nanoseconds listed = 0;  // When it was last added. add() sets it.
 };
 
 // The code that one process generated, over time. A runtime never says that code is gone, so an

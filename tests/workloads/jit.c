@@ -4,6 +4,8 @@
 //   run=SECONDS   runs the code
 //   calls=SECONDS calls it so briefly that it is mostly making or leaving its frame
 //   map=NAME      names it in /tmp/perf-PID.map
+//   jvm=NAME      writes the map anew, with this one name, as a JVM does
+//   replace=      puts other code in its place
 //   half=NAME     the same, but leaves the line unfinished
 //   dump=NAME     names it in ./jit-PID.dump
 //   shell=TEXT    runs a command, with the map's path in $MAP and the code's address in $CODE
@@ -22,9 +24,12 @@
 // void count_down(long n)
 #if defined(__x86_64__)
 static const uint8_t kCode[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
+static const uint8_t kOther[] = {0x55, 0x48, 0x8b, 0xec, 0x48, 0xff, 0xcf, 0x7f, 0xfb, 0x5d, 0xc3};
 #elif defined(__aarch64__)
 static const uint32_t kCode[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
                                  0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
+static const uint32_t kOther[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
+                                  0x54ffffec, 0xa8c17bfd, 0xd65f03c0};
 #endif
 static void* code;
 static char map_path[64];
@@ -40,6 +45,17 @@ static void add_to_map(const char* name, const char* ending) {
   const int map = open(map_path, O_WRONLY | O_CREAT | O_APPEND, 0644);
   dprintf(map, "%lx %zx %s%s", (unsigned long)code, sizeof kCode, name, ending);
   close(map);
+}
+
+static void write_as_jvm(const char* name) {
+  const int map = open(map_path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  dprintf(map, "0x%016lx 0x%016zx %s\n", (unsigned long)code, sizeof kCode, name);
+  close(map);
+}
+
+static void place(const void* instructions) {
+  memcpy(code, instructions, sizeof kCode);
+  __builtin___clear_cache(code, (char*)code + sizeof kCode);
 }
 
 static void add_to_dump(const char* name) {
@@ -64,8 +80,7 @@ static void add_to_dump(const char* name) {
 
 int main(int argc, char** argv) {
   code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  memcpy(code, kCode, sizeof kCode);
-  __builtin___clear_cache(code, (char*)code + sizeof kCode);
+  place(kCode);
   char address[32];
   snprintf(address, sizeof address, "%lx", (unsigned long)code);
   snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", getpid());
@@ -80,6 +95,8 @@ int main(int argc, char** argv) {
     if (!strcmp(step, "run")) call_generated(atof(value), 1);
     if (!strcmp(step, "calls")) call_generated(atof(value), 2000000);
     if (!strcmp(step, "map")) add_to_map(value, "\n");
+    if (!strcmp(step, "jvm")) write_as_jvm(value);
+    if (!strcmp(step, "replace")) place(kOther);
     if (!strcmp(step, "half")) add_to_map(value, "");
     if (!strcmp(step, "dump")) add_to_dump(value);
     if (!strcmp(step, "shell") && system(value) != 0) return 1;

@@ -59,6 +59,25 @@ TEST_CASE("a map that is written at exit names what ran before") {
   expect_generated(JitRun("run=0.3 map=late").session.folded(), "late", 0.3);
 }
 
+TEST_CASE("a late map does not name the code that was there before") {
+  NEEDS_ROOT();
+  const std::string step = GENERATE("map", "jvm");
+  const Folded profile =
+      JitRun("run=1 replace= shell='sleep 1' run=0.3 " + step + "=late").session.folded();
+  expect_generated(profile, "late", 0.3);
+  CHECK(profile.through("late_[j]") < profile.through("call_generated") / 3);
+}
+
+TEST_CASE("each of a JVM's maps names only the code that it saw") {
+  NEEDS_ROOT();
+  const Folded profile =
+      JitRun("run=0.3 jvm=old shell='sleep 1' replace= shell='sleep 1' run=0.7 jvm=new")
+          .session.folded();
+  expect_generated(profile, "old", 0.3);
+  expect_generated(profile, "new", 0.7);
+  CHECK(profile.through("old_[j]") < profile.through("new_[j]"));
+}
+
 TEST_CASE("what is not a map of this process names nothing, and costs nothing else") {
   NEEDS_ROOT();
   const std::string step = GENERATE(
