@@ -24,28 +24,32 @@ constexpr std::string_view kDeletedSuffix = " (deleted)";
 constexpr std::size_t kMostOtherRoots = 256;
 
 // stat gives these a device of the layer or the subvolume, and mmap records give another.
-bool has_own_device_numbers(int handle) {
+bool has_own_device_numbers(const std::string& path) {
   constexpr std::uint32_t kBcachefsMagic = 0xca451a4e;
   struct statfs system {};
-  if (fstatfs(handle, &system) != 0) return false;
+  if (statfs(path.c_str(), &system) != 0) return false;
   const auto type = static_cast<std::uint32_t>(system.f_type);
   return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == kBcachefsMagic;
 }
 
-bool is_same_file(const FoundFile& found, const FileSighting& file) {
+bool is_same_file(const FoundFile& found, const std::string& path, const FileSighting& file) {
   if (found.status.st_dev == file.device) return found.status.st_ino == file.inode;
   // An overlay may put its layer's number in the top bits.
   constexpr std::uint64_t kInodeBits = (std::uint64_t{1} << 48) - 1;
   return ((found.status.st_ino ^ file.inode) & kInodeBits) == 0 &&
-         has_own_device_numbers(found.handle->get());
+         has_own_device_numbers(found.handle ? handle_path(found.handle->get()) : path);
 }
 
 FoundFile open_any(const std::string& path) {
   FoundFile found;
   UniqueFd handle(open(path.c_str(), O_PATH | O_CLOEXEC));
-  if (!handle) return {.fault = fault_of_errno(errno)};
-  if (fstat(handle.get(), &found.status) != 0 || !S_ISREG(found.status.st_mode)) return {};
-  found.handle = std::make_shared<const UniqueFd>(std::move(handle));
+  if (!handle && !is_out_of_descriptors(errno)) return {.fault = fault_of_errno(errno)};
+  // Its times will tell whether it is still the same when a descriptor is free.
+  if (!handle && stat(path.c_str(), &found.status) != 0)
+    return {.fault = ImageFault::kNoDescriptors};
+  if ((handle && fstat(handle.get(), &found.status) != 0) || !S_ISREG(found.status.st_mode))
+    return {};
+  if (handle) found.handle = std::make_shared<const UniqueFd>(std::move(handle));
   found.fault = ImageFault::kNone;
   found.owner = found.status.st_uid;
   return found;
@@ -53,7 +57,7 @@ FoundFile open_any(const std::string& path) {
 
 FoundFile open_verified(const std::string& path, const FileSighting& file) {
   FoundFile found = open_any(path);
-  return found.handle && !is_same_file(found, file) ? FoundFile{} : found;
+  return found && !is_same_file(found, path, file) ? FoundFile{} : found;
 }
 
 // Equal for processes to which a path means the same. Empty for one that we cannot see.
@@ -119,9 +123,7 @@ Currency judge_currency(const FoundFile& file, WallTime mapped, WallTime now) {
 
 FoundFile FileFinder::find(const FileSighting& file, bool ask_process) {
   FoundFile by_path = open_verified(file.path, file);
-  if ((by_path.handle && !ask_process) || by_path.fault == ImageFault::kNoDescriptors) {
-    return by_path;
-  }
+  if ((by_path && !ask_process) || by_path.lacks_descriptor()) return by_path;
   FoundFile found = find_through_process(file);
   if (by_path.handle) {
     found.in_container = false;

@@ -37,8 +37,14 @@ struct FoundFile {
   bool in_container = false;
   // It came from the process's own references, so its inode has not been reused.
   bool from_process = false;
-  ImageFault fault = ImageFault::kGone;  // Why there is no handle.
+  // Why it was not found. With no descriptor free, a file may be found and yet have no handle.
+  ImageFault fault = ImageFault::kGone;
   std::uint32_t owner = kUnknownOwner;
+
+  explicit operator bool() const { return fault == ImageFault::kNone; }
+  [[nodiscard]] bool lacks_descriptor() const {
+    return *this ? !handle : fault == ImageFault::kNoDescriptors;
+  }
 };
 
 // For a file that could not be opened.

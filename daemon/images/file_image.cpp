@@ -238,7 +238,7 @@ UniqueFd FileImage::open() {
   if (!handle) {
     const FoundFile found = tools_.workshop.settings().offline ? FileFinder::find_offline(sighting)
                                                                : tools_.finder.find(sighting);
-    if (found.fault == ImageFault::kNoDescriptors) {
+    if (found.lacks_descriptor()) {
       errno = EMFILE;
       return {};
     }

@@ -136,13 +136,13 @@ void FileImages::settle_batch(const Batch& batch) {
   // The latest are the likeliest to be alive.
   for (auto use = batch.uses.rbegin(); use != batch.uses.rend(); ++use) {
     std::tie(file.pid, file.start, file.end) = std::tie(use->pid, use->start, use->end);
-    if (!found.handle && asked++ < kProcessesAsked) {
+    if (!found && asked++ < kProcessesAsked) {
       found = offline ? FileFinder::find_offline(file) : tools_.finder.find(file);
       // One process does not vouch for another, which may have run an older version.
       found.from_process = false;
       image = image_for(file, found);
     }
-    const bool just_mapped = found.handle && !offline && use->time != 0;
+    const bool just_mapped = found && !offline && use->time != 0;
     const bool doubtful = just_mapped && currency_at(found, use->time) != Currency::kSame;
     if (doubtful) await_file_clock(found);
     const std::shared_ptr<FileImage> own = doubtful ? ask_process(file, use->time) : image;

@@ -254,7 +254,7 @@ TEST_CASE("libraries inside another file have their own names and copies") {
   }
 }
 
-TEST_CASE("few descriptors cost no names, and none is given as the cause") {
+TEST_CASE("few descriptors cost no names, and a lack of them is told and got over") {
   const TempDir directory;
   const Plugin plugin(directory, "first");
   output_of("for i in $(seq 40); do cp first $i; done", directory.path());
@@ -276,6 +276,7 @@ TEST_CASE("few descriptors cost no names, and none is given as the cause") {
     CHECK(observer.image_of(location).fault ==
           (spare == 0 ? ImageFault::kNoDescriptors : ImageFault::kNone));
   }
+  CHECK(eventually([&] { return observer.name_of(observer.locate(plugin.address)) == "first"; }));
 }
 
 TEST_CASE("a damaged binary costs only its own names") {
