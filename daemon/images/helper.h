@@ -1,5 +1,5 @@
 // Binaries are made by any user, so they are parsed in another process: one without privileges,
-// with limits on its time and memory, whose death costs the names of one file.
+// in a sandbox, with limits on its time and memory, whose death costs the names of one file.
 #pragma once
 
 #include <sys/types.h>

@@ -14,6 +14,7 @@
 
 #include "daemon/images/digester.h"
 #include "daemon/images/helper_protocol.h"
+#include "daemon/images/helper_sandbox.h"
 #include "daemon/images/registry.h"
 #include "libop/base/unique_fd.h"
 
@@ -108,6 +109,7 @@ void run_image_helper_if_asked(int argc, const char* const* argv) {
   if (!drop_helper_privileges()) _exit(1);
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  if (!kHasShadowMemory) enter_helper_sandbox();  // A sanitizer needs many more calls.
   while (serve_helper_request()) {
   }
   _exit(0);
