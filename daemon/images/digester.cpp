@@ -121,6 +121,10 @@ DigestParts digest_binary(const ElfFile& binary, const DigestRequest& request) {
 
 ImageFault digest_file(int fd, const DigestRequest& request, int memfd) {
   try {
+    if (request.jit.format != JitFormat::kNone) {
+      write_jit_entries(fd, request.jit, memfd);
+      return ImageFault::kNone;
+    }
     const MappedFile file(fd, "");
     const std::optional<EmbeddedBinary> member =
         request.member_at != 0 ? find_embedded_binary(file.bytes(), request.member_at)

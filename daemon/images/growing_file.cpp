@@ -15,28 +15,34 @@ bool GrowingFile::follow(int handle, const struct stat& status) {
   return static_cast<bool>(fd_);
 }
 
-void GrowingFile::read_news(const std::function<void(const Piece&)>& take) {
-  constexpr std::uint64_t kPieceSize = 256 << 10;
+void GrowingFile::read_news(const Take& take) {
+  constexpr std::uint64_t kPieceSize = 1 << 20;
   constexpr std::uint64_t kMostAtOnce = 256 << 20;
-  constexpr std::size_t kTailSize = 256;
+  constexpr std::uint64_t kTailSize = 256;
   struct stat status {};
   if (!fd_ || fstat(fd_.get(), &status) != 0) return;
   const auto size = static_cast<std::uint64_t>(status.st_size);
   const WallTime modified = wall_time_of(status.st_mtim);
-  if (size == offset_ && modified == modified_) return;
-  modified_ = modified;
-  if (size < offset_ || (size == offset_ && expects_rewrites_) ||
-      read_at(fd_.get(), offset_ - tail_.size(), tail_.size()) != tail_) {
-    offset_ = 0;
-    tail_.clear();
+  if (size == size_ && modified == modified_) return;
+  if (size < size_ || (size == size_ && expects_rewrites_) ||
+      read_at(fd_.get(), size_ - tail_.size(), tail_.size()) != tail_) {
+    next_entry_ = 0;
   }
-  too_large_ = size - offset_ > kMostAtOnce;
-  while (offset_ < size && !too_large_) {
-    const std::string bytes = read_at(fd_.get(), offset_, std::min(size - offset_, kPieceSize));
-    if (bytes.empty()) return;
-    take({bytes_of(bytes), offset_ == 0, offset_ + bytes.size() == size, modified});
-    offset_ += bytes.size();
-    tail_ = bytes.substr(bytes.size() - std::min(bytes.size(), kTailSize));
+  size_ = size;
+  modified_ = modified;
+  tail_ = read_at(fd_.get(), size - std::min(size, kTailSize), std::min(size, kTailSize));
+
+  too_large_ = size - std::min(next_entry_, size) > kMostAtOnce;
+  for (bool last = too_large_; !last && next_entry_ < size;) {
+    const std::uint64_t to = std::min(size, next_entry_ + kPieceSize);
+    last = to == size;
+    const std::optional<std::uint64_t> next = take({next_entry_, to, last, modified});
+    if (!next) {
+      modified_ = 0;  // So that the next call tries again.
+      return;
+    }
+    // A whole piece without the end of an entry holds none.
+    next_entry_ = *next > next_entry_ || last ? *next : to;
   }
 }
 

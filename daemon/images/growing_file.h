@@ -4,9 +4,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
-#include "libop/base/byte_reader.h"
 #include "libop/base/time.h"
 #include "libop/base/unique_fd.h"
 
@@ -26,21 +26,24 @@ class GrowingFile {
   [[nodiscard]] bool too_large() const { return too_large_; }
 
   struct Piece {
-    Bytes bytes;
-    bool first = false;     // Of the file, whether new or rewritten.
+    std::uint64_t from = 0;  // 0 again once the file has been rewritten.
+    std::uint64_t to = 0;
     bool last = false;      // So far.
     WallTime modified = 0;  // When its last byte so far was written.
   };
+  // Says where the first entry that it could not read whole starts. Nothing if it failed.
+  using Take = std::function<std::optional<std::uint64_t>(const Piece&)>;
   // Gives what was added since the last call.
-  void read_news(const std::function<void(const Piece&)>& take);
+  void read_news(const Take& take);
 
  private:
   UniqueFd fd_;
   dev_t device_ = 0;
   ino_t inode_ = 0;
-  std::uint64_t offset_ = 0;
+  std::uint64_t next_entry_ = 0;
+  std::uint64_t size_ = 0;  // When it was last looked at.
   WallTime modified_ = 0;
-  std::string tail_;  // The bytes before `offset_`, by which a rewrite is noticed.
+  std::string tail_;  // Its last bytes then, by which a rewrite is noticed.
   bool too_large_ = false;
   bool expects_rewrites_ = false;
 };

@@ -63,7 +63,7 @@ int seconds_allowed_for(int fd) {
 
 bool send_helper_request(int socket, const DigestRequest& request, int binary, int memfd) {
   HelperRequest packet{request.with_rules, request.with_content_id, request.is_kernel,
-                       request.root >= 0, request.member_at};
+                       request.root >= 0,  request.member_at,       request.jit};
   const HelperFds fds = {binary, memfd, packet.has_root ? request.root : binary};
   request.path.copy(packet.path.data(), packet.path.size() - 1);
   iovec data{&packet, sizeof packet};
@@ -105,17 +105,30 @@ ImageFault await_helper_reply(int socket, pid_t pid, int allowed, HelperReply& r
 }  // namespace
 
 DigestOutcome HelperPool::digest(int fd, const DigestRequest& request) {
+  UniqueFd memfd;
+  if (const ImageFault fault = parse(fd, request, memfd); fault != ImageFault::kNone) {
+    return {nullptr, fault};
+  }
+  std::unique_ptr<Digest> digest = Digest::map(memfd.get());
+  const ImageFault fault = digest ? ImageFault::kNone : ImageFault::kMalformed;
+  return {std::move(digest), fault};
+}
+
+JitOutcome HelperPool::read_jit(int fd, const JitRequest& request) {
+  UniqueFd memfd;
+  const ImageFault fault = parse(fd, {.jit = request}, memfd);
+  return {fault == ImageFault::kNone ? read_jit_entries(memfd.get()) : JitEntries{}, fault};
+}
+
+ImageFault HelperPool::parse(int fd, const DigestRequest& request, UniqueFd& memfd) {
   // The helper may have been killed for no fault of this file's, so a crash gets a second try.
   ImageFault fault = ImageFault::kReaderCrashed;
   for (int attempt = 0; attempt < 2 && fault == ImageFault::kReaderCrashed; ++attempt) {
-    const UniqueFd memfd(memfd_create("oprof-digest", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (!memfd) return {nullptr, why_no_helper(errno)};
+    memfd.reset(memfd_create("oprof-digest", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (!memfd) return why_no_helper(errno);
     fault = can_be_helper() ? ask(fd, request, memfd.get()) : digest_file(fd, request, memfd.get());
-    if (fault != ImageFault::kNone) continue;
-    if (std::unique_ptr<Digest> digest = Digest::map(memfd.get())) return {std::move(digest)};
-    fault = ImageFault::kMalformed;
   }
-  return {nullptr, fault};
+  return fault;
 }
 
 ImageFault HelperPool::ask(int fd, const DigestRequest& request, int memfd) {

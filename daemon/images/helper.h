@@ -1,5 +1,6 @@
-// Binaries are made by any user, so they are parsed in another process: one without privileges,
-// in a sandbox, with limits on its time and memory, whose death costs the names of one file.
+// Any user can write binaries and JIT maps, so they are parsed in another process: one without
+// privileges, in a sandbox, with limits on its time and memory, whose death costs the names of one
+// file.
 #pragma once
 
 #include <sys/types.h>
@@ -18,6 +19,11 @@ struct DigestOutcome {
   ImageFault fault = ImageFault::kNone;
 };
 
+struct JitOutcome {
+  JitEntries found;
+  ImageFault fault = ImageFault::kNone;
+};
+
 // Starts a helper for each caller at a time. In a program that never called
 // run_image_helper_if_asked(), such as a unit test, files are parsed on the caller's thread.
 class HelperPool {
@@ -30,6 +36,7 @@ class HelperPool {
   // Blocks until the helper answers, has stalled for ten seconds, or has used as much CPU time
   // and a second more for each 100 MiB.
   DigestOutcome digest(int fd, const DigestRequest& request);
+  JitOutcome read_jit(int fd, const JitRequest& request);
   // Ends helpers that have had no work for a while, which gives their memory back.
   void retire_idle();
   void stop();
@@ -45,6 +52,7 @@ class HelperPool {
     Nanoseconds cpu_time = 0;
   };
 
+  ImageFault parse(int fd, const DigestRequest& request, UniqueFd& memfd);
   ImageFault ask(int fd, const DigestRequest& request, int memfd);
   Helper* acquire();  // On failure, see errno.
   void reap(bool wait);

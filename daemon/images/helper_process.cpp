@@ -76,11 +76,11 @@ bool serve_helper_request() {
     const UniqueFd memfd(fds[1]);
     const UniqueFd root(fds[2]);
     alarm(1800);  // For a daemon that is no longer there to end an endless parse.
-    reply.fault = static_cast<std::uint64_t>(
-        digest_file(binary.get(),
-                    {packet.path.data(), packet.with_rules, packet.with_content_id,
-                     packet.is_kernel, packet.has_root ? root.get() : -1, packet.member_at},
-                    memfd.get()));
+    reply.fault = static_cast<std::uint64_t>(digest_file(
+        binary.get(),
+        {packet.path.data(), packet.with_rules, packet.with_content_id, packet.is_kernel,
+         packet.has_root ? root.get() : -1, packet.member_at, packet.jit},
+        memfd.get()));
     alarm(0);
   }
   reply.cpu_time = own_cpu_time();

@@ -5,6 +5,7 @@
 #include <climits>
 #include <string_view>
 
+#include "daemon/images/jit_entries.h"
 #include "libop/model/catalog.h"
 
 namespace oprof {
@@ -21,6 +22,7 @@ struct HelperRequest {
   bool is_kernel = false;
   bool has_root = false;
   std::uint64_t member_at = 0;
+  JitRequest jit;
   std::array<char, PATH_MAX> path{};
 };
 

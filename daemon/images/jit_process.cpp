@@ -34,11 +34,6 @@ std::shared_ptr<const UniqueFd> share_directory(UniqueFd directory) {
   return shared;
 }
 
-// HotSpot alone writes both numbers with "0x" and 16 digits.
-bool is_jvm_map(std::string_view text) {
-  return text.size() > 21 && text.starts_with("0x") && text.substr(18, 3) == " 0x";
-}
-
 }  // namespace
 
 JitImage::JitImage(JitProcess& process, AddressRange range) : process_(process), range_(range) {
@@ -175,33 +170,46 @@ void JitProcess::find_map() {
   }
 }
 
-void JitProcess::take_map_piece(const GrowingFile::Piece& piece, Nanoseconds now) {
+bool JitProcess::read_entries(GrowingFile& file, JitFormat format, const TakeEntries& take) {
+  bool any = false;
+  file.read_news([&](const GrowingFile::Piece& piece) -> std::optional<std::uint64_t> {
+    const JitOutcome outcome =
+        workshop_.helpers.read_jit(file.fd(), {format, piece.from, piece.to});
+    if (outcome.fault != ImageFault::kNone) {
+      fault_ = outcome.fault;
+      return std::nullopt;
+    }
+    if (!outcome.found.entries.empty()) {
+      const std::lock_guard lock(mutex_);
+      take(outcome.found, piece);
+      any = has_map_ = true;
+    }
+    return outcome.found.next;
+  });
+  if (file.too_large()) fault_ = ImageFault::kTooLarge;
+  return any;
+}
+
+void JitProcess::take_map_lines(const JitEntries& lines, const GrowingFile::Piece& piece,
+                                Nanoseconds now) {
   constexpr std::size_t kMostDates = 1024;
+  constexpr Nanoseconds kPromptly = 200 * kMillisecond;
+  const bool offline = workshop_.settings().offline;
   const Nanoseconds before = last_read_;
   const Nanoseconds written = std::clamp(piece.modified - (wall_now() - monotonic_now()),
                                          before + 1, std::max(now, before + 1));
-  // The file's own time dates its last line.
-  const std::string_view text = text_of(piece.bytes);
-  std::size_t last_line = piece.last ? text.rfind('\n', text.size() - 2) + 1 : text.size();
-  if (map_written_ == 0 && !workshop_.settings().offline) {
-    constexpr Nanoseconds kPromptly = 200 * kMillisecond;
+  if (map_written_ == 0 && !offline) {
     const Nanoseconds sampled = history_.first_sampled();
-    map_is_snapshot_ = is_jvm_map(text) || (sampled != 0 && written - sampled > kPromptly);
-    map_written_ = written;
+    map_is_snapshot_ = lines.is_jvm_map || (sampled != 0 && written - sampled > kPromptly);
   }
-  if (map_is_snapshot_) {
-    map_written_ = written;
-    last_line = 0;
+  if (map_written_ == 0 || map_is_snapshot_) map_written_ = written;
+  for (const JitEntries::Entry& line : lines.entries) {
+    // The file's own time dates its last line, or all of a snapshot's.
+    const bool dated = map_is_snapshot_ || (piece.last && &line == &lines.entries.back());
+    line.apply_to(map_symbols_, dated && !offline ? written : before);
   }
-
-  const std::lock_guard lock(mutex_);
-  if (piece.first) map_reader_ = {};
-  map_reader_.feed(piece.bytes.first(last_line), map_symbols_, before);
-  map_reader_.feed(piece.bytes.subspan(last_line), map_symbols_,
-                   workshop_.settings().offline ? before : written);
   written_by_[before] = written_by_[written] = std::min(now, written + file_time_lag());
   while (written_by_.size() > kMostDates) written_by_.erase(written_by_.begin());
-  has_map_ = true;
 }
 
 void JitProcess::read() {
@@ -219,27 +227,22 @@ void JitProcess::read() {
   if (dump.handle) dump_.follow(dump.handle->get(), dump.status);
   find_map();
   if (map_is_snapshot_) map_.expect_rewrites();
-  bool has_news = false;
-  map_.read_news([&](const GrowingFile::Piece& piece) {
-    take_map_piece(piece, now);
-    has_news = true;
-  });
+  const bool new_lines = read_entries(
+      map_, JitFormat::kPerfMap,
+      [&](const auto& lines, const auto& piece) { take_map_lines(lines, piece, now); });
+  const bool new_records =
+      read_entries(dump_, JitFormat::kJitDump, [&](const JitEntries& records, const auto&) {
+        for (const auto& record : records.entries) record.apply_to(dump_symbols_, last_read_);
+      });
   if (!can_spare_descriptor(map_.fd())) map_.close();
   if (!last && !history_.compare(pid_, map_written_)) code_is_closed_ = true;
-  if (has_news) ++version_;  // Only now can earlier samples be checked against it.
-  if (has_news && map_is_snapshot_ && code_is_closed_) {
+  // Only now can earlier samples be checked against them.
+  if (new_lines || new_records) ++version_;
+  if (new_lines && map_is_snapshot_ && code_is_closed_) {
     workshop_.add_notice(
         "A process's memory could not be read to check its late JIT map, so code that it replaced "
         "may have the name of its successor; record as root.");
   }
-  dump_.read_news([&](const GrowingFile::Piece& piece) {
-    const std::lock_guard symbols_lock(mutex_);
-    if (piece.first) dump_reader_ = {};
-    dump_reader_.feed(piece.bytes, dump_symbols_, last_read_);
-    if (!dump_symbols_.empty()) has_map_ = true;
-    ++version_;
-  });
-  if (map_.too_large() || dump_.too_large()) fault_ = ImageFault::kTooLarge;
 
   last_read_ = now;
   if (last) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -82,7 +83,9 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
   [[nodiscard]] bool is_gone(bool suspected) const;
   void find_map();
   const JitSymbol* find_in_map(std::uint64_t address, Nanoseconds time);  // With the lock held.
-  void take_map_piece(const GrowingFile::Piece& piece, Nanoseconds now);
+  using TakeEntries = std::function<void(const JitEntries&, const GrowingFile::Piece&)>;
+  bool read_entries(GrowingFile& file, JitFormat format, const TakeEntries& take);  // True if any.
+  void take_map_lines(const JitEntries& lines, const GrowingFile::Piece& piece, Nanoseconds now);
 
   Workshop& workshop_;
   const std::uint32_t pid_;
@@ -115,8 +118,6 @@ class JitProcess : public std::enable_shared_from_this<JitProcess> {
   WallTime stale_before_ = 0;
   GrowingFile map_;
   GrowingFile dump_;
-  PerfMapReader map_reader_;
-  JitDumpReader dump_reader_;
 
   mutable std::mutex mutex_;
   FoundFile new_dump_;

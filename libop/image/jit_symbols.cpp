@@ -45,7 +45,7 @@ std::optional<std::uint64_t> take_hex_field(std::string_view& line) {
   return parse_unsigned(field, 16);
 }
 
-void add_map_line(std::string_view line, JitSymbols& symbols, Nanoseconds since) {
+void add_map_line(std::string_view line, JitSink& symbols, Nanoseconds since) {
   if (line.find('\0') != std::string_view::npos) return;
   line = trim(line);
   const std::optional<std::uint64_t> start = take_hex_field(line);
@@ -114,7 +114,7 @@ const JitSymbol* JitSymbols::find(std::uint64_t address, Nanoseconds time) const
   return best;
 }
 
-void PerfMapReader::feed(Bytes more, JitSymbols& symbols, Nanoseconds written_after) {
+void PerfMapReader::feed(Bytes more, JitSink& symbols, Nanoseconds written_after) {
   for (std::string_view text = text_of(more); !text.empty();) {
     const std::size_t end = text.find('\n');
     partial_.append(text.substr(0, std::min(end, kLongestMapLine - partial_.size())));
@@ -125,7 +125,7 @@ void PerfMapReader::feed(Bytes more, JitSymbols& symbols, Nanoseconds written_af
   }
 }
 
-void JitDumpReader::feed(Bytes more, JitSymbols& symbols, Nanoseconds written_after) {
+void JitDumpReader::feed(Bytes more, JitSink& symbols, Nanoseconds written_after) {
   if (malformed_) return;
   const std::size_t skipped = std::min<std::uint64_t>(to_skip_, more.size());
   to_skip_ -= skipped;
@@ -135,11 +135,18 @@ void JitDumpReader::feed(Bytes more, JitSymbols& symbols, Nanoseconds written_af
     const std::uint64_t length =
         seen_header_ ? read_record(rest, symbols, written_after) : read_header(rest);
     if (length == 0) break;
+    next_entry_ += length;
     const std::size_t here = std::min<std::uint64_t>(length, rest.size());
     to_skip_ = length - here;
     rest = rest.subspan(here);
   }
   partial_ = malformed_ ? std::string() : std::string(text_of(rest));
+}
+
+void JitDumpReader::resume(Bytes header, std::uint64_t next_entry) {
+  static_assert(sizeof(JitDumpHeader) == kHeaderSize);
+  if (read_header(header) == 0) malformed_ = true;
+  next_entry_ = next_entry;
 }
 
 std::uint64_t JitDumpReader::read_header(Bytes bytes) {
@@ -152,8 +159,7 @@ std::uint64_t JitDumpReader::read_header(Bytes bytes) {
   return header.size;
 }
 
-std::uint64_t JitDumpReader::read_record(Bytes bytes, JitSymbols& symbols,
-                                         Nanoseconds written_after) {
+std::uint64_t JitDumpReader::read_record(Bytes bytes, JitSink& symbols, Nanoseconds written_after) {
   // Some runtimes stamp records with the time of day. No machine has been up for this long.
   constexpr auto kLongestUptime = static_cast<std::uint64_t>(kDay) * 365 * 30;
   const auto record = ByteReader(bytes).read<JitDumpRecord>();
