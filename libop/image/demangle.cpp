@@ -3,18 +3,16 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <array>
 #include <csetjmp>
 #include <cstdlib>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "libop/base/error.h"
-#include "libop/base/text.h"
 #include "libop/image/function_names.h"
+#include "libop/image/other_manglings.h"
 #include "libop/image/standard_names.h"
 
 #define HAVE_DECL_BASENAME 1
@@ -85,66 +83,9 @@ std::optional<std::string> expand_start(const std::string& name) {
   return std::nullopt;
 }
 
-// What stands between two dollar signs in Rust's older scheme: "LT", or "uf6" for U+00F6.
-std::optional<std::string> rust_escape(std::string_view code) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 8> kNamed = {{{"SP", "@"},
-                                                                               {"BP", "*"},
-                                                                               {"RF", "&"},
-                                                                               {"LT", "<"},
-                                                                               {"GT", ">"},
-                                                                               {"LP", "("},
-                                                                               {"RP", ")"},
-                                                                               {"C", ","}}};
-  for (const auto& [name, text] : kNamed) {
-    if (code == name) return text;
-  }
-  const auto point = code.starts_with('u') ? parse_unsigned(code.substr(1), 16) : std::nullopt;
-  if (!point || *point < ' ' || *point > 0x10ffff || (*point >= 0xd800 && *point < 0xe000)) {
-    return std::nullopt;
-  }
-  const std::u8string letter =
-      std::filesystem::path(std::u32string(1, static_cast<char32_t>(*point))).u8string();
-  return std::string(letter.begin(), letter.end());
-}
-
-// libiberty leaves an identifier as it is from its first letter beyond ASCII on.
-std::string finish_rust_name(std::string_view rest) {
-  if (rest.find("$u") == std::string_view::npos) return std::string(rest);
-  std::string text;
-  while (!rest.empty()) {
-    const std::size_t end = rest.starts_with('$') ? rest.find('$', 1) : std::string_view::npos;
-    const auto escaped =
-        end != std::string_view::npos ? rust_escape(rest.substr(1, end - 1)) : std::nullopt;
-    const bool separator = rest.starts_with("..");
-    text += escaped ? std::string_view(*escaped) : separator ? "::" : rest.substr(0, 1);
-    rest.remove_prefix(escaped ? end + 1 : separator ? 2 : 1);
-  }
-  return text;
-}
-
-// "camlStdlib__List__map_482" is Stdlib.List.map_482, whose number tells namesakes apart. From
-// OCaml 5.1 on the last separator is "." or "$". "$2b" or "$$2b" is a character, here "+".
-std::optional<std::string> expand_ocaml(std::string_view name, bool with_number) {
-  if (name.size() < 5 || name[4] < 'A' || name[4] > 'Z') return std::nullopt;
-  name.remove_prefix(4);
-  std::string text;
-  while (!name.empty()) {
-    // Identifiers start with a letter, and the codes of characters with a digit.
-    const std::size_t signs = name.starts_with("$$") ? 2 : 1;
-    const bool escape = name.starts_with('$') && name.size() >= signs + 2 && name[signs] <= '9';
-    const auto code = escape ? parse_unsigned(name.substr(signs, 2), 16) : std::nullopt;
-    const bool underscores = name.starts_with("__");
-    text += code ? static_cast<char>(*code) : underscores || name[0] == '$' ? '.' : name[0];
-    name.remove_prefix(code ? signs + 2 : underscores ? 2 : 1);
-  }
-  if (text.find('.') == std::string::npos) return std::nullopt;
-  const std::size_t last = text.find_last_not_of("0123456789");
-  if (!with_number && text[last] == '_' && last + 1 < text.size()) text.resize(last);
-  return text;
-}
-
 std::optional<std::string> expand(const std::string& name, int options) {
   if (name.starts_with("caml")) return expand_ocaml(name, (options & DMGL_PARAMS) != 0);
+  if (name.starts_with('L')) return expand_java(name, (options & DMGL_PARAMS) != 0);
   if (!name.starts_with('_')) return std::nullopt;
   if (name.starts_with("_D")) {
     const std::unique_ptr<char, void (*)(void*)> text(dlang_demangle(name.c_str(), options),

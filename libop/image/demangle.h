@@ -14,7 +14,7 @@ enum class Demangling {
 // The value of --demangle. Throws Error on any other word.
 Demangling parse_demangling(std::string_view word);
 
-// C++, Rust, D and OCaml. Any other name is returned as it is, and "@plt" stays. Of folded
+// C++, Rust, D, OCaml and Java. Any other name is returned as it is, and "@plt" stays. Of folded
 // functions the first three are given. Not yet printable().
 std::string demangle(std::string_view name, Demangling style = Demangling::kNormal);
 

@@ -219,6 +219,16 @@ TEST_CASE("Rust names may have letters beyond ASCII") {
   CHECK(demangle("_ZN3app8a$ud800$17h0123456789abcdefE") == "app::a$ud800$");
 }
 
+TEST_CASE("Java methods are demangled as perf's agent writes them") {
+  CHECK(demangle("Ljava/lang/String;charAt(I)C") == "char java.lang.String.charAt(int)");
+  CHECK(demangle("LA$B;run([[JLjava/io/File;Z)V") ==
+        "void A$B.run(long[][], java.io.File, boolean)");
+  CHECK(demangle_name_only("Ljava/lang/Object;<init>()V") == "java.lang.Object.<init>");
+  for (const char* plain : {"L", "LZ4_compress", "LA;", "LA;f(", "LA;f(Q)V", "LA;f()", "LA;::f"}) {
+    CHECK(demangle(plain) == plain);
+  }
+}
+
 TEST_CASE("OCaml names are demangled") {
   for (const char* name : {"camlProg__churn_81", "camlProg.churn_81", "camlProg$churn_81"}) {
     CHECK(demangle(name) == "Prog.churn_81");
