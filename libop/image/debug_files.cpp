@@ -2,8 +2,6 @@
 
 #include <zlib.h>
 
-#include <cerrno>
-
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
 
@@ -67,11 +65,6 @@ std::optional<ElfFile> find_debug_file_with(const DebugFileKey& key, const Candi
     return candidate;
   }
   return std::nullopt;
-}
-
-std::string why_debug_file_is_unfit(const std::string& path) {
-  if (open_regular_file(path)) return "is damaged or of another build";
-  return errno == EACCES ? "may not be read" : "is missing";
 }
 
 }  // namespace oprof

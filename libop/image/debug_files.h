@@ -32,9 +32,6 @@ std::optional<ElfFile> find_debug_file(const DebugFileKey& key, const std::strin
 using CandidateOpener = std::function<std::optional<ElfFile>(const std::string& path)>;
 std::optional<ElfFile> find_debug_file_with(const DebugFileKey& key, const CandidateOpener& open);
 
-// For a path at which no right file was found: "is missing", "is of another build" ...
-std::string why_debug_file_is_unfit(const std::string& path);
-
 // ".build-id/ab/cdef", to which debug files add ".debug".
 std::string build_id_path(const std::string& build_id);
 

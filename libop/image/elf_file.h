@@ -61,6 +61,10 @@ class ElfFile {
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   // On disk, since it was mapped.
   [[nodiscard]] bool has_changed() const { return mapped_ != nullptr && mapped_->has_changed(); }
+  // As it was then. Null unless it was mapped.
+  [[nodiscard]] const struct stat* status() const {
+    return mapped_ != nullptr ? &mapped_->status() : nullptr;
+  }
   [[nodiscard]] bool is_64_bit() const { return is_64_bit_; }
   [[nodiscard]] std::uint16_t type() const { return type_; }        // ET_*
   [[nodiscard]] std::uint16_t machine() const { return machine_; }  // EM_*

@@ -42,7 +42,7 @@ std::string seen_from(const std::string& directory, const std::string& path) {
 
 DwarfCompanions::DwarfCompanions(ImageLocator& locator, const Image& image, std::string dwarf_path)
     : locator_(locator),
-      binary_path_(image.path),
+      image_(image),
       dwarf_path_(std::move(dwarf_path)),
       package_name_(kept_name_of(image) + ".dwp") {}
 
@@ -57,14 +57,14 @@ std::optional<ElfFile> DwarfCompanions::shared_file(const ElfFile& file) {
   const std::string beside_dwarf =
       seen_from(parent_directory(real_path(dwarf_path_).value_or(dwarf_path_)), link.path);
   std::optional<ElfFile> shared =
-      locator_.find_companion(kept_name,
-                              {beside_dwarf, seen_from(parent_directory(binary_path_), link.path),
+      locator_.find_companion(image_, dwarf_path_, kept_name,
+                              {beside_dwarf, seen_from(parent_directory(image_.path), link.path),
                                "/usr/lib/debug/" + build_id_path(link.id) + ".debug"},
                               accept);
   if (!shared) {
     if (const auto path = download_debug_file(link.id)) shared = ElfFile::try_open(*path);
   }
-  if (shared) found_.push_back({shared->name(), kept_name});
+  if (shared) found_.push_back(ImagePart::of(*shared, kept_name));
   lacks_shared_file_ = !shared;
   if (!shared) warn_of_missing(beside_dwarf, "some inlined functions and source directories");
   return shared;
@@ -77,20 +77,21 @@ std::unique_ptr<SplitUnit> DwarfCompanions::split_unit(const Skeleton& skeleton,
 
   std::optional<SplitFile> opened;
   const auto find = [&](const std::string& kept_name, const std::vector<std::string>& paths) {
-    const auto file = locator_.find_companion(kept_name, paths, [&](const ElfFile& candidate) {
-      unit = SplitUnit::open(skeleton, opened.emplace(candidate));
-      return unit != nullptr;
-    });
-    if (file) found_.push_back({file->name(), kept_name});
+    const auto file = locator_.find_companion(
+        image_, dwarf_path_, kept_name, paths, [&](const ElfFile& candidate) {
+          unit = SplitUnit::open(skeleton, opened.emplace(candidate));
+          return unit != nullptr;
+        });
+    if (file) found_.push_back(ImagePart::of(*file, kept_name));
     return file.has_value();
   };
-  if (!package_ && find(package_name_, {binary_path_ + ".dwp", dwarf_path_ + ".dwp"})) {
+  if (!package_ && find(package_name_, {image_.path + ".dwp", dwarf_path_ + ".dwp"})) {
     package_ = std::move(opened);
     return unit;
   }
   const std::string as_built = seen_from(build_directory, skeleton.dwo_name);
   if (!find(fmt::format("{:016x}.dwo", skeleton.id),
-            {as_built, seen_from(parent_directory(binary_path_),
+            {as_built, seen_from(parent_directory(image_.path),
                                  std::string(base_name(skeleton.dwo_name)))})) {
     warn_of_missing(as_built, "some inlined functions");
   }
@@ -100,13 +101,12 @@ std::unique_ptr<SplitUnit> DwarfCompanions::split_unit(const Skeleton& skeleton,
 void DwarfCompanions::warn_of_missing(const std::string& path, std::string_view loss) {
   constexpr std::size_t kMostNamed = 3;
   if (!missing_.insert(path).second) return;
-  if (missing_.size() == kMostNamed + 1)
-    warn("more .dwo files of " + binary_path_ + " are missing");
+  if (missing_.size() == kMostNamed + 1) warn("more .dwo files of " + image_.path + " are missing");
   if (missing_.size() > kMostNamed) return;
   warn(
       fmt::format("{} lacks {}: {}, a part of its debug information, {}; give a directory that "
                   "holds it{} with --image-path=DIR",
-                  binary_path_, loss, path, why_debug_file_is_unfit(path),
+                  image_.path, loss, path, locator_.why_unfit(path),
                   path.ends_with(".dwo") ? ", or the .dwp package," : ""));
 }
 

@@ -30,7 +30,7 @@ class DwarfCompanions {
   void warn_of_missing(const std::string& path, std::string_view loss);
 
   ImageLocator& locator_;
-  std::string binary_path_;
+  const Image& image_;
   std::string dwarf_path_;
   std::string package_name_;
   std::optional<SplitFile> package_;

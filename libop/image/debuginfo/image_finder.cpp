@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <bit>
@@ -46,14 +47,31 @@ std::string build_id_remark(const Image& image) {
   return image.build_id.empty() ? "" : " (build id " + image.build_id + ")";
 }
 
-std::string why_no_linked_file(const Image& image) {
+std::string why_no_linked_file(const Image& image, const ImageLocator& locator) {
   const std::vector<std::string> places =
       debug_file_candidates({image.path, "", {image.debuglink}});
   const auto taken = std::ranges::find_if(places, path_exists);
-  return why_debug_file_is_unfit(taken != places.end() ? *taken : "");
+  return locator.why_unfit(taken != places.end() ? *taken : "");
 }
 
 }  // namespace
+
+ImagePart ImagePart::of(const ElfFile& file, std::string kept_name) {
+  const struct stat* status = file.status();
+  return {
+      file.name(), std::move(kept_name),
+      status != nullptr ? std::optional(std::pair(status->st_dev, status->st_ino)) : std::nullopt};
+}
+
+UniqueFd ImagePart::open() const {
+  UniqueFd fd = open_regular_file(path);
+  struct stat status {};
+  if (!fd || ::fstat(fd.get(), &status) != 0) throw os_error("cannot read " + path);
+  if (inode && *inode != std::pair(status.st_dev, status.st_ino)) {
+    throw Error(path + " was replaced after it was checked", "run the command again");
+  }
+  return fd;
+}
 
 Binary::Binary(Image image, ImageLocator& locator) : image_(std::move(image)), locator_(locator) {}
 Binary::~Binary() = default;
@@ -182,7 +200,7 @@ Error Binary::why_no_lines() {
       image_.path.starts_with("/lib") || image_.path.starts_with("/bin/");
   if (!packaged && !image_.debuglink.empty()) {
     return Error(fmt::format("{}{}: its debug file {} {}", cause, build_id_remark(image_),
-                             image_.debuglink, why_no_linked_file(image_)),
+                             image_.debuglink, why_no_linked_file(image_, locator_)),
                  "give the directory that holds it with --image-path=DIR");
   }
   if (!packaged) {
@@ -201,10 +219,10 @@ std::vector<ImagePart> Binary::parts() {
   const std::string name = kept_name_of(image_);
   const bool self_sufficient = file() != nullptr && file()->has_dwarf();
   if (!self_sufficient && debug_file() != nullptr) {
-    parts.insert(parts.begin(), {debug_file()->name(), name + ".debug"});
+    parts.insert(parts.begin(), ImagePart::of(*debug_file(), name + ".debug"));
   }
   if (file() != nullptr)
-    parts.insert(parts.begin(), {file()->name(), locator_.archived_name_of(image_)});
+    parts.insert(parts.begin(), ImagePart::of(*file(), locator_.archived_name_of(image_)));
   return parts;
 }
 

@@ -1,6 +1,8 @@
 // Finds, at report time, the very files that were sampled.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -8,9 +10,11 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "libop/base/error.h"
+#include "libop/base/unique_fd.h"
 #include "libop/image/debuginfo/source_line.h"
 #include "libop/image/elf_file.h"
 #include "libop/model/catalog.h"
@@ -28,7 +32,12 @@ struct ImageSearch {
 // A file that an archive must carry.
 struct ImagePart {
   std::string path;
-  std::string kept_name;  // Under images/. It has no slash.
+  std::string kept_name;                         // Under images/. It has no slash.
+  std::optional<std::pair<dev_t, ino_t>> inode;  // Unknown for a compressed kernel module.
+
+  static ImagePart of(const ElfFile& file, std::string kept_name);
+  // Throws Error if the path now leads to another file, which its owner may have arranged.
+  [[nodiscard]] UniqueFd open() const;
 };
 
 class ImageLocator;

@@ -2,7 +2,9 @@
 
 #include <elf.h>
 #include <fts.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -10,9 +12,11 @@
 
 #include "libop/base/console.h"
 #include "libop/base/files.h"
+#include "libop/base/user_access.h"
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
 #include "libop/image/debuginfo/debuginfod.h"
+#include "libop/image/debuginfo/image_owner.h"
 #include "libop/image/decompress.h"
 
 namespace oprof {
@@ -128,6 +132,18 @@ std::optional<Error> why_copy_is_unfit(const std::string& copy, const Image& ima
   }
   return Error(what + ", is damaged or was replaced: it is not the binary that ran",
                "remove it, and give a directory that holds that version with --image-path=DIR");
+}
+
+// Who owns the file at the image's path, if that is the binary that ran. The path was a real one,
+// so a link there now may lead to root's own copy.
+std::optional<uid_t> present_owner(const Image& image) {
+  const UniqueFd fd = open_regular_file(image.path);
+  struct stat status {};
+  if (!fd || path_of_open_file(fd.get(), image.path) != image.path ||
+      ::fstat(fd.get(), &status) != 0 || !file_has_content_id(fd.get(), image.content_id)) {
+    return std::nullopt;
+  }
+  return status.st_uid;
 }
 
 }  // namespace
@@ -269,15 +285,11 @@ std::optional<ElfFile> ImageLocator::find_debug_file(
     return has_dwarf;
   };
 
-  Paths paths = kept_copies(kept_name_of(image) + ".debug");
-  for (const std::string& path : debug_file_candidates(key)) {
-    if (!search_.root.empty()) paths.push_back(search_.root + path);
-    paths.push_back(path);
-  }
-  if (auto file = first_accepted(paths, accept)) return file;
+  if (auto file = first_accepted(kept_copies(kept_name_of(image) + ".debug"), accept)) return file;
+  if (auto file = first_named(image, "", debug_file_candidates(key), accept)) return file;
 
   const std::string name = file_name_of(image);
-  paths = given_files_like(name) + given_files_like(name + ".debug");
+  Paths paths = given_files_like(name) + given_files_like(name + ".debug");
   if (!key.link.name.empty()) paths = paths + given_files_like(key.link.name);
   if (is_hex_id(key.build_id)) paths = paths + given_files_like(key.build_id.substr(2) + ".debug");
   if (!search_.root.empty()) paths.push_back(search_.root + image.path);
@@ -286,15 +298,58 @@ std::optional<ElfFile> ImageLocator::find_debug_file(
   return symbols_only;
 }
 
-std::optional<ElfFile> ImageLocator::find_companion(const std::string& kept_name,
+std::optional<ElfFile> ImageLocator::find_companion(const Image& image, const std::string& named_by,
+                                                    const std::string& kept_name,
                                                     const Paths& paths, const Accept& accept) {
-  Paths candidates = kept_copies(kept_name);
+  std::optional<ElfFile> file = first_accepted(kept_copies(kept_name), accept);
+  if (!file) file = first_named(image, named_by, paths, accept);
   for (const std::string& path : paths) {
-    if (!search_.root.empty()) candidates.push_back(search_.root + path);
-    candidates.push_back(path);
+    if (!file) file = first_accepted(given_files_like(path), accept);
   }
-  for (const std::string& path : paths) candidates = candidates + given_files_like(path);
-  return first_accepted(candidates, accept);
+  return file;
+}
+
+std::optional<ElfFile> ImageLocator::first_named(const Image& image, const std::string& named_by,
+                                                 const Paths& paths, const Accept& accept) {
+  for (const std::string& path : paths) {
+    for (const std::string& place :
+         search_.root.empty() ? Paths{path} : Paths{search_.root + path, path}) {
+      const UniqueFd fd = open_regular_file(place);
+      if (!fd) continue;
+      if (!may_name(image, named_by, path_of_open_file(fd.get(), place))) {
+        refused_.insert(path);
+      } else if (auto file = ElfFile::try_map(fd.get(), place); file && accept(*file)) {
+        return file;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+bool ImageLocator::may_name(const Image& image, const std::string& named_by,
+                            const std::string& real) {
+  // The tree of --root is the user's own choice.
+  if (!search_.root.empty() && real.starts_with(real_path(search_.root).value_or("/") + "/"))
+    return true;
+  if (could_read(std::nullopt, real)) return true;
+  if (const std::optional<uid_t> owner = recorded_owner(image)) return could_read(owner, real);
+  // In doubt, a user keeps their own files, whose ids must still match. Root can read too much.
+  if (::geteuid() != 0) return true;
+
+  // An archive can pair a binary of root's with debug information of its own.
+  const bool in_archive =
+      std::ranges::count(search_.image_directories, parent_directory(named_by)) != 0 &&
+      base_name(named_by) != image.content_id;
+  if (in_archive) return false;
+  const auto [owner, fresh] = present_owners_.try_emplace({image.path, image.content_id});
+  if (fresh) owner->second = present_owner(image);
+  return could_read(owner->second, real);
+}
+
+std::string ImageLocator::why_unfit(const std::string& path) const {
+  if (refused_.contains(path)) return "is not open to the binary's owner";
+  if (open_regular_file(path)) return "is damaged or of another build";
+  return errno == EACCES ? "may not be read" : "is missing";
 }
 
 }  // namespace oprof

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "libop/image/debuginfo/image_finder.h"
@@ -23,9 +26,12 @@ class ImageLocator {
   std::optional<ElfFile> find_debug_file(const Image& image,
                                          const std::function<const ElfFile*()>& binary);
   // A file that debug information refers to by its path: a dwz file, or a part of split DWARF.
-  std::optional<ElfFile> find_companion(const std::string& kept_name,
+  std::optional<ElfFile> find_companion(const Image& image, const std::string& named_by,
+                                        const std::string& kept_name,
                                         const std::vector<std::string>& paths,
                                         const Accept& accept);
+  // For a path at which those two found nothing: "is missing", "is damaged or of another build" ...
+  [[nodiscard]] std::string why_unfit(const std::string& path) const;
 
   // These two tell of an earlier find_binary().
   // What is wrong with the image's kept copy, if there is one that could not be used.
@@ -41,6 +47,11 @@ class ImageLocator {
   std::optional<ElfFile> find_same_content(const Image& image);
   std::optional<ElfFile> find_same_build(const Image& image);
   std::optional<ElfFile> find_kernel_file(const Image& image);
+  // For paths that the binary chose, or the file `named_by` that holds its DWARF. Root's report
+  // must not read for the binary's owner what they could not.
+  std::optional<ElfFile> first_named(const Image& image, const std::string& named_by,
+                                     const std::vector<std::string>& paths, const Accept& accept);
+  bool may_name(const Image& image, const std::string& named_by, const std::string& real);
   [[nodiscard]] std::vector<std::string> kept_copies(const std::string& name) const;
   // In the trees of --image-path, at any depth.
   std::vector<std::string> given_files_like(const std::string& path);
@@ -52,6 +63,9 @@ class ImageLocator {
   // By content id.
   std::map<std::string, Error> faults_of_copies_;
   std::set<std::string> found_by_build_id_;
+  // By path and content id.
+  std::map<std::pair<std::string, std::string>, std::optional<uid_t>> present_owners_;
+  std::set<std::string> refused_;  // The paths that may_name() said no to.
 };
 
 // The name of the image's copy under images/, to which its other files add a suffix.

@@ -240,6 +240,18 @@ TEST_CASE("a source file's checksum and a function's first line are read") {
   CHECK(old.source_md5(home.file).empty());
 }
 
+TEST_CASE("a file that is swapped for another once it has been checked is not archived") {
+  const TempDir dir;
+  write_inlined_program(dir);
+  output_of("g++ -g a.cpp b.cpp -o app && " + std::string(kSeparate), dir.path());
+  ImageFinder finder({});
+  const std::vector<ImagePart> parts = finder.binary(image_of(dir / "app")).parts();
+  REQUIRE(parts.size() == 2);
+  CHECK(parts[1].open().get() >= 0);
+  output_of("ln -sf a.cpp app.debug", dir.path());
+  CHECK_THROWS_WITH(parts[1].open(), Catch::Contains("was replaced"));
+}
+
 TEST_CASE("damage to debug information costs only lines") {
   const TempDir dir;
   write_inlined_program(dir);
