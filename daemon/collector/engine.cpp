@@ -240,6 +240,10 @@ void CollectorEngine::round(bool settle_waits, Handover* handover) {
   }
   for (const Drops& drops : samples.take_drops(horizon_)) {
     pipeline_.counts().lose({LossCause::kRingFull, drops.count}, drops.time);
+    if (drops.count != 0 && config_.target.kind != Target::Kind::kSystem &&
+        !std::ranges::all_of(samples.channels(), &Channel::inherited)) {
+      pipeline_.notice("Lost samples are counted for whole CPUs, and so include other programs'.");
+    }
   }
   pipeline_.lose({LossCause::kMalformed, tasks.take_corruptions() + samples.take_corruptions()});
   pipeline_.tasks().tidy(horizon_,

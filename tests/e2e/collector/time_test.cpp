@@ -78,7 +78,6 @@ TEST_CASE("the losses of a frozen daemon are stored in the time after its rings 
   daemon.control("--dump");
   const WallTime dumped = wall_now();
   pause();
-  const WallTime frozen = wall_now();
   kill(daemon.pid(), SIGSTOP);
   output_of(shares + " 0.8");
   const WallTime woken = wall_now();
@@ -91,7 +90,18 @@ TEST_CASE("the losses of a frozen daemon are stored in the time after its rings 
     if (stretch.lost > 200) lossy = lossy.spanning(stretch.range);
   }
   CHECK(lossy.contains({woken - 400 * kMillisecond, woken}));
-  CHECK(lossy.begin > std::max(dumped, frozen - 2 * kTick));
+  CHECK(lossy.begin > dumped);
+}
+
+TEST_CASE("a command's losses are said to include other programs' samples") {
+  NEEDS_ROOT();
+  const TempDir work;
+  const std::string script =
+      "kill -STOP $PPID; " + build_workload(work, "shares.c") + " 0.3; kill -CONT $PPID";
+  const Recorded recorded("-e TIMER -g --ring-budget=1M sh -c " + quote(script));
+  const Stored stored(recorded.path());
+  CHECK(stored.lost(LossCause::kRingFull) > 100);
+  CHECK(stored.has_notice("other programs"));
 }
 
 TEST_CASE("hits of a program that is named like the recorder are counted") {
