@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::uint64_t kFullestBin = std::numeric_limits<std::uint16_t>::max();
 constexpr std::uint64_t kWidestGap = 4096;
+constexpr std::uint64_t kWidestBin = 8;
 constexpr char kHistogramTag = 0;
 constexpr char kArcTag = 1;
 
@@ -25,6 +26,8 @@ struct Place {
   std::uint64_t address = 0;
   std::uint64_t function = 0;  // Its start; the address itself where none is known.
   std::uint64_t function_end = 0;
+  bool moved = false;    // From a part that gprof passes over, to the start of its function.
+  bool unnamed = false;  // gprof has no name for it, so it lies at address 0.
 };
 
 std::optional<Place> place_of(const Profile& profile, const GmonTarget& target, LocationId id) {
@@ -33,8 +36,13 @@ std::optional<Place> place_of(const Profile& profile, const GmonTarget& target, 
   if (bias == target.load_biases.end()) return std::nullopt;
   const std::uint64_t address = location.address - bias->second;
   const Symbol& symbol = profile.symbols[location.symbol];
-  if (symbol.size == 0) return Place{address, address, address + 2};
-  return Place{address, symbol.start - bias->second, symbol.start - bias->second + symbol.size};
+  const std::uint64_t start = symbol.size == 0 ? address : symbol.start - bias->second;
+  const Place own{address, start, start + (symbol.size == 0 ? 2 : symbol.size)};
+  if (!target.symbols) return own;
+  const std::optional<FunctionRange> charged = target.symbols->charged_for(start);
+  if (!charged) return Place{.function_end = kWidestBin, .unnamed = true};
+  if (charged->start == start) return own;
+  return Place{charged->start, charged->start, charged->end, true};
 }
 
 // What one count in a bin stands for.
@@ -74,7 +82,9 @@ std::vector<std::pair<Place, Tally>> hot_places(const Profile& profile, const Gm
     }
   }
   std::erase_if(places, [&](const auto& entry) {
-    return percent_of(functions[entry.first.function], total) < threshold;
+    // In a kernel module, address 0 is a function's.
+    return (entry.first.unnamed && target.symbols->lowest() < kWidestBin) ||
+           percent_of(functions[entry.first.function], total) < threshold;
   });
   if (places.empty()) {
     throw Error(fmt::format("no function has {}% of the samples", threshold), "lower --threshold");
@@ -87,10 +97,11 @@ Histogram fill_histogram(const std::vector<std::pair<Place, Tally>>& places, con
   Histogram histogram;
   const bool wide = std::all_of(places.begin(), places.end(), [](const auto& entry) {
     const Place& place = entry.first;
-    const std::uint64_t bin = place.address / 8 * 8;
-    return place.address % 4 == 0 && bin >= place.function && bin + 8 <= place.function_end;
+    const std::uint64_t bin = place.address / kWidestBin * kWidestBin;
+    return place.address % 4 == 0 && bin >= place.function &&
+           bin + kWidestBin <= place.function_end;
   });
-  if (wide) histogram.bin_bytes = 8;
+  if (wide) histogram.bin_bytes = kWidestBin;
   for (const auto& [place, tally] : places) {
     std::uint64_t bin = place.address - place.address % histogram.bin_bytes;
     // It rounds a function's odd start down, which takes the last byte from the one before.
@@ -119,7 +130,11 @@ Arcs find_arcs(const Profile& profile, const GmonTarget& target) {
     seen.clear();
     profile.walk(count.callers, [&](LocationId id) {
       const std::optional<Place> caller = place_of(profile, target, id);
-      if (caller && callee) {
+      // A function that gprof cannot name is passed over, as if it had been inlined.
+      if (caller && caller->unnamed) return;
+      const bool within_one =
+          caller && callee && callee->moved && caller->function == callee->function;
+      if (caller && callee && !callee->unnamed && !within_one) {
         const std::pair functions(caller->function, callee->function);
         if (std::find(seen.begin(), seen.end(), functions) == seen.end()) {
           seen.push_back(functions);
@@ -146,10 +161,11 @@ class GmonWriter {
     const bool overflows = std::any_of(bins.begin(), bins.end(),
                                        [](const auto& bin) { return bin.second > kFullestBin; });
     constexpr std::uint64_t kWidestRecord = 64 << 20;
-    const bool cut = overflows || bins.rbegin()->first - bins.begin()->first > kWidestRecord;
     Histogram stretch{histogram.bin_bytes};
     for (const auto& bin : bins) {
-      if (cut && !stretch.bins.empty() && bin.first - stretch.bins.rbegin()->first > kWidestGap) {
+      const std::uint64_t last = stretch.bins.empty() ? bin.first : stretch.bins.rbegin()->first;
+      const bool cut = overflows || last == 0 || bins.rbegin()->first - last > kWidestRecord;
+      if (cut && bin.first - last > kWidestGap) {
         records(std::exchange(stretch, {histogram.bin_bytes}), unit);
       }
       stretch.bins.insert(stretch.bins.end(), bin);
@@ -232,19 +248,24 @@ std::string gmon_symbol_table(const Profile& profile, const GmonTarget& target) 
   return table;
 }
 
-double percent_unknown_to_gprof(const Profile& profile, const GmonTarget& target) {
+std::optional<std::string> unnamed_code_warning(const Profile& profile, const GmonTarget& target) {
+  constexpr std::size_t kMostNames = 3;
   Tally total;
-  Tally unknown;
+  Tally unnamed;
+  WeightsByName weights;
   for (const Count& count : profile.counts) {
-    if (!place_of(profile, target, count.leaf)) continue;
+    const std::optional<Place> place = place_of(profile, target, count.leaf);
+    if (place) total += Tally::of(count);
+    if (!place || !place->unnamed) continue;
+    unnamed += Tally::of(count);
     const std::string& name = profile.symbols[profile.locations[count.leaf].symbol].name;
-    const bool is_part =
-        name.find(".cold") != std::string::npos || name.find(".part.") != std::string::npos ||
-        name.find(".isra.") != std::string::npos || name.find(".lto_priv.") != std::string::npos;
-    total += Tally::of(count);
-    if (name.empty() || name.ends_with("@plt") || is_part) unknown += Tally::of(count);
+    weights[name.empty() ? "code without a symbol" : name] += count.weight;
   }
-  return percent_of(unknown, total);
+  if (weights.empty()) return std::nullopt;
+  return fmt::format(
+      "gprof has no name for {:.1f}% of the samples, such as those in {}, and charges them to no "
+      "function; to see them, add --symbol-table=FILE, and run gprof -S FILE",
+      percent_of(unnamed, total), join(hottest_names(weights, kMostNames), ", "));
 }
 
 }  // namespace oprof

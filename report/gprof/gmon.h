@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "report/gprof/target.h"
@@ -13,8 +14,7 @@ std::string gmon_file(const Profile& profile, const GmonTarget& target, double t
 // The target's sampled functions, for gprof's --external-symbol-table.
 std::string gmon_symbol_table(const Profile& profile, const GmonTarget& target);
 
-// The share of the target's samples, from 0 to 100, in code that gprof finds no symbol for, and so
-// charges to the function before: PLT stubs, stripped code, and "NAME.cold" and its kin.
-double percent_unknown_to_gprof(const Profile& profile, const GmonTarget& target);
+// What to tell the user if some samples lie in code that gprof cannot name.
+std::optional<std::string> unnamed_code_warning(const Profile& profile, const GmonTarget& target);
 
 }  // namespace oprof

@@ -5,7 +5,8 @@
 #include "annotate/kernel_files.h"
 #include "libop/base/command_line.h"
 #include "libop/base/console.h"
-#include "libop/base/files.h"
+#include "libop/base/output_file.h"
+#include "libop/present/damage.h"
 #include "libop/present/header.h"
 #include "libop/present/threshold.h"
 #include "report/gprof/gmon.h"
@@ -19,6 +20,16 @@ struct GprofOptions {
   double threshold = 0;
   ReadOptions read;
 };
+
+// A stripped binary's debug file has the table that its unstripped build would have.
+std::optional<GprofSymbols> symbols_for_gprof(Binary& binary) {
+  const auto has_table = [](const ElfFile* file) {
+    return file != nullptr && file->section_of_type(SHT_SYMTAB) != nullptr;
+  };
+  if (has_table(binary.file())) return GprofSymbols(*binary.file());
+  if (has_table(binary.debug_file())) return GprofSymbols(*binary.debug_file());
+  return std::nullopt;
+}
 
 // gprof reads names from the binary that it is given, and cannot tell if that is the wrong one.
 void advise(const Profile& profile, const GmonTarget& target, Binary& binary) {
@@ -34,28 +45,38 @@ void advise(const Profile& profile, const GmonTarget& target, Binary& binary) {
   if (binary.file() != nullptr && binary.file()->section_of_type(SHT_SYMTAB) == nullptr) {
     warn(image.path +
          " is stripped, and gprof needs symbols; add --symbol-table=FILE, and run gprof -S FILE");
-  } else if (const double unknown = percent_unknown_to_gprof(profile, target); unknown >= 1) {
-    warn(
-        fmt::format("gprof will charge {:.1f}% of the samples, in code such as NAME.cold and PLT "
-                    "stubs, to other functions; add --symbol-table=FILE, and run gprof -S FILE",
-                    unknown));
   }
+  if (const auto warning = unnamed_code_warning(profile, target)) warn(*warning);
 }
 
-void write_gmon(const Specification& specification, const GprofOptions& options) {
+int write_gmon(const Specification& specification, const GprofOptions& options) {
+  if (!options.symbol_table.empty() &&
+      absolute_path(options.symbol_table) == absolute_path(options.output)) {
+    throw Error("--symbol-table names the output file, " + options.output, "name another file");
+  }
+  OutputFile gmon(options.output);
+  std::optional<OutputFile> table;
+  if (!options.symbol_table.empty()) table.emplace(options.symbol_table);
   const Query query(specification, options.read);
   const Profile profile = load_by_call_site(query, specification, {.stacks = true}, false);
   ImageFinder finder({profile.image_directories, options.read.image_paths, options.read.root});
-  const GmonTarget target = choose_gmon_target(profile, specification, finder);
-  AtomicFile gmon(options.output);
+  GmonTarget target = choose_gmon_target(profile, specification, finder);
+  Binary& binary = finder.binary(profile.images[target.image]);
+  if (!table) target.symbols = symbols_for_gprof(binary);
   gmon.write(gmon_file(profile, target, options.threshold));
-  if (options.symbol_table.empty()) {
-    advise(profile, target, finder.binary(profile.images[target.image]));
+  if (table) {
+    table->write(gmon_symbol_table(profile, target));
+    table->commit(profile.readers);
   } else {
-    write_file(options.symbol_table, gmon_symbol_table(profile, target));
+    advise(profile, target, binary);
   }
-  gmon.commit();
+  gmon.commit(profile.readers);
   if (const auto warning = few_samples_warning(profile, scales_of(profile))) warn(*warning);
+  for (const Loss& loss : profile.losses) {
+    const LossText text = describe(loss.cause);
+    warn(fmt::format("{} {}; {}", loss.count, text.what, text.remedy));
+  }
+  return report_damage(profile.damage);
 }
 
 int opgprof(int argc, char** argv) {
@@ -80,7 +101,7 @@ int opgprof(int argc, char** argv) {
   if (const auto operands = line.parse(argc, argv)) {
     const Specification specification = parse_specification(*operands);
     use_kernel_operands(specification, options.read);
-    write_gmon(specification, options);
+    return write_gmon(specification, options);
   }
   return 0;
 }

@@ -25,21 +25,10 @@ EventId only_event(const Profile& profile) {
               "add one of " + join(tags, ", "));
 }
 
-using SamplesByPath = std::map<std::string, std::uint64_t>;
-
-std::vector<std::string> hottest_paths(const SamplesByPath& samples, std::size_t most) {
-  std::vector<std::string> paths;
-  for (const auto& entry : samples) paths.push_back(entry.first);
-  std::stable_sort(paths.begin(), paths.end(),
-                   [&](const auto& a, const auto& b) { return samples.at(a) > samples.at(b); });
-  paths.resize(std::min(paths.size(), most));
-  return paths;
-}
-
 // A program is selected with its libraries, whose samples count only in its arcs.
 std::string only_path(const Profile& profile, const Specification& specification) {
-  SamplesByPath images;
-  SamplesByPath programs;
+  WeightsByName images;
+  WeightsByName programs;
   std::uint64_t total = 0;
   for (const Count& count : profile.counts) {
     images[profile.image_at(count.leaf).path] += count.samples;
@@ -57,16 +46,16 @@ std::string only_path(const Profile& profile, const Specification& specification
     return images.begin()->first;
   }
   // Even a run of one command has a sample or two from before its exec.
-  std::string program = hottest_paths(programs, 1).front();
+  std::string program = hottest_names(programs, 1).front();
   const bool one_command =
       !profile.system_wide && specification.images.empty() && programs[program] * 100 >= total * 99;
   if (specification.library_images.empty() && (programs.size() == 1 || one_command)) {
     if (images.contains(program)) return program;
     throw Error("no sample fell in the code of " + program + " itself",
-                "name one of the images that it ran: " + join(hottest_paths(images, 5), ", "));
+                "name one of the images that it ran: " + join(hottest_names(images, 5), ", "));
   }
   throw Error(fmt::format("a gmon.out is for one binary, and the selection has {}", images.size()),
-              "name one, such as " + join(hottest_paths(images, 5), ", "));
+              "name one, such as " + join(hottest_names(images, 5), ", "));
 }
 
 bool same_version(const Image& a, const Image& b) {
@@ -82,11 +71,13 @@ ImageId choose_version(const Profile& profile, const std::string& path) {
     }
   }
   const UniqueFd file = open_regular_file(path);
-  const std::string present = file ? content_id_of_file(file.get()).value_or("") : "";
+  std::set<ImageId> present;
+  for (const ImageId id : versions) {
+    if (file && file_has_content_id(file.get(), profile.images[id].content_id)) present.insert(id);
+  }
   const auto rank = [&](ImageId id) {
     const Image& image = profile.images[id];
-    return std::tuple(image.fault == ImageFault::kNone, file && image.content_id == present,
-                      image.modified, id);
+    return std::tuple(image.fault == ImageFault::kNone, present.contains(id), image.modified, id);
   };
   const ImageId chosen = *std::max_element(versions.begin(), versions.end(),
                                            [&](ImageId a, ImageId b) { return rank(a) < rank(b); });
@@ -101,6 +92,15 @@ ImageId choose_version(const Profile& profile, const std::string& path) {
 }
 
 }  // namespace
+
+std::vector<std::string> hottest_names(const WeightsByName& weights, std::size_t most) {
+  std::vector<std::string> names;
+  for (const auto& entry : weights) names.push_back(entry.first);
+  std::stable_sort(names.begin(), names.end(),
+                   [&](const auto& a, const auto& b) { return weights.at(a) > weights.at(b); });
+  names.resize(std::min(names.size(), most));
+  return names;
+}
 
 GmonTarget choose_gmon_target(const Profile& profile, const Specification& specification,
                               ImageFinder& finder) {

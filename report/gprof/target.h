@@ -2,10 +2,14 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "libop/image/debuginfo/image_finder.h"
 #include "libop/query/profile.h"
 #include "libop/query/specification.h"
+#include "report/gprof/gprof_symbols.h"
 
 namespace oprof {
 
@@ -17,7 +21,12 @@ struct GmonTarget {
   // By ImageId: what to take from an address to get the link-time one, for each record of this
   // binary. A kernel has one for each boot.
   std::map<ImageId, std::uint64_t> load_biases;
+  // What gprof will read from the binary. Nothing if it is to be given our own table.
+  std::optional<GprofSymbols> symbols;
 };
+
+using WeightsByName = std::map<std::string, std::uint64_t>;
+std::vector<std::string> hottest_names(const WeightsByName& weights, std::size_t most);
 
 // Throws Error, saying how to narrow the specification, unless the profile comes to one of each.
 GmonTarget choose_gmon_target(const Profile& profile, const Specification& specification,
