@@ -25,7 +25,8 @@ std::string options_for_cpu(std::uint16_t machine, const std::string& options) {
 
 AnnotatorOptions AnnotatorOptions::of(const Profile& profile, const ReadOptions& options) {
   return {.images = {profile.image_directories, options.image_paths, options.root},
-          .sources = {.archive_roots = profile.archive_roots, .root = options.root}};
+          .sources = {.archive_roots = profile.archive_roots,
+                      .local = {.image_paths = options.image_paths, .root = options.root}}};
 }
 
 Annotator::Annotator(AnnotatorOptions options)

@@ -50,7 +50,7 @@ class Annotator {
   Binary& binary(const Image& image) { return finder_.binary(image); }
   // If it is not found(), SourceFiles::why_missing() says what to do.
   const SourceFile& source(std::string_view path, const Image& image) {
-    return sources_.get(path, image);
+    return sources_.get(path, binary(image));
   }
 
   // Those that start in the range, such as a Symbol's. Throws Error, with the remedy, if the

@@ -130,7 +130,7 @@ class AssemblyLister {
         const SourceLine at = frames[0].position;
         const SourceFile& source = annotator_.source(at.file, binary.image());
         if (!line.samples.empty()) {
-          omissions_.check_source(at.file, source, binary.image(), line.samples);
+          omissions_.check_source(at.file, source, line.samples);
         }
         if (frames != previous) lines.push_back({.text = caption(frames, source), .caption = true});
       }

@@ -2,12 +2,13 @@
 #include "annotate/opannotate/listings.h"
 #include "libop/base/console.h"
 #include "libop/base/text.h"
+#include "libop/present/damage.h"
 #include "libop/present/header.h"
 
 namespace oprof {
 namespace {
 
-void annotate(const ListingOptions& options) {
+int annotate(const ListingOptions& options) {
   const Query query(options.specification, options.read);
   const Profile profile = load_by_call_site(
       query, options.specification, detail_for(options, query.separation()), options.call_sites);
@@ -25,6 +26,7 @@ void annotate(const ListingOptions& options) {
     list_source(code, options, annotator);
   }
   if (const auto warning = few_samples_warning(profile, scales_of(profile))) warn(*warning);
+  return report_damage(profile.damage);
 }
 
 }  // namespace
@@ -32,7 +34,7 @@ void annotate(const ListingOptions& options) {
 
 int main(int argc, char** argv) {
   return oprof::run_program("opannotate", [&] {
-    if (const auto options = oprof::parse_listing_options(argc, argv)) oprof::annotate(*options);
-    return 0;
+    const auto options = oprof::parse_listing_options(argc, argv);
+    return options ? oprof::annotate(*options) : 0;
   });
 }

@@ -19,14 +19,11 @@ void Omissions::add(const Error& why, const Tallies& samples) {
   omissions_.push_back({why, samples});
 }
 
-void Omissions::check_source(std::string_view path, const SourceFile& file, const Image& image,
+void Omissions::check_source(std::string_view path, const SourceFile& file,
                              const Tallies& samples) {
-  if (!file.found()) return add(SourceFiles::why_missing(path), samples);
-  if (!file.is_newer_than(image)) return;
-  const std::string warning = fmt::format(
-      "{} is newer than the {} that ran, so its lines may have moved; profile the new build, or "
-      "give the old source with --search-dirs=DIR",
-      file.found_at, image.path);
+  if (!file.found()) return add(SourceFiles::why_missing(path, file), samples);
+  if (file.doubt.empty()) return;
+  const std::string warning = file.describe_doubt(file.found_at);
   if (std::find(stale_.begin(), stale_.end(), warning) == stale_.end()) stale_.push_back(warning);
 }
 
@@ -37,7 +34,11 @@ void Omissions::tell(bool anything_shown) {
     return a.samples.hotter_than(b.samples);
   });
   if (!anything_shown && !omissions_.empty()) throw Error(omissions_.front().why);
-  for (const std::string& warning : stale_) warn(warning);
+  for (std::size_t at = 0; at < std::min(stale_.size(), kMostTold); ++at) warn(stale_[at]);
+  if (stale_.size() > kMostTold) {
+    warn(fmt::format("so may those of {} more files", stale_.size() - kMostTold));
+  }
+  if (!stale_.empty()) note("  profile a new build, or give the old source with --search-dirs=DIR");
   Tallies rest;
   for (std::size_t at = 0; at < omissions_.size(); ++at) {
     const Omission& omission = omissions_[at];

@@ -15,9 +15,8 @@ class Omissions {
   explicit Omissions(const Tallies& total) : total_(total) {}
 
   void add(const Error& why, const Tallies& samples);
-  // Notes a source file that is missing, or newer than the binary.
-  void check_source(std::string_view path, const SourceFile& file, const Image& image,
-                    const Tallies& samples);
+  // Notes a source file that is missing, or may not be what was compiled.
+  void check_source(std::string_view path, const SourceFile& file, const Tallies& samples);
   void forget() { omissions_.clear(); }
 
   // Warns of the weightiest. If nothing at all was shown, the first is thrown.

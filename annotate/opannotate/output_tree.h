@@ -2,19 +2,22 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "annotate/source_files.h"
 
 namespace oprof {
 
-// --output-dir. The paths come from debug information, and none may lead outside it.
-class OutputTree {
- public:
-  explicit OutputTree(const std::string& directory);
-
-  // Writes DIRECTORY/PATH, unless that is the file `original` itself.
-  void write(std::string_view path, std::string_view content, const std::string& original) const;
-
- private:
-  std::string root_;
+struct AnnotatedFile {
+  std::string_view path;  // As the debug information has it.
+  const SourceFile* source = nullptr;
+  std::string content;
 };
+
+// --output-dir: writes each file to DIRECTORY/PATH, and no path may lead outside. Only untouched
+// files of an earlier run are replaced: if any other is in the way, nothing is written.
+// `readers` are the profile's.
+void write_output_tree(const std::string& directory, const std::vector<AnnotatedFile>& files,
+                       Readers readers);
 
 }  // namespace oprof

@@ -7,6 +7,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/image/function_names.h"
 #include "libop/present/header.h"
 
 namespace oprof {
@@ -75,11 +76,9 @@ std::string shown_name(const SampledFunction& function, Demangling demangling) {
 
 bool is_listed(const SampledFunction& function, const std::vector<std::string>& names) {
   if (names.empty()) return false;
-  const std::string& mangled = function.symbol->name;
-  const std::string bare = demangle_name_only(mangled);
-  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
-    return name == function.name || name == mangled || name == bare;
-  });
+  std::vector<std::string> spellings = spellings_of(function.symbol->name);
+  spellings.push_back(function.name);
+  return std::ranges::find_first_of(names, spellings) != names.end();
 }
 
 void apply_symbol_filters(std::vector<SampledFunction>& functions, const ListingOptions& options) {
@@ -133,7 +132,7 @@ Detail detail_for(const ListingOptions& options, Separation separation) {
 }
 
 SampledCode select_code(const Profile& profile, const ListingOptions& options) {
-  SampledCode code;
+  SampledCode code{.readers = profile.readers};
   const auto column_of = choose_columns(profile, options, code);
   std::map<std::pair<ImageId, SymbolId>, SampledFunction> functions;
   for (const Count& count : profile.counts) {

@@ -40,6 +40,7 @@ struct SampledFunction {
 struct SampledCode {
   std::vector<Scale> scales;        // One for each column: events, or else threads or CPUs.
   std::vector<std::string> header;  // What was counted, and what each column is.
+  Readers readers = Readers::kOwner;
   Tallies total;
   std::vector<SampledFunction> functions;  // Hottest first.
 };

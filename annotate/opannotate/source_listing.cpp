@@ -125,14 +125,26 @@ std::vector<FileSamples> chosen_files(SampledFiles&& files, const Tallies& total
   return chosen;
 }
 
+// Several binaries may name one file. It is in doubt if it is so for any of them.
+const SourceFile& source_of(const FileSamples& file, Annotator& annotator) {
+  const SourceFile* chosen = nullptr;
+  for (const Image* image : file.images) {
+    const SourceFile& source = annotator.source(file.path, *image);
+    if (chosen == nullptr || !chosen->found() || !source.doubt.empty()) chosen = &source;
+  }
+  return *chosen;
+}
+
 class FileLister {
  public:
   FileLister(const Page& page, const ListingOptions& options, const FileSamples& file)
       : page_(page), options_(options), file_(file) {}
 
-  [[nodiscard]] std::string summary() const {
+  [[nodiscard]] std::string summary(const SourceFile& source) const {
     std::string text = fmt::format("/* \n * Total samples for file : \"{}\"\n * \n * {}\n */\n\n\n",
                                    comment_text(file_.path), page_.counts(file_.own));
+    if (!source.doubt.empty())
+      text += "/* Warning: " + source.describe_doubt("this file") + " */\n";
     if (const auto zero = file_.lines.find(0); zero != file_.lines.end()) {
       text += "<credited to line zero> " + page_.line(remarks(zero->second), zero->second.own);
     }
@@ -142,13 +154,15 @@ class FileLister {
   [[nodiscard]] std::string body(const SourceFile& source) const {
     const bool to_file = !options_.output_dir.empty();
     std::vector<ListedLine> lines;
-    for (const std::string& text : source.lines) {
-      lines.push_back({to_file ? text : printable_code(text)});
+    lines.reserve(source.line_count());
+    for (std::size_t number = 1; number <= source.line_count(); ++number) {
+      const std::string_view text = source.line(number);
+      lines.push_back({to_file ? std::string(text) : printable_code(text)});
     }
     std::vector<std::uint32_t> beyond;
     for (const auto& [number, samples] : file_.lines) {
       if (number == 0) continue;
-      const bool in_file = number <= source.lines.size();
+      const bool in_file = number <= source.line_count();
       if (!in_file) beyond.push_back(number);
       ListedLine& line = in_file ? lines[number - 1] : lines.emplace_back();
       if (!in_file) line.text = fmt::format("/* line {} */", number);
@@ -160,7 +174,7 @@ class FileLister {
       });
     }
     const auto number_at = [&](std::size_t at) -> std::size_t {
-      return at < source.lines.size() ? at + 1 : beyond[at - source.lines.size()];
+      return at < source.line_count() ? at + 1 : beyond[at - source.line_count()];
     };
     return page_.lines(lines, file_.involved, [&](std::size_t first, std::size_t last) {
       return first == last
@@ -197,31 +211,28 @@ class FileLister {
 void list_source(const SampledCode& code, const ListingOptions& options, Annotator& annotator) {
   Omissions omissions(code.total);
   const Page page(code, options);
-  std::optional<OutputTree> tree;
+  std::vector<AnnotatedFile> tree;
   const std::vector<FileSamples> files =
       chosen_files(credit_lines(code, annotator, omissions), code.total, options);
   // Without its source a file is listed by line numbers, which alone are not what was asked for.
   const bool anything_shown = std::any_of(files.begin(), files.end(), [&](const FileSamples& file) {
-    return annotator.source(file.path, **file.images.begin()).found();
+    return source_of(file, annotator).found();
   });
   // Whoever asks for certain files need not hear of the rest.
   if (anything_shown && !options.included_files.empty()) omissions.forget();
   if (anything_shown && options.output_dir.empty()) print(page.banner());
   for (const FileSamples& file : files) {
-    const SourceFile& source = annotator.source(file.path, **file.images.begin());
-    for (const Image* image : file.images) {
-      omissions.check_source(file.path, source, *image, file.own);
-      if (!source.found()) break;
-    }
+    const SourceFile& source = source_of(file, annotator);
+    omissions.check_source(file.path, source, file.own);
     const FileLister lister(page, options, file);
     if (options.output_dir.empty()) {
-      if (anything_shown) print(lister.summary() + lister.body(source));
+      if (anything_shown) print(lister.summary(source) + lister.body(source));
     } else if (source.found()) {
-      if (!tree) tree.emplace(options.output_dir);
-      tree->write(file.path, lister.body(source) + lister.summary() + page.banner(),
-                  source.found_at);
+      tree.push_back(
+          {file.path, &source, lister.body(source) + lister.summary(source) + page.banner()});
     }
   }
+  if (!tree.empty()) write_output_tree(options.output_dir, tree, code.readers);
   omissions.tell(anything_shown);
 }
 

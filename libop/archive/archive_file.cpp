@@ -11,8 +11,8 @@
 #include <memory>
 #include <vector>
 
+#include "libop/archive/decompressor.h"
 #include "libop/archive/libarchive_glue.h"
-#include "libop/archive/zstd_file.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
 #include "libop/base/file_streams.h"
@@ -40,13 +40,22 @@ class Unpacker {
       : path_(path), root_(std::move(root)), in_(path) {
     archive_read_support_format_tar(tar_.get());
     const auto read = [](archive*, void* self, const void** data) {
-      return Callbacks<ZstdReader>::guard(self, [&](ZstdReader& in) {
+      return Callbacks<Decompressor>::guard(self, [&](Decompressor& in) {
         const std::string_view block = in.next();
         *data = block.data();
         return block.size();
       });
     };
     check(archive_read_open(tar_.get(), &callbacks_, nullptr, read, nullptr));
+  }
+
+  bool holds(std::string_view name) {
+    for (archive_entry* entry = nullptr;
+         check(archive_read_next_header(tar_.get(), &entry)) != ARCHIVE_EOF;) {
+      const char* found = archive_entry_pathname(entry);
+      if (found != nullptr && found == name) return true;
+    }
+    return false;
   }
 
   void unpack() {
@@ -123,12 +132,20 @@ class Unpacker {
   std::uint64_t limit_ = unpack_limit();
   std::uint64_t spent_ = 0;
   std::vector<char> block_ = std::vector<char>(kBlockBytes);
-  ZstdReader in_;
-  Callbacks<ZstdReader> callbacks_{in_};
+  Decompressor in_;
+  Callbacks<Decompressor> callbacks_{in_};
   ArchiveHandle tar_{archive_read_new(), archive_read_free};
 };
 
 }  // namespace
+
+bool is_packed_archive(const std::string& path) {
+  try {
+    return Unpacker(path, "").holds(manifest_in("").substr(1));
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 OpenArchive::OpenArchive(std::string path) : path_(std::move(path)) {
   if (is_directory(path_)) {

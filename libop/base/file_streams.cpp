@@ -8,6 +8,8 @@
 
 namespace oprof {
 
+constexpr std::size_t kStreamBlockBytes = 1 << 17;
+
 UniqueFd open_for_reading(const std::string& path) {
   UniqueFd fd = open_regular_file(path);
   if (fd) return fd;
@@ -31,16 +33,21 @@ std::string_view read_some(int fd, std::string& buffer, const std::string& name)
 
 void read_in_blocks(const std::string& path, const std::function<void(std::string_view)>& take) {
   const UniqueFd fd = open_for_reading(path);
-  std::string buffer(std::size_t{1} << 17, '\0');
+  std::string buffer(kStreamBlockBytes, '\0');
   for (std::string_view block; !(block = read_some(fd.get(), buffer, path)).empty();) take(block);
 }
 
 void copy_file(const std::string& from, const std::string& to) {
+  copy_file(open_for_reading(from).get(), from, to);
+}
+
+void copy_file(int fd, const std::string& from, const std::string& to) {
   struct stat status {};
-  ::fstat(open_for_reading(from).get(), &status);
+  ::fstat(fd, &status);
   make_directories(parent_directory(to));
   AtomicFile copy(to, mode_for(readers_of(from), (status.st_mode & 0755) | 0600));
-  read_in_blocks(from, [&](std::string_view block) { copy.write(block); });
+  std::string buffer(kStreamBlockBytes, '\0');
+  for (std::string_view block; !(block = read_some(fd, buffer, from)).empty();) copy.write(block);
   const timespec times[] = {status.st_atim, status.st_mtim};
   ::futimens(copy.fd(), times);
   copy.commit();

@@ -26,5 +26,7 @@ void read_in_blocks(const std::string& path, const std::function<void(std::strin
 // Copies content and time of modification into a new file, no more readable than the original,
 // and makes the directories above it.
 void copy_file(const std::string& from, const std::string& to);
+// The same, where `from` is already open.
+void copy_file(int fd, const std::string& from, const std::string& to);
 
 }  // namespace oprof

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "libop/archive/archive_file.h"
@@ -18,7 +19,7 @@ namespace {
 std::optional<std::string> place_of(std::string_view path) {
   const std::string clean = std::filesystem::path(path).lexically_normal().string();
   if (!clean.starts_with('/') || !stays_inside(clean.substr(1)) || clean.ends_with('/') ||
-      (clean + "/").starts_with(std::string(kDefaultSessionDirectory) + "/")) {
+      is_session_place(clean)) {
     return std::nullopt;
   }
   return clean;
@@ -32,7 +33,7 @@ void add_binary(Binary& binary, std::set<std::string>& kept_names, ArchiveConten
   }
   for (const ImagePart& part : binary.parts()) {
     if (!kept_names.insert(part.kept_name).second) continue;
-    CarriedFile file{part.path, {session_in_archive("").images() + "/" + part.kept_name}};
+    CarriedFile file{part, {session_in_archive("").images() + "/" + part.kept_name}};
     const std::optional<std::string> own_place = place_of(image.path);
     if (own_place && part.kept_name.find('.') == std::string::npos) {
       file.places.push_back(*own_place);
@@ -46,31 +47,32 @@ void add_binary(Binary& binary, std::set<std::string>& kept_names, ArchiveConten
   }
 }
 
-void add_sources(const Profile& profile, const ReadOptions& options, ImageFinder& finder,
-                 ArchiveContents& contents) {
-  std::set<std::string_view> paths;
+void add_sources(const Profile& profile, Annotator& annotator, ArchiveContents& contents) {
+  std::map<std::string, const SourceFile*> files;  // By place, or else by path.
+  std::set<std::pair<ImageId, std::string_view>> seen;
   Progress progress("Finding source files");
   for (std::size_t id = 0; id < profile.locations.size(); ++id) {
     progress.update(id, profile.locations.size());
-    Binary& binary = finder.binary(profile.image_at(id));
-    const std::uint64_t address = profile.locations[id].address;
-    for (const SourceFrame& frame : binary.frames_at(address)) paths.insert(frame.position.file);
-    paths.insert(binary.function_line(address).file);
+    const Location& location = profile.locations[id];
+    const Image& image = profile.images[location.image];
+    const auto add = [&](std::string_view path) {
+      if (path.empty() || !seen.emplace(location.image, path).second) return;
+      const SourceFile*& file = files[place_of(path).value_or(std::string(path))];
+      if (file == nullptr || !file->found()) file = &annotator.source(path, image);
+    };
+    Binary& binary = annotator.binary(image);
+    for (const SourceFrame& frame : binary.frames_at(location.address)) add(frame.position.file);
+    add(binary.function_line(location.address).file);
   }
-  std::vector<std::string> roots = profile.archive_roots;
-  roots.push_back(options.root);
-  std::set<std::string> places;
   std::size_t missing = 0;
-  for (const std::string_view path : paths) {
-    const std::optional<std::string> place = place_of(path);
-    if (path.empty() || (place && !places.insert(*place).second)) continue;
-    const auto root = std::find_if(roots.begin(), roots.end(), [&](const std::string& prefix) {
-      return place && open_regular_file(prefix + *place);
-    });
-    if (root == roots.end()) {
+  for (const auto& [place, file] : files) {
+    if (file->refused) {
+      contents.warnings.push_back(SourceFiles::why_missing(place, *file).describe());
+    } else if (!file->found() || !place_of(place)) {
       ++missing;
     } else {
-      contents.files.push_back({*root + *place, {*place}});
+      contents.sources.push_back({place, file});
+      if (!file->doubt.empty()) contents.warnings.push_back(file->describe_doubt(place));
     }
   }
   if (missing > 0) {
@@ -81,15 +83,14 @@ void add_sources(const Profile& profile, const ReadOptions& options, ImageFinder
 
 }  // namespace
 
-ArchiveContents find_contents(const Profile& profile, const ReadOptions& options, bool sources) {
-  ImageFinder finder({profile.image_directories, options.image_paths, options.root});
+ArchiveContents find_contents(const Profile& profile, Annotator& annotator, bool sources) {
   ArchiveContents contents;
   std::set<std::string> kept_names;
   // Latest first: of two versions at one path, that one gets the path.
   for (auto image = profile.images.rbegin(); image != profile.images.rend(); ++image) {
-    add_binary(finder.binary(*image), kept_names, contents);
+    add_binary(annotator.binary(*image), kept_names, contents);
   }
-  if (sources) add_sources(profile, options, finder, contents);
+  if (sources) add_sources(profile, annotator, contents);
   return contents;
 }
 

@@ -1,26 +1,31 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "libop/archive/decompressor.h"
+#include "libop/base/output_file.h"
 #include "libop/base/temporary_directory.h"
 
 namespace oprof {
 
-// Where an archive goes: a directory, or a file if the name ends in .tar.zst. The archive is
-// built aside, under root(), and what was there before stays whole until commit().
+// Where an archive goes: one file if the name is a tar file's, and else a directory. The archive
+// is built aside, under root(), and what was there before stays whole until commit().
 class Destination {
  public:
-  // Refuses a directory that holds anything but an earlier archive.
+  // Refuses a file or a directory that holds anything but an earlier archive.
   explicit Destination(const std::string& path);
 
   [[nodiscard]] const std::string& root() const { return root_; }
-  void commit();
+  // `readers` are the profile's. The other files under root() have their own modes by now.
+  void commit(Readers readers);
 
  private:
   void move_into_directory();
 
   std::string path_;
-  bool packed_;
+  std::optional<Packing> packing_;
+  std::optional<OutputFile> file_;
   TemporaryDirectory staging_;
   std::string root_;
 };

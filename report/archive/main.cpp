@@ -7,6 +7,7 @@
 #include "libop/base/file_streams.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/present/damage.h"
 #include "report/archive/contents.h"
 #include "report/archive/destination.h"
 
@@ -23,7 +24,7 @@ struct ArchiveOptions {
 
 void carry(const CarriedFile& file, const std::string& root) {
   const std::string copy = root + file.places.front();
-  if (!path_exists(copy)) copy_file(file.path, copy);
+  if (!path_exists(copy)) copy_file(file.part.open().get(), file.part.path, copy);
   for (const std::string& place : std::span(file.places).subspan(1)) {
     try {
       make_directories(parent_directory(root + place));
@@ -34,48 +35,83 @@ void carry(const CarriedFile& file, const std::string& root) {
   }
 }
 
-void write_archive(const Query& query, const ArchiveOptions& options) {
+void carry_sources(const std::vector<CarriedSource>& sources, const std::string& root) {
+  std::string edited;
+  for (const auto& [place, file] : sources) {
+    make_directories(parent_directory(root + place));
+    write_file(root + place, file->text, mode_for(file->readers, 0644));
+    if (!file->doubt.empty()) edited += printable(place) + "\n";
+    note("Source file: " + place);
+  }
+  if (!edited.empty()) write_file(edited_sources_in(root), edited, 0644);
+}
+
+// The new archive would hold only what was selected, and the rest would be gone.
+void refuse_own_input(const Query& query, const Specification& specification,
+                      const std::string& output) {
+  const std::optional<std::string> target = real_path(output);
+  std::vector<std::string> inputs = specification.archives;
+  inputs.push_back(query.session_directory());
+  for (const std::string& input : inputs) {
+    if (target && (real_path(input).value_or("") + "/").starts_with(*target + "/")) {
+      throw Error(output + " holds the samples that are being read", "name another output");
+    }
+  }
+}
+
+int write_archive(const Query& query, const ArchiveOptions& options) {
   const Profile chosen = query.load({});  // An empty result is refused before anything is made.
   Destination destination(options.output);
-  query.copy_to(session_in_archive(destination.root()));
+  const std::vector<Damage> damage = query.copy_to(session_in_archive(destination.root()));
 
   // The files are those of the copy, since the daemon may have added samples in between.
-  Profile copied =
-      Query({.archives = {destination.root()}}, {.quiet = true}).load({.stacks = true});
-  copied.image_directories = chosen.image_directories;
-  copied.archive_roots = chosen.archive_roots;
-  const ArchiveContents contents = find_contents(copied, options.read, options.sources);
+  const Profile copied =
+      Query({.archives = {destination.root()}}, {.quiet = true, .own_archive = true})
+          .load({.stacks = true});
+  Annotator annotator(AnnotatorOptions::of(chosen, options.read));
+  const ArchiveContents contents = find_contents(copied, annotator, options.sources);
   for (const std::string& warning : contents.warnings) warn(warning);
+  carry_sources(contents.sources, destination.root());
   Progress progress("Copying binaries");
   for (std::size_t i = 0; i < contents.files.size(); ++i) {
     progress.update(i, contents.files.size());
     carry(contents.files[i], destination.root());
   }
-  destination.commit();
-  if (::isatty(STDERR_FILENO) == 1) note("Read it with: opreport archive:" + options.output);
+  destination.commit(chosen.readers);
+  if (::isatty(STDERR_FILENO) == 1 && !is_stream(options.output)) {
+    note("Read it with: opreport archive:" + options.output);
+  }
+  return report_damage(damage);
 }
 
-void list_files(const Query& query, const ArchiveOptions& options) {
+int list_files(const Query& query, const ArchiveOptions& options) {
   const Profile profile = query.load({.stacks = true});
-  for (const CarriedFile& file : find_contents(profile, options.read, options.sources).files) {
+  Annotator annotator(AnnotatorOptions::of(profile, options.read));
+  const ArchiveContents contents = find_contents(profile, annotator, options.sources);
+  for (const std::string& warning : contents.warnings) warn(warning);
+  for (const CarriedFile& file : contents.files) {
     const bool kept_copy =
-        file.places.size() > 1 && base_name(file.path) == base_name(file.places[0]);
-    fmt::print("{}\n", printable(kept_copy ? file.places[1] : file.path));
+        file.places.size() > 1 && base_name(file.part.path) == base_name(file.places[0]);
+    fmt::print("{}\n", printable(kept_copy ? file.places[1] : file.part.path));
   }
+  for (const CarriedSource& source : contents.sources) {
+    fmt::print("{}\n", printable(source.file->found_at));
+  }
+  return report_damage(profile.damage);
 }
 
 int run(int argc, const char* const* argv) {
   ArchiveOptions options;
   CommandLine command_line(
       {.name = "oparchive",
-       .operands = "-o OUTPUT [SPECIFICATION...]",
+       .operands = "-o PATH [SPECIFICATION...]",
        .summary = "Packs samples with their binaries and debug files, to be read anywhere.\n\n" +
                   specification_help(),
        .examples = "oparchive -o slow.tar.zst --sources ./app\n"
                    "oparchive --history -o night since:03:05 until:03:15\n"
                    "opreport -l archive:slow.tar.zst"});
-  command_line.option("output-directory", 'o', "OUTPUT",
-                      "a directory, or one file if the name ends in .tar.zst", options.output);
+  command_line.option("output-directory", 'o', "PATH",
+                      "a directory, or a .tar.zst, .tar.gz, .tar.xz or .tar file", options.output);
   command_line.flag("sources", 0, "add the source files of the sampled code", options.sources);
   command_line.flag("exclude-dependent", 'x', "only each program's own code",
                     options.own_code_only);
@@ -90,8 +126,9 @@ int run(int argc, const char* const* argv) {
   Specification specification = parse_specification(*words);
   specification.own_code_only = options.own_code_only;
   const Query query(specification, options.read);
-  options.list_files ? list_files(query, options) : write_archive(query, options);
-  return 0;
+  if (options.list_files) return list_files(query, options);
+  refuse_own_input(query, specification, options.output);
+  return write_archive(query, options);
 }
 
 }  // namespace

@@ -6,48 +6,54 @@
 
 #include <map>
 
+#include "libop/archive/archive_file.h"
 #include "libop/archive/libarchive_glue.h"
-#include "libop/archive/zstd_file.h"
 #include "libop/base/error.h"
 #include "libop/base/file_streams.h"
+#include "report/archive/zstd_writer.h"
 
 namespace oprof {
 namespace {
 
 class Packer {
  public:
-  Packer(const std::string& path, mode_t mode) : path_(path), out_(path, mode) {
+  Packer(Packing packing, OutputFile& out) : out_(out) {
     archive_write_set_format_gnutar(tar_.get());
+    archive_write_set_bytes_in_last_block(tar_.get(), 1);
+    if (packing == Packing::kZstd) zstd_.emplace(out);
+    if (packing == Packing::kGzip) check(archive_write_add_filter_gzip(tar_.get()));
+    if (packing == Packing::kXz) check(archive_write_add_filter_xz(tar_.get()));
     const auto write = [](archive*, void* self, const void* data, std::size_t size) {
-      return Callbacks<ZstdWriter>::guard(self, [&](ZstdWriter& out) {
-        out.write({static_cast<const char*>(data), size});
+      return Callbacks<Packer>::guard(self, [&](Packer& packer) {
+        const std::string_view block(static_cast<const char*>(data), size);
+        packer.zstd_ ? packer.zstd_->write(block) : packer.out_.write(block);
         return size;
       });
     };
     check(archive_write_open(tar_.get(), &callbacks_, nullptr, write, nullptr));
   }
 
-  void add_tree(const std::string& root, const std::string& prefix) {
-    for (const std::string& name : list_directory(fmt::format("{}/{}", root, prefix))) {
-      const std::string relative = prefix + name;
-      const std::string path = fmt::format("{}/{}", root, relative);
-      struct stat status {};
-      if (::lstat(path.c_str(), &status) != 0) continue;
-      if (S_ISDIR(status.st_mode)) add_tree(root, relative + "/");
-      if (S_ISREG(status.st_mode)) add_file(path, relative, status);
+  void add(const std::string& root, const std::string& place) {
+    const std::string path = root + place;
+    struct stat status {};
+    if (::lstat(path.c_str(), &status) != 0) return;
+    if (S_ISREG(status.st_mode)) return add_file(path, place.substr(1), status);
+    for (const std::string& name : list_directory(path)) {
+      const std::string below = fmt::format("{}/{}", place, name);
+      if (below != manifest_in("")) add(root, below);
     }
   }
 
-  void commit() {
+  void finish() {
     check(archive_write_close(tar_.get()));
-    out_.commit();
+    if (zstd_) zstd_->finish();
   }
 
  private:
   void check(la_ssize_t result) const {
     if (callbacks_.failure) std::rethrow_exception(callbacks_.failure);
     if (result < 0 && result != ARCHIVE_WARN) {
-      throw Error(fmt::format("cannot write {}: {}", path_, last_error(tar_.get())));
+      throw Error(fmt::format("cannot pack the archive: {}", last_error(tar_.get())));
     }
   }
 
@@ -68,19 +74,20 @@ class Packer {
     });
   }
 
-  std::string path_;
-  ZstdWriter out_;
-  Callbacks<ZstdWriter> callbacks_{out_};
+  OutputFile& out_;
+  std::optional<ZstdWriter> zstd_;
+  Callbacks<Packer> callbacks_{*this};
   ArchiveHandle tar_{archive_write_new(), archive_write_free};
   std::map<ino_t, std::string> first_names_;
 };
 
 }  // namespace
 
-void pack_archive(const std::string& root, const std::string& path, mode_t mode) {
-  Packer packer(path, mode);
-  packer.add_tree(root, "");
-  packer.commit();
+void pack_archive(const std::string& root, Packing packing, OutputFile& out) {
+  Packer packer(packing, out);
+  packer.add(root, manifest_in(""));
+  packer.add(root, "");
+  packer.finish();
 }
 
 }  // namespace oprof

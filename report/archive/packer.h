@@ -1,12 +1,13 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
+
+#include "libop/archive/decompressor.h"
+#include "libop/base/output_file.h"
 
 namespace oprof {
 
-// Packs the regular files under `root`. The file at `path` is replaced only on success.
-void pack_archive(const std::string& root, const std::string& path, mode_t mode);
+// Packs the regular files under `root`, with the manifest first.
+void pack_archive(const std::string& root, Packing packing, OutputFile& out);
 
 }  // namespace oprof

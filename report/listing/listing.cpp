@@ -57,10 +57,10 @@ void add_source_lines(Listing& listing, const SourceFile& file, const SampledLin
                       std::uint32_t context) {
   std::uint32_t next = 0;
   for (const auto& [number, locations] : sampled) {
-    const std::uint32_t reach = file.found() && number <= file.lines.size() ? context : 0;
+    const std::uint32_t reach = file.found() && number <= file.line_count() ? context : 0;
     const std::uint32_t first = std::max(next, number - std::min(number - 1, reach));
     const auto last =
-        std::max<std::size_t>(number, std::min<std::size_t>(number + reach, file.lines.size()));
+        std::max<std::size_t>(number, std::min<std::size_t>(number + reach, file.line_count()));
     if (next != 0 && first > next && file.found()) listing.lines.push_back({.text = kLeftOut});
     for (std::size_t line = first; line <= last; ++line) {
       const auto found = sampled.find(line);
@@ -124,10 +124,13 @@ Listing Lister::source(const Profile& profile, const std::vector<LocationId>& al
   for (const auto& [section, sampled] : sections) {
     const auto& [inlined, path] = section;
     const SourceFile& file = annotator_->source(path, image);
-    if (!file.found() && !inlined) add_note(listing, SourceFiles::why_missing(path).describe());
-    if (file.is_newer_than(image)) {
-      add_note(listing, path + " is newer than the binary, so its lines may have moved");
+    if (file.found()) {
+      sources_taken_.insert(path);
+      readers_ = std::min(readers_, file.readers);
+    } else if (!inlined || file.refused) {
+      add_note(listing, SourceFiles::why_missing(path, file).describe());
     }
+    if (!file.doubt.empty()) add_note(listing, file.describe_doubt(path));
     listing.lines.push_back({.text = printable(inlined ? "Inlined from " + path : path)});
     add_source_lines(listing, file, sampled, inlined ? kInlinedLineContext : kOwnLineContext);
   }
@@ -156,6 +159,7 @@ Listing Lister::assembly(const Profile& profile, const std::vector<LocationId>& 
   }
   const std::vector<bool> shown = near_samples(credited);
   Binary& binary = annotator_->binary(image);
+  readers_ = std::min(readers_, readers_of(binary.file()->name()));
   std::string last_place;
   for (std::size_t at = 0; at < code.size(); ++at) {
     if (!shown[at]) {

@@ -3,9 +3,11 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "libop/base/readers.h"
 #include "libop/query/query.h"
 #include "report/analysis/functions.h"
 
@@ -41,8 +43,14 @@ class Lister {
   Listing source(const Profile& profile, const std::vector<LocationId>& locations);
   Listing assembly(const Profile& profile, const std::vector<LocationId>& locations);
 
+  // The source files that the listings so far quote, and who may read all that they quote.
+  [[nodiscard]] const std::set<std::string>& sources_taken() const { return sources_taken_; }
+  [[nodiscard]] Readers readers() const { return readers_; }
+
  private:
   std::unique_ptr<Annotator> annotator_;
+  std::set<std::string> sources_taken_;
+  Readers readers_ = Readers::kAnyone;
 };
 
 }  // namespace oprof

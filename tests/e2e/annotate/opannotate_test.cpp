@@ -208,6 +208,46 @@ TEST_CASE("after a rebuild the version that ran is annotated, with a warning") {
   CHECK_THAT(lost.err, Contains("has changed") && Contains("--image-path"));
 }
 
+TEST_CASE("a source that was edited and given an old time is not taken for current") {
+  const Demo demo;
+  const PlacedSamples session(demo.program(), demo.samples);
+  const TempDir out;
+  // File times advance by the kernel's tick.
+  output_of(
+      "cp -a src old && sleep 0.05 && sed -i '1i // new' src/demo.c && "
+      "touch -r old/demo.c src/demo.c",
+      demo.dir.path());
+  const Outcome edited = annotate(session, "-s");
+  CHECK_THAT(edited.err, Contains("demo.c was replaced or changed") && !Contains("mix.h"));
+  CHECK_THAT(edited.out, Contains("/* Warning: this file was replaced or changed"));
+  CHECK_THAT(annotate(session, "-s -b " + demo.dir / "src" + " -d " + demo.dir / "old").err,
+             !Contains("may have moved"));
+
+  CHECK_THAT(run(session.command("oparchive", "--sources -o a.tgz"), out.path()).err,
+             Contains("demo.c was replaced or changed"));
+  CHECK_THAT(run("opannotate -s archive:a.tgz", out.path()).err,
+             Contains("demo.c was changed between") && !Contains("mix.h"));
+}
+
+TEST_CASE("a source's checksum, where the compiler recorded one, decides over its times") {
+  NEEDS_PROGRAM("clang");
+  const TempDir dir;
+  dir.write("one.c", "int main(void) {\n  return 0;\n}\n");
+  output_of("clang -gdwarf-5 one.c -o one && touch -d '1 minute' one.c", dir.path());
+  const PlacedSamples session(dir / "one", {{functions_by_nm(dir / "one").at("main").start}});
+  CHECK_THAT(annotate(session, "-s").err, !Contains("may have moved"));
+
+  output_of(
+      "mkdir old new && cp one.c old && sed -i '1i // new' one.c && cp one.c new && "
+      "touch -d 2001-01-01 new/one.c",
+      dir.path());
+  CHECK_THAT(annotate(session, "-s -d " + dir / "new").err,
+             Contains("is not the text that was compiled"));
+  const Outcome right = annotate(session, "-s -d " + dir / "old");
+  CHECK_THAT(right.err, !Contains("may have moved"));
+  CHECK_THAT(right.out, !Contains("// new"));
+}
+
 TEST_CASE("missing debug information and moved source get their remedies") {
   const Demo bare("");
   const Outcome no_lines = annotate(PlacedSamples(bare.program(), bare.samples), "-s");
@@ -252,6 +292,39 @@ TEST_CASE("opannotate --output-dir keeps line numbers, and writes nowhere else")
           .err,
       Contains("would overwrite the source file"));
   CHECK(read_file(relative.dir / "src/mix.h") == kMixHeader);
+}
+
+TEST_CASE("opannotate --output-dir replaces its own untouched files, and no others") {
+  const Demo demo;
+  const TempDir out;
+  const PlacedSamples session(demo.program(), demo.samples);
+  const std::string header = out.path() + demo.dir / "src/mix.h";
+  const std::string main = out.path() + demo.dir / "src/demo.c";
+  REQUIRE(annotate(session, "-s -o " + out.path()).status == 0);
+  REQUIRE(annotate(session, "-s -o " + out.path()).status == 0);
+
+  output_of("rm " + header + " && " +
+            GENERATE("sed -i '1s/$/ edited/' ", "echo '// note' >>", "echo 'int mine;' >") + main);
+  const std::string edited = read_file(main);
+  const Outcome refused = annotate(session, "-s -o " + out.path());
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, Contains(main));
+  CHECK(read_file(main) == edited);
+  CHECK_FALSE(path_exists(header));
+}
+
+TEST_CASE("opannotate expands a tilde, and its files are as private as their sources") {
+  const Demo demo;
+  const TempDir home;
+  const PlacedSamples session(demo.program(), demo.samples);
+  const std::string modes = "umask 022; HOME=$PWD " +
+                            session.command("opannotate", "-s --output-dir=~/x") + " && cd x" +
+                            demo.dir / "src" + " && stat -c %a demo.c mix.h";
+  output_of(fmt::format("chmod -R a+rX {0}/.. {1} && chmod 600 {1}/src/mix.h", session.path(),
+                        demo.dir.path()));
+  CHECK(output_of(modes, home.path()) == "644\n600\n");
+  output_of("chmod 700 " + session.path());
+  CHECK(output_of(modes, home.path()) == "600\n600\n");
 }
 
 TEST_CASE("source text cannot drive the terminal") {

@@ -14,9 +14,11 @@ constexpr const char* kPackedSource = R"(
   void one(void) { sink = 1; }
   void two(void) { sink += 2; }
   void three(void) { sink = 3; two(); }
-  static void part(void) __asm__("three.cold");
+  static void part(void) __asm__("one.cold");
   static void part(void) { sink = 4; }
-  int main(void) { one(); three(); part(); return 0; }
+  static void clone(void) __asm__("four.isra.0");
+  static void clone(void) { sink = 5; two(); }
+  int main(void) { clone(); one(); three(); part(); return 0; }
 )";
 
 struct FlatRow {
@@ -108,17 +110,60 @@ TEST_CASE("gprof reads our files for aarch64, for 32 bits and for a vmlinux") {
       {.kernel_shift = 0x1a000000}, "gprof");
 }
 
-TEST_CASE("with our symbol table gprof also knows the functions that it would pass over") {
+TEST_CASE("gprof charges a split-off part to its function, and nothing to a neighbour") {
   NEEDS_PROGRAM("gprof");
-  const GprofRun packed;
+  const GprofRun packed(GENERATE("-fPIE -pie", "-no-pie"));
+  const std::uint64_t call = packed.last("main", 4);
   const PlacedSamples session(packed.program,
-                              {{packed.first("three"), 600}, {packed.first("three.cold"), 400}});
+                              {{packed.first("three"), 400},
+                               {packed.first("one.cold"), 300, {packed.last("one", 4)}},
+                               {packed.first("four.isra.0"), 200, {call}},
+                               {packed.first("two"), 100, {call, packed.last("four.isra.0", 4)}}});
+  std::map<std::string, FlatRow> rows = flat_profile(session, "", packed.program);
+  CHECK(rows.size() == 3);
+  CHECK(rows["three"].percent == 40);
+  CHECK(rows["three"].calls == 0);
+  CHECK(rows["one"].percent == 30);
+  CHECK(rows["two"].percent == 10);
+  CHECK(rows["two"].calls == 100);
+  CHECK_THAT(
+      run(session.command("opgprof", ""), packed.dir.path()).err,
+      Catch::Contains("20.0%") && Catch::Contains("four") && Catch::Contains("--symbol-table"));
+
+  rows = flat_profile(session, "-S names", "-S names " + packed.program);
+  CHECK(rows["three"].percent == 40);
+  CHECK(rows["one.cold"].percent == 30);
+  CHECK(rows["four.isra.0"].percent == 20);
+}
+
+TEST_CASE("opgprof replaces neither the binary nor its source") {
+  const GprofRun packed;
+  const PlacedSamples session(packed.program, {{packed.first("one")}});
+  const std::string before = output_of("cksum packed packed.c", packed.dir.path());
+  for (const char* arguments : {"-o packed", "-S packed", "-o packed.c", "-S gmon.out"}) {
+    CHECK(run(session.command("opgprof", arguments), packed.dir.path()).status == 1);
+  }
+  CHECK(output_of("cksum packed packed.c", packed.dir.path()) == before);
+  CHECK(output_of(session.command("opgprof", "-o /dev/fd/1")).starts_with("gmon"));
+}
+
+TEST_CASE("opgprof, opannotate and oparchive give what is whole, name what is not, and exit 4") {
+  const GprofRun packed("-g");
+  const PlacedSamples session(packed.program, {{packed.first("one"), 7}},
+                              {.losses = {{.cause = LossCause::kRingFull, .count = 123}}});
+  output_of("for f in *; do head -c 5000 $f >$(echo $f | tr 0-8 1-9); done",
+            session.path() + "/samples/current");
+  for (const auto& [program, arguments] :
+       {std::pair("opgprof", ""), {"opannotate", "-s >listing"}, {"oparchive", "-o a.tgz"}}) {
+    const Outcome outcome = run(session.command(program, arguments), packed.dir.path());
+    CHECK(outcome.status == 4);
+    CHECK_THAT(outcome.err, Catch::Contains("is damaged"));
+  }
   CHECK_THAT(run(session.command("opgprof", ""), packed.dir.path()).err,
-             Catch::Contains("40.0%") && Catch::Contains("--symbol-table"));
-  std::map<std::string, FlatRow> rows =
-      flat_profile(session, "-S names", "-S names " + packed.program);
-  CHECK(rows["three"].percent == 60);
-  CHECK(rows["three.cold"].percent == 40);
+             Catch::Contains("123 samples lost"));
+  CHECK(read_file(packed.dir / "gmon.out").starts_with("gmon"));
+  CHECK_THAT(read_file(packed.dir / "listing"), Catch::Contains("7 100.000 :  void one"));
+  CHECK_THAT(output_of("opreport -l archive:a.tgz", packed.dir.path()), Catch::Contains("one"));
 }
 
 TEST_CASE("several events are refused, and the old gmon.out stays") {

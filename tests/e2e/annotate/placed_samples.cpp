@@ -11,6 +11,7 @@ PlacedSamples::PlacedSamples(const std::string& binary, const std::vector<Placed
   const std::uint64_t shift = placement.kernel_shift;
   Image image = image_of(binary);
   image.modified = wall_now();
+  image.owner_uid = placement.owner_uid;
   if (shift == 0) {
     copy_file(binary, path() + "/images/" + image.content_id);
   } else {
@@ -33,6 +34,7 @@ PlacedSamples::PlacedSamples(const std::string& binary, const std::vector<Placed
 
   const WallTime start = round_down(wall_now(), kSecond) - kMinute;
   Slice slice{.range = {start, start + kSecond}};
+  slice.losses = placement.losses;
   CountTable counts(slice.tasks, slice.counts);
   for (const Placed& placed : samples) {
     StackId callers = stack_root(StackEnd::kWhole);

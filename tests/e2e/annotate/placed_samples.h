@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -21,6 +23,8 @@ struct Placed {
 struct Placement {
   std::vector<Event> events = {{.name = "TIMER", .count = kMillisecond}};
   Separation separation;
+  std::uint32_t owner_uid = ::geteuid();
+  std::vector<Loss> losses;
   std::uint64_t kernel_shift = 0;  // If set, the binary ran as the kernel, moved by this much.
 };
 

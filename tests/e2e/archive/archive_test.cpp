@@ -36,7 +36,7 @@ TEST_CASE("an archive gives the same answers with the originals gone") {
 
   output_of(
       "oparchive --sources -o tree && oparchive --sources -o one.tar.zst && "
-      "rm -r src oprofile_data",
+      "rm -r src oprofile_data && chmod -R a+rX tree one.tar.zst",
       work.path());
   CHECK(path_exists(work / "tree" + work / "src/shares"));
   for (const char* archive : {"archive:tree", "archive:one.tar.zst"}) {
@@ -140,8 +140,8 @@ TEST_CASE("importing adds only what the session lacks") {
   CHECK(after("b/samples/current") == 15);
 
   output_of("opimport --session-dir=part other", work.path());
-  CHECK_THAT(run("opimport --session-dir=part a", work.path()).err,
-             Catch::Contains("counted twice"));
+  output_of("opimport --session-dir=part a", work.path());
+  CHECK(samples_in(work / "part") == 7);
 }
 
 }  // namespace
