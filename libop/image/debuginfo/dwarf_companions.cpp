@@ -54,19 +54,21 @@ std::optional<ElfFile> DwarfCompanions::shared_file(const ElfFile& file) {
     return candidate.build_id() == link.id || (own.path.empty() && own.id == link.id);
   };
   const std::string kept_name = link.id + ".dwz";
-  const std::string beside_dwarf =
-      seen_from(parent_directory(real_path(dwarf_path_).value_or(dwarf_path_)), link.path);
+  std::vector<std::string> places = {seen_from(parent_directory(image_.path), link.path),
+                                     "/usr/lib/debug/" + build_id_path(link.id) + ".debug"};
+  // A relative link starts from the file that holds it, but not from a copy of that.
+  if (!locator_.is_kept_copy(dwarf_path_)) {
+    const std::string holder = real_path(dwarf_path_).value_or(dwarf_path_);
+    places.insert(places.begin(), seen_from(parent_directory(holder), link.path));
+  }
   std::optional<ElfFile> shared =
-      locator_.find_companion(image_, dwarf_path_, kept_name,
-                              {beside_dwarf, seen_from(parent_directory(image_.path), link.path),
-                               "/usr/lib/debug/" + build_id_path(link.id) + ".debug"},
-                              accept);
+      locator_.find_companion(image_, dwarf_path_, kept_name, places, accept);
   if (!shared) {
     if (const auto path = download_debug_file(link.id)) shared = ElfFile::try_open(*path);
   }
   if (shared) found_.push_back(ImagePart::of(*shared, kept_name));
   lacks_shared_file_ = !shared;
-  if (!shared) warn_of_missing(beside_dwarf, "some inlined functions and source directories");
+  if (!shared) warn_of_missing(places.front(), "some inlined functions and source directories");
   return shared;
 }
 

@@ -58,7 +58,8 @@ bool is_plain(const ElfFile& file, const std::string& suffix) {
            (is_string_table(section.name) && section.size != 0 &&
             !text_of(file.content(section)).ends_with('\0'));
   };
-  return file.section(".debug_info" + suffix) != nullptr && !needs_relocation(file) &&
+  return std::ranges::count(file.sections(), ".debug_info" + suffix, &ElfSection::name) == 1 &&
+         !needs_relocation(file) &&
          std::none_of(file.sections().begin(), file.sections().end(), needs_work);
 }
 
@@ -69,6 +70,10 @@ DwarfSections::ByName plain_contents(const ElfFile& file, const std::string& suf
         ".debug_str_offsets", ".debug_addr", ".debug_ranges", ".debug_rnglists"}) {
     const ElfSection* section = file.section(name + suffix);
     if (section == nullptr) continue;
+    // In a .dwo file, GCC puts each type unit in a section of this name, before the real one.
+    for (const ElfSection& other : file.sections()) {
+      if (other.name == section->name && other.name.ends_with("_info.dwo")) section = &other;
+    }
     std::string& content = contents[name];
     const Bytes unpacked = file.unpacked(*section, content);
     if (content.empty()) content = text_of(unpacked);

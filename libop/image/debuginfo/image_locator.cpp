@@ -159,6 +159,10 @@ Paths ImageLocator::kept_copies(const std::string& name) const {
   return paths;
 }
 
+bool ImageLocator::is_kept_copy(const std::string& path) const {
+  return std::ranges::count(kept_copies(std::string(base_name(path))), path) != 0;
+}
+
 Paths ImageLocator::given_files_like(const std::string& path) {
   if (!given_files_) given_files_ = index_trees(search_.image_paths);
   return look_up(*given_files_, path);
@@ -337,10 +341,7 @@ bool ImageLocator::may_name(const Image& image, const std::string& named_by,
   if (::geteuid() != 0) return true;
 
   // An archive can pair a binary of root's with debug information of its own.
-  const bool in_archive =
-      std::ranges::count(search_.image_directories, parent_directory(named_by)) != 0 &&
-      base_name(named_by) != image.content_id;
-  if (in_archive) return false;
+  if (is_kept_copy(named_by) && base_name(named_by) != image.content_id) return false;
   const auto [owner, fresh] = present_owners_.try_emplace({image.path, image.content_id});
   if (fresh) owner->second = present_owner(image);
   return could_read(owner->second, real);

@@ -32,6 +32,7 @@ class ImageLocator {
                                         const Accept& accept);
   // For a path at which those two found nothing: "is missing", "is damaged or of another build" ...
   [[nodiscard]] std::string why_unfit(const std::string& path) const;
+  [[nodiscard]] bool is_kept_copy(const std::string& path) const;
 
   // These two tell of an earlier find_binary().
   // What is wrong with the image's kept copy, if there is one that could not be used.

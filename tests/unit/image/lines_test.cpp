@@ -175,6 +175,7 @@ TEST_CASE("split DWARF is read from .dwo files and from a package") {
   NEEDS_PROGRAM("llvm-addr2line");
   NEEDS_PROGRAM("dwp");
   check_build("g++ -gdwarf-5 -gsplit-dwarf");
+  check_build("g++ -gdwarf-5 -gsplit-dwarf -fdebug-types-section");
   check_build("g++ -gdwarf-4 -gsplit-dwarf");
   check_build("g++ -gdwarf-4 -gsplit-dwarf", "dwp a.dwo b.dwo -o app.dwp && rm ./*.dwo");
 }
