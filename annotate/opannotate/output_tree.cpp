@@ -59,7 +59,7 @@ void write_output_tree(const std::string& directory, const std::vector<Annotated
   targets.reserve(files.size());
   for (const AnnotatedFile& file : files) targets.push_back(target_of(root, file));
   for (std::size_t at = 0; at < files.size(); ++at) {
-    make_output_directories(parent_directory(targets[at]));
+    make_output_directories(parent_directory(targets[at]), readers);
     OutputFile out(targets[at], {is_untouched_listing});
     out.write(files[at].content + checksum_line(files[at].content));
     out.commit(std::min(readers, files[at].source->readers));
