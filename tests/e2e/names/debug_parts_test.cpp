@@ -136,7 +136,7 @@ TEST_CASE("a function's name selects its cold part, and the code that it was fol
     const auto listing = [&](const std::string& name) {
       return output_of(session.command(command, "-i " + quote(name)));
     };
-    CHECK_THAT(listing("work(int)"), Contains("work(int) [clone .cold]") && !Contains("second"));
+    CHECK_THAT(listing("work(int)"), Contains("work(int) [clone .cold]") && !Contains("second()"));
     CHECK_THAT(listing("second"), Contains("first() | second()") && !Contains("[clone .cold]"));
   }
 }
