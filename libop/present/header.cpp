@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "libop/base/text.h"
+#include "libop/present/damage.h"
 
 namespace oprof {
 namespace {
@@ -86,16 +87,21 @@ std::string counted_line(const Event& event, const Scale& scale) {
                                shown_count(event, scale)));
 }
 
+std::vector<std::string> loss_lines(const Profile& profile) {
+  std::vector<std::string> lines;
+  lines.reserve(profile.losses.size() + profile.damage.size());
+  for (const Loss& loss : profile.losses) lines.push_back("Loss: " + describe(loss));
+  for (const Damage& file : profile.damage) lines.push_back("Loss: " + printable(describe(file)));
+  return lines;
+}
+
 std::vector<std::string> remark_lines(const Profile& profile, const std::vector<Scale>& scales) {
   std::vector<std::string> lines;
   std::vector<std::string> host_names;
   for (const Host& host : profile.hosts) add_notice(host_names, host.name);
   if (host_names.size() > 1) lines.push_back("Hosts: " + join(host_names, ", "));
   add_time_lines(profile, lines);
-  for (const Loss& loss : profile.losses) {
-    const LossText text = describe(loss.cause);
-    lines.push_back(fmt::format("Loss: {} {}; {}", loss.count, text.what, text.remedy));
-  }
+  for (std::string& line : loss_lines(profile)) lines.push_back(std::move(line));
   for (const EventId event : counted_events(scales)) {
     add_event_notes(profile.events[event], scales[event], lines);
   }
@@ -135,6 +141,11 @@ std::optional<double> idle_percent(const Profile& profile) {
   const Nanoseconds all = profile.busy_time + profile.idle_time;
   if (all <= 0) return std::nullopt;
   return 100 * static_cast<double>(profile.idle_time) / static_cast<double>(all);
+}
+
+std::string describe(const Loss& loss) {
+  const LossText text = describe(loss.cause);
+  return fmt::format("{} {}; {}", loss.count, text.what, text.remedy);
 }
 
 LossText describe(LossCause cause) {

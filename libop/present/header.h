@@ -19,7 +19,9 @@ std::vector<std::string> header_lines(const Profile& profile, const std::vector<
 
 std::string cpu_line(const Profile& profile);
 std::string counted_line(const Event& event, const Scale& scale);
-// The time covered, gaps, the idle share, losses, fallbacks and the recorder's notices.
+// A "Loss: ..." line for each cause of lost samples, and for each damaged file.
+std::vector<std::string> loss_lines(const Profile& profile);
+// The time covered, gaps, the idle share, loss_lines(), fallbacks and the recorder's notices.
 // None starts with a hexadecimal digit, which op2calltree would read as a row.
 std::vector<std::string> remark_lines(const Profile& profile, const std::vector<Scale>& scales);
 
@@ -40,5 +42,7 @@ struct LossText {
   std::string_view remedy;
 };
 LossText describe(LossCause cause);
+// "12 samples lost to a full ring; lower the rate ..."
+std::string describe(const Loss& loss);
 
 }  // namespace oprof

@@ -9,68 +9,44 @@ namespace {
 
 using NodeId = CallTree::NodeId;
 
-class TreeGrower {
- public:
-  NodeId child(NodeId parent, FunctionId function) {
-    const auto fresh = static_cast<NodeId>(tree_.nodes.size());
-    const NodeId id = index_.find_or_add(mix_hash(parent, function), fresh, [&](NodeId known) {
-      return tree_.nodes[known].parent == parent && tree_.nodes[known].function == function;
-    });
-    if (id == fresh) tree_.nodes.push_back({parent, function});
-    return id;
-  }
-
-  void add(NodeId node, Tally tally) { tree_.nodes[node].self += tally; }
-
-  CallTree finish() && {
-    for (std::size_t id = tree_.nodes.size(); id-- > 0;) {
-      CallTree::Node& node = tree_.nodes[id];
-      node.total += node.self;
-      if (id != CallTree::kRoot) tree_.nodes[node.parent].total += node.total;
-    }
-    return std::move(tree_);
-  }
-
- private:
-  CallTree tree_;
-  IdIndex index_;
-};
-
 // Finds the node of a stored stack. Stacks share their outer frames, so each is placed only once
 // for as long as the part stays the same.
 class StackPlacer {
  public:
-  StackPlacer(const Profile& profile, const std::vector<std::uint32_t>& frame_of, TreeGrower& tree)
+  StackPlacer(const Profile& profile, const std::vector<std::uint32_t>& frame_of, FrameTree& tree)
       : profile_(profile), frame_of_(frame_of), tree_(tree), placed_(profile.stacks.size()) {}
 
-  NodeId place(NodeId top, StackId stack) {
-    for (; stack >= kStackRoots && placed_[stack].top != top;
+  // Each part may be started only once.
+  void start_part(NodeId top) {
+    top_ = top;
+    first_of_part_ = tree_.size();
+  }
+
+  NodeId place(StackId stack) {
+    for (; stack >= kStackRoots && placed_[stack] < first_of_part_;
          stack = profile_.stacks[stack].parent) {
       pending_.push_back(stack);
     }
-    NodeId node = top;
+    NodeId node = top_;
     if (stack >= kStackRoots) {
-      node = placed_[stack].node;
+      node = placed_[stack];
     } else if (is_truncated(static_cast<StackEnd>(stack))) {
-      node = tree_.child(top, kTruncatedFunction);
+      node = tree_.child(top_, kTruncatedFunction);
     }
     for (; !pending_.empty(); pending_.pop_back()) {
       node = tree_.child(node, frame_of_[profile_.stacks[pending_.back()].location]);
-      placed_[pending_.back()] = {top, node};
+      placed_[pending_.back()] = node;
     }
     return node;
   }
 
  private:
-  struct Placed {
-    NodeId top = ~NodeId{0};
-    NodeId node = 0;
-  };
-
   const Profile& profile_;
   const std::vector<std::uint32_t>& frame_of_;
-  TreeGrower& tree_;
-  std::vector<Placed> placed_;
+  FrameTree& tree_;
+  NodeId top_ = CallTree::kRoot;
+  NodeId first_of_part_ = 0;
+  std::vector<NodeId> placed_;
   std::vector<StackId> pending_;
 };
 
@@ -95,16 +71,39 @@ std::vector<Tally> self_tallies(const Functions& functions, const CountFilter& f
   return tallies;
 }
 
-std::vector<std::vector<NodeId>> CallTree::children() const {
-  std::vector<std::vector<NodeId>> lists(nodes.size());
-  for (NodeId id = 1; id < nodes.size(); ++id) lists[nodes[id].parent].push_back(id);
-  for (std::vector<NodeId>& list : lists) {
-    std::ranges::sort(list, [this](NodeId a, NodeId b) {
-      return std::pair(nodes[b].total.weight, nodes[a].function) <
-             std::pair(nodes[a].total.weight, nodes[b].function);
-    });
+CallTree::CallTree(FrameTree frames, std::span<const End> ends)
+    : FrameTree(std::move(frames)), sums_of_(size()) {
+  for (const End& end : ends) {
+    Sums& sums = own_sums(end.node);
+    sums.self += end.tally;
+    sums.total += end.tally;
   }
-  return lists;
+  for (NodeId node = size() - 1; node != kRoot; --node) {
+    const NodeId parent = (*this)[node].parent;
+    if (sums_of_[parent] == 0) {
+      sums_of_[parent] = sums_of_[node];
+    } else {
+      const Tally part = total(node);
+      own_sums(parent).total += part;
+    }
+  }
+}
+
+CallTree::Sums& CallTree::own_sums(NodeId node) {
+  if (sums_[sums_of_[node]].owner != node) {
+    sums_.push_back({.owner = node, .total = total(node)});
+    sums_of_[node] = static_cast<std::uint32_t>(sums_.size() - 1);
+  }
+  return sums_[sums_of_[node]];
+}
+
+std::vector<NodeId> CallTree::branches() const {
+  std::vector<NodeId> nodes;
+  for (NodeId node = 1; node < size(); ++node) {
+    if ((*this)[node].parent != node - 1) nodes.push_back(node);
+  }
+  std::ranges::sort(nodes, {}, [this](NodeId node) { return (*this)[node].parent; });
+  return nodes;
 }
 
 CallTree top_down_tree(const Functions& functions, const CountFilter& filter) {
@@ -113,7 +112,8 @@ CallTree top_down_tree(const Functions& functions, const CountFilter& filter) {
 
 CallTree top_down_tree(const Profile& profile, const std::vector<std::uint32_t>& frame_of,
                        const CountFilter& filter, const CountPart& part_of) {
-  TreeGrower tree;
+  FrameTree tree;
+  tree.reserve(profile.stacks.size() + 2 * profile.counts.size());
   // By the node that they hang from. The parts' nodes come first, so these ids are few.
   std::vector<std::vector<const Count*>> parts(1);
   for (const Count& count : profile.counts) {
@@ -122,32 +122,35 @@ CallTree top_down_tree(const Profile& profile, const std::vector<std::uint32_t>&
     if (top >= parts.size()) parts.resize(top + 1);
     parts[top].push_back(&count);
   }
+  std::vector<CallTree::End> ends;
   StackPlacer placer(profile, frame_of, tree);
   for (NodeId top = 0; top < parts.size(); ++top) {
+    placer.start_part(top);
     for (const Count* count : parts[top]) {
-      const NodeId caller = placer.place(top, count->callers);
-      tree.add(tree.child(caller, frame_of[count->leaf]), Tally::of(*count));
+      const NodeId caller = placer.place(count->callers);
+      ends.push_back({tree.child(caller, frame_of[count->leaf]), Tally::of(*count)});
     }
   }
-  return std::move(tree).finish();
+  return {std::move(tree), ends};
 }
 
 CallTree inverted_tree(const CallTree& top_down, bool has_parts) {
-  const std::vector<CallTree::Node>& nodes = top_down.nodes;
-  TreeGrower tree;
-  std::vector<NodeId> top_of(nodes.size(), CallTree::kRoot);
-  const auto is_part = [&](NodeId id) { return has_parts && nodes[id].parent == CallTree::kRoot; };
-  for (NodeId id = 1; id < nodes.size(); ++id) {
-    top_of[id] =
-        is_part(id) ? tree.child(CallTree::kRoot, nodes[id].function) : top_of[nodes[id].parent];
-    if (nodes[id].self.empty()) continue;
-    NodeId node = top_of[id];
-    for (NodeId at = id; at != CallTree::kRoot && !is_part(at); at = nodes[at].parent) {
-      node = tree.child(node, nodes[at].function);
+  FrameTree tree;
+  tree.reserve(top_down.size());
+  std::vector<CallTree::End> ends;
+  std::vector<std::uint32_t> frames;
+  for (NodeId id = 1; id < top_down.size(); ++id) {
+    if (top_down.self(id).empty()) continue;
+    frames.clear();
+    for (NodeId at = id; at != CallTree::kRoot; at = top_down[at].parent) {
+      frames.push_back(top_down[at].frame);
     }
-    tree.add(node, nodes[id].self);
+    if (has_parts) std::ranges::rotate(frames, frames.end() - 1);
+    NodeId node = CallTree::kRoot;
+    for (const std::uint32_t frame : frames) node = tree.child(node, frame);
+    ends.push_back({node, top_down.self(id)});
   }
-  return std::move(tree).finish();
+  return {std::move(tree), ends};
 }
 
 CallGraph call_graph(const Functions& functions, const CallTree& top_down) {
@@ -155,32 +158,30 @@ CallGraph call_graph(const Functions& functions, const CallTree& top_down) {
 }
 
 CallGraph call_graph(std::size_t function_count, const CallTree& top_down) {
-  const std::vector<CallTree::Node>& nodes = top_down.nodes;
+  CallGraph graph{std::vector<CallGraph::Entry>(function_count), top_down.total(CallTree::kRoot)};
   std::vector<std::pair<FunctionId, FunctionId>> calls;
-  std::vector<std::uint32_t> call_of(nodes.size());
   IdIndex index;
-  for (NodeId id = 1; id < nodes.size(); ++id) {
-    const std::pair call(nodes[nodes[id].parent].function, nodes[id].function);
-    call_of[id] = index.intern(calls, call, mix_hash(call.first, call.second));
-  }
-
+  std::vector<Tally> call_tallies;
   // A subtree's total counts only where the function, or the call, is not yet on the path.
-  CallGraph graph{std::vector<CallGraph::Entry>(function_count), nodes[CallTree::kRoot].total};
-  std::vector<Tally> call_tallies(calls.size());
   std::vector<std::uint32_t> open_functions(function_count);
-  std::vector<std::uint32_t> open_calls(calls.size());
-  walk_tree(
-      top_down.children(),
+  std::vector<std::uint32_t> open_calls;
+  std::vector<std::uint32_t> path;
+  top_down.walk(
       [&](NodeId id) {
-        const CallTree::Node& node = nodes[id];
-        graph.entries[node.function].self += node.self;
-        if (open_functions[node.function]++ == 0) graph.entries[node.function].total += node.total;
-        if (open_calls[call_of[id]]++ == 0) call_tallies[call_of[id]] += node.total;
+        const auto [parent, function] = top_down[id];
+        const FunctionId caller = top_down[parent].frame;
+        path.push_back(index.intern(calls, {caller, function}, mix_hash(caller, function)));
+        call_tallies.resize(calls.size());
+        open_calls.resize(calls.size());
+        graph.entries[function].self += top_down.self(id);
+        if (open_functions[function]++ == 0) graph.entries[function].total += top_down.total(id);
+        if (open_calls[path.back()]++ == 0) call_tallies[path.back()] += top_down.total(id);
         return true;
       },
       [&](NodeId id) {
-        --open_functions[nodes[id].function];
-        --open_calls[call_of[id]];
+        --open_functions[top_down[id].frame];
+        --open_calls[path.back()];
+        path.pop_back();
       });
   graph.entries[kTruncatedFunction] = {};
 

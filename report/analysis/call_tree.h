@@ -1,12 +1,15 @@
 // Sums over stacks. Each sample counts once in any one number, however often it recurses.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "libop/present/numbers.h"
+#include "report/analysis/frame_tree.h"
 #include "report/analysis/functions.h"
 
 namespace oprof {
@@ -18,44 +21,81 @@ CountFilter of_event(EventId event);
 // By FunctionId. It needs no stacks.
 std::vector<Tally> self_tallies(const Functions& functions, const CountFilter& filter);
 
-struct CallTree {
-  using NodeId = std::uint32_t;
-  static constexpr NodeId kRoot = 0;  // It has no function, and its total is that of everything.
+// A tree with what was counted in each node. The root's total is that of everything.
+class CallTree : public FrameTree {
+ public:
+  struct End {
+    NodeId node = 0;
+    Tally tally;
+  };
 
-  struct Node {
-    NodeId parent = kRoot;  // Always before its children.
-    FunctionId function = 0;
+  CallTree(FrameTree frames, std::span<const End> ends);
+
+  [[nodiscard]] Tally total(NodeId node) const { return sums_[sums_of_[node]].total; }
+  [[nodiscard]] Tally self(NodeId node) const {
+    const Sums& sums = sums_[sums_of_[node]];
+    return sums.owner == node ? sums.self : Tally{};
+  }
+
+  // Depth first below the root, with no recursion: stacks may be thousands of frames deep.
+  // enter(NodeId) says whether to go into the node, and if so leave(NodeId) follows its children.
+  // Siblings come in the order of before(NodeId, NodeId), or else heaviest first.
+  template <typename Enter, typename Leave, typename Before>
+  void walk(Enter enter, Leave leave, Before before) const;
+  template <typename Enter, typename Leave>
+  void walk(Enter enter, Leave leave) const {
+    walk(enter, leave, [this](NodeId a, NodeId b) {
+      return std::pair(total(b).weight, (*this)[a].frame) <
+             std::pair(total(a).weight, (*this)[b].frame);
+    });
+  }
+
+ private:
+  // Most nodes only pass one child's total on, and share that child's entry.
+  struct Sums {
+    NodeId owner = ~NodeId{0};
     Tally self;
     Tally total;
   };
-  std::vector<Node> nodes = std::vector<Node>(1);
 
-  // By NodeId, heaviest first.
-  [[nodiscard]] std::vector<std::vector<NodeId>> children() const;
+  Sums& own_sums(NodeId node);
+  // The children that do not directly follow their parent, in order of parent.
+  [[nodiscard]] std::vector<NodeId> branches() const;
+
+  std::vector<std::uint32_t> sums_of_;
+  std::vector<Sums> sums_ = std::vector<Sums>(1);
 };
 
-// Depth first below the root, with no recursion: stacks may be thousands of frames deep.
-// enter(NodeId) says whether to go into the node, and if so leave(NodeId) follows its children.
-template <typename Enter, typename Leave>
-void walk_tree(const std::vector<std::vector<CallTree::NodeId>>& children, Enter enter,
-               Leave leave) {
-  std::vector<std::pair<CallTree::NodeId, std::size_t>> path = {{CallTree::kRoot, 0}};
-  while (!path.empty()) {
-    const CallTree::NodeId node = path.back().first;
-    const std::size_t next = path.back().second++;
-    if (next == children[node].size()) {
-      path.pop_back();
-      if (node != CallTree::kRoot) leave(node);
-    } else if (enter(children[node][next])) {
-      path.emplace_back(children[node][next], 0);
+template <typename Enter, typename Leave, typename Before>
+void CallTree::walk(Enter enter, Leave leave, Before before) const {
+  const std::vector<NodeId> later_children = branches();
+  const auto parent_of = [this](NodeId node) { return (*this)[node].parent; };
+  std::vector<NodeId> pending;  // The next one is last.
+  const auto add_children = [&](NodeId node) {
+    const std::size_t first = pending.size();
+    if (node + 1 < size() && parent_of(node + 1) == node) pending.push_back(node + 1);
+    if (sums_[sums_of_[node]].owner != node && pending.size() != first) return;  // An only child.
+    const auto more = std::ranges::equal_range(later_children, node, {}, parent_of);
+    pending.insert(pending.end(), more.begin(), more.end());
+    std::ranges::sort(std::span(pending).subspan(first),
+                      [&](NodeId a, NodeId b) { return before(b, a); });
+  };
+  add_children(kRoot);
+  for (NodeId at = kRoot; at != kRoot || !pending.empty();) {
+    if (pending.empty() || parent_of(pending.back()) != at) {
+      leave(std::exchange(at, parent_of(at)));
+      continue;
     }
+    const NodeId next = pending.back();
+    pending.pop_back();
+    if (enter(next)) add_children(at = next);
   }
 }
 
 // Outermost callers first. Truncated stacks hang below a node of kTruncatedFunction.
 CallTree top_down_tree(const Functions& functions, const CountFilter& filter);
 // The same over other frames than functions: `frame_of` numbers each location's, from 1. Given
-// `part_of`, the root's children are parts of the profile, whose number is in `function`.
+// `part_of`, the root's children are parts of the profile, whose number is in `frame`.
 using CountPart = std::function<std::uint32_t(const Count&)>;
 CallTree top_down_tree(const Profile& profile, const std::vector<std::uint32_t>& frame_of,
                        const CountFilter& filter, const CountPart& part_of = {});

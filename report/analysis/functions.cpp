@@ -9,6 +9,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/image/function_names.h"
 
 namespace oprof {
 namespace {
@@ -103,15 +104,15 @@ const std::string& Functions::name(FunctionId id) const {
 
 bool Functions::matches(FunctionId id, const std::string& glob) const {
   if (glob_matches(glob, name(id))) return true;
-  const std::string& mangled = symbol(id).name;
-  if (mangled.empty()) return false;
-  return glob_matches(glob, mangled) || glob_matches(glob, demangle_name_only(mangled));
+  return is_named(id) &&
+         std::ranges::any_of(spellings_of(symbol(id).name), [&](const std::string& spelling) {
+           return glob_matches(glob, spelling);
+         });
 }
 
 bool Functions::is_called(FunctionId id, const std::string& word) const {
-  const std::string& mangled = symbol(id).name;
-  return word == name(id) || word == mangled ||
-         (name(id).find(word) != std::string::npos && word == demangle_name_only(mangled));
+  if (word == name(id) || word == symbol(id).name) return true;
+  return is_named(id) && std::ranges::count(spellings_of(symbol(id).name), word) != 0;
 }
 
 std::vector<ImageId> first_versions(const Profile& profile) {

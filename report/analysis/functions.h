@@ -46,7 +46,7 @@ class Functions {
   [[nodiscard]] const Image& image(FunctionId id) const {
     return profile_.images[functions_[id].image];
   }
-  // Whether the glob matches the name as shown, without its parameters, or mangled.
+  // Whether the glob matches the name as shown, or any of spellings_of().
   [[nodiscard]] bool matches(FunctionId id, const std::string& glob) const;
   // The same for a name, with no wildcards.
   [[nodiscard]] bool is_called(FunctionId id, const std::string& word) const;

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "libop/model/intern_child.h"
+
 namespace oprof {
 namespace {
 
@@ -17,6 +19,7 @@ class InlineExpander {
         old_stacks_(std::move(profile.stacks)),
         new_stacks_(old_stacks_.size()) {
     profile.stacks.assign(kStackRoots, {});
+    profile.stacks.reserve(old_stacks_.size());
     for (SymbolId id = 1; id < profile.symbols.size(); ++id) {
       const Symbol& symbol = profile.symbols[id];
       const auto [at, fresh] = symbols_.try_emplace({symbol.image, symbol.name}, id);
@@ -36,7 +39,7 @@ class InlineExpander {
 
  private:
   StackId push(StackId parent, LocationId location) {
-    return stack_index_.intern(profile_.stacks, {parent, location}, mix_hash(parent, location));
+    return intern_child(profile_.stacks, stack_index_, parent, location, kStackRoots);
   }
 
   StackId copy_stack(StackId stack) {
@@ -99,13 +102,13 @@ void expand_inlines(Profile& profile, ImageFinder& finder) {
   for (Count& count : profile.counts) expander.expand(count);
 }
 
-SourceLine line_in_function(Binary& binary, const Symbol& function, std::uint64_t address) {
+SourceFrame frame_in_function(Binary& binary, const Symbol& function, std::uint64_t address) {
   const std::vector<SourceFrame> frames = binary.frames_at(address);
-  if (frames.empty()) return binary.line_at(address);
+  if (frames.empty()) return {.position = binary.line_at(address)};
   for (const SourceFrame& frame : frames) {
-    if (frame.function == function.name) return frame.position;
+    if (frame.function == function.name) return frame;
   }
-  return frames.back().position;
+  return frames.back();
 }
 
 }  // namespace oprof

@@ -9,7 +9,8 @@ namespace oprof {
 // the address of the instruction. Code without debug information stays as it is.
 void expand_inlines(Profile& profile, ImageFinder& finder);
 
-// The line of `function` that is running at the address, be it a call of inlined code.
-SourceLine line_in_function(Binary& binary, const Symbol& function, std::uint64_t address);
+// Where `function` starts, and its line that is running at the address, be it a call of inlined
+// code.
+SourceFrame frame_in_function(Binary& binary, const Symbol& function, std::uint64_t address);
 
 }  // namespace oprof

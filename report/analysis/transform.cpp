@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "report/analysis/functions.h"
+#include "report/analysis/load.h"
 
 namespace oprof {
 namespace {
@@ -26,6 +27,13 @@ std::vector<std::uint8_t> mark_functions(const Functions& functions,
     if (std::ranges::any_of(unwanted, names_it)) marks[id] |= kUnwanted;
   }
   return marks;
+}
+
+// After counts were dropped by their stacks, only a timer among them tells the time of the rest.
+void retake_cpu_time(Profile& profile) {
+  std::optional<std::vector<Count>> counts = timer_counts(profile);
+  if (!counts) profile.timed_coverage.clear();
+  profile.cpu_time = std::move(counts).value_or(std::vector<Count>());
 }
 
 template <typename Row>
@@ -73,6 +81,7 @@ void filter_stacks(Profile& profile, const std::vector<std::string>& focus,
   std::erase_if(profile.counts, [&](const Count& count) {
     return (on_stack[count.callers] | marks[functions.at(count.leaf)]) != kWanted;
   });
+  retake_cpu_time(profile);
 }
 
 void filter_symbols(Profile& profile, const std::vector<std::string>& included,

@@ -68,6 +68,7 @@ std::string page_of(const std::vector<const Profile*>& profiles, const PageOptio
 
 Detail page_detail(TimeRange stored_range) {
   Detail detail = is_long(stored_range) ? Detail{.stacks = true} : Detail::everything();
+  detail.cpu_time = false;  // The page charts each event in its own unit.
   detail.time_step = page::time_step_for(stored_range.length());
   return detail;
 }

@@ -1,7 +1,6 @@
 #include "report/html/page_data.h"
 
 #include <algorithm>
-#include <ctime>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -9,7 +8,10 @@
 #include "libop/base/json_writer.h"
 #include "libop/base/text.h"
 #include "libop/base/version.h"
+#include "libop/present/damage.h"
 #include "libop/present/header.h"
+#include "report/analysis/load.h"
+#include "report/analysis/local_steps.h"
 #include "report/html/summary.h"
 
 namespace oprof::page {
@@ -45,6 +47,21 @@ std::string_view kind_of(const Frame& frame) {
   }
 }
 
+// From the side's start: the runs of steps that lack samples, which were lost or are damaged.
+std::vector<TimeRange> lossy_steps(const Side& side) {
+  std::vector<TimeRange> runs;
+  for (Nanoseconds at = 0; at < side.steps * side.step; at += side.step) {
+    const TimeRange step{side.start + at, side.start + at + side.step};
+    const auto in_step = [&](const Damage& file) { return file.range.overlaps(step); };
+    if (!lost_samples_within(*side.profile, step) &&
+        std::ranges::none_of(side.profile->damage, in_step))
+      continue;
+    if (runs.empty() || runs.back().end != at) runs.push_back({at, at});
+    runs.back().end += side.step;
+  }
+  return runs;
+}
+
 class DataWriter {
  public:
   DataWriter(const Model& model, std::string& out) : model_(model), json_(out) { number_nodes(); }
@@ -68,7 +85,7 @@ class DataWriter {
  private:
   // Nodes get their positions in pre-order, and frames theirs in order of first use.
   void number_nodes() {
-    const Tree& tree = model_.tree;
+    const FrameTree& tree = model_.tree;
     std::vector<NodeId> sizes(tree.size(), 1);
     for (NodeId node = tree.size() - 1; node > 0; --node) sizes[tree[node].parent] += sizes[node];
     std::vector<NodeId> next_child(tree.size(), 1);
@@ -114,7 +131,7 @@ class DataWriter {
   }
 
   void write_nodes() {
-    const Tree& tree = model_.tree;
+    const FrameTree& tree = model_.tree;
     json_.key("nodes").begin_object();
     column(json_, "up", nodes_, [&, previous = NodeId{0}](NodeId node) mutable {
       int levels = 0;
@@ -185,6 +202,8 @@ class DataWriter {
       const Scale& scale = side.scales[event];
       return scale.rate_varied ? static_cast<double>(scale.total.samples) / scale.total.weight : 0;
     });
+    column(json_, "damage", side.profile->damage,
+           [](const Damage& file) { return printable(describe(file)); });
     write_time(side);
     write_threads(side);
     write_processes(side);
@@ -194,17 +213,25 @@ class DataWriter {
   }
 
   void write_time(const Side& side) {
-    const std::time_t seconds = side.start / kSecond;
-    std::tm local{};
-    localtime_r(&seconds, &local);
-    json_.field("clock", (side.start + local.tm_gmtoff * kSecond) / kMillisecond);
+    Nanoseconds offset = zone_offset(side.start);
+    json_.field("clock", (side.start + offset) / kMillisecond);
     json_.field("stepMs", side.step / kMillisecond).field("steps", side.steps);
-    json_.key("gaps").begin_array();
-    for (const TimeRange gap : gaps_of(*side.profile)) {
-      json_.begin_array().value((gap.begin - side.start) / kMillisecond);
-      json_.value((gap.end - side.start) / kMillisecond).end_array();
+    json_.key("shifts").begin_array();
+    for (Nanoseconds at = 0; at <= side.steps * side.step; at += side.step) {
+      const Nanoseconds before = std::exchange(offset, zone_offset(side.start + at));
+      if (offset != before) write_pair(at, offset - before);
     }
+    json_.end_array().key("gaps").begin_array();
+    for (const TimeRange gap : gaps_of(*side.profile)) {
+      write_pair(gap.begin - side.start, gap.end - side.start);
+    }
+    json_.end_array().key("lossy").begin_array();
+    for (const TimeRange part : lossy_steps(side)) write_pair(part.begin, part.end);
     json_.end_array();
+  }
+
+  void write_pair(Nanoseconds first, Nanoseconds second) {
+    json_.begin_array().value(first / kMillisecond).value(second / kMillisecond).end_array();
   }
 
   void write_threads(const Side& side) {

@@ -233,6 +233,7 @@ Model build_model(const std::vector<const Profile*>& profiles, const PageOptions
   if (&baseline != &main) share_events(baseline, main);
   if (main.events.empty()) throw Error("there are no samples to show");
 
+  model.tree.reserve(main.profile->stacks.size() + 2 * main.profile->counts.size());
   std::map<std::string, FrameId> groups;
   std::vector<FrameId> frames(main.functions->size());
   StackAdder stacks(model, *main.functions, frames, groups);

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "libop/base/id_index.h"
 #include "libop/present/numbers.h"
+#include "report/analysis/frame_tree.h"
 #include "report/analysis/functions.h"
 #include "report/html/page.h"
 #include "report/listing/listing.h"
@@ -15,7 +15,7 @@
 namespace oprof::page {
 
 using FrameId = std::uint32_t;
-using NodeId = std::uint32_t;
+using NodeId = FrameTree::NodeId;
 inline constexpr std::int32_t kNone = -1;
 
 // A function, or a group of samples that is not code: a thread's name, an image, "[truncated]".
@@ -24,26 +24,6 @@ struct Frame {
   FunctionId function = 0;
   bool in_program = false;
   std::string group;
-};
-
-// The call tree of every side and event. Node 0 is the root, and parents come first.
-class Tree {
- public:
-  struct Node {
-    NodeId parent = 0;
-    FrameId frame = 0;
-    bool operator==(const Node&) const = default;
-  };
-
-  NodeId child(NodeId parent, FrameId frame) {
-    return index_.intern(nodes_, {parent, frame}, mix_hash(parent, frame));
-  }
-  [[nodiscard]] const Node& operator[](NodeId node) const { return nodes_[node]; }
-  [[nodiscard]] NodeId size() const { return nodes_.size(); }
-
- private:
-  std::vector<Node> nodes_ = std::vector<Node>(1);
-  IdIndex index_;
 };
 
 struct Row {
@@ -89,7 +69,7 @@ struct Annotated {
 
 struct Model {
   std::vector<Frame> frames = {Frame{.group = "all"}};
-  Tree tree;
+  FrameTree tree;                     // Of every side and event, over `frames`.
   std::vector<std::string> programs;  // Hottest first.
   std::vector<Side> sides;            // A comparison's baseline comes first.
   std::vector<Annotated> listings;

@@ -1,31 +1,15 @@
 #include "report/html/processes.h"
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
 
+#include "report/analysis/process_tree.h"
+
 namespace oprof::page {
 namespace {
-
-using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;
-
-ProcessKey process_key(HostId host, std::uint32_t pid, WallTime start) {
-  return {host, pid, start / kMicrosecond};
-}
-
-std::map<ProcessKey, std::int32_t> link_processes(Side& side) {
-  std::map<ProcessKey, std::int32_t> positions;
-  std::map<std::pair<HostId, std::uint32_t>, std::int32_t> latest;
-  for (const Process& process : side.profile->processes) {
-    const auto position = static_cast<std::int32_t>(side.processes.size());
-    const auto parent = latest.find({process.host, process.parent_pid});
-    side.processes.push_back({process, parent == latest.end() ? kNone : parent->second});
-    latest[{process.host, process.pid}] = position;
-    positions[process_key(process.host, process.pid, process.start)] = position;
-  }
-  return positions;
-}
 
 void mark_siblings(const Side& side, std::vector<bool>& marked) {
   std::set<std::pair<std::int32_t, std::string_view>> families;
@@ -42,7 +26,12 @@ void mark_siblings(const Side& side, std::vector<bool>& marked) {
 
 void add_threads(Side& side) {
   const Profile& profile = *side.profile;
-  std::map<ProcessKey, std::int32_t> positions = link_processes(side);
+  const ProcessTree tree(profile);
+  for (const ProcessNode& node : tree.nodes) {
+    side.processes.push_back(
+        {*node.process, node.parent ? static_cast<std::int32_t>(*node.parent) : kNone});
+  }
+  std::map<std::tuple<HostId, std::uint32_t, WallTime>, std::size_t> unrecorded;
   std::vector<bool> counted(profile.tasks.size());
   for (const Count& count : profile.counts) counted[count.task] = true;
 
@@ -52,14 +41,18 @@ void add_threads(Side& side) {
     const Task& task = profile.tasks[id];
     if (!counted[id] || task.pid == 0) continue;
     const std::string& name = profile.strings[task.comm];
-    const auto [found, unrecorded] = positions.try_emplace(
-        process_key(task.host, task.pid, task.process_start), side.processes.size());
-    if (unrecorded) {
+    const std::optional<std::size_t> node = tree.node_of_task[id];
+    const std::size_t process =
+        node ? *node
+             : unrecorded.try_emplace({task.host, task.pid, task.process_start}, marked.size())
+                   .first->second;
+    if (process == marked.size()) {
       side.processes.push_back({{.pid = task.pid, .start = task.process_start, .name = name}});
       marked.push_back(true);
     }
-    marked[found->second] = true;
-    side.threads[id] = {.process = found->second, .tid = task.tid, .name = name};
+    marked[process] = true;
+    side.threads[id] = {
+        .process = static_cast<std::int32_t>(process), .tid = task.tid, .name = name};
   }
   mark_siblings(side, marked);
   keep_processes(side, std::move(marked));

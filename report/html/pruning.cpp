@@ -61,7 +61,7 @@ class Pruner {
 
   // A rare stack keeps its outer frames and its function, with "[pruned]" between them.
   void cut_stacks(bool cut_functions) {
-    const Tree& old = model_.tree;
+    const FrameTree& old = model_.tree;
     std::vector<double> totals(old.size());
     std::vector<double> selves(model_.frames.size());
     for (const Side& side : model_.sides) {
@@ -75,7 +75,7 @@ class Pruner {
     stack_cutoff_ = std::min(least, 0.01);
     if (cut_functions) function_cutoff_ = std::min(cutoff(selves, 0.5), 0.001);
 
-    Tree tree;
+    FrameTree tree;
     std::vector<NodeId> moved(old.size());
     for (NodeId node = 1; node < old.size(); ++node) {
       const NodeId parent = moved[old[node].parent];

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "libop/base/text.h"
+#include "libop/present/damage.h"
 #include "libop/present/header.h"
 #include "report/analysis/quality.h"
 
@@ -28,6 +29,7 @@ void add_culprits(std::vector<Finding>& findings, const Profile& profile, Tally 
 std::vector<Finding> findings_of(const Side& side, const Quality& quality) {
   const Profile& profile = *side.profile;
   std::vector<Finding> findings;
+  for (const Damage& file : profile.damage) findings.push_back({describe(file)});
   if (const auto warning = few_samples_warning(profile, side.scales))
     findings.push_back({*warning});
   for (const EventId id : side.events) {
@@ -80,7 +82,8 @@ void write_quality(JsonWriter& json, const Side& side) {
   const Quality quality = assess_quality(profile, side.events.front());
   const double named = percent_of(quality.named, quality.total);
   const double whole = percent_of(quality.whole, quality.with_stack);
-  const bool good = named >= 90 && (quality.with_stack.empty() || whole >= 95) &&
+  const bool good = profile.damage.empty() && named >= 90 &&
+                    (quality.with_stack.empty() || whole >= 95) &&
                     quality.lost_percent + quality.throttled_percent < 1 &&
                     !few_samples_warning(profile, side.scales);
   const auto measure = [&](std::string_view label, double percent) {

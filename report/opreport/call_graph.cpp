@@ -40,6 +40,12 @@ class CallGraphView {
 
   void write_records(ReportOutput& out) const {
     RecordWriter writer(report_, out, "callgraph");
+    writer.name_fields(SymbolRow{&report_}
+                           .record(false)
+                           .add("callee_image")
+                           .add("callee")
+                           .cell(report_, 0, {})
+                           .share("total", {}, {}));
     const std::vector<Tally> nothing(totals_.size());
     for (const SymbolRow& row : entries_) {
       write_record(writer, row.record(false).add("callee_image").add("callee"), row.cells,

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "libop/base/text.h"
+#include "libop/present/header.h"
 #include "report/analysis/inlines.h"
 #include "report/opreport/table.h"
 #include "report/opreport/views.h"
@@ -79,8 +80,9 @@ class CallgrindWriter {
       const Location& location = report_.profile.locations[id];
       const SourceLine start = home(report_.functions.at(id));
       const SourceLine line =
-          line_in_function(report_.binary(location.image), report_.profile.symbols[location.symbol],
-                           location.address);
+          frame_in_function(report_.binary(location.image),
+                            report_.profile.symbols[location.symbol], location.address)
+              .position;
       lines_[id] = line.file == start.file ? line.line : start.line;
     }
     return *lines_[id];
@@ -92,27 +94,26 @@ class CallgrindWriter {
     const CallTree tree =
         top_down_tree(report_.profile, frame_of, of_event(report_.columns[column].event));
     const auto function_of = [&](CallTree::NodeId id) {
-      const std::uint32_t frame = tree.nodes[id].function;
+      const std::uint32_t frame = tree[id].frame;
       return frame == 0 ? kTruncatedFunction : report_.functions.at(frame - 1);
     };
     // Readers sum the calls to a function for its total, so only its outermost call has a cost.
     std::vector<std::uint32_t> open(report_.functions.size());
-    walk_tree(
-        tree.children(),
+    tree.walk(
         [&](CallTree::NodeId id) {
-          const CallTree::Node& node = tree.nodes[id];
+          const CallTree::Node& node = tree[id];
           const FunctionId function = function_of(id);
           const FunctionId caller = function_of(node.parent);
           const bool outermost = open[function]++ == 0;
-          if (!node.self.empty()) {
-            costs_.add(costs_.row({.function = function, .place = line_at(node.function - 1)}),
-                       column, node.self);
+          if (!tree.self(id).empty()) {
+            costs_.add(costs_.row({.function = function, .place = line_at(node.frame - 1)}), column,
+                       tree.self(id));
           }
           if (node.parent != CallTree::kRoot) {
             const std::uint32_t line =
-                caller == kTruncatedFunction ? 0 : line_at(tree.nodes[node.parent].function - 1);
+                caller == kTruncatedFunction ? 0 : line_at(tree[node.parent].frame - 1);
             costs_.add(costs_.row({.function = caller, .label = function, .place = line}), column,
-                       outermost ? node.total : Tally{});
+                       outermost ? tree.total(id) : Tally{});
           }
           return true;
         },
@@ -125,6 +126,7 @@ class CallgrindWriter {
     out_.line("creator: opreport");
     const std::string& command = report_.profile.command;
     out_.line("cmd: " + printable(command.empty() ? report_.options.command_line : command));
+    for (const std::string& line : loss_lines(report_.profile)) out_.line("desc: " + line);
     out_.line("positions: line");
     std::vector<std::string> names;
     std::string totals;

@@ -1,13 +1,15 @@
 #include "report/opreport/command.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <optional>
 
 #include "libop/base/console.h"
-#include "libop/base/files.h"
+#include "libop/base/output_file.h"
 #include "libop/base/text.h"
+#include "libop/present/damage.h"
 #include "report/opreport/render.h"
 #include "report/opreport/views.h"
 
@@ -31,12 +33,13 @@ LoadedProfile load_profile(Specification specification, const ReportOptions& opt
   // Only a thread's own counts tell whether it was parked the whole time.
   if (!detail.threads && std::ranges::count(profile.strings, kParkedSubject) != 0) {
     detail.threads = true;
+    profile = {};  // Not both at once.
     profile = query.load(detail);
   }
   return {std::move(query), detail, std::move(profile)};
 }
 
-void list_sessions(const ReportOptions& options, ReportOutput& out) {
+int list_sessions(const ReportOptions& options, ReportOutput& out) {
   const std::string directory =
       choose_directory(options.read.directory, DirectoryUser::kReader).path;
   const std::vector<StoredProfile> sessions = list_profiles(directory);
@@ -44,44 +47,64 @@ void list_sessions(const ReportOptions& options, ReportOutput& out) {
     throw EmptyResult("no profile is stored in " + directory,
                       "record one with operf or opcontrol --start, or name another --session-dir");
   }
-  write_sessions(sessions, options, out);
+  std::vector<Damage> damage;
+  for (const StoredProfile& session : sessions) {
+    damage.insert(damage.end(), session.damaged.begin(), session.damaged.end());
+  }
+  for (const StoredProfile& session : sessions) {
+    const std::string profile = SessionPaths{directory}.profile(session.name);
+    for (const std::string& file : list_directory(profile)) {
+      out.restrict_to(readers_of(fmt::format("{}/{}", profile, file)));
+    }
+  }
+  write_sessions(sessions, damage, options, out);
+  return report_damage(damage);
 }
 
-void write_report(const ReportOptions& options, ReportOutput& out) {
+// Damage is named first, as it may be why the rest fails.
+int write_report(const ReportOptions& options, ReportOutput& out) {
   if (options.view == ReportView::kSessions) return list_sessions(options, out);
   if (const std::optional<Comparison> sides = parse_comparison(options.words)) {
     check_comparison_options(options);
     LoadedProfile baseline = load_profile(sides->baseline, options, true);
     LoadedProfile changed = load_profile(sides->changed, options, true);
-    return render_comparison(std::move(baseline.profile), std::move(changed.profile), options, out);
+    std::vector<Damage> damage = baseline.profile.damage;
+    for (const Damage& file : changed.profile.damage) {
+      if (std::ranges::count(damage, file) == 0) damage.push_back(file);
+    }
+    const int status = report_damage(damage);
+    render_comparison(std::move(baseline.profile), std::move(changed.profile), options, out);
+    return status;
   }
   LoadedProfile loaded = load_profile(parse_specification(options.words), options, false);
+  const int status = report_damage(loaded.profile.damage);
   render_report(std::move(loaded.profile), loaded.detail, options, out);
+  return status;
 }
 
 }  // namespace
 
-void run_opreport(const ReportOptions& options) {
-  std::optional<AtomicFile> file;
-  if (!options.output_file.empty() && options.output_file != "-") {
-    file.emplace(options.output_file);
-  } else if (::isatty(STDOUT_FILENO) == 1 && options.format == ReportFormat::kPprof) {
+int run_opreport(const ReportOptions& options) {
+  const bool named = !options.output_file.empty() && options.output_file != "-";
+  OutputFile file(named ? options.output_file : "-");
+  const bool on_terminal = ::isatty(file.fd()) == 1;
+  if (on_terminal && options.format == ReportFormat::kPprof) {
     throw Error("pprof's format is binary, and stdout is a terminal", "add -o profile.pb.gz");
-  } else if (::isatty(STDOUT_FILENO) == 1 && options.format == ReportFormat::kHtml) {
+  } else if (on_terminal && options.format == ReportFormat::kHtml) {
     throw Error("the page is for a browser, and stdout is a terminal", "add -o report.html");
   }
   std::uint64_t written = 0;
   ReportOutput out([&](std::string_view text) {
     written += text.size();
-    file ? file->write(text) : write_all(STDOUT_FILENO, text, "the output");
+    file.write(text);
   });
-  write_report(options, out);
+  const int status = write_report(options, out);
   out.flush();
-  if (!file) return;
-  file->commit();
-  if (::isatty(STDERR_FILENO) == 1) {
+  file.commit(out.readers());
+  if (named && ::isatty(STDERR_FILENO) == 1) {
     note("Wrote " + options.output_file + " (" + format_size(written) + ").");
   }
+  return status;
 }
 
 }  // namespace oprof

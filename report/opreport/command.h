@@ -5,6 +5,7 @@
 namespace oprof {
 
 // Reads the session and writes the report. A failure leaves an existing output file as it was.
-void run_opreport(const ReportOptions& options);
+// Gives the exit status.
+int run_opreport(const ReportOptions& options);
 
 }  // namespace oprof

@@ -91,23 +91,28 @@ class ComparisonView {
       describe_profile(old_.report, json.key("baseline").begin_object());
       json.end_object();
     });
+    writer.name_fields(record({&new_.report}, events_[0], {}));
     for (const SymbolRow& row : rows_) {
       for (std::size_t i = 0; i < events_.size(); ++i) {
         const Change& change = changes_[row.id][i];
         if (change.before.empty() && change.after.empty()) continue;
-        using Value = ReportRecord::Value;
-        writer.write(row.record(false)
-                         .cell(new_.report, new_.column_of(events_[i].changed), change.after)
-                         .share("baseline", change.before, old_.total(events_[i].baseline))
-                         .add("diff_percent",
-                              change.percent ? Value(rounded_percent(*change.percent)) : Value())
-                         .add("within_noise", change.is_noise));
+        writer.write(record(row, events_[i], change));
       }
     }
     writer.finish();
   }
 
  private:
+  [[nodiscard]] ReportRecord record(const SymbolRow& row, EventPair event,
+                                    const Change& change) const {
+    using Value = ReportRecord::Value;
+    return row.record(false)
+        .cell(new_.report, new_.column_of(event.changed), change.after)
+        .share("baseline", change.before, old_.total(event.baseline))
+        .add("diff_percent", change.percent ? Value(rounded_percent(*change.percent)) : Value())
+        .add("within_noise", change.is_noise);
+  }
+
   [[nodiscard]] Change change_of(const FunctionPair& pair, EventPair event) const {
     Change change{old_.tally(pair.baseline, event.baseline),
                   new_.tally(pair.changed, event.changed)};

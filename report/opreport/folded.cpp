@@ -68,17 +68,14 @@ void write_folded(const Report& report, ReportOutput& out) {
       });
 
   const auto text_of = [&](CallTree::NodeId id) -> const std::string& {
-    return frames.text(tree.nodes[id].function);
+    return frames.text(tree[id].frame);
   };
-  std::vector<std::vector<CallTree::NodeId>> children = tree.children();
-  for (std::vector<CallTree::NodeId>& list : children) std::ranges::sort(list, {}, text_of);
   RunningValue values(report.scale(0));
   std::string stack;
-  walk_tree(
-      children,
+  tree.walk(
       [&](CallTree::NodeId id) {
         stack += text_of(id);
-        const Tally self = tree.nodes[id].self;
+        const Tally self = tree.self(id);
         if (report.passes_threshold(self, report.columns[0].total)) {
           if (const std::uint64_t value = values.next(self); value != 0) {
             out.write(stack);
@@ -88,7 +85,8 @@ void write_folded(const Report& report, ReportOutput& out) {
         stack += ';';
         return true;
       },
-      [&](CallTree::NodeId id) { stack.resize(stack.size() - text_of(id).size() - 1); });
+      [&](CallTree::NodeId id) { stack.resize(stack.size() - text_of(id).size() - 1); },
+      [&](CallTree::NodeId a, CallTree::NodeId b) { return text_of(a) < text_of(b); });
 }
 
 }  // namespace oprof

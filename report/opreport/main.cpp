@@ -3,7 +3,7 @@
 
 int main(int argc, char** argv) {
   return oprof::run_program("opreport", [&] {
-    if (const auto options = oprof::parse_report_options(argc, argv)) oprof::run_opreport(*options);
-    return 0;
+    const auto options = oprof::parse_report_options(argc, argv);
+    return options ? oprof::run_opreport(*options) : 0;
   });
 }

@@ -22,7 +22,7 @@ constexpr const char* kReportExamples =
     "opreport --tree --focus='malloc*'   who calls the allocator\n"
     "opreport --history -l since:03:05 until:03:15\n"
     "opreport -l { session:before } { session:after }\n"
-    "opreport --format=html -o report.html\n";
+    "opreport -o report.html             a page to explore in a browser\n";
 
 template <typename Value>
 Value choose_word(std::string_view option, std::string_view word,
@@ -91,6 +91,29 @@ ReportFormat parse_report_format(const std::string& word) {
                                     {"html", ReportFormat::kHtml}});
 }
 
+ReportFormat format_for_file(const std::string& path) {
+  static constexpr std::pair<const char*, ReportFormat> kNames[] = {
+      {"*.txt", ReportFormat::kText},
+      {"*.json", ReportFormat::kJson},
+      {"*.csv", ReportFormat::kCsv},
+      {"*.xml", ReportFormat::kXml},
+      {"*.html", ReportFormat::kHtml},
+      {"*.htm", ReportFormat::kHtml},
+      {"*.folded", ReportFormat::kFolded},
+      {"*.collapsed", ReportFormat::kFolded},
+      {"*.pb.gz", ReportFormat::kPprof},
+      {"*.pprof", ReportFormat::kPprof},
+      {"*.pprof.gz", ReportFormat::kPprof},
+      {"*.pgo", ReportFormat::kPprof},
+      {"*.callgrind", ReportFormat::kCallgrind},
+      {"callgrind.out*", ReportFormat::kCallgrind}};
+  const std::string name = to_lower(base_name(path));
+  for (const auto& [glob, format] : kNames) {
+    if (glob_matches(glob, name)) return format;
+  }
+  return ReportFormat::kText;
+}
+
 Nanoseconds parse_step(const std::string& text) {
   const std::optional<Nanoseconds> step = parse_duration(text);
   if (!step || *step < kTick || *step % kTick != 0) {
@@ -125,6 +148,7 @@ class ReportParser {
 
     options_.words = std::move(*words);
     options_.command_line = join({argv, argv + argc}, " ");
+    options_.format = format_.value_or(format_for_file(options_.output_file));
     if (view_option_.empty()) {
       if (as_opstack) {
         options_.view = ReportView::kCallGraph;
@@ -132,7 +156,7 @@ class ReportParser {
         options_.view = ReportView::kSymbols;
       }
     }
-    // Eclipse takes anything on stderr for an error.
+    // Eclipse takes anything on stderr for an error, so only losses are worth saying there.
     options_.read.quiet = options_.format == ReportFormat::kXml;
     check_view();
     check_format();
@@ -208,10 +232,10 @@ class ReportParser {
   void add_layout(CommandLine& line) {
     line.heading("How to show it");
     line.option("format", 0, "FORMAT", "text, json, csv, xml, folded, pprof, callgrind or html",
-                [this](const std::string& word) { options_.format = parse_report_format(word); });
-    line.flag("xml", 'X', "the same as --format=xml",
-              [this] { options_.format = ReportFormat::kXml; });
-    line.option("output-file", 'o', "FILE", "write there, not to stdout", options_.output_file);
+                [this](const std::string& word) { format_ = parse_report_format(word); });
+    line.flag("xml", 'X', "the same as --format=xml", [this] { format_ = ReportFormat::kXml; });
+    line.option("output-file", 'o', "FILE", "write there, in the format that its name implies",
+                options_.output_file);
     line.option("threshold", 't', "PERCENT", "hide rows with a smaller share",
                 [this](const std::string& text) { options_.threshold = parse_threshold(text); });
     line.option("sort", 's', "KEYS", "by sample, image, app-name, symbol, debug or vma",
@@ -279,6 +303,7 @@ class ReportParser {
   }
 
   ReportOptions options_;
+  std::optional<ReportFormat> format_;  // If an option named one.
   bool symbols_ = false;
   std::string view_option_;  // The option that chose the view.
 };

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <string>
 #include <string_view>
+
+#include "libop/base/readers.h"
 
 namespace oprof {
 
@@ -19,9 +22,14 @@ class ReportOutput {
   void line(std::string_view text);
   void flush();
 
+  // Call it for each source of what is written: the output is open to no more people.
+  void restrict_to(Readers readers) { readers_ = std::min(readers_, readers); }
+  [[nodiscard]] Readers readers() const { return readers_; }
+
  private:
   Sink sink_;
   std::string buffer_;
+  Readers readers_ = Readers::kAnyone;
 };
 
 // Appends a left-aligned field. A value that fills its width is not cut, and gets one space.

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "libop/base/text.h"
+#include "libop/present/header.h"
 #include "report/analysis/inlines.h"
 #include "report/opreport/views.h"
 
@@ -86,6 +87,9 @@ class PprofWriter {
     const Count& heaviest = *std::ranges::max_element(profile_.counts, {}, &Count::weight);
     mapping_id(profile_.tasks[heaviest.task].application);
     for (const Count& count : profile_.counts) write_sample(count);
+    for (const std::string& line : loss_lines(profile_)) {
+      gzip_.write(ProtoMessage().number(kCommentField, string_id(line)).encoded());
+    }
     const TimeRange range = profile_.range();
     gzip_.write(ProtoMessage()
                     .number(kTimeField, range.begin)
@@ -106,7 +110,8 @@ class PprofWriter {
     kDurationField,
     kPeriodTypeField,
     kPeriodField,
-    kDefaultTypeField = 14,
+    kCommentField,
+    kDefaultTypeField,
   };
 
   void emit(int field, const ProtoMessage& message) {
@@ -185,15 +190,15 @@ class PprofWriter {
     if (!written_locations_[id]) {
       written_locations_[id] = true;
       const Location& location = profile_.locations[id];
-      const SourceLine line = line_in_function(report_.binary(location.image),
-                                               profile_.symbols[location.symbol], location.address);
-      const std::uint64_t function = function_id(report_.functions.at(id), line.file);
+      const SourceFrame frame = frame_in_function(
+          report_.binary(location.image), profile_.symbols[location.symbol], location.address);
+      const std::uint64_t function = function_id(report_.functions.at(id), frame);
       emit(kLocationField,
            ProtoMessage()
                .number(1, id + 1)
                .number(2, mapping_id(location.image))
                .number(3, location.address)
-               .message(4, ProtoMessage().number(1, function).number(2, line.line)));
+               .message(4, ProtoMessage().number(1, function).number(2, frame.position.line)));
     }
     return id + 1;
   }
@@ -209,14 +214,16 @@ class PprofWriter {
     return id;
   }
 
-  std::uint64_t function_id(FunctionId function, std::string_view file) {
+  std::uint64_t function_id(FunctionId function, const SourceFrame& frame) {
+    const std::string_view file = frame.position.file;
     const auto [at, fresh] = functions_.try_emplace({function, file}, functions_.size() + 1);
     if (fresh) {
       emit(kFunctionField, ProtoMessage()
                                .number(1, at->second)
                                .number(2, string_id(report_.functions.name(function)))
                                .number(3, string_id(report_.functions.symbol(function).name))
-                               .number(4, string_id(file)));
+                               .number(4, string_id(file))
+                               .number(5, frame.first_line));
     }
     return at->second;
   }

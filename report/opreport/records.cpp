@@ -146,6 +146,14 @@ RecordWriter::RecordWriter(const Report& report, ReportOutput& out, std::string_
     : RecordWriter(report.options, out, view,
                    [&](JsonWriter& json) { describe_profile(report, json); }) {}
 
+void RecordWriter::name_fields(const ReportRecord& example) {
+  if (options_.format != ReportFormat::kCsv || !options_.header || named_fields_) return;
+  named_fields_ = true;
+  std::vector<std::string> names;
+  for (const ReportRecord::Field& field : example.fields()) names.push_back(field.name);
+  out_.line(join(names, ","));
+}
+
 void RecordWriter::write(const ReportRecord& record) {
   if (options_.format == ReportFormat::kJson) {
     std::string text = wrote_any_ ? ",\n" : "\n";
@@ -154,7 +162,10 @@ void RecordWriter::write(const ReportRecord& record) {
     json.end_object();
     out_.write(text);
   } else {
-    write_csv(record);
+    name_fields(record);
+    std::vector<std::string> cells;
+    for (const ReportRecord::Field& field : record.fields()) cells.push_back(csv_cell(field.value));
+    out_.write(join(cells, ",") + "\n");
   }
   wrote_any_ = true;
 }
@@ -169,15 +180,16 @@ void RecordWriter::finish() {
   if (options_.format == ReportFormat::kJson) out_.write("\n]}\n");
 }
 
-void RecordWriter::write_csv(const ReportRecord& record) {
-  std::vector<std::string> cells;
-  if (!wrote_any_ && options_.header) {
-    for (const ReportRecord::Field& field : record.fields()) cells.push_back(field.name);
-    out_.line(join(cells, ","));
-    cells.clear();
+void describe_damage(const std::vector<Damage>& damage, JsonWriter& json) {
+  json.key("damage").begin_array();
+  for (const Damage& file : damage) {
+    const auto moment = [&](WallTime time) {
+      return file.range.empty() ? NAN : epoch_seconds(time);
+    };
+    json.begin_object().field("path", file.path).field("cause", file.cause);
+    json.field("begin", moment(file.range.begin)).field("end", moment(file.range.end)).end_object();
   }
-  for (const ReportRecord::Field& field : record.fields()) cells.push_back(csv_cell(field.value));
-  out_.write(join(cells, ",") + "\n");
+  json.end_array();
 }
 
 void describe_profile(const Report& report, JsonWriter& json) {
@@ -197,7 +209,8 @@ void describe_profile(const Report& report, JsonWriter& json) {
     json.begin_object().field("cause", describe(loss.cause).key);
     json.field("count", loss.count).end_object();
   }
-  json.end_array().key("notices").begin_array();
+  describe_damage(profile.damage, json.end_array());
+  json.key("notices").begin_array();
   for (const std::string& notice : profile.notices) json.value(notice);
   json.end_array();
 }

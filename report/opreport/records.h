@@ -61,21 +61,22 @@ class RecordWriter {
                const Preamble& preamble);
   RecordWriter(const Report& report, ReportOutput& out, std::string_view view);
 
-  // All records must have the same fields.
+  // All records must have the same fields. With an example, CSV names them even if none follows.
+  void name_fields(const ReportRecord& example);
   void write(const ReportRecord& record);
   // The record with each cell that is not empty.
   void write_cells(const Report& report, const ReportRecord& record, Cells cells);
   void finish();
 
  private:
-  void write_csv(const ReportRecord& record);
-
   const ReportOptions& options_;
   ReportOutput& out_;
+  bool named_fields_ = false;
   bool wrote_any_ = false;
 };
 
-// What the text's header says: hosts, time, columns, losses and notices.
+// What the text's header says: hosts, time, columns, losses, damage and notices.
 void describe_profile(const Report& report, JsonWriter& json);
+void describe_damage(const std::vector<Damage>& damage, JsonWriter& json);
 
 }  // namespace oprof

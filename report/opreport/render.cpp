@@ -8,6 +8,7 @@
 #include "libop/base/text.h"
 #include "libop/present/header.h"
 #include "report/analysis/inlines.h"
+#include "report/analysis/load.h"
 #include "report/analysis/quality.h"
 #include "report/analysis/transform.h"
 #include "report/html/page.h"
@@ -44,6 +45,7 @@ std::string suggest_functions(const Profile& profile, const ReportOptions& optio
 }
 
 void filter_profile(Profile& profile, const ReportOptions& options) {
+  if (profile.counts.empty()) return;  // --processes needs none.
   filter_stacks(profile, options.focus, options.ignore, options.demangling);
   if (profile.counts.empty()) {
     throw EmptyResult("--focus and --ignore leave no samples",
@@ -83,10 +85,38 @@ ImageFinder prepare_profile(Profile& profile, const ReportOptions& options) {
   return finder;
 }
 
+// Where the output has no header to say it, or none that its reader will show.
+void warn_of_losses(const Profile& profile, const ReportOptions& options, const char* prefix = "") {
+  if (options.format == ReportFormat::kJson || options.format == ReportFormat::kHtml) return;
+  if (options.format == ReportFormat::kText && options.header) return;
+  for (const Loss& loss : profile.losses) warn(prefix + describe(loss));
+}
+
+// Says how to get lines for the images that lack them and hold much of the profile.
+void explain_missing_lines(const Report& report) {
+  constexpr double kWorthANote = 20;
+  const Profile& profile = report.profile;
+  std::vector<Tally> tallies(profile.images.size());
+  for (const Count& count : profile.counts) {
+    if (count.event == report.columns[0].event)
+      tallies[profile.locations[count.leaf].image] += Tally::of(count);
+  }
+  for (ImageId image = 0; image < tallies.size(); ++image) {
+    if (profile.images[image].kind != ImageKind::kFile || tallies[image].empty() ||
+        percent_of(tallies[image], report.scale(0).total) < kWorthANote)
+      continue;
+    Binary& binary = report.binary(image);
+    if (!binary.has_lines()) warn(binary.why_no_lines().describe());
+  }
+}
+
 void advise(const Report& report) {
   const ReportOptions& options = report.options;
+  warn_of_losses(report.profile, options);
   if (options.read.quiet) return;
   if (const auto warning = few_samples_warning(report.profile, report.scales)) warn(*warning);
+  if (options.debug_info || options.inlines || options.view == ReportView::kLines)
+    explain_missing_lines(report);
   if (options.format != ReportFormat::kText || options.view > ReportView::kTree) return;
   for (const std::string& hint : runtime_hints(report.profile)) note("note: " + hint);
   if (options.view != ReportView::kImages || report.groups.active()) return;
@@ -143,13 +173,15 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
   if (options.shows_waiting()) return waiting_detail(options.view, stored);
   const Separation apart = shown_separation(separation, options);
   const GroupBy by = options.group_by;
-  Detail detail{.stacks = options.shows_stacks() || depends_on_stacks(options) ||
-                          options.view == ReportView::kQuality,
-                .threads = apart.thread || by == GroupBy::kProcess || by == GroupBy::kThread ||
-                           by == GroupBy::kCommand,
-                .cpus = apart.cpu || by == GroupBy::kCpu,
-                .processes = by == GroupBy::kCommand};
-  if (options.view == ReportView::kTimeline) detail.time_step = timeline_step(options, stored);
+  Detail detail = options.view == ReportView::kTimeline
+                      ? load_detail(timeline_step(options, stored))
+                      : Detail{};
+  detail.stacks =
+      options.shows_stacks() || depends_on_stacks(options) || options.view == ReportView::kQuality;
+  detail.threads =
+      apart.thread || by == GroupBy::kProcess || by == GroupBy::kThread || by == GroupBy::kCommand;
+  detail.cpus = apart.cpu || by == GroupBy::kCpu;
+  detail.processes = by == GroupBy::kCommand;
   return detail;
 }
 
@@ -158,6 +190,7 @@ void render_report(Profile profile, const Detail& detail, const ReportOptions& o
   ImageFinder finder = prepare_profile(profile, options);
   const Report report(profile, options, finder);
   advise(report);
+  out.restrict_to(profile.readers);
   switch (options.format) {
     case ReportFormat::kHtml:
       return out.write(html_page(profile, page_options(options)));
@@ -186,7 +219,9 @@ void render_comparison(Profile baseline, Profile changed, ReportOptions options,
   if (const auto warning = few_samples_warning(baseline, before.scales)) {
     warn("in the baseline, " + *warning);
   }
+  warn_of_losses(baseline, options, "in the baseline, ");
   advise(after);
+  out.restrict_to(std::min(baseline.readers, changed.readers));
   if (options.format == ReportFormat::kHtml) {
     return out.write(html_page(baseline, changed, page_options(options)));
   }

@@ -70,7 +70,7 @@ SourceLine Report::function_line(FunctionId function) const {
   // A function that was only ever inlined has no start: its address is one within it.
   const bool only_inlined =
       symbol.size == 0 && (options.inlines || options.view == ReportView::kLines);
-  return only_inlined ? line_in_function(file, symbol, symbol.start)
+  return only_inlined ? frame_in_function(file, symbol, symbol.start).position
                       : file.function_line(symbol.start);
 }
 

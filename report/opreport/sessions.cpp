@@ -9,9 +9,18 @@
 namespace oprof {
 namespace {
 
-void write_session_records(const std::vector<StoredProfile>& sessions, const ReportOptions& options,
+std::string damage_text(const StoredProfile& session) {
+  std::vector<std::string> files;
+  files.reserve(session.damaged.size());
+  for (const Damage& file : session.damaged) files.push_back(file.cause);
+  return join(files, "; ");
+}
+
+void write_session_records(const std::vector<StoredProfile>& sessions,
+                           const std::vector<Damage>& damage, const ReportOptions& options,
                            ReportOutput& out) {
-  RecordWriter writer(options, out, "sessions", [](JsonWriter&) {});
+  RecordWriter writer(options, out, "sessions",
+                      [&](JsonWriter& json) { describe_damage(damage, json); });
   for (const StoredProfile& session : sessions) {
     ReportRecord record;
     record.add("name", session.name);
@@ -26,23 +35,24 @@ void write_session_records(const std::vector<StoredProfile>& sessions, const Rep
             .add("events", join(session.events, ","))
             .add("hosts", join(session.hosts, ","))
             .add("command", session.command)
-            .add("damage", session.damage.empty() ? ReportRecord::Value() : session.damage));
+            .add("damage", session.damaged.empty() ? ReportRecord::Value() : damage_text(session)));
   }
   writer.finish();
 }
 
 std::string session_contents(const StoredProfile& session) {
-  if (!session.damage.empty()) return "unreadable: " + session.damage;
   std::string text = join(session.events, ",");
   if (session.hosts.size() > 1) text += " on " + join(session.hosts, ",");
-  return session.command.empty() ? text : text + " of " + session.command;
+  if (!session.command.empty()) text += " of " + session.command;
+  if (session.damaged.empty()) return text;
+  return text.empty() ? "unreadable: " + damage_text(session) : text + " (partly damaged)";
 }
 
 }  // namespace
 
-void write_sessions(const std::vector<StoredProfile>& sessions, const ReportOptions& options,
-                    ReportOutput& out) {
-  if (options.writes_records()) return write_session_records(sessions, options, out);
+void write_sessions(const std::vector<StoredProfile>& sessions, const std::vector<Damage>& damage,
+                    const ReportOptions& options, ReportOutput& out) {
+  if (options.writes_records()) return write_session_records(sessions, damage, options, out);
   std::size_t width = std::string_view("session").size();
   for (const StoredProfile& session : sessions) width = std::max(width, session.name.size());
   const auto row = [&](const std::string& name, const std::string& from, const std::string& to,

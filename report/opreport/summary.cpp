@@ -51,22 +51,23 @@ class Summary {
 
   void write_records(ReportOutput& out) const {
     RecordWriter writer(report_, out, report_.groups.active() ? "groups" : "images");
+    writer.name_fields(record({}).cell(report_, 0, {}));
     for (const RowId top : order_) {
       for (const RowId part : parts_of_[top]) {
-        const RowKey& key = parts_.key(part);
-        ReportRecord record;
-        record.group(report_, key.group);
-        if (!report_.groups.active()) {
-          record.add("application", report_.profile.images[key.application].path)
-              .add("image", report_.profile.images[key.image].path);
-        }
-        writer.write_cells(report_, record, parts_.cells(part));
+        writer.write_cells(report_, record(parts_.key(part)), parts_.cells(part));
       }
     }
     writer.finish();
   }
 
  private:
+  [[nodiscard]] ReportRecord record(const RowKey& key) const {
+    ReportRecord names;
+    if (report_.groups.active()) return names.group(report_, key.group);
+    return names.add("application", report_.profile.images[key.application].path)
+        .add("image", report_.profile.images[key.image].path);
+  }
+
   [[nodiscard]] std::string name(const RowKey& key) const {
     return report_.groups.active() ? printable(report_.groups.name(key.group))
                                    : report_.shown_image(key.image);

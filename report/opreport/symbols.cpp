@@ -1,9 +1,7 @@
 // The flat lists: of functions, of their instructions, and of source lines.
-#include <algorithm>
 #include <map>
 #include <optional>
 
-#include "libop/base/console.h"
 #include "report/opreport/details.h"
 #include "report/opreport/views.h"
 
@@ -14,6 +12,7 @@ void write_flat_records(const Report& report, const std::vector<SymbolRow>& rows
                         std::string_view view, ReportOutput& out) {
   RecordWriter writer(report, out, view);
   const bool labels = has_labels(rows);
+  writer.name_fields(SymbolRow{&report}.record(labels).cell(report, 0, {}));
   for (const SymbolRow& row : rows) writer.write_cells(report, row.record(labels), row.cells);
   writer.finish();
 }
@@ -58,32 +57,12 @@ void write_details(const Report& report, const std::vector<SymbolRow>& functions
   }
 }
 
-// Says how to get lines for the image that lacks them most, if it matters.
-void explain_missing_lines(const Report& report, const std::vector<SymbolRow>& rows) {
-  constexpr double kWorthANote = 20;
-  std::map<ImageId, Tally> missing;
-  for (const SymbolRow& row : rows) {
-    const ImageId image = report.functions[row.key.function].image;
-    if (!row.line.known() && report.profile.images[image].kind == ImageKind::kFile) {
-      missing[image] += row.cells[0];
-    }
-  }
-  const auto worst =
-      std::ranges::max_element(missing, {}, [](const auto& entry) { return entry.second.weight; });
-  if (worst == missing.end() || percent_of(worst->second, report.columns[0].total) < kWorthANote) {
-    return;
-  }
-  Binary& binary = report.binary(worst->first);
-  if (!binary.has_lines()) warn(binary.why_no_lines().describe());
-}
-
 }  // namespace
 
 void write_symbols(const Report& report, ReportOutput& out) {
   const TallyTable table =
       tabulate(report, [&](const Count& count) { return function_key(report, count); });
   const std::vector<SymbolRow> rows = shown_rows(report, table);
-  if (report.options.debug_info) explain_missing_lines(report, rows);
   if (report.options.view == ReportView::kDetails) return write_details(report, rows, out);
   if (report.options.writes_records()) return write_flat_records(report, rows, "symbols", out);
   write_flat_text(report, rows, out);
@@ -108,7 +87,6 @@ void write_lines(const Report& report, ReportOutput& out) {
   std::vector<SymbolRow> rows = shown_rows(report, table);
   for (SymbolRow& row : rows) row.line = lines[row.key.place];
   sort_rows(report.options, rows);
-  explain_missing_lines(report, rows);
   if (report.options.writes_records()) return write_flat_records(report, rows, "lines", out);
   write_flat_text(report, rows, out);
 }

@@ -16,21 +16,23 @@ CallTree tree_of_rows(const Report& report, std::size_t column, TallyTable& tabl
         const ImageId program = report.profile.tasks[count.task].application;
         return parts.row({report.groups.of(count), report.apart.library ? program : 0});
       });
-  std::vector<RowId> part_of(tree.nodes.size());
-  for (CallTree::NodeId id = 1; id < tree.nodes.size(); ++id) {
-    CallTree::Node& node = tree.nodes[id];
-    const bool is_part = node.parent == CallTree::kRoot;
-    part_of[id] = is_part ? node.function : part_of[node.parent];
-    if (is_part || node.function == kTruncatedFunction) {
-      node.function = 0;
-      continue;
-    }
-    const RowKey& part = parts.key(part_of[id]);
-    const ImageId image = report.image_of(node.function);
-    node.function = table.row(
-        {part.group, report.application_of(part.application, image), image, node.function});
-    table.add(node.function, column, node.self);
-  }
+  RowKey part;
+  tree.walk(
+      [&](CallTree::NodeId id) {
+        const auto [parent, function] = tree[id];
+        RowId row = 0;
+        if (parent == CallTree::kRoot) {
+          part = parts.key(function);
+        } else if (function != kTruncatedFunction) {
+          const ImageId image = report.image_of(function);
+          row = table.row(
+              {part.group, report.application_of(part.application, image), image, function});
+          table.add(row, column, tree.self(id));
+        }
+        tree.rename(id, row);
+        return true;
+      },
+      [](CallTree::NodeId) {}, std::less());
   return tree;
 }
 

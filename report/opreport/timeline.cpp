@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "libop/base/text.h"
+#include "report/analysis/load.h"
 #include "report/analysis/transform.h"
 #include "report/opreport/records.h"
 #include "report/opreport/views.h"
@@ -22,9 +23,7 @@ constexpr auto kRoundSteps = std::to_array<Nanoseconds>(
      kMinute, 2 * kMinute, 5 * kMinute, 10 * kMinute, 30 * kMinute, kHour, 2 * kHour, 6 * kHour,
      12 * kHour, kDay});
 
-struct TimelineStep {
-  TimeRange time;
-  Nanoseconds recorded = 0;
+struct TimelineStep : LoadStep {
   Tally tally;
   std::map<std::uint32_t, Tally> parts;  // By program, or by group.
 };
@@ -34,22 +33,23 @@ class Timeline {
   Timeline(const Report& report, std::size_t column, Nanoseconds step)
       : report_(report), column_(column), step_(step) {
     const Profile& profile = report.profile;
-    for (const TimeRange& range : profile.coverage) {
-      for (WallTime at = round_down(range.begin, step); at < range.end; at += step) {
-        TimelineStep& entry = step_at(at);
-        entry.recorded += entry.time.within(range).length();
-      }
-    }
+    const Load load = Load::of_event(profile, report.columns[column].event, step);
+    for (const LoadStep& one : load.steps()) steps_.push_back({one});
+    if (steps_.empty()) return;
     const std::vector<ImageId> first = first_versions(profile);
     for (const Count& count : profile.counts) {
       const Task& task = profile.tasks[count.task];
-      if (report.columns.of(count) != column || is_idle(task)) continue;
-      TimelineStep& entry = step_at(round_down(count.time, step));
+      if (report.columns.of(count) != column || is_idle(profile, task)) continue;
+      TimelineStep& entry = steps_[load.index_of(count.time)];
       entry.tally += Tally::of(count);
       if (is_parked(profile, count)) continue;  // They would be the top of every step.
       entry.parts[report.groups.active() ? report.groups.of(count) : first[task.application]] +=
           Tally::of(count);
     }
+    // Beside an event that is sampled at a count, such as a probe, the bar shows that event.
+    const Event& event = report.event(column);
+    timed_ = report.scale(column).waiting || !profile.timed_coverage.empty();
+    bar_is_load_ = timed_ && (event.weighs_time() || event.frequency_hz != 0);
   }
 
   void write_text(ReportOutput& out) const {
@@ -62,89 +62,73 @@ class Timeline {
       out.line(text_row("time", report_.count_title(column_), "load", "", top));
     }
     const double full = full_bar();
-    WallTime next = steps_.empty() ? 0 : steps_.begin()->first;
-    for (const auto& [begin, step] : steps_) {
-      if (begin > next) {
-        out.line(fmt::format("{}  (not recorded for {})", format_time(next),
-                             format_duration(begin - next)));
-      }
+    WallTime next = steps_.empty() ? 0 : steps_.front().time.begin;
+    for (const TimelineStep& step : steps_) {
+      if (step.time.begin > next) out.line(gap_row({next, step.time.begin}));
       next = step.time.end;
-      const std::optional<double> busy = load(step);
-      const int filled =
-          full > 0 ? std::min<int>(kBarWidth, std::lround(kBarWidth * height(step) / full)) : 0;
-      const auto* part = top_part(step);
-      out.line(text_row(
-          format_time(begin), std::to_string(report_.scale(column_).value(step.tally)),
-          busy ? fmt::format("{:.2f}", *busy) : "-",
-          std::string(filled, '#') + std::string(kBarWidth - filled, '.'),
-          part == nullptr
-              ? ""
-              : fmt::format("{:3.0f}% {}", percent_of(part->second, step.tally),
-                            printable(part_name(part->first, report_.options.long_filenames)))));
+      std::string rest;
+      if (const auto* part = top_part(step)) {
+        rest = fmt::format("{:3.0f}% {} ", percent_of(part->second, step.tally),
+                           printable(part_name(part->first, report_.options.long_filenames)));
+      }
+      const std::optional<double> load = step.load();
+      out.line(text_row(format_time(step.time.begin),
+                        std::to_string(report_.scale(column_).value(step.tally)),
+                        load ? fmt::format("{}{:.2f}", step.samples_lost ? "~" : "", *load) : "-",
+                        bar(step, full), step.samples_lost ? rest + "(samples lost)" : rest));
     }
   }
 
   void write_records(RecordWriter& writer) const {
     using Value = ReportRecord::Value;
-    for (const auto& [begin, step] : steps_) {
-      const std::optional<double> busy = load(step);
+    for (const TimelineStep& step : steps_) {
+      const std::optional<double> load = step.load();
       const auto* part = top_part(step);
       writer.write(ReportRecord()
-                       .time("begin", begin)
+                       .time("begin", step.time.begin)
                        .time("end", step.time.end)
                        .add("recorded_ns", std::int64_t{step.recorded})
                        .cell(report_, column_, step.tally)
-                       .add("load", busy ? Value(*busy) : Value())
+                       .add("load", load ? Value(*load) : Value())
                        .add("top", part != nullptr ? Value(part_name(part->first, true)) : Value())
-                       .share("top", part != nullptr ? part->second : Tally{}, step.tally));
+                       .share("top", part != nullptr ? part->second : Tally{}, step.tally)
+                       .add("samples_lost", step.samples_lost));
     }
   }
 
  private:
-  TimelineStep& step_at(WallTime begin) {
-    return steps_.try_emplace(begin, TimelineStep{{begin, begin + step_}}).first->second;
-  }
-
-  [[nodiscard]] bool is_idle(const Task& task) const {
-    return report_.profile.images[task.application].in_kernel() &&
-           report_.profile.strings[task.comm].starts_with("swapper");
-  }
-
-  // A counter that is sampled at a rate keeps that rate while a CPU runs, so it tells time too.
-  [[nodiscard]] bool tells_time() const {
-    const Event& event = report_.event(column_);
-    return event.weighs_time() || (event.kind == EventKind::kHardware && event.frequency_hz != 0);
-  }
-
   [[nodiscard]] const char* load_meaning() const {
-    if (!tells_time()) return "";
+    if (!timed_) return "; load is unknown, as no timer measured these samples";
     return report_.scale(column_).waiting ? "; load is the mean number of threads waiting"
                                           : "; load is the mean number of busy CPUs";
   }
 
-  [[nodiscard]] std::optional<double> load(const TimelineStep& step) const {
-    if (!tells_time() || step.recorded == 0) return std::nullopt;
-    const Event& event = report_.event(column_);
-    const double time = event.weighs_time() ? static_cast<double>(step.tally.weight)
-                                            : static_cast<double>(step.tally.samples) * kSecond /
-                                                  event.frequency_hz;
-    return time / static_cast<double>(step.recorded);
+  [[nodiscard]] std::string gap_row(TimeRange gap) const {
+    const bool damaged = std::ranges::any_of(
+        report_.profile.damage, [&](const Damage& file) { return file.range.overlaps(gap); });
+    return fmt::format("{}  ({} for {})", format_time(gap.begin),
+                       damaged ? "damaged or not recorded" : "not recorded",
+                       format_duration(gap.length()));
   }
 
   [[nodiscard]] double height(const TimelineStep& step) const {
-    return tells_time() ? load(step).value_or(0) : static_cast<double>(step.tally.weight);
+    return bar_is_load_ ? step.load().value_or(0) : static_cast<double>(step.tally.weight);
   }
 
   // All CPUs busy, so that idle ones show; for other events, the peak.
   [[nodiscard]] double full_bar() const {
-    std::map<std::string, std::uint32_t> cpus;  // A host has an entry for each boot.
-    for (const Host& host : report_.profile.hosts) cpus[host.name] = host.cpu_count;
-    double full = 0;
-    for (const auto& [name, count] : cpus) full += count;
-    if (tells_time() && !report_.scale(column_).waiting && full > 0) return full;
-    full = 0;
-    for (const auto& [begin, step] : steps_) full = std::max(full, height(step));
-    return full;
+    const std::uint32_t cpus = cpu_count(report_.profile);
+    if (bar_is_load_ && !report_.scale(column_).waiting && cpus != 0) return cpus;
+    double peak = 0;
+    for (const TimelineStep& step : steps_) peak = std::max(peak, height(step));
+    return peak;
+  }
+
+  [[nodiscard]] std::string bar(const TimelineStep& step, double full) const {
+    const int filled =
+        full > 0 ? std::min<int>(kBarWidth, std::lround(kBarWidth * height(step) / full)) : 0;
+    const bool rest_unknown = step.samples_lost || (bar_is_load_ && !step.load());
+    return std::string(filled, '#').append(kBarWidth - filled, rest_unknown ? '?' : '.');
   }
 
   static const std::pair<const std::uint32_t, Tally>* top_part(const TimelineStep& step) {
@@ -168,7 +152,9 @@ class Timeline {
   const Report& report_;
   std::size_t column_;
   Nanoseconds step_;
-  std::map<WallTime, TimelineStep> steps_;
+  std::vector<TimelineStep> steps_;
+  bool timed_ = false;
+  bool bar_is_load_ = false;
 };
 
 }  // namespace

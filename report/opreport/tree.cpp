@@ -12,15 +12,19 @@ namespace {
 constexpr double kTextTreeThreshold = 0.5;
 constexpr std::size_t kTreeImageWidth = 25;
 
+CallTree shown_tree(const Report& report, std::size_t column) {
+  const CountPart group_of = [&](const Count& count) { return report.groups.of(count); };
+  CallTree tree = top_down_tree(report.profile, report.functions.by_location(),
+                                of_event(report.columns[column].event),
+                                report.groups.active() ? group_of : CountPart());
+  if (report.options.inverted) return inverted_tree(tree, report.groups.active());
+  return tree;
+}
+
 class TreeView {
  public:
-  TreeView(const Report& report, std::size_t column) : report_(report), column_(column) {
-    const CountPart group_of = [&](const Count& count) { return report.groups.of(count); };
-    tree_ = top_down_tree(report.profile, report.functions.by_location(),
-                          of_event(report.columns[column].event),
-                          report.groups.active() ? group_of : CountPart());
-    if (report.options.inverted) tree_ = inverted_tree(tree_, report.groups.active());
-  }
+  TreeView(const Report& report, std::size_t column)
+      : report_(report), column_(column), tree_(shown_tree(report, column)) {}
 
   void write_text(ReportOutput& out) const {
     const double threshold = report_.options.threshold.value_or(kTextTreeThreshold);
@@ -32,9 +36,9 @@ class TreeView {
       out.line(title + (with_self ? "symbol name" : "symbol name, then its callers"));
     }
     const bool hid_some = visit(threshold, [&](CallTree::NodeId id, std::size_t depth) {
-      const CallTree::Node& node = tree_.nodes[id];
-      std::string line = fields(node.total) + (with_self ? fields(node.self) : "");
-      add_field(line, is_code(node) ? report_.shown_image(report_.image_of(node.function)) : "-",
+      const CallTree::Node& node = tree_[id];
+      std::string line = fields(tree_.total(id)) + (with_self ? fields(tree_.self(id)) : "");
+      add_field(line, is_code(node) ? report_.shown_image(report_.image_of(node.frame)) : "-",
                 kTreeImageWidth);
       out.line(line.append(2 * depth, ' ') + printable(name(node)));
     });
@@ -44,34 +48,40 @@ class TreeView {
   }
 
   void write_records(RecordWriter& writer, std::uint64_t& last_id) const {
-    std::vector<std::uint64_t> ids(tree_.nodes.size());
-    visit(report_.options.threshold.value_or(0), [&](CallTree::NodeId id, std::size_t depth) {
-      using Value = ReportRecord::Value;
-      const CallTree::Node& node = tree_.nodes[id];
-      ids[id] = ++last_id;
-      writer.write(
-          ReportRecord()
-              .number("id", ids[id])
-              .add("parent", depth == 0 ? Value() : Value(ids[node.parent]))
-              .number("depth", depth)
-              .add("image", is_code(node) ? report_.functions.image(node.function).path : Value())
-              .add("symbol", name(node))
-              .cell(report_, column_, node.self)
-              .share("total", node.total, whole()));
+    std::vector<std::uint64_t> path;
+    writer.name_fields(record(CallTree::kRoot, 0, path));
+    visit(report_.options.threshold.value_or(0), [&](CallTree::NodeId node, std::size_t depth) {
+      path.resize(depth);
+      writer.write(record(node, ++last_id, path));
+      path.push_back(last_id);
     });
   }
 
  private:
-  [[nodiscard]] Tally whole() const { return tree_.nodes[CallTree::kRoot].total; }
+  // `path` holds the ids of the records above it.
+  [[nodiscard]] ReportRecord record(CallTree::NodeId at, std::uint64_t id,
+                                    const std::vector<std::uint64_t>& path) const {
+    using Value = ReportRecord::Value;
+    const CallTree::Node& node = tree_[at];
+    return ReportRecord()
+        .number("id", id)
+        .add("parent", path.empty() ? Value() : Value(path.back()))
+        .number("depth", path.size())
+        .add("image", is_code(node) ? report_.functions.image(node.frame).path : Value())
+        .add("symbol", name(node))
+        .cell(report_, column_, tree_.self(at))
+        .share("total", tree_.total(at), whole());
+  }
+
+  [[nodiscard]] Tally whole() const { return tree_.total(CallTree::kRoot); }
   [[nodiscard]] bool is_group(const CallTree::Node& node) const {
     return report_.groups.active() && node.parent == CallTree::kRoot;
   }
   [[nodiscard]] bool is_code(const CallTree::Node& node) const {
-    return !is_group(node) && node.function != kTruncatedFunction;
+    return !is_group(node) && node.frame != kTruncatedFunction;
   }
   [[nodiscard]] std::string name(const CallTree::Node& node) const {
-    return is_group(node) ? report_.groups.name(node.function)
-                          : report_.functions.name(node.function);
+    return is_group(node) ? report_.groups.name(node.frame) : report_.functions.name(node.frame);
   }
 
   [[nodiscard]] std::string fields(const std::string& count, const std::string& percent) const {
@@ -90,10 +100,9 @@ class TreeView {
   bool visit(double threshold, Show show) const {
     std::size_t depth = 0;
     bool hid_some = false;
-    walk_tree(
-        tree_.children(),
+    tree_.walk(
         [&](CallTree::NodeId id) {
-          const bool shown = percent_of(tree_.nodes[id].total, whole()) >= threshold;
+          const bool shown = percent_of(tree_.total(id), whole()) >= threshold;
           if (shown) show(id, depth++);
           hid_some |= !shown;
           return shown;

@@ -23,8 +23,8 @@ void write_timeline(const Report& report, Nanoseconds loaded_step, ReportOutput&
 Detail waiting_detail(ReportView view, TimeRange range);
 void write_waiting(const Report& report, ReportOutput& out);
 
-void write_sessions(const std::vector<StoredProfile>& sessions, const ReportOptions& options,
-                    ReportOutput& out);
+void write_sessions(const std::vector<StoredProfile>& sessions, const std::vector<Damage>& damage,
+                    const ReportOptions& options, ReportOutput& out);
 
 // Formats of their own.
 void write_xml(const Report& report, ReportOutput& out);

@@ -46,6 +46,12 @@ std::string xml_address(std::string_view name, std::uint64_t value) {
   return fmt::format(" {}=\"{:0{}x}\"", name, value, value > 0xffffffff ? 16 : 8);
 }
 
+// The schema has no element for losses. A comment must not hold two hyphens in a row.
+std::string xml_comment(std::string text) {
+  for (std::size_t at = 0; (at = text.find("--", at)) != std::string::npos;) text.insert(++at, " ");
+  return "<!-- " + text + " -->";
+}
+
 std::string xml_options(const ReportOptions& options) {
   std::string text;
   const auto truth = [&](const char* name, bool set) {
@@ -155,6 +161,7 @@ class XmlReport {
         xml_attribute("mhz", fmt::format("{:g}", host.cpu_mhz)) +
         xml_attribute("title", report_.options.command_line) +
         (by_cpu ? xml_attribute("separatedcpus", host.cpu_count) : "") + ">");
+    for (const std::string& line : loss_lines(report_.profile)) out_.line(xml_comment(line));
     out_.line("<options" + xml_options(report_.options) + "/>");
     out_.line("<setup>");
     for (std::size_t id = 0; id < events.size(); ++id) {
@@ -310,9 +317,12 @@ class XmlReport {
     for (std::size_t id = 0; id < symbols_.size(); ++id) {
       const Symbol& symbol = report_.functions.symbol(symbols_[id].function);
       if (symbol.size == 0) continue;
-      std::string hex = to_hex(report_.binary(symbol.image).code(symbol.start, symbol.size));
+      Binary& binary = report_.binary(symbol.image);
+      std::string hex = to_hex(binary.code(symbol.start, symbol.size));
+      if (hex.empty()) continue;
+      out_.restrict_to(readers_of(binary.file()->name()));
       for (char& digit : hex) digit = static_cast<char>(std::toupper(digit));
-      if (!hex.empty()) out_.line(fmt::format("<bytes id=\"{}\">{}</bytes>", id, hex));
+      out_.line(fmt::format("<bytes id=\"{}\">{}</bytes>", id, hex));
     }
     out_.line("</bytestable>");
   }

@@ -1,5 +1,7 @@
 #include "report/optop/feed.h"
 
+#include <algorithm>
+
 #include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -12,7 +14,7 @@ namespace {
 
 constexpr Nanoseconds kDumpPatience = 2 * kSecond;
 constexpr Nanoseconds kShortWindow = 5 * kMinute;
-constexpr Detail kEveryAxis{.stacks = true, .threads = true, .cpus = true};
+constexpr Detail kEveryAxis{.stacks = true, .threads = true, .cpus = true, .cpu_time = true};
 
 Profile with_parked_folded(Profile profile) {
   fold_parked_threads(profile);
@@ -96,6 +98,9 @@ std::unique_ptr<Snapshot> Feed::load(const Window& window, Detail needed) {
     snapshot = std::make_unique<Snapshot>(
         everything ? query_->load(needed) : query_->load(needed, shown), options_.demangling);
     snapshot->detail = needed;
+    for (const Damage& file : snapshot->profile.damage) {
+      if (std::ranges::count(damage_, file.path, &Damage::path) == 0) damage_.push_back(file);
+    }
   } catch (const Error& error) {
     const bool empty = dynamic_cast<const EmptyResult*>(&error) != nullptr;
     if (!live_ && (!empty || window.whole || stored.empty())) throw;

@@ -53,6 +53,9 @@ class Feed {
   // The specification's words, else the directory.
   [[nodiscard]] const std::string& origin() const { return origin_; }
 
+  // All that any load() could not read.
+  [[nodiscard]] const std::vector<Damage>& damage() const { return damage_; }
+
   // With a daemon, a failure to read may pass, and so it is only the snapshot's `trouble`.
   // A short window has every axis, so that regrouping is instant; a long one only those needed.
   std::unique_ptr<Snapshot> load(const Window& window, Detail needed);
@@ -65,6 +68,7 @@ class Feed {
   std::optional<PrivateDaemon> daemon_;
   std::optional<Query> query_;
   std::string origin_;
+  std::vector<Damage> damage_;
   bool live_ = false;
 };
 

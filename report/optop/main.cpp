@@ -4,6 +4,7 @@
 #include "libop/base/command_line.h"
 #include "libop/base/console.h"
 #include "libop/base/text.h"
+#include "libop/present/damage.h"
 #include "report/optop/run.h"
 #include "report/optop/terminal.h"
 
@@ -83,7 +84,7 @@ int run(int argc, const char* const* argv) {
   } else {
     run_interactive(feed, view, arguments.feed.read);
   }
-  return 0;
+  return report_damage(feed.damage());
 }
 
 }  // namespace

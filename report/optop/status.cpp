@@ -43,6 +43,9 @@ Line status_line(const Snapshot& snapshot, std::optional<EventId> event, const W
   std::uint64_t lost = 0;
   for (const Loss& loss : profile.losses) lost += loss.count;
   if (lost > 0) parts.push_back({fmt::format("{} lost", lost), Tone::kHot});
+  if (!profile.damage.empty()) {
+    parts.push_back({fmt::format("{} damaged", profile.damage.size()), Tone::kHot});
+  }
   if (const auto idle = idle_percent(profile))
     parts.push_back({fmt::format("{:.0f}% idle", *idle)});
   if (event && !profile.events[*event].requested.empty()) {

@@ -9,6 +9,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "report/analysis/load.h"
 
 namespace oprof::top {
 namespace {
@@ -45,6 +46,7 @@ void sort_rows(std::vector<Row>& rows) {
 struct Group {
   const Count* example = nullptr;
   Tally tally;
+  Nanoseconds cpu_time = 0;
   std::unordered_map<FunctionId, std::uint64_t> weights;
 
   void add(const Count& count, FunctionId function) {
@@ -75,7 +77,8 @@ Grouping next_grouping(Grouping grouping) {
 Detail grouping_detail(Grouping grouping) {
   return {.stacks = true,
           .threads = grouping == Grouping::kProcess || grouping == Grouping::kThread,
-          .cpus = grouping == Grouping::kCpu};
+          .cpus = grouping == Grouping::kCpu,
+          .cpu_time = true};
 }
 
 std::string_view grouping_title(Grouping grouping) { return names_of(grouping).title; }
@@ -83,12 +86,6 @@ std::string_view grouping_title(Grouping grouping) { return names_of(grouping).t
 std::string format_amount(const Scale& scale, Tally tally) {
   const std::uint64_t value = scale.value(tally);
   return scale.waiting ? format_duration(static_cast<Nanoseconds>(value)) : std::to_string(value);
-}
-
-Nanoseconds covered_time(const Profile& profile) {
-  Nanoseconds covered = 0;
-  for (const TimeRange range : profile.coverage) covered += range.length();
-  return covered;
 }
 
 Scope::Scope(const Snapshot& snapshot, EventId event, Grouping grouping, std::string_view group)
@@ -200,16 +197,24 @@ Table Scope::groups() const {
                          .name = std::string(names_of(grouping_).column),
                          .note = "Hottest function"}};
   if (groups.empty()) return table;
-  const Nanoseconds covered = covered_time(profile_);
-  const bool cpu_time = profile_.events[event_].kind == EventKind::kTimer && covered > 0;
-  if (cpu_time) table.titles.figures.emplace_back("CPUs");
+  const Nanoseconds timed = time_within(profile_.timed_coverage, profile_.range());
+  const bool has_cpus = timed > 0 && !snapshot_.scales[event_].waiting;
+  if (has_cpus) table.titles.figures.emplace_back("CPUs");
+  for (const Count& count : profile_.cpu_time) {
+    const auto group = groups.find(group_key(count));
+    if (group != groups.end()) group->second.cpu_time += busy_time(profile_, count);
+    all.cpu_time += busy_time(profile_, count);
+  }
+  const std::optional<double> factor = loss_factor(profile_);
+  const char* mark = profile_.lossy_ranges.empty() ? "" : factor ? "~" : ">";
   const auto add = [&](std::string_view key, const std::string& name, const Group& group) {
     Row& row = table.rows.emplace_back(tally_row(group.tally, all.tally));
     row.key = key;
     row.name = printable(name);
     row.note = printable(snapshot_.functions.name(group.hottest()));
-    const double cpus = static_cast<double>(group.tally.weight) / covered;
-    if (cpu_time) row.figures.push_back(fmt::format("{:.2f}", cpus));
+    if (!has_cpus) return;
+    row.figures.push_back(fmt::format(
+        "{}{:.2f}", mark, factor.value_or(1) * static_cast<double>(group.cpu_time) / timed));
   };
   add(kEverything, "All", all);
   table.rows.front().name_tone = Tone::kStrong;

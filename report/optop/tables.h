@@ -56,7 +56,5 @@ class Scope {
 
 // Samples, or time for a wait.
 std::string format_amount(const Scale& scale, Tally tally);
-// The time that was recorded within the window.
-Nanoseconds covered_time(const Profile& profile);
 
 }  // namespace oprof::top

@@ -1,11 +1,14 @@
 #include "report/optop/terminal.h"
 
 #include <curses.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <climits>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cwchar>
 #include <cwctype>
@@ -71,6 +74,22 @@ bool hung_up() {
 }
 
 }  // namespace
+
+HeldMessages::HeldMessages()
+    : held_(memfd_create("messages", MFD_CLOEXEC)),
+      terminal_(isatty(STDERR_FILENO) == 1 ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) : -1) {
+  if (held_ && terminal_) dup2(held_.get(), STDERR_FILENO);
+}
+
+HeldMessages::~HeldMessages() {
+  if (!held_ || !terminal_) return;
+  dup2(terminal_.get(), STDERR_FILENO);
+  lseek(held_.get(), 0, SEEK_SET);
+  char text[4096];
+  for (ssize_t size = 0; (size = ::read(held_.get(), text, sizeof text)) > 0;) {
+    std::fwrite(text, 1, size, stderr);
+  }
+}
 
 void Terminal::check() {
   if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "libop/base/time.h"
+#include "libop/base/unique_fd.h"
 #include "report/optop/table.h"
 
 namespace oprof::top {
@@ -30,6 +31,19 @@ struct Input {
   std::string text;  // One character.
 };
 
+// Keeps what is written to stderr off a full screen, and prints it at the end.
+class HeldMessages {
+ public:
+  HeldMessages();
+  HeldMessages(const HeldMessages&) = delete;
+  HeldMessages& operator=(const HeldMessages&) = delete;
+  ~HeldMessages();
+
+ private:
+  UniqueFd held_;
+  UniqueFd terminal_;
+};
+
 // Takes over the terminal, and gives it back as it was.
 class Terminal {
  public:
@@ -51,6 +65,7 @@ class Terminal {
   Input read(Nanoseconds patience);
 
  private:
+  HeldMessages held_;
   bool colour_ = false;
 };
 

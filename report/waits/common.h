@@ -48,31 +48,14 @@ std::vector<const typename Map::value_type*> by_time(const Map& map) {
   return entries;
 }
 
-// Tells CPU time from the samples of a timer, or else of cycles that were sampled at a rate.
-class CpuClock {
- public:
-  explicit CpuClock(const Profile& profile);
-
-  [[nodiscard]] bool known() const { return event_.has_value(); }
-  // 0 for a count of another event, or of an idle CPU.
-  [[nodiscard]] Nanoseconds time_of(const Count& count) const;
-
- private:
-  const Profile& profile_;
-  std::optional<EventId> event_;
-};
-
-// 0 unless it is a wait for a CPU.
-Nanoseconds runnable_time(const Profile& profile, const Count& count);
-
 bool has_counts_of(const Profile& profile, EventKind kind);
 // Throws unless it has, saying that `option` needs the event that `command` records.
 void require_counts_of(const Profile& profile, EventKind kind, std::string_view option,
                        std::string_view event, std::string_view command);
 
 double percent_of_time(Nanoseconds part, Nanoseconds whole);
-// "1.250"
-std::string in_seconds(Nanoseconds time, int decimals = 3);
+// "1.250", or "-" if it is unknown.
+std::string in_seconds(std::optional<Nanoseconds> time, int decimals = 3);
 // "1 thread", "2 threads"
 std::string counted(std::uint64_t count, std::string_view one, std::string_view many);
 // printable(), and cut to `width` characters with "...".

@@ -7,9 +7,9 @@
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
+#include "report/analysis/process_tree.h"
 #include "report/waits/common.h"
-#include "report/waits/load.h"
-#include "report/waits/process_tree.h"
+#include "report/waits/idle_cpus.h"
 
 namespace oprof {
 namespace {
@@ -47,7 +47,7 @@ std::size_t common_directory_length(const ProcessTree& tree) {
 
 class ProcessText {
  public:
-  ProcessText(const Profile& profile, const ProcessTree& tree, const CpuLoad& load,
+  ProcessText(const Profile& profile, const ProcessTree& tree, const IdleCpus& load,
               const WaitOptions& options)
       : profile_(profile),
         tree_(tree),
@@ -75,7 +75,7 @@ class ProcessText {
       const bool always_there = node.process->start < range_.begin && node.process->end == 0;
       Nanoseconds own_wall = always_there ? 0 : node.wall;
       for (const std::size_t child : node.children) own_wall -= tree_.nodes[child].wall;
-      weights.push_back(std::max(node.cpu, own_wall));
+      weights.push_back(std::max(node.cpu.value_or(0), own_wall));
     }
     Nanoseconds least = std::llround(options_.threshold / 100 * range_.length());
     if (options_.threshold < 0 && weights.size() > kSmallTree) {
@@ -131,11 +131,13 @@ class ProcessText {
 
   void add_process(const ProcessNode& node, const std::string& indent) {
     std::string bar(kBarWidth, ' ');
-    draw_life(bar, node, (node.cpu + node.runnable) * 2 >= node.wall ? '#' : '-');
-    add_line(
-        {in_seconds(node.life.begin - range_.begin), in_seconds(node.wall), in_seconds(node.cpu),
-         in_seconds(node.waiting()), in_seconds(node.runnable), in_seconds(node.tree_cpu)},
-        bar, std::to_string(node.process->pid), indent + title_of(node));
+    const bool busy = (node.cpu.value_or(0) + node.runnable) * 2 >= node.wall;
+    draw_life(bar, node, busy ? '#' : !node.cpu || node.samples_lost ? '?' : '-');
+    add_line({in_seconds(node.life.begin - range_.begin), in_seconds(node.wall),
+              (node.samples_lost ? ">" : "") + in_seconds(node.cpu),
+              (node.samples_lost ? "<" : "") + in_seconds(node.waiting()),
+              in_seconds(node.runnable), in_seconds(node.tree_cpu)},
+             bar, std::to_string(node.process->pid), indent + title_of(node));
   }
 
   // One row for the children that are not shown, with their descendants.
@@ -145,14 +147,14 @@ class ProcessText {
     }
     std::string bar(kBarWidth, ' ');
     std::map<std::string, Spent> names;
-    Nanoseconds cpu = 0;
+    std::optional<Nanoseconds> cpu = 0;
     Nanoseconds runnable = 0;
     for (std::size_t i = 0; i < members.size(); ++i) {
       const ProcessNode& node = tree_.nodes[members[i]];
       members.insert(members.end(), node.children.begin(), node.children.end());
       draw_life(bar, node, '.');
-      names[node.process->name] += {1, node.cpu};
-      cpu += node.cpu;
+      names[node.process->name] += {1, node.cpu.value_or(0)};
+      cpu = sum_of(cpu, node.cpu);
       runnable += node.runnable;
     }
     std::vector<std::string> listed;
@@ -194,6 +196,15 @@ class ProcessText {
       }
     }
     if (load_.known()) add_load_bar();
+    if (!options_.titles) return;
+    if (std::ranges::any_of(tree_.nodes, [](const ProcessNode& node) { return !node.cpu; })) {
+      text_ += "Note: - is CPU time that no clock measured\n";
+    }
+    if (!profile_.lossy_ranges.empty()) {
+      text_ +=
+          "Note: samples were lost, so > and < are bounds, and busy CPUs are estimated or "
+          "unknown\n";
+    }
   }
 
   void add_load_bar() {
@@ -202,7 +213,9 @@ class ProcessText {
       const std::optional<double> busy = load_.busy_cpus(bar_cell(cell));
       const double digit =
           load_.cpus() <= 9 ? busy.value_or(0) : busy.value_or(0) * 9 / load_.cpus();
-      bar += busy ? static_cast<char>('0' + std::lround(digit)) : ' ';
+      bar += busy ? static_cast<char>('0' + std::lround(digit))
+             : covered_time(profile_, bar_cell(cell)) != 0 ? '?'
+                                                           : ' ';
     }
     add_line(
         std::vector<std::string>(6), bar, "",
@@ -237,11 +250,11 @@ class ProcessText {
   }
 
   void add_idle_time() {
-    if (!load_.known()) return;
-    const double busy = load_.busy_cpus(range_).value_or(0);
-    text_ += fmt::format("\nThese processes kept {:.2f} of {} busy on average.\n", busy,
+    const std::optional<double> busy = load_.busy_cpus(range_);
+    if (!busy) return;
+    text_ += fmt::format("\nThese processes kept {:.2f} of {} busy on average.\n", *busy,
                          counted(load_.cpus(), "CPU", "CPUs"));
-    add_other_load(busy);
+    add_other_load(*busy);
     std::vector<IdleStretch> stretches = load_.idle_stretches();
     if (options_.threshold != 0) {
       std::erase_if(stretches, [](const IdleStretch& idle) { return idle.range.length() < kTick; });
@@ -266,7 +279,7 @@ class ProcessText {
 
   const Profile& profile_;
   const ProcessTree& tree_;
-  const CpuLoad& load_;
+  const IdleCpus& load_;
   const WaitOptions& options_;
   TimeRange range_;
   bool has_runnable_;
@@ -275,26 +288,29 @@ class ProcessText {
   std::string text_;
 };
 
-void add_process_rows(const Profile& profile, const ProcessTree& tree, const CpuLoad& load,
+void add_process_rows(const Profile& profile, const ProcessTree& tree, const IdleCpus& load,
                       WaitReport& report) {
-  report.fields = {"kind",     "start",    "wall",    "pid",       "parent_pid",
-                   "name",     "command",  "source",  "cpu",       "waiting",
-                   "runnable", "tree_cpu", "samples", "idle_cpus", "unit"};
+  report.fields = {"kind",    "start",     "wall", "pid",         "parent_pid", "name",
+                   "command", "source",    "cpu",  "waiting",     "runnable",   "tree_cpu",
+                   "samples", "idle_cpus", "unit", "samples_lost"};
   const bool has_runnable = has_counts_of(profile, EventKind::kOffCpu);
   const WallTime begin = profile.range().begin;
+  const auto or_null = [](std::optional<Nanoseconds> time) {
+    return time ? WaitValue(*time) : WaitValue();
+  };
   for (const ProcessNode& node : tree.nodes) {
     const Process& process = *node.process;
-    report.rows.push_back({"process", node.life.begin - begin, node.wall, std::int64_t{process.pid},
-                           std::int64_t{process.parent_pid}, process.name,
-                           text_or_null(command_of(process)), text_or_null(node.source), node.cpu,
-                           node.waiting(), has_runnable ? WaitValue(node.runnable) : WaitValue(),
-                           node.tree_cpu, static_cast<std::int64_t>(node.samples), WaitValue(),
-                           "nanoseconds"});
+    report.rows.push_back(
+        {"process", node.life.begin - begin, node.wall, std::int64_t{process.pid},
+         std::int64_t{process.parent_pid}, process.name, text_or_null(command_of(process)),
+         text_or_null(node.source), or_null(node.cpu), or_null(node.waiting()),
+         has_runnable ? WaitValue(node.runnable) : WaitValue(), or_null(node.tree_cpu),
+         static_cast<std::int64_t>(node.samples), WaitValue(), "nanoseconds", node.samples_lost});
   }
   for (const IdleStretch& stretch : load.idle_stretches()) {
     std::vector<WaitValue> row = {"idle", stretch.range.begin - begin, stretch.range.length()};
-    row.resize(report.fields.size() - 2);
-    row.insert(row.end(), {std::int64_t{stretch.idle_cpus}, "nanoseconds"});
+    row.resize(report.fields.size() - 3);
+    row.insert(row.end(), {std::int64_t{stretch.idle_cpus}, "nanoseconds", false});
     report.rows.push_back(std::move(row));
   }
 }
@@ -307,7 +323,7 @@ WaitReport processes_report(const Profile& profile, const WaitOptions& options) 
                 "record with operf or opcontrol, or select more");
   }
   const ProcessTree tree(profile);
-  const CpuLoad load(profile, tree);
+  const IdleCpus load(profile, tree);
   WaitReport report{.text = ProcessText(profile, tree, load, options).write()};
   if (options.rows) add_process_rows(profile, tree, load, report);
   return report;

@@ -5,7 +5,8 @@
 #include <tuple>
 
 #include "libop/base/text.h"
-#include "report/waits/process_tree.h"
+#include "report/analysis/load.h"
+#include "report/analysis/process_tree.h"
 
 namespace oprof {
 namespace {
@@ -54,7 +55,7 @@ std::string thread_title(const ThreadGroup& thread) {
 }  // namespace
 
 // A thread that changed its name goes by that of its last exec, else by the one it had longest.
-std::vector<ThreadGroup> sum_threads(const Profile& profile, const CpuClock& clock) {
+std::vector<ThreadGroup> sum_threads(const Profile& profile, const std::vector<Count>& running) {
   using Identity = std::tuple<HostId, std::uint32_t, WallTime, std::uint32_t>;
   std::map<Identity, ThreadGroup> threads;
   const ProcessTree tree(profile);
@@ -66,10 +67,8 @@ std::vector<ThreadGroup> sum_threads(const Profile& profile, const CpuClock& clo
                          tree.nodes[*node].process->name == profile.strings[task.comm],
                      task_times[id]);
   };
-  for (const Count& count : profile.counts) {
-    const bool off_cpu = profile.events[count.event].kind == EventKind::kOffCpu;
-    const Spent spent = off_cpu ? Spent::of(count) : Spent{count.samples, clock.time_of(count)};
-    if (!off_cpu && spent.time == 0) continue;
+  const auto add = [&](const Count& count, bool off_cpu) {
+    const Spent spent = Spent::of(count);
     const std::string& subject = profile.strings[profile.labels[count.label].subject];
     const ThreadState state = !off_cpu                      ? kRunning
                               : subject == kRunnableSubject ? kRunnable
@@ -85,6 +84,12 @@ std::vector<ThreadGroup> sum_threads(const Profile& profile, const CpuClock& clo
     if (thread.task == nullptr || claim(count.task) > claim(thread.task - profile.tasks.data())) {
       thread.task = &task;
     }
+  };
+  for (const Count& count : running) {
+    if (busy_time(profile, count) != 0) add(count, false);
+  }
+  for (const Count& count : profile.counts) {
+    if (profile.events[count.event].kind == EventKind::kOffCpu) add(count, true);
   }
   std::vector<ThreadGroup> sorted;
   sorted.reserve(threads.size());

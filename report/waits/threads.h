@@ -38,8 +38,9 @@ struct ThreadGroup {
   }
 };
 
-// One group for each thread, in the order to show them.
-std::vector<ThreadGroup> sum_threads(const Profile& profile, const CpuClock& clock);
+// One group for each thread, in the order to show them. `running` are counts of CPU time, and
+// must outlive the result.
+std::vector<ThreadGroup> sum_threads(const Profile& profile, const std::vector<Count>& running);
 
 // The rows of the text, with printable names: the first threads, the rest by name, and the parked
 // ones last. `threshold` is as in WaitOptions.

@@ -1,16 +1,18 @@
 #include "report/waits/views.h"
 
 #include "report/waits/common.h"
-#include "report/waits/load.h"
+#include "report/waits/idle_cpus.h"
 
 namespace oprof {
 
 Detail detail_for(WaitView view, Nanoseconds length) {
   if (view == WaitView::kProcesses) {
-    return {.threads = true, .processes = true, .time_step = load_step(length)};
+    Detail detail = load_detail(load_step(length));
+    detail.threads = detail.processes = detail.may_lack_counts = true;
+    return detail;
   }
   const bool wall = view == WaitView::kWall;
-  return {.stacks = true, .threads = wall, .processes = wall};
+  return {.stacks = true, .threads = wall, .processes = wall, .cpu_time = wall};
 }
 
 WaitReport wait_report(WaitView view, const Profile& profile, const WaitOptions& options) {

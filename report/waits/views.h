@@ -22,7 +22,7 @@ struct WaitOptions {
   bool rows = true;  // False spares the work where only the text is wanted.
 };
 
-using WaitValue = std::variant<std::monostate, std::int64_t, double, std::string>;
+using WaitValue = std::variant<std::monostate, bool, std::int64_t, double, std::string>;
 
 struct WaitReport {
   std::string text;  // Printable, and without the header that all reports have.

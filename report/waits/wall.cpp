@@ -5,6 +5,7 @@
 #include <set>
 
 #include "libop/base/text.h"
+#include "report/analysis/load.h"
 #include "report/waits/common.h"
 #include "report/waits/places.h"
 #include "report/waits/threads.h"
@@ -143,17 +144,19 @@ void add_group_rows(const Profile& profile, const Places& places, const ThreadGr
 
 WaitReport wall_report(const Profile& profile, const WaitOptions& options) {
   require_counts_of(profile, EventKind::kOffCpu, "--wall", "OFF_CPU", "operf --wall");
-  const CpuClock clock(profile);
-  const std::vector<ThreadGroup> threads = sum_threads(profile, clock);
+  const bool timed = !profile.timed_coverage.empty();
+  const std::optional<std::vector<Count>> with_stacks = timer_counts(profile);
+  const std::vector<ThreadGroup> threads =
+      sum_threads(profile, with_stacks ? *with_stacks : profile.cpu_time);
   const std::vector<ThreadGroup> rows = fold_threads(profile, threads, options.threshold);
   Places places(profile, options.demangling);
 
   WaitReport report{
       .fields = {"pid", "tid", "comm", "state", "stack", "waker", "samples", "weight", "unit"}};
-  if (!clock.known() && options.titles) {
+  if (!timed && options.titles) {
     report.text = "Running time is missing: it needs TIMER, which operf --wall records too.\n";
   }
-  report.text += wall_table(rows, clock.known(), options.titles);
+  report.text += wall_table(rows, timed, options.titles);
   report.text += wall_stacks(profile, places, rows, options.threshold);
   if (!options.rows) return report;
   for (const ThreadGroup& thread : threads) {

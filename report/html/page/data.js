@@ -43,7 +43,10 @@
  * @property {number} steps
  * @property {number[]} scales By event: samples to show per unit of weight where the rate varied,
  *   so that they stay in proportion to shares. Else 0.
+ * @property {[number, number][]} shifts When the zone's clocks changed, and by how much, in ms.
  * @property {[number, number][]} gaps In ms from the start.
+ * @property {[number, number][]} lossy The same for steps whose samples were lost or are damaged.
+ * @property {string[]} damage A sentence for each file that could not be read.
  * @property {{process: number[], tid: number[], name: string[], program: number[]}} tasks
  * @property {Processes} processes
  * @property {Rows} rows

@@ -56,7 +56,8 @@ export function describeShare(event, tally, amount) {
 
 /** As since: and until: take it. @param {Side} side @param {number} ms From the start. */
 export function formatClock(side, ms) {
-  return new Date(side.clock + ms).toISOString().slice(0, 21);
+  const shift = side.shifts.reduce((sum, [at, by]) => sum + (ms >= at ? by : 0), 0);
+  return new Date(side.clock + shift + ms).toISOString().slice(0, 21);
 }
 
 /** Short recordings count from their start; long ones show the time of day. @param {Side} side */

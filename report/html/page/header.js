@@ -49,6 +49,11 @@ export function renderHeader(data) {
   connectDialog('quality');
   connectDialog('help');
 
+  const damage = [...new Set(data.sides.flatMap((side) => side.damage))];
+  byId('damage').hidden = damage.length === 0;
+  const files = damage.map((text) => el('div', {}, text));
+  fill(byId('damage'), el('strong', {}, 'This profile is incomplete.'), ...files);
+
   byId('pruning').hidden = data.pruning.length === 0;
   fill(byId('pruning'), el('strong', {}, 'Pruned to stay small. '), data.pruning.join(' '));
 }

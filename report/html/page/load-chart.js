@@ -79,6 +79,28 @@ function paintTimeAxis({ pen, width, height, colour }, side) {
   }
 }
 
+/** Hatches the time whose load is unknown. @param {Painting} painting @param {Side} side */
+function paintLosses({ pen, width, height, colour }, side) {
+  const floor = height - AXIS_HEIGHT;
+  const scale = width / (side.steps * side.stepMs);
+  pen.fillStyle = pen.strokeStyle = colour('warning');
+  for (const [from, to] of side.lossy) {
+    const [x, size] = [from * scale, Math.max(2, (to - from) * scale)];
+    pen.save();
+    pen.beginPath();
+    pen.rect(x, 16, size, floor - 16);
+    pen.clip();
+    pen.beginPath();
+    for (let left = x - floor; left < x + size; left += 8) {
+      pen.moveTo(left, floor);
+      pen.lineTo(left + floor, 0);
+    }
+    pen.stroke();
+    pen.restore();
+    if (size > 90) pen.fillText('samples lost', x + size - 84, 9);
+  }
+}
+
 /**
  * @param {Painting} painting @param {Side} side
  * @param {Series[]} series @param {EventInfo} event
@@ -108,6 +130,7 @@ export function paintLoad(painting, side, series, event) {
     pen.fillStyle = colour(programColour(series[at].program));
     pen.fill();
   }
+  paintLosses(painting, side);
   const label = `${formatCompact(mark)} ${loadUnit(event)}`.replace(/^(1 \w+)s /, '$1 ');
   const y = Math.round(yOf(mark));
   pen.fillStyle = colour('line');

@@ -141,6 +141,7 @@ export class Timeline {
     const ms = step * this.side.stepMs;
     const active = this.series.filter(({ load }) => load[step] > 0);
     const clock = formatClock(this.side, ms).replace('T', ' ');
+    const lossy = this.side.lossy.some(([from, to]) => from <= ms && ms < to);
     showTip(
       pointer,
       el('strong', {}, formatMoment(this.side, ms)),
@@ -148,6 +149,7 @@ export class Timeline {
       ...active.map(({ program, name, load }) =>
         tipRow(span('key', swatch(programColour(program)), name), formatCompact(load[step])),
       ),
+      lossy && el('div', {}, 'Samples were lost here: the true load is unknown, and no lower.'),
     );
   }
 

@@ -1,6 +1,6 @@
 // Uses the page as a reader would, and holds it to opreport's numbers. CTest runs it:
 //   node page.js DIRECTORY KNOWN_SESSION [REAL_SESSION]
-// tests/e2e/views makes the sessions, and DIRECTORY/pruned.html.
+// tests/e2e/views makes the sessions, and pruned.html and damaged.html in DIRECTORY.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
@@ -285,6 +285,16 @@ const checks = {
     await browser.open(writePage('long', 'session:long'), 'time=0-3600');
     assert.match(await browser.text('#pruning:not([hidden])'), /two hours/);
     await expectTable(`session:long until:@${START + 60}`);
+  },
+
+  async 'damage is named, and time whose samples were lost is marked'() {
+    await browser.open(join(directory, 'damaged.html'));
+    assert.match(await browser.text('#damage:not([hidden])'), /incomplete.*1\.db is damaged/);
+    const { x, y, width, height } = await browser.box('.load canvas');
+    for (const [across, lossy] of /** @type {const} */ ([[0.5, true], [0.8, false]])) {
+      await browser.mouse('Moved', { x: x + width * across, y: y + height / 2 });
+      assert.equal(/were lost/.test(await browser.text('#tip:not([hidden])')), lossy);
+    }
   },
 
   async 'source and assembly hold all of a real function, unless left out'() {

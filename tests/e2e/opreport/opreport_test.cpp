@@ -1,4 +1,7 @@
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -56,6 +59,37 @@ TEST_CASE("lines and inlined frames are those of the source, and of addr2line") 
   CHECK(output_of(session.command("opstack", "")) == session.report("--callgraph"));
 }
 
+TEST_CASE("pprof is given the first line of each function, inlined or not") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("go");
+  const TempDir directory;
+  const Recorded session("-g " + build_workload(directory, "inlined.c") + " 0.3 0");
+  const std::string raw = session.report("--inline -o " + directory / "p.pb.gz" +
+                                         " && go tool pprof -raw " + directory / "p.pb.gz");
+  for (const std::string name : {"inner", "middle", "outer"}) {
+    const std::string line = std::to_string(source_line_of(fmt::format("void {}(", name)));
+    CHECK(std::regex_search(raw, std::regex(fmt::format(R"( {} \S+ s={}\b)", name, line))));
+  }
+}
+
+TEST_CASE("with cycles, the timeline adds up to the CPU time that the program used") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const TestSession session;
+  const std::string printed = output_of(
+      "LD_PRELOAD=" + build_workload(directory, "faults-for-cycles.c", "-O2 -shared -fPIC") + " " +
+      session.command("operf", "-e cycles " + build_workload(directory, "dozes.c") + " 0.3"));
+  const double used = std::stod(printed.substr(printed.find(' ')));
+  const nlohmann::json timeline = session.json("--timeline");
+  double shown = 0;
+  for (const nlohmann::json& row : timeline["rows"]) {
+    shown += row["load"].get<double>() * row["recorded_ns"].get<double>() / 1e9;
+  }
+  // The timer also sees the cost of waking, and a busy host's delays. Samples / Hz gives 6 times.
+  CHECK(shown > used / 2);
+  CHECK(shown < used * 2.5);
+}
+
 TEST_CASE("time in a system call is credited to that call") {
   NEEDS_ROOT();
   SKIP_UNLESS(run("grep -q '^0*[1-9a-f].* T vfs_read$' /proc/kallsyms").status == 0,
@@ -93,6 +127,7 @@ TEST_CASE("what opreport says beside its report") {
   CHECK_THAT(attempt("-l").err, Contains("too few to trust"));
   CHECK_THAT(attempt("-c").err, Contains("no stacks") && Contains("operf -g"));
   CHECK_THAT(attempt("-lg").err, Contains("no debug information"));
+  CHECK_THAT(attempt("--inline").err, Contains("no debug information"));
   CHECK(attempt("-Xd").err.empty());
   CHECK(session.json("--list-sessions")["rows"][0]["samples"] == session.folded().total());
 

@@ -34,6 +34,10 @@ TEST_CASE("the page shows opreport's numbers in Chromium, and every control work
   const KnownSession known;
   write_file(pages / "pruned.html",
              html_page(sprawling_profile(), {.read = {.quiet = true}, .data_budget = 60'000}));
+  Profile damaged = ProfileBuilder().add({{"main"}, 500}).build();
+  damaged.damage = {{.path = "/s/1.db", .cause = "/s/1.db is damaged"}};
+  damaged.lossy_ranges = {{{kProfileStart + 4 * kSecond, kProfileStart + 6 * kSecond}, 2000}};
+  write_file(pages / "damaged.html", html_page(damaged, {}));
   std::optional<Recorded> real;
   if (can_profile_system()) real.emplace("-g " + build_workload(pages, "shares.c") + " 0.3");
 

@@ -54,11 +54,14 @@ Sums count_naively(const Stacks& stacks) {
 
 Sums paths_of(const CallTree& tree, const Functions& functions) {
   Sums paths;
-  std::vector<std::string> names(tree.nodes.size());
-  for (CallTree::NodeId id = 1; id < names.size(); ++id) {
-    names[id] = names[tree.nodes[id].parent] + functions.name(tree.nodes[id].function) + ";";
-    paths[names[id]] = tree.nodes[id].total.samples;
-  }
+  std::vector<std::string> names = {""};
+  tree.walk(
+      [&](CallTree::NodeId id) {
+        names.push_back(names.back() + functions.name(tree[id].frame) + ";");
+        paths[names.back()] += tree.total(id).samples;
+        return true;
+      },
+      [&](CallTree::NodeId) { names.pop_back(); });
   return paths;
 }
 

@@ -11,9 +11,9 @@
 namespace oprof::test {
 namespace {
 
-std::string rendered(const std::string& arguments,
+std::string rendered(const std::string& arguments, const char* zone,
                      const std::function<void(const ReportOptions&, ReportOutput&)>& render) {
-  ::setenv("TZ", "UTC", 1);
+  ::setenv("TZ", zone, 1);
   ::tzset();
   std::vector<std::string> words = {"opreport"};
   for (const std::string_view word : split_words(arguments)) words.emplace_back(word);
@@ -30,15 +30,15 @@ std::string rendered(const std::string& arguments,
 
 }  // namespace
 
-std::string opreport(const std::string& arguments, const Profile& profile) {
-  return rendered(arguments, [&](const ReportOptions& options, ReportOutput& out) {
+std::string opreport(const std::string& arguments, const Profile& profile, const char* zone) {
+  return rendered(arguments, zone, [&](const ReportOptions& options, ReportOutput& out) {
     render_report(profile, detail_for(options, profile.separation, profile.range()), options, out);
   });
 }
 
 std::string opreport(const std::string& arguments, const Profile& baseline,
                      const Profile& changed) {
-  return rendered(arguments, [&](const ReportOptions& options, ReportOutput& out) {
+  return rendered(arguments, "UTC", [&](const ReportOptions& options, ReportOutput& out) {
     check_comparison_options(options);
     render_comparison(baseline, changed, options, out);
   });
@@ -81,6 +81,7 @@ Profile machine_example() {
   profile.separation = {.library = true, .kernel = true};
   profile.coverage = {{kProfileStart, kProfileStart + 3 * kSecond},
                       {kProfileStart + 8 * kSecond, kProfileStart + 10 * kSecond}};
+  profile.timed_coverage = profile.coverage;
   profile.losses = {{LossCause::kRingFull, 12}};
   profile.events[0].requested = "L2_CACHE_MISS:500";
   profile.processes = {{.pid = 200,

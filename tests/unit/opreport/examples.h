@@ -6,8 +6,9 @@
 
 namespace oprof::test {
 
-// What opreport prints for the profile, with times in UTC. Arguments are split at spaces.
-std::string opreport(const std::string& arguments, const Profile& profile);
+// What opreport prints for the profile, with times in that zone. Arguments are split at spaces.
+std::string opreport(const std::string& arguments, const Profile& profile,
+                     const char* zone = "UTC");
 std::string opreport(const std::string& arguments, const Profile& baseline, const Profile& changed);
 
 // Two programs, three threads and two CPUs, with recursion, a truncated stack and unnamed code.

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "libop/base/text.h"
+#include "report/opreport/options.h"
 #include "tests/support/catch.h"
 #include "tests/unit/opreport/examples.h"
 
@@ -83,6 +84,40 @@ TEST_CASE("every view's records add up to the profile, in JSON and in CSV") {
     CHECK(samples == 1000);
     CHECK(weight == 1'000'000'000);
   }
+}
+
+TEST_CASE("CSV names its fields even where there is no row") {
+  const Profile profile = machine_example();
+  for (const std::string& view : views_of_samples()) {
+    INFO(view);
+    const std::string all = opreport(view + " --format=csv", profile);
+    CHECK_THAT(opreport(view + " --format=csv -t 100", profile),
+               Catch::StartsWith(all.substr(0, all.find('\n') + 1)));
+  }
+  CHECK(opreport("--format=csv -t 100", profile, profile) ==
+        "application,image,symbol,event,samples,weight,unit,percent,baseline_samples,"
+        "baseline_weight,baseline_percent,diff_percent,within_noise\n");
+}
+
+TEST_CASE("an output file's name chooses the format, unless an option does") {
+  const auto [name, format] =
+      GENERATE(table<std::string, std::string>({{"r.HTML", "html"},
+                                                {"a.b/r.json", "json"},
+                                                {"r.csv", "csv"},
+                                                {"r.xml", "xml"},
+                                                {"r.folded", "folded"},
+                                                {"r.pb.gz", "pprof"},
+                                                {"default.pgo", "pprof"},
+                                                {"d/callgrind.out.7", "callgrind"},
+                                                {"r.json/r", "text"}}));
+  const auto format_of = [](std::vector<const char*> words) {
+    words.insert(words.begin(), "opreport");
+    words.push_back(nullptr);
+    const auto options = parse_report_options(static_cast<int>(words.size() - 1), words.data());
+    return options ? options->format : throw std::runtime_error("no options");
+  };
+  CHECK(format_of({"-o", name.c_str()}) == format_of({"--format", format.c_str()}));
+  CHECK(format_of({"--format=text", "-o", name.c_str()}) == ReportFormat::kText);
 }
 
 TEST_CASE("folded stacks keep the total where the rate varied, and give waits in nanoseconds") {

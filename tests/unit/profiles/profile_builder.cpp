@@ -1,6 +1,7 @@
 #include "tests/unit/profiles/profile_builder.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -69,6 +70,10 @@ Profile ProfileBuilder::build() const {
   profile.tasks = tasks_;
   profile.counts = counts_;
   profile.coverage = {{kProfileStart, kProfileStart + 10 * kSecond}};
+  profile.timed_coverage = profile.coverage;
+  std::ranges::copy_if(counts_, std::back_inserter(profile.cpu_time),
+                       [](const Count& count) { return count.event == 0; });
+  for (Count& count : profile.cpu_time) count.callers = stack_root(StackEnd::kNotRecorded);
   profile.busy_time = 5 * kSecond;
   profile.idle_time = 15 * kSecond;
   for (const Count& count : counts_) profile.recorded_samples += count.samples;

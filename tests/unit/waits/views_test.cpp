@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "report/waits/process_tree.h"
+#include "report/analysis/process_tree.h"
 #include "tests/support/catch.h"
 #include "tests/unit/profiles/profile_builder.h"
 

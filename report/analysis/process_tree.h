@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -15,15 +16,19 @@ struct ProcessNode {
   std::optional<std::size_t> parent;  // Always before its children.
   std::vector<std::size_t> children;  // In order of start.
   TimeRange life;
-  Nanoseconds wall = 0;      // Its life, less the gaps in the recording.
-  Nanoseconds cpu = 0;       // By the kernel's clock if all its life is covered, else by samples.
-  Nanoseconds runnable = 0;  // Summed over its threads; known only with OFF_CPU.
-  Nanoseconds tree_cpu = 0;  // With its descendants'.
+  Nanoseconds wall = 0;  // Its life, less the gaps in the recording.
+  // By the kernel's clock if all its life is covered, else by a timer's samples, else unknown.
+  std::optional<Nanoseconds> cpu;
+  bool samples_lost = false;            // So that `cpu` may be too low.
+  Nanoseconds runnable = 0;             // Summed over its threads; known only with OFF_CPU.
+  std::optional<Nanoseconds> tree_cpu;  // With its descendants'.
   std::uint64_t samples = 0;
   // The file that it compiles, if it is the outermost compiler process for that file.
   std::string source;
 
-  [[nodiscard]] Nanoseconds waiting() const { return wall > cpu ? wall - cpu : 0; }
+  [[nodiscard]] std::optional<Nanoseconds> waiting() const {
+    return cpu ? std::optional(std::max<Nanoseconds>(wall - *cpu, 0)) : std::nullopt;
+  }
 };
 
 struct ProcessTree {
@@ -37,7 +42,10 @@ struct ProcessTree {
 // The one source file on a compiler's command line; empty if it is no compiler, or has several.
 std::string compiled_source(const Process& process);
 
-// The part of `range` that was recorded.
-Nanoseconds covered_time(const Profile& profile, TimeRange range);
+// Unknown if either is.
+inline std::optional<Nanoseconds> sum_of(std::optional<Nanoseconds> a,
+                                         std::optional<Nanoseconds> b) {
+  return a && b ? std::optional(*a + *b) : std::nullopt;
+}
 
 }  // namespace oprof

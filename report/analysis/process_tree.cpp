@@ -1,4 +1,4 @@
-#include "report/waits/process_tree.h"
+#include "report/analysis/process_tree.h"
 
 #include <algorithm>
 #include <initializer_list>
@@ -8,7 +8,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
-#include "report/waits/common.h"
+#include "report/analysis/load.h"
 
 namespace oprof {
 namespace {
@@ -35,11 +35,11 @@ bool is_source_name(std::string_view word) {
                     "cu", "rs", "f",   "F",   "f90", "F90", "adb",  "d",  "swift", "java"});
 }
 
-using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;
+using NodeKey = std::tuple<HostId, std::uint32_t, WallTime>;
 
 // The latest process with that pid to start no later.
-std::optional<std::size_t> latest_process(const std::map<ProcessKey, std::size_t>& index,
-                                          HostId host, std::uint32_t pid, WallTime time) {
+std::optional<std::size_t> latest_process(const std::map<NodeKey, std::size_t>& index, HostId host,
+                                          std::uint32_t pid, WallTime time) {
   const auto after = index.upper_bound({host, pid, time});
   if (after == index.begin()) return std::nullopt;
   const auto& [key, node] = *std::prev(after);
@@ -47,16 +47,17 @@ std::optional<std::size_t> latest_process(const std::map<ProcessKey, std::size_t
   return node;
 }
 
-void add_counts(const Profile& profile, ProcessTree& tree) {
-  const CpuClock clock(profile);
-  for (const Count& count : profile.counts) {
+void add_sampled_times(const Profile& profile, ProcessTree& tree) {
+  for (const Count& count : profile.cpu_time) {
     const std::optional<std::size_t> index = tree.node_of_task[count.task];
     if (!index) continue;
     ProcessNode& node = tree.nodes[*index];
-    const Nanoseconds cpu = clock.time_of(count);
-    node.cpu += cpu;
-    node.samples += cpu != 0 ? count.samples : 0;
-    node.runnable += runnable_time(profile, count);
+    node.cpu = sum_of(node.cpu, busy_time(profile, count));
+    node.samples += count.samples;
+  }
+  for (const Count& count : profile.counts) {
+    const std::optional<std::size_t> index = tree.node_of_task[count.task];
+    if (index) tree.nodes[*index].runnable += runnable_time(profile, count);
   }
 }
 
@@ -87,12 +88,6 @@ std::string compiled_source(const Process& process) {
   return std::string(source);
 }
 
-Nanoseconds covered_time(const Profile& profile, TimeRange range) {
-  Nanoseconds time = 0;
-  for (const TimeRange covered : profile.coverage) time += covered.within(range).length();
-  return time;
-}
-
 ProcessTree::ProcessTree(const Profile& profile) {
   const TimeRange range = profile.range();
   // The clock of a start that was read from /proc is so coarse that a parent and its child may
@@ -101,12 +96,14 @@ ProcessTree::ProcessTree(const Profile& profile) {
   for (const Process& process : profile.processes) {
     ordered[{process.start, process.pid, process.host}] = &process;
   }
-  std::map<ProcessKey, std::size_t> index;
+  std::map<NodeKey, std::size_t> index;
   std::vector<bool> inside_compiler;
   for (const auto& [order, process] : ordered) {
     ProcessNode node{.process = process};
     node.life = range.within({process->start, process->end != 0 ? process->end : range.end});
     node.wall = covered_time(profile, node.life);
+    if (time_within(profile.timed_coverage, node.life) >= node.wall) node.cpu = 0;
+    node.tree_cpu = 0;
     node.parent = latest_process(index, process->host, process->parent_pid, process->start);
     (node.parent ? nodes[*node.parent].children : roots).push_back(nodes.size());
     const bool inside = node.parent && inside_compiler[*node.parent];
@@ -120,14 +117,16 @@ ProcessTree::ProcessTree(const Profile& profile) {
     node_of_task.push_back(
         latest_process(index, task.host, task.pid, task.process_start + kMicrosecond));
   }
-  add_counts(profile, *this);
+  add_sampled_times(profile, *this);
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     if (node->process->cpu_time >= 0 && was_seen_whole(profile, *node)) {
       node->cpu = node->process->cpu_time;
+    } else {
+      node->samples_lost = node->cpu && lost_samples_within(profile, node->life);
     }
-    node->tree_cpu += node->cpu;
+    node->tree_cpu = sum_of(node->tree_cpu, node->cpu);
     if (const std::optional<std::size_t> parent = node->parent) {
-      nodes[*parent].tree_cpu += node->tree_cpu;
+      nodes[*parent].tree_cpu = sum_of(nodes[*parent].tree_cpu, node->tree_cpu);
     }
   }
 }

@@ -1,4 +1,4 @@
-// How many CPUs were busy, over time.
+// When the processes left CPUs idle, and which of them ran meanwhile.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "report/waits/process_tree.h"
+#include "report/analysis/load.h"
+#include "report/analysis/process_tree.h"
 
 namespace oprof {
 
@@ -19,24 +20,23 @@ struct IdleStretch {
   std::optional<std::size_t> busiest;  // The node of the process that ran most meanwhile.
 };
 
-class CpuLoad {
+class IdleCpus {
  public:
-  CpuLoad(const Profile& profile, const ProcessTree& tree);
+  IdleCpus(const Profile& profile, const ProcessTree& tree);
 
   // It needs samples of CPU time, from one machine.
   [[nodiscard]] bool known() const { return !steps_.empty(); }
   [[nodiscard]] std::uint32_t cpus() const { return cpus_; }
-  // The mean number of busy CPUs; nothing where none of that time was recorded.
+  // The mean number of busy CPUs; nothing where it is known for none of that time.
   [[nodiscard]] std::optional<double> busy_cpus(TimeRange range) const;
   // Each time that the same number of CPUs stood idle, to the nearest one, in order. A CPU that a
-  // thread was waiting for was not idle, whoever had it.
+  // thread was waiting for was not idle, whoever had it. Time in which samples were lost is left
+  // out.
   [[nodiscard]] std::vector<IdleStretch> idle_stretches() const;
 
  private:
   struct Step {
-    TimeRange range;
-    Nanoseconds covered = 0;
-    Nanoseconds busy = 0;
+    LoadStep busy;
     Nanoseconds runnable = 0;
     std::vector<std::pair<std::size_t, Nanoseconds>> runners;
   };

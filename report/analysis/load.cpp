@@ -1,0 +1,170 @@
+#include "report/analysis/load.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <string>
+
+#include "report/analysis/local_steps.h"
+
+namespace oprof {
+
+Nanoseconds time_within(std::span<const TimeRange> ranges, TimeRange range) {
+  Nanoseconds time = 0;
+  for (auto at = std::ranges::upper_bound(ranges, range.begin, {}, &TimeRange::end);
+       at != ranges.end() && at->begin < range.end; ++at) {
+    time += at->within(range).length();
+  }
+  return time;
+}
+
+Nanoseconds covered_time(const Profile& profile, TimeRange range) {
+  return time_within(profile.coverage, range);
+}
+
+bool lost_samples_within(const Profile& profile, TimeRange range) {
+  return std::ranges::any_of(profile.lossy_ranges,
+                             [&](const LossyRange& lossy) { return lossy.range.overlaps(range); });
+}
+
+bool is_idle(const Profile& profile, const Task& task) {
+  return profile.images[task.application].in_kernel() &&
+         profile.strings[task.comm].starts_with("swapper");
+}
+
+Nanoseconds busy_time(const Profile& profile, const Count& count) {
+  return is_idle(profile, profile.tasks[count.task]) ? 0 : static_cast<Nanoseconds>(count.weight);
+}
+
+Nanoseconds runnable_time(const Profile& profile, const Count& count) {
+  const bool runnable = profile.events[count.event].kind == EventKind::kOffCpu &&
+                        profile.strings[profile.labels[count.label].subject] == kRunnableSubject;
+  return runnable ? static_cast<Nanoseconds>(count.weight) : 0;
+}
+
+std::uint32_t cpu_count(const Profile& profile) {
+  std::map<std::string, std::uint32_t> by_name;  // A host has an entry for each boot.
+  for (const Host& host : profile.hosts) by_name[host.name] = host.cpu_count;
+  std::uint32_t cpus = 0;
+  for (const auto& [name, count] : by_name) cpus += count;
+  return cpus;
+}
+
+std::optional<std::vector<Count>> timer_counts(const Profile& profile) {
+  const auto timer = std::ranges::find_if(profile.events, &Event::measures_cpu_time);
+  if (timer == profile.events.end()) return std::nullopt;
+  std::vector<Count> counts;
+  for (const Count& count : profile.counts) {
+    if (&profile.events[count.event] == &*timer) counts.push_back(count);
+  }
+  return counts;
+}
+
+Load::Load(const Profile& profile, std::span<const TimeRange> timed, Nanoseconds step) {
+  for (const TimeRange range : profile.coverage) {
+    WallTime at = steps_.empty() ? range.begin : std::max(range.begin, steps_.back().time.end);
+    for (; at < range.end; at = steps_.back().time.end) {
+      const TimeRange time = local_step(at, step);
+      steps_.push_back({time, covered_time(profile, time), time_within(timed, time)});
+    }
+  }
+  for (const LossyRange& lossy : profile.lossy_ranges) {
+    for (LoadStep& one : steps_within(lossy.range)) one.samples_lost = true;
+  }
+}
+
+Load Load::of_event(const Profile& profile, EventId event, Nanoseconds step) {
+  if (!profile.events[event].measures_waiting()) return of_cpus(profile, step);
+  // One wait may be a million times another, so nothing estimates those that were lost.
+  Load load(profile, profile.coverage, step);
+  for (const Count& count : profile.counts) {
+    if (count.event != event || load.steps_.empty()) continue;
+    load.steps_[load.index_of(count.time)].spent += static_cast<double>(count.weight);
+  }
+  return load;
+}
+
+Load Load::of_cpus(const Profile& profile, Nanoseconds step) {
+  Load load(profile, profile.timed_coverage, step);
+  if (load.steps_.empty()) return load;
+  double all = 0;
+  for (const Count& count : profile.cpu_time) {
+    const auto time = static_cast<double>(busy_time(profile, count));
+    load.steps_[load.index_of(count.time)].spent += time;
+    all += time;
+  }
+  if (!loss_factor(profile)) {
+    for (LoadStep& one : load.steps_) {
+      if (one.samples_lost) one.timed = 0;
+    }
+    return load;
+  }
+  // A lost sample stands for as much of the selected code's time as the mean one that was kept.
+  const double per_sample = all / static_cast<double>(profile.recorded_samples);
+  const std::uint32_t cpus = cpu_count(profile);
+  for (const LossyRange& lossy : profile.lossy_ranges) {
+    load.spread(lossy.range, per_sample * static_cast<double>(lossy.lost),
+                cpus != 0 ? cpus : HUGE_VAL);
+  }
+  return load;
+}
+
+std::size_t Load::index_of(WallTime time) const {
+  const auto at = std::ranges::upper_bound(steps_, time, {},
+                                           [](const LoadStep& step) { return step.time.end; });
+  return std::min<std::size_t>(at - steps_.begin(), steps_.size() - 1);
+}
+
+std::span<LoadStep> Load::steps_within(TimeRange range) {
+  const auto first = std::ranges::partition_point(
+      steps_, [&](const LoadStep& step) { return step.time.end <= range.begin; });
+  return {first, std::partition_point(first, steps_.end(), [&](const LoadStep& step) {
+            return step.time.begin < range.end;
+          })};
+}
+
+// Nothing says when in the range its samples were lost. Most likely it was where the fewest were
+// kept, so the lowest steps are raised to one level until the lost time is used up.
+void Load::spread(TimeRange range, double lost_time, double most_load) {
+  struct Part {
+    LoadStep* step;
+    double load;
+    double length;
+  };
+  std::vector<Part> parts;
+  for (LoadStep& step : steps_within(range)) {
+    if (step.timed == 0) continue;
+    parts.push_back({&step, step.spent / static_cast<double>(step.timed),
+                     static_cast<double>(std::min(step.timed, step.time.within(range).length()))});
+  }
+  std::ranges::sort(parts, {}, &Part::load);
+  double time = lost_time;
+  double length = 0;
+  double level = HUGE_VAL;
+  for (const Part& part : parts) {
+    if (part.load >= level) break;
+    time += part.load * part.length;
+    length += part.length;
+    level = time / length;
+  }
+  level = std::min(level, most_load);
+  for (const Part& part : parts) part.step->spent += std::max(level - part.load, 0.0) * part.length;
+}
+
+Detail load_detail(Nanoseconds step) {
+  Detail detail{.time_step = step};
+  detail.step_around = local_step;
+  detail.cpu_time = true;
+  return detail;
+}
+
+std::optional<double> loss_factor(const Profile& profile) {
+  if (profile.lossy_ranges.empty()) return 1;
+  // A command may be sampled on whole CPUs, and then its losses count other programs' samples too.
+  if (!profile.system_wide || profile.recorded_samples == 0) return std::nullopt;
+  double lost = 0;
+  for (const LossyRange& lossy : profile.lossy_ranges) lost += static_cast<double>(lossy.lost);
+  return 1 + lost / static_cast<double>(profile.recorded_samples);
+}
+
+}  // namespace oprof

@@ -1,0 +1,74 @@
+// CPU time and load. Both come from a clock's samples, never from those of another event.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "libop/query/profile.h"
+
+namespace oprof {
+
+// The part of `range` that these cover. They must be in order, and must not overlap.
+Nanoseconds time_within(std::span<const TimeRange> ranges, TimeRange range);
+// The part of `range` that was recorded.
+Nanoseconds covered_time(const Profile& profile, TimeRange range);
+bool lost_samples_within(const Profile& profile, TimeRange range);
+
+// Whether the task is an idle CPU, which --idle samples.
+bool is_idle(const Profile& profile, const Task& task);
+// Of a count of Profile::cpu_time or of a timer; 0 for an idle CPU.
+Nanoseconds busy_time(const Profile& profile, const Count& count);
+// 0 unless it is a wait for a CPU.
+Nanoseconds runnable_time(const Profile& profile, const Count& count);
+// Of all hosts; 0 if it is unknown.
+std::uint32_t cpu_count(const Profile& profile);
+
+// The counts that tell CPU time and have stacks: those of the first timer among the events.
+// Nothing if no timer is among them.
+std::optional<std::vector<Count>> timer_counts(const Profile& profile);
+
+struct LoadStep {
+  TimeRange time;
+  Nanoseconds recorded = 0;
+  Nanoseconds timed = 0;  // The part of that whose load is known.
+  double spent = 0;       // In nanoseconds, with an estimate for the samples that were lost.
+  bool samples_lost = false;
+
+  // The mean number of busy CPUs, or of waiting threads. Nothing where no clock ran, and where
+  // samples were lost and nothing tells what they stood for.
+  [[nodiscard]] std::optional<double> load() const {
+    if (timed == 0 || (samples_lost && spent == 0)) return std::nullopt;
+    return spent / static_cast<double>(timed);
+  }
+};
+
+// The recorded time in steps of local time, in order and without the gaps. The profile must have
+// been loaded with load_detail() of the same step, or of one that divides it.
+class Load {
+ public:
+  // That of a waiting event is its own. For any other event it is the CPUs'.
+  static Load of_event(const Profile& profile, EventId event, Nanoseconds step);
+  static Load of_cpus(const Profile& profile, Nanoseconds step);
+
+  [[nodiscard]] const std::vector<LoadStep>& steps() const { return steps_; }
+  // The step that a count of that time belongs to. There must be one.
+  [[nodiscard]] std::size_t index_of(WallTime time) const;
+
+ private:
+  Load(const Profile& profile, std::span<const TimeRange> timed, Nanoseconds step);
+  std::span<LoadStep> steps_within(TimeRange range);
+  void spread(TimeRange range, double lost_time, double most_load);
+
+  std::vector<LoadStep> steps_;
+};
+
+Detail load_detail(Nanoseconds step);
+
+// What to multiply sampled CPU time by, to make up for the samples that were lost. Nothing if that
+// cannot be known.
+std::optional<double> loss_factor(const Profile& profile);
+
+}  // namespace oprof

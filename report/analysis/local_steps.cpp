@@ -1,0 +1,41 @@
+#include "report/analysis/local_steps.h"
+
+#include <algorithm>
+#include <ctime>
+#include <ranges>
+
+namespace oprof {
+namespace {
+
+WallTime end_of_local_step(WallTime time, Nanoseconds step) {
+  const Nanoseconds offset = zone_offset(time);
+  const WallTime local_begin = round_down(time + offset, step);
+  const WallTime end = local_begin + step - offset;
+  if (zone_offset(end) == offset) return end;
+  const auto seconds = std::views::iota(time / kSecond, end / kSecond + 1);
+  const WallTime change =
+      kSecond * *std::ranges::partition_point(seconds, [&](std::int64_t second) {
+        return zone_offset(second * kSecond) == offset;
+      });
+  const bool goes_on =
+      step > kHour && round_down(change + zone_offset(change), step) == local_begin;
+  return goes_on ? end_of_local_step(change, step) : change;
+}
+
+}  // namespace
+
+Nanoseconds zone_offset(WallTime time) {
+  const std::time_t seconds = time / kSecond;
+  std::tm local{};
+  ::localtime_r(&seconds, &local);
+  return local.tm_gmtoff * kSecond;
+}
+
+TimeRange local_step(WallTime time, Nanoseconds step) {
+  // No step is three times its usual length, so this starts before the one that holds `time`.
+  TimeRange range{.end = time - 3 * std::min(step, time / 3)};
+  while (range.end <= time) range = {range.end, end_of_local_step(range.end, step)};
+  return range;
+}
+
+}  // namespace oprof
