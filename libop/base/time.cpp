@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ctime>
 
+#include "libop/base/error.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -23,9 +24,11 @@ std::optional<Nanoseconds> duration_unit(std::string_view name) {
   static constexpr Unit kUnits[] = {{"ms", kMillisecond},
                                     {"s sec secs second seconds", kSecond},
                                     {"m min mins minute minutes", kMinute},
-                                    {"h hr hour hours", kHour},
+                                    {"h hr hrs hour hours", kHour},
                                     {"d day days", kDay},
-                                    {"w week weeks", 7 * kDay}};
+                                    {"w wk week weeks", 7 * kDay},
+                                    {"mo month months", 30 * kDay},
+                                    {"y yr year years", 365 * kDay}};
   for (const Unit& unit : kUnits) {
     for (const std::string_view known : split_words(unit.names)) {
       if (equals_ignoring_case(known, name)) return unit.length;
@@ -58,13 +61,18 @@ std::optional<Nanoseconds> parse_duration(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789.";
   const bool bare = text.find_first_not_of(kDigits) == std::string_view::npos;
   double total = 0;
+  std::optional<Nanoseconds> unit;
   do {
     const std::string_view number = text.substr(0, text.find_first_not_of(kDigits));
     text.remove_prefix(number.size());
     const std::string_view name = text.substr(0, text.find_first_of(kDigits));
     text.remove_prefix(name.size());
     const std::optional<double> amount = parse_decimal(number);
-    const std::optional<Nanoseconds> unit = bare ? kSecond : duration_unit(trim(name));
+    if (amount && trim(name) == "M" && unit != kHour) {
+      throw Error(fmt::format("\"{}M\" could be minutes or months", number),
+                  fmt::format("write {0}min or {0}mo", number));
+    }
+    unit = bare ? kSecond : duration_unit(trim(name));
     if (!amount || !unit) return std::nullopt;
     total += *amount * static_cast<double>(*unit);
   } while (!text.empty());

@@ -54,7 +54,8 @@ Nanoseconds kernel_tick();      // Of the scheduler, and of the times that files
 Nanoseconds process_cpu_time(std::uint32_t pid);
 Nanoseconds own_cpu_time();
 
-// "90s", "1.5h", "1h30m", "7d"; units are ms, s, m, h, d and w. A bare number is seconds.
+// "90s", "1.5h", "1h30m", "7d"; units are ms, s, m, h, d, w, mo (30 days) and y (365 days). A
+// bare number is seconds. Throws on "6M", which is minutes to some and months to others.
 std::optional<Nanoseconds> parse_duration(std::string_view text);
 // "250 ms", "12.5 s", "3 min 20 s", "2 d 4 h".
 std::string format_duration(Nanoseconds duration);

@@ -70,21 +70,34 @@ void add_numbers(std::string_view tag, const std::vector<std::string>& items,
   }
 }
 
-WallTime time_point(std::string_view tag, const std::string& text, WallTime now) {
-  if (const std::optional<WallTime> time = parse_time_point(text, now)) return *time;
-  throw Error(fmt::format("bad profile specification: \"{}\" after {}: is not a time", text, tag),
-              "write 10m (ago), 14:05, 2026-12-25T14:05:30.2 or @EPOCH_SECONDS");
+WallTime time_point(const std::string& text, WallTime now, RangeEdge edge) {
+  if (const std::optional<WallTime> time = parse_time_point(text, now, edge)) return *time;
+  throw Error(
+      fmt::format("bad profile specification: \"{}\" after {}: is not a time", text,
+                  edge == RangeEdge::kBegin ? "since" : "until"),
+      "write 10m (ago), 14:05, yesterday, 'Dec 25 2pm', 2026-12-25T14:05:30.2 or @EPOCH_SECONDS");
+}
+
+// Adds the words after `last` that belong to a time, which needs no quotes: since:Dec 29 08:00.
+void complete_time(std::string& time, const std::vector<std::string>& words, std::size_t& last,
+                   WallTime now) {
+  constexpr std::size_t kMostWords = 6;
+  const std::size_t end = std::min(words.size(), last + kMostWords);
+  std::string longer = time;
+  for (std::size_t i = last + 1; i < end; ++i) {
+    longer.append(" ").append(words[i]);
+    if (!parse_time_point(longer, now)) continue;
+    time = longer;
+    last = i;
+  }
 }
 
 TimeRange time_range(const std::string& since, const std::string& until, WallTime now) {
   TimeRange range = TimeRange::always();
-  if (!since.empty()) range.begin = time_point("since", since, now);
-  if (!until.empty()) range.end = time_point("until", until, now);
-  if (range.empty() && !since.empty() && is_time_of_day(until)) {
-    // Asked at 03:10, "since:03:05 until:03:15" ends in five minutes, and not yesterday.
-    const WallTime next = time_point("until", until, range.begin + kDay);
-    if (next - range.begin < kDay / 2) range.end = next;
-  }
+  if (!since.empty()) range.begin = time_point(since, now, RangeEdge::kBegin);
+  if (!until.empty()) range.end = time_point(until, now, RangeEdge::kEnd);
+  // Asked at 09:00, "since:08:00 until:20:00" ends tonight, and not yesterday.
+  if (range.empty()) range.end = time_of_day_after(until, range.begin).value_or(range.end);
   if (range.empty()) {
     throw Error(fmt::format("bad profile specification: until: ({}) is not after since: ({})",
                             format_time(range.end), format_time(range.begin)),
@@ -126,6 +139,7 @@ Specification parse_specification(const std::vector<std::string>& words, WallTim
     }
     std::string value = word.substr(colon + 1);
     if (value.empty() && i + 1 < words.size()) value = words[++i];
+    if (name == "since" || name == "until") complete_time(value, words, i, now);
     const std::vector<std::string> items = split_list(value);
     if (items.empty()) {
       throw Error(fmt::format("bad profile specification: nothing follows {}:", name),
@@ -140,6 +154,12 @@ Specification parse_specification(const std::vector<std::string>& words, WallTim
     for (const auto& tag : kNumberTags) {
       if (tag.name == name) add_numbers(name, items, specification.*tag.list);
     }
+  }
+  for (std::vector<std::string>* paths :
+       {&specification.archives, &specification.sessions, &specification.excluded_sessions,
+        &specification.images, &specification.library_images, &specification.excluded_images,
+        &specification.excluded_library_images}) {
+    for (std::string& path : *paths) path = expand_home(path);
   }
   specification.time = time_range(since, until, now);
   return specification;
@@ -177,7 +197,7 @@ std::string specification_help() {
   lib-image:GLOB          by the image that holds the code
   image-exclude:GLOB, lib-image-exclude:GLOB
   session:NAME            a saved profile       archive:PATH   one made by oparchive
-  since:TIME, until:TIME  10m (ago), 14:05, 2026-12-25T14:05:30.2 or @EPOCH
+  since:TIME, until:TIME  10m (ago), 14:05, yesterday, 'Dec 25 2pm', 2026-12-25T14:05:30.2, @EPOCH
   event:NAME, count:N, unit-mask:N, cpu:N, tgid:N, tid:N
   tree:PID                a process and its descendants
   comm:GLOB, cgroup:GLOB, host:GLOB)";

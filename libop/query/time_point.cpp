@@ -1,117 +1,101 @@
 #include "libop/query/time_point.h"
 
+#include <algorithm>
+#include <chrono>
 #include <ctime>
 #include <string>
 
 #include "libop/base/text.h"
+#include "libop/query/written_time.h"
 
 namespace oprof {
 namespace {
 
-constexpr std::int64_t kLastSecond = 4'000'000'000;
+// What a local clock and calendar show, counted like a WallTime. Each of its days has 24 hours.
+using LocalTime = Nanoseconds;
 
-// "30" or "30.25". Not through a double, which cannot hold an epoch's nanoseconds.
-std::optional<Nanoseconds> parse_seconds(std::string_view text) {
-  const std::size_t point = text.find_first_of(".,");
-  const std::optional<std::uint64_t> whole = parse_unsigned(text.substr(0, point), 10);
-  std::string digits(point == std::string_view::npos ? "" : text.substr(point + 1));
-  if (digits.find_first_not_of("0123456789") != std::string::npos) return std::nullopt;
-  digits.resize(9, '0');
-  if (!whole || *whole > kLastSecond) return std::nullopt;
-  return static_cast<Nanoseconds>(*whole * kSecond + parse_unsigned(digits, 10).value_or(0));
+Nanoseconds local_offset_at(WallTime time) {
+  const std::time_t seconds = time / kSecond;
+  std::tm local{};
+  ::localtime_r(&seconds, &local);
+  return local.tm_gmtoff * kSecond;
 }
 
-std::optional<int> parse_field(std::string_view text, unsigned least, unsigned most) {
-  const std::optional<std::uint64_t> value = parse_unsigned(text, 10);
-  if (!value || *value < least || *value > most) return std::nullopt;
-  return static_cast<int>(*value);
+LocalTime shown_at(WallTime time, std::optional<Nanoseconds> zone = {}) {
+  return time + (zone ? *zone : local_offset_at(time));
 }
 
-// "Z", "UTC", "+02", "+0200" or "-05:30", as seconds east of Greenwich.
-std::optional<int> parse_zone(std::string_view text) {
-  if (text == "z" || text == "utc") return 0;
-  if (text.size() < 3 || (text[0] != '+' && text[0] != '-')) return std::nullopt;
-  const std::string_view rest = text.substr(text.size() > 4 && text[3] == ':' ? 4 : 3);
-  const std::optional<int> hours = parse_field(text.substr(1, 2), 0, 14);
-  const std::optional<int> minutes = rest.empty() ? 0 : parse_field(rest, 0, 59);
-  if (!hours || !minutes) return std::nullopt;
-  return (text[0] == '-' ? -60 : 60) * (*hours * 60 + *minutes);
-}
-
-struct ClockTime {
-  int hour = 0;
-  int minute = 0;
-  Nanoseconds past_minute = 0;
-  std::optional<int> zone;
-};
-
-std::optional<ClockTime> parse_clock(std::string_view text) {
-  const std::size_t zone_at = text.find_first_of("+-zu");
-  const std::vector<std::string_view> fields = split(trim(text.substr(0, zone_at)), ':');
-  if (fields.size() < 2 || fields.size() > 3 || fields[1].size() != 2) return std::nullopt;
-  const std::optional<int> hour = parse_field(fields[0], 0, 23);
-  const std::optional<int> minute = parse_field(fields[1], 0, 59);
-  const std::optional<Nanoseconds> seconds = fields.size() == 3 ? parse_seconds(fields[2]) : 0;
-  if (!hour || !minute || !seconds || *seconds >= kMinute) return std::nullopt;
-  ClockTime clock{*hour, *minute, *seconds};
-  if (zone_at != std::string_view::npos && !(clock.zone = parse_zone(text.substr(zone_at)))) {
-    return std::nullopt;
+// A range begins when the clock first reaches `shown`, and ends when it last does.
+WallTime moment_of(LocalTime shown, std::optional<Nanoseconds> zone, RangeEdge edge) {
+  if (zone) return shown - *zone;
+  const WallTime by_old_offset = shown - local_offset_at(shown - kDay);
+  const WallTime by_new_offset = shown - local_offset_at(shown + kDay);
+  if (by_old_offset <= by_new_offset) {  // The clock may have been put back.
+    const bool first_exists = shown_at(by_old_offset) == shown;
+    const bool reached_again = shown_at(by_new_offset - 1) == shown - 1;
+    return !first_exists || (edge == RangeEdge::kEnd && reached_again) ? by_new_offset
+                                                                       : by_old_offset;
   }
-  return clock;
+  WallTime moment = by_new_offset;  // It was put forward, perhaps past `shown`.
+  while (shown_at(moment) < shown)
+    moment = std::min(round_down(moment, kMinute) + kMinute, by_old_offset);
+  return moment;
 }
 
-WallTime on_day(std::tm day, const ClockTime& clock) {
-  day.tm_hour = clock.hour;
-  day.tm_min = clock.minute;
-  day.tm_sec = 0;
-  day.tm_isdst = -1;
-  const std::time_t seconds = clock.zone ? ::timegm(&day) - *clock.zone : std::mktime(&day);
-  return seconds * kSecond + clock.past_minute;
+// A date without a year is in the past, unless it is within a month from now.
+std::optional<LocalTime> midnight_of(const WrittenDate& date, LocalTime today) {
+  namespace calendar = std::chrono;
+  const int this_year =
+      int{calendar::year_month_day(calendar::sys_days(calendar::days(today / kDay))).year()};
+  for (int year = date.year.value_or(this_year + 1); year >= date.year.value_or(this_year - 4);
+       --year) {
+    const auto day = calendar::year(year) / calendar::month(date.month) / calendar::day(date.day);
+    const LocalTime midnight = calendar::sys_days(day).time_since_epoch().count() * kDay;
+    if (day.ok() && (date.year || midnight <= today + 31 * kDay)) return midnight;
+  }
+  return std::nullopt;
 }
 
-WallTime latest_such(const ClockTime& clock, WallTime now) {
-  const std::time_t seconds = now / kSecond;
-  std::tm day{};
-  ::localtime_r(&seconds, &day);
-  day.tm_mday += 2;  // In another zone, it may be that much later already.
-  while (on_day(day, clock) > now) --day.tm_mday;
-  return on_day(day, clock);
-}
-
-std::optional<WallTime> parse_date_and_clock(std::string_view text) {
-  const std::size_t end = text.find_first_of("t _");
-  const std::vector<std::string_view> fields = split(text.substr(0, end), '-');
-  if (fields.size() != 3) return std::nullopt;
-  const std::optional<int> year = parse_field(fields[0], 1970, 2095);
-  const std::optional<int> month = parse_field(fields[1], 1, 12);
-  const std::optional<int> date = parse_field(fields[2], 1, 31);
-  const std::optional<ClockTime> clock =
-      end == std::string_view::npos ? ClockTime{} : parse_clock(text.substr(end + 1));
-  if (!year || !month || !date || !clock) return std::nullopt;
-  std::tm day{.tm_mday = *date, .tm_mon = *month - 1, .tm_year = *year - 1900};
-  ::timegm(&day);
-  if (day.tm_mday != *date) return std::nullopt;  // The 30th of February has become March.
-  return std::max<WallTime>(on_day(day, *clock), 0);
+std::optional<WallTime> place_in_time(const WrittenTime& time, WallTime now, RangeEdge edge) {
+  const LocalTime today = round_down(shown_at(now, time.zone), kDay);
+  const Nanoseconds clock = time.time_of_day.value_or(edge == RangeEdge::kEnd ? kDay : 0);
+  std::optional<LocalTime> day = today + time.days_from_today.value_or(0) * kDay;
+  if (time.date) {
+    day = midnight_of(*time.date, today);
+  } else if (!time.days_from_today &&
+             moment_of(today + clock, time.zone, RangeEdge::kBegin) > now) {
+    day = today - kDay;
+  }
+  if (!day) return std::nullopt;
+  return std::max<WallTime>(moment_of(*day + clock, time.zone, edge), 0);
 }
 
 }  // namespace
 
-std::optional<WallTime> parse_time_point(std::string_view text, WallTime now) {
-  const std::string lower = to_lower(trim(text));
-  std::string_view rest = lower;
-  if (rest == "now") return now;
-  if (rest.starts_with('@')) return parse_seconds(rest.substr(1));
-  if (const std::optional<ClockTime> clock = parse_clock(rest)) return latest_such(*clock, now);
-  if (const std::optional<WallTime> time = parse_date_and_clock(rest)) return time;
-  if (rest.starts_with('-')) rest.remove_prefix(1);
-  if (rest.ends_with("ago")) rest = trim(rest.substr(0, rest.size() - 3));
+std::optional<WallTime> parse_time_point(std::string_view text, WallTime now, RangeEdge edge) {
+  text = trim(text);
+  if (equals_ignoring_case(text, "now")) return now;
+  if (text.starts_with('@')) return parse_seconds(text.substr(1));
+  if (const std::optional<WrittenTime> time = parse_written_time(text)) {
+    return place_in_time(*time, now, edge);
+  }
+  if (text.starts_with('-')) text.remove_prefix(1);
+  if (to_lower(text).ends_with("ago")) text = trim(text.substr(0, text.size() - 3));
   // A bare number could as well be minutes, an hour of the day or an epoch.
-  if (parse_decimal(rest)) return std::nullopt;
-  const std::optional<Nanoseconds> ago = parse_duration(rest);
+  if (parse_decimal(text)) return std::nullopt;
+  const std::optional<Nanoseconds> ago = parse_duration(text);
   if (!ago) return std::nullopt;
   return std::max<WallTime>(now - *ago, 0);
 }
 
-bool is_time_of_day(std::string_view text) { return parse_clock(to_lower(trim(text))).has_value(); }
+std::optional<WallTime> time_of_day_after(std::string_view text, WallTime begin) {
+  const std::optional<WrittenTime> time = parse_written_time(text);
+  if (!time || !time->time_of_day || time->date || time->days_from_today) return std::nullopt;
+  const LocalTime that_day = round_down(shown_at(begin, time->zone), kDay) + *time->time_of_day;
+  const WallTime end = moment_of(that_day, time->zone, RangeEdge::kEnd);
+  if (end > begin) return end;
+  const WallTime next = moment_of(that_day + kDay, time->zone, RangeEdge::kEnd);
+  return next - begin <= kDay / 2 ? std::optional(next) : std::nullopt;
+}
 
 }  // namespace oprof
