@@ -1,7 +1,9 @@
 #include "daemon/service/housekeeper.h"
 
 #include <chrono>
+#include <cstdlib>
 #include <exception>
+#include <utility>
 
 #include "libop/base/error.h"
 
@@ -61,10 +63,16 @@ void Housekeeper::work() {
 }
 
 void Housekeeper::do_round(const Retention& retention) {
+  const WallTime now = wall_now();
+  const Nanoseconds clock_offset = now - monotonic_now();
+  if (std::abs(clock_offset - std::exchange(clock_offset_, clock_offset)) > kSecond) {
+    steady_since_ = now;
+  }
   try {
-    keep_house(directory_, retention, wall_now(),
+    keep_house(directory_, retention, now,
                {.log = [this](const std::string& line) { log_.write(line); },
-                .should_stop = [this] { return interrupted_.load(); }});
+                .should_stop = [this] { return interrupted_.load(); },
+                .steady_since = steady_since_});
   } catch (const std::exception& error) {
     log_.write(std::string("cannot tidy up old samples: ") + error.what());
   }

@@ -35,6 +35,9 @@ class Housekeeper {
   LogFile& log_;
   std::mutex round_mutex_;  // Held during a round.
   std::atomic<bool> interrupted_ = false;
+  // Of the wall clock from the monotonic one, which changes only when the former jumps.
+  Nanoseconds clock_offset_ = wall_now() - monotonic_now();
+  WallTime steady_since_ = wall_now();
 
   std::mutex mutex_;  // Guards the members below.
   std::condition_variable changed_;

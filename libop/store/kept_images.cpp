@@ -2,14 +2,35 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "libop/base/files.h"
+#include "libop/base/text.h"
 #include "libop/store/segment_reader.h"
 
 namespace oprof {
+namespace {
+
+// ID, ID.1, a copy under way, or a debug file. A user's d41d8cd98f00b204e9800998ecf8427e.jpg is
+// not.
+bool is_kept_image_name(std::string_view name) {
+  const auto hex_digits = [](std::string_view text) {
+    return text.find_first_not_of("0123456789abcdef") == std::string_view::npos ? text.size() : 0;
+  };
+  const std::vector<std::string_view> parts = split(name, '.');
+  const auto is_suffix = [&](std::string_view part) {
+    return part == "1" || part == "debug" || part == "dwp" || part == "dwz" || part == "dwo" ||
+           hex_digits(part) == 8;
+  };
+  return hex_digits(parts[0]) >= 16 && std::all_of(parts.begin() + 1, parts.end(), is_suffix);
+}
+
+}  // namespace
 
 KeptImages list_kept_images(const SessionPaths& session) {
   KeptImages images;
   for (const std::string& name : list_directory(session.images())) {
+    if (!is_kept_image_name(name)) continue;
     const std::string path = session.images() + "/" + name;
     struct stat status {};
     if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;

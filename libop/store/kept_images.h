@@ -19,7 +19,7 @@ struct KeptImage {
   bool permanent = false;  // A profile that never expires uses it.
 };
 
-// By content id. Only the files are looked at.
+// By content id. Only the files are looked at, and only those named as we name them.
 using KeptImages = std::map<std::string, KeptImage>;
 KeptImages list_kept_images(const SessionPaths& session);
 

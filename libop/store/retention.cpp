@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -36,9 +37,7 @@ class Housekeeper {
 
   void run() {
     remove_replaced_inputs();
-    for (const SegmentFile& file : sealed()) {
-      if (file.range.end <= now_ - retention_.max_age) expire(file, "--max-age");
-    }
+    for (const SegmentFile& file : too_old()) expire(file, "--max-age");
     coarsen_old_hours();
     images_ = list_kept_images(session_);
     if (!expired_any_ && !over_size()) return;
@@ -67,6 +66,34 @@ class Housekeeper {
     std::vector<SegmentFile> files = list_segments(session_.current());
     std::erase_if(files, [](const SegmentFile& file) { return file.stage < Stage::kFine; });
     return files;
+  }
+
+  // How much of the stretch may be a jump of the clock that would cost most of the history.
+  [[nodiscard]] Nanoseconds possible_jump(TimeRange stretch) const {
+    const Nanoseconds unwatched = stretch.within({0, housekeeping_.steady_since}).length();
+    return unwatched > retention_.max_age / 2 ? unwatched : 0;
+  }
+
+  // Oldest first. A segment's age leaves out the longest possible jump since it ended.
+  [[nodiscard]] std::vector<SegmentFile> too_old() const {
+    std::vector<SegmentFile> files = list_segments(session_.current());
+    std::vector<SegmentFile> old;
+    WallTime next_begin = now_;
+    Nanoseconds jump = 0;
+    std::reverse(files.begin(), files.end());
+    for (const SegmentFile& file : files) {
+      if (file.stage == Stage::kKept) continue;
+      const bool live = file.stage == Stage::kLive;
+      const WallTime end = live ? now_ : file.range.end;
+      jump = std::max(jump, possible_jump({end, next_begin}));
+      if (!live && now_ - end - jump >= retention_.max_age) old.insert(old.begin(), file);
+      // A jump may also lie within a segment, and make it longer than any that we write.
+      const Nanoseconds longest =
+          file.stage == Stage::kCoarse ? kHour + 15 * kMinute : 15 * kMinute;
+      jump = std::max(jump, possible_jump({file.started + longest, std::min(end, now_)}));
+      next_begin = std::min(next_begin, file.started);
+    }
+    return old;
   }
 
   [[nodiscard]] std::uint64_t image_bytes() const {

@@ -16,11 +16,15 @@ struct Retention {
 struct Housekeeping {
   std::function<void(const std::string& line)> log;
   std::function<bool()> should_stop;  // Asked often; stopping early loses nothing.
+  // Since when the caller has watched the clock run without a jump.
+  WallTime steady_since = TimeRange::always().end;
 };
 
 // Makes old data in DIR/samples/current coarser, expires the oldest, and removes kept images that
 // no profile uses. Saved profiles and operf's segments are never touched. It may run on a thread
 // beside a SessionWriter, but not during a save or a reset. Call it after each seal.
+//
+// A long stretch without samples may be a jump of the clock, so one such does not count as age.
 void keep_house(const std::string& session_directory, const Retention& retention, WallTime now,
                 const Housekeeping& housekeeping);
 

@@ -104,6 +104,45 @@ TEST_CASE("the oldest data goes, with a line in the log") {
   CHECK_THAT(log[0], Catch::StartsWith("Expired the samples of " + format_time(kNoon)));
 }
 
+TEST_CASE("one jump of the clock expires nothing, and time that really passes does") {
+  const TempDir session;
+  SessionBuilder builder(session.path());
+  record_hours(builder, 2);
+  const auto record_at = [&](Nanoseconds at, Nanoseconds length) {
+    builder.add({.at = at});
+    builder.commit(at, at + length);
+    builder.seal();
+  };
+  const Nanoseconds later = 400 * kDay;
+  CHECK(keep(session, {}, later).size() == 2);  // Both hours are made coarser.
+  CHECK(samples_in(session.path()) == 2400);
+
+  SECTION("while the daemon records") {
+    for (const int days : {0, 10, 20}) record_at(later + days * kDay, kSecond);
+    keep(session, {}, later + 29 * kDay);
+    CHECK(samples_in(session.path()) == 2403);
+    keep(session, {}, later + 30 * kDay - kMinute);
+    CHECK(samples_in(session.path()) == 1203);
+  }
+  SECTION("while it is paused") {
+    keep_house(session.path(), {}, kNoon + later + 31 * kDay, {.steady_since = kNoon + later});
+    CHECK(list_segments(session / "samples/current").empty());
+  }
+}
+
+TEST_CASE("only files that are named as kept images are removed") {
+  const TempDir session;
+  const std::string id(32, 'a');
+  for (const char* suffix : {"", ".1", ".0badcafe", ".debug", ".jpg"}) {
+    session.write("images/" + id + suffix, "x");
+  }
+  session.write("images/cafe", "x");
+  session.write("images/logo.png", "x");
+  remove_unused_images(session.path(), wall_now() + kSecond);
+  CHECK(list_directory(session / "images") ==
+        std::vector<std::string>{id + ".jpg", "cafe", "logo.png"});
+}
+
 TEST_CASE("saved profiles, operf's samples and their images are never expired") {
   const TempDir session;
   const auto record = [&](Recording recording, const std::string& content_id) {
@@ -113,15 +152,16 @@ TEST_CASE("saved profiles, operf's samples and their images are never expired") 
     builder.add({});
     builder.commit(0, kSecond);
   };
-  record(daemon_recording(), "aa");
+  record(daemon_recording(), std::string(32, 'a'));
   output_of("mv samples/current samples/saved", session.path());
-  record({}, "bb");
-  record(daemon_recording(), "cc");
+  record({}, std::string(32, 'b'));
+  record(daemon_recording(), std::string(32, 'c'));
   keep_house(session.path(), {.max_size = 1, .max_age = kHour}, std::max(wall_now(), kNoon) + kDay,
              {});
   CHECK(samples_in(session.path(), "session:saved") == 1);
   CHECK(samples_in(session.path()) == 1);
-  CHECK(list_directory(session / "images") == std::vector<std::string>{"aa", "bb"});
+  CHECK(list_directory(session / "images") ==
+        std::vector<std::string>{std::string(32, 'a'), std::string(32, 'b')});
 }
 
 }  // namespace
