@@ -79,6 +79,27 @@ TEST_CASE("the service's unit allows exactly the capabilities that the daemon ke
         capabilities_in("^ +CAP_[A-Z_]+,", "daemon/service/confinement.cpp"));
 }
 
+TEST_CASE("the service's unit allows every system call that the daemon makes") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("strace");
+  NEEDS_PROGRAM("systemd-analyze");
+  const TempDir here;
+  here.write("check", R"(
+    expand() { for word; do case $word in
+      @*) expand $(systemd-analyze syscall-filter $word | tail -n +2 | grep -v '#');;
+      *) echo $word;; esac; done; }
+    expand @default $(sed -n 's/^SystemCallFilter=//p' "$1") | sort -u >allowed
+    strace -f -qq -o calls oprofiled --foreground --session-dir=session --events=TIMER --callgraph=9 &
+    until opcontrol --session-dir=session --dump; do kill -0 $! || exit 1; sleep 0.1; done
+    for i in $(seq 100); do /bin/true; done
+    opcontrol --session-dir=session --shutdown >&2; wait
+    # Only a process that ends in a cgroup not seen before makes it use the last one.
+    (sed -nE 's/^[0-9]+ +([a-z0-9_]+)\(.*/\1/p' calls; echo open_by_handle_at) | sort -u >used
+    grep -qx perf_event_open used && comm -23 used allowed)");
+  CHECK(output_of("bash check " + quote(source_path("packaging/oprofiled.service.in")),
+                  here.path()) == "");
+}
+
 TEST_CASE("bash completes options, events, lists and sessions") {
   const TempDir here;
   here.write("oprofile_data/samples/before/segment", "");
