@@ -1,5 +1,6 @@
 #include "control/opcontrol/actions.h"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@
 #include "libop/base/text.h"
 #include "libop/ipc/client.h"
 #include "libop/session/directory.h"
+#include "libop/session/key_value_file.h"
 #include "libop/store/segment_reader.h"
 
 namespace oprof {
@@ -36,6 +38,15 @@ void try_wait_events(const SamplingPlan& plan) {
   if (!config.events.empty()) open_wait_source(config);
 }
 
+// " (1.5 MiB, since TIME)"; empty if it has no segments.
+std::string current_extent(const SessionPaths& paths) {
+  const std::vector<SegmentFile> files = own_segments(paths.current());
+  if (files.empty()) return "";
+  std::uint64_t bytes = 0;
+  for (const SegmentFile& file : files) bytes += file.bytes();
+  return fmt::format(" ({}, since {})", format_size(bytes), format_time(files.front().started));
+}
+
 class ActionRun {
  public:
   ActionRun(const std::string& directory, const Actions& actions, const SettingOptions& changes)
@@ -50,7 +61,7 @@ class ActionRun {
     daemon_.emplace(paths_.directory);
     check(daemon_->status());
     changes_.print_notes();
-    if (plan_ && (changes_.names_events() || launches_)) print_remarks(*plan_);
+    if (plan_ && (changes_.names_events() || launches_ || new_filter_)) print_remarks(*plan_);
 
     if (actions_.needs_settings()) prepare_daemon_directory(paths_.directory, access_group());
     if (actions_.stop) stop();
@@ -81,9 +92,10 @@ class ActionRun {
     const bool daemon_tries_first = (daemon_stays || launches_) && !actions_.stop &&
                                     !actions_.save && !actions_.shutdown && !actions_.reset;
     if (!daemon_tries_first) try_wait_events(*plan_);
+    new_filter_ = !changes_.applied_to({}).image_filter.empty();
     Settings to_store = stored;
     if (changes_.names_events()) to_store.events = plan_->settings.events;
-    daemonrc_ = format_daemonrc(to_store);
+    daemonrc_ = edit_daemonrc(paths_.directory, to_store);
 
     if (!launches_) return;
     daemon_program();
@@ -129,13 +141,23 @@ class ActionRun {
   }
 
   void reset() {
+    const std::string extent = current_extent(paths_);
     if (daemon_->running()) {
       daemon_->ask(Verb::kReset);
-      return say("Signalling daemon... done");
+      say("Signalling daemon... done");
+    } else {
+      erase_profile(paths_, "current");
+      remove_unused_images(paths_.directory, wall_now());
     }
-    trash_profile(paths_.directory, "current");
-    empty_trash(paths_.directory);
-    remove_unused_images(paths_.directory, wall_now());
+    if (!extent.empty() || daemon_->running()) {
+      note(fmt::format("Erased the profile {}{}.", paths_.current(), extent));
+    }
+    if (!actions_.reported_directory.empty()) {
+      note(
+          fmt::format("note: opreport here reads {0}, which was left as it is; to erase that, "
+                      "add --session-dir={0}",
+                      actions_.reported_directory));
+    }
   }
 
   // A new daemon reads the file, so that is written first, and taken back if it is refused.
@@ -156,7 +178,7 @@ class ActionRun {
   }
 
   void write_daemonrc(const std::string& text) const {
-    write_file(paths_.settings(), text, 0644);
+    rewrite_settings_file(paths_.settings(), text);
     sync_directory(paths_.directory);
   }
 
@@ -187,6 +209,7 @@ class ActionRun {
   std::optional<SamplingPlan> plan_;
   std::string daemonrc_;
   bool launches_ = false;
+  bool new_filter_ = false;
 };
 
 }  // namespace

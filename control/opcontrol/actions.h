@@ -21,6 +21,8 @@ struct Actions {
   bool start = false;
   bool deinit = false;
 
+  // What opreport would read, if that is another directory than the one chosen for us.
+  std::string reported_directory;
   bool remember_directory = false;
   bool verbose_daemon = false;
   bool quiet = false;  // Stdout is for JSON alone.

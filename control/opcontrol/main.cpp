@@ -8,6 +8,7 @@
 #include "events/listing.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
+#include "libop/base/files.h"
 #include "libop/session/directory.h"
 
 namespace oprof {
@@ -127,6 +128,10 @@ int run_opcontrol(int argc, char** argv) {
   actions.quiet = questions.json;
 
   const std::string directory = choose_directory(choice, DirectoryUser::kDaemon).path;
+  if (actions.reset) {
+    const std::string reported = choose_directory(choice, DirectoryUser::kReader).path;
+    if (real_path(reported) != real_path(directory)) actions.reported_directory = reported;
+  }
   try {
     perform_actions(directory, actions, settings);
   } catch (const NothingToDump& error) {

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <vector>
-
 #include "daemon/settings/settings.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
@@ -14,23 +12,9 @@
 namespace oprof {
 namespace {
 
-constexpr std::string_view kDirectoryKey = "SESSION_DIR";
-
-struct HomeFile {
-  std::string directory;
-  std::string other_lines;  // OProfile kept all of its settings here.
-};
-
-HomeFile read_home_file(const std::string& path) {
-  HomeFile file;
-  for (const KeyValue& entry : parse_key_values(try_read_file(path).value_or(""), path)) {
-    if (entry.key == kDirectoryKey) {
-      file.directory = entry.value;
-    } else {
-      file.other_lines += format_key_value(entry.key, entry.value);
-    }
-  }
-  return file;
+// OProfile kept all of its settings in that file, and they stay.
+std::string with_directory(const std::string& path, const std::optional<std::string>& directory) {
+  return with_key_value(path_exists(path) ? read_file(path) : "", path, kDirectoryKey, directory);
 }
 
 }  // namespace
@@ -40,10 +24,9 @@ void remember_directory(const std::string& directory) {
   // A later, plain --reset must never reach the history.
   if (path.empty() || is_history_directory(directory)) return;
   try {
-    const HomeFile file = read_home_file(path);
-    if (file.directory == directory) return;
+    if (remembered_directory() == directory) return;
     make_directories(parent_directory(path), 0755);
-    write_file(path, file.other_lines + format_key_value(kDirectoryKey, directory), 0644);
+    rewrite_settings_file(path, with_directory(path, directory));
   } catch (const Error& error) {
     warn(std::string("later commands need --session-dir too: ") + error.what());
   }
@@ -52,13 +35,11 @@ void remember_directory(const std::string& directory) {
 void forget_directory(const std::string& directory) {
   const std::string path = remembered_settings_path();
   try {
-    const HomeFile file = read_home_file(path);
-    if (file.directory.empty() ||
-        real_path(file.directory).value_or(absolute_path(file.directory)) !=
-            real_path(directory).value_or(directory)) {
+    const std::string remembered = remembered_directory();
+    if (real_path(remembered).value_or(remembered) != real_path(directory).value_or(directory))
       return;
-    }
-    if (!file.other_lines.empty()) return write_file(path, file.other_lines, 0644);
+    const std::string rest = with_directory(path, std::nullopt);
+    if (!rest.empty() || read_link(path)) return rewrite_settings_file(path, rest);
     if (::unlink(path.c_str()) != 0) throw os_error("cannot remove " + path);
   } catch (const Error& error) {
     warn(std::string("the session directory is still remembered: ") + error.what());

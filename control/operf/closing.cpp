@@ -17,31 +17,22 @@ double seconds_of(Nanoseconds time) {
 struct SampledTime {
   double seconds = 0;
   double period = 0;
-  bool estimated = false;
-  Event event;
+  bool user = true;  // The modes that the clock was asked to see.
+  bool kernel = true;
 };
 
-// From a timer, or else from a counter whose period the kernel steers to a rate.
+// From the first timer, or else from the clock that runs beside a counter.
 std::optional<SampledTime> sampled_time(const RunFacts& facts) {
-  const auto& events = facts.settings.events;
-  for (const ResolvedEvent& resolved : events) {
-    const Event& event = resolved.event;
-    if (event.kind != EventKind::kTimer || facts.statistics.sampled_cpu_time < 0) continue;
-    const double period = event.frequency_hz != 0
-                              ? 1.0 / event.frequency_hz
-                              : seconds_of(static_cast<Nanoseconds>(event.count));
-    return SampledTime{seconds_of(facts.statistics.sampled_cpu_time), period, false, event};
+  if (facts.statistics.sampled_cpu_time < 0) return std::nullopt;
+  SampledTime time{seconds_of(facts.statistics.sampled_cpu_time),
+                   seconds_of(facts.statistics.clock_period)};
+  for (const ResolvedEvent& resolved : facts.settings.events) {
+    if (resolved.event.kind != EventKind::kTimer) continue;
+    time.user = resolved.event.user;
+    time.kernel = resolved.event.kernel;
+    break;
   }
-  for (const ResolvedEvent& resolved : events) {
-    if (resolved.event.kind != EventKind::kHardware || resolved.event.frequency_hz == 0) continue;
-    for (const RunningEvent& running : facts.statistics.events) {
-      if (running.spec != resolved.spec || running.share_running <= 0) continue;
-      const double period = 1.0 / resolved.event.frequency_hz / running.share_running;
-      return SampledTime{static_cast<double>(running.samples) * period, period, true,
-                         resolved.event};
-    }
-  }
-  return std::nullopt;
+  return time;
 }
 
 void explain_shortfall(std::vector<std::string>& lines, const RunFacts& facts,
@@ -55,8 +46,8 @@ void explain_shortfall(std::vector<std::string>& lines, const RunFacts& facts,
     return;
   }
   double missing = used - sampled.seconds;
-  if (missing < 0.1 * used || !sampled.event.user) return;
-  if (!facts.saw_kernel || !sampled.event.kernel) {
+  if (missing < 0.1 * used || !sampled.user) return;
+  if (!facts.saw_kernel || !sampled.kernel) {
     const double unseen = std::min(missing, in_kernel);
     if (!facts.saw_kernel && unseen >= 0.02 * used) {
       lines.push_back(
@@ -78,11 +69,9 @@ std::vector<std::string> closing_lines(const RunFacts& facts) {
   const std::uint64_t count = facts.statistics.samples;
   const std::string samples = fmt::format("{} sample{}", count, count == 1 ? "" : "s");
   const std::optional<SampledTime> sampled = sampled_time(facts);
-  const char* about = sampled && sampled->estimated ? "about " : "";
   if (!facts.command) {
     if (!sampled) return {fmt::format("Took {}.", samples)};
-    return {
-        fmt::format("Sampled {}{:.2f} s of CPU time, in {}.", about, sampled->seconds, samples)};
+    return {fmt::format("Sampled {:.2f} s of CPU time, in {}.", sampled->seconds, samples)};
   }
   const double used = seconds_of(facts.command->user_time + facts.command->system_time);
   if (!sampled)
@@ -93,9 +82,24 @@ std::vector<std::string> closing_lines(const RunFacts& facts) {
   const double percent = used > 0 ? std::min(100 * sampled->seconds / used, 100.0) : 0;
   const int decimals = used < 0.1 ? 3 : 2;
   lines.push_back(
-      fmt::format("Sampled {}{:.0f}% of the command's CPU time ({:.{}f} s of {:.{}f} s), in {}.",
-                  about, percent, sampled->seconds, decimals, used, decimals, samples));
+      fmt::format("Sampled {:.0f}% of the command's CPU time ({:.{}f} s of {:.{}f} s), in {}.",
+                  percent, sampled->seconds, decimals, used, decimals, samples));
   return lines;
+}
+
+bool is_false_start(const RunFacts& facts) {
+  if (!facts.command || facts.exit_status == 0 || facts.elapsed > 2 * kSecond ||
+      facts.command->user_time + facts.command->system_time > 100 * kMillisecond) {
+    return false;
+  }
+  // What the loader and the shell give for a library or a program that they cannot find or run.
+  if (facts.exit_status == 126 || facts.exit_status == 127) return true;
+  // A single hit of a tracepoint or a probe may be just what was wanted.
+  const auto samples_time = [](const ResolvedEvent& resolved) {
+    return resolved.event.kind == EventKind::kTimer || resolved.event.kind == EventKind::kHardware;
+  };
+  return static_cast<double>(facts.statistics.samples) < kSamplesToJudge &&
+         std::ranges::all_of(facts.settings.events, samples_time);
 }
 
 bool lost_many(const CollectorStatistics& statistics) {

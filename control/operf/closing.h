@@ -19,10 +19,15 @@ struct RunFacts {
   CollectorStatistics statistics;
   std::optional<CpuTimes> command;  // If it was the target, and was profiled to its end.
   bool saw_kernel = true;           // Whether we were allowed to.
+  int exit_status = 0;              // Of `command`.
+  Nanoseconds elapsed = 0;
 };
 
 // The shortfall and its causes, if any; then a line with the share of the CPU time sampled.
 std::vector<std::string> closing_lines(const RunFacts& facts);
+
+// Whether the command failed before it did any work, so that its few samples are no profile.
+bool is_false_start(const RunFacts& facts);
 
 // Whether more than 0.01% of the samples were lost.
 bool lost_many(const CollectorStatistics& statistics);

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 
 #include "control/command/held_command.h"
@@ -10,6 +9,7 @@
 #include "daemon/images/registry.h"
 #include "daemon/settings/setting_options.h"
 #include "libop/base/console.h"
+#include "libop/base/readers.h"
 #include "libop/base/text.h"
 #include "libop/session/directory.h"
 
@@ -97,7 +97,7 @@ void check_target(const RunRequest& request) {
 
 std::string report_command(const DirectoryChoice& choice, bool wall) {
   // What root records, the user behind sudo may not read.
-  std::string command = ::geteuid() == 0 && std::getenv("SUDO_UID") != nullptr ? "sudo " : "";
+  std::string command = sudo_caller() ? "sudo " : "";
   command += wall ? "opreport --wall" : "opreport -l";
   if (choice.session_dir.empty()) return command + (choice.history ? " --history" : "");
   const char* quote = choice.session_dir.find(' ') != std::string::npos ? "'" : "";
@@ -133,7 +133,8 @@ int run_operf(int argc, char** argv) {
   request.append |= is_history_directory(request.directory);  // Two runs would else erase it.
   request.next_step = report_command(choice, wall);
 
-  Settings chosen = settings.applied_to({.separation = {.library = true, .kernel = true}});
+  Settings chosen = settings.applied_to(
+      {.separation = {.library = true, .kernel = true}, .max_size = std::nullopt});
   if (wall) add_wall_events(chosen);
   request.plan = plan_sampling(std::move(chosen));
   print_remarks(request.plan);

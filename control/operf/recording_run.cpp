@@ -13,6 +13,7 @@
 #include "control/operf/closing.h"
 #include "control/operf/run_directory.h"
 #include "daemon/collector/collector.h"
+#include "daemon/directory/access.h"
 #include "daemon/directory/log_file.h"
 #include "daemon/service/closing_counters.h"
 #include "daemon/service/confinement.h"
@@ -29,6 +30,8 @@ namespace {
 
 // How long a command gets to end by itself, once we have asked it to.
 constexpr Nanoseconds kGraceToEnd = 5 * kSecond;
+constexpr const char* kNothingRecorded =
+    "nothing was recorded, and the earlier profiles stay as they were";
 
 // Becomes readable when the process ends.
 UniqueFd watch_process(pid_t pid) {
@@ -68,6 +71,11 @@ std::vector<pid_t> with_descendants(pid_t root) {
   return family;
 }
 
+bool ignores_signal(pid_t pid, int signal) {
+  const std::string ignored = process_status_field(std::to_string(pid), "SigIgn");
+  return (parse_unsigned(ignored, 16).value_or(0) >> (signal - 1) & 1) != 0;
+}
+
 CpuTimes cpu_times(const rusage& usage) {
   const auto length = [](timeval time) {
     return time.tv_sec * kSecond + time.tv_usec * kMicrosecond;
@@ -86,27 +94,33 @@ class RecordingRun {
     forbid_core_dumps();
     signals_.emplace(signals_to_catch());
 
-    RunDirectory directory(request_.directory, request_.append,
-                           request_.system_wide || may_profile_kernel());
-    LogFile log(directory.paths().operf_log(), request_.verbose);
-    Collector collector(config(log));
+    // Command lines and private binaries are not for the group, unless it may see everybody's.
+    const bool privileged = request_.system_wide || ::geteuid() == 0;
+    const std::optional<gid_t> readers = privileged ? access_group() : std::nullopt;
+    RunDirectory directory(request_.directory, request_.append, readers);
+    LogFile log(directory.paths().operf_log(), readers, request_.verbose);
+    Collector collector(config(log, directory.recording_id()));
     collector.start();
     announce_start();
     if (command_) command_->release();
-    directory.keep();
 
+    const Nanoseconds started = monotonic_now();
     wait_for_end();
     const bool whole_command = command_ && command_->poll();
-    const std::optional<Error> failure = finish(collector);
+    const RunFacts facts = finish(collector, whole_command, monotonic_now() - started);
+    const bool discarded =
+        directory.displaces_profile() && (!directory.has_samples() || is_false_start(facts));
+    if (!discarded) directory.keep();
     if (command_ && !whole_command) end_command();
-    directory.tidy_up();
-    log_closing_counters(log, collector.statistics());
-    if (failure)
-      throw Error(std::string("the profile is incomplete: ") + failure->what(), failure->fix());
-    announce_end(collector.statistics(), whole_command, directory.paths().operf_log());
-    // Interrupting a command that only set the length is the usual way to stop early.
-    const bool stopped_early = interrupted_ && target().kind != Target::Kind::kCommand;
-    return whole_command && !stopped_early ? command_->wait() : 0;
+    log_closing_counters(log, facts.statistics);
+    if (failure_) {
+      throw Error(fmt::format("{}: {}", discarded ? kNothingRecorded : "the profile is incomplete",
+                              failure_->what()),
+                  failure_->fix());
+    }
+    if (command_) announce_command_end(whole_command);
+    announce_end(facts, discarded, directory.paths().operf_log());
+    return exit_status(whole_command);
   }
 
  private:
@@ -122,11 +136,11 @@ class RecordingRun {
     return request_.plan.sampling.command_lines ? join(request_.command, " ") : request_.command[0];
   }
 
-  [[nodiscard]] CollectorConfig config(LogFile& log) const {
+  [[nodiscard]] CollectorConfig config(LogFile& log, const std::string& recording_id) const {
     return {.settings = request_.plan.sampling,
             .target = target(),
             .session_directory = request_.directory,
-            .recording = {.command = subject()},
+            .recording = {.command = subject(), .id = recording_id},
             .log = [&log](const std::string& line) { log.write(line); }};
   }
 
@@ -154,11 +168,13 @@ class RecordingRun {
     while (!(command_ && command_->poll()) && keep_waiting(deadline, true)) {
       while (const std::optional<signalfd_siginfo> signal = signals_->next()) {
         if (signal->ssi_signo == SIGCHLD) continue;
-        interrupted_ = true;
+        last_signal_ = static_cast<int>(signal->ssi_signo);
         if (!command_) return;
         // The terminal has told the command too, which may well take Ctrl-C and carry on.
         if (signal->ssi_code == SI_KERNEL && signal->ssi_signo != SIGHUP) continue;
-        signal_command(static_cast<int>(signal->ssi_signo));
+        passed_on_ = last_signal_;
+        command_ignores_it_ = ignores_signal(command_->pid(), passed_on_);
+        signal_command(passed_on_);
         const Nanoseconds grace_ends = monotonic_now() + kGraceToEnd;
         deadline = std::min(deadline.value_or(grace_ends), grace_ends);
       }
@@ -171,21 +187,44 @@ class RecordingRun {
     for (const pid_t pid : with_descendants(command_->pid())) ::kill(pid, signal);
   }
 
-  static std::optional<Error> finish(Collector& collector) {
+  RunFacts finish(Collector& collector, bool whole_command, Nanoseconds elapsed) {
     try {
       collector.finish();
-      return std::nullopt;
     } catch (const Error& error) {
-      return error;
+      failure_ = error;
     }
+    RunFacts facts{.settings = request_.plan.sampling,
+                   .statistics = collector.statistics(),
+                   .saw_kernel = may_profile_kernel(),
+                   .elapsed = elapsed};
+    if (whole_command && target().kind == Target::Kind::kCommand) {
+      facts.command = cpu_times(command_->usage());
+      facts.exit_status = command_->wait();
+    }
+    return facts;
   }
 
   void end_command() {
     for (const int signal : {SIGTERM, SIGKILL}) {
       signal_command(signal);
       const Nanoseconds deadline = monotonic_now() + kGraceToEnd;
-      while (!command_->poll() && keep_waiting(deadline, false)) signals_->next();
+      while (!command_->poll() && keep_waiting(deadline, false)) {
+        const std::optional<signalfd_siginfo> received = signals_->next();
+        if (received && received->ssi_signo != SIGCHLD)
+          passed_on_ = static_cast<int>(received->ssi_signo);
+      }
     }
+  }
+
+  int exit_status(bool whole_command) {
+    // Interrupting a command that only set the length is the usual way to stop early.
+    const bool sets_length = target().kind != Target::Kind::kCommand;
+    if (sets_length && last_signal_ == SIGINT) return 0;
+    // Whoever sent a signal that the command did not act on must not be told that all went well.
+    if (passed_on_ != 0 && (!whole_command || (command_ignores_it_ && command_->wait() == 0))) {
+      return 128 + passed_on_;
+    }
+    return whole_command && !(sets_length && last_signal_ != 0) ? command_->wait() : 0;
   }
 
   void announce_command_end(bool whole_command) {
@@ -197,9 +236,8 @@ class RecordingRun {
     }
   }
 
-  void announce_end(const CollectorStatistics& statistics, bool whole_command,
-                    const std::string& log) {
-    if (command_) announce_command_end(whole_command);
+  void announce_end(const RunFacts& facts, bool discarded, const std::string& log) const {
+    const CollectorStatistics& statistics = facts.statistics;
     for (const std::string& notice : statistics.notices) note("note: " + notice);
     if (lost_many(statistics)) {
       note(fmt::format("WARNING: Lost samples detected! See {} for details.", log));
@@ -210,11 +248,15 @@ class RecordingRun {
     }
     note("");
     note("Profiling done.");
-    if (statistics.samples > 0) note("See the profile with: " + request_.next_step);
-    const bool was_target = whole_command && target().kind == Target::Kind::kCommand;
-    const RunFacts facts{request_.plan.sampling, statistics,
-                         was_target ? std::optional(cpu_times(command_->usage())) : std::nullopt,
-                         may_profile_kernel()};
+    if (discarded) {
+      note(fmt::format("operf: {}", kNothingRecorded));
+      if (statistics.samples > 0 && facts.exit_status != 0) {
+        return note(
+            "The command failed at once. To profile that, use --append or another --session-dir.");
+      }
+    } else if (statistics.samples > 0) {
+      note("See the profile with: " + request_.next_step);
+    }
     for (const std::string& line : closing_lines(facts)) note(line);
   }
 
@@ -222,7 +264,10 @@ class RecordingRun {
   UniqueFd process_;
   std::optional<HeldCommand> command_;
   std::optional<SignalQueue> signals_;
-  bool interrupted_ = false;
+  std::optional<Error> failure_;
+  int last_signal_ = 0;
+  int passed_on_ = 0;  // The last one that asked us, and not the command, to end.
+  bool command_ignores_it_ = false;
 };
 
 }  // namespace

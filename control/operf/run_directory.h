@@ -1,37 +1,46 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string>
 
-#include "libop/base/time.h"
 #include "libop/ipc/session_lock.h"
 #include "libop/session/directory.h"
 
 namespace oprof {
 
 // The session directory of one operf run: locked, with `current` made `previous`. Until keep(),
-// it can all be taken back, so that a run which never starts costs no profile.
+// that can be taken back, so that a run which records nothing costs no profile. Only operf's own
+// runs are ever erased: any other profile that is in the way gets a name with the date.
 class RunDirectory {
  public:
-  // A `restricted` profile is only for us and the group oprofile to read.
-  RunDirectory(const std::string& directory, bool append, bool restricted);
+  // Only we and `readers` may read the profile.
+  RunDirectory(const std::string& directory, bool append, std::optional<gid_t> readers);
   RunDirectory(const RunDirectory&) = delete;
   RunDirectory& operator=(const RunDirectory&) = delete;
   ~RunDirectory();
 
   [[nodiscard]] const SessionPaths& paths() const { return paths_; }
-  void keep() { kept_ = true; }
-  // Frees the space of the profile that was `previous`. Call it once the collector has finished.
-  void tidy_up() const;
+  [[nodiscard]] const std::string& recording_id() const { return recording_id_; }
+  // Whether keeping this run would bring an earlier profile nearer to being erased.
+  [[nodiscard]] bool displaces_profile() const { return displaces_; }
+  [[nodiscard]] bool has_samples() const;
+
+  // Erases the profile that was `previous`. Call it once the collector has finished.
+  void keep();
 
  private:
-  void create_profile(bool restricted) const;
+  void rotate();
+  void settle_displaced_profile() const;
   void take_back() const noexcept;
 
   SessionPaths paths_;
   SessionLock lock_;
-  WallTime started_ = wall_now();
-  bool created_ = false;
-  bool rotated_ = false;
+  std::string recording_id_;
+  std::string last_run_;  // The name that `current` got; empty if it did not move.
+  bool append_;
+  bool displaces_ = false;
   bool kept_ = false;
 };
 

@@ -1,1 +1,1 @@
-oprof_library(op_directory USES op_base op_session)
+oprof_library(op_directory USES op_base op_ipc op_session op_store)

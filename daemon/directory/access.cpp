@@ -13,6 +13,9 @@
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/ipc/socket.h"
+#include "libop/ipc/status_page.h"
+#include "libop/session/claim.h"
 #include "libop/session/directory.h"
 
 namespace oprof {
@@ -59,7 +62,7 @@ class PathInspection {
     struct stat status {};
     if (::lstat(path.c_str(), &status) != 0) {
       const int errnum = errno;
-      if (errnum == ENOENT) return false;
+      if (errnum == ENOENT || errnum == ENOTDIR) return false;
       throw os_error("cannot use " + whole_, errnum);
     }
     if (status.st_uid != 0 && status.st_uid != ::geteuid()) {
@@ -117,19 +120,27 @@ void check_tamper_proof(const std::string& path) { PathInspection(path).run(); }
 
 void check_daemon_directory(const std::string& directory) {
   const SessionPaths paths{directory};
-  if (path_exists(directory) && !is_directory(directory)) {
-    throw Error("the session directory " + directory + " is not a directory",
-                "choose another --session-dir");
-  }
   for (const std::string& path : {directory, paths.settings(), paths.images(), paths.samples(),
                                   paths.current(), paths.daemon_log()}) {
     check_tamper_proof(path);
+  }
+  check_session_directory(directory);
+  // A daemon replaces these two. One that is ending removes them at any moment.
+  const auto exists = [](const std::string& path) { return path_exists(path) || read_link(path); };
+  const std::string socket = directory + "/" + kSocketName;
+  struct stat status {};
+  if (::lstat(socket.c_str(), &status) == 0 &&
+      !(S_ISSOCK(status.st_mode) && is_session_directory(directory))) {
+    throw foreign_file_error(socket);
+  }
+  if (exists(paths.status()) && !is_status_page(paths.status()) && exists(paths.status())) {
+    throw foreign_file_error(paths.status());
   }
 }
 
 void make_restricted_directory(const std::string& path, std::optional<gid_t> readers) {
   make_directories(path, 0700);
-  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   const mode_t mode = readers ? S_ISGID | 0750 : 0700;
   struct stat status {};
   const bool done = fd && ::fstat(fd.get(), &status) == 0 &&
@@ -147,6 +158,7 @@ void prepare_daemon_directory(const std::string& directory, std::optional<gid_t>
   check_daemon_directory(directory);
   make_public_directories(directory);
   check_daemon_directory(directory);  // Under /tmp, somebody else may have made it first.
+  claim_session_directory(directory);
   const SessionPaths paths{directory};
   make_restricted_directory(paths.samples(), readers);
   make_restricted_directory(paths.images(), readers);

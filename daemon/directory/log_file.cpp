@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <cstdio>
 
@@ -22,14 +23,16 @@ bool stderr_has_room() {
 
 }  // namespace
 
-LogFile::LogFile(std::string path, bool echo, std::uint64_t limit)
-    : path_(std::move(path)), echo_(echo), limit_(limit) {
+LogFile::LogFile(std::string path, std::optional<gid_t> readers, bool echo, std::uint64_t limit)
+    : path_(std::move(path)), readers_(readers), echo_(echo), limit_(limit) {
   open();
 }
 
 void LogFile::open() {
   constexpr int kFlags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-  file_.reset(::open(path_.c_str(), kFlags, 0640));
+  file_.reset(::open(path_.c_str(), kFlags, 0600));
+  const bool shared = readers_ && ::fchown(file_.get(), static_cast<uid_t>(-1), *readers_) == 0;
+  ::fchmod(file_.get(), shared ? 0640 : 0600);
 }
 
 void LogFile::reopen() {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,8 +16,9 @@ namespace oprof {
 // write. A line that cannot be written is dropped, since a full disk must not end the writer.
 class LogFile {
  public:
-  // With `echo`, each line goes to stderr as well.
-  explicit LogFile(std::string path, bool echo = false, std::uint64_t limit = 512 << 10);
+  // Only we and `readers` may read it. With `echo`, each line goes to stderr as well.
+  LogFile(std::string path, std::optional<gid_t> readers, bool echo = false,
+          std::uint64_t limit = 512 << 10);
 
   void write(std::string_view line);
   // Without the time, for the closing counters that scripts read.
@@ -26,6 +30,7 @@ class LogFile {
   void append(const std::string& prefix, std::string_view line);
 
   std::string path_;
+  std::optional<gid_t> readers_;
   bool echo_;
   std::uint64_t limit_;
   std::mutex mutex_;

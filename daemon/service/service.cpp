@@ -49,9 +49,9 @@ Service::Service(ServiceOptions options, SessionLock lock, const SamplingPlan& p
       directory_events_(watch_for_removals(paths_.directory)),
       settings_(plan.settings),
       daemonrc_(format_daemonrc(settings_)),
-      log_(paths_.daemon_log(), options_.log_to_stderr),
+      log_(paths_.daemon_log(), options_.readers, options_.log_to_stderr),
       housekeeper_(paths_.directory, settings_.retention(), log_) {
-  empty_trash(paths_.directory);
+  empty_trash(paths_);
   make_current();
   collector_.emplace(CollectorConfig{.settings = plan.sampling,
                                      .session_directory = paths_.directory,
@@ -192,10 +192,7 @@ void Service::configure(const std::string& daemonrc) {
 void Service::reset() {
   // The next segment touches or copies again what it uses. File times lag by up to a kernel tick.
   const WallTime keep_images_since = wall_now() - 20 * kMillisecond;
-  replace_current([&] {
-    trash_profile(paths_.directory, "current");
-    empty_trash(paths_.directory);  // On a full disk, the new directory needs the space.
-  });
+  replace_current([&] { erase_profile(paths_, "current"); });
   log_.write("erased the current profile");
   housekeeper_.exclusively([&] { remove_unused_images(paths_.directory, keep_images_since); });
 }

@@ -20,7 +20,7 @@ constexpr std::string_view kEventKey = "CHOSEN_EVENTS_";
 constexpr std::string_view kEventCountKey = "NR_CHOSEN";
 // OProfile's keys that mean nothing here, and SESSION_DIR, which counts only in the home directory.
 constexpr std::string_view kIgnoredKeys[] = {
-    "SESSION_DIR",    "KERNEL_RANGE", "XENIMAGE", "XEN_RANGE", "S390_HW_SAMPLER_BUFSIZE",
+    kDirectoryKey,    "KERNEL_RANGE", "XENIMAGE", "XEN_RANGE", "S390_HW_SAMPLER_BUFSIZE",
     "ACTIVE_DOMAINS", "NOTE_SIZE"};
 
 using StoredValue = std::optional<std::string>;  // Nothing to leave the line out.
@@ -63,10 +63,10 @@ std::vector<DaemonrcKey> daemonrc_keys() {
       separation_key("SEPARATE_KERNEL", &Separation::kernel),
       separation_key("SEPARATE_THREAD", &Separation::thread),
       separation_key("SEPARATE_CPU", &Separation::cpu),
-      {"VMLINUX", [](Settings& s, const std::string& v) { s.vmlinux = v == "none" ? "" : v; },
+      {"VMLINUX", [](Settings& s, const std::string& v) { s.vmlinux = parse_vmlinux(v); },
        [](const Settings& s) { return s.vmlinux.empty() ? "none" : s.vmlinux; }},
       {"IMAGE_FILTER",
-       [](Settings& s, const std::string& v) { s.image_filter = split_list(v == "all" ? "" : v); },
+       [](Settings& s, const std::string& v) { s.image_filter = parse_image_filter(v); },
        [](const Settings& s) { return join_escaping_commas(s.image_filter); }},
       {"CALLGRAPH", [](Settings& s, const std::string& v) { s.callgraph = parse_stack_depth(v); },
        [](const Settings& s) {
@@ -172,6 +172,31 @@ Settings load_settings(const std::string& directory) {
   const std::string path = SessionPaths{directory}.settings();
   return parse_daemonrc(path_exists(path) ? read_file(path) : "", path,
                         default_settings(directory));
+}
+
+std::string edit_daemonrc(const std::string& directory, const Settings& settings) {
+  const std::string path = SessionPaths{directory}.settings();
+  if (!path_exists(path)) return format_daemonrc(settings);
+  std::string text = read_file(path);
+  const Settings old = parse_daemonrc(text, path, default_settings(directory));
+  const auto set = [&](std::string_view key, const StoredValue& value) {
+    text = with_key_value(text, path, key, value);
+  };
+  if (settings.events != old.events) {
+    std::map<std::string, StoredValue> lines;
+    for (const KeyValue& entry : parse_key_values(text, path)) {
+      if (entry.key.starts_with(kEventKey)) lines[entry.key] = std::nullopt;
+    }
+    for (std::size_t i = 0; i < settings.events.size(); ++i) {
+      lines[fmt::format("{}{}", kEventKey, i)] = settings.events[i];
+    }
+    for (const auto& [key, spec] : lines) set(key, spec);
+    set(kEventCountKey, std::to_string(settings.events.size()));
+  }
+  for (const DaemonrcKey& key : daemonrc_keys()) {
+    if (key.write(settings) != key.write(old)) set(key.name, key.write(settings));
+  }
+  return text;
 }
 
 }  // namespace oprof

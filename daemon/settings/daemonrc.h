@@ -16,4 +16,7 @@ std::string format_daemonrc(const Settings& settings);
 // The directory's defaults, if it has no daemonrc.
 Settings load_settings(const std::string& directory);
 
+// The directory's daemonrc with these settings in it. Only the lines of those that differ change.
+std::string edit_daemonrc(const std::string& directory, const Settings& settings);
+
 }  // namespace oprof

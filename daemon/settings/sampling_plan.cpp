@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "daemon/settings/values.h"
 #include "events/cpus.h"
 #include "events/open.h"
 #include "libop/base/console.h"
@@ -39,17 +40,22 @@ SamplingPlan plan_sampling(Settings settings) {
                                        .default_rate_hz = settings.default_rate_hz,
                                        .stacks = settings.stack_depth() > 0});
   if (!settings.events.empty()) settings.events = resolution.asked;
+  std::vector<std::string> images = settings.image_filter;
+  for (std::string& image : images) {
+    image = image_pattern(image);  // A person may have written it into daemonrc.
+    if (is_glob(image) || path_exists(image)) continue;
+    resolution.warnings.push_back("the image filter names " + image + ", which does not exist");
+  }
   return {.settings = settings,
           .sampling = {.events = std::move(resolution.events),
                        .stack_depth = settings.stack_depth(),
-                       .image_filter = settings.image_filter,
+                       .image_filter = std::move(images),
                        .sample_idle = settings.idle,
                        .command_lines = settings.command_lines,
                        .vmlinux = settings.vmlinux,
                        .ring_budget = settings.ring_budget,
                        .max_overhead = settings.max_overhead,
-                       .keep_limit = std::min(SamplingSettings{}.keep_limit,
-                                              settings.retention().max_size / 2),
+                       .keep_limit = settings.retention().max_size / 2,
                        .separation = settings.separation},
           .notes = std::move(resolution.notes),
           .warnings = std::move(resolution.warnings)};

@@ -11,19 +11,6 @@
 #include "libop/base/text.h"
 
 namespace oprof {
-namespace {
-
-bool is_glob(const std::string& word) { return word.find_first_of("*?[") != std::string::npos; }
-
-// The kernel reports mappings by their real paths, and the daemon has another working directory.
-std::string image_pattern(const std::string& word) {
-  if (word.starts_with('*')) return word;
-  if (is_glob(word)) return absolute_path(word);
-  const std::string path = path_exists(word) ? word : find_program(word).value_or(word);
-  return real_path(path).value_or(absolute_path(path));
-}
-
-}  // namespace
 
 void SettingOptions::add_flag(std::string name, char letter, std::string help,
                               std::function<void(Settings&)> change) {
@@ -72,22 +59,19 @@ void SettingOptions::add_events(const std::string& name, char letter, bool liste
 
 void SettingOptions::add_vmlinux(char letter) {
   add_option("vmlinux", letter, "FILE", "the uncompressed kernel, for its lines and code",
-             [](Settings& s, const std::string& v) { s.vmlinux = absolute_path(v); });
+             [](Settings& s, const std::string& v) {
+               s.vmlinux = parse_vmlinux(v);
+               if (!s.vmlinux.empty()) s.vmlinux = absolute_path(s.vmlinux);
+             });
   add_flag("no-vmlinux", 0, "take kernel names from /proc/kallsyms (default)",
            [](Settings& s) { s.vmlinux.clear(); });
 }
 
 void SettingOptions::add_image_filter(char letter) {
   add_option("image", letter, "PATH,...", "keep only these programs and libraries, or `all`",
-             [this](Settings& settings, const std::string& list) {
-               settings.image_filter.clear();
-               if (equals_ignoring_case(list, "all")) return;
-               for (const std::string& word : split_list(list)) {
-                 const std::string pattern = image_pattern(word);
-                 settings.image_filter.push_back(pattern);
-                 if (is_glob(pattern) || path_exists(pattern)) continue;
-                 add_notice(notes_, "warning: --image names " + pattern + ", which does not exist");
-               }
+             [](Settings& settings, const std::string& list) {
+               settings.image_filter = parse_image_filter(list);
+               for (std::string& word : settings.image_filter) word = image_pattern(word);
              });
 }
 

@@ -7,6 +7,7 @@
 
 #include "daemon/settings/settings.h"
 #include "libop/base/error.h"
+#include "libop/base/files.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -63,6 +64,17 @@ Separation parse_separation(const std::string& value) {
   return separation;
 }
 
+std::string parse_vmlinux(const std::string& value) {
+  return is_one_of(value, "none") ? "" : expand_home(value);
+}
+
+std::vector<std::string> parse_image_filter(const std::string& value) {
+  if (is_one_of(value, "all none")) return {};
+  std::vector<std::string> words = split_list(value);
+  for (std::string& word : words) word = expand_home(word);
+  return words;
+}
+
 // A forgotten unit would erase the history, so both limits refuse what looks like one.
 std::optional<std::uint64_t> parse_max_size(const std::string& value) {
   if (means_no_limit(value)) return std::nullopt;
@@ -77,7 +89,7 @@ std::optional<Nanoseconds> parse_max_age(const std::string& value) {
   if (means_no_limit(value)) return std::nullopt;
   const std::optional<Nanoseconds> age = parse_duration(value);
   if (!age || *age < kSecond || parse_decimal(value)) {
-    reject_value(value, "an age with a unit", "write it as 12h, 30d or 8w, or none for no limit");
+    reject_value(value, "an age with a unit", "write it as 12h, 30d or 6mo, or none for no limit");
   }
   return *age - *age % kSecond;
 }
@@ -100,6 +112,15 @@ std::uint64_t parse_ring_budget(const std::string& value) {
     reject_value(value, "a size from 64K to 64G", "write it as 16M, or default");
   }
   return *size;
+}
+
+bool is_glob(const std::string& word) { return word.find_first_of("*?[") != std::string::npos; }
+
+std::string image_pattern(const std::string& word) {
+  if (word.starts_with('*')) return word;
+  if (is_glob(word)) return absolute_path(word);
+  const std::string path = path_exists(word) ? word : find_program(word).value_or(word);
+  return real_path(path).value_or(absolute_path(path));
 }
 
 std::string exact_size(std::uint64_t bytes) {

@@ -136,7 +136,7 @@ struct StatusPage::Mapping {
 StatusPage::StatusPage(const std::string& directory, std::optional<gid_t> readers,
                        const DaemonStatus& first)
     : path_(directory + "/status"), mapping_(std::make_unique<Mapping>()) {
-  const std::string draft = path_ + ".new";
+  const std::string draft = directory + "/.oprof_status";
   const auto check = [&](bool succeeded) {
     const int errnum = errno;
     if (!succeeded) throw os_error("cannot write " + path_, errnum);
@@ -164,6 +164,12 @@ void StatusPage::publish(const DaemonStatus& status) {
   SharedPage::Slot& slot = page.slots[(page.edition.load() + 1) % 2];
   slot.size = bytes.copy(slot.bytes, sizeof slot.bytes);
   page.edition.fetch_add(1);
+}
+
+bool is_status_page(const std::string& path) {
+  const UniqueFd file = open_regular_file(path);
+  return file && !read_link(path) && ::lseek(file.get(), 0, SEEK_END) == sizeof(SharedPage) &&
+         try_read_file(path).value_or("").find(kPageFormat) != std::string::npos;
 }
 
 std::optional<DaemonStatus> read_daemon_status(const std::string& directory) {

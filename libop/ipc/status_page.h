@@ -62,6 +62,8 @@ class StatusPage {
   std::unique_ptr<Mapping> mapping_;
 };
 
+// Whether a daemon made this file, be it alive or not.
+bool is_status_page(const std::string& path);
 // Nothing unless a daemon is alive there. Throws if we may not look.
 std::optional<DaemonStatus> read_daemon_status(const std::string& directory);
 

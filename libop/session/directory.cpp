@@ -14,20 +14,7 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// The shell leaves "~" alone in --session-dir=~/profile.
-std::string full_path(const std::string& typed) {
-  const std::string home = environment("HOME");
-  return absolute_path(typed.starts_with("~/") && !home.empty() ? home + typed.substr(1) : typed);
-}
-
-std::string daemon_directory() {
-  std::string directory = kDefaultSessionDirectory;
-  const std::string path = remembered_settings_path();
-  for (const KeyValue& entry : parse_key_values(try_read_file(path).value_or(""), path)) {
-    if (entry.key == "SESSION_DIR" && !entry.value.empty()) directory = full_path(entry.value);
-  }
-  return directory;
-}
+std::string full_path(const std::string& typed) { return absolute_path(expand_home(typed)); }
 
 }  // namespace
 
@@ -38,7 +25,8 @@ ChosenDirectory choose_directory(const DirectoryChoice& choice, DirectoryUser us
     return {full_path(named)};
   }
   if (user == DirectoryUser::kOperf) return {absolute_path(kOperfDirectory), true};
-  const std::string daemons = daemon_directory();
+  const std::string remembered = remembered_directory();
+  const std::string daemons = remembered.empty() ? kDefaultSessionDirectory : remembered;
   if (user == DirectoryUser::kDaemon || !is_directory(kOperfDirectory)) return {daemons, true};
   const std::string local = absolute_path(kOperfDirectory);
   const bool both = local != daemons && is_directory(SessionPaths{daemons}.samples());
@@ -48,6 +36,15 @@ ChosenDirectory choose_directory(const DirectoryChoice& choice, DirectoryUser us
 std::string remembered_settings_path() {
   const std::string home = environment("HOME");
   return home.empty() ? "" : home + "/.oprofile/daemonrc";
+}
+
+std::string remembered_directory() {
+  std::string directory;
+  const std::string path = remembered_settings_path();
+  for (const KeyValue& entry : parse_key_values(try_read_file(path).value_or(""), path)) {
+    if (entry.key == kDirectoryKey && !entry.value.empty()) directory = full_path(entry.value);
+  }
+  return directory;
 }
 
 }  // namespace oprof

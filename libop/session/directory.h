@@ -29,12 +29,16 @@ ChosenDirectory choose_directory(const DirectoryChoice& choice, DirectoryUser us
 
 // ~/.oprofile/daemonrc, whose SESSION_DIR is opcontrol's last --session-dir. Empty without a home.
 std::string remembered_settings_path();
+inline constexpr const char* kDirectoryKey = "SESSION_DIR";
+// Absolute; empty if none is remembered.
+std::string remembered_directory();
 
 struct SessionPaths {
   std::string directory;
 
   [[nodiscard]] std::string settings() const { return directory + "/daemonrc"; }
   [[nodiscard]] std::string lock() const { return directory + "/lock"; }
+  [[nodiscard]] std::string status() const { return directory + "/status"; }
   [[nodiscard]] std::string images() const { return directory + "/images"; }
   [[nodiscard]] std::string samples() const { return directory + "/samples"; }
   [[nodiscard]] std::string profile(const std::string& name) const {

@@ -7,6 +7,8 @@
 #include <optional>
 
 #include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/output_file.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -14,15 +16,26 @@ namespace {
 
 bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
 
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+char line_end_of(std::string_view text) {
+  return text.find('\n') == std::string_view::npos && text.find('\r') != std::string_view::npos
+             ? '\r'
+             : '\n';
+}
+
 // Nothing if a quote is left open. Outside quotes a backslash stays: events use it.
-std::optional<std::string> unquote(std::string_view text) {
+std::optional<std::string> unquote(std::string_view text, std::string& comment) {
   std::string value;
   std::size_t without_trailing_blanks = 0;
   char quote = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     const bool blank = quote == 0 && (c == ' ' || c == '\t');
-    if (quote == 0 && c == '#' && i > 0 && (text[i - 1] == ' ' || text[i - 1] == '\t')) break;
+    if (quote == 0 && c == '#' && i > 0 && (text[i - 1] == ' ' || text[i - 1] == '\t')) {
+      comment = text.substr(text.find_last_not_of(" \t", i - 1) + 1);
+      break;
+    }
     if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
       quote = quote == 0 ? c : '\0';
     } else if (quote == '"' && c == '\\' && text.substr(i + 1, 1).find_first_of("\"\\$`") == 0) {
@@ -42,11 +55,10 @@ std::vector<KeyValue> parse_key_values(std::string_view text, const std::string&
   if (text.find('\0') != std::string_view::npos) {
     throw Error(file + " is not UTF-8 text", "save it as UTF-8, or remove it");
   }
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   std::vector<KeyValue> entries;
   int number = 0;
-  for (std::string_view line : split(text, line_end)) {
+  for (std::string_view line : split(text, line_end_of(text))) {
     ++number;
     line = trim(line);
     if (line.empty() || line.starts_with('#')) continue;
@@ -60,10 +72,11 @@ std::vector<KeyValue> parse_key_values(std::string_view text, const std::string&
         !std::all_of(key.begin(), key.end(), is_word_character)) {
       throw refuse("not a setting", "write KEY=value, or start the line with #");
     }
-    const std::optional<std::string> value = unquote(setting.substr(equals + 1));
+    std::string comment;
+    const std::optional<std::string> value = unquote(setting.substr(equals + 1), comment);
     if (!value) throw refuse("a quote is not closed", "close it on the same line");
     for (char& c : key) c = static_cast<char>(std::toupper(c));
-    entries.push_back({std::move(key), *value, number});
+    entries.push_back({std::move(key), *value, number, std::move(comment)});
   }
   return entries;
 }
@@ -83,6 +96,48 @@ std::string format_key_value(std::string_view key, std::string_view value) {
     quoted += c;
   }
   return fmt::format("{}=\"{}\"\n", key, quoted);
+}
+
+std::string with_key_value(std::string_view text, const std::string& file, std::string_view key,
+                           const std::optional<std::string>& value) {
+  std::vector<KeyValue> entries = parse_key_values(text, file);
+  std::erase_if(entries, [&](const KeyValue& entry) { return entry.key != key; });
+  const std::string mark(text.starts_with(kByteOrderMark) ? kByteOrderMark : "");
+  text.remove_prefix(mark.size());
+  const std::string line_end(1, line_end_of(text));
+  const std::string padding = text.find("\r\n") != std::string_view::npos ? "\r" : "";
+  const std::vector<std::string_view> old_lines = split(text, line_end[0]);
+  std::vector<std::string> lines(old_lines.begin(), old_lines.end());
+
+  if (value) {
+    const std::string setting(trim(format_key_value(key, *value)));
+    if (entries.empty()) {
+      if (!lines.back().empty()) {
+        lines.back() += padding;
+        lines.emplace_back();
+      }
+      lines.insert(lines.end() - 1, setting + padding);
+    } else {
+      std::string& line = lines[entries.back().line - 1];
+      line = fmt::format("{}{}{}{}", trim(line).starts_with("export ") ? "export " : "", setting,
+                         entries.back().comment, padding);
+    }
+    return mark + join(lines, line_end);
+  }
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    const auto line = lines.begin() + entry->line - 1;
+    *line = std::string(trim(entry->comment)) + padding;
+    if (entry->comment.empty()) lines.erase(line);
+  }
+  return mark + join(lines, line_end);
+}
+
+void rewrite_settings_file(const std::string& path, std::string_view text) {
+  if (try_read_file(path) == text) return;
+  OutputFile file(
+      path, {.may_replace = [](const std::string&) { return true; }, .give_to_caller = false});
+  file.write(text);
+  file.commit(Readers::kAnyone);
 }
 
 }  // namespace oprof

@@ -142,5 +142,39 @@ TEST_CASE("operf --duration and signals end the command with its children, and k
   CHECK_THAT(bounded.operf.err, Contains("still running, and has been ended"));
 }
 
+TEST_CASE("on a counter too, an ordinary user is told of the time that was not sampled") {
+  SKIP_UNLESS(nobody_can_profile(), "the user nobody may not sample");
+  SKIP_UNLESS(std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) == 2,
+              "anybody sees all");
+  const TempDir here;
+  const std::string counter = build_workload(here, "faults-for-cycles.c", "-O2 -shared -fPIC");
+  output_of("chown 65534 .", here.path());
+  const Outcome operf = run(
+      as_nobody(
+          "env LD_PRELOAD=" + counter +
+          " operf --strict-events -e cycles:997Hz dd if=/dev/urandom of=/dev/null bs=1M count=100"),
+      here.path());
+  CHECK_THAT(operf.err, Contains("s in the kernel, which only root may see"));
+}
+
+TEST_CASE("operf does not report success after a signal that its command ignored") {
+  NEEDS_ROOT();
+  const auto [signal, script] = GENERATE(table<int, std::string>(
+      {{SIGTERM, "trap '' TERM; echo; read _ <go"}, {SIGHUP, "trap '' HUP; echo; sleep 200"}}));
+  const TestSession session;
+  const TempDir here;
+  output_of("mkfifo go", here.path());
+  Background operf(
+      "exec env --default-signal " + session.command("operf", "sh -c " + quote(script)),
+      here.path());
+  REQUIRE(eventually([&] { return !operf.out().empty(); }));
+  ::kill(operf.pid(), signal);
+  const Background release(fmt::format("while grep -q '^ShdPnd.*[1-9a-f]' /proc/{}/status; do "
+                                       "sleep 0.1; done; sleep 0.5; echo >go",
+                                       operf.pid()),
+                           here.path());
+  CHECK(operf.wait().status == 128 + signal);
+}
+
 }  // namespace
 }  // namespace oprof::test

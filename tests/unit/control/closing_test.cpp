@@ -8,11 +8,13 @@ namespace {
 
 // A command that took 1.5 s in user mode and 0.5 s in the kernel.
 RunFacts run_with(EventKind kind, std::uint64_t samples) {
-  const Nanoseconds sampled = kind == EventKind::kTimer ? samples * kMillisecond : -1;
-  return {
-      .settings = {.events = {{.event = {.kind = kind, .frequency_hz = 1000}, .spec = "E"}}},
-      .statistics = {.events = {{"E", samples}}, .samples = samples, .sampled_cpu_time = sampled},
-      .command = CpuTimes{1500 * kMillisecond, 500 * kMillisecond}};
+  const Nanoseconds sampled = kind == EventKind::kSoftware ? -1 : samples * kMillisecond;
+  return {.settings = {.events = {{.event = {.kind = kind, .frequency_hz = 1000}, .spec = "E"}}},
+          .statistics = {.events = {{"E", samples}},
+                         .samples = samples,
+                         .sampled_cpu_time = sampled,
+                         .clock_period = kMillisecond},
+          .command = CpuTimes{1500 * kMillisecond, 500 * kMillisecond}};
 }
 
 std::string closing_text(const RunFacts& facts) { return join(closing_lines(facts), "\n"); }
@@ -21,13 +23,14 @@ TEST_CASE("operf's last line gives the share of the CPU time that was sampled") 
   CHECK(closing_text(run_with(EventKind::kTimer, 1980)) ==
         "Sampled 99% of the command's CPU time (1.98 s of 2.00 s), in 1980 samples.");
   CHECK(closing_text(run_with(EventKind::kHardware, 1980)) ==
-        "Sampled about 99% of the command's CPU time (1.98 s of 2.00 s), in 1980 samples.");
+        "Sampled 99% of the command's CPU time (1.98 s of 2.00 s), in 1980 samples.");
   CHECK(closing_text(run_with(EventKind::kSoftware, 1)) ==
         "Took 1 sample in the command's 2.00 s of CPU time.");
 }
 
 TEST_CASE("a shortfall is split between the kernel and short processes") {
-  RunFacts facts = run_with(EventKind::kTimer, 500);
+  RunFacts facts = run_with(GENERATE(EventKind::kTimer, EventKind::kHardware), 500);
+  facts.statistics.samples = 3000;  // A counter's say nothing of time.
   facts.saw_kernel = false;
   facts.statistics.per_cpu = false;
   CHECK_THAT(closing_text(facts), Catch::Contains("0.50 s in the kernel") &&

@@ -10,6 +10,8 @@
 namespace oprof::test {
 namespace {
 
+const std::string kSegment = "1798200000-1798200060-kept-0123456789ab.db";
+
 TEST_CASE("a directory is safe only if nobody else can change the way to it") {
   const TempDir top;
   output_of(
@@ -45,21 +47,66 @@ TEST_CASE("samples and images are closed to others, whatever the umask") {
 TEST_CASE("saving never overwrites, and never leaves the samples directory") {
   const TempDir session;
   CHECK_FALSE(save_current_profile(session.path(), "first"));
-  session.write("samples/current/segment", "one");
+  session.write("samples/current/" + kSegment, "one");
   CHECK(save_current_profile(session.path(), "first"));
-  session.write("samples/current/segment", "two");
+  session.write("samples/current/" + kSegment, "two");
   CHECK_THROWS_WITH(save_current_profile(session.path(), "first"),
                     Catch::EndsWith("already exists"));
   for (const char* name : {"", "..", "../x", "a/b", ".hidden", "current", "operf.log", "a\nb"}) {
     CHECK_THROWS(save_current_profile(session.path(), name));
   }
-  CHECK(read_file(session / "samples/first/segment") == "one");
-  CHECK(read_file(session / "samples/current/segment") == "two");
+  CHECK(read_file(session / ("samples/first/" + kSegment)) == "one");
+  CHECK(read_file(session / ("samples/current/" + kSegment)) == "two");
+}
+
+TEST_CASE("a folder is refused if a session would take over a name in it") {
+  const TempDir top;
+  const std::string setup =
+      GENERATE("mkdir images; touch images/logo.png",
+               "mkdir -p samples/previous; touch samples/previous/a.db", "mkdir images",
+               "touch samples", "mkdir other; ln -s other images", "echo 12 >lock",
+               "echo fine >status", "mkfifo control", "ln -s nowhere status",
+               "touch .oprof_session; echo mine >lock", "touch .oprof_session; echo fine >status",
+               "touch .oprof_session; mkdir samples other; ln -s ../other samples/current");
+  INFO(setup);
+  output_of("umask 022; " + setup, top.path());
+  const std::string list = "find . -printf '%p %m %s\\n' | sort";
+  const std::string before = output_of(list, top.path());
+  CHECK_THROWS_WITH(prepare_daemon_directory(top.path(), std::nullopt),
+                    Catch::Contains("not made by oprof") || Catch::Contains("symbolic link"));
+  CHECK(output_of(list, top.path()) == before);
+}
+
+TEST_CASE("a session from before the mark is recognised, and so is a folder with other names") {
+  const TempDir top;
+  const std::string setup = GENERATE_COPY(
+      as<std::string>{}, "touch notes.txt; echo IDLE=1 >daemonrc", "mkdir -m 700 samples images",
+      "mkdir samples images; touch samples/operf.log; echo 12 >lock",
+      "mkdir -p samples/saved images; touch samples/saved/" + kSegment);
+  INFO(setup);
+  output_of("umask 022; " + setup, top.path());
+  prepare_daemon_directory(top.path(), std::nullopt);
+  CHECK(path_exists(top / ".oprof_session"));
+}
+
+TEST_CASE("moving and erasing a profile leave a user's files where they are") {
+  const TempDir session;
+  const SessionPaths paths{session.path()};
+  session.write("samples/current/" + kSegment, "ours");
+  session.write("samples/current/notes.txt", "theirs");
+  session.write("samples/current/results.db", "theirs");
+  const std::vector<std::string> theirs = {"notes.txt", "results.db"};
+  SECTION("moving") {
+    move_profile(paths, "current", "previous");
+    CHECK(list_directory(paths.profile("previous")) == std::vector{kSegment});
+  }
+  SECTION("erasing") { erase_profile(paths, "current"); }
+  CHECK(list_directory(paths.current()) == theirs);
 }
 
 TEST_CASE("a log stays within its limit, and keeps the latest lines") {
   const TempDir directory;
-  LogFile log(directory / "log", false, 1000);
+  LogFile log(directory / "log", std::nullopt, false, 1000);
   for (int i = 0; i < 500; ++i) log.write("line " + std::to_string(i) + "\x1b");
   CHECK(list_directory(directory.path()) == std::vector<std::string>{"log", "log.1"});
   CHECK(read_file(directory / "log").size() + read_file(directory / "log.1").size() <= 2000);

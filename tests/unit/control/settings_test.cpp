@@ -1,6 +1,7 @@
 #include <rapidcheck.h>
 
 #include "daemon/settings/daemonrc.h"
+#include "daemon/settings/sampling_plan.h"
 #include "daemon/settings/setting_options.h"
 #include "daemon/settings/values.h"
 #include "libop/base/error.h"
@@ -67,11 +68,46 @@ TEST_CASE("a bad daemonrc line is named, with its number") {
       {"CALLGRAPH=5000", "daemonrc:1: CALLGRAPH: \"5000\" is not a stack depth"},
       {"SEPARATE_CPU=2", "daemonrc:1: SEPARATE_CPU: \"2\" is not on or off"},
       {"MAX_AGE=30", "is not an age with a unit"},
+      {"MAX_AGE=6M", "\"6M\" could be minutes or months"},
       {"MAX_SIZE=500", "is not a size of 64K or more"},
       {"MAX_OVERHEAD=1,5", "is not a percentage"},
       {"CHOSEN_EVENTS_0=TIMER\nNR_CHOSEN=2", "NR_CHOSEN is 2"},
   }));
   CHECK_THROWS_WITH(from_daemonrc(text), Catch::Contains(message));
+}
+
+TEST_CASE("storing a setting changes its line of daemonrc, and no other") {
+  const TempDir session;
+  const auto edited = [&](const std::string& text, const std::vector<const char*>& options) {
+    session.write("daemonrc", text);
+    return edit_daemonrc(session.path(), from_options(options, load_settings(session.path())));
+  };
+  CHECK(edited("# Ours\n\nMAX_AGE='2w'\nexport CALLGRAPH=4  # cheap\nXENIMAGE=none",
+               {"-c", "8", "--idle"}) ==
+        "# Ours\n\nMAX_AGE='2w'\nexport CALLGRAPH=8  # cheap\nXENIMAGE=none\nIDLE=1\n");
+  CHECK(edited("\xef\xbb\xbf"
+               "CALLGRAPH=4 # why\r\nCALLGRAPH=5\r\n",
+               {"-c", "default", "--idle"}) == "\xef\xbb\xbf# why\r\nIDLE=1\r\n");
+  CHECK(edited("CHOSEN_EVENTS_0=cs # one\nCHOSEN_EVENTS_5=faults\nNR_CHOSEN=2\n",
+               {"-e", "TIMER"}) == "CHOSEN_EVENTS_0=TIMER # one\nNR_CHOSEN=1\n");
+}
+
+TEST_CASE("settings take none, a home directory, and months") {
+  CHECK(from_daemonrc("IMAGE_FILTER=none\nVMLINUX=None") == Settings{});
+  CHECK(from_options({"--image=NONE"}, {.image_filter = {"/bin/sh"}}) == Settings{});
+  const std::string home = expand_home("~");
+  CHECK(from_daemonrc("VMLINUX=~/vmlinux\nIMAGE_FILTER=/a,~/b") ==
+        Settings{.image_filter = {"/a", home + "/b"}, .vmlinux = home + "/vmlinux"});
+  CHECK(parse_max_age("6mo") == 180 * kDay);
+  CHECK(parse_max_age("1H30M") == 90 * kMinute);
+}
+
+TEST_CASE("the collector gets half of --max-size for binaries, and real paths to filter by") {
+  const SamplingPlan plan =
+      plan_sampling(from_daemonrc("CHOSEN_EVENTS_0=TIMER\nMAX_SIZE=20G\nIMAGE_FILTER=sh,/no/such"));
+  CHECK(plan.sampling.keep_limit == std::uint64_t{10} << 30);
+  CHECK(plan.sampling.image_filter.at(0) == real_path(find_program("sh").value()));
+  CHECK_THAT(plan.warnings.at(0), Catch::Contains("/no/such, which does not exist"));
 }
 
 TEST_CASE("the default event has stacks and named ones have none, unless --callgraph says") {
