@@ -94,7 +94,7 @@ TEST_CASE("a stalled client and a reader that never finishes hold nothing up") {
   program.spin(0.1);
   daemon.control("--shutdown");
   CHECK(daemon.folded().of_comm(program.name) > 50);
-  CHECK(reader[0]->slices().size() == slices);
+  CHECK(reader.list.at(0).open()->slices().size() == slices);
 }
 
 TEST_CASE("a frozen daemon hangs no tool, and a refused reset stays undone") {
