@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 #include <sched.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -103,18 +101,6 @@ UniqueFd open_event(const Event& event, const perf_event_attr& attr, EventTarget
   UniqueFd fd = try_open_event(attr, target);
   if (!fd) throw explain_open_failure(event, attr, target, errno);
   return fd;
-}
-
-void ignore_own_hits(const ResolvedEvent& event, int fd) {
-  if (event.event.kind != EventKind::kProbe) return;
-  // An interrupt is not the doing of the thread that it lands in.
-  for (const std::string_view prefix : {"mem:", "irq:", "irq_vectors:", "ipi:", "nmi:"}) {
-    if (event.event.name.starts_with(prefix)) return;
-  }
-  char name[17] = {};
-  ::prctl(PR_GET_NAME, name);
-  // COMM is the running thread's; some tracepoints have a field "comm" that is another's.
-  ::ioctl(fd, PERF_EVENT_IOC_SET_FILTER, fmt::format("COMM != \"{}\"", name).c_str());
 }
 
 bool may_profile_kernel() { return may_open_clock({.pid = 0}); }

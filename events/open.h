@@ -26,10 +26,6 @@ Error explain_open_failure(const Event& event, const perf_event_attr& attr, Even
 // `attr` is one of the event's encodings, with the caller's additions.
 UniqueFd open_event(const Event& event, const perf_event_attr& attr, EventTarget target);
 
-// Has the kernel drop the hits of a tracepoint, uprobe or kprobe in threads with this process's
-// name, so that handling samples causes no more of them. Does nothing for other events.
-void ignore_own_hits(const ResolvedEvent& event, int fd);
-
 // Whether this process may see kernel mode. If not, an attr needs exclude_kernel, and with call
 // chains exclude_callchain_kernel too.
 bool may_profile_kernel();
