@@ -15,9 +15,10 @@ bool may_gain_names(const Image& image) {
 }
 
 void name_locations(Catalog& catalog, ImageId image, const std::vector<LocationId>& unnamed,
-                    Binary& binary, const ElfFile& debug) {
-  const ElfFile& file = binary.file() != nullptr ? *binary.file() : debug;
-  const SymbolTable table(file, &debug);
+                    Binary& binary) {
+  const ElfFile* debug = binary.debug_file();
+  const ElfFile& file = binary.file() != nullptr ? *binary.file() : *debug;
+  const SymbolTable table(file, debug);
   const std::uint64_t bias = binary.load_bias();
   std::vector<std::pair<LocationId, Symbol>> names;
   for (const LocationId id : unnamed) {
@@ -32,7 +33,7 @@ void name_locations(Catalog& catalog, ImageId image, const std::vector<LocationI
     names.emplace_back(id,
                        Symbol{image, found->start + bias, found->size, std::string(found->name)});
   }
-  if (file.has_changed() || debug.has_changed()) return;
+  if (file.has_changed() || (debug != nullptr && debug->has_changed())) return;
 
   std::map<std::tuple<std::uint64_t, std::string>, SymbolId> ids;
   for (SymbolId id = 1; id < catalog.symbols.size(); ++id) {
@@ -44,8 +45,27 @@ void name_locations(Catalog& catalog, ImageId image, const std::vector<LocationI
         ids.try_emplace({symbol.start, symbol.name}, catalog.symbols.size());
     if (fresh) catalog.symbols.push_back(std::move(symbol));
     catalog.locations[id].symbol = known->second;
-    catalog.images[image].names = NameSource::kDebugFile;
+    catalog.images[image].names = debug != nullptr ? NameSource::kDebugFile : table.source();
   }
+}
+
+// A file that was not there to be read, as for a perf.data from elsewhere, has file offsets for
+// addresses. If that build is found now, it becomes as if it had been read.
+Binary* recover_file(Catalog& catalog, ImageId id, const std::vector<LocationId>& locations,
+                     ImageFinder& finder) {
+  Image image = catalog.images[id];
+  if (image.kind != ImageKind::kFile || image.build_id.empty()) return nullptr;
+  image.fault = ImageFault::kNone;
+  Binary& binary = finder.binary(image);
+  const ElfFile* file = binary.file();
+  if (file == nullptr) return nullptr;
+  for (const LocationId location : locations) {
+    std::uint64_t& address = catalog.locations[location].address;
+    address = file->address_of(address).value_or(address);
+  }
+  image.machine = file->machine();
+  catalog.images[id] = std::move(image);
+  return &binary;
 }
 
 }  // namespace
@@ -59,9 +79,12 @@ void improve_names(Catalog& catalog, const ImageSearch& search) {
   ImageFinder finder(search);
   for (ImageId id = 0; id < catalog.images.size(); ++id) {
     if (unnamed[id].empty() || !may_gain_names(catalog.images[id])) continue;
-    Binary& binary = finder.binary(catalog.images[id]);
-    if (const ElfFile* debug = binary.debug_file())
-      name_locations(catalog, id, unnamed[id], binary, *debug);
+    const bool unread = catalog.images[id].fault != ImageFault::kNone;
+    if (Binary* found = unread ? recover_file(catalog, id, unnamed[id], finder) : nullptr) {
+      name_locations(catalog, id, unnamed[id], *found);
+    } else if (Binary& binary = finder.binary(catalog.images[id]); binary.debug_file() != nullptr) {
+      name_locations(catalog, id, unnamed[id], binary);
+    }
   }
 }
 
