@@ -5,7 +5,10 @@
 #include "libop/base/command_line.h"
 #include "libop/base/console.h"
 #include "libop/base/files.h"
+#include "libop/base/output_file.h"
 #include "libop/ipc/session_lock.h"
+#include "libop/present/damage.h"
+#include "libop/session/claim.h"
 
 namespace oprof {
 namespace {
@@ -13,9 +16,9 @@ namespace {
 // The directories that this run had to make. They go again unless it succeeds.
 class NewDirectories {
  public:
-  explicit NewDirectories(const std::string& path) {
+  NewDirectories(const std::string& path, bool for_caller) {
     for (std::string at = path; !path_exists(at); at = parent_directory(at)) made_.push_back(at);
-    make_directories(path, 0755);
+    for_caller ? make_output_directories(path) : make_directories(path, 0755);
   }
   NewDirectories(const NewDirectories&) = delete;
   NewDirectories& operator=(const NewDirectories&) = delete;
@@ -41,9 +44,10 @@ int run(int argc, const char* const* argv) {
        .operands = "FILE...",
        .summary =
            "Merges archives, sessions and perf.data files into a session's current profile.\n"
-           "Importing the same samples again adds nothing.",
+           "Importing the same samples again adds nothing. A FILE of - is the standard input.",
        .examples = "opimport --session-dir=fleet web1.tar.zst web2.tar.zst\n"
                    "opimport --session-dir=from-perf perf.data\n"
+                   "perf record -o - ./app | opimport --session-dir=from-perf -\n"
                    "opreport --session-dir=fleet --group-by=host"});
   command_line.option("session-dir", 0, "DIR", "the session to add to; made if need be",
                       choice.session_dir);
@@ -65,16 +69,26 @@ int run(int argc, const char* const* argv) {
     throw Error("nothing to import", "name an archive, a session or a perf.data");
 
   const SessionPaths session{choose_directory(choice, DirectoryUser::kReader).path};
-  const NewDirectories made(session.directory);
+  check_session_directory(session.directory);
+  // Under sudo, a new session is the caller's, unless it is where root's daemon will look.
+  const NewDirectories made(session.directory,
+                            !session.directory.starts_with(kDefaultSessionDirectory));
   const SessionLock lock = SessionLock::take(session.directory);
   SessionMerge merge(session);
   std::vector<std::string> outcomes;
+  std::vector<std::string> warnings;
   for (const std::string& path : *inputs) {
-    outcomes.push_back(outcome(path, import_input(path, vmlinux, merge)));
+    const Imported imported = import_input(path, vmlinux, merge);
+    outcomes.push_back(outcome(input_name(path), imported.added));
+    if (imported.damage.empty()) continue;
+    warnings.push_back(fmt::format("{} is damaged, and only the rest was read: {}",
+                                   input_name(path), imported.damage));
   }
   merge.commit();
   for (const std::string& line : outcomes) note(line);
-  return 0;
+  for (const std::string& line : warnings) warn(line);
+  const int status = report_damage(merge.damage());
+  return warnings.empty() ? status : kExitDamaged;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "control/import/perf_file.h"
+#include "control/import/perf_survey.h"
 #include "libop/session/directory.h"
 
 namespace oprof {
@@ -10,12 +10,13 @@ namespace oprof {
 struct PerfImport {
   SessionPaths into;
   std::string recording_id;
-  // perf's own clock is not the wall's, so by default its last sample is taken to be at this time.
-  WallTime written = 0;
+  WallTime written = 0;  // The file's time of modification.
   std::string vmlinux;
 };
 
-// Runs the file's records through the collector's pipeline, into a new session.
-void import_perf_file(const PerfFile& file, const PerfImport& import);
+// Runs the file's records through the collector's pipeline, into a new session. Says what the file
+// lacks, if it is cut off or damaged.
+std::string import_perf_file(const PerfFile& file, const PerfSurvey& survey,
+                             const PerfImport& import);
 
 }  // namespace oprof

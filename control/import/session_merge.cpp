@@ -10,6 +10,7 @@
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
 #include "libop/query/segment_copy.h"
+#include "libop/session/claim.h"
 
 namespace oprof {
 namespace {
@@ -20,18 +21,31 @@ std::uint64_t samples_in(Segments segments) {
 }
 
 // Moves each file, and gives it the group of its new directory.
-void move_files(const std::string& from, const std::string& to) {
+void move_files(const std::string& from, const std::string& to, Readers readers, uid_t owner) {
   struct stat directory {};
   ::stat(to.c_str(), &directory);
   for (const std::string& name : list_directory(from)) {
+    const std::string source = fmt::format("{}/{}", from, name);
     const std::string target = fmt::format("{}/{}", to, name);
-    if (::rename(fmt::format("{}/{}", from, name).c_str(), target.c_str()) != 0) {
+    struct stat file {};
+    ::stat(source.c_str(), &file);
+    ::chmod(source.c_str(), mode_for(readers, file.st_mode & 0777));
+    std::ignore = ::chown(source.c_str(), owner, directory.st_gid);
+    if (::rename(source.c_str(), target.c_str()) != 0) {
       const int errnum = errno;
       throw os_error("cannot write " + target, errnum);
     }
-    std::ignore = ::chown(target.c_str(), -1, directory.st_gid);
   }
   sync_directory(to);
+}
+
+// Under sudo, what goes into the caller's session is the caller's. Else -1, which changes nothing.
+uid_t owner_for(const SessionPaths& session) {
+  struct stat status {};
+  const std::optional<Account> caller = sudo_caller();
+  const bool theirs =
+      caller && ::stat(session.directory.c_str(), &status) == 0 && status.st_uid == caller->uid;
+  return theirs ? caller->uid : static_cast<uid_t>(-1);
 }
 
 }  // namespace
@@ -48,7 +62,8 @@ SessionMerge::SessionMerge(SessionPaths session)
 }
 
 SessionMerge::Added SessionMerge::add(Segments segments,
-                                      const std::vector<std::string>& image_directories) {
+                                      const std::vector<std::string>& image_directories,
+                                      bool made_here) {
   // What the session has comes first, so that the input gives only the rest.
   Segments both;
   std::set<std::string> recordings;
@@ -64,7 +79,7 @@ SessionMerge::Added SessionMerge::add(Segments segments,
 
   const Specification anything;
   Selection selection(anything, TimeRange::always(), std::move(both));
-  SegmentCopier copier(selection, {.forget_owners = true});
+  SegmentCopier copier(selection, {.forget_owners = !made_here});
   Added added{.some_known = !held.empty()};
   for (const ListedSegment& segment : selection.segments()) {
     if (held.contains(segment.file().path)) continue;
@@ -86,13 +101,18 @@ std::uint64_t SessionMerge::samples_of_recording(const std::string& id) const {
 }
 
 void SessionMerge::commit() {
+  claim_session_directory(session_.directory);
+  const uid_t owner = owner_for(session_);
   for (const std::string& directory : {session_.samples(), session_.images()}) {
     system_wide_ ? make_restricted_directory(directory, access_group())
-                 : make_directories(directory);
+                 : make_directories(directory, mode_for(readers_, 0777));
   }
   make_profile_directory(session_.current());
-  move_files(staged_.images(), session_.images());
-  move_files(staged_.current(), session_.current());
+  for (const std::string& directory : {session_.current(), session_.samples(), session_.images()}) {
+    std::ignore = ::lchown(directory.c_str(), owner, -1);
+  }
+  move_files(staged_.images(), session_.images(), readers_, owner);
+  move_files(staged_.current(), session_.current(), readers_, owner);
 }
 
 void SessionMerge::stage_images(const std::vector<Image>& images,
@@ -114,7 +134,7 @@ void SessionMerge::stage_images(const std::vector<Image>& images,
       if (!file) continue;
       const auto has_id = [&](const Image& image) { return image.content_id == id; };
       if (is_binary && std::any_of(images.begin(), images.end(), has_id) &&
-          content_id_of_file(file.get()) != id) {
+          !file_has_content_id(file.get(), id)) {
         throw Error(source + " is damaged: it is not the binary that was sampled",
                     "copy the archive again, or remove that file from it");
       }

@@ -3,8 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <cstring>
-#include <deque>
+#include <iterator>
 #include <unordered_map>
 #include <utility>
 
@@ -26,6 +25,7 @@ PipelineConfig offline_config(const ReplayConfig& config) {
                      .vmlinux = config.vmlinux,
                      .offline = true,
                      .kernel_build_id = config.kernel_build_id,
+                     .machine = config.machine,
                      .log = config.log},
           .workers = config.workers};
 }
@@ -74,7 +74,9 @@ struct Replay::State {
     slice_start = ++latest;
     Slice slice = pipeline.counts().cut(latest);
     slice.processes = pipeline.tasks().take_processes(std::exchange(segment_is_new, false), false);
-    writer.commit(pipeline.counts().take_growth(), slice, /*durable=*/false);
+    for (const Slice& part : pipeline.counts().split_by_losses(std::move(slice))) {
+      writer.commit(pipeline.counts().take_growth(), part, /*durable=*/false);
+    }
     if (!final && !writer.segment_is_full()) return;
     writer.seal();
     pipeline.counts().replace_catalog();
@@ -87,7 +89,6 @@ struct Replay::State {
   std::vector<Stream> streams;
   std::unordered_map<std::uint64_t, const Stream*> by_id;
   std::vector<RecordRef> pending;
-  std::deque<std::vector<std::uint64_t>> realigned;
   bool started = false;
   bool segment_is_new = true;
   Nanoseconds slice_start = 0;
@@ -103,6 +104,15 @@ Replay::Replay(ReplayConfig config) {
     state_->streams.push_back({event.attr, state_->pipeline.counts().add_event(event.event)});
     for (const std::uint64_t id : event.ids) state_->by_id[id] = &state_->streams.back();
   }
+  const auto number_of = [&](std::size_t position) { return state_->streams.at(position).event; };
+  std::vector<std::uint32_t> order;
+  std::ranges::transform(state_->config.event_order, std::back_inserter(order), number_of);
+  state_->pipeline.counts().set_event_order(std::move(order));
+  if (std::ranges::any_of(state_->config.events, &Event::measures_waiting, &ReplayEvent::event)) {
+    std::vector<std::uint32_t> numbers;
+    std::ranges::transform(state_->streams, std::back_inserter(numbers), &Stream::event);
+    state_->pipeline.set_injected_events(std::move(numbers));
+  }
 }
 
 Replay::~Replay() = default;
@@ -113,18 +123,22 @@ void Replay::add(Bytes records) {
     if (header.size < sizeof header || header.size > records.size()) {
       throw Error("a record in the recording is damaged or cut short");
     }
-    Bytes record = records.first(header.size);
+    const Bytes record = records.first(header.size);
     records = records.subspan(header.size);
     if (header.type >= kFirstToolRecord) continue;
-    if (reinterpret_cast<std::uintptr_t>(record.data()) % 8 != 0) {
-      std::vector<std::uint64_t>& copy = state_->realigned.emplace_back((record.size() + 7) / 8);
-      std::memcpy(copy.data(), record.data(), record.size());
-      record = std::as_bytes(std::span(copy)).first(record.size());
-    }
     const Stream& stream = state_->stream_of(record);
     state_->pending.push_back({time_of(record, stream.attr), record, &stream});
   }
 }
+
+void Replay::add(const InjectedSample& wait) {
+  state_->pipeline.add(wait);
+  // The pipeline takes it in as the records reach its time, so there must be one there.
+  alignas(8) static constexpr perf_event_header kBlank{0, 0, sizeof kBlank};
+  state_->pending.push_back({wait.time, std::as_bytes(std::span(&kBlank, 1)), &state_->streams[0]});
+}
+
+void Replay::notice(const std::string& sentence) { state_->pipeline.notice(sentence); }
 
 void Replay::flush(std::uint64_t time) {
   std::vector<RecordRef>& pending = state_->pending;
@@ -141,12 +155,12 @@ void Replay::flush(std::uint64_t time) {
     state_->take(batch);
   }
   pending.erase(pending.begin(), end);
-  if (pending.empty()) state_->realigned.clear();
 }
 
-CollectorStatistics Replay::finish() {
+CollectorStatistics Replay::finish(const std::vector<Loss>& losses) {
   flush();
   if (!state_->started) state_->pipeline.counts().open(state_->latest);
+  for (const Loss& loss : losses) state_->pipeline.lose(loss);
   state_->commit(/*final=*/true);
   const Totals& totals = state_->pipeline.counts().totals();
   return {.samples = totals.samples,
