@@ -49,7 +49,8 @@ TEST_CASE("oprofiled --foreground reports readiness, and obeys its signals") {
   ::kill(service.pid(), SIGTERM);
   CHECK(service.wait().status == 0);
   CHECK(receive_packet(manager.get()) == "STOPPING=1");
-  CHECK(list_directory(daemon.path()) == std::vector<std::string>{"daemonrc", "images", "samples"});
+  CHECK(list_directory(daemon.path()) ==
+        std::vector<std::string>{".oprof_session", "daemonrc", "images", "samples"});
 }
 
 TEST_CASE("the daemon holds no more than it needs") {

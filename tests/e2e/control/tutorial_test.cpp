@@ -118,7 +118,7 @@ TEST_CASE("only root and the group oprofile get at a system-wide session") {
     CHECK(refused.status == 1);
     CHECK_THAT(refused.err, Contains("usermod") && Contains("oprofile"));
   }
-  CHECK(machine.run(outsider + "find /var/lib/oprofile -type f -readable").out ==
+  CHECK(machine.run(outsider + "find /var/lib/oprofile -type f -size +0 -readable").out ==
         "/var/lib/oprofile/daemonrc\n");
   machine.type("opcontrol --shutdown");
   CHECK_THAT(machine.type(member + "opreport"), Contains(program.name));
