@@ -167,8 +167,8 @@ TEST_CASE("a binary that has moved is named from --image-path") {
   const TestSession session;
   output_of("mkdir moved; mv stacks moved; " + session.command("opimport", "perf.data"),
             work.path());
-  CHECK_THAT(session.report("-l"), !Catch::Contains("spin"));
-  CHECK_THAT(session.report("-l -p " + work / "moved"), Catch::Contains("spin"));
+  CHECK_THAT(session.report("-l"), !Catch::Contains(" spin\n"));
+  CHECK_THAT(session.report("-l -p " + work / "moved"), Catch::Contains(" spin\n"));
 }
 
 TEST_CASE("the samples before a cut are imported, loudly, and never twice") {
