@@ -72,10 +72,7 @@ int write_gmon(const Specification& specification, const GprofOptions& options) 
   }
   gmon.commit(profile.readers);
   if (const auto warning = few_samples_warning(profile, scales_of(profile))) warn(*warning);
-  for (const Loss& loss : profile.losses) {
-    const LossText text = describe(loss.cause);
-    warn(fmt::format("{} {}; {}", loss.count, text.what, text.remedy));
-  }
+  for (const Loss& loss : profile.losses) warn(describe(loss));
   return report_damage(profile.damage);
 }
 

@@ -49,7 +49,7 @@ bool lacks_threads(const Profile* profile) {
                                                   [](const Task& task) { return task.pid == 0; });
 }
 
-std::string page_of(const std::vector<const Profile*>& profiles, const PageOptions& options) {
+Page page_of(const std::vector<const Profile*>& profiles, const PageOptions& options) {
   page::Model model = page::build_model(profiles, options);
   page::prune(model, options.data_budget);
   if (std::any_of(profiles.begin(), profiles.end(), lacks_threads)) {
@@ -59,9 +59,12 @@ std::string page_of(const std::vector<const Profile*>& profiles, const PageOptio
     model.pruning.emplace_back("For full detail, select a shorter time or fewer programs.");
     if (!options.read.quiet) note("The page is pruned to stay small. " + join(model.pruning, " "));
   }
+  if (!options.read.quiet) {
+    for (const std::string& path : model.sources) note("Source file: " + path);
+  }
   std::string html = kPageBeforeProfile;
   append_base64(html, deflated(page::to_json(model, options)));
-  return html += kPageAfterProfile;
+  return {html + kPageAfterProfile, model.readers};
 }
 
 }  // namespace
@@ -73,11 +76,11 @@ Detail page_detail(TimeRange stored_range) {
   return detail;
 }
 
-std::string html_page(const Profile& profile, const PageOptions& options) {
+Page html_page(const Profile& profile, const PageOptions& options) {
   return page_of({&profile}, options);
 }
 
-std::string html_page(const Profile& baseline, const Profile& changed, const PageOptions& options) {
+Page html_page(const Profile& baseline, const Profile& changed, const PageOptions& options) {
   return page_of({&baseline, &changed}, options);
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 
+#include "libop/base/readers.h"
 #include "libop/image/demangle.h"
 #include "libop/query/query.h"
 
@@ -19,10 +20,15 @@ struct PageOptions {
   std::size_t data_budget = 3'400'000;
 };
 
+struct Page {
+  std::string html;
+  Readers readers = Readers::kOwner;  // Of the sources and binaries that it quotes.
+};
+
 // What to load, of a session that spans this time.
 Detail page_detail(TimeRange stored_range);
 
-std::string html_page(const Profile& profile, const PageOptions& options);
-std::string html_page(const Profile& baseline, const Profile& changed, const PageOptions& options);
+Page html_page(const Profile& profile, const PageOptions& options);
+Page html_page(const Profile& baseline, const Profile& changed, const PageOptions& options);
 
 }  // namespace oprof

@@ -71,6 +71,7 @@ class DataWriter {
     json_.field("version", version());
     column(json_, "programs", model_.programs, printable);
     column(json_, "pruning", model_.pruning, printable);
+    column(json_, "sources", model_.sources, printable);
     write_events();
     write_nodes();
     write_functions();

@@ -156,6 +156,8 @@ void add_listings(Model& model, const Side& side, StackAdder& stacks, const Page
     listing.source = options.source ? lister.source(*side.profile, locations)
                                     : Listing{.note = "Source was left out, with --no-source."};
   }
+  model.sources = lister.sources_taken();
+  model.readers = lister.readers();
 }
 
 // Programs go by file name, so that two builds of one are the same program in a comparison.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -73,6 +74,8 @@ struct Model {
   std::vector<std::string> programs;  // Hottest first.
   std::vector<Side> sides;            // A comparison's baseline comes first.
   std::vector<Annotated> listings;
+  std::set<std::string> sources;      // The files that they quote.
+  Readers readers = Readers::kOwner;  // Who may read all that they quote.
   // By the last side's LocationId: from 1 for the sampled addresses of listings, else 0.
   std::vector<std::uint32_t> spots;
   std::vector<std::string> pruning;  // What was left out, in sentences.

@@ -214,6 +214,13 @@ class PprofWriter {
     return id;
   }
 
+  // Older Go compilers declare no line, but a function's first instruction is on it.
+  [[nodiscard]] std::uint32_t first_line(FunctionId function, const SourceFrame& frame) const {
+    const bool only_inlined = report_.functions.symbol(function).size == 0;
+    return frame.first_line != 0 || only_inlined ? frame.first_line
+                                                 : report_.function_line(function).line;
+  }
+
   std::uint64_t function_id(FunctionId function, const SourceFrame& frame) {
     const std::string_view file = frame.position.file;
     const auto [at, fresh] = functions_.try_emplace({function, file}, functions_.size() + 1);
@@ -223,7 +230,7 @@ class PprofWriter {
                                .number(2, string_id(report_.functions.name(function)))
                                .number(3, string_id(report_.functions.symbol(function).name))
                                .number(4, string_id(file))
-                               .number(5, frame.first_line));
+                               .number(5, first_line(function, frame)));
     }
     return at->second;
   }

@@ -144,6 +144,11 @@ PageOptions page_options(const ReportOptions& options) {
   return page;
 }
 
+void write_page(const Page& page, ReportOutput& out) {
+  out.restrict_to(page.readers);
+  out.write(page.html);
+}
+
 void write_view(const Report& report, const Detail& detail, ReportOutput& out) {
   switch (report.options.view) {
     case ReportView::kSymbols:
@@ -193,7 +198,7 @@ void render_report(Profile profile, const Detail& detail, const ReportOptions& o
   out.restrict_to(profile.readers);
   switch (options.format) {
     case ReportFormat::kHtml:
-      return out.write(html_page(profile, page_options(options)));
+      return write_page(html_page(profile, page_options(options)), out);
     case ReportFormat::kXml:
       return write_xml(report, out);
     case ReportFormat::kFolded:
@@ -223,7 +228,7 @@ void render_comparison(Profile baseline, Profile changed, ReportOptions options,
   advise(after);
   out.restrict_to(std::min(baseline.readers, changed.readers));
   if (options.format == ReportFormat::kHtml) {
-    return out.write(html_page(baseline, changed, page_options(options)));
+    return write_page(html_page(baseline, changed, page_options(options)), out);
   }
   write_comparison(before, after, out);
 }

@@ -70,6 +70,7 @@
  *   lies `up` levels above the node before it.
  * @property {Side[]} sides
  * @property {{fn: number, source: Listing, assembly: Listing}[]} listings
+ * @property {string[]} sources The files that the listings quote.
  * @property {number} spots
  * @property {string[]} pruning What was left out to keep the page small.
  *

@@ -49,6 +49,13 @@ export function renderHeader(data) {
   connectDialog('quality');
   connectDialog('help');
 
+  byId('sources').hidden = data.sources.length === 0;
+  fill(
+    byId('sources'),
+    el('summary', {}, `This page holds lines of ${plural(data.sources.length, 'source file')}`),
+    el('ul', {}, ...data.sources.map((path) => el('li', {}, path))),
+  );
+
   const damage = [...new Set(data.sides.flatMap((side) => side.damage))];
   byId('damage').hidden = damage.length === 0;
   const files = damage.map((text) => el('div', {}, text));

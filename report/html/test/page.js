@@ -310,6 +310,7 @@ const checks = {
     await browser.click('#detail-tabs button', 'Source');
     const [path] = await browser.texts('.heading');
     const [, , number, text] = await browser.texts('.hottest > *');
+    assert.ok((await browser.texts('#sources li')).includes(path));
     assert.equal(text, readFileSync(path, 'utf8').split('\n')[Number(number) - 1]);
 
     const holdsSource = (/** @type {string} */ file) => {

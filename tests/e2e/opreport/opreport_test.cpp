@@ -72,6 +72,36 @@ TEST_CASE("pprof is given the first line of each function, inlined or not") {
   }
 }
 
+TEST_CASE("pprof is given the first line of a Go function") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("go");
+  const TempDir directory;
+  directory.write("m.go",
+                  "package main\nvar sink int\n//go:noinline\nfunc churn() {\n"
+                  "for i := 0; i < 2e8; i++ { sink += i }\n}\nfunc main() { churn() }\n");
+  output_of("go build -o app m.go", directory.path());
+  const Recorded session("-g ./app", directory.path());
+  const std::string raw = session.report("-o " + directory / "default.pgo" +
+                                         " && go tool pprof -raw " + directory / "default.pgo");
+  CHECK(std::regex_search(raw, std::regex(R"( main\.churn \S+ s=4\b)")));
+}
+
+TEST_CASE("a page names the sources that it took, and is as private as they are") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  output_of("cp " + source_path("tests/workloads/inlined.c") + " own.c && cc -O2 -g own.c -o own",
+            directory.path());
+  const Recorded session("./own 0.3 0", directory.path());
+  output_of(fmt::format("chmod -R a+rX {} . && chmod 600 own.c", parent_directory(session.path())),
+            directory.path());
+  const auto page = [&](const std::string& arguments) {
+    return run("umask 022 && " + session.command("opreport", arguments), directory.path()).err;
+  };
+  CHECK_THAT(page("-o with.html"), Contains("Source file: " + directory / "own.c"));
+  CHECK_THAT(page("-o without.html --no-source"), !Contains("Source file"));
+  CHECK(output_of("stat -c %a with.html without.html", directory.path()) == "600\n644\n");
+}
+
 TEST_CASE("with cycles, the timeline adds up to the CPU time that the program used") {
   NEEDS_ROOT();
   const TempDir directory;

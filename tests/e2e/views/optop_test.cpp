@@ -61,8 +61,8 @@ TEST_CASE("optop regroups, switches event and steps through history") {
   const KnownSession session;
   const Tmux optop(session.command("optop", ""));
   optop.expect("Programs");
-  for (const char* row : {"364 0.04 server 200", "164 0.02 pool 201", "364 0.04 CPU 1",
-                          "364 0.04 /system.slice/web.service"}) {
+  for (const char* row : {"364 ~0.04 server 200", "164 ~0.02 pool 201", "364 ~0.04 CPU 1",
+                          "364 ~0.04 /system.slice/web.service"}) {
     optop.press("g");
     optop.expect(row);
   }
@@ -87,11 +87,11 @@ TEST_CASE("optop reads a long profile again for the axis that a grouping needs")
   NEEDS_PROGRAM("tmux");
   const KnownSession session;
   const Tmux optop(session.command("optop", "session:long"));
-  optop.expect("25.00% 100 0.00 server serve");
+  optop.expect("25.00% 100 ~0.00 server serve");
   optop.press("g");
-  optop.expect("25.00% 100 0.00 server 200");
+  optop.expect("25.00% 100 ~0.00 server 200");
   optop.press("g g");
-  optop.expect("25.00% 100 0.00 CPU 1");
+  optop.expect("25.00% 100 ~0.00 CPU 1");
 }
 
 TEST_CASE("optop follows the terminal's size, and NO_COLOR") {

@@ -33,11 +33,11 @@ TEST_CASE("the page shows opreport's numbers in Chromium, and every control work
   const TempDir pages;
   const KnownSession known;
   write_file(pages / "pruned.html",
-             html_page(sprawling_profile(), {.read = {.quiet = true}, .data_budget = 60'000}));
+             html_page(sprawling_profile(), {.read = {.quiet = true}, .data_budget = 60'000}).html);
   Profile damaged = ProfileBuilder().add({{"main"}, 500}).build();
   damaged.damage = {{.path = "/s/1.db", .cause = "/s/1.db is damaged"}};
   damaged.lossy_ranges = {{{kProfileStart + 4 * kSecond, kProfileStart + 6 * kSecond}, 2000}};
-  write_file(pages / "damaged.html", html_page(damaged, {}));
+  write_file(pages / "damaged.html", html_page(damaged, {}).html);
   std::optional<Recorded> real;
   if (can_profile_system()) real.emplace("-g " + build_workload(pages, "shares.c") + " 0.3");
 
@@ -51,11 +51,11 @@ TEST_CASE("the page shows opreport's numbers in Chromium, and every control work
 
 TEST_CASE("a page over its budget is pruned to fit") {
   const Profile profile = sprawling_profile();
-  const std::size_t empty = html_page(ProfileBuilder().add({{"main"}}).build(), {}).size();
-  const std::size_t whole = html_page(profile, {}).size() - empty;
+  const std::size_t empty = html_page(ProfileBuilder().add({{"main"}}).build(), {}).html.size();
+  const std::size_t whole = html_page(profile, {}).html.size() - empty;
   const std::size_t budget = whole / 8;
   const PageOptions small{.read = {.quiet = true}, .data_budget = budget};
-  CHECK(html_page(profile, small).size() - empty < budget * 4 / 3);
+  CHECK(html_page(profile, small).html.size() - empty < budget * 4 / 3);
 }
 
 }  // namespace
