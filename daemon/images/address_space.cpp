@@ -13,7 +13,6 @@
 #include "libop/base/id_cache.h"
 
 namespace oprof {
-namespace {
 
 struct MappingNode;
 using MappingTree = std::shared_ptr<MappingNode>;
@@ -24,6 +23,8 @@ struct MappingNode {
   Mapping mapping;
   std::uint64_t priority = 0;  // No node below has a higher one.
 };
+
+namespace {
 
 MappingTree tree_of(const Mapping& mapping) {
   static const std::uint64_t seed = random_word();
