@@ -148,6 +148,32 @@ TEST_CASE("on a full disk, old data stays readable and recording resumes by itse
   machine.type("opcontrol --shutdown");
 }
 
+TEST_CASE("a clock that jumps a year ahead under the daemon expires nothing") {
+  NEEDS_ROOT();
+  const TempDir files;
+  const Spinner program(files);
+  const TestDaemon daemon("");
+  const std::string start = fmt::format(
+      "LD_PRELOAD={} CLOCK_JUMP_FILE={} {}", build_workload(files, "clock-jump.c", "-shared -fPIC"),
+      files / "jumped", daemon.command("opcontrol", "--event=TIMER --start"));
+  output_of(start);
+  program.spin(0.1);
+  daemon.control("--shutdown");
+  const std::uint64_t samples = daemon.folded().of_comm(program.name);
+  REQUIRE(samples > 50);
+
+  output_of(start);
+  daemon.control("--dump");
+  files.write("jumped", "");
+  // Old data is made coarser only after what is too old has gone.
+  CHECK(eventually([&] {
+    daemon.control("--dump --max-size=1G");
+    return read_file(daemon.path() + "/samples/oprofiled.log").find("coarser") != std::string::npos;
+  }));
+  daemon.control("--shutdown");
+  CHECK(daemon.folded().of_comm(program.name) == samples);
+}
+
 TEST_CASE("a database from a newer version is not added to, and a damaged one stops no start") {
   NEEDS_ROOT();
   const TempDir files;
