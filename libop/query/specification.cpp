@@ -72,6 +72,12 @@ void add_numbers(std::string_view tag, const std::vector<std::string>& items,
 
 WallTime time_point(const std::string& text, WallTime now, RangeEdge edge) {
   if (const std::optional<WallTime> time = parse_time_point(text, now, edge)) return *time;
+  if (glob_matches("[0-9]/[0-9]*", text) || glob_matches("[0-9][0-9]/[0-9]*", text)) {
+    throw Error(
+        fmt::format("bad profile specification: in \"{}\", the day or the month could come first",
+                    text),
+        "write the date as 2026-12-25 or 'Dec 25'");
+  }
   throw Error(
       fmt::format("bad profile specification: \"{}\" after {}: is not a time", text,
                   edge == RangeEdge::kBegin ? "since" : "until"),

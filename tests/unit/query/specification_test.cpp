@@ -76,6 +76,7 @@ TEST_CASE("times are taken as journalctl and logs write them, with or without qu
   INFO(words);
   CHECK(range_of(words) == TimeRange{by_date(since), by_date(until)});
   CHECK_THROWS_WITH(range_of("since:6M"), Catch::Contains("minutes or months"));
+  CHECK_THROWS_WITH(range_of("since:01/02/2026"), Catch::Contains("the day or the month"));
 }
 
 TEST_CASE("a range holds all the time that local clocks showed within it") {
