@@ -126,29 +126,26 @@ std::span<LoadStep> Load::steps_within(TimeRange range) {
 // Nothing says when in the range its samples were lost. Most likely it was where the fewest were
 // kept, so the lowest steps are raised to one level until the lost time is used up.
 void Load::spread(TimeRange range, double lost_time, double most_load) {
-  struct Part {
-    LoadStep* step;
-    double load;
-    double length;
-  };
-  std::vector<Part> parts;
+  std::vector<LoadStep*> steps;
   for (LoadStep& step : steps_within(range)) {
-    if (step.timed == 0) continue;
-    parts.push_back({&step, step.spent / static_cast<double>(step.timed),
-                     static_cast<double>(std::min(step.timed, step.time.within(range).length()))});
+    if (step.timed != 0) steps.push_back(&step);
   }
-  std::ranges::sort(parts, {}, &Part::load);
+  const auto load_of = [](const LoadStep* step) {
+    return step->spent / static_cast<double>(step->timed);
+  };
+  std::ranges::sort(steps, {}, load_of);
   double time = lost_time;
   double length = 0;
   double level = HUGE_VAL;
-  for (const Part& part : parts) {
-    if (part.load >= level) break;
-    time += part.load * part.length;
-    length += part.length;
+  for (const LoadStep* step : steps) {
+    if (load_of(step) >= level) break;
+    time += step->spent;
+    length += static_cast<double>(step->timed);
     level = time / length;
   }
   level = std::min(level, most_load);
-  for (const Part& part : parts) part.step->spent += std::max(level - part.load, 0.0) * part.length;
+  for (LoadStep* step : steps)
+    step->spent = std::max(step->spent, level * static_cast<double>(step->timed));
 }
 
 Detail load_detail(Nanoseconds step) {

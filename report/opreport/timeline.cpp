@@ -9,6 +9,7 @@
 
 #include "libop/base/text.h"
 #include "report/analysis/load.h"
+#include "report/analysis/local_steps.h"
 #include "report/analysis/transform.h"
 #include "report/opreport/records.h"
 #include "report/opreport/views.h"
@@ -46,6 +47,9 @@ class Timeline {
       entry.parts[report.groups.active() ? report.groups.of(count) : first[task.application]] +=
           Tally::of(count);
     }
+    const Nanoseconds first_offset = zone_offset(steps_.front().time.begin);
+    clocks_changed_ = std::ranges::any_of(
+        steps_, [&](const LoadStep& one) { return zone_offset(one.time.begin) != first_offset; });
     // Beside an event that is sampled at a count, such as a probe, the bar shows that event.
     const Event& event = report.event(column);
     timed_ = report.scale(column).waiting || !profile.timed_coverage.empty();
@@ -72,7 +76,7 @@ class Timeline {
                            printable(part_name(part->first, report_.options.long_filenames)));
       }
       const std::optional<double> load = step.load();
-      out.line(text_row(format_time(step.time.begin),
+      out.line(text_row(time_text(step.time.begin),
                         std::to_string(report_.scale(column_).value(step.tally)),
                         load ? fmt::format("{}{:.2f}", step.samples_lost ? "~" : "", *load) : "-",
                         bar(step, full), step.samples_lost ? rest + "(samples lost)" : rest));
@@ -103,10 +107,18 @@ class Timeline {
                                           : "; load is the mean number of busy CPUs";
   }
 
+  // Where the clocks changed, only the offset tells an hour from its repetition.
+  [[nodiscard]] std::string time_text(WallTime time) const {
+    if (!clocks_changed_) return format_time(time);
+    const Nanoseconds minutes = zone_offset(time) / kMinute;
+    return fmt::format("{}{}{:02}:{:02}", format_time(time), minutes < 0 ? '-' : '+',
+                       std::abs(minutes) / 60, std::abs(minutes) % 60);
+  }
+
   [[nodiscard]] std::string gap_row(TimeRange gap) const {
     const bool damaged = std::ranges::any_of(
         report_.profile.damage, [&](const Damage& file) { return file.range.overlaps(gap); });
-    return fmt::format("{}  ({} for {})", format_time(gap.begin),
+    return fmt::format("{}  ({} for {})", time_text(gap.begin),
                        damaged ? "damaged or not recorded" : "not recorded",
                        format_duration(gap.length()));
   }
@@ -145,14 +157,15 @@ class Timeline {
   [[nodiscard]] std::string text_row(const std::string& time, const std::string& count,
                                      const std::string& busy, const std::string& bar,
                                      const std::string& top) const {
-    return fmt::format("{:<21} {:>{}} {:>7}  {:<{}}  {}", time, count, report_.count_width(column_),
-                       busy, bar, kBarWidth, top);
+    return fmt::format("{:<{}} {:>{}} {:>7}  {:<{}}  {}", time, clocks_changed_ ? 27 : 21, count,
+                       report_.count_width(column_), busy, bar, kBarWidth, top);
   }
 
   const Report& report_;
   std::size_t column_;
   Nanoseconds step_;
   std::vector<TimelineStep> steps_;
+  bool clocks_changed_ = false;
   bool timed_ = false;
   bool bar_is_load_ = false;
 };

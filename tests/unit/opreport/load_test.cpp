@@ -97,7 +97,10 @@ TEST_CASE("time whose samples were lost is estimated and marked, and never idle"
   }
   CHECK_THAT(opreport("--timeline --step=1s", profile),
              Contains("0   ~1.00  ##########??????????  (samples lost)\n"));
-  CHECK(rows_of("--timeline --step=1d", profile)[0]["load"].get<double>() == Approx(1));
+  for (const char* view : {"--timeline --step=1d", "--timeline --step=5s"}) {
+    for (const nlohmann::json& row : rows_of(view, profile))
+      CHECK(row["load"].get<double>() == Approx(1));
+  }
   for (const nlohmann::json& row : rows_of("--processes", profile)) {
     CHECK((row["kind"] == "idle" ? row["idle_cpus"] == 1 : row["samples_lost"] == true));
   }
@@ -126,6 +129,8 @@ TEST_CASE("a timeline's days and hours are local") {
   CHECK(steps("1h", steady_from(midnight, 2), india) == Hours{0.5, 1, 0.5});
   CHECK(steps("1d", steady_from(midnight, 72), berlin) == Hours{22, 25, 24, 1});
   CHECK(steps("1h", steady_from(midnight + 23 * kHour, 4), berlin) == Hours{1, 1, 1, 1});
+  CHECK_THAT(opreport("--timeline --step=1h", steady_from(midnight + 23 * kHour, 4), berlin),
+             Contains("T02:00:00.0+02:00 ") && Contains("T02:00:00.0+01:00 "));
   const WallTime spring = 1'774'656'000 * kSecond;  // 2026-03-28T00:00:00Z
   CHECK(steps("1d", steady_from(spring, 48), berlin) == Hours{23, 23, 2});
   CHECK_THAT(opreport("--timeline --step=1d", steady_from(midnight, 72), berlin),
