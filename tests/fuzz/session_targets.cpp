@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <numeric>
+#include <tuple>
 
 #include "libop/archive/archive_file.h"
 #include "libop/base/error.h"
@@ -11,6 +12,7 @@
 #include "libop/query/specification.h"
 #include "libop/store/catalog_codec.h"
 #include "libop/store/chunk.h"
+#include "libop/store/segment_reader.h"
 #include "libop/store/slice_codec.h"
 #include "tests/fuzz/targets.h"
 
@@ -38,7 +40,25 @@ std::string with_right_checksums(std::string tar) {
   return tar;
 }
 
+std::string stored_as(const std::string& name, std::string_view content) {
+  static const TemporaryDirectory directory;
+  std::string path = directory.path() + "/" + name;
+  write_file(path, content);
+  return path;
+}
+
 }  // namespace
+
+void segment(Bytes input) {
+  const SegmentReader reader({.path = stored_as("input.db", text_of(input))});
+  const Catalog catalog = reader.catalog(true);
+  Slice slice;
+  reader.read_summary(catalog, slice);
+  for (const SliceEntry& entry : reader.slices()) {
+    reader.read_counts(entry, catalog, true, slice);
+    std::ignore = reader.processes(entry);
+  }
+}
 
 void stored_chunk(Bytes input) {
   ByteReader in(input);
@@ -73,10 +93,8 @@ void stored_chunk(Bytes input) {
 }
 
 void archive(Bytes input) {
-  static const TemporaryDirectory directory;
-  const std::string file = directory.path() + "/input.tar.zst";
-  write_file(file, compressed(bytes_of(with_right_checksums(std::string(text_of(input))))));
-  const OpenArchive opened(file);
+  const std::string tar = with_right_checksums(std::string(text_of(input)));
+  const OpenArchive opened(stored_as("input.tar.zst", compressed(bytes_of(tar))));
   // A link or a device would let a report read outside the archive.
   for (const auto& entry : std::filesystem::recursive_directory_iterator(opened.root())) {
     require(!entry.is_symlink() && (entry.is_regular_file() || entry.is_directory()));

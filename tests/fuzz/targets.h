@@ -15,6 +15,7 @@ void jit_map(Bytes input);
 void kallsyms(Bytes input);
 void cpp_name(Bytes input);
 void perf_data(Bytes input);
+void segment(Bytes input);
 // Two chunks, uncompressed, after the first one's size.
 void stored_chunk(Bytes input);
 void archive(Bytes input);        // A tar file, uncompressed.

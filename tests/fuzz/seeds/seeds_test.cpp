@@ -103,11 +103,12 @@ TEST_CASE("perf's recordings") {
   }
 }
 
-TEST_CASE("the chunks of a segment") {
+TEST_CASE("a segment and its chunks") {
   const TempDir work;
   write_session(work.path());
-  const std::vector<std::string> chunks =
-      frames_in(output_of("find samples -type f -exec cat {} +", work.path()));
+  const std::string file = output_of("cat samples/current/*.db", work.path());
+  ADD_SEED(segment, file);
+  const std::vector<std::string> chunks = frames_in(file);
   REQUIRE(chunks.size() >= 6);
   // A slice's callers are stored after its leaves, and are no chunk without them.
   for (std::size_t at = 0; at < chunks.size(); ++at) {
