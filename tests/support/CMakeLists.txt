@@ -1,6 +1,6 @@
 oprof_library(test_support USES op_base Catch2::Catch2 nlohmann_json::nlohmann_json ${RAPIDCHECK})
 target_sources(test_support PRIVATE main.cpp)
-target_compile_definitions(test_support PRIVATE OPROF_SANITIZED=$<BOOL:${OPROF_SANITIZE}>)
+target_compile_definitions(test_support PRIVATE OPROF_SANITIZE="${OPROF_SANITIZE}")
 target_compile_options(test_support PRIVATE -O0)
 set_source_files_properties(main.cpp paths.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -62,6 +62,6 @@ bool nobody_can_profile() {
          run(as_nobody("test -x " + quote(build_path("bin")))).status == 0;
 }
 
-bool is_sanitized() { return OPROF_SANITIZED; }
+bool is_sanitized() { return !std::string_view(OPROF_SANITIZE).empty(); }
 
 }  // namespace oprof::test
