@@ -2,8 +2,10 @@
 #include <array>
 
 #include "daemon/images/digester.h"
+#include "daemon/images/embedded_binary.h"
 #include "daemon/unwind/plain_call.h"
 #include "daemon/unwind/step.h"
+#include "libop/base/error.h"
 #include "libop/cfi/call_frames.h"
 #include "libop/cfi/code_scanner.h"
 #include "libop/cfi/frame_edge.h"
@@ -31,6 +33,12 @@ void binary(Bytes input) {
   require(std::ranges::is_sorted(parts.functions, {}, &DigestFunction::from));
   require(std::ranges::is_sorted(parts.rules.table().blocks));
   defined_symbols(file);
+}
+
+void embedded_binary(Bytes input) {
+  const std::optional<EmbeddedBinary> found = find_embedded_binary(input, 4096);
+  if (!found) throw Error("it has no binary on its second page");
+  require(found->offset <= input.size() && found->size <= input.size() - found->offset);
 }
 
 void call_frames(Bytes input) {

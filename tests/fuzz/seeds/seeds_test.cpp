@@ -66,6 +66,13 @@ TEST_CASE("binaries, their frame rules and their code") {
   };
   ADD_SEED(call_frames, section(".eh_frame"));
   ADD_SEED(machine_code, section(".text"));
+
+  // After a header of 30 bytes, this name puts the entry on the second page.
+  NEEDS_PROGRAM("python3");
+  ADD_SEED(embedded_binary,
+           output_of("python3 -c \"import zipfile; zip = zipfile.ZipFile('a.zip', 'w'); "
+                     "zip.write('a.out', 'x' * 4066); zip.close()\" && cat a.zip",
+                     work.path()));
 }
 
 TEST_CASE("a rule and a stack") {
