@@ -1,4 +1,6 @@
+#include "control/import/perf_events.h"
 #include "control/import/perf_file.h"
+#include "control/import/perf_survey.h"
 #include "daemon/rings/records.h"
 #include "tests/fuzz/targets.h"
 
@@ -19,6 +21,8 @@ void perf_data(Bytes input) {
     decode_ksymbol(record);
     decode_lost(record);
   });
+  describe_events(file);
+  survey_perf_file(file, [](const std::string&) { return false; });
 }
 
 }  // namespace oprof::fuzz

@@ -12,6 +12,8 @@
 #include "libop/query/specification.h"
 #include "libop/store/catalog_codec.h"
 #include "libop/store/chunk.h"
+#include "libop/store/row_codec.h"
+#include "libop/store/schema.h"
 #include "libop/store/segment_reader.h"
 #include "libop/store/slice_codec.h"
 #include "tests/fuzz/targets.h"
@@ -89,6 +91,11 @@ void stored_chunk(Bytes input) {
   attempt([&] { unpack_counts(bytes_of(second), bytes_of(first), catalog, slice); });
   attempt([&] { unpack_facts(bytes_of(first), slice); });
   attempt([&] { unpack_processes(bytes_of(first)); });
+  attempt([&] { unpack_row<SegmentHeader>(bytes_of(first), header_fields); });
+  attempt([&] { unpack_row<SegmentExtent>(bytes_of(first), extent_fields); });
+  attempt([&] { unpack_row<SliceEntry>(bytes_of(first), outline_fields); });
+  attempt([&] { unpack_changes(bytes_of(first), catalog.events, event_fields); });
+  attempt([&] { unpack_changes(bytes_of(first), catalog.images, image_fields); });
   if (!accepted) throw Error("it is no kind of chunk");
 }
 
