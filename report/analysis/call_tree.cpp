@@ -145,7 +145,7 @@ CallTree inverted_tree(const CallTree& top_down, bool has_parts) {
     for (NodeId at = id; at != CallTree::kRoot; at = top_down[at].parent) {
       frames.push_back(top_down[at].frame);
     }
-    if (has_parts) std::ranges::rotate(frames, frames.end() - 1);
+    if (has_parts) std::rotate(frames.begin(), frames.end() - 1, frames.end());
     NodeId node = CallTree::kRoot;
     for (const std::uint32_t frame : frames) node = tree.child(node, frame);
     ends.push_back({node, top_down.self(id)});

@@ -75,8 +75,8 @@ void CallTree::walk(Enter enter, Leave leave, Before before) const {
     const std::size_t first = pending.size();
     if (node + 1 < size() && parent_of(node + 1) == node) pending.push_back(node + 1);
     if (sums_[sums_of_[node]].owner != node && pending.size() != first) return;  // An only child.
-    const auto more = std::ranges::equal_range(later_children, node, {}, parent_of);
-    pending.insert(pending.end(), more.begin(), more.end());
+    pending.insert(pending.end(), std::ranges::lower_bound(later_children, node, {}, parent_of),
+                   std::ranges::upper_bound(later_children, node, {}, parent_of));
     std::ranges::sort(std::span(pending).subspan(first),
                       [&](NodeId a, NodeId b) { return before(b, a); });
   };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
-#include <ranges>
+#include <numeric>
 
 namespace oprof {
 namespace {
@@ -12,11 +12,13 @@ WallTime end_of_local_step(WallTime time, Nanoseconds step) {
   const WallTime local_begin = round_down(time + offset, step);
   const WallTime end = local_begin + step - offset;
   if (zone_offset(end) == offset) return end;
-  const auto seconds = std::views::iota(time / kSecond, end / kSecond + 1);
-  const WallTime change =
-      kSecond * *std::ranges::partition_point(seconds, [&](std::int64_t second) {
-        return zone_offset(second * kSecond) == offset;
-      });
+  std::int64_t before = time / kSecond;
+  std::int64_t after = end / kSecond;
+  while (after - before > 1) {
+    const std::int64_t middle = std::midpoint(before, after);
+    (zone_offset(middle * kSecond) == offset ? before : after) = middle;
+  }
+  const WallTime change = after * kSecond;
   const bool goes_on =
       step > kHour && round_down(change + zone_offset(change), step) == local_begin;
   return goes_on ? end_of_local_step(change, step) : change;
