@@ -90,7 +90,7 @@ TEST_CASE("optop's CPUs column makes up for lost samples, and says so") {
   CHECK_THAT(output_of(session.command("optop", "--batch")), Contains("~0.23"));
 }
 
-TEST_CASE("-o replaces no program, and is as private as the profile") {
+TEST_CASE("opreport -o replaces no program, and is as private as the profile") {
   const ThreeSegments session;
   const TempDir directory;
   const auto attempt = [&](const std::string& arguments) {
@@ -111,7 +111,7 @@ TEST_CASE("-o replaces no program, and is as private as the profile") {
   CHECK_THAT(read_file(directory / "r.html"), Catch::StartsWith("<!doctype html>"));
 }
 
-TEST_CASE("--processes shows a run too short for a sample") {
+TEST_CASE("opreport --processes shows a run too short for a sample") {
   const TestSession session;
   SessionBuilder builder(session.path());
   builder.slice.processes = {
