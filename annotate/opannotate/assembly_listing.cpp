@@ -161,7 +161,7 @@ class AssemblyLister {
 
   const ListingOptions& options_;
   Annotator& annotator_;
-  Page page_;
+  ListingPage page_;
   Omissions omissions_;
   const Binary* binary_ = nullptr;  // These two are what the last headings named.
   const ElfSection* section_ = nullptr;

@@ -60,7 +60,7 @@ std::vector<std::string> interpretation(const ListingOptions& options) {
 
 }  // namespace
 
-Page::Page(const SampledCode& code, const ListingOptions& options)
+ListingPage::ListingPage(const SampledCode& code, const ListingOptions& options)
     : code_(code), options_(options) {
   for (std::size_t column = 0; column < code.scales.size(); ++column) {
     const std::uint64_t largest = code.scales[column].value(code.total[column]);
@@ -68,7 +68,7 @@ Page::Page(const SampledCode& code, const ListingOptions& options)
   }
 }
 
-std::string Page::banner() const {
+std::string ListingPage::banner() const {
   std::string text = "/* \n * Command line: " + comment_text(options_.command_line) +
                      "\n * \n * Interpretation of command line:\n";
   for (const std::string& said : interpretation(options_)) text += " * " + said + "\n";
@@ -77,7 +77,7 @@ std::string Page::banner() const {
   return text + " */\n";
 }
 
-std::string Page::counts(const Tallies& samples) const {
+std::string ListingPage::counts(const Tallies& samples) const {
   std::string text;
   for (std::size_t column = 0; column < code_.scales.size(); ++column) {
     text += fmt::format("{}{:>{}} {}", column == 0 ? "" : "  ",
@@ -87,18 +87,18 @@ std::string Page::counts(const Tallies& samples) const {
   return text;
 }
 
-std::string Page::total_remark(std::string_view what, const Tallies& samples) const {
+std::string ListingPage::total_remark(std::string_view what, const Tallies& samples) const {
   return fmt::format(" /* {} total: {} */", comment_text(what), counts(samples));
 }
 
-std::string Page::line(std::string_view text, const Tallies& samples) const {
+std::string ListingPage::line(std::string_view text, const Tallies& samples) const {
   const std::size_t width = code_.scales.size() * (count_width_ + 10) - 2;
   std::string row = samples.empty() ? std::string(width, ' ') : counts(samples);
   return row.append(" :").append(text).append("\n");
 }
 
-std::string Page::lines(const std::vector<ListedLine>& lines, const Tallies& whole,
-                        const GapText& gap_text) const {
+std::string ListingPage::lines(const std::vector<ListedLine>& lines, const Tallies& whole,
+                               const GapText& gap_text) const {
   const std::vector<double> heat = heat_of(lines, whole);
   const std::vector<bool> shown = options_.context
                                       ? lines_in_context(lines, heat, *options_.context)

@@ -20,12 +20,12 @@ struct ListedLine {
 };
 
 // The layout that source and assembly share: comment blocks, and lines behind a margin of counts.
-class Page {
+class ListingPage {
  public:
   // Says what lies between two shown lines, given the first and last position left out.
   using GapText = std::function<std::string(std::size_t first, std::size_t last)>;
 
-  Page(const SampledCode& code, const ListingOptions& options);
+  ListingPage(const SampledCode& code, const ListingOptions& options);
 
   [[nodiscard]] std::string banner() const;
   // "   521 64.4802" for each column.

@@ -137,7 +137,7 @@ const SourceFile& source_of(const FileSamples& file, Annotator& annotator) {
 
 class FileLister {
  public:
-  FileLister(const Page& page, const ListingOptions& options, const FileSamples& file)
+  FileLister(const ListingPage& page, const ListingOptions& options, const FileSamples& file)
       : page_(page), options_(options), file_(file) {}
 
   [[nodiscard]] std::string summary(const SourceFile& source) const {
@@ -201,7 +201,7 @@ class FileLister {
     return text;
   }
 
-  const Page& page_;
+  const ListingPage& page_;
   const ListingOptions& options_;
   const FileSamples& file_;
 };
@@ -210,7 +210,7 @@ class FileLister {
 
 void list_source(const SampledCode& code, const ListingOptions& options, Annotator& annotator) {
   Omissions omissions(code.total);
-  const Page page(code, options);
+  const ListingPage page(code, options);
   std::vector<AnnotatedFile> tree;
   const std::vector<FileSamples> files =
       chosen_files(credit_lines(code, annotator, omissions), code.total, options);

@@ -72,7 +72,8 @@ std::vector<KernelEvent> kernel_events(const Channel& channel) {
   for (const Encoding& encoding : channel.resolved.encodings) {
     const KernelEvent asked{&encoding, encoding.attr};
     if (channel.resolved.event.measures_cpu_time() && asked.attr.sample_period != 0) {
-      for (const std::uint64_t period : timer_periods(asked.attr.sample_period)) {
+      for (const std::uint64_t period :
+           timer_periods(asked.attr.sample_period, channel.inherited)) {
         events.emplace_back(asked).attr.sample_period = period;
       }
     } else {

@@ -4,16 +4,24 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
-#include <vector>
+#include <span>
 
 #include "libop/base/time.h"
 
 namespace oprof {
 namespace {
 
-// The second timer's share stays small, since a short process never reaches its long period.
-constexpr double kLeastSecondShare = 0.01;
-constexpr double kMostSecondShare = 0.04;
+// The part of the samples that a timer takes. One more timer takes the rest.
+struct Share {
+  double least;
+  double most;
+};
+// An inherited timer starts afresh in each process, and a short one never reaches a long period.
+constexpr Share kInheritedShares[] = {{0.01, 0.04}};
+// A CPU's timer also wakes sleepers that are nearly due, and so pulls them into step with itself,
+// whatever its period. Three of like rates disturb each other's pull: in a simulation of programs
+// that sleep about 1 ms, those whose time is off by 30% fall from 43% with one timer to 9%.
+constexpr Share kCpuShares[] = {{0.20, 0.25}, {0.31, 0.35}};
 constexpr int kSharesTried = 48;
 constexpr int kHarmonics = 24;
 
@@ -44,22 +52,33 @@ double unevenness(double timer, const std::vector<double>& periods) {
 
 }  // namespace
 
-std::array<std::uint64_t, 2> timer_periods(std::uint64_t period) {
+std::vector<std::uint64_t> timer_periods(std::uint64_t period, bool inherited) {
   const auto asked = static_cast<double>(period);
+  std::span<const Share> shares = kCpuShares;
+  if (inherited) shares = kInheritedShares;
   const std::vector<double> periods = likely_periods(asked);
-  const auto whole = [](double time) { return std::round(std::min(time, 0x1p62)); };
-  std::array<std::uint64_t, 2> best{};
+  std::vector<std::uint64_t> best;
   double least = std::numeric_limits<double>::infinity();
-  for (int tried = 1; tried <= kSharesTried; ++tried) {
-    // Multiples of the golden ratio are spread evenly, and none is round.
-    const double share =
-        std::lerp(kLeastSecondShare, kMostSecondShare, std::fmod(tried * std::numbers::phi, 1.0));
-    const double first = whole(asked / (1 - share));
-    const double second = whole(asked / share);
-    const double score = unevenness(first, periods) + unevenness(second, periods);
+  double spread = 0;
+  for (int tried = 0; tried < kSharesTried; ++tried) {
+    std::vector<std::uint64_t> timers;
+    double score = 0;
+    double rest = 1;
+    const auto add_timer = [&](double share) {
+      const double timer = std::round(std::min(asked / share, 0x1p62));
+      timers.push_back(static_cast<std::uint64_t>(timer));
+      score += unevenness(timer, periods);
+      rest -= share;
+    };
+    for (const Share& share : shares) {
+      // Multiples of the golden ratio are spread evenly, and none is round.
+      spread = std::fmod(spread + std::numbers::phi, 1.0);
+      add_timer(std::lerp(share.least, share.most, spread));
+    }
+    add_timer(rest);
     if (score >= least) continue;
     least = score;
-    best = {static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(second)};
+    best = std::move(timers);
   }
   return best;
 }

@@ -51,9 +51,10 @@ TEST_CASE("the rate settles within the overhead budget, and no lower than it mus
 }
 
 // The percentage of a timer's samples that fall in the first fifth of a program's period.
-double percent_in_first_fifth(std::uint64_t asked, double program, double phase, int samples) {
+double percent_in_first_fifth(const std::vector<std::uint64_t>& timers, std::uint64_t asked,
+                              double program, double phase, int samples) {
   double inside = 0;
-  for (const std::uint64_t period : timer_periods(asked)) {
+  for (const std::uint64_t period : timers) {
     for (std::uint64_t time = period; time <= samples * asked; time += period) {
       inside += std::fmod(static_cast<double>(time) / program + phase, 1.0) < 0.2 ? 1 : 0;
     }
@@ -62,18 +63,54 @@ double percent_in_first_fifth(std::uint64_t asked, double program, double phase,
 }
 
 TEST_CASE("a timer at any rate sees a fifth of a round period as a fifth, and keeps its rate") {
+  const bool inherited = GENERATE(false, true);
   std::vector<std::uint64_t> rates = {10, 50, 99, 100, 250, 500, 997, 1000, 2000, 4000, 10'000};
   for (std::uint64_t rate = 1005; rate < 1050; ++rate) rates.push_back(rate);
   for (const std::uint64_t rate : rates) {
     const std::uint64_t asked = kSecond / rate;
-    const auto [first, second] = timer_periods(asked);
-    CHECK(1.0 / first + 1.0 / second == Approx(1.0 / asked).epsilon(1e-4));
+    const std::vector<std::uint64_t> timers = timer_periods(asked, inherited);
+    double together = 0;
+    for (const std::uint64_t period : timers) together += 1.0 / period;
+    CHECK(together == Approx(1.0 / asked).epsilon(1e-4));
     for (const double program : {1e5, 1e6, 4e6, 1e7, 1e9 / 60, static_cast<double>(asked)}) {
       for (const double phase : {0.1, 0.5, 0.9}) {
         CAPTURE(rate, program, phase);
-        CHECK(percent_in_first_fifth(asked, program, phase, 2000) == Approx(20).margin(2));
+        CHECK(percent_in_first_fifth(timers, asked, program, phase, 2000) == Approx(20).margin(2));
       }
     }
+  }
+}
+
+// What a CPU's timers make of a program that works and sleeps, to what it used. As in the kernel, a
+// sleep ends at the first interrupt in the 50 microseconds after it is due.
+double sampled_part_of_sleeper(std::uint64_t asked, std::uint64_t work, std::uint64_t sleep) {
+  constexpr int kRounds = 4000;
+  const std::vector<std::uint64_t> timers = timer_periods(asked, /*inherited=*/false);
+  std::uint64_t samples = 0;
+  std::uint64_t now = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    const std::uint64_t due = now + work + sleep;
+    std::uint64_t wake = due + 50 * kMicrosecond;
+    for (const std::uint64_t period : timers) {
+      samples += (now + work) / period - now / period;
+      wake = std::min(wake, (due / period + 1) * period);
+    }
+    now = wake + 5 * kMicrosecond;
+  }
+  return static_cast<double>(samples * asked) / static_cast<double>(kRounds * work);
+}
+
+TEST_CASE("a CPU's timer does not pull a program that sleeps a millisecond into step") {
+  const std::uint64_t asked = kSecond / GENERATE(997, 1000);
+  for (const std::uint64_t sleep : {900 * kMicrosecond, kMillisecond}) {
+    double mean = 0;
+    for (std::uint64_t work = 40; work < 140; work += 5) {
+      const double part = sampled_part_of_sleeper(asked, work * kMicrosecond, sleep);
+      CAPTURE(asked, sleep, work);
+      CHECK(part > 0.5);
+      mean += part / 20;
+    }
+    CHECK(mean == Approx(1).margin(0.2));
   }
 }
 
