@@ -91,7 +91,7 @@ std::optional<Packing> packing_for(const std::string& path) {
 // Checks a directory's place, and gives a directory on its file system to build in.
 std::string staging_parent(const std::string& path, bool packed) {
   if (packed && is_stream(path)) return {};
-  const std::string whole = absolute_path(path);
+  std::string whole = absolute_path(path);
   if (real_path(whole) == "/") throw Error("cannot write an archive into /", kNameAnother);
   if (struct stat status{}; ::stat(whole.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
     if ((status.st_mode & 0222) == 0) throw Error(path + " is read-only", kNameAnother);
