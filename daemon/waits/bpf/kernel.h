@@ -65,7 +65,9 @@ struct mm_struct {
   struct rw_semaphore mmap_lock;
   unsigned long start_code, start_stack;
 };
-struct spinlock {};
+struct spinlock {
+  int unused;  // Clang 19 crashes on the address of an empty member.
+};
 struct sighand_struct {
   struct spinlock siglock;
 };
