@@ -25,6 +25,9 @@ constexpr uid_t kNobody = 65534;
 constexpr rlim_t kHelperMemory = rlim_t{2} << 30;
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool kHasShadowMemory = true;
+#elif defined(__has_feature)
+constexpr bool kHasShadowMemory =
+    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
 #else
 constexpr bool kHasShadowMemory = false;
 #endif

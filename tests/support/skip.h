@@ -35,6 +35,6 @@ bool is_sanitized();
 #define NEEDS_PROGRAM(name) \
   SKIP_UNLESS(::oprof::find_program(name), std::string(name) + " is not installed")
 
-// For a test that bounds memory or speed.
+// For a test that bounds memory or speed, or takes away what a sanitizer needs.
 #define NEEDS_PLAIN_BUILD() \
-  SKIP_UNLESS(!::oprof::test::is_sanitized(), "a sanitizer changes memory and speed")
+  SKIP_UNLESS(!::oprof::test::is_sanitized(), "it cannot run under a sanitizer")

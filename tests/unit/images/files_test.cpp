@@ -11,6 +11,7 @@
 #include "libop/image/symbol_table.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
+#include "tests/support/skip.h"
 #include "tests/unit/images/observer.h"
 
 namespace oprof::test {
@@ -255,6 +256,7 @@ TEST_CASE("libraries inside another file have their own names and copies") {
 }
 
 TEST_CASE("few descriptors cost no names, and a lack of them is told and got over") {
+  NEEDS_PLAIN_BUILD();  // UBSan needs descriptors of its own.
   const TempDir directory;
   const Plugin plugin(directory, "first");
   output_of("for i in $(seq 40); do cp first $i; done", directory.path());

@@ -9,6 +9,7 @@
 #include "daemon/images/helper_sandbox.h"
 #include "libop/base/files.h"
 #include "tests/support/catch.h"
+#include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
 
 namespace oprof::test {
@@ -29,6 +30,7 @@ bool works_in_sandbox(const std::function<int()>& call) {
 }
 
 TEST_CASE("the helper can read files, and cannot change them or reach out") {
+  NEEDS_PLAIN_BUILD();
   const TempDir directory;
   const std::string file = directory.write("file", "content");
   CHECK(works_in_sandbox([&] { return open(file.c_str(), O_RDONLY); }));
