@@ -96,8 +96,9 @@ TEST_CASE("the service's unit allows every system call that the daemon makes") {
     # Only a process that ends in a cgroup not seen before makes it use the last one.
     (sed -nE 's/^[0-9]+ +([a-z0-9_]+)\(.*/\1/p' calls; echo open_by_handle_at) | sort -u >used
     grep -qx perf_event_open used && comm -23 used allowed)");
-  CHECK(output_of("bash check " + quote(source_path("packaging/oprofiled.service.in")),
-                  here.path()) == "");
+  CHECK_THAT(
+      output_of("bash check " + quote(source_path("packaging/oprofiled.service.in")), here.path()),
+      Catch::Equals(""));
 }
 
 TEST_CASE("bash completes options, events, lists and sessions") {
