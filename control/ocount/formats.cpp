@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "libop/base/csv.h"
 #include "libop/base/files.h"
 #include "libop/base/json_writer.h"
 #include "libop/base/text.h"
@@ -93,13 +94,6 @@ std::string as_table(const CountRequest& request, const std::vector<ResolvedEven
   return out;
 }
 
-std::string brief_field(const std::string& text) {
-  if (text.find_first_of(",\"") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
 std::string as_brief(const CountRequest& request, const std::vector<ResolvedEvent>& events,
                      const CountTotal& tally, WallTime now) {
   std::string out = "\n";
@@ -107,7 +101,7 @@ std::string as_brief(const CountRequest& request, const std::vector<ResolvedEven
   for (const CountRow& row : tally.rows) {
     if (request.separate) out += id_text(row.id) + ",";
     const bool counted = row.state == CountState::kCounted;
-    out += fmt::format("{},{},{:.2f}", brief_field(count_label(events[row.event].event)),
+    out += fmt::format("{},{},{:.2f}", csv_quoted(count_label(events[row.event].event)),
                        counted ? std::to_string(row.count) : std::string(state_text(row.state)),
                        row.percent_counted);
     if (tally.runs > 1) out += row.error_percent ? fmt::format(",{:.2f}", *row.error_percent) : ",";

@@ -44,9 +44,9 @@ void add_event_notes(const Event& event, const Scale& scale, std::vector<std::st
     lines.push_back(fmt::format("Note: the period of {} varied; samples are scaled to one of {} {}",
                                 event.name, scale.period(), event.unit()));
   }
-  if (scale.waiting) {
-    lines.push_back(fmt::format("Note: {} is shown in nanoseconds, {} in all", event.name,
-                                format_duration(static_cast<Nanoseconds>(scale.total.weight))));
+  if (scale.by_weight) {
+    lines.push_back(fmt::format("Note: {} is shown in {}, {} in all", event.name, scale.unit,
+                                scale.format(scale.total)));
   }
 }
 
@@ -116,7 +116,7 @@ std::optional<std::string> few_samples_warning(const Profile& profile,
     const Event& event = profile.events[id];
     const Scale& scale = scales[id];
     const bool counts_every_hit = scale.total.weight == scale.total.samples;
-    if (scale.waiting || counts_every_hit || scale.total.samples >= kFewSamples) continue;
+    if (scale.by_weight || counts_every_hit || scale.total.samples >= kFewSamples) continue;
     return printable(fmt::format(
         "only {} {} of {}: too few to trust the shares; profile for longer or at a higher rate",
         scale.total.samples, scale.total.samples == 1 ? "sample" : "samples", event.name));

@@ -29,14 +29,19 @@ std::string format_percent(double percent) {
 }
 
 std::uint64_t Scale::value(Tally tally) const {
-  if (waiting) return tally.weight;
+  if (by_weight) return tally.weight;
   if (!rate_varied || total.weight == 0) return tally.samples;
   const long double share = static_cast<long double>(tally.weight) / total.weight;
   return std::llround(share * total.samples);
 }
 
+std::string Scale::format(Tally tally) const {
+  return by_weight ? format_duration(static_cast<Nanoseconds>(tally.weight))
+                   : std::to_string(value(tally));
+}
+
 std::uint64_t Scale::period() const {
-  if (waiting || total.samples == 0) return 1;
+  if (by_weight || total.samples == 0) return 1;
   return (total.weight + total.samples / 2) / total.samples;
 }
 
@@ -52,8 +57,12 @@ std::vector<Scale> scales_of(const Profile& profile) {
     scale.total += Tally::of(count);
   }
   for (EventId event = 0; event < scales.size(); ++event) {
-    scales[event].waiting = profile.events[event].measures_waiting();
-    scales[event].rate_varied &= !scales[event].waiting;
+    if (!profile.events[event].measures_waiting()) continue;
+    scales[event] = {.total = scales[event].total,
+                     .by_weight = true,
+                     .unit = profile.events[event].unit(),
+                     .title = "Time",
+                     .sample_name = "waits"};
   }
   return scales;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "libop/query/profile.h"
@@ -29,15 +30,23 @@ double percent_of(Tally part, Tally whole);
 // Seven characters wide: " 2.6871", "100.000", "      0", "8.9e-04".
 std::string format_percent(double percent);
 
-// Turns a Tally into the one number that is shown for it: nanoseconds for a wait, and otherwise
-// samples of the event's mean period. At a steady rate those are the samples taken. Where the rate
-// changed, they stay in proportion to the weights, and the total is still the samples taken.
+// Turns a Tally into the one number that is shown for it. Views ask this, and never an event's
+// kind.
+//
+// Waits differ in length, so the number is their weight. For other events it is samples of the mean
+// period: at a steady rate, the samples taken. Where the rate changed, they stay in proportion to
+// the weights, and the total is still the samples taken.
 struct Scale {
   Tally total;  // Of the event, in the whole profile.
-  bool waiting = false;
+  bool by_weight = false;
   bool rate_varied = false;
+  std::string_view unit = "samples";         // Of value().
+  std::string_view title = "Samples";        // Of a column of format().
+  std::string_view sample_name = "samples";  // What Tally::samples counts.
 
   [[nodiscard]] std::uint64_t value(Tally tally) const;
+  // For people: "412", or "1.5 s".
+  [[nodiscard]] std::string format(Tally tally) const;
   // The weight of one shown sample.
   [[nodiscard]] std::uint64_t period() const;
 };

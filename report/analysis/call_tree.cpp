@@ -9,47 +9,6 @@ namespace {
 
 using NodeId = CallTree::NodeId;
 
-// Finds the node of a stored stack. Stacks share their outer frames, so each is placed only once
-// for as long as the part stays the same.
-class StackPlacer {
- public:
-  StackPlacer(const Profile& profile, const std::vector<std::uint32_t>& frame_of, FrameTree& tree)
-      : profile_(profile), frame_of_(frame_of), tree_(tree), placed_(profile.stacks.size()) {}
-
-  // Each part may be started only once.
-  void start_part(NodeId top) {
-    top_ = top;
-    first_of_part_ = tree_.size();
-  }
-
-  NodeId place(StackId stack) {
-    for (; stack >= kStackRoots && placed_[stack] < first_of_part_;
-         stack = profile_.stacks[stack].parent) {
-      pending_.push_back(stack);
-    }
-    NodeId node = top_;
-    if (stack >= kStackRoots) {
-      node = placed_[stack];
-    } else if (is_truncated(static_cast<StackEnd>(stack))) {
-      node = tree_.child(top_, kTruncatedFunction);
-    }
-    for (; !pending_.empty(); pending_.pop_back()) {
-      node = tree_.child(node, frame_of_[profile_.stacks[pending_.back()].location]);
-      placed_[pending_.back()] = node;
-    }
-    return node;
-  }
-
- private:
-  const Profile& profile_;
-  const std::vector<std::uint32_t>& frame_of_;
-  FrameTree& tree_;
-  NodeId top_ = CallTree::kRoot;
-  NodeId first_of_part_ = 0;
-  std::vector<NodeId> placed_;
-  std::vector<StackId> pending_;
-};
-
 void sort_arcs(std::vector<CallGraph::Arc>& arcs) {
   std::ranges::sort(arcs, [](const CallGraph::Arc& a, const CallGraph::Arc& b) {
     return a.tally.weight != b.tally.weight ? a.tally.weight > b.tally.weight
@@ -61,6 +20,11 @@ void sort_arcs(std::vector<CallGraph::Arc>& arcs) {
 
 CountFilter of_event(EventId event) {
   return [event](const Count& count) { return count.event == event; };
+}
+
+bool has_stacks(const Profile& profile, EventId event) {
+  return std::ranges::any_of(
+      profile.counts, [&](const Count& count) { return count.event == event && has_stack(count); });
 }
 
 std::vector<Tally> self_tallies(const Functions& functions, const CountFilter& filter) {
@@ -106,6 +70,33 @@ std::vector<NodeId> CallTree::branches() const {
   return nodes;
 }
 
+void place_stacks(const Profile& profile, const CountsByTop& counts,
+                  const std::vector<std::uint32_t>& frame_of, std::uint32_t truncated,
+                  FrameTree& tree, const std::function<void(const Count&, NodeId)>& placed) {
+  tree.reserve(tree.size() + profile.stacks.size() + 2 * profile.counts.size());
+  // Stacks share their outer frames, so each stored one is placed only once below each top.
+  std::vector<NodeId> node_of(profile.stacks.size());
+  std::vector<StackId> pending;
+  for (const auto& [top, part] : counts) {
+    const NodeId first_of_part = tree.size();
+    for (const Count* count : part) {
+      StackId stack = count->callers;
+      for (; stack >= kStackRoots && node_of[stack] < first_of_part;
+           stack = profile.stacks[stack].parent) {
+        pending.push_back(stack);
+      }
+      NodeId node = stack >= kStackRoots ? node_of[stack] : top;
+      if (stack < kStackRoots && is_truncated(static_cast<StackEnd>(stack)))
+        node = tree.child(top, truncated);
+      for (; !pending.empty(); pending.pop_back()) {
+        node = tree.child(node, frame_of[profile.stacks[pending.back()].location]);
+        node_of[pending.back()] = node;
+      }
+      placed(*count, tree.child(node, frame_of[count->leaf]));
+    }
+  }
+}
+
 CallTree top_down_tree(const Functions& functions, const CountFilter& filter) {
   return top_down_tree(functions.profile(), functions.by_location(), filter);
 }
@@ -113,24 +104,17 @@ CallTree top_down_tree(const Functions& functions, const CountFilter& filter) {
 CallTree top_down_tree(const Profile& profile, const std::vector<std::uint32_t>& frame_of,
                        const CountFilter& filter, const CountPart& part_of) {
   FrameTree tree;
-  tree.reserve(profile.stacks.size() + 2 * profile.counts.size());
-  // By the node that they hang from. The parts' nodes come first, so these ids are few.
-  std::vector<std::vector<const Count*>> parts(1);
+  CountsByTop parts;
   for (const Count& count : profile.counts) {
     if (!filter(count)) continue;
-    const NodeId top = part_of ? tree.child(CallTree::kRoot, part_of(count)) : CallTree::kRoot;
-    if (top >= parts.size()) parts.resize(top + 1);
-    parts[top].push_back(&count);
+    parts[part_of ? tree.child(CallTree::kRoot, part_of(count)) : CallTree::kRoot].push_back(
+        &count);
   }
   std::vector<CallTree::End> ends;
-  StackPlacer placer(profile, frame_of, tree);
-  for (NodeId top = 0; top < parts.size(); ++top) {
-    placer.start_part(top);
-    for (const Count* count : parts[top]) {
-      const NodeId caller = placer.place(count->callers);
-      ends.push_back({tree.child(caller, frame_of[count->leaf]), Tally::of(*count)});
-    }
-  }
+  place_stacks(profile, parts, frame_of, kTruncatedFunction, tree,
+               [&](const Count& count, NodeId node) {
+                 ends.push_back({node, Tally::of(count)});
+               });
   return {std::move(tree), ends};
 }
 

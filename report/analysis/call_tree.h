@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <utility>
 #include <vector>
@@ -17,6 +18,11 @@ namespace oprof {
 // Which counts to sum. They must be of one event.
 using CountFilter = std::function<bool(const Count&)>;
 CountFilter of_event(EventId event);
+
+inline bool has_stack(const Count& count) {
+  return count.callers != stack_root(StackEnd::kNotRecorded);
+}
+bool has_stacks(const Profile& profile, EventId event);
 
 // By FunctionId. It needs no stacks.
 std::vector<Tally> self_tallies(const Functions& functions, const CountFilter& filter);
@@ -91,6 +97,15 @@ void CallTree::walk(Enter enter, Leave leave, Before before) const {
     if (enter(next)) add_children(at = next);
   }
 }
+
+// Counts by the node that their stacks hang from.
+using CountsByTop = std::map<FrameTree::NodeId, std::vector<const Count*>>;
+// Adds the stacks to the tree, and calls placed() with each count and the node of its leaf.
+// `frame_of` numbers each location's frame. Truncated stacks get the frame `truncated` first.
+void place_stacks(const Profile& profile, const CountsByTop& counts,
+                  const std::vector<std::uint32_t>& frame_of, std::uint32_t truncated,
+                  FrameTree& tree,
+                  const std::function<void(const Count&, FrameTree::NodeId)>& placed);
 
 // Outermost callers first. Truncated stacks hang below a node of kTruncatedFunction.
 CallTree top_down_tree(const Functions& functions, const CountFilter& filter);

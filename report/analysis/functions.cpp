@@ -102,6 +102,12 @@ const std::string& Functions::name(FunctionId id) const {
   return name = fmt::format("[{}+{:#x}]", file, symbol(id).start);
 }
 
+std::string Functions::folded_name(FunctionId id) const {
+  std::string text = name(id);
+  std::ranges::replace(text, ';', ':');
+  return text + (image(id).in_kernel() ? "_[k]" : image(id).kind == ImageKind::kJit ? "_[j]" : "");
+}
+
 bool Functions::matches(FunctionId id, const std::string& glob) const {
   if (glob_matches(glob, name(id))) return true;
   return is_named(id) &&

@@ -46,6 +46,8 @@ class Functions {
   [[nodiscard]] const Image& image(FunctionId id) const {
     return profile_.images[functions_[id].image];
   }
+  // As in folded stacks: with "_[k]" in the kernel and "_[j]" in JIT code, and with no semicolon.
+  [[nodiscard]] std::string folded_name(FunctionId id) const;
   // Whether the glob matches the name as shown, or any of spellings_of().
   [[nodiscard]] bool matches(FunctionId id, const std::string& glob) const;
   // The same for a name, with no wildcards.

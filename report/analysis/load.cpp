@@ -74,7 +74,7 @@ Load::Load(const Profile& profile, std::span<const TimeRange> timed, Nanoseconds
 }
 
 Load Load::of_event(const Profile& profile, EventId event, Nanoseconds step) {
-  if (!profile.events[event].measures_waiting()) return of_cpus(profile, step);
+  if (loads_cpus(profile.events[event])) return of_cpus(profile, step);
   // One wait may be a million times another, so nothing estimates those that were lost.
   Load load(profile, profile.coverage, step);
   for (const Count& count : profile.counts) {
@@ -148,8 +148,8 @@ void Load::spread(TimeRange range, double lost_time, double most_load) {
     step->spent = std::max(step->spent, level * static_cast<double>(step->timed));
 }
 
-Detail load_detail(Nanoseconds step) {
-  Detail detail{.time_step = step};
+Detail with_load(Detail detail, Nanoseconds step) {
+  detail.time_step = step;
   detail.step_around = local_step;
   detail.cpu_time = true;
   return detail;

@@ -30,6 +30,12 @@ std::uint32_t cpu_count(const Profile& profile);
 // Nothing if no timer is among them.
 std::optional<std::vector<Count>> timer_counts(const Profile& profile);
 
+// Whether the load that goes with the event is that of the CPUs, and not of threads that wait.
+inline bool loads_cpus(const Event& event) { return !event.measures_waiting(); }
+inline const char* load_unit(const Event& event) {
+  return loads_cpus(event) ? "CPUs busy" : "threads waiting";
+}
+
 struct LoadStep {
   TimeRange time;
   Nanoseconds recorded = 0;
@@ -46,10 +52,9 @@ struct LoadStep {
 };
 
 // The recorded time in steps of local time, in order and without the gaps. The profile must have
-// been loaded with load_detail() of the same step, or of one that divides it.
+// been loaded with with_load() of the same step, or of one that divides it.
 class Load {
  public:
-  // That of a waiting event is its own. For any other event it is the CPUs'.
   static Load of_event(const Profile& profile, EventId event, Nanoseconds step);
   static Load of_cpus(const Profile& profile, Nanoseconds step);
 
@@ -65,7 +70,7 @@ class Load {
   std::vector<LoadStep> steps_;
 };
 
-Detail load_detail(Nanoseconds step);
+Detail with_load(Detail detail, Nanoseconds step);
 
 // What to multiply sampled CPU time by, to make up for the samples that were lost. Nothing if that
 // cannot be known.

@@ -70,6 +70,13 @@ bool was_seen_whole(const Profile& profile, const ProcessNode& node) {
 
 }  // namespace
 
+std::string command_of(const Process& process) {
+  std::string command = process.command_line;
+  while (command.ends_with('\0')) command.pop_back();
+  std::replace(command.begin(), command.end(), '\0', ' ');
+  return command;
+}
+
 std::string compiled_source(const Process& process) {
   const std::vector<std::string_view> words = split(process.command_line, '\0');
   if (words.empty() || !is_compiler(words.front())) return {};

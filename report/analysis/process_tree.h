@@ -39,6 +39,9 @@ struct ProcessTree {
   std::vector<std::optional<std::size_t>> node_of_task;
 };
 
+// Its command line, with spaces between the words.
+std::string command_of(const Process& process);
+
 // The one source file on a compiler's command line; empty if it is no compiler, or has several.
 std::string compiled_source(const Process& process);
 

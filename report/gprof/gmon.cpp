@@ -58,7 +58,7 @@ BinUnit bin_unit(const Event& event, const Scale& scale) {
   const long double per_weight = static_cast<long double>(scale.total.samples) /
                                  std::max<std::uint64_t>(scale.total.weight, 1);
   if (!event.weighs_time()) return {.per_weight = per_weight};
-  long double rate = scale.waiting ? 10'000 : per_weight * kSecond;
+  long double rate = scale.by_weight ? 10'000 : per_weight * kSecond;
   if (rate < 100 && std::abs(rate - std::round(rate)) > 0.001) rate *= 100;
   const auto whole = static_cast<std::uint32_t>(std::clamp(std::round(rate), 1.0L, 1e9L));
   return {whole, "seconds", 's', static_cast<long double>(whole) / kSecond};
@@ -225,7 +225,7 @@ std::string gmon_file(const Profile& profile, const GmonTarget& target, double t
   writer.histogram(fill_histogram(hot_places(profile, target, threshold), unit), unit);
   for (const auto& [ends, tally] : find_arcs(profile, target)) {
     writer.arc(ends.first, ends.second,
-               scale.waiting ? std::llround(tally.weight * unit.per_weight) : scale.value(tally));
+               scale.by_weight ? std::llround(tally.weight * unit.per_weight) : scale.value(tally));
   }
   return std::move(writer).finish();
 }

@@ -10,8 +10,10 @@
 #include "libop/base/version.h"
 #include "libop/present/damage.h"
 #include "libop/present/header.h"
+#include "report/analysis/call_tree.h"
 #include "report/analysis/load.h"
 #include "report/analysis/local_steps.h"
+#include "report/analysis/process_tree.h"
 #include "report/html/summary.h"
 
 namespace oprof::page {
@@ -115,17 +117,16 @@ class DataWriter {
   void write_events() {
     const Side& side = model_.sides.back();
     const Profile& profile = *side.profile;
-    std::vector<bool> has_stacks(profile.events.size());
-    for (const Count& count : profile.counts) {
-      if (count.callers != stack_root(StackEnd::kNotRecorded)) has_stacks[count.event] = true;
-    }
     json_.key("events").begin_array();
     for (std::uint32_t at = 0; at < side.events.size(); ++at) {
       const Event& event = profile.events[side.events[at]];
       json_.begin_object().field("name", printable(event.name));
       json_.field("description", printable(event.description));
-      json_.field("waiting", event.measures_waiting()).field("timed", event.weighs_time());
-      json_.field("stacks", static_cast<bool>(has_stacks[side.events[at]]));
+      const Scale& scale = side.scales[side.events[at]];
+      json_.field("shown", scale.by_weight ? "weight" : "samples").field("title", scale.title);
+      json_.field("timed", event.weighs_time()).field("cpuTime", event.measures_cpu_time());
+      json_.field("loadUnit", event.weighs_time() ? load_unit(event) : "events a second");
+      json_.field("stacks", has_stacks(profile, side.events[at]));
       json_.field("period", period(at)).end_object();
     }
     json_.end_array();
@@ -256,9 +257,7 @@ class DataWriter {
     column(json_, "parent", all, [](const TreeProcess& one) { return one.parent; });
     column(json_, "name", all, [](const TreeProcess& one) { return printable(one.process.name); });
     column(json_, "command", all, [](const TreeProcess& one) {
-      std::string words = one.process.command_line;
-      std::replace(words.begin(), words.end(), '\0', ' ');
-      return shortened(words, kLongestCommand);
+      return shortened(command_of(one.process), kLongestCommand);
     });
     column(json_, "start", all, [&](const TreeProcess& one) { return offset(one.process.start); });
     column(json_, "end", all, [&](const TreeProcess& one) {

@@ -7,6 +7,7 @@
 #include "libop/present/header.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/difference.h"
+#include "report/analysis/groups.h"
 #include "report/analysis/transform.h"
 #include "report/html/processes.h"
 
@@ -16,84 +17,46 @@ namespace {
 constexpr std::size_t kMostListings = 30;    // For each event.
 constexpr double kLeastListedPercent = 0.2;  // Of its event.
 
-// Puts one side's counts into the model's tree.
-class StackAdder {
- public:
-  StackAdder(Model& model, const Functions& functions, std::vector<FrameId>& frames,
-             std::map<std::string, FrameId>& groups)
-      : model_(model),
-        functions_(functions),
-        profile_(functions.profile()),
-        frames_(frames),
-        groups_(groups),
-        roots_(profile_.strings.size()),
-        known_(profile_.stacks.size()),
-        is_program_(profile_.images.size()) {
-    for (const Task& task : profile_.tasks) is_program_[task.application] = true;
-  }
+using Groups = std::map<std::string, FrameId>;
 
-  // The thread's name, what it waited for, and its stack. The image stands in for a stack.
-  NodeId add(const Count& count) {
-    const StringId comm = profile_.tasks[count.task].comm;
-    if (roots_[comm] == 0) roots_[comm] = group(0, profile_.strings[comm]);
-    NodeId above = roots_[comm];
-    if (count.label != kNoLabel)
-      above = group(above, "[" + label_text(profile_, count.label) + "]");
-    above = count.callers == stack_root(StackEnd::kNotRecorded)
-                ? group(above, std::string(image_name(profile_.image_at(count.leaf))))
-                : callers(above, count.callers);
-    return model_.tree.child(above, frame(count.leaf));
-  }
+FrameId group_frame(Model& model, Groups& groups, const std::string& name) {
+  const auto [found, fresh] = groups.try_emplace(name, model.frames.size());
+  if (fresh) model.frames.push_back({.group = name.empty() ? "[unknown]" : name});
+  return found->second;
+}
 
-  FrameId frame(LocationId location) {
-    const FunctionId function = functions_.at(location);
-    if (frames_[function] == 0) {
-      frames_[function] = model_.frames.size();
-      const bool in_program = is_program_[profile_.locations[location].image];
-      model_.frames.push_back({&functions_, function, in_program});
-    }
-    return frames_[function];
+// Gives a frame to each function that has none in `frames`, which is by FunctionId.
+void add_frames(Model& model, const Functions& functions, std::vector<FrameId>& frames) {
+  const Profile& profile = functions.profile();
+  std::vector<bool> is_program(profile.images.size());
+  for (const Task& task : profile.tasks) is_program[task.application] = true;
+  for (LocationId location = 0; location < profile.locations.size(); ++location) {
+    const FunctionId function = functions.at(location);
+    if (frames[function] != 0) continue;
+    frames[function] = model.frames.size();
+    model.frames.push_back({&functions, function, is_program[profile.locations[location].image]});
   }
+}
 
- private:
-  NodeId group(NodeId parent, const std::string& name) {
-    const auto [found, fresh] = groups_.try_emplace(name, model_.frames.size());
-    if (fresh) model_.frames.push_back({.group = name.empty() ? "[unknown]" : name});
-    return model_.tree.child(parent, found->second);
-  }
-
-  NodeId callers(NodeId root, StackId stack) {
-    for (; stack >= kStackRoots && known_[stack].root != root;
-         stack = profile_.stacks[stack].parent) {
-      pending_.push_back(stack);
-    }
-    NodeId node = known_[stack].node;
-    if (stack < kStackRoots) {
-      node = is_truncated(static_cast<StackEnd>(stack)) ? group(root, "[truncated]") : root;
-    }
-    for (; !pending_.empty(); pending_.pop_back()) {
-      node = model_.tree.child(node, frame(profile_.stacks[pending_.back()].location));
-      known_[pending_.back()] = {root, node};
-    }
-    return node;
-  }
-
-  // Few stacks are shared between threads of different names, so one entry for each is enough.
-  struct Known {
-    NodeId root = 0;
-    NodeId node = 0;
+// A stack hangs below its thread's name and its label. The image stands in for a missing one.
+CountsByTop group_counts(Model& model, Groups& groups, const Side& side) {
+  const Profile& profile = *side.profile;
+  const auto below = [&](NodeId parent, const std::string& name) {
+    return model.tree.child(parent, group_frame(model, groups, name));
   };
-
-  Model& model_;
-  const Functions& functions_;
-  const Profile& profile_;
-  std::vector<FrameId>& frames_;  // By FunctionId; 0 until it is used.
-  std::map<std::string, FrameId>& groups_;
-  std::vector<NodeId> roots_;  // By the StringId of a thread's name.
-  std::vector<Known> known_;   // By StackId.
-  std::vector<bool> is_program_;
-  std::vector<StackId> pending_;
-};
+  std::vector<NodeId> by_comm(profile.strings.size());
+  CountsByTop parts;
+  for (const Count& count : profile.counts) {
+    if (std::ranges::count(side.events, count.event) == 0) continue;
+    const StringId comm = profile.tasks[count.task].comm;
+    if (by_comm[comm] == 0) by_comm[comm] = below(FrameTree::kRoot, profile.strings[comm]);
+    NodeId top = by_comm[comm];
+    if (count.label != kNoLabel) top = below(top, "[" + label_text(profile, count.label) + "]");
+    if (!has_stack(count)) top = below(top, std::string(image_name(profile.image_at(count.leaf))));
+    parts[top].push_back(&count);
+  }
+  return parts;
+}
 
 Side start_side(const Profile& profile, Demangling demangling) {
   Side side{.profile = &profile,
@@ -109,21 +72,26 @@ Side start_side(const Profile& profile, Demangling demangling) {
   return side;
 }
 
-void add_rows(Side& side, StackAdder& stacks, const std::vector<std::uint32_t>& spots) {
+void add_rows(Model& model, Groups& groups, Side& side, const std::vector<FrameId>& frames,
+              const std::vector<std::uint32_t>& spots) {
+  std::vector<FrameId> frame_of = side.functions->by_location();
+  for (FrameId& frame : frame_of) frame = frames[frame];
+  const CountsByTop parts = group_counts(model, groups, side);
+  const FrameId truncated = group_frame(model, groups, "[truncated]");
   side.rows.reserve(side.profile->counts.size());
-  for (const Count& count : side.profile->counts) {
-    const auto event = std::find(side.events.begin(), side.events.end(), count.event);
-    if (event == side.events.end()) continue;
-    const auto step =
-        std::clamp<WallTime>((count.time - side.start) / side.step, 0, side.steps - 1);
-    side.rows.push_back({.node = stacks.add(count),
-                         .event = static_cast<std::uint32_t>(event - side.events.begin()),
-                         .thread = count.task,
-                         .step = static_cast<std::uint32_t>(step),
-                         .cpu = static_cast<std::int32_t>(count.cpu),
-                         .spot = spots.empty() ? 0 : spots[count.leaf],
-                         .tally = Tally::of(count)});
-  }
+  place_stacks(
+      *side.profile, parts, frame_of, truncated, model.tree, [&](const Count& count, NodeId node) {
+        const auto event = std::ranges::find(side.events, count.event);
+        const auto step =
+            std::clamp<WallTime>((count.time - side.start) / side.step, 0, side.steps - 1);
+        side.rows.push_back({.node = node,
+                             .event = static_cast<std::uint32_t>(event - side.events.begin()),
+                             .thread = count.task,
+                             .step = static_cast<std::uint32_t>(step),
+                             .cpu = static_cast<std::int32_t>(count.cpu),
+                             .spot = spots.empty() ? 0 : spots[count.leaf],
+                             .tally = Tally::of(count)});
+      });
   merge_rows(side.rows);
 }
 
@@ -143,7 +111,8 @@ std::vector<FunctionId> hottest_functions(const Side& side) {
   return chosen;
 }
 
-void add_listings(Model& model, const Side& side, StackAdder& stacks, const PageOptions& options) {
+void add_listings(Model& model, const Side& side, const std::vector<FrameId>& frames,
+                  const PageOptions& options) {
   Lister lister(*side.profile, options.read);
   model.spots.resize(side.profile->locations.size());
   std::uint32_t spots = 0;
@@ -151,7 +120,7 @@ void add_listings(Model& model, const Side& side, StackAdder& stacks, const Page
        sampled_locations(*side.functions, hottest_functions(side))) {
     for (const LocationId location : locations) model.spots[location] = ++spots;
     Annotated& listing = model.listings.emplace_back();
-    listing.frame = stacks.frame(locations.front());
+    listing.frame = frames[function];
     listing.assembly = lister.assembly(*side.profile, locations);
     listing.source = options.source ? lister.source(*side.profile, locations)
                                     : Listing{.note = "Source was left out, with --no-source."};
@@ -164,8 +133,7 @@ void add_listings(Model& model, const Side& side, StackAdder& stacks, const Page
 void rank_programs(Model& model) {
   const auto name_of = [](const Side& side, TaskId task) {
     const Profile& profile = *side.profile;
-    const Image& image = profile.images[profile.tasks[task].application];
-    return std::string(image.in_kernel() ? "kernel threads" : image_name(image));
+    return std::string(program_name(profile.images[profile.tasks[task].application]));
   };
   std::map<std::string, double> shares;
   for (const Side& side : model.sides) {
@@ -235,20 +203,19 @@ Model build_model(const std::vector<const Profile*>& profiles, const PageOptions
   if (&baseline != &main) share_events(baseline, main);
   if (main.events.empty()) throw Error("there are no samples to show");
 
-  model.tree.reserve(main.profile->stacks.size() + 2 * main.profile->counts.size());
-  std::map<std::string, FrameId> groups;
+  Groups groups;
   std::vector<FrameId> frames(main.functions->size());
-  StackAdder stacks(model, *main.functions, frames, groups);
-  add_listings(model, main, stacks, options);
-  add_rows(main, stacks, model.spots);
+  add_frames(model, *main.functions, frames);
+  add_listings(model, main, frames, options);
+  add_rows(model, groups, main, frames, model.spots);
 
   if (&baseline != &main) {
     std::vector<FrameId> matched(baseline.functions->size());
     for (const FunctionPair& pair : match_functions(*baseline.functions, *main.functions)) {
       if (pair.baseline && pair.changed) matched[*pair.baseline] = frames[*pair.changed];
     }
-    StackAdder baseline_stacks(model, *baseline.functions, matched, groups);
-    add_rows(baseline, baseline_stacks, {});
+    add_frames(model, *baseline.functions, matched);
+    add_rows(model, groups, baseline, matched, {});
   }
   rank_programs(model);
   return model;

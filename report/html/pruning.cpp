@@ -34,7 +34,7 @@ Cost cost_of(const Model& model) {
   for (const Side& side : model.sides) {
     const bool steady =
         std::none_of(side.scales.begin(), side.scales.end(),
-                     [](const Scale& scale) { return scale.rate_varied || scale.waiting; });
+                     [](const Scale& scale) { return scale.rate_varied || scale.by_weight; });
     cost.rows += side.rows.size() * (steady ? 4 : 8);
     cost.threads += 6 * side.threads.size();
     for (const TreeProcess& one : side.processes) {

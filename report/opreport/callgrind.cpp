@@ -132,12 +132,12 @@ class CallgrindWriter {
     std::string totals;
     for (std::size_t column = 0; column < report_.columns.size(); ++column) {
       const Scale& scale = report_.scale(column);
-      std::string name = report_.event(column).name + (scale.waiting ? "_ns" : "");
+      std::string name = report_.event(column).name + (scale.unit == "nanoseconds" ? "_ns" : "");
       std::ranges::replace_if(
           name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
       if (std::ranges::count(names, name) != 0) name += std::to_string(column);
       out_.line(fmt::format("event: {} : {} ({})", name, printable(report_.event(column).name),
-                            report_.count_title(column)));
+                            report_.scale(column).unit));
       names.push_back(name);
       totals += fmt::format(" {}", scale.value(scale.total));
     }

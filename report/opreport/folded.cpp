@@ -18,10 +18,10 @@ class FoldedFrames {
  public:
   FoldedFrames() { id("[truncated]"); }
 
-  std::uint32_t id(std::string_view name, std::string_view suffix = {}) {
+  std::uint32_t id(std::string_view name) {
     std::string text = name.empty() ? "[unknown]" : printable(name);
     std::ranges::replace(text, ';', ':');
-    const auto [at, fresh] = ids_.try_emplace(text.append(suffix), texts_.size());
+    const auto [at, fresh] = ids_.try_emplace(std::move(text), texts_.size());
     if (fresh) texts_.push_back(&at->first);
     return at->second;
   }
@@ -35,10 +35,7 @@ class FoldedFrames {
 std::vector<std::uint32_t> frames_by_location(const Report& report, FoldedFrames& frames) {
   std::vector<std::uint32_t> by_function(report.functions.size());
   for (FunctionId id = 1; id < by_function.size(); ++id) {
-    const Image& image = report.functions.image(id);
-    by_function[id] = frames.id(report.functions.name(id), image.in_kernel()               ? "_[k]"
-                                                           : image.kind == ImageKind::kJit ? "_[j]"
-                                                                                           : "");
+    by_function[id] = frames.id(report.functions.folded_name(id));
   }
   std::vector<std::uint32_t> by_location = report.functions.by_location();
   for (std::uint32_t& frame : by_location) frame = by_function[frame];

@@ -6,6 +6,7 @@
 
 #include "libop/image/demangle.h"
 #include "libop/query/query.h"
+#include "report/analysis/groups.h"
 
 namespace oprof {
 
@@ -26,7 +27,6 @@ enum class ReportView {
 };
 
 enum class ReportFormat { kText, kJson, kCsv, kXml, kFolded, kPprof, kCallgrind, kHtml };
-enum class GroupBy { kNothing, kProcess, kThread, kCpu, kComm, kCgroup, kHost, kCommand, kContext };
 enum class SortKey { kSample, kImage, kApplication, kSymbol, kDebug, kAddress };
 
 struct MergedAxes {

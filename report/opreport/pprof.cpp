@@ -127,7 +127,7 @@ class PprofWriter {
   void write_sample_types() {
     for (std::size_t column = 0; column < report_.columns.size(); ++column) {
       const Event& event = report_.event(column);
-      const std::string counted = event.measures_waiting() ? "waits" : "samples";
+      const std::string counted(report_.scale(column).sample_name);
       const std::uint64_t samples =
           string_id(report_.columns.size() == 1 ? counted : event.name + "_" + counted);
       const std::uint64_t weight = string_id(event.name);

@@ -40,7 +40,7 @@ void write_quality_text(const Report& report, std::size_t column, const Quality&
   };
   if (report.options.header || column != 0) out.line("");
   out.line(fmt::format("Quality of {}: {} {}", printable(report.event(column).name),
-                       quality.total.samples, report.scale(column).waiting ? "waits" : "samples"));
+                       quality.total.samples, report.scale(column).sample_name));
   share("mapped", percent_of(quality.mapped, quality.total), "in a known image");
   share("named", percent_of(quality.named, quality.total), "in a function with a name");
   if (quality.with_stack.empty()) {

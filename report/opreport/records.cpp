@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "libop/base/csv.h"
 #include "libop/base/text.h"
 #include "libop/present/header.h"
 
@@ -37,10 +38,7 @@ std::string csv_text(std::string_view text) {
   if (first != std::string::npos && std::string_view("=+-@").find(cell[first]) != cell.npos) {
     cell.insert(0, "'");
   }
-  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  return csv_quoted(cell);
 }
 
 std::string csv_cell(const ReportRecord::Value& cell) {

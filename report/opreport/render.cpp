@@ -1,12 +1,11 @@
 #include "report/opreport/render.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "libop/base/console.h"
 #include "libop/base/text.h"
 #include "libop/present/header.h"
+#include "report/analysis/call_tree.h"
 #include "report/analysis/inlines.h"
 #include "report/analysis/load.h"
 #include "report/analysis/quality.h"
@@ -23,9 +22,6 @@ bool depends_on_stacks(const ReportOptions& options) {
 }
 
 void warn_if_flat(const Profile& profile) {
-  const auto has_stack = [](const Count& count) {
-    return count.callers != stack_root(StackEnd::kNotRecorded);
-  };
   if (std::ranges::any_of(profile.counts, has_stack)) return;
   warn(
       "this profile has no stacks, so only the sampled functions count; "
@@ -120,15 +116,7 @@ void advise(const Report& report) {
   if (options.format != ReportFormat::kText || options.view > ReportView::kTree) return;
   for (const std::string& hint : runtime_hints(report.profile)) note("note: " + hint);
   if (options.view != ReportView::kImages || report.groups.active()) return;
-  for (const EventId id : counted_events(report.scales)) {
-    const Event& event = report.profile.events[id];
-    if (!event.measures_waiting()) continue;
-    note(fmt::format("note: opreport {} shows more of {}",
-                     event.kind == EventKind::kOffCpu        ? "--wall"
-                     : event.kind == EventKind::kSyscallTime ? "--syscalls"
-                                                             : "--locks",
-                     event.name));
-  }
+  suggest_waiting_views(report.profile);
 }
 
 PageOptions page_options(const ReportOptions& options) {
@@ -177,16 +165,13 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
   if (options.format == ReportFormat::kHtml) return page_detail(stored);
   if (options.shows_waiting()) return waiting_detail(options.view, stored);
   const Separation apart = shown_separation(separation, options);
-  const GroupBy by = options.group_by;
-  Detail detail = options.view == ReportView::kTimeline
-                      ? load_detail(timeline_step(options, stored))
-                      : Detail{};
+  Detail detail = detail_to_group(options.group_by);
   detail.stacks =
       options.shows_stacks() || depends_on_stacks(options) || options.view == ReportView::kQuality;
-  detail.threads =
-      apart.thread || by == GroupBy::kProcess || by == GroupBy::kThread || by == GroupBy::kCommand;
-  detail.cpus = apart.cpu || by == GroupBy::kCpu;
-  detail.processes = by == GroupBy::kCommand;
+  detail.threads |= apart.thread;
+  detail.cpus |= apart.cpu;
+  if (options.view == ReportView::kTimeline)
+    return with_load(detail, timeline_step(options, stored));
   return detail;
 }
 

@@ -52,11 +52,9 @@ bool Report::passes_threshold(Tally part, Tally whole) const {
   return percent_of(part, whole) >= options.threshold.value_or(0);
 }
 
-const char* Report::count_title(std::size_t column) const {
-  return scale(column).waiting ? "nanoseconds" : "samples";
+std::size_t Report::count_width(std::size_t column) const {
+  return scale(column).by_weight ? 16 : 9;
 }
-
-std::size_t Report::count_width(std::size_t column) const { return scale(column).waiting ? 16 : 9; }
 
 Binary& Report::binary(ImageId image) const {
   if (binaries_[image] == nullptr) binaries_[image] = &finder_.binary(profile.images[image]);

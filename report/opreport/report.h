@@ -6,8 +6,8 @@
 
 #include "libop/image/debuginfo/image_finder.h"
 #include "report/analysis/functions.h"
+#include "report/analysis/groups.h"
 #include "report/opreport/columns.h"
-#include "report/opreport/groups.h"
 #include "report/opreport/output.h"
 
 namespace oprof {
@@ -41,8 +41,7 @@ struct Report {
     return scales[columns[column].event];
   }
   [[nodiscard]] bool passes_threshold(Tally part, Tally whole) const;
-  // "samples" or "nanoseconds", and the width of a field that holds them.
-  [[nodiscard]] const char* count_title(std::size_t column) const;
+  // Of a field that holds the column's values.
   [[nodiscard]] std::size_t count_width(std::size_t column) const;
 
   [[nodiscard]] Binary& binary(ImageId image) const;

@@ -104,7 +104,7 @@ class Summary {
       std::string title = column_title(column);
       if (title.size() > width) title = printable(title.substr(0, width - 3)) + "...";
       titles += fmt::format("{:>{}}|", title, width);
-      units += fmt::format("{:>{}}|      %|", report_.count_title(column), width - 8);
+      units += fmt::format("{:>{}}|      %|", report_.scale(column).unit, width - 8);
       rule.append(width + 1, '-');
     }
     out.line(titles);

@@ -165,8 +165,8 @@ std::string SymbolLayout::title(const std::string& counts) const {
 
 std::string SymbolLayout::count_title(std::size_t column) const {
   // gprof2dot knows a call graph only by this title, whatever is counted.
-  const std::string title =
-      report_.options.view == ReportView::kCallGraph ? "samples" : report_.count_title(column);
+  const std::string title(
+      report_.options.view == ReportView::kCallGraph ? "samples" : report_.scale(column).unit);
   const std::size_t width = report_.count_width(column);
   std::string line;
   add_field(line, title, width);

@@ -1,16 +1,15 @@
 // Load over time, with the program that caused most of it.
+#include "report/analysis/timeline.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 #include <optional>
 
 #include "libop/base/text.h"
-#include "report/analysis/load.h"
 #include "report/analysis/local_steps.h"
-#include "report/analysis/transform.h"
 #include "report/opreport/records.h"
 #include "report/opreport/views.h"
 
@@ -24,46 +23,31 @@ constexpr auto kRoundSteps = std::to_array<Nanoseconds>(
      kMinute, 2 * kMinute, 5 * kMinute, 10 * kMinute, 30 * kMinute, kHour, 2 * kHour, 6 * kHour,
      12 * kHour, kDay});
 
-struct TimelineStep : LoadStep {
-  Tally tally;
-  std::map<std::uint32_t, Tally> parts;  // By program, or by group.
-};
-
 class Timeline {
  public:
   Timeline(const Report& report, std::size_t column, Nanoseconds step)
-      : report_(report), column_(column), step_(step) {
-    const Profile& profile = report.profile;
-    const Load load = Load::of_event(profile, report.columns[column].event, step);
-    for (const LoadStep& one : load.steps()) steps_.push_back({one});
-    if (steps_.empty()) return;
-    const std::vector<ImageId> first = first_versions(profile);
-    for (const Count& count : profile.counts) {
-      const Task& task = profile.tasks[count.task];
-      if (report.columns.of(count) != column || is_idle(profile, task)) continue;
-      TimelineStep& entry = steps_[load.index_of(count.time)];
-      entry.tally += Tally::of(count);
-      if (is_parked(profile, count)) continue;  // They would be the top of every step.
-      entry.parts[report.groups.active() ? report.groups.of(count) : first[task.application]] +=
-          Tally::of(count);
-    }
-    const Nanoseconds first_offset = zone_offset(steps_.front().time.begin);
-    clocks_changed_ = std::ranges::any_of(
-        steps_, [&](const LoadStep& one) { return zone_offset(one.time.begin) != first_offset; });
-    // Beside an event that is sampled at a count, such as a probe, the bar shows that event.
-    const Event& event = report.event(column);
-    timed_ = report.scale(column).waiting || !profile.timed_coverage.empty();
-    bar_is_load_ = timed_ && (event.weighs_time() || event.frequency_hz != 0);
-  }
+      : report_(report),
+        column_(column),
+        event_(report.event(column)),
+        step_(step),
+        groups_(report.groups.active() ? report.groups
+                                       : CountGroups(report.profile, GroupBy::kProgram)),
+        steps_(timeline_of(report.profile, report.columns[column].event, groups_, step)),
+        clocks_changed_(std::ranges::any_of(steps_,
+                                            [&](const LoadStep& one) {
+                                              return zone_offset(one.time.begin) !=
+                                                     zone_offset(steps_.front().time.begin);
+                                            })),
+        timed_(!loads_cpus(event_) || !report.profile.timed_coverage.empty()),
+        // Beside an event that is sampled at a count, such as a probe, the bar shows that event.
+        bar_is_load_(timed_ && (event_.weighs_time() || event_.frequency_hz != 0)) {}
 
   void write_text(ReportOutput& out) const {
-    const CountGroups& groups = report_.groups;
-    const std::string top = fmt::format("top {}", groups.active() ? groups.title() : "program");
+    const std::string top = fmt::format("top {}", groups_.title());
     if (report_.options.header) {
-      out.line(fmt::format("Timeline of {}, in steps of {}{}",
-                           printable(report_.event(column_).name), format_duration(step_),
-                           load_meaning()));
-      out.line(text_row("time", report_.count_title(column_), "load", "", top));
+      out.line(fmt::format("Timeline of {}, in steps of {}{}", printable(event_.name),
+                           format_duration(step_), load_meaning()));
+      out.line(text_row("time", report_.scale(column_).unit, "load", "", top));
     }
     const double full = full_bar();
     WallTime next = steps_.empty() ? 0 : steps_.front().time.begin;
@@ -71,9 +55,9 @@ class Timeline {
       if (step.time.begin > next) out.line(gap_row({next, step.time.begin}));
       next = step.time.end;
       std::string rest;
-      if (const auto* part = top_part(step)) {
-        rest = fmt::format("{:3.0f}% {} ", percent_of(part->second, step.tally),
-                           printable(part_name(part->first, report_.options.long_filenames)));
+      if (step.top) {
+        rest = fmt::format("{:3.0f}% {} ", percent_of(step.top_tally, step.tally),
+                           printable(part_name(*step.top, report_.options.long_filenames)));
       }
       const std::optional<double> load = step.load();
       out.line(text_row(time_text(step.time.begin),
@@ -87,15 +71,14 @@ class Timeline {
     using Value = ReportRecord::Value;
     for (const TimelineStep& step : steps_) {
       const std::optional<double> load = step.load();
-      const auto* part = top_part(step);
       writer.write(ReportRecord()
                        .time("begin", step.time.begin)
                        .time("end", step.time.end)
                        .add("recorded_ns", std::int64_t{step.recorded})
                        .cell(report_, column_, step.tally)
                        .add("load", load ? Value(*load) : Value())
-                       .add("top", part != nullptr ? Value(part_name(part->first, true)) : Value())
-                       .share("top", part != nullptr ? part->second : Tally{}, step.tally)
+                       .add("top", step.top ? Value(part_name(*step.top, true)) : Value())
+                       .share("top", step.top_tally, step.tally)
                        .add("samples_lost", step.samples_lost));
     }
   }
@@ -103,8 +86,8 @@ class Timeline {
  private:
   [[nodiscard]] const char* load_meaning() const {
     if (!timed_) return "; load is unknown, as no timer measured these samples";
-    return report_.scale(column_).waiting ? "; load is the mean number of threads waiting"
-                                          : "; load is the mean number of busy CPUs";
+    return loads_cpus(event_) ? "; load is the mean number of busy CPUs"
+                              : "; load is the mean number of threads waiting";
   }
 
   // Where the clocks changed, only the offset tells an hour from its repetition.
@@ -130,7 +113,7 @@ class Timeline {
   // All CPUs busy, so that idle ones show; for other events, the peak.
   [[nodiscard]] double full_bar() const {
     const std::uint32_t cpus = cpu_count(report_.profile);
-    if (bar_is_load_ && !report_.scale(column_).waiting && cpus != 0) return cpus;
+    if (bar_is_load_ && loads_cpus(event_) && cpus != 0) return cpus;
     double peak = 0;
     for (const TimelineStep& step : steps_) peak = std::max(peak, height(step));
     return peak;
@@ -143,18 +126,13 @@ class Timeline {
     return std::string(filled, '#').append(kBarWidth - filled, rest_unknown ? '?' : '.');
   }
 
-  static const std::pair<const std::uint32_t, Tally>* top_part(const TimelineStep& step) {
-    const auto top = std::ranges::max_element(step.parts, {},
-                                              [](const auto& part) { return part.second.weight; });
-    return top == step.parts.end() ? nullptr : &*top;
+  [[nodiscard]] std::string part_name(GroupId group, bool full_path) const {
+    if (groups_.by() != GroupBy::kProgram) return groups_.name(group);
+    return std::string(
+        image_name(report_.profile.images[groups_.task(group).application], full_path));
   }
 
-  [[nodiscard]] std::string part_name(std::uint32_t part, bool full_path) const {
-    if (report_.groups.active()) return report_.groups.name(part);
-    return std::string(image_name(report_.profile.images[part], full_path));
-  }
-
-  [[nodiscard]] std::string text_row(const std::string& time, const std::string& count,
+  [[nodiscard]] std::string text_row(const std::string& time, std::string_view count,
                                      const std::string& busy, const std::string& bar,
                                      const std::string& top) const {
     return fmt::format("{:<{}} {:>{}} {:>7}  {:<{}}  {}", time, clocks_changed_ ? 27 : 21, count,
@@ -163,11 +141,13 @@ class Timeline {
 
   const Report& report_;
   std::size_t column_;
+  const Event& event_;
   Nanoseconds step_;
+  CountGroups groups_;
   std::vector<TimelineStep> steps_;
-  bool clocks_changed_ = false;
-  bool timed_ = false;
-  bool bar_is_load_ = false;
+  bool clocks_changed_;
+  bool timed_;
+  bool bar_is_load_;
 };
 
 }  // namespace

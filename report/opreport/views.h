@@ -21,6 +21,8 @@ Nanoseconds timeline_step(const ReportOptions& options, TimeRange range);
 void write_timeline(const Report& report, Nanoseconds loaded_step, ReportOutput& out);
 
 Detail waiting_detail(ReportView view, TimeRange range);
+// Names on stderr the view that each of the profile's events has of its own.
+void suggest_waiting_views(const Profile& profile);
 void write_waiting(const Report& report, ReportOutput& out);
 
 void write_sessions(const std::vector<StoredProfile>& sessions, const std::vector<Damage>& damage,

@@ -166,10 +166,11 @@ class XmlReport {
     out_.line("<setup>");
     for (std::size_t id = 0; id < events.size(); ++id) {
       const Event& event = report_.profile.events[events[id]];
+      const Scale& scale = report_.scales[events[id]];
       out_.line("<eventsetup" + xml_attribute("id", id) + xml_attribute("eventname", event.name) +
                 xml_attribute("unitmask", event.unit_mask) +
-                xml_attribute("setupcount", shown_count(event, report_.scales[events[id]])) +
-                (event.measures_waiting() ? xml_attribute("unit", event.unit()) : "") + "/>");
+                xml_attribute("setupcount", shown_count(event, scale)) +
+                (scale.by_weight ? xml_attribute("unit", scale.unit) : "") + "/>");
     }
     out_.line("</setup>");
     if (report_.columns.size() == 1) return;

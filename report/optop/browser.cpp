@@ -17,7 +17,7 @@ bool same_event(const Event& a, const Event& b) {
 
 }  // namespace
 
-Browser::Browser(Grouping grouping, ReadOptions read)
+Browser::Browser(GroupBy grouping, ReadOptions read)
     : grouping_(grouping), read_(std::move(read)) {}
 
 void Browser::show(std::unique_ptr<Snapshot> snapshot) {

@@ -4,7 +4,6 @@
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"
-#include "report/optop/tables.h"
 
 namespace oprof::top {
 namespace {
@@ -38,7 +37,7 @@ Line status_line(const Snapshot& snapshot, std::optional<EventId> event, const W
   if (event) {
     const Scale& scale = snapshot.scales[*event];
     parts.push_back({printable(profile.events[*event].name), Tone::kStrong});
-    parts.push_back({format_amount(scale, scale.total) + (scale.waiting ? "" : " samples")});
+    parts.push_back({scale.format(scale.total) + (scale.by_weight ? "" : " samples")});
   }
   std::uint64_t lost = 0;
   for (const Loss& loss : profile.losses) lost += loss.count;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "libop/base/files.h"
@@ -15,19 +17,19 @@ namespace oprof::top {
 namespace {
 
 struct GroupingNames {
-  std::string_view word;
+  GroupBy by;
   std::string_view column;
   std::string_view title;
 };
-constexpr std::array<GroupingNames, 5> kGroupings = {{{"program", "Program", "Programs"},
-                                                      {"process", "Process", "Processes"},
-                                                      {"thread", "Thread", "Threads"},
-                                                      {"cpu", "CPU", "CPUs"},
-                                                      {"cgroup", "Cgroup", "Cgroups"}}};
+constexpr std::array<GroupingNames, 5> kGroupings = {{{GroupBy::kProgram, "Program", "Programs"},
+                                                      {GroupBy::kProcess, "Process", "Processes"},
+                                                      {GroupBy::kThread, "Thread", "Threads"},
+                                                      {GroupBy::kCpu, "CPU", "CPUs"},
+                                                      {GroupBy::kCgroup, "Cgroup", "Cgroups"}}};
 constexpr const char* kNotSampled = "This function has no samples in this time.";
 
-const GroupingNames& names_of(Grouping grouping) {
-  return kGroupings[static_cast<std::size_t>(grouping)];
+const GroupingNames& names_of(GroupBy grouping) {
+  return *std::ranges::find(kGroupings, grouping, &GroupingNames::by);
 }
 
 std::string percent_text(double percent) { return fmt::format("{:.2f}%", percent); }
@@ -38,19 +40,12 @@ Tone tone_of(const Image& image) {
   return base_name(image.path).find(".so") == std::string_view::npos ? Tone::kGood : Tone::kLibrary;
 }
 
-void sort_rows(std::vector<Row>& rows) {
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const Row& a, const Row& b) { return a.percent > b.percent; });
-}
-
 struct Group {
-  const Count* example = nullptr;
   Tally tally;
   Nanoseconds cpu_time = 0;
   std::unordered_map<FunctionId, std::uint64_t> weights;
 
   void add(const Count& count, FunctionId function) {
-    if (example == nullptr || count.task > example->task) example = &count;
     tally += Tally::of(count);
     weights[function] += count.weight;
   }
@@ -62,82 +57,51 @@ struct Group {
 
 }  // namespace
 
-Grouping parse_grouping(std::string_view word) {
-  for (std::size_t at = 0; at < kGroupings.size(); ++at) {
-    if (equals_ignoring_case(word, kGroupings[at].word)) return static_cast<Grouping>(at);
+GroupBy parse_grouping(std::string_view word) {
+  for (const GroupingNames& names : kGroupings) {
+    if (equals_ignoring_case(word, names.column)) return names.by;
   }
   throw Error(fmt::format("cannot group by '{}'", word),
               "choose program, process, thread, cpu or cgroup");
 }
 
-Grouping next_grouping(Grouping grouping) {
-  return static_cast<Grouping>((static_cast<std::size_t>(grouping) + 1) % kGroupings.size());
+GroupBy next_grouping(GroupBy grouping) {
+  return kGroupings[(&names_of(grouping) - kGroupings.data() + 1) % kGroupings.size()].by;
 }
 
-Detail grouping_detail(Grouping grouping) {
-  return {.stacks = true,
-          .threads = grouping == Grouping::kProcess || grouping == Grouping::kThread,
-          .cpus = grouping == Grouping::kCpu,
-          .cpu_time = true};
+Detail grouping_detail(GroupBy grouping) {
+  Detail detail = detail_to_group(grouping);
+  detail.stacks = detail.cpu_time = true;
+  return detail;
 }
 
-std::string_view grouping_title(Grouping grouping) { return names_of(grouping).title; }
+std::string_view grouping_title(GroupBy grouping) { return names_of(grouping).title; }
 
-std::string format_amount(const Scale& scale, Tally tally) {
-  const std::uint64_t value = scale.value(tally);
-  return scale.waiting ? format_duration(static_cast<Nanoseconds>(value)) : std::to_string(value);
-}
-
-Scope::Scope(const Snapshot& snapshot, EventId event, Grouping grouping, std::string_view group)
+Scope::Scope(const Snapshot& snapshot, EventId event, GroupBy grouping, std::string_view group)
     : snapshot_(snapshot),
       profile_(snapshot.profile),
       event_(event),
-      grouping_(grouping),
+      groups_(profile_, grouping),
       filter_(of_event(event)) {
   if (group == kEverything) return;
-  std::vector<bool> wanted(profile_.counts.size());
-  for (std::size_t at = 0; at < wanted.size(); ++at) {
-    wanted[at] = profile_.counts[at].event == event && group_key(profile_.counts[at]) == group;
-  }
-  filter_ = [wanted = std::move(wanted), first = profile_.counts.data()](const Count& count) {
-    return wanted[&count - first];
+  std::set<GroupId> ids;
+  for (const Count& count : profile_.counts) ids.insert(groups_.of(count));
+  std::erase_if(ids, [&](GroupId id) { return groups_.key(id) != group; });
+  filter_ = [event, ids, groups = groups_](const Count& count) {
+    return count.event == event && ids.contains(groups.of(count));
   };
 }
 
-std::string Scope::group_key(const Count& count) const {
-  const Task& task = profile_.tasks[count.task];
-  switch (grouping_) {
-    case Grouping::kProgram:
-      return ":" + profile_.images[task.application].path;
-    case Grouping::kProcess:
-      return fmt::format("{}:{}", task.pid, task.process_start);
-    case Grouping::kThread:
-      return fmt::format("{}:{}", task.tid, task.process_start);
-    case Grouping::kCpu:
-      return std::to_string(count.cpu);
-    case Grouping::kCgroup:
-      break;
-  }
-  return ":" + profile_.strings[task.cgroup];
-}
-
-std::string Scope::group_name(const Count& count) const {
-  const Task& task = profile_.tasks[count.task];
+std::string Scope::group_name(GroupId group) const {
+  if (groups_.by() == GroupBy::kCpu)
+    return group == kAnyCpu ? "any CPU" : fmt::format("CPU {}", group);
+  if (groups_.by() == GroupBy::kCgroup) return groups_.name(group);
+  const Task& task = groups_.task(group);
   const Image& program = profile_.images[task.application];
   const std::string& comm = profile_.strings[task.comm];
-  switch (grouping_) {
-    case Grouping::kProgram:
-      return std::string(program.in_kernel() ? "kernel threads" : image_name(program));
-    case Grouping::kProcess:
-      return fmt::format("{} {}", program.in_kernel() ? comm : image_name(program), task.pid);
-    case Grouping::kThread:
-      return fmt::format("{} {}", comm, task.tid);
-    case Grouping::kCpu:
-      return count.cpu == kAnyCpu ? "any CPU" : fmt::format("CPU {}", count.cpu);
-    case Grouping::kCgroup:
-      break;
-  }
-  return task.cgroup == kEmptyString ? "[unknown]" : profile_.strings[task.cgroup];
+  if (groups_.by() == GroupBy::kProgram) return std::string(program_name(program));
+  if (groups_.by() == GroupBy::kThread) return fmt::format("{} {}", comm, task.tid);
+  return fmt::format("{} {}", program.in_kernel() ? comm : image_name(program), task.pid);
 }
 
 std::string Scope::function_key(FunctionId function) const {
@@ -155,14 +119,12 @@ std::optional<FunctionId> Scope::find_function(std::string_view key) const {
   return std::nullopt;
 }
 
-std::string Scope::amount_title() const {
-  return snapshot_.scales[event_].waiting ? "Time" : "Samples";
-}
+std::string Scope::amount_title() const { return std::string(snapshot_.scales[event_].title); }
 
 Row Scope::tally_row(Tally part, Tally whole) const {
   const double percent = percent_of(part, whole);
   return {.percent = percent,
-          .figures = {percent_text(percent), format_amount(snapshot_.scales[event_], part)}};
+          .figures = {percent_text(percent), snapshot_.scales[event_].format(part)}};
 }
 
 Row Scope::function_row(FunctionId function, Tally part, Tally whole) const {
@@ -175,33 +137,27 @@ Row Scope::function_row(FunctionId function, Tally part, Tally whole) const {
   return row;
 }
 
-bool Scope::has_stacks() const {
-  return std::any_of(profile_.counts.begin(), profile_.counts.end(), [&](const Count& count) {
-    return count.event == event_ && count.callers != stack_root(StackEnd::kNotRecorded);
-  });
-}
-
 CallGraph Scope::graph() const {
   return call_graph(snapshot_.functions, top_down_tree(snapshot_.functions, filter_));
 }
 
 Table Scope::groups() const {
-  std::map<std::string, Group> groups;
+  std::map<GroupId, Group> groups;
   Group all;
   for (const Count& count : profile_.counts) {
     if (!filter_(count)) continue;
-    groups[group_key(count)].add(count, snapshot_.functions.at(count.leaf));
+    groups[groups_.of(count)].add(count, snapshot_.functions.at(count.leaf));
     all.add(count, snapshot_.functions.at(count.leaf));
   }
   Table table{.titles = {.figures = {"Share", amount_title()},
-                         .name = std::string(names_of(grouping_).column),
+                         .name = std::string(names_of(groups_.by()).column),
                          .note = "Hottest function"}};
   if (groups.empty()) return table;
   const Nanoseconds timed = time_within(profile_.timed_coverage, profile_.range());
-  const bool has_cpus = timed > 0 && !snapshot_.scales[event_].waiting;
+  const bool has_cpus = timed > 0 && loads_cpus(profile_.events[event_]);
   if (has_cpus) table.titles.figures.emplace_back("CPUs");
   for (const Count& count : profile_.cpu_time) {
-    const auto group = groups.find(group_key(count));
+    const auto group = groups.find(groups_.of(count));
     if (group != groups.end()) group->second.cpu_time += busy_time(profile_, count);
     all.cpu_time += busy_time(profile_, count);
   }
@@ -218,8 +174,11 @@ Table Scope::groups() const {
   };
   add(kEverything, "All", all);
   table.rows.front().name_tone = Tone::kStrong;
-  for (const auto& [key, group] : groups) add(key, group_name(*group.example), group);
-  sort_rows(table.rows);
+  for (const auto& [id, group] : groups) add(groups_.key(id), group_name(id), group);
+  // By key among equals, so that they keep their places from one refresh to the next.
+  std::sort(table.rows.begin() + 1, table.rows.end(), [](const Row& a, const Row& b) {
+    return std::tie(b.percent, a.key) < std::tie(a.percent, b.key);
+  });
   table.rows.front().percent = 0;  // Its bar would only shorten the others.
   return table;
 }

@@ -6,18 +6,17 @@
 #include <string_view>
 
 #include "report/analysis/call_tree.h"
+#include "report/analysis/groups.h"
 #include "report/listing/listing.h"
 #include "report/optop/feed.h"
 #include "report/optop/table.h"
 
 namespace oprof::top {
 
-enum class Grouping { kProgram, kProcess, kThread, kCpu, kCgroup };
-
-Grouping parse_grouping(std::string_view word);
-Grouping next_grouping(Grouping grouping);
-Detail grouping_detail(Grouping grouping);
-std::string_view grouping_title(Grouping grouping);  // "Programs"
+GroupBy parse_grouping(std::string_view word);
+GroupBy next_grouping(GroupBy grouping);
+Detail grouping_detail(GroupBy grouping);
+std::string_view grouping_title(GroupBy grouping);  // "Programs"
 
 // The key of the first row of groups, which holds all the others.
 inline constexpr std::string_view kEverything = "*";
@@ -27,7 +26,7 @@ inline constexpr std::string_view kOwnRow = "=";
 // The samples of one event in one group. Percentages are of these.
 class Scope {
  public:
-  Scope(const Snapshot& snapshot, EventId event, Grouping grouping, std::string_view group);
+  Scope(const Snapshot& snapshot, EventId event, GroupBy grouping, std::string_view group);
 
   [[nodiscard]] Table groups() const;
   [[nodiscard]] Table functions() const;
@@ -35,11 +34,10 @@ class Scope {
   [[nodiscard]] Table calls(std::string_view key) const;
   [[nodiscard]] Table code(std::string_view key, bool assembly, Lister& lister) const;
 
-  [[nodiscard]] bool has_stacks() const;
+  [[nodiscard]] bool has_stacks() const { return oprof::has_stacks(profile_, event_); }
 
  private:
-  [[nodiscard]] std::string group_key(const Count& count) const;
-  [[nodiscard]] std::string group_name(const Count& count) const;
+  [[nodiscard]] std::string group_name(GroupId group) const;
   [[nodiscard]] std::string function_key(FunctionId function) const;
   [[nodiscard]] std::optional<FunctionId> find_function(std::string_view key) const;
   [[nodiscard]] Row tally_row(Tally part, Tally whole) const;
@@ -50,11 +48,8 @@ class Scope {
   const Snapshot& snapshot_;
   const Profile& profile_;
   EventId event_;
-  Grouping grouping_;
+  CountGroups groups_;
   CountFilter filter_;
 };
-
-// Samples, or time for a wait.
-std::string format_amount(const Scale& scale, Tally tally);
 
 }  // namespace oprof::top

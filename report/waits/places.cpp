@@ -97,12 +97,7 @@ std::string Places::whole(LocationId leaf, StackId callers) const {
   const Chain frames = chain(leaf, callers);
   std::string text = frames.truncated ? "[truncated]" : "";
   for (auto function = frames.functions.rbegin(); function != frames.functions.rend(); ++function) {
-    std::string name = functions_.name(*function);
-    std::replace(name.begin(), name.end(), ';', ':');
-    text += (text.empty() ? "" : ";") + name;
-    const Image& image = functions_.image(*function);
-    if (image.in_kernel()) text += "_[k]";
-    if (image.kind == ImageKind::kJit) text += "_[j]";
+    text.append(text.empty() ? "" : ";").append(functions_.folded_name(*function));
   }
   return text;
 }

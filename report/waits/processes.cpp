@@ -23,13 +23,6 @@ constexpr std::size_t kSlowestSources = 10;
 constexpr std::size_t kIdleStretches = 10;
 constexpr double kNotableLoad = 0.2;  // CPUs
 
-std::string command_of(const Process& process) {
-  std::string command = process.command_line;
-  while (command.ends_with('\0')) command.pop_back();
-  std::replace(command.begin(), command.end(), '\0', ' ');
-  return command;
-}
-
 // A build's files share their first directories, which say nothing.
 std::size_t common_directory_length(const ProcessTree& tree) {
   std::optional<std::string_view> common;

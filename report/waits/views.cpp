@@ -7,9 +7,8 @@ namespace oprof {
 
 Detail detail_for(WaitView view, Nanoseconds length) {
   if (view == WaitView::kProcesses) {
-    Detail detail = load_detail(load_step(length));
-    detail.threads = detail.processes = detail.may_lack_counts = true;
-    return detail;
+    return with_load({.threads = true, .processes = true, .may_lack_counts = true},
+                     load_step(length));
   }
   const bool wall = view == WaitView::kWall;
   return {.stacks = true, .threads = wall, .processes = wall, .cpu_time = wall};

@@ -7,7 +7,10 @@
  * @typedef {object} EventInfo
  * @property {string} name
  * @property {string} description
- * @property {boolean} waiting Reported as time, and not as samples.
+ * @property {'samples' | 'weight'} shown Which of the two is shown as its amount.
+ * @property {string} title Of a column of amounts.
+ * @property {string} loadUnit
+ * @property {boolean} cpuTime Its weights are CPU time.
  * @property {boolean} timed Its weights are nanoseconds.
  * @property {boolean} stacks
  * @property {number} period A row weighs `samples * period + extra`.

@@ -137,7 +137,7 @@ export class FilterBar {
     );
     byId('clear').hidden = !times.firstChild && AXES.every(({ key }) => state[key] < 0);
 
-    const isCpuTime = event.timed && !event.waiting && !baseline;
+    const isCpuTime = event.cpuTime && !baseline;
     fill(
       byId('total'),
       baseline && `${describeAmount(event, baseline.all)} → `,

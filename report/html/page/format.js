@@ -41,12 +41,12 @@ export function formatDuration(nanoseconds) {
 
 /** Without a unit where it is samples. @param {EventInfo} event @param {Amount} amount */
 export function formatAmount(event, amount) {
-  return event.waiting ? formatDuration(amount.weight) : formatCount(amount.samples);
+  return (event.shown === 'weight' ? formatDuration : formatCount)(amount[event.shown]);
 }
 
 /** @param {EventInfo} event @param {Amount} amount */
 export function describeAmount(event, amount) {
-  return event.waiting ? formatDuration(amount.weight) : plural(amount.samples, 'sample');
+  return event.shown === 'weight' ? formatAmount(event, amount) : plural(amount.samples, 'sample');
 }
 
 /** @param {EventInfo} event @param {Tally} tally @param {Amount} amount */

@@ -14,12 +14,6 @@ export function programColour(program) {
   return program >= 0 && program < SERIES_COLOURS ? `series-${program}` : 'series-rest';
 }
 
-/** @param {EventInfo} event */
-export function loadUnit(event) {
-  if (event.waiting) return 'threads waiting';
-  return event.timed ? 'CPUs busy' : 'events a second';
-}
-
 /** @typedef {{program: number, name: string, load: Float64Array}} Series */
 
 /** Programs without a colour are one series. @param {View} view @param {Side} side */
@@ -131,7 +125,7 @@ export function paintLoad(painting, side, series, event) {
     pen.fill();
   }
   paintLosses(painting, side);
-  const label = `${formatCompact(mark)} ${loadUnit(event)}`.replace(/^(1 \w+)s /, '$1 ');
+  const label = `${formatCompact(mark)} ${event.loadUnit}`.replace(/^(1 \w+)s /, '$1 ');
   const y = Math.round(yOf(mark));
   pen.fillStyle = colour('line');
   pen.fillRect(0, floor, width, 1);

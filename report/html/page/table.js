@@ -65,8 +65,8 @@ function tableColumns(view) {
   /** @type {Column} */
   const amount = {
     key: 'amount',
-    title: event.waiting ? 'Time' : 'Samples',
-    order: (fn) => tally.self[event.waiting ? 'weight' : 'samples'][fn],
+    title: event.title,
+    order: (fn) => tally.self[event.shown][fn],
     cell: (fn) => [formatAmount(event, tally.self.at(fn))],
   };
   const figures = baseline

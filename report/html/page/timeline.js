@@ -2,7 +2,7 @@
 import { beginPainting } from './canvas.js';
 import { changeDetector, el, fill, hideTip, showTip, span, swatch, tipRow } from './dom.js';
 import { formatClock, formatCompact, formatMoment } from './format.js';
-import { loadSeries, loadShares, loadUnit, paintLoad, programColour } from './load-chart.js';
+import { loadSeries, loadShares, paintLoad, programColour } from './load-chart.js';
 import { ProcessTree } from './process-tree.js';
 import { formatSteps, parseSteps } from './state.js';
 /** @import { Side } from './data.js' */
@@ -145,7 +145,7 @@ export class Timeline {
     showTip(
       pointer,
       el('strong', {}, formatMoment(this.side, ms)),
-      el('div', { className: 'muted' }, `${clock} · ${loadUnit(this.view.event)}`),
+      el('div', { className: 'muted' }, `${clock} · ${this.view.event.loadUnit}`),
       ...active.map(({ program, name, load }) =>
         tipRow(span('key', swatch(programColour(program)), name), formatCompact(load[step])),
       ),

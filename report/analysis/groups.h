@@ -3,16 +3,34 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "report/analysis/contexts.h"
-#include "report/opreport/options.h"
 
 namespace oprof {
 
+enum class GroupBy {
+  kNothing,
+  kProcess,
+  kThread,
+  kCpu,
+  kComm,
+  kCgroup,
+  kHost,
+  kCommand,
+  kContext,
+  kProgram
+};
+
+// The axes that a profile must keep apart to be grouped so.
+Detail detail_to_group(GroupBy by);
+// Its file name, or "kernel threads".
+std::string_view program_name(const Image& application);
+
 using GroupId = std::uint32_t;
 
-// The parts that --group-by cuts a profile into. With no grouping there is one, without a name.
+// The parts that a profile is cut into. With no grouping there is one, without a name.
 class CountGroups {
  public:
   CountGroups(const Profile& profile, GroupBy by);
@@ -22,7 +40,9 @@ class CountGroups {
   [[nodiscard]] const char* title() const;
   [[nodiscard]] GroupId of(const Count& count) const;
   [[nodiscard]] std::string name(GroupId group) const;  // Any bytes.
-  // For threads and processes: the task that did most of the work.
+  // It means the same group in a profile of another time, which its id does not.
+  [[nodiscard]] std::string key(GroupId group) const;
+  // Not for CPUs and contexts. For threads and processes, it is the one that did most of the work.
   [[nodiscard]] const Task& task(GroupId group) const { return profile_.tasks[leaders_[group]]; }
 
  private:

@@ -1,4 +1,4 @@
-#include "report/opreport/groups.h"
+#include "report/analysis/groups.h"
 
 #include <fmt/format.h>
 
@@ -8,23 +8,33 @@
 #include <unordered_map>
 
 #include "libop/base/text.h"
+#include "report/analysis/functions.h"
+#include "report/analysis/process_tree.h"
 
 namespace oprof {
 namespace {
 
 using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;
 
-std::string command_of(const Process& process) {
-  std::string words = process.command_line;
-  std::ranges::replace(words, '\0', ' ');
-  std::string command;
-  for (const std::string_view word : split_words(words)) {
-    command.append(command.empty() ? "" : " ").append(word);
-  }
-  return command.empty() ? process.name : command;
+// Commands that differ only in their spacing are one group.
+std::string command_words(const Process& process) {
+  const std::string command = command_of(process);
+  const std::vector<std::string_view> words = split_words(command);
+  return words.empty() ? process.name : join({words.begin(), words.end()}, " ");
 }
 
 }  // namespace
+
+Detail detail_to_group(GroupBy by) {
+  return {.stacks = by == GroupBy::kContext,
+          .threads = by == GroupBy::kProcess || by == GroupBy::kThread || by == GroupBy::kCommand,
+          .cpus = by == GroupBy::kCpu,
+          .processes = by == GroupBy::kCommand};
+}
+
+std::string_view program_name(const Image& application) {
+  return application.in_kernel() ? "kernel threads" : image_name(application);
+}
 
 CountGroups::CountGroups(const Profile& profile, GroupBy by) : profile_(profile), by_(by) {
   if (by == GroupBy::kContext) {
@@ -37,8 +47,8 @@ CountGroups::CountGroups(const Profile& profile, GroupBy by) : profile_(profile)
 }
 
 const char* CountGroups::title() const {
-  constexpr const char* kTitles[] = {"",       "process", "thread",  "cpu",    "comm",
-                                     "cgroup", "host",    "command", "context"};
+  constexpr const char* kTitles[] = {"",       "process", "thread",  "cpu",     "comm",
+                                     "cgroup", "host",    "command", "context", "program"};
   return kTitles[static_cast<int>(by_)];
 }
 
@@ -52,11 +62,18 @@ std::string CountGroups::name(GroupId group) const {
   if (!active()) return {};
   if (contexts_) return contexts_->name(group);
   if (by_ == GroupBy::kCpu) return group == kAnyCpu ? "cpu:none" : fmt::format("cpu:{}", group);
-  if (leaders_.empty()) return names_[group].empty() ? "[unknown]" : names_[group];
+  if (!names_.empty()) return names_[group].empty() ? "[unknown]" : names_[group];
   const Task& leader = task(group);
   const std::string& comm = profile_.strings[leader.comm];
   return by_ == GroupBy::kThread ? fmt::format("{} (tid:{})", comm, leader.tid)
                                  : fmt::format("{} (tgid:{})", comm, leader.pid);
+}
+
+std::string CountGroups::key(GroupId group) const {
+  if (by_ != GroupBy::kProcess && by_ != GroupBy::kThread) return ":" + name(group);
+  const Task& leader = task(group);
+  return fmt::format("{}:{}:{}", leader.host, by_ == GroupBy::kThread ? leader.tid : leader.pid,
+                     leader.process_start);
 }
 
 void CountGroups::group_by_id() {
@@ -91,16 +108,20 @@ void CountGroups::group_by_name() {
   }
   const auto name_of = [&](const Task& task) {
     if (by_ == GroupBy::kHost) return profile_.hosts.at(task.host).name;
+    if (by_ == GroupBy::kProgram) return profile_.images[task.application].path;
     if (by_ == GroupBy::kCgroup) return profile_.strings[task.cgroup];
     const auto found = processes.find({task.host, task.pid, task.process_start});
     const bool by_command = by_ == GroupBy::kCommand && found != processes.end();
-    const std::string command = by_command ? command_of(*found->second) : std::string();
+    const std::string command = by_command ? command_words(*found->second) : std::string();
     return command.empty() ? profile_.strings[task.comm] : command;
   };
   std::unordered_map<std::string, GroupId> groups;
   for (const Task& task : profile_.tasks) {
     const auto [at, fresh] = groups.try_emplace(name_of(task), names_.size());
-    if (fresh) names_.push_back(at->first);
+    if (fresh) {
+      names_.push_back(at->first);
+      leaders_.push_back(by_task_.size());
+    }
     by_task_.push_back(at->second);
   }
 }
