@@ -12,7 +12,7 @@
 #include <list>
 
 #include "control/import/perf_import.h"
-#include "daemon/images/file_finder.h"
+#include "daemon/binaries/file_finder.h"
 #include "libop/archive/decompressor.h"
 #include "libop/base/file_streams.h"
 #include "libop/base/files.h"

@@ -11,7 +11,7 @@
 #include "control/import/perf_origin.h"
 #include "control/import/record_encoder.h"
 #include "daemon/collector/replay.h"
-#include "daemon/images/jit_processes.h"
+#include "daemon/runtimes/jit/jit_runtime.h"
 #include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -158,7 +158,7 @@ class RoundFeeder {
       if (id != build_ids.end()) map.build_id = bytes_of(id->second);
     }
     // With neither a build id nor an inode, no file is taken for it. A JIT's dump is meant to grow.
-    if (map.build_id.empty() && map.inode != 0 && !JitProcesses::is_dump(map.path) &&
+    if (map.build_id.empty() && map.inode != 0 && !JitRuntime::is_dump(map.path) &&
         origin_.has_changed(map, record.time)) {
       map.inode = 0;
     }

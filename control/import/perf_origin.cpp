@@ -11,8 +11,8 @@
 
 #include <algorithm>
 
-#include "daemon/images/file_finder.h"
-#include "daemon/images/kernel_view.h"
+#include "daemon/binaries/file_finder.h"
+#include "daemon/code/proc_files.h"
 #include "daemon/rings/ring.h"
 #include "events/open.h"
 #include "libop/base/files.h"
@@ -82,7 +82,7 @@ PerfOrigin::PerfOrigin(const PerfFile& file, const PerfSurvey& survey, WallTime 
     }
   }
 
-  const std::string running = running_kernel_build_id();
+  const std::string running = build_id_of_notes();
   if (kernel_build_id_.empty() && here && times.begin + clock_offset_ >= time_of_boot() &&
       survey.kernel_anchor_address != 0 && kernel_lies_as_recorded(survey)) {
     kernel_build_id_ = running;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "daemon/unwind/resolver.h"
+#include "daemon/unwind/unwinder.h"
 
 namespace oprof {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "daemon/images/proc_files.h"
+#include "libop/base/descriptors.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "daemon/images/code_image.h"
+#include "daemon/code/code_image.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -74,7 +74,7 @@ void Aggregator::add(std::span<const Job> jobs, std::span<const Unwinding> unwou
     wanted_frames_.push_back(&unwound[index].frames);
   }
   places_.resize(wanted_jobs_.size());
-  images_.intern(wanted_frames_, names_, places_);
+  interner_.intern(wanted_frames_, names_, places_);
   for (std::size_t index = 0; index < places_.size(); ++index) {
     count(*wanted_jobs_[index], *wanted_frames_[index], places_[index]);
   }
@@ -130,7 +130,9 @@ void Aggregator::lose(Loss loss, TimeRange time) {
 }
 
 Slice Aggregator::cut(Nanoseconds time, const WeightScale& scale) {
-  for (const std::string& sentence : images_.prepare_commit(names_)) notice(sentence);
+  interner_.name_locations(names_);
+  images_.forget_unused();
+  for (const std::string& sentence : images_.take_notices()) notice(sentence);
   filter_verdicts_.clear();
   Slice slice = std::exchange(slice_, {});
   table_.restart();
@@ -154,7 +156,7 @@ Slice Aggregator::cut(Nanoseconds time, const WeightScale& scale) {
 
 void Aggregator::replace_catalog() {
   names_ = {};
-  images_.catalog_replaced();
+  interner_.catalog_replaced();
 }
 
 }  // namespace oprof

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "daemon/code/stack_interner.h"
 #include "daemon/images/registry.h"
 #include "daemon/pipeline/job.h"
 #include "daemon/pipeline/loss_log.h"
@@ -76,6 +77,7 @@ class Aggregator {
   void add_wait(Count count, const WaitDetail& wait, WallTime end);
 
   ImageRegistry& images_;
+  StackInterner interner_;
   CatalogStream names_;
   Slice slice_;
   CountTable table_{slice_.tasks, slice_.counts};

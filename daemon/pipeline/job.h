@@ -5,7 +5,7 @@
 #include <string>
 
 #include "daemon/tasks/task_table.h"
-#include "daemon/unwind/resolver.h"
+#include "daemon/unwind/unwinder.h"
 
 namespace oprof {
 

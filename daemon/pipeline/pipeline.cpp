@@ -72,7 +72,7 @@ Pipeline::Pipeline(PipelineConfig config)
       tasks_(connect(std::move(config.tasks))),
       pool_(config.workers),
       waiting_scale_(config.workers + 1) {
-  resolvers_.emplace_back(images_);
+  unwinders_.emplace_back(images_);
 }
 
 TaskTableConfig Pipeline::connect(TaskTableConfig config) {
@@ -301,7 +301,7 @@ void Pipeline::unwind(unsigned worker, std::span<const Job> jobs, std::span<Unwi
     unwound[index].sample = &jobs[index].raw;
     unwound[index].space = &jobs[index].space;
   }
-  resolvers_[worker].resolve(unwound, patient);
+  unwinders_[worker].unwind(unwound, patient);
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     if (jobs[index].raw.time > held_after_) unwound[index].ready = false;
     StackEnd& end = unwound[index].frames.end;
@@ -337,7 +337,7 @@ void Pipeline::run_jobs(bool patient) {
 
   const std::size_t pieces = (jobs_.size() + kJobsPerPiece - 1) / kJobsPerPiece;
   if (shared) {
-    while (resolvers_.size() <= pool_.most_threads()) resolvers_.emplace_back(images_);
+    while (unwinders_.size() <= pool_.most_threads()) unwinders_.emplace_back(images_);
     pool_.run(pieces, work, finish);
   } else {
     for (std::size_t piece = 0; piece < pieces; ++piece) {

@@ -105,7 +105,7 @@ class Pipeline : public SampleSink {
   TaskTable tasks_;
   std::unique_ptr<ExitStacks> exit_stacks_;
   Aggregator counts_{images_};
-  std::vector<Resolver> resolvers_;  // By worker.
+  std::vector<Unwinder> unwinders_;  // By worker.
   WorkerPool pool_;
   std::size_t waiting_scale_;  // A larger machine has more samples waiting, and more memory.
 

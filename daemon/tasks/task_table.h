@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "daemon/images/address_space.h"
+#include "daemon/binaries/address_space.h"
 #include "daemon/rings/records.h"
 #include "daemon/tasks/brief_lives.h"
 #include "daemon/tasks/cgroup_names.h"

@@ -34,7 +34,7 @@ Site Locator::in_other_code(std::uint64_t address, Loaded needed) {
 
 void Locator::remember_text(const Mapping& mapping, std::uint64_t address, const Site& site) {
   const std::uint64_t offset = address - mapping.start + mapping.file_offset;
-  const DigestSegment* segment = site.rules->segment_at(offset);
+  const LoadedSegment* segment = site.rules->segment_at(offset);
   if (segment == nullptr) return;
   const std::uint64_t into = offset - segment->file_offset;
   const std::uint64_t before = std::min(into, address - mapping.start);
@@ -45,7 +45,7 @@ void Locator::remember_text(const Mapping& mapping, std::uint64_t address, const
 }
 
 Rule Locator::generated_rule(std::uint64_t address, const Architecture& cpu) {
-  const std::optional<Rule> rule = jit_->rule_at(address, sample_.time, cpu);
+  const std::optional<Rule> rule = generated_->rule_at(address, sample_.time, cpu);
   unready_ = unready_ || !rule;
   return rule.value_or(Rule{});
 }
@@ -57,10 +57,10 @@ Site Locator::in_mapping(const Mapping& mapping, std::uint64_t address, Loaded n
   FileImage& image = findings->image->latest();
   if (!is_loaded(image, mapping, needed)) return not_ready();
   if (mapping.code->anonymous) {
-    const Digest* digest = image.digest();
-    if (digest == nullptr) return in_memory(mapping, address, needed);
-    return {{&image, digest->text_address() + (address - findings->text_start)},
-            image.digest(Loaded::kRules)};
+    const ParsedBinary* parsed = image.parsed();
+    if (parsed == nullptr) return in_memory(mapping, address, needed);
+    return {{&image, parsed->text_address() + (address - findings->text_start)},
+            image.parsed(Loaded::kRules)};
   }
   if (mapping.code->may_be_generated && !image.is_binary()) {
     return in_memory(mapping, address, needed);
@@ -72,7 +72,7 @@ Site Locator::in_file(FileImage& image, const Mapping& mapping, std::uint64_t of
                       Loaded needed) {
   if (!is_loaded(image, mapping, needed)) return not_ready();
   FileImage* holder = &image;
-  const bool elsewhere = image.digest() != nullptr ? image.digest()->segment_at(offset) == nullptr
+  const bool elsewhere = image.parsed() != nullptr ? image.parsed()->segment_at(offset) == nullptr
                                                    : image.fault() == ImageFault::kMalformed;
   if (FileImage* member = elsewhere ? image.member_at(offset, mapping) : nullptr) {
     if (!is_loaded(*member, mapping, needed)) return not_ready();
@@ -80,9 +80,9 @@ Site Locator::in_file(FileImage& image, const Mapping& mapping, std::uint64_t of
     if (member != image.member_at(offset, mapping)) return in_file(image, mapping, offset, needed);
     holder = member;
   }
-  const Digest* digest = holder->digest();
-  return {{holder, digest != nullptr ? digest->address_of(offset) : offset},
-          holder->digest(Loaded::kRules)};
+  const ParsedBinary* parsed = holder->parsed();
+  return {{holder, parsed != nullptr ? parsed->address_of(offset) : offset},
+          holder->parsed(Loaded::kRules)};
 }
 
 Site Locator::in_memory(const Mapping& mapping, std::uint64_t address, Loaded needed) {
@@ -103,11 +103,12 @@ Site Locator::in_memory(const Mapping& mapping, std::uint64_t address, Loaded ne
       return not_ready();
     }
   }
-  if (jit_ == nullptr) {
-    jit_ = &services_.jit.at(sample_.pid, sample_.time);
-    if (!jit_->is_ready_for(sample_.time)) unready_ = true;
+  for (auto runtime = services_.runtimes.begin(); generated_ == nullptr; ++runtime) {
+    generated_ = (*runtime)->code_of(sample_.pid, sample_.time);
+    if (generated_ != nullptr && !generated_->is_ready_for(sample_.time)) unready_ = true;
   }
-  return {.frame = {&jit_->image_for({mapping.start, mapping.end}), address}, .generated = true};
+  return {.frame = {&generated_->image_for({mapping.start, mapping.end}), address},
+          .generated = true};
 }
 
 Frame Locator::in_kernel(std::uint64_t address) {

@@ -4,14 +4,14 @@
 #include <cstdint>
 
 #include "daemon/images/services.h"
-#include "daemon/unwind/resolver.h"
+#include "daemon/unwind/unwinder.h"
 
 namespace oprof {
 
 // What lies at an address of a process.
 struct Site {
   Frame frame;
-  const Digest* rules = nullptr;
+  const ParsedBinary* rules = nullptr;
   bool generated = false;
 };
 
@@ -21,7 +21,7 @@ struct KnownText {
   std::uint64_t size = 0;
   std::uint64_t bias = 0;
   CodeImage* image = nullptr;
-  const Digest* rules = nullptr;
+  const ParsedBinary* rules = nullptr;
 
   [[nodiscard]] bool holds(std::uint64_t address) const { return address - start < size; }
 };
@@ -69,7 +69,7 @@ class Locator {
   KnownSpace& known_;
   const bool may_wait_;
   bool unready_ = false;
-  JitProcess* jit_ = nullptr;
+  ProcessCode* generated_ = nullptr;
 };
 
 }  // namespace oprof

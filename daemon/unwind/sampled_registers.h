@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "daemon/unwind/resolver.h"
+#include "daemon/unwind/unwinder.h"
 #include "libop/cfi/machine_state.h"
 
 namespace oprof {

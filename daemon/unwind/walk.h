@@ -33,7 +33,7 @@ class Walk {
   }
 
   // Where the next step starts. Generated code has no rules.
-  [[nodiscard]] const Digest* rules() const { return site_.rules; }
+  [[nodiscard]] const ParsedBinary* rules() const { return site_.rules; }
   [[nodiscard]] std::uint64_t address() const { return site_.frame.address; }
   [[nodiscard]] const Architecture& cpu() const { return *state_.cpu; }
   [[nodiscard]] bool is_at_call() const { return plain_.has_moved() || !state_.interrupted; }

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/images/digester.h"
-#include "daemon/images/embedded_binary.h"
+#include "daemon/parser/binary_parser.h"
+#include "daemon/parser/embedded_binary.h"
 #include "daemon/unwind/plain_call.h"
 #include "daemon/unwind/step.h"
 #include "libop/base/error.h"
@@ -29,8 +29,8 @@ void require_in_order(const std::vector<RuleRow>& rows, AddressRange code) {
 
 void binary(Bytes input) {
   const ElfFile file = ElfFile::borrow(input, "input");
-  const DigestParts parts = digest_binary(file, {.with_rules = true, .is_kernel = true});
-  require(std::ranges::is_sorted(parts.functions, {}, &DigestFunction::from));
+  const BinaryTables parts = parse_binary(file, {.with_rules = true, .is_kernel = true});
+  require(std::ranges::is_sorted(parts.functions, {}, &FunctionEntry::from));
   require(std::ranges::is_sorted(parts.rules.table().blocks));
   defined_symbols(file);
 }

@@ -8,7 +8,7 @@
 #include <bit>
 #include <cstring>
 
-#include "daemon/unwind/resolver.h"
+#include "daemon/unwind/unwinder.h"
 #include "libop/base/files.h"
 
 extern "C" const std::byte oprof_off_cpu_begin[], oprof_off_cpu_end[];

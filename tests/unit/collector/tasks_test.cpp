@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "daemon/images/mapped_code.h"
+#include "daemon/binaries/mapped_code.h"
 #include "daemon/tasks/task_table.h"
 #include "libop/base/files.h"
 #include "tests/support/catch.h"

@@ -1,4 +1,4 @@
-#include "daemon/images/address_space.h"
+#include "daemon/binaries/address_space.h"
 
 #include <linux/perf_event.h>
 #include <rapidcheck.h>
@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "daemon/images/mapped_code.h"
+#include "daemon/binaries/mapped_code.h"
 #include "daemon/unwind/step.h"
 #include "tests/support/catch.h"
 #include "tests/unit/images/observer.h"

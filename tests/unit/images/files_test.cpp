@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <future>
 
-#include "daemon/images/file_finder.h"
-#include "daemon/images/work_queue.h"
+#include "daemon/binaries/file_finder.h"
+#include "daemon/code/work_queue.h"
 #include "libop/image/symbol_table.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"

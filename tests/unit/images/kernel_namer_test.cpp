@@ -1,9 +1,9 @@
-#include "daemon/images/kernel_namer.h"
+#include "daemon/kernel/kernel_namer.h"
 
 #include <map>
 #include <set>
 
-#include "daemon/images/kernel_images.h"
+#include "daemon/kernel/kernel_images.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "tests/support/catch.h"
@@ -53,12 +53,12 @@ TEST_CASE("a BPF program that was not announced is named without a reading of /p
   SKIP_UNLESS(words.size() >= 3, "BPF programs are not compiled here");
   const std::uint64_t address = parse_unsigned(words[0], 16).value_or(0) + 1;
 
-  Workshop workshop({});
-  KernelImages kernel(workshop);
+  ImageWorkers workers({});
+  KernelImages kernel(workers);
   REQUIRE(eventually([&] { return kernel.view() != nullptr; }));
   const Nanoseconds now = monotonic_now();
   const CodeImage* image = kernel.image_outside_text(address, now);
-  REQUIRE(workshop.stop());
+  REQUIRE(workers.stop());
   REQUIRE(image != nullptr);
   CHECK(image->function_at(address, now).value_or(NamedCode{}).name == words[2]);
   CHECK_FALSE(kernel.view()->is_complete());

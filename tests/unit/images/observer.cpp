@@ -52,7 +52,7 @@ void Observer::map_as_in_proc(pid_t pid) {
 
 Frames Observer::resolve(const RawSample& sample) {
   Unwinding unwinding{&sample, &space};
-  for (resolver.resolve({&unwinding, 1}); !unwinding.ready; resolver.resolve({&unwinding, 1})) {
+  for (unwinder.unwind({&unwinding, 1}); !unwinding.ready; unwinder.unwind({&unwinding, 1})) {
     pollfd ready{registry.ready_fd(), POLLIN, 0};
     poll(&ready, 1, 100);
     registry.clear_ready();
@@ -64,8 +64,9 @@ Frames Observer::resolve(const RawSample& sample) {
 Location Observer::locate(std::uint64_t address) {
   const Frames frames = resolve({.ip = address});
   InternedSample interned;
-  registry.intern(std::array{&frames}, stream, {&interned, 1});
-  registry.prepare_commit(stream);
+  interner.intern(std::array{&frames}, stream, {&interned, 1});
+  interner.name_locations(stream);
+  registry.forget_unused();
   names.append(stream.take_growth());
   return names.locations[interned.leaf];
 }

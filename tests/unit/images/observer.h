@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "daemon/unwind/resolver.h"
+#include "daemon/code/stack_interner.h"
+#include "daemon/unwind/unwinder.h"
 
 namespace oprof::test {
 
@@ -27,7 +28,8 @@ class Observer {
   }
 
   ImageRegistry registry;
-  Resolver resolver{registry};
+  Unwinder unwinder{registry};
+  StackInterner interner;
   AddressSpace space;
   CatalogStream stream;
   CatalogGrowth names = CatalogGrowth::of({}, {});  // From its first rows on.

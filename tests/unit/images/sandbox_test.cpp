@@ -6,7 +6,7 @@
 #include <csignal>
 #include <functional>
 
-#include "daemon/images/helper_sandbox.h"
+#include "daemon/parser/helper_sandbox.h"
 #include "libop/base/files.h"
 #include "tests/support/catch.h"
 #include "tests/support/skip.h"

@@ -11,7 +11,7 @@
 #include <array>
 #include <csignal>
 
-#include "daemon/images/proc_files.h"
+#include "daemon/code/proc_files.h"
 #include "libop/cfi/machine_state.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"

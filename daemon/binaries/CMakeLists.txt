@@ -1,0 +1,1 @@
+oprof_library(op_binaries USES op_code)

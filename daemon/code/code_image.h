@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "daemon/parser/named_code.h"
+#include "libop/model/catalog.h"
+
+namespace oprof {
+
+// Something that frames lie in, and that can name them: a binary, the kernel, a JIT's output.
+class CodeImage {
+ public:
+  CodeImage() = default;
+  CodeImage(const CodeImage&) = delete;
+  CodeImage& operator=(const CodeImage&) = delete;
+  virtual ~CodeImage() = default;
+
+  [[nodiscard]] virtual Image describe() const = 0;
+  [[nodiscard]] virtual std::optional<NamedCode> function_at(std::uint64_t address,
+                                                             Nanoseconds time) const = 0;
+  // It has its first sample in a catalog.
+  virtual void entered_catalog() {}
+
+  // The rest is for an image whose names can come after its samples, as a JVM's do.
+  // For a sample that has no name yet: a number that differs for samples at this address that may
+  // come to get different ones.
+  virtual std::uint64_t await_name(std::uint64_t /*address*/, Nanoseconds /*time*/) { return 0; }
+  // Keeps it alive until they come. Null if none will.
+  virtual std::shared_ptr<CodeImage> hold_for_late_names() { return nullptr; }
+  struct NameProgress {
+    bool finished = true;
+    std::uint64_t version = 0;  // Rises whenever there may be new names.
+  };
+  [[nodiscard]] virtual NameProgress name_progress() const { return {}; }
+
+  // The interner's, and so used by one thread.
+  struct CatalogEntry {
+    std::uint64_t catalog = 0;
+    std::uint64_t key = 0;
+    ImageId id = kUnmappedImage;
+    bool names_change = false;  // An address may mean another function later.
+  } entry;
+};
+
+}  // namespace oprof

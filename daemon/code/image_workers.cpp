@@ -1,0 +1,62 @@
+#include "daemon/code/image_workers.h"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "libop/base/error.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+
+ImageWorkers::ImageWorkers(ImageSettings settings)
+    : settings_(std::move(settings)), ready_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!ready_) throw os_error("cannot create an event descriptor");
+}
+
+void ImageWorkers::announce() { eventfd_write(ready_.get(), 1); }
+
+void ImageWorkers::clear_announcements() {
+  eventfd_t count = 0;
+  eventfd_read(ready_.get(), &count);
+}
+
+void ImageWorkers::log(const std::string& line) {
+  const std::lock_guard lock(mutex_);
+  if (!stopped_ && settings_.log) settings_.log(printable(line));
+}
+
+void ImageWorkers::add_notice(const std::string& notice) {
+  constexpr std::size_t kMostNotices = 16;
+  const std::lock_guard lock(mutex_);
+  if (notices_.size() < kMostNotices && std::ranges::find(notices_, notice) == notices_.end()) {
+    notices_.push_back(notice);
+  }
+}
+
+std::vector<std::string> ImageWorkers::take_notices() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(notices_, {});
+}
+
+void ImageWorkers::supervise() {
+  finder.supervise();
+  loader.supervise();
+  copier.supervise();
+  helpers.retire_idle();
+}
+
+bool ImageWorkers::stop() {
+  if (!copier.wait_until_idle(10 * kSecond)) {
+    log("Some sampled binaries were not kept: copying one of them took too long.");
+  }
+  helpers.stop();
+  bool clean = true;
+  for (WorkQueue* queue : {&finder, &loader, &copier}) clean &= queue->stop(2 * kSecond);
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  return clean;
+}
+
+}  // namespace oprof

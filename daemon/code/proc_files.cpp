@@ -1,0 +1,60 @@
+#include "daemon/code/proc_files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "libop/base/descriptors.h"
+#include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "libop/image/elf_file.h"
+
+namespace oprof {
+
+std::optional<std::string> live_thread_directory(std::uint32_t pid) {
+  const std::string main = fmt::format("/proc/{}", pid);
+  if (read_link(main + "/exe")) return main;
+  try {
+    for (const std::string& thread : list_directory(main + "/task")) {
+      if (read_link("/proc/" + thread + "/exe")) return "/proc/" + thread;
+    }
+  } catch (const Error&) {
+    // It ended while we listed it, or is not ours to see.
+  }
+  return std::nullopt;
+}
+
+std::optional<ProcessOwner> read_process_owner(const std::string& directory) {
+  const std::optional<std::string> text = try_read_file(directory + "/status");
+  if (!text) return std::nullopt;
+  ProcessOwner owner;
+  for (const std::string_view line : split(*text, '\n')) {
+    const bool pid = line.starts_with("Tgid:") || line.starts_with("NStgid:");
+    if (!pid && !line.starts_with("Uid:")) continue;
+    // The last of each: the innermost namespace's pid, and the user that files are made as.
+    const auto value =
+        static_cast<std::uint32_t>(parse_unsigned(split_words(line).back(), 10).value_or(0));
+    (pid ? owner.own_pid : owner.user) = value;
+  }
+  return owner;
+}
+
+UniqueFd open_process_memory(std::uint32_t pid) {
+  const std::optional<std::string> directory = live_thread_directory(pid);
+  const std::string path = directory.value_or(fmt::format("/proc/{}", pid)) + "/mem";
+  return UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::size_t size) {
+  return read_at(open_process_memory(pid).get(), address, size);
+}
+
+UniqueFd open_root_of(const std::string& directory) {
+  return UniqueFd(open((directory + "/root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+std::string build_id_of_notes(const std::string& path) {
+  return build_id_in_notes(bytes_of(try_read_file(path).value_or("")));
+}
+
+}  // namespace oprof

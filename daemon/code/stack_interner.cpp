@@ -1,0 +1,200 @@
+#include "daemon/code/stack_interner.h"
+
+#include <algorithm>
+#include <iterator>
+#include <tuple>
+#include <utility>
+
+#include "libop/base/files.h"
+
+namespace oprof {
+namespace {
+
+// A new chain mostly joins a known one within this many frames.
+constexpr std::size_t kUsualNewFrames = 4;
+constexpr std::size_t kFunctionsAtOnce = 16;
+
+std::uint64_t symbol_key(const CodeImage& image, const NamedCode& code) {
+  const std::uint64_t name = image.entry.names_change ? std::hash<std::string>{}(code.name) : 0;
+  return scramble(scramble(scramble(~image.entry.key ^ code.start) ^ code.size) ^ name);
+}
+
+// As good as scramble() for a chain of hashes, where each step has to wait for the last.
+std::uint64_t fold_product(std::uint64_t value) {
+#ifdef __SIZEOF_INT128__
+  const __uint128_t product = __uint128_t{value} * 0xd6e8feb86659fd93ULL;
+  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+#else
+  return scramble(value);
+#endif
+}
+
+}  // namespace
+
+StackInterner::StackInterner() : seed_(random_word()) {}
+
+ImageId StackInterner::image_id(CodeImage* image, CatalogStream& catalog) {
+  if (image == nullptr) return kUnmappedImage;
+  if (image->entry.catalog != catalog_serial_) {
+    image->entry.catalog = catalog_serial_;
+    image->entry.id = catalog.image(image->describe());
+    image->entry.key = scramble(seed_ + image->entry.id);
+    image->entered_catalog();
+  }
+  return image->entry.id;
+}
+
+SymbolId StackInterner::symbol_id(const CodeImage& image, std::optional<NamedCode> code,
+                                  CatalogStream& catalog) {
+  if (!code) return kNoSymbol;
+  const std::uint64_t key = symbol_key(image, *code);
+  if (const SymbolId known = ids_.find(key); known != IdCache::kAbsent) return known;
+  return ids_.add(
+      key, catalog.add_symbol({image.entry.id, code->start, code->size, std::move(code->name)}));
+}
+
+void StackInterner::make_keys(const Frames& stack, FrameKeys* keys, CatalogStream& catalog) {
+  std::uint64_t chain = scramble(~seed_ + stack_root(stack.end));
+  for (std::size_t depth = stack.frames.size(); depth-- > 0;) {
+    const Frame& frame = stack.frames[depth];
+    std::uint64_t place = seed_;
+    if (frame.image != nullptr) {
+      if (frame.image->entry.catalog != catalog_serial_) image_id(frame.image, catalog);
+      place = frame.image->entry.key + frame.address;
+      if (frame.image->entry.names_change) {
+        const SymbolId symbol =
+            symbol_id(*frame.image, frame.image->function_at(frame.address, stack.time), catalog);
+        if (symbol == kNoSymbol)
+          place += scramble(frame.image->await_name(frame.address, stack.time));
+        place = scramble(place) + symbol;
+        symbols_by_place_[place] = symbol;
+      }
+    }
+    chain = fold_product(chain + place);
+    keys[depth] = {place, chain};
+  }
+}
+
+LocationId StackInterner::location_id(const Frame& frame, const FrameKeys& keys, Nanoseconds time,
+                                      CatalogStream& catalog) {
+  if (frame.image == nullptr) return kUnmappedLocation;
+  if (const LocationId known = ids_.find(keys.location()); known != IdCache::kAbsent) return known;
+  const SymbolId symbol =
+      frame.image->entry.names_change ? symbols_by_place_[keys.place] : kNoSymbol;
+  const LocationId id = catalog.add_location({frame.image->entry.id, symbol, frame.address});
+  if (!frame.image->entry.names_change) {
+    new_locations_.push_back({frame.image, frame.address, id});
+  } else if (auto held = symbol == kNoSymbol ? frame.image->hold_for_late_names() : nullptr) {
+    unnamed_[held].locations.push_back({frame.address, time, id});
+  }
+  return ids_.add(keys.location(), id);
+}
+
+StackId StackInterner::new_callers(const Frames& stack, const FrameKeys* keys,
+                                   CatalogStream& catalog) {
+  StackId callers = IdCache::kAbsent;
+  std::size_t depth = 1;
+  for (; depth < stack.frames.size(); ++depth) {
+    callers = ids_.find(keys[depth].chain);
+    if (callers != IdCache::kAbsent) break;
+    if (depth + kUsualNewFrames < stack.frames.size()) {
+      ids_.prefetch(keys[depth + kUsualNewFrames].chain);
+      ids_.prefetch(keys[depth + kUsualNewFrames - 1].location());
+    }
+  }
+  if (callers == IdCache::kAbsent) callers = stack_root(stack.end);
+  while (--depth > 0) {
+    const LocationId location = location_id(stack.frames[depth], keys[depth], stack.time, catalog);
+    callers = ids_.add(keys[depth].chain, catalog.add_stack({callers, location}));
+  }
+  return callers;
+}
+
+// In passes over all the stacks, so that their waits for memory overlap.
+void StackInterner::intern(std::span<const Frames* const> stacks, CatalogStream& catalog,
+                           std::span<InternedSample> interned) {
+  std::size_t frames = 0;
+  for (const Frames* stack : stacks) frames += stack->frames.size();
+  if (!symbols_by_place_.empty()) symbols_by_place_.clear();
+  if (keys_.size() < frames) keys_.resize(frames);
+  const auto for_each_stack = [&](auto visit) {
+    FrameKeys* keys = keys_.data();
+    for (std::size_t index = 0; index < stacks.size(); ++index) {
+      visit(*stacks[index], keys, interned[index]);
+      keys += stacks[index]->frames.size();
+    }
+  };
+
+  for_each_stack([&](const Frames& stack, FrameKeys* keys, InternedSample& sample) {
+    sample.application = image_id(stack.application, catalog);
+    make_keys(stack, keys, catalog);
+    ids_.prefetch(keys[0].location());
+    if (stack.frames.size() > 1) ids_.prefetch(keys[1].chain);
+  });
+  for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
+    sample.leaf = location_id(stack.frames[0], keys[0], stack.time, catalog);
+    sample.callers = stack.frames.size() > 1 ? ids_.find(keys[1].chain) : IdCache::kAbsent;
+    if (sample.callers != IdCache::kAbsent) return;
+    for (std::size_t depth = 2; depth <= kUsualNewFrames && depth < stack.frames.size(); ++depth) {
+      ids_.prefetch(keys[depth].chain);
+      ids_.prefetch(keys[depth - 1].location());
+    }
+  });
+  for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
+    if (sample.callers == IdCache::kAbsent) sample.callers = new_callers(stack, keys, catalog);
+  });
+}
+
+// In order of address, each search goes much the way of the last.
+void StackInterner::name_locations(CatalogStream& catalog) {
+  std::ranges::sort(new_locations_, {}, [](const NewLocation& location) {
+    return std::tuple(reinterpret_cast<std::uintptr_t>(location.image), location.address);
+  });
+  std::vector<FoundFunction> found;
+  for (auto next = new_locations_.begin(); next != new_locations_.end(); found.clear()) {
+    while (next != new_locations_.end() && found.size() < kFunctionsAtOnce) {
+      const CodeImage* image = next->image;
+      std::optional<NamedCode> code = image->function_at(next->address, 0);
+      if (code) ids_.prefetch(symbol_key(*image, *code));
+      const auto end = std::find_if(next + 1, new_locations_.end(), [&](const NewLocation& other) {
+        return other.image != image || !code || other.address >= code->same_until;
+      });
+      found.push_back({{std::exchange(next, end), end}, std::move(code)});
+    }
+    for (FoundFunction& function : found) {
+      const SymbolId symbol =
+          symbol_id(*function.locations[0].image, std::move(function.code), catalog);
+      for (const NewLocation& location : function.locations) catalog.name(location.id, symbol);
+    }
+  }
+  new_locations_.clear();
+  name_generated_code(catalog);
+}
+
+void StackInterner::name_generated_code(CatalogStream& catalog) {
+  for (auto entry = unnamed_.begin(); entry != unnamed_.end();) {
+    const CodeImage& image = *entry->first;
+    Unnamed& unnamed = entry->second;
+    const auto [finished, version] = image.name_progress();
+    if (version != unnamed.version) {
+      unnamed.version = version;
+      catalog.edit_image(image.entry.id) = image.describe();
+      std::erase_if(unnamed.locations, [&](const UnnamedCode& code) {
+        const SymbolId symbol =
+            symbol_id(image, image.function_at(code.address, code.first_sampled), catalog);
+        if (symbol != kNoSymbol) catalog.name(code.id, symbol);
+        return symbol != kNoSymbol;
+      });
+    }
+    entry = finished ? unnamed_.erase(entry) : std::next(entry);
+  }
+}
+
+void StackInterner::catalog_replaced() {
+  ++catalog_serial_;
+  ids_.clear();
+  new_locations_.clear();
+  unnamed_.clear();
+}
+
+}  // namespace oprof

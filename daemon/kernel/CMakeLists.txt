@@ -1,0 +1,1 @@
+oprof_library(op_kernel USES op_code op_bpf)

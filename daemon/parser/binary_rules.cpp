@@ -1,0 +1,236 @@
+#include "daemon/parser/binary_rules.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <span>
+
+#include "daemon/parser/special_frames.h"
+#include "libop/cfi/code_scanner.h"
+#include "libop/image/plt.h"
+
+namespace oprof {
+namespace {
+
+std::uint8_t word_size_of(const ElfFile& file) { return file.is_64_bit() ? 8 : 4; }
+
+FrameSection find_eh_frame(const ElfFile& binary) {
+  const std::uint8_t word = word_size_of(binary);
+  if (const ElfSection* section = binary.section(".eh_frame")) {
+    return {binary.content(*section), section->address, false, word};
+  }
+  const ElfSegment* header = binary.segment_of_type(PT_GNU_EH_FRAME);
+  if (header == nullptr) return {};
+  const auto address =
+      CallFrames::address_in_header({binary.content(*header), header->address, false, word});
+  if (!address) return {};
+  return {binary.bytes_at(*address), *address, false, word};
+}
+
+FrameSection find_debug_frame(const ElfFile& binary, const ElfFile* debug_file,
+                              std::string& buffer) {
+  for (const ElfFile* file : {&binary, debug_file}) {
+    if (file == nullptr) continue;
+    for (const char* name : {".debug_frame", ".zdebug_frame"}) {
+      if (const ElfSection* section = file->section(name)) {
+        return {file->unpacked(*section, buffer), 0, true, word_size_of(binary), file->shift()};
+      }
+    }
+  }
+  return {};
+}
+
+struct CodeRegion {
+  CodeBlock code;
+  bool stubs = false;
+  bool lazy = false;
+};
+
+// Sorted and disjoint.
+std::vector<CodeRegion> code_regions(const ElfFile& binary) {
+  std::vector<CodeRegion> found;
+  for (const ElfSection& section : binary.sections()) {
+    if (!section.is_code()) continue;
+    // In a static program, .plt holds only the stubs of IFUNCs.
+    const bool lazy = section.name == ".plt" && binary.segment_of_type(PT_DYNAMIC) != nullptr;
+    found.push_back({{section.address, binary.content(section)}, is_plt_section(section), lazy});
+  }
+  if (found.empty()) {
+    for (const ElfSegment& segment : binary.segments()) {
+      if (segment.type != PT_LOAD || (segment.flags & PF_X) == 0) continue;
+      found.push_back({{segment.address, binary.content(segment)}});
+    }
+  }
+  std::ranges::sort(found, {}, [](const CodeRegion& region) { return region.code.address; });
+  std::vector<CodeRegion> regions;
+  for (const CodeRegion& region : found) {
+    const AddressRange range = region.code.range();
+    if (range.end > range.start &&
+        (regions.empty() || regions.back().code.range().end <= range.start)) {
+      regions.push_back(region);
+    }
+  }
+  return regions;
+}
+
+// Sorted addresses at which a function is known to start.
+std::vector<std::uint64_t> known_entries(const ElfFile& binary, const BinaryTables& named) {
+  std::vector<std::uint64_t> entries;
+  for (const FunctionEntry& function : named.functions) {
+    const auto name =
+        std::string_view(named.names).substr(function.name_offset, function.name_size);
+    if (function.lead == 0 && !name.empty() && !name.ends_with(".cold")) {
+      entries.push_back(function.from);
+    }
+  }
+  const auto in_order = static_cast<std::ptrdiff_t>(entries.size());
+  // The C runtime's constructors have neither symbols nor unwind entries, and fault pages in.
+  for (const ElfSection& section : binary.sections()) {
+    if (section.name == ".init" || section.name == ".fini") entries.push_back(section.address);
+    if (section.type != SHT_INIT_ARRAY && section.type != SHT_FINI_ARRAY) continue;
+    ByteReader array(binary.content(section));
+    entries.push_back(binary.is_64_bit() ? array.read<std::uint64_t>()
+                                         : array.read<std::uint32_t>());
+  }
+  std::sort(entries.begin() + in_order, entries.end());
+  std::inplace_merge(entries.begin(), entries.begin() + in_order, entries.end());
+  return entries;
+}
+
+class RuleMaker {
+ public:
+  RuleMaker(const ElfFile& binary, const BinaryFrames& frames, const BinaryTables& named,
+            const Architecture& cpu, RuleTableBuilder& table)
+      : frames_(frames),
+        cpu_(cpu),
+        table_(table),
+        entries_(known_entries(binary, named)),
+        special_(find_special_frames(binary, frames, named, cpu)) {}
+
+  void add_region(const CodeRegion& region) {
+    const AddressRange range = region.code.range();
+    const std::vector<AddressRange>& functions = frames_.functions();
+    std::uint64_t done = range.start;
+    auto function = std::ranges::lower_bound(functions, done, {}, &AddressRange::start);
+    for (; function != functions.end() && function->start < range.end; ++function) {
+      add_gap(region, {done, function->start});
+      frames_.rows_of(function - functions.begin(), cpu_, rows_);
+      // A handler returns to a trampoline's first byte, and callers are looked up a byte early.
+      if (!rows_.empty() && rows_[0].rule.kind == Rule::Kind::kInterrupted &&
+          done < function->start) {
+        --rows_[0].address;
+      }
+      add_rows(function->end);
+      done = function->end;
+    }
+    add_gap(region, {done, range.end});
+    rows_ = {{range.end, {.kind = Rule::Kind::kUnusable}}};
+    add_rows(range.end + 1);
+  }
+
+ private:
+  void add_gap(const CodeRegion& region, AddressRange gap) {
+    if (gap.end <= gap.start) return;
+    const auto entry_from = [&](std::uint64_t address) {
+      while (next_entry_ < entries_.size() && entries_[next_entry_] < address) ++next_entry_;
+      return entries_.begin() + static_cast<std::ptrdiff_t>(next_entry_);
+    };
+    const auto first = entry_from(gap.start);
+    const auto last = entry_from(gap.end);
+    const CodeBlock code{gap.start, region.code.from(gap.start).first(gap.end - gap.start)};
+    // Nearly all gaps are padding. Leaving those unread spares faulting the whole text in.
+    constexpr std::size_t kLongestPadding = 64;
+    if (region.stubs) {
+      rows_ = scan_stubs(code, region.lazy && gap.start == region.code.address, cpu_);
+    } else if (first == last && code.bytes.size() < kLongestPadding) {
+      rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnusable}});
+    } else {
+      rows_ = scan_functions(code, {first, last}, cpu_, budget_);
+    }
+    add_rows(gap.end);
+  }
+
+  // Adds `rows_`, which reach to `end`. Special frames win over them.
+  void add_rows(std::uint64_t end) {
+    if (next_special_ == special_.size() || special_[next_special_].code.start >= end) {
+      for (const RuleRow& row : rows_) {
+        if (row.address < end) table_.add(row.address, row.rule);
+      }
+      return;
+    }
+    for (std::size_t index = 0; index < rows_.size(); ++index) {
+      const std::uint64_t until = index + 1 < rows_.size() ? rows_[index + 1].address : end;
+      for (std::uint64_t at = rows_[index].address; at < until;) {
+        while (next_special_ < special_.size() && special_[next_special_].code.end <= at) {
+          ++next_special_;
+        }
+        const SpecialFrame* special =
+            next_special_ < special_.size() ? &special_[next_special_] : nullptr;
+        if (special != nullptr && special->code.holds(at)) {
+          table_.add(at, {.kind = special->kind});
+          at = special->code.end;
+        } else {
+          table_.add(at, rows_[index].rule);
+          at = special != nullptr ? special->code.start : until;
+        }
+      }
+    }
+  }
+
+  const BinaryFrames& frames_;
+  const Architecture& cpu_;
+  RuleTableBuilder& table_;
+  std::vector<std::uint64_t> entries_;
+  std::size_t next_entry_ = 0;  // Gaps come in order.
+  std::vector<SpecialFrame> special_;
+  std::size_t next_special_ = 0;
+  std::vector<RuleRow> rows_;
+  std::size_t budget_ = 2'000'000;  // Instructions: about a quarter of a second.
+};
+
+}  // namespace
+
+BinaryFrames::BinaryFrames(const ElfFile& binary, const ElfFile* debug_file)
+    : eh_frame_(find_eh_frame(binary)),
+      debug_frame_(find_debug_frame(binary, debug_file, unpacked_)) {
+  std::span<const FrameEntry> eh = eh_frame_.entries();
+  std::span<const FrameEntry> debug = debug_frame_.entries();
+  functions_.reserve(eh.size() + debug.size());
+  sources_.reserve(eh.size() + debug.size());
+  while (!eh.empty() || !debug.empty()) {
+    const bool from_debug =
+        eh.empty() || (!debug.empty() && debug[0].code.start < eh[0].code.start);
+    std::span<const FrameEntry>& rest = from_debug ? debug : eh;
+    if (functions_.empty() || rest[0].code.start >= functions_.back().end) {
+      functions_.push_back(rest[0].code);
+      sources_.push_back({from_debug ? &debug_frame_ : &eh_frame_, rest.data()});
+    }
+    rest = rest.subspan(1);
+  }
+}
+
+const AddressRange* BinaryFrames::function_at(std::uint64_t address) const {
+  const auto found = search_.partition_point(
+      functions_, [&](const AddressRange& each) { return each.end <= address; });
+  return found != functions_.end() && found->holds(address) ? &*found : nullptr;
+}
+
+void BinaryFrames::rows_of(std::size_t function, const Architecture& cpu,
+                           std::vector<RuleRow>& rows) const {
+  sources_[function].frames->rows_of(*sources_[function].entry, cpu, rows);
+}
+
+RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
+                            const BinaryTables& named) {
+  const std::vector<CodeRegion> regions = code_regions(binary);
+  const Architecture* cpu = architecture_of(binary.machine());
+  std::size_t code_bytes = 0;
+  for (const CodeRegion& region : regions) code_bytes += region.code.bytes.size();
+  RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
+  if (cpu == nullptr || cpu->word_size != word_size_of(binary)) return table;
+  RuleMaker maker(binary, frames, named, *cpu, table);
+  for (const CodeRegion& region : regions) maker.add_region(region);
+  return table;
+}
+
+}  // namespace oprof

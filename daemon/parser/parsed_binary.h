@@ -1,0 +1,103 @@
+// All that the daemon needs of one binary, as flat tables. The helper writes it to a memfd and
+// the daemon maps that, so only the pages that samples touch count as the daemon's memory.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/parser/named_code.h"
+#include "libop/base/byte_reader.h"
+#include "libop/cfi/rule_table.h"
+#include "libop/model/catalog.h"
+
+namespace oprof {
+
+struct LoadedSegment {
+  std::uint64_t file_offset = 0;
+  std::uint64_t size = 0;
+  std::uint64_t address = 0;
+};
+
+// The function at addresses from `from` up to the next row's, as far as it reaches.
+struct FunctionEntry {
+  std::uint64_t from = 0;
+  std::uint32_t lead = 0;  // How far before `from` it starts: one function can hold another.
+  std::uint32_t size = 0;
+  std::uint32_t name_offset = 0;
+  std::uint32_t name_size = 0;
+};
+
+struct BinaryFacts {
+  std::uint64_t rule_base = 0;
+  std::uint64_t kernel_text = 0;  // A vmlinux's _text.
+  // Where the binary lies in the file that was mapped.
+  std::uint64_t file_offset = 0;
+  std::uint64_t file_size = 0;
+  std::uint32_t debuglink_crc = 0;
+  std::uint16_t machine = 0;
+  NameSource names = NameSource::kNone;
+  std::uint8_t is_go = 0;
+};
+
+struct BinaryTables {
+  BinaryFacts facts;
+  std::string content_id;
+  std::string build_id;
+  std::string debuglink;
+  std::string member_name;              // In the zip file that holds it.
+  std::vector<LoadedSegment> segments;  // The executable ones first.
+  std::vector<FunctionEntry> functions;
+  std::string names;
+  RuleTableBuilder rules{0};
+};
+
+void write_binary_tables(const BinaryTables& parts, int fd);
+
+// Trusts nothing in what it maps: a hostile binary may have taken the helper over.
+class ParsedBinary {
+ public:
+  // Seals the memfd first. Null if it holds no tables.
+  static std::unique_ptr<ParsedBinary> map(int memfd);
+  ParsedBinary(const ParsedBinary&) = delete;
+  ParsedBinary& operator=(const ParsedBinary&) = delete;
+  ~ParsedBinary();
+
+  void describe(Image& image) const;
+  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
+  // Null for a part of the file that is not loaded.
+  [[nodiscard]] const LoadedSegment* segment_at(std::uint64_t file_offset) const {
+    for (const LoadedSegment& segment : segments_) {
+      if (file_offset - segment.file_offset < segment.size) return &segment;
+    }
+    return nullptr;
+  }
+  [[nodiscard]] std::uint64_t address_of(std::uint64_t file_offset) const {
+    const LoadedSegment* segment = segment_at(file_offset);
+    if (segment == nullptr) segment = &segments_.front();
+    return segment->address + (file_offset - segment->file_offset);
+  }
+  [[nodiscard]] std::uint64_t text_address() const { return segments_.front().address; }
+
+  [[nodiscard]] const BinaryFacts& facts() const { return facts_; }
+  [[nodiscard]] const RuleTable& rules() const { return rules_; }
+  [[nodiscard]] std::size_t size() const { return bytes_.size(); }
+  // Tells this binary's rules from any other's, also one that has since taken its memory.
+  [[nodiscard]] std::uint64_t rule_key(std::uint64_t address) const { return first_key_ + address; }
+
+ private:
+  explicit ParsedBinary(Bytes bytes);
+
+  Bytes bytes_;
+  std::uint64_t first_key_;  // Random, so that no binary can aim its addresses at another's keys.
+  BinaryFacts facts_;
+  std::string_view content_id_, build_id_, debuglink_, member_name_, names_;
+  std::span<const LoadedSegment> segments_;
+  std::span<const FunctionEntry> functions_;
+  RuleTable rules_;
+};
+
+}  // namespace oprof

@@ -1,0 +1,115 @@
+#include "daemon/parser/special_frames.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <string_view>
+
+#include "libop/cfi/code_scanner.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::size_t kLongestStub = 256;
+constexpr std::size_t kLargestVdso = 64 << 10;
+
+template <std::size_t kSize>
+constexpr std::string_view machine_code(const char (&bytes)[kSize]) {
+  return {bytes, kSize - 1};
+}
+
+// A stub, known by its first bytes. It is entered by a return, so the byte before it counts too.
+struct StubPattern {
+  std::uint16_t machine = 0;
+  Rule::Kind kind = Rule::Kind::kFiberRoot;
+  std::string_view code;
+};
+constexpr std::array kStubPatterns = {
+    // The system call rt_sigreturn.
+    StubPattern{EM_X86_64, Rule::Kind::kSignalContext,
+                machine_code("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05")},
+    StubPattern{EM_AARCH64, Rule::Kind::kSignalContext,
+                machine_code("\x68\x11\x80\xd2\x01\x00\x00\xd4")},
+    // Where glibc's makecontext has a fiber's function return to.
+    StubPattern{EM_X86_64, Rule::Kind::kFiberRoot,
+                machine_code("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff")},
+    StubPattern{EM_386, Rule::Kind::kFiberRoot, machine_code("\x8d\x24\x9c\x83\x3c\x24\x00")},
+};
+
+// Roots of threads and fibers, in runtimes whose entries do not say so.
+constexpr std::array<std::string_view, 4> kRootNames = {"runtime.goexit.abi0", "runtime.goexit",
+                                                        "make_fcontext", "__startcontext"};
+
+bool needs_libraries(const ElfFile& binary) {
+  const ElfSegment* dynamic = binary.segment_of_type(PT_DYNAMIC);
+  ByteReader in(dynamic != nullptr ? binary.content(*dynamic) : Bytes{});
+  while (!in.at_end()) {
+    if (in.read<std::uint32_t>() == DT_NEEDED) return true;
+    in.skip(binary.is_64_bit() ? 12 : 4);
+  }
+  return false;
+}
+
+// Old linkers give a library an entry address too: the start of its text.
+void add_entry_stub(const ElfFile& binary, const BinaryFrames& frames, const Architecture& cpu,
+                    std::vector<SpecialFrame>& found) {
+  const std::uint64_t entry = binary.entry();
+  const bool is_program = binary.type() == ET_EXEC || binary.segment_of_type(PT_INTERP) != nullptr;
+  if (entry == 0 || (!is_program && needs_libraries(binary))) return;
+  // Unlike the loader, the vdso has no data. Its entry, if it has one, is an ordinary function.
+  const bool has_data = std::ranges::any_of(binary.segments(), [](const ElfSegment& segment) {
+    return segment.type == PT_LOAD && (segment.flags & PF_W) != 0;
+  });
+  if ((!is_program && !has_data) || frames.function_at(entry) != nullptr) return;
+
+  Bytes code = binary.bytes_at(entry);
+  code = code.first(std::min(code.size(), kLongestStub));
+  const auto next = std::ranges::upper_bound(frames.functions(), entry, {}, &AddressRange::start);
+  if (next != frames.functions().end() && next->start - entry < code.size()) {
+    code = code.first(next->start - entry);
+  }
+  found.push_back({{entry, entry + straight_run(code, cpu)}, Rule::Kind::kOutermost});
+}
+
+void add_stubs_by_code(const ElfFile& binary, std::vector<SpecialFrame>& found) {
+  const ElfSection* text = binary.section(".text");
+  if (text == nullptr) return;
+  const std::string_view code = text_of(binary.content(*text));
+  for (const StubPattern& pattern : kStubPatterns) {
+    if (pattern.machine != binary.machine()) continue;
+    const void* match = memmem(code.data(), code.size(), pattern.code.data(), pattern.code.size());
+    if (match == nullptr) continue;
+    const std::uint64_t address = text->address + (static_cast<const char*>(match) - code.data());
+    // With indirect branch tracking, ENDBR64 comes first.
+    const bool marked = code.substr(0, address - text->address).ends_with("\xf3\x0f\x1e\xfa");
+    const std::uint64_t lead = pattern.kind == Rule::Kind::kFiberRoot && marked ? 5 : 1;
+    found.push_back({{address - lead, address + pattern.code.size()}, pattern.kind});
+  }
+}
+
+}  // namespace
+
+std::vector<SpecialFrame> find_special_frames(const ElfFile& binary, const BinaryFrames& frames,
+                                              const BinaryTables& named, const Architecture& cpu) {
+  std::vector<SpecialFrame> found;
+  add_entry_stub(binary, frames, cpu, found);
+
+  // Only a C library, a static program or the vdso holds such stubs, so the rest go unsearched.
+  bool holds_stubs = !needs_libraries(binary) || binary.bytes().size() <= kLargestVdso;
+  for (const FunctionEntry& function : named.functions) {
+    const auto name =
+        std::string_view(named.names).substr(function.name_offset, function.name_size);
+    holds_stubs |= name == "makecontext";
+    if (std::ranges::find(kRootNames, name) != kRootNames.end()) {
+      const std::uint64_t start = function.from - function.lead;
+      found.push_back({{start, start + function.size}, Rule::Kind::kOutermost});
+    }
+  }
+  if (holds_stubs) add_stubs_by_code(binary, found);
+  std::ranges::sort(found, {}, [](const SpecialFrame& frame) { return frame.code.start; });
+  return found;
+}
+
+}  // namespace oprof

@@ -1,0 +1,1 @@
+oprof_library(op_jit USES op_binaries)

@@ -1,0 +1,306 @@
+#include "daemon/runtimes/jit/jit_process.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "libop/base/descriptors.h"
+
+namespace oprof {
+namespace {
+
+constexpr Nanoseconds kMapSearchInterval = 100 * kMillisecond;
+constexpr std::uint64_t kJitKey = std::uint64_t{1} << 62;  // Apart from device numbers.
+
+UniqueFd open_tmp_of(const std::string& directory) {
+  const UniqueFd root = open_root_of(directory);
+  UniqueFd tmp = open_in_root(root.get(), "tmp", O_PATH | O_DIRECTORY);
+  if (!tmp) tmp.reset(openat(root.get(), "tmp", O_PATH | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW));
+  return tmp;
+}
+
+// Most processes have the same /tmp, so one descriptor serves them all.
+std::shared_ptr<const UniqueFd> share_directory(UniqueFd directory) {
+  static std::mutex mutex;
+  static std::map<std::pair<dev_t, ino_t>, std::weak_ptr<const UniqueFd>> held;
+  struct stat status {};
+  if (fstat(directory.get(), &status) != 0) return nullptr;
+  const std::lock_guard lock(mutex);
+  std::erase_if(held, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<const UniqueFd>& entry = held[{status.st_dev, status.st_ino}];
+  std::shared_ptr<const UniqueFd> shared = entry.lock();
+  if (!shared) entry = shared = std::make_shared<const UniqueFd>(std::move(directory));
+  return shared;
+}
+
+}  // namespace
+
+JitImage::JitImage(JitProcess& process, AddressRange range) : process_(process), range_(range) {
+  entry.names_change = true;
+}
+
+Image JitImage::describe() const {
+  if (process_.has_map()) {
+    return {.kind = ImageKind::kJit,
+            .path = fmt::format("{}.jo", process_.pid()),
+            .names = NameSource::kJitMap};
+  }
+  return {.kind = ImageKind::kAnonymous,
+          .path = fmt::format("anon (tgid:{} range:{:#x}-{:#x})", process_.pid(), range_.start,
+                              range_.end),
+          .fault = process_.fault()};
+}
+
+std::optional<NamedCode> JitImage::function_at(std::uint64_t address, Nanoseconds time) const {
+  return process_.function_at(address, time);
+}
+
+std::uint64_t JitImage::await_name(std::uint64_t address, Nanoseconds time) {
+  return process_.await_name(address, time);
+}
+
+std::shared_ptr<CodeImage> JitImage::hold_for_late_names() {
+  return {process_.shared_from_this(), this};
+}
+
+CodeImage::NameProgress JitImage::name_progress() const {
+  return {process_.finished(), process_.version()};
+}
+
+JitProcess::JitProcess(ImageWorkers& workers, std::uint32_t pid, Nanoseconds began,
+                       Nanoseconds first_record)
+    : workers_(workers), pid_(pid), began_(began), first_record_(first_record) {}
+
+bool JitProcess::is_ready_for(Nanoseconds time) {
+  const Nanoseconds read = last_read_;
+  if (time > last_sampled_.load(std::memory_order_relaxed)) last_sampled_ = time;
+  if (finished_ || (read != 0 && time <= read)) return true;
+  // Nor does a time in the future wait: it is from a replay, and no reading would catch up.
+  const bool waits = read == 0 || (has_map_ && time <= monotonic_now());
+  if (waits || std::min(time, monotonic_now()) - read > kMapSearchInterval) refresh();
+  return !waits;
+}
+
+std::optional<Rule> JitProcess::rule_at(std::uint64_t address, Nanoseconds time,
+                                        const Architecture& cpu) {
+  if (workers_.settings().offline) return Rule{};
+  if (finished_) return edges_.last_known(address);
+  const std::optional<Rule> rule = edges_.ask(address, time, cpu);
+  if (!rule) refresh();
+  return rule;
+}
+
+JitImage& JitProcess::image_for(AddressRange mapping) {
+  constexpr std::size_t kMostRanges = 64;
+  const std::lock_guard lock(mutex_);
+  if (has_map_ || (images_.size() >= kMostRanges && !images_.contains(mapping.start))) {
+    mapping = {0, ~std::uint64_t{0}};
+  }
+  return images_.try_emplace(mapping.start, *this, mapping).first->second;
+}
+
+void JitProcess::refresh() {
+  if (finished_ || queued_.exchange(true)) return;
+  const auto self = shared_from_this();
+  const auto give_up = [self] {
+    self->fault_ = ImageFault::kTimedOut;
+    if (self->ended_ == 0) self->ended_ = monotonic_now();
+    self->finished_ = true;
+    self->workers_.announce();
+  };
+  workers_.finder.post({kJitKey | pid_, [self] { self->read(); }, give_up});
+}
+
+void JitProcess::add_dump(FoundFile dump) {
+  std::unique_lock lock(mutex_);
+  std::swap(new_dump_, dump);
+  lock.unlock();
+  refresh();
+}
+
+void JitProcess::may_have_ended() {
+  end_suspected_ = true;
+  refresh();
+}
+
+void JitProcess::end(Nanoseconds time) {
+  if (ended_ == 0 || time < ended_) ended_ = time;
+  refresh();
+}
+
+void JitProcess::introduce() {
+  const bool offline = workers_.settings().offline;
+  const std::optional<std::string> directory = offline ? std::nullopt : live_thread_directory(pid_);
+  if (directory) {
+    status_ = read_process_stat(fmt::format("/proc/{}", pid_));
+    owner_ = read_process_owner(*directory);
+  }
+  UniqueFd tmp = directory ? open_tmp_of(*directory)
+                           : UniqueFd(open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!tmp && is_out_of_descriptors(errno)) fault_ = ImageFault::kNoDescriptors;
+  tmp_ = share_directory(std::move(tmp));
+  if (offline) return;
+  if (began_ != 0 || !status_) {
+    stale_before_ = wall_now() - monotonic_now() +
+                    (began_ != 0 ? began_ : std::max(first_record_, monotonic_now() - 5 * kSecond));
+  } else {
+    stale_before_ = wall_now() - time_since_boot() + status_->start_since_boot;
+  }
+  stale_before_ -= file_time_lag();
+}
+
+bool JitProcess::is_gone(bool suspected) const {
+  if (!status_) return true;
+  errno = 0;
+  const std::optional<ProcessStat> now = read_process_stat(fmt::format("/proc/{}", pid_));
+  if (!now && is_out_of_descriptors(errno)) return false;
+  // The main thread alone may have left, so that counts only once the others are known to have.
+  return !now || now->start_since_boot != status_->start_since_boot || (suspected && now->exiting);
+}
+
+// Anybody can put a file in /tmp: a FIFO, a link, or a map for another user's process.
+void JitProcess::find_map() {
+  const std::string name = fmt::format("perf-{}.map", owner_ ? owner_->own_pid : pid_);
+  if (!tmp_) return;
+  const UniqueFd handle(openat(tmp_->get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  if (!handle && is_out_of_descriptors(errno)) fault_ = ImageFault::kNoDescriptors;
+  struct stat status {};
+  if (!handle || fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      wall_time_of(status.st_mtim) < stale_before_) {
+    return;
+  }
+  if (status.st_uid == (owner_ ? owner_->user : geteuid()) ||
+      (status.st_uid == 0 && status.st_nlink == 1)) {
+    if (!map_.follow(handle.get(), status)) fault_ = fault_of_errno(errno);
+  } else if (!has_map_) {
+    fault_ = ImageFault::kForbidden;
+  }
+}
+
+bool JitProcess::read_entries(GrowingFile& file, JitFormat format, const TakeEntries& take) {
+  bool any = false;
+  file.read_news([&](const GrowingFile::Piece& piece) -> std::optional<std::uint64_t> {
+    const JitOutcome outcome = workers_.helpers.read_jit(file.fd(), {format, piece.from, piece.to});
+    if (outcome.fault != ImageFault::kNone) {
+      fault_ = outcome.fault;
+      return std::nullopt;
+    }
+    if (!outcome.found.entries.empty()) {
+      const std::lock_guard lock(mutex_);
+      take(outcome.found, piece);
+      any = has_map_ = true;
+    }
+    return outcome.found.next;
+  });
+  if (file.too_large()) fault_ = ImageFault::kTooLarge;
+  return any;
+}
+
+void JitProcess::take_map_lines(const JitEntries& lines, const GrowingFile::Piece& piece,
+                                Nanoseconds now) {
+  constexpr std::size_t kMostDates = 1024;
+  constexpr Nanoseconds kPromptly = 200 * kMillisecond;
+  const bool offline = workers_.settings().offline;
+  const Nanoseconds before = last_read_;
+  const Nanoseconds written = std::clamp(piece.modified - (wall_now() - monotonic_now()),
+                                         before + 1, std::max(now, before + 1));
+  if (map_written_ == 0 && !offline) {
+    const Nanoseconds sampled = history_.first_sampled();
+    map_is_snapshot_ = lines.is_jvm_map || (sampled != 0 && written - sampled > kPromptly);
+  }
+  if (map_written_ == 0 || map_is_snapshot_) map_written_ = written;
+  for (const JitEntries::Entry& line : lines.entries) {
+    // The file's own time dates its last line, or all of a snapshot's.
+    const bool dated = map_is_snapshot_ || (piece.last && &line == &lines.entries.back());
+    line.apply_to(map_symbols_, dated && !offline ? written : before);
+  }
+  written_by_[before] = written_by_[written] = std::min(now, written + file_time_lag());
+  while (written_by_.size() > kMostDates) written_by_.erase(written_by_.begin());
+}
+
+void JitProcess::read() {
+  queued_ = false;
+  if (finished_) return;
+  const Nanoseconds now = monotonic_now();
+  if (last_read_ == 0) introduce();
+  if (ended_ == 0 && is_gone(end_suspected_.exchange(false))) ended_ = now;
+  const bool last = ended_ != 0;
+  if (!last) edges_.read_asked(pid_);
+
+  std::unique_lock lock(mutex_);
+  const FoundFile dump = std::exchange(new_dump_, {});
+  lock.unlock();
+  if (dump.handle) dump_.follow(dump.handle->get(), dump.status);
+  find_map();
+  if (map_is_snapshot_) map_.expect_rewrites();
+  const bool new_lines = read_entries(
+      map_, JitFormat::kPerfMap,
+      [&](const auto& lines, const auto& piece) { take_map_lines(lines, piece, now); });
+  const bool new_records =
+      read_entries(dump_, JitFormat::kJitDump, [&](const JitEntries& records, const auto&) {
+        for (const auto& record : records.entries) record.apply_to(dump_symbols_, last_read_);
+      });
+  if (!can_spare_descriptor(map_.fd())) map_.close();
+  if (!last && !history_.compare(pid_, map_written_)) code_is_closed_ = true;
+  // Only now can earlier samples be checked against them.
+  if (new_lines || new_records) ++version_;
+  if (new_lines && map_is_snapshot_ && code_is_closed_) {
+    workers_.add_notice(
+        "A process's memory could not be read to check its late JIT map, so code that it replaced "
+        "may have the name of its successor; record as root.");
+  }
+
+  last_read_ = now;
+  if (last) {
+    tmp_.reset();
+    map_ = {};
+    dump_ = {};
+    finished_ = true;
+  }
+  workers_.announce();
+}
+
+Nanoseconds JitProcess::reading_interval(Nanoseconds now) const {
+  const Nanoseconds quiet_for = now - last_sampled_;
+  if (last_read_ == 0) return 0;
+  if ((has_map_ && quiet_for < kSecond) || history_.has_unread()) return 50 * kMillisecond;
+  // A compiler thread may replace code while none of it runs.
+  if (quiet_for < kMinute && history_.first_sampled() != 0) return 250 * kMillisecond;
+  return 30 * kSecond;  // In case its exit record was lost.
+}
+
+const JitSymbol* JitProcess::find_in_map(std::uint64_t address, Nanoseconds time) {
+  const JitSymbol* symbol = map_symbols_.find(address, time);
+  if (symbol == nullptr) return nullptr;
+  // While one entry may or may not yet have replaced another, either name could be wrong.
+  const auto date = written_by_.find(symbol->since);
+  if (date != written_by_.end() && symbol->since <= time && time < date->second) {
+    const JitSymbol* earlier = map_symbols_.find(address, symbol->since - 1);
+    if (earlier != nullptr && earlier->name != symbol->name) return nullptr;
+  }
+  if (!map_is_snapshot_ && symbol->since <= time) return symbol;
+  if (map_is_snapshot_) history_.watch(address, time);
+  // Code that took the place of what one snapshot lists is in the next.
+  for (const JitSymbol* listed : {symbol, map_symbols_.find(address)}) {
+    if (listed != nullptr && history_.vouches_for(*listed, address, time)) return listed;
+  }
+  return nullptr;
+}
+
+std::optional<NamedCode> JitProcess::function_at(std::uint64_t address, Nanoseconds time) {
+  const std::lock_guard lock(mutex_);
+  const JitSymbol* symbol = dump_symbols_.find(address, time);
+  if (symbol == nullptr) symbol = find_in_map(address, time);
+  if (symbol == nullptr) return std::nullopt;
+  return NamedCode{symbol->start, symbol->size, symbol->name};
+}
+
+std::uint64_t JitProcess::await_name(std::uint64_t address, Nanoseconds time) {
+  if (workers_.settings().offline) return 0;
+  return history_.watch(address, time) + (map_is_snapshot_ ? map_written_.load() : 0);
+}
+
+}  // namespace oprof

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "daemon/binaries/file_finder.h"
+#include "daemon/code/image_workers.h"
+#include "daemon/code/proc_files.h"
+#include "daemon/runtimes/jit/code_history.h"
+#include "daemon/runtimes/jit/frame_edges.h"
+#include "daemon/runtimes/jit/growing_file.h"
+#include "daemon/runtimes/runtime.h"
+#include "libop/base/process_stat.h"
+#include "libop/image/jit_symbols.h"
+
+namespace oprof {
+
+class JitProcess;
+
+// A process's generated code: all of it, or one mapping while there is no map.
+class JitImage final : public CodeImage {
+ public:
+  JitImage(JitProcess& process, AddressRange range);
+
+  [[nodiscard]] Image describe() const override;
+  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
+                                                     Nanoseconds time) const override;
+  std::uint64_t await_name(std::uint64_t address, Nanoseconds time) override;
+  std::shared_ptr<CodeImage> hold_for_late_names() override;
+  [[nodiscard]] NameProgress name_progress() const override;
+
+ private:
+  JitProcess& process_;
+  AddressRange range_;
+};
+
+// Follows the perf map and the jitdump of one process, between two execs. Safe on any thread.
+class JitProcess final : public ProcessCode, public std::enable_shared_from_this<JitProcess> {
+ public:
+  // A map that was last written before `began` is an earlier process's. 0 if that is not known.
+  JitProcess(ImageWorkers& workers, std::uint32_t pid, Nanoseconds began, Nanoseconds first_record);
+
+  // Whether the maps have been read since `time`, or there are none to wait for. Starts reading.
+  bool is_ready_for(Nanoseconds time) override;
+  std::optional<Rule> rule_at(std::uint64_t address, Nanoseconds time,
+                              const Architecture& cpu) override;
+  JitImage& image_for(AddressRange mapping) override;
+  void refresh();
+  void add_dump(FoundFile dump);
+  // Its last thread ended, or it called exec.
+  void may_have_ended();
+  // Another program has its pid.
+  void end(Nanoseconds time);
+
+  [[nodiscard]] std::uint32_t pid() const { return pid_; }
+  // By then it was gone; 0 while it lives.
+  [[nodiscard]] Nanoseconds ended() const { return ended_; }
+  [[nodiscard]] Nanoseconds first_record() const { return first_record_; }
+  void asked_for() { last_asked_for_ = monotonic_now(); }
+  [[nodiscard]] Nanoseconds last_asked_for() const {
+    return std::max(last_asked_for_, last_read_).load();
+  }
+  [[nodiscard]] Nanoseconds last_read() const { return last_read_; }
+  [[nodiscard]] Nanoseconds last_sampled() const { return last_sampled_; }
+  [[nodiscard]] bool finished() const { return finished_; }
+  [[nodiscard]] bool has_map() const { return has_map_; }
+  [[nodiscard]] ImageFault fault() const { return fault_; }
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  std::optional<NamedCode> function_at(std::uint64_t address, Nanoseconds time);
+  std::uint64_t await_name(std::uint64_t address, Nanoseconds time);
+  // How long after a reading the next is due.
+  [[nodiscard]] Nanoseconds reading_interval(Nanoseconds now) const;
+
+ private:
+  void read();
+  void introduce();
+  [[nodiscard]] bool is_gone(bool suspected) const;
+  void find_map();
+  const JitSymbol* find_in_map(std::uint64_t address, Nanoseconds time);  // With the lock held.
+  using TakeEntries = std::function<void(const JitEntries&, const GrowingFile::Piece&)>;
+  bool read_entries(GrowingFile& file, JitFormat format, const TakeEntries& take);  // True if any.
+  void take_map_lines(const JitEntries& lines, const GrowingFile::Piece& piece, Nanoseconds now);
+
+  ImageWorkers& workers_;
+  const std::uint32_t pid_;
+  const Nanoseconds began_;
+  const Nanoseconds first_record_;
+  std::atomic<Nanoseconds> last_read_ = 0;
+  std::atomic<Nanoseconds> last_sampled_ = 0;
+  std::atomic<Nanoseconds> last_asked_for_ = 0;
+  std::atomic<Nanoseconds> ended_ = 0;
+  std::atomic<std::uint64_t> version_ = 0;
+  std::atomic<bool> queued_ = false;
+  std::atomic<bool> end_suspected_ = false;
+  std::atomic<bool> finished_ = false;
+  std::atomic<bool> has_map_ = false;
+  std::atomic<ImageFault> fault_ = ImageFault::kNoJitMap;
+
+  // The map is written now and then, and not as the code is made.
+  std::atomic<bool> map_is_snapshot_ = false;
+  std::atomic<Nanoseconds> map_written_ = 0;  // The first one, or the latest snapshot.
+
+  FrameEdges edges_;
+  CodeHistory history_;
+
+  // For read() alone, of which one runs at a time.
+  std::optional<ProcessStat> status_;
+  std::optional<ProcessOwner> owner_;
+  std::shared_ptr<const UniqueFd> tmp_;  // Its own, held for a map that is written as it exits.
+  bool code_is_closed_ = false;          // We may not read its memory.
+  WallTime stale_before_ = 0;
+  GrowingFile map_;
+  GrowingFile dump_;
+
+  mutable std::mutex mutex_;
+  FoundFile new_dump_;
+  JitSymbols map_symbols_;
+  JitSymbols dump_symbols_;
+  // A map's lines carry no time. Those dated by a key were written no later than its value.
+  std::map<Nanoseconds, Nanoseconds> written_by_;
+  std::map<std::uint64_t, JitImage> images_;
+};
+
+}  // namespace oprof

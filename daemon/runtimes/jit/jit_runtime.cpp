@@ -1,0 +1,101 @@
+#include "daemon/runtimes/jit/jit_runtime.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "libop/base/files.h"
+
+namespace oprof {
+
+JitProcess* JitRuntime::code_of(std::uint32_t pid, Nanoseconds time) {
+  const bool offline = workers_.settings().offline;
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<JitProcess>>& lives = processes_[pid];
+  auto life = std::ranges::find_if(lives, [&](const auto& each) {
+    // A replay's times can lie in the future, after any end that we have seen.
+    return offline || each->ended() == 0 || time < each->ended() || time > monotonic_now();
+  });
+  if (life == lives.end()) {
+    const Exec& exec = recent_execs_[pid % recent_execs_.size()];
+    const Nanoseconds began = exec.pid == pid && exec.time <= time ? exec.time : 0;
+    life = lives.insert(life, std::make_shared<JitProcess>(workers_, pid, began, time));
+  }
+  (*life)->asked_for();
+  return life->get();
+}
+
+bool JitRuntime::is_dump(std::string_view path) {
+  return path.ends_with(".dump") && base_name(path).starts_with("jit-");
+}
+
+bool JitRuntime::notice(const MapRecord& record) {
+  if (is_dump(record.path)) {
+    notice_dump(record);
+    return true;
+  }
+  if (workers_.settings().offline) return false;
+  // The kernel maps the vdso once in each exec.
+  if (record.is_vdso() && record.time != 0) notice_exec(record.pid, record.time);
+  // A runtime that maps its code twice does so through a memfd.
+  if (record.is_anonymous() || record.path.starts_with("/memfd:")) code_of(record.pid, record.time);
+  return false;
+}
+
+void JitRuntime::notice_dump(const MapRecord& record) {
+  const auto process = code_of(record.pid, record.time)->shared_from_this();
+  const FileSighting file = FileSighting::of(record);
+  const auto find = [this, process, file] {
+    process->add_dump(workers_.settings().offline ? FileFinder::find_offline(file)
+                                                  : finder_.find(file));
+  };
+  workers_.finder.post({file.device, find, [] {}});
+}
+
+void JitRuntime::notice_exec(std::uint32_t pid, Nanoseconds time) {
+  const std::lock_guard lock(mutex_);
+  recent_execs_[pid % recent_execs_.size()] = {pid, time};
+  const auto lives = processes_.find(pid);
+  // Rings are read in turn, so the new program's memory may have been noticed before its exec.
+  if (lives != processes_.end() && lives->second.back()->first_record() < time) {
+    lives->second.back()->end(time);
+  }
+}
+
+void JitRuntime::process_ended(std::uint32_t pid) {
+  if (workers_.settings().offline) return;
+  const std::lock_guard lock(mutex_);
+  const auto lives = processes_.find(pid);
+  if (lives != processes_.end()) lives->second.back()->may_have_ended();
+}
+
+void JitRuntime::dispatch() {
+  if (workers_.settings().offline) return;
+  const std::lock_guard lock(mutex_);
+  const Nanoseconds now = monotonic_now();
+  for (const auto& [pid, lives] : processes_) {
+    JitProcess& process = *lives.back();
+    if (now - process.last_read() > process.reading_interval(now)) process.refresh();
+  }
+}
+
+void JitRuntime::begin_final() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [pid, lives] : processes_) {
+    if (lives.back()->last_sampled() != 0) lives.back()->refresh();
+  }
+}
+
+void JitRuntime::forget_unused() {
+  constexpr Nanoseconds kLinger = 25 * kSecond;  // The longest that a sample waits, and a little.
+  if (workers_.settings().offline) return;
+  const std::lock_guard lock(mutex_);
+  const Nanoseconds now = monotonic_now();
+  for (auto lives = processes_.begin(); lives != processes_.end();) {
+    std::erase_if(lives->second, [&](const auto& life) {
+      return life->finished() && now - life->last_asked_for() > kLinger;
+    });
+    lives = lives->second.empty() ? processes_.erase(lives) : std::next(lives);
+  }
+}
+
+}  // namespace oprof

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "daemon/runtimes/jit/jit_process.h"
+
+namespace oprof {
+
+// Any runtime that writes a perf map or a jitdump. It follows each process that has executable
+// memory with no file.
+class JitRuntime final : public LanguageRuntime {
+ public:
+  JitRuntime(ImageWorkers& workers, FileFinder& finder) : workers_(workers), finder_(finder) {}
+
+  // A runtime maps its jitdump file as executable, only so that profilers hear of it.
+  static bool is_dump(std::string_view path);
+
+  bool notice(const MapRecord& record) override;
+  JitProcess* code_of(std::uint32_t pid, Nanoseconds time) override;
+  void process_ended(std::uint32_t pid) override;
+  // Keeps up with the maps of processes that are being sampled, which dates their lines.
+  void dispatch() override;
+  void begin_final() override;
+  void forget_unused() override;
+
+ private:
+  struct Exec {
+    std::uint32_t pid = 0;
+    Nanoseconds time = 0;
+  };
+
+  void notice_dump(const MapRecord& record);
+  void notice_exec(std::uint32_t pid, Nanoseconds time);
+
+  ImageWorkers& workers_;
+  FileFinder& finder_;
+  std::mutex mutex_;
+  // Each pid's, oldest first.
+  std::unordered_map<std::uint32_t, std::vector<std::shared_ptr<JitProcess>>> processes_;
+  std::array<Exec, 1024> recent_execs_{};
+};
+
+}  // namespace oprof
