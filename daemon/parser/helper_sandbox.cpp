@@ -44,6 +44,7 @@ void filter_system_calls() {
   allow({"recvmsg", "send", "sendto", "poll", "ppoll", "ppoll_time64", "write", "close"});
   allow({"read", "pread64", "lseek", "_llseek", "readlink", "readlinkat", "openat2"});
   allow({"stat", "stat64", "fstat", "fstat64", "newfstatat", "fstatat64", "statx"});
+  allow({"open"}, {without(1, O_ACCMODE | O_CREAT | O_TRUNC)});
   allow({"openat"}, {without(2, O_ACCMODE | O_CREAT | O_TRUNC)});
   allow({"brk", "munmap", "mremap", "madvise", "futex", "futex_time64"});
   allow({"mmap", "mmap2", "mprotect"}, {without(2, PROT_EXEC)});
