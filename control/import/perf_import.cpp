@@ -134,7 +134,7 @@ class RoundFeeder {
     return rounds_.back().records;
   }
 
-  void add_wait(InjectedSample wait, std::span<const std::uint64_t> chain) {
+  void add_wait(WaitSample wait, std::span<const std::uint64_t> chain) {
     if (!chain.empty() && chain[0] == static_cast<std::uint64_t>(PERF_CONTEXT_USER))
       chain = chain.subspan(1);
     wait.subject = kBlockedSubject;

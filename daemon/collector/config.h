@@ -5,33 +5,14 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <string>
 #include <vector>
 
-#include "events/resolve.h"
+#include "daemon/settings/sampling_settings.h"
 #include "libop/model/slice.h"
 #include "libop/store/session_writer.h"
 
 namespace oprof {
-
-// What may change while the collector runs.
-struct SamplingSettings {
-  std::vector<ResolvedEvent> events;
-  std::uint32_t stack_depth = 0;  // 0 for no stacks.
-  // Paths or globs. A sample is kept if its program or its code matches. Empty keeps all.
-  std::vector<std::string> image_filter;
-  bool sample_idle = false;
-  bool command_lines = true;
-  std::string vmlinux;            // Empty to name the kernel from kallsyms.
-  std::uint64_t ring_budget = 0;  // Bytes for all CPUs together; 0 to choose.
-  // Percent of the busy CPU time that profiling may cost, the kernel's share included.
-  // 0 for no limit.
-  double max_overhead = 0;
-  // Bytes that the copies of lately sampled binaries may take under images/.
-  std::uint64_t keep_limit = std::numeric_limits<std::uint64_t>::max() / 2;
-  Separation separation;
-};
 
 struct Target {
   enum class Kind : std::uint8_t {

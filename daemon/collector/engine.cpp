@@ -28,6 +28,7 @@ constexpr Nanoseconds kClockStepPatience = 2 * kSecond;
 constexpr Nanoseconds kLastNamesPatience = 400 * kMillisecond;
 constexpr std::size_t kCountsPerSlice = 200'000;
 constexpr std::size_t kProcessesOfAStorm = 5'000;
+constexpr std::size_t kFewestCountsToSync = 16;
 constexpr std::size_t kMostBacklog = 2;
 constexpr std::size_t kEagerWaitingBytes = 2 << 20;
 constexpr int kDrainingNice = -15;
@@ -38,20 +39,22 @@ std::function<Nanoseconds()> watch_cgroup_moves() {
   return [moves] { return moves->latest(); };
 }
 
-PipelineConfig pipeline_config(const CollectorConfig& config, std::size_t cpus) {
-  const SessionPaths paths{config.session_directory};
-  const bool system = config.target.kind == Target::Kind::kSystem;
-  return {.images = {.keep_directory = config.keep_images ? paths.images() : "",
-                     .keep_limit = config.settings.keep_limit,
-                     .keep_unhurried = config.recording.expires,
-                     .vmlinux = config.settings.vmlinux,
-                     .log = config.log},
-          .tasks = {.procfs = Procfs(),
-                    .root_pid = system ? 0 : static_cast<std::uint32_t>(config.target.pid),
-                    .root_awaits_exec = config.target.kind == Target::Kind::kCommand,
-                    .pid_zero_is_idle = in_initial_pid_namespace(),
-                    .last_cgroup_move = watch_cgroup_moves()},
-          .workers = static_cast<unsigned>(std::min<std::size_t>(cpus / 8, 15))};
+ImageSettings image_settings(const CollectorConfig& config) {
+  return {
+      .keep_directory = config.keep_images ? SessionPaths{config.session_directory}.images() : "",
+      .keep_limit = config.settings.keep_limit,
+      .keep_unhurried = config.recording.expires,
+      .vmlinux = config.settings.vmlinux,
+      .log = config.log};
+}
+
+TaskTableConfig task_settings(const Target& target) {
+  return {
+      .procfs = Procfs(),
+      .root_pid = target.kind == Target::Kind::kSystem ? 0 : static_cast<std::uint32_t>(target.pid),
+      .root_awaits_exec = target.kind == Target::Kind::kCommand,
+      .pid_zero_is_idle = in_initial_pid_namespace(),
+      .last_cgroup_move = watch_cgroup_moves()};
 }
 
 Recording complete_recording(const CollectorConfig& config) {
@@ -83,17 +86,20 @@ CollectorEngine::CollectorEngine(CollectorConfig config)
              .list_threads =
                  [this] {
                    std::vector<pid_t> threads;
-                   call([&] { threads = pipeline_.tasks().target_threads(); });
+                   call([&] { threads = recorder_.target_threads(); });
                    return threads;
                  }},
-      pipeline_(pipeline_config(config_, scope_.cpus.size())),
+      images_(image_settings(config_)),
+      recorder_(
+          images_, task_settings(config_.target),
+          /*workers=*/static_cast<unsigned>(std::min<std::size_t>(scope_.cpus.size() / 8, 15))),
       feed_(config_.target, scope_),
       writer_(
           SessionPaths{config_.session_directory}.current(), complete_recording(config_),
           [this](const std::string& line) { log(line); }, config_.after_seal) {
   wake_.reset(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wake_) throw os_error("cannot start the collector");
-  pipeline_.set_clock_offset(clock_.offset());
+  recorder_.set_clock_offset(clock_.offset());
   const std::lock_guard lock(mutex_);
   thread_ = std::thread(&CollectorEngine::run, this);
 }
@@ -134,7 +140,7 @@ void CollectorEngine::run() {
     }
     if (request.valid()) request();
     try {
-      if (sleep(pipeline_.waiting_bytes() > kEagerWaitingBytes)) step();
+      if (sleep(recorder_.waiting_bytes() > kEagerWaitingBytes)) step();
     } catch (const std::exception& failure) {
       log(fmt::format("sampling has stopped: {}", failure.what()));
       failure_ = std::current_exception();
@@ -149,7 +155,7 @@ RoundPace::Plan CollectorEngine::plan_round() const {
   return pace_.plan({.whole_system = config_.target.kind == Target::Kind::kSystem,
                      .command_lines = config_.settings.command_lines,
                      .doorbell_listens = feed_.is_quiet(),
-                     .has_other_work = sampler_->waits() != nullptr || pipeline_.has_waiting(),
+                     .has_other_work = !sampler_->sources().empty() || recorder_.has_waiting(),
                      .commit_due = commit_due_,
                      .time_to_fill = sampler_->time_to_fill(),
                      .samples_per_second = sampler_->known_samples_per_second()});
@@ -175,21 +181,21 @@ bool CollectorEngine::sleep(bool eager_for_images) {
     const RoundPace::Plan plan = plan_round();
     if (feed_.doorbell()) watch(feed_.doorbell()->poll_descriptors(), kDoorbell);
     watch(feed_.rings().poll_descriptors(), kRingFills);
-    if (sampler_->waits()) watch(sampler_->waits()->poll_descriptors(), kRingFills);
+    for (const auto& source : sampler_->sources()) watch(source->poll_descriptors(), kRingFills);
     if (plan.watch_samples) watch(sampler_->rings().poll_descriptors(), kRingFills);
     timeout = std::max<Nanoseconds>(plan.due - record_clock_now(), 0);
   }
-  if (eager_for_images) watch({pipeline_.images().ready_fd()}, kImages);
+  if (eager_for_images) watch({images_.ready_fd()}, kImages);
   const bool rang = sleeper_.watch(watched) && feed_.is_quiet() && feed_.rings().has_unread();
   const unsigned reasons = rang ? unsigned{kDoorbell} : sleeper_.sleep(timeout);
 
   eventfd_t ignored = 0;
   if ((reasons & kWake) != 0) eventfd_read(wake_.get(), &ignored);
   if ((reasons & kClock) != 0) clock_.acknowledge();
-  if ((reasons & kImages) != 0) pipeline_.retry_waiting();
+  if ((reasons & kImages) != 0) recorder_.retry_waiting();
   if ((reasons & kCpus) != 0) follow_cpus(cpu_watch_.take_changed_cpus());
   if (!sampling_) {
-    pipeline_.images().dispatch();
+    images_.dispatch();
     return false;
   }
   if ((reasons & kDoorbell) != 0 && feed_.is_quiet()) {
@@ -200,68 +206,36 @@ bool CollectorEngine::sleep(bool eager_for_images) {
          record_clock_now() >= plan_round().due;
 }
 
-// The kernel publishes a task record before the task goes on. So once the horizon has passed,
-// everything that led up to an earlier record can be seen, whichever ring is read first.
-void CollectorEngine::round(bool settle_waits, Handover* handover) {
-  feed_.gather_cpu_times();
-  horizon_ = record_clock_now();
-  pipeline_.advance_to(horizon_);
-  const std::uint64_t execs_before = pipeline_.tasks().exec_count();
-  if (SampleSource* waits = sampling_ ? sampler_->waits() : nullptr) {
-    waits->drain(horizon_, settle_waits, pipeline_);
-  }
-  RingSet& tasks = feed_.rings();
-  RingSet& samples = sampler_->rings();
-  records_.clear();
-  tasks.begin_pass(horizon_, /*mark_overflow=*/true, records_);
-  const std::size_t task_records = records_.size();
-  if (handover != nullptr) {
-    handover->begin_pass(horizon_, records_);
-  } else {
-    samples.begin_pass(horizon_, /*mark_overflow=*/false, records_);
-  }
-  pipeline_.consume(records_, horizon_, feed_.cpu_times());
+void CollectorEngine::round(bool settle, Handover* handover) {
+  feed_.drain(batch_);
+  horizon_ = batch_.time.end;
+  const std::size_t task_records = batch_.records.size();
+  sampler_->drain(batch_, settle, handover);
+  const std::uint64_t execs_before = recorder_.exec_count();
+  recorder_.record(batch_);
+  sampler_->release(batch_, handover);
+  feed_.release(batch_, task_records);
   pace_.round_ended({.horizon = horizon_,
                      .task_records = task_records,
-                     .execs = pipeline_.tasks().exec_count() - execs_before,
-                     .samples = records_.size() - task_records,
+                     .execs = recorder_.exec_count() - execs_before,
+                     .samples = batch_.records.size() - task_records,
                      .cpus = scope_.cpus.size()});
-  feed_.deliver_cpu_times(records_, pipeline_.tasks());
-  tasks.end_pass();
-  if (handover != nullptr) {
-    handover->end_pass();
-  } else {
-    samples.end_pass();
-  }
-  feed_.note_activity(task_records);
-  // No sample is lost with a task record, so that marks no stretch of time.
-  for (const Drops& drops : tasks.take_drops(horizon_)) {
-    pipeline_.counts().lose({LossCause::kTaskRecords, drops.count}, {horizon_, horizon_});
-  }
-  for (const Drops& drops : samples.take_drops(horizon_)) {
-    pipeline_.counts().lose({LossCause::kRingFull, drops.count}, drops.time);
-    if (drops.count != 0 && config_.target.kind != Target::Kind::kSystem &&
-        !std::ranges::all_of(samples.channels(), &Channel::inherited)) {
-      pipeline_.notice("Lost samples are counted for whole CPUs, and so include other programs'.");
-    }
-  }
-  pipeline_.lose({LossCause::kMalformed, tasks.take_corruptions() + samples.take_corruptions()});
-  pipeline_.tasks().tidy(horizon_,
-                         {.more_coming = task_records != 0, .exec_storm = pace_.in_exec_storm()});
-  trim_due_ = trim_due_ || pipeline_.waiting_bytes() > kEagerWaitingBytes;
+  recorder_.end_batch(batch_,
+                      {.more_coming = task_records != 0, .exec_storm = pace_.in_exec_storm()});
+  trim_due_ = trim_due_ || recorder_.waiting_bytes() > kEagerWaitingBytes;
 }
 
 void CollectorEngine::step() {
   if (const std::optional<WallTime> offset = clock_.find_step()) return cross_clock_step(*offset);
-  pollfd ready{pipeline_.images().ready_fd(), POLLIN, 0};
-  if (pipeline_.has_waiting() && poll(&ready, 1, 0) > 0) pipeline_.retry_waiting();
+  pollfd ready{images_.ready_fd(), POLLIN, 0};
+  if (recorder_.has_waiting() && poll(&ready, 1, 0) > 0) recorder_.retry_waiting();
   const Nanoseconds overdue = record_clock_now() - commit_due_;
   const bool due = overdue >= kCommitPatience ||
-                   (overdue >= 0 && !pipeline_.has_waiting(horizon_)) ||
-                   pipeline_.counts().open_counts() >= kCountsPerSlice;
+                   (overdue >= 0 && !recorder_.has_waiting(horizon_)) ||
+                   recorder_.open_counts() >= kCountsPerSlice;
   const bool commits = due && writer_.status().backlog < kMostBacklog;
   const bool first_since_due = horizon_ < commit_due_;
-  round(/*settle_waits=*/commits);
+  round(/*settle=*/commits);
   if (first_since_due && record_clock_now() - commit_due_ >= kCommitPatience) {
     // We were kept away. The samples of that time have yet to wait for their images, and the
     // kernel to announce what it dropped, or both would count in the next slice's time.
@@ -276,54 +250,51 @@ void CollectorEngine::step() {
 
 // A sample that still waits for its image must not be counted on the other side of the step.
 void CollectorEngine::cross_clock_step(WallTime offset) {
-  round(/*settle_waits=*/true);
+  round(/*settle=*/true);
   const Nanoseconds step = horizon_;
   const MachineTimes times = Procfs().machine_times();
-  pipeline_.hold_back_after(step);
+  recorder_.hold_back_after(step);
   await_images(kClockStepPatience);
   commit(step, /*exact_times=*/false, times);
   set_clock_offset(offset);
-  pipeline_.counts().open(step);
-  pipeline_.hold_back_none();
-  pipeline_.retry_waiting();
+  recorder_.open(step);
   log("the clock was set, or the machine was suspended");
 }
 
 void CollectorEngine::set_clock_offset(WallTime offset) {
   clock_.move_to(offset);
-  pipeline_.set_clock_offset(offset);
+  recorder_.set_clock_offset(offset);
 }
 
 std::future<void> CollectorEngine::commit(Nanoseconds until, bool exact_times, MachineTimes times) {
-  Slice slice = pipeline_.counts().cut(until, sampler_->measure_multiplexing());
-  for (const std::string& notice : sampler_->notices()) add_notice(slice.notices, notice);
-  slice.processes =
-      pipeline_.tasks().take_processes(std::exchange(segment_is_new_, false), exact_times);
+  const WeightScale scale = sampler_->measure_multiplexing();
+  for (const std::string& notice : sampler_->notices()) recorder_.notice(notice);
+  const MachineTimes before = std::exchange(committed_times_, times);
   // The kernel's sums can step back, as when a CPU goes offline.
-  slice.busy_time = std::max<Nanoseconds>(times.busy - committed_times_.busy, 0);
-  slice.idle_time = std::max<Nanoseconds>(times.idle - committed_times_.idle, 0);
-  committed_times_ = times;
+  const MachineTimes spent{std::max<Nanoseconds>(times.busy - before.busy, 0),
+                           std::max<Nanoseconds>(times.idle - before.idle, 0)};
+  // A machine that does next to nothing should not have its disk woken every few seconds.
+  const bool durable = exact_times || recorder_.open_counts() >= kFewestCountsToSync;
+  Commit commit = recorder_.cut(until, {scale, spent, exact_times});
   commit_due_ = until + config_.commit_interval;
   // Stacks that waited, a fork storm and an old catalog all leave holes in the heap.
-  trim_due_ = trim_due_ || slice.processes.size() > kProcessesOfAStorm;
+  trim_due_ = trim_due_ || commit.slices.front().processes.size() > kProcessesOfAStorm;
   if (std::exchange(trim_due_, false)) writer_.run([](SessionWriter&) { malloc_trim(0); });
-  std::vector<Slice> parts = pipeline_.counts().split_by_losses(std::move(slice));
-  return writer_.commit(pipeline_.counts().take_growth(), std::move(parts),
-                        /*must_sync=*/exact_times);
+  return writer_.commit(std::move(commit), durable);
 }
 
 std::future<void> CollectorEngine::end_segment() {
-  pipeline_.counts().replace_catalog();
-  segment_is_new_ = trim_due_ = true;
+  recorder_.end_segment();
+  trim_due_ = true;
   return writer_.seal();
 }
 
 // Waits for the names of the samples so far, while the rings are still drained.
 void CollectorEngine::await_images(Nanoseconds patience) {
   const Nanoseconds before = horizon_;
-  while (pipeline_.has_waiting(before)) {
+  while (recorder_.has_waiting(before)) {
     if (record_clock_now() - before > patience) {
-      pipeline_.give_up_waiting();
+      recorder_.retry_waiting(/*may_wait=*/false);
     } else if (sleep(/*eager_for_images=*/true)) {
       round();
     }
@@ -332,19 +303,11 @@ void CollectorEngine::await_images(Nanoseconds patience) {
 
 void CollectorEngine::finish_images() {
   await_images(kDumpPatience);
-  pipeline_.images().begin_final();
+  images_.begin_final();
   const Nanoseconds deadline = record_clock_now() + kLastNamesPatience;
-  while (!pipeline_.images().is_idle() && record_clock_now() < deadline) {
+  while (!images_.is_idle() && record_clock_now() < deadline) {
     poll(nullptr, 0, 2);
     if (sampling_) round();
-  }
-}
-
-void CollectorEngine::follow_exit_stacks() {
-  if (sampler_->copies_stacks()) {
-    pipeline_.watch_exit_stacks(scope_.cpus.size());
-  } else {
-    pipeline_.ignore_exit_stacks();
   }
 }
 
@@ -353,18 +316,18 @@ void CollectorEngine::start() {
   if (sampling_) return;
   follow_cpus({});
   feed_.set_enabled(true);
-  follow_exit_stacks();
+  feed_.set_exit_stacks(sampler_->copies_stacks());
   horizon_ = record_clock_now();
   set_clock_offset(clock_.find_step().value_or(clock_.offset()));
-  pipeline_.tasks().survey(horizon_);
-  pipeline_.images().dispatch();
+  recorder_.survey(horizon_);
+  images_.dispatch();
 
   committed_times_ = Procfs().machine_times();
-  horizon_ = governed_at_ = record_clock_now();
+  horizon_ = governed_at_ = batch_.time.end = record_clock_now();
   commit_due_ = horizon_ + config_.commit_interval;
   pace_.round_ended({.horizon = horizon_});
   costs_ = measure_costs();
-  pipeline_.counts().open(horizon_);
+  recorder_.open(horizon_);
   sampler_->set_enabled(true);
   sleeper_.forget();
   sampling_ = true;
@@ -373,26 +336,27 @@ void CollectorEngine::start() {
 std::future<void> CollectorEngine::pause() {
   if (!sampling_) return dump();
   sampler_->rings().set_enabled(false);
-  round(/*settle_waits=*/true);
+  round(/*settle=*/true);
   const MachineTimes times = Procfs().machine_times();
   sampler_->set_enabled(false);
   feed_.set_enabled(false);
   sampling_ = false;
   finish_images();
-  feed_.close_accounts(pipeline_.tasks());
-  pipeline_.ignore_exit_stacks();
-  pipeline_.tasks().on_pause();
-  pipeline_.images().on_pause(horizon_);
+  feed_.close_accounts(batch_);
+  recorder_.record(batch_);
+  feed_.set_exit_stacks(false);
+  recorder_.pause();
+  images_.on_pause(horizon_);
   return commit(horizon_, /*exact_times=*/true, times);
 }
 
 std::future<void> CollectorEngine::dump() {
   if (failure_) std::rethrow_exception(failure_);
   if (!sampling_) return writer_.run([](SessionWriter&) {});
-  round(/*settle_waits=*/true);
+  round(/*settle=*/true);
   const Nanoseconds settled = horizon_;
   finish_images();
-  if (horizon_ != settled) round(/*settle_waits=*/true);
+  if (horizon_ != settled) round(/*settle=*/true);
   return commit(horizon_, /*exact_times=*/true);
 }
 
@@ -403,17 +367,17 @@ std::unique_ptr<Sampler> CollectorEngine::open_sampler(const SamplingSettings& s
   call([&] {
     unchanged = sampler_ && opens_the_same(settings, config_.settings);
     context.scope = scope_;
-    context.cgroup_ids = pipeline_.tasks().has_cgroup_ids();
+    context.cgroup_ids = recorder_.has_cgroup_ids();
   });
   if (unchanged) return nullptr;
   context.add_event = [this](const Event& event) {
     std::uint32_t number = 0;
-    call([&] { number = pipeline_.counts().add_event(event); });
+    call([&] { number = recorder_.add_event(event); });
     return number;
   };
   context.list_processes = [this] {
     std::vector<pid_t> processes;
-    call([&] { processes = pipeline_.tasks().target_processes(); });
+    call([&] { processes = recorder_.target_processes(); });
     return processes;
   };
   return std::make_unique<Sampler>(settings, context);
@@ -422,10 +386,10 @@ std::unique_ptr<Sampler> CollectorEngine::open_sampler(const SamplingSettings& s
 std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
                                                 std::unique_ptr<Sampler> sampler) {
   if (sampling_) {
-    round(/*settle_waits=*/!sampler);
+    round(/*settle=*/!sampler);
     if (sampler) {
       Handover handover(sampler_->rings(), sampler->rings());
-      round(/*settle_waits=*/true, &handover);
+      round(/*settle=*/true, &handover);
       sampler_->set_enabled(false);
     }
     commit(horizon_, /*exact_times=*/false);
@@ -436,28 +400,27 @@ std::unique_ptr<Sampler> CollectorEngine::apply(SamplingSettings settings,
       writer.set_separation(separation);
     });
   }
-  if (settings.vmlinux != config_.settings.vmlinux)
-    pipeline_.images().set_vmlinux(settings.vmlinux);
+  if (settings.vmlinux != config_.settings.vmlinux) images_.set_vmlinux(settings.vmlinux);
   const bool new_budget = sampler || settings.max_overhead != config_.settings.max_overhead;
   config_.settings = std::move(settings);
   if (sampler) sampler_.swap(sampler);
   sleeper_.forget();
 
-  pipeline_.counts().set_event_order(sampler_->events_as_asked());
-  pipeline_.set_injected_events(sampler_->wait_events());
-  pipeline_.images().set_keep_limit(config_.settings.keep_limit);
-  pipeline_.set_keep_idle(config_.settings.sample_idle);
-  pipeline_.counts().set_image_filter(config_.settings.image_filter);
-  pipeline_.tasks().set_command_lines(config_.settings.command_lines);
-  // Totals of waits arrive as late as the next commit.
-  pipeline_.tasks().set_linger(sampler_->waits() ? 2 * config_.commit_interval + kSecond : kSecond);
+  images_.set_keep_limit(config_.settings.keep_limit);
+  recorder_.configure(
+      {.event_order = sampler_->events_as_asked(),
+       .image_filter = config_.settings.image_filter,
+       .keep_idle = config_.settings.sample_idle,
+       .command_lines = config_.settings.command_lines,
+       // A source's totals arrive as late as the next commit.
+       .sample_delay = sampler_->sources().empty() ? 0 : 2 * config_.commit_interval});
   if (new_budget) {
     budget_.set_limit(config_.settings.max_overhead, sampler_->known_samples_per_second(),
                       sampler_->known_kernel_percent());
-    sampler_->govern(kSecond, budget_.slowdown(), pipeline_);
+    sampler_->govern(kSecond, budget_.slowdown());
   }
   if (sampling_ && sampler) {
-    follow_exit_stacks();
+    feed_.set_exit_stacks(sampler_->copies_stacks());
     sampler_->set_enabled(true);
   }
   return sampler;

@@ -18,7 +18,7 @@
 #include "daemon/collector/sleeper.h"
 #include "daemon/collector/slice_writer.h"
 #include "daemon/collector/task_feed.h"
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/recorder/recorder.h"
 #include "daemon/rings/clock.h"
 
 namespace oprof {
@@ -53,7 +53,7 @@ class CollectorEngine {
   void step();
   bool sleep(bool eager_for_images);  // Whether a round is due.
   [[nodiscard]] RoundPace::Plan plan_round() const;
-  void round(bool settle_waits = false, Handover* handover = nullptr);
+  void round(bool settle = false, Handover* handover = nullptr);
   void await_images(Nanoseconds patience);
   void finish_images();
   void cross_clock_step(WallTime offset);
@@ -63,7 +63,6 @@ class CollectorEngine {
                            MachineTimes times = Procfs().machine_times());
   void govern();
   void follow_cpus(std::vector<int> changed);
-  void follow_exit_stacks();
   void publish();
 
   UniqueFd wake_;
@@ -75,7 +74,8 @@ class CollectorEngine {
 
   CollectorConfig config_;
   RingScope scope_;
-  Pipeline pipeline_;
+  ImageRegistry images_;
+  Recorder recorder_;
   TaskFeed feed_;
   SliceWriter writer_;
   std::unique_ptr<Sampler> sampler_;
@@ -84,11 +84,10 @@ class CollectorEngine {
   OverheadBudget budget_;
 
   bool sampling_ = false;
-  bool segment_is_new_ = true;
   bool trim_due_ = false;
   RoundPace pace_;
   Sleeper sleeper_;
-  std::vector<RecordRef> records_;
+  Batch batch_;
   Nanoseconds horizon_ = 0;  // Every record from before then has been taken in.
   Nanoseconds commit_due_ = 0;
   MachineTimes committed_times_;

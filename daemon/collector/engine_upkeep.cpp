@@ -21,7 +21,7 @@ bool holds(const std::vector<int>& cpus, int cpu) {
 CollectorEngine::Costs CollectorEngine::measure_costs() {
   return {.time = horizon_,
           .busy = Procfs().machine_times().busy,
-          .own_cpu = own_cpu_time() + pipeline_.images().helper_cpu_time()};
+          .own_cpu = own_cpu_time() + images_.helper_cpu_time()};
 }
 
 void CollectorEngine::govern() {
@@ -33,12 +33,12 @@ void CollectorEngine::govern() {
     budget_.observe(costs_.time - before.time, costs_.busy - before.busy,
                     costs_.own_cpu - before.own_cpu + sampler_->take_kernel_time());
   }
-  sampler_->govern(horizon_ - std::exchange(governed_at_, horizon_), budget_.slowdown(), pipeline_);
-  for (const std::string& notice : sampler_->notices()) pipeline_.notice(notice);
+  sampler_->govern(horizon_ - std::exchange(governed_at_, horizon_), budget_.slowdown());
+  for (const std::string& notice : sampler_->notices()) recorder_.notice(notice);
   if (horizon_ - kept_up_at_ < kUpkeepEvery) return;
   kept_up_at_ = horizon_;
   if (budget_.is_out_of_reach()) {
-    pipeline_.notice(
+    recorder_.notice(
         "At times the cost exceeded --max-overhead even at the lowest rate: following processes "
         "and reading their binaries cannot be slowed.");
   }
@@ -66,7 +66,7 @@ void CollectorEngine::follow_cpus(std::vector<int> changed) {
       try {
         if (!holds(open, cpu)) rings->add_cpu(cpu);
       } catch (const Error& refusal) {
-        pipeline_.notice(fmt::format("CPU {} is not sampled: {}.", cpu, refusal.what()));
+        recorder_.notice(fmt::format("CPU {} is not sampled: {}.", cpu, refusal.what()));
       }
     }
   }
@@ -74,12 +74,12 @@ void CollectorEngine::follow_cpus(std::vector<int> changed) {
   scope_.cpus = online;
   sleeper_.forget();
   // Tasks ran on a returning CPU before we listened there.
-  if (sampling_) pipeline_.tasks().on_overflow(record_clock_now());
+  if (sampling_) recorder_.distrust_tasks(record_clock_now());
 }
 
 void CollectorEngine::publish() {
   if (!sampler_) return;
-  const Totals& totals = pipeline_.counts().totals();
+  const Totals& totals = recorder_.totals();
   CollectorStatistics fresh{.sampling = sampling_,
                             .per_cpu = scope_.privileged,
                             .samples = totals.samples,
@@ -90,8 +90,8 @@ void CollectorEngine::publish() {
                             .overhead = sampling_ ? budget_.percent() : 0,
                             .ring_bytes = feed_.rings().ring_bytes() * scope_.cpus.size(),
                             .cpus = static_cast<std::uint32_t>(scope_.cpus.size()),
-                            .workers = static_cast<std::uint32_t>(pipeline_.threads()),
-                            .processes = pipeline_.tasks().process_count()};
+                            .workers = static_cast<std::uint32_t>(recorder_.threads()),
+                            .processes = recorder_.process_count()};
   sampler_->describe(totals, fresh);
   for (const std::string& notice : fresh.notices) {
     if (std::find(logged_notices_.begin(), logged_notices_.end(), notice) ==
@@ -112,7 +112,7 @@ CollectorStatistics CollectorEngine::statistics() const {
   add_loss(statistics.losses, {LossCause::kDiskFull, disk.lost_samples});
   statistics.last_commit = disk.last_commit;
   statistics.storage_error = disk.error;
-  statistics.own_cpu_time = own_cpu_time() + pipeline_.images().helper_cpu_time();
+  statistics.own_cpu_time = own_cpu_time() + images_.helper_cpu_time();
   return statistics;
 }
 

@@ -7,7 +7,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/collector/slice_writer.h"
+#include "daemon/recorder/recorder.h"
 #include "libop/base/error.h"
 #include "libop/session/directory.h"
 
@@ -19,15 +20,14 @@ constexpr std::size_t kMostCountsPerSlice = 200'000;
 constexpr Nanoseconds kLongestSlice = kMinute;
 constexpr std::uint32_t kFirstToolRecord = 64;  // Types from here on are perf's, not the kernel's.
 
-PipelineConfig offline_config(const ReplayConfig& config) {
-  return {.images = {.keep_directory =
-                         config.keep_images ? SessionPaths{config.session_directory}.images() : "",
-                     .vmlinux = config.vmlinux,
-                     .offline = true,
-                     .kernel_build_id = config.kernel_build_id,
-                     .machine = config.machine,
-                     .log = config.log},
-          .workers = config.workers};
+ImageSettings offline_images(const ReplayConfig& config) {
+  return {
+      .keep_directory = config.keep_images ? SessionPaths{config.session_directory}.images() : "",
+      .vmlinux = config.vmlinux,
+      .offline = true,
+      .kernel_build_id = config.kernel_build_id,
+      .machine = config.machine,
+      .log = config.log};
 }
 
 }  // namespace
@@ -35,8 +35,9 @@ PipelineConfig offline_config(const ReplayConfig& config) {
 struct Replay::State {
   explicit State(ReplayConfig given)
       : config(std::move(given)),
-        pipeline(offline_config(config)),
-        writer(config.profile_directory, config.recording) {}
+        images(offline_images(config)),
+        recorder(images, {}, config.workers),
+        writer(config.profile_directory, config.recording, [](const std::string&) {}, {}) {}
 
   [[nodiscard]] const Stream& stream_of(Bytes record) const {
     const auto found = by_id.find(id_of(record, streams[0].attr));
@@ -44,53 +45,51 @@ struct Replay::State {
   }
 
   // There is no ring to overflow, so samples wait for their images here and now.
-  void take(std::vector<RecordRef>& batch) {
+  void record_batch() {
+    std::vector<RecordRef>& records = batch.records;
     if (!started) {
-      const auto first = std::find_if(batch.begin(), batch.end(),
+      const auto first = std::find_if(records.begin(), records.end(),
                                       [](const RecordRef& record) { return record.time != 0; });
-      if (first != batch.end()) {
+      if (first != records.end()) {
         started = true;
         slice_start = first->time;
-        pipeline.counts().open(slice_start);
+        recorder.open(slice_start);
       }
       // What perf announces of older processes has no time. It is as old as the first record.
-      for (auto record = batch.begin(); record != first; ++record) record->time = slice_start;
+      for (auto record = records.begin(); record != first; ++record) record->time = slice_start;
     }
-    latest = std::max(latest, batch.back().time);
-    pipeline.consume(batch, latest);
-    while (pipeline.has_waiting(latest)) {
-      pollfd ready{pipeline.images().ready_fd(), POLLIN, 0};
+    latest = std::max(latest, records.back().time);
+    batch.time.end = latest;
+    recorder.record(batch);
+    while (recorder.has_waiting(latest)) {
+      pollfd ready{images.ready_fd(), POLLIN, 0};
       poll(&ready, 1, 200);
-      pipeline.retry_waiting();
+      recorder.retry_waiting();
     }
-    pipeline.tasks().tidy(latest);
-    if (latest - slice_start >= kLongestSlice ||
-        pipeline.counts().open_counts() >= kMostCountsPerSlice) {
+    recorder.end_batch(batch);
+    batch.restart();
+    if (latest - slice_start >= kLongestSlice || recorder.open_counts() >= kMostCountsPerSlice) {
       commit(/*final=*/false);
     }
   }
 
   void commit(bool final) {
     slice_start = ++latest;
-    Slice slice = pipeline.counts().cut(latest);
-    slice.processes = pipeline.tasks().take_processes(std::exchange(segment_is_new, false), false);
-    for (const Slice& part : pipeline.counts().split_by_losses(std::move(slice))) {
-      writer.commit(pipeline.counts().take_growth(), part, /*durable=*/false);
-    }
-    if (!final && !writer.segment_is_full()) return;
-    writer.seal();
-    pipeline.counts().replace_catalog();
-    segment_is_new = true;
+    writer.commit(recorder.cut(latest), /*durable=*/false).get();
+    if (!final && !writer.status().segment_is_full) return;
+    writer.seal().get();
+    recorder.end_segment();
   }
 
   ReplayConfig config;
-  Pipeline pipeline;
-  SessionWriter writer;
+  ImageRegistry images;
+  Recorder recorder;
+  SliceWriter writer;
+  Batch batch;
   std::vector<Stream> streams;
   std::unordered_map<std::uint64_t, const Stream*> by_id;
   std::vector<RecordRef> pending;
   bool started = false;
-  bool segment_is_new = true;
   Nanoseconds slice_start = 0;
   Nanoseconds latest = 0;
 };
@@ -98,21 +97,19 @@ struct Replay::State {
 Replay::Replay(ReplayConfig config) {
   if (config.events.empty()) throw Error("the recording has no events");
   state_ = std::make_unique<State>(std::move(config));
-  state_->pipeline.set_clock_offset(state_->config.clock_offset);
+  state_->recorder.set_clock_offset(state_->config.clock_offset);
   state_->streams.reserve(state_->config.events.size());
   for (const ReplayEvent& event : state_->config.events) {
-    state_->streams.push_back({event.attr, state_->pipeline.counts().add_event(event.event)});
+    state_->streams.push_back({event.attr, state_->recorder.add_event(event.event)});
     for (const std::uint64_t id : event.ids) state_->by_id[id] = &state_->streams.back();
   }
   const auto number_of = [&](std::size_t position) { return state_->streams.at(position).event; };
   std::vector<std::uint32_t> order;
   std::ranges::transform(state_->config.event_order, std::back_inserter(order), number_of);
-  state_->pipeline.counts().set_event_order(std::move(order));
-  if (std::ranges::any_of(state_->config.events, &Event::measures_waiting, &ReplayEvent::event)) {
-    std::vector<std::uint32_t> numbers;
-    std::ranges::transform(state_->streams, std::back_inserter(numbers), &Stream::event);
-    state_->pipeline.set_injected_events(std::move(numbers));
-  }
+  const bool has_waits =
+      std::ranges::any_of(state_->config.events, &Event::measures_waiting, &ReplayEvent::event);
+  state_->recorder.configure(
+      {.event_order = std::move(order), .sample_delay = has_waits ? kSecond : 0});
 }
 
 Replay::~Replay() = default;
@@ -131,14 +128,15 @@ void Replay::add(Bytes records) {
   }
 }
 
-void Replay::add(const InjectedSample& wait) {
-  state_->pipeline.add(wait);
-  // The pipeline takes it in as the records reach its time, so there must be one there.
+void Replay::add(const WaitSample& wait) {
+  state_->batch.samples.push_back(to_sample(wait, state_->streams.at(wait.event).event,
+                                            state_->config.events[wait.event].event.stack_depth));
+  // The recorder takes it in as the records reach its time, so there must be one there.
   alignas(8) static constexpr perf_event_header kBlank{0, 0, sizeof kBlank};
   state_->pending.push_back({wait.time, std::as_bytes(std::span(&kBlank, 1)), &state_->streams[0]});
 }
 
-void Replay::notice(const std::string& sentence) { state_->pipeline.notice(sentence); }
+void Replay::notice(const std::string& sentence) { state_->recorder.notice(sentence); }
 
 void Replay::flush(std::uint64_t time) {
   std::vector<RecordRef>& pending = state_->pending;
@@ -146,28 +144,30 @@ void Replay::flush(std::uint64_t time) {
   const auto end = std::partition_point(pending.begin(), pending.end(), [&](const RecordRef& ref) {
     return static_cast<std::uint64_t>(ref.time) < time;
   });
-  std::vector<RecordRef> batch;
   for (auto next = pending.begin(); next != end;) {
     // Records without a time go with the first that has one.
     const auto timed = std::find_if(next, end, [](const RecordRef& ref) { return ref.time != 0; });
     const auto last = timed + std::min<std::ptrdiff_t>(end - timed, kRecordsPerBatch);
-    batch.assign(std::exchange(next, last), last);
-    state_->take(batch);
+    state_->batch.records.assign(std::exchange(next, last), last);
+    state_->record_batch();
   }
   pending.erase(pending.begin(), end);
 }
 
 CollectorStatistics Replay::finish(const std::vector<Loss>& losses) {
   flush();
-  if (!state_->started) state_->pipeline.counts().open(state_->latest);
-  for (const Loss& loss : losses) state_->pipeline.lose(loss);
+  if (!state_->started) state_->recorder.open(state_->latest);
+  for (const Loss& loss : losses) {
+    state_->batch.losses.push_back({loss, {state_->slice_start, state_->latest}});
+  }
+  state_->recorder.end_batch(state_->batch);
   state_->commit(/*final=*/true);
-  const Totals& totals = state_->pipeline.counts().totals();
+  const Totals& totals = state_->recorder.totals();
   return {.samples = totals.samples,
           .unmapped_samples = totals.unmapped,
           .truncated_stacks = totals.truncated,
           .losses = totals.losses,
-          .workers = static_cast<std::uint32_t>(state_->pipeline.threads())};
+          .workers = static_cast<std::uint32_t>(state_->recorder.threads())};
 }
 
 }  // namespace oprof

@@ -1,4 +1,4 @@
-// Runs recorded perf records through the collector's own pipeline.
+// Runs recorded perf records through a Recorder.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "daemon/collector/config.h"
-#include "daemon/collector/sample_source.h"
+#include "daemon/waits/wait_sample.h"
 #include "libop/base/byte_reader.h"
 
 namespace oprof {
@@ -48,7 +48,7 @@ class Replay {
   // record overruns them.
   void add(Bytes records);
   // Its event is a position in ReplayConfig::events.
-  void add(const InjectedSample& wait);
+  void add(const WaitSample& wait);
   void notice(const std::string& sentence);
   // Takes in all that was added with a time before `time`, in order of time.
   void flush(std::uint64_t time = ~std::uint64_t{0});

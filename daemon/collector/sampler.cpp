@@ -23,6 +23,15 @@ constexpr double kHitBurst = 1'000'000;
 constexpr double kHitBurstWithStacks = 200'000;
 constexpr double kFullyRunning = 0.99;
 
+// Who serves the events that have no perf rings.
+struct SourceKind {
+  bool (Event::*serves)() const;
+  std::unique_ptr<SampleSource> (*open)(const SourceConfig&);
+};
+constexpr SourceKind kSourceKinds[] = {
+    {&Event::measures_waiting, open_wait_source},
+};
+
 bool kernel_gives_cgroup_ids() {
   perf_event_attr attr{};
   attr.type = PERF_TYPE_SOFTWARE;
@@ -39,17 +48,14 @@ FloodGuard guard_for(const Event& event) {
 
 }  // namespace
 
-Sampler::Sampler(const SamplingSettings& settings, const SamplerContext& context) {
-  open_waits(settings, context);
+Sampler::Sampler(const SamplingSettings& settings, const SamplerContext& context)
+    : filters_by_process_(context.target.kind != Target::Kind::kSystem),
+      events_as_asked_(settings.events.size()) {
+  open_sources(settings, context);
   open_rings(settings, context);
-  auto wait = wait_events_.begin();
   auto channel = rings_->channels().begin();
-  for (const ResolvedEvent& asked : settings.events) {
-    if (asked.event.measures_waiting()) {
-      events_as_asked_.push_back(*wait++);
-    } else if (!asked.encodings.empty()) {
-      events_as_asked_.push_back((channel++)->event);
-    }
+  for (std::size_t place = 0; place < settings.events.size(); ++place) {
+    if (!settings.events[place].encodings.empty()) events_as_asked_[place] = (channel++)->event;
   }
   // The CPU clock is listed too, so that readers know of it even if it never fires.
   if (channel != rings_->channels().end()) events_as_asked_.push_back(channel->event);
@@ -74,18 +80,22 @@ void Sampler::add_tunings(const std::vector<Channel>& channels, bool has_budget,
   }
 }
 
-void Sampler::open_waits(const SamplingSettings& settings, const SamplerContext& context) {
-  SourceConfig config{.from_exec = context.target.kind == Target::Kind::kCommand};
-  for (const ResolvedEvent& asked : settings.events) {
-    if (!asked.event.measures_waiting()) continue;
-    config.events.push_back(asked.event);
-    config.events.back().stack_depth = settings.stack_depth;
-    wait_events_.push_back(context.add_event(config.events.back()));
-    wait_specs_.push_back(asked.spec);
+void Sampler::open_sources(const SamplingSettings& settings, const SamplerContext& context) {
+  for (const auto& [serves, open] : kSourceKinds) {
+    SourceConfig config{.from_exec = context.target.kind == Target::Kind::kCommand};
+    for (std::size_t place = 0; place < settings.events.size(); ++place) {
+      Event event = settings.events[place].event;
+      if (!(event.*serves)()) continue;
+      event.stack_depth = settings.stack_depth;
+      const std::uint32_t number = events_as_asked_[place] = context.add_event(event);
+      config.events.push_back(std::move(event));
+      config.numbers.push_back(number);
+      source_events_.emplace_back(settings.events[place].spec, number);
+    }
+    if (config.events.empty()) continue;
+    if (filters_by_process_) config.processes = context.list_processes();
+    sources_.push_back(open(config));
   }
-  if (config.events.empty()) return;
-  if (context.target.kind != Target::Kind::kSystem) config.processes = context.list_processes();
-  waits_ = open_wait_source(config);
 }
 
 void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext& context) {
@@ -160,17 +170,36 @@ void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext&
 
 void Sampler::set_enabled(bool enabled) {
   rings_->set_enabled(enabled);
-  if (waits_) waits_->set_enabled(enabled);
+  for (const auto& source : sources_) source->set_enabled(enabled);
 }
 
-void Sampler::govern(Nanoseconds elapsed, double budget_slowdown, Pipeline& pipeline) {
-  const std::vector<std::uint64_t> peaks = rings_->take_peak_counts();
+void Sampler::drain(Batch& batch, bool settle, Handover* handover) {
+  for (const auto& source : sources_) source->drain(batch, settle);
+  if (handover != nullptr) return handover->begin_pass(batch.time.end, batch.records);
+  rings_->begin_pass(batch.time.end, /*mark_overflow=*/false, batch.records);
+}
+
+void Sampler::release(Batch& batch, Handover* handover) {
+  handover != nullptr ? handover->end_pass() : rings_->end_pass();
+  for (const Drops& drops : rings_->take_drops(batch.time.end)) {
+    batch.losses.push_back({{LossCause::kRingFull, drops.count}, drops.time});
+    if (drops.count != 0 && filters_by_process_ &&
+        !std::ranges::all_of(rings_->channels(), &Channel::inherited)) {
+      batch.notices.emplace_back(
+          "Lost samples are counted for whole CPUs, and so include other programs'.");
+    }
+  }
+  batch.losses.push_back({{LossCause::kMalformed, rings_->take_corruptions()}, batch.time});
+}
+
+void Sampler::govern(Nanoseconds elapsed, double budget_slowdown) {
+  const std::vector<ChannelActivity> activity = rings_->take_activity();
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     Tuning& tuning = tunings_[channel];
     const FloodGuard before = tuning.guard;
     // One throttle is a burst, which the kernel has dealt with.
-    const bool throttled = pipeline.take_throttles(rings_->channels()[channel].event) > 4;
-    tuning.guard.observe(elapsed, peaks[channel], throttled);
+    const bool throttled = activity[channel].throttles > 4;
+    tuning.guard.observe(elapsed, activity[channel].peak_samples, throttled);
     double slowdown = tuning.guard.slowdown() * budget_slowdown;
     // The CPU clock keeps its rate until the events have come down to it.
     const Event& event = rings_->channels()[channel].resolved.event;
@@ -206,7 +235,7 @@ double Sampler::known_kernel_percent() const {
   return 100 * time / kSecond;
 }
 
-Aggregator::WeightScale Sampler::measure_multiplexing() {
+WeightScale Sampler::measure_multiplexing() {
   std::map<std::pair<std::uint32_t, int>, double> scales;
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     const Channel& opened = rings_->channels()[channel];
@@ -286,8 +315,8 @@ void Sampler::describe(const Totals& totals, CollectorStatistics& statistics) co
     statistics.events.push_back(
         {running_spec(channel), total.samples, tunings_[channel].share_running});
   }
-  for (std::size_t i = 0; i < wait_events_.size(); ++i) {
-    statistics.events.push_back({wait_specs_[i], totals.events[wait_events_[i]].samples});
+  for (const auto& [spec, number] : source_events_) {
+    statistics.events.push_back({spec, totals.events[number].samples});
   }
   statistics.ring_bytes += rings_->ring_bytes() * rings_->cpus().size();
   statistics.stack_copy_bytes = plan_.stack_copy;

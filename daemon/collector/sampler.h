@@ -5,13 +5,15 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "daemon/collector/channels.h"
 #include "daemon/collector/config.h"
 #include "daemon/collector/governor.h"
-#include "daemon/collector/sample_source.h"
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/collector/handover.h"
+#include "daemon/recorder/sample_source.h"
+#include "daemon/recorder/slice_builder.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/rings/ring_set.h"
 
@@ -33,17 +35,22 @@ class Sampler {
   Sampler(const SamplingSettings& settings, const SamplerContext& context);
 
   RingSet& rings() { return *rings_; }
-  SampleSource* waits() { return waits_.get(); }
-  [[nodiscard]] const std::vector<std::uint32_t>& wait_events() const { return wait_events_; }
+  [[nodiscard]] const std::vector<std::unique_ptr<SampleSource>>& sources() const {
+    return sources_;
+  }
   [[nodiscard]] const std::vector<std::uint32_t>& events_as_asked() const {
     return events_as_asked_;
   }
   void set_enabled(bool enabled);
+  // Adds the samples from before the batch's horizon. `settle` is as for a SampleSource.
+  void drain(Batch& batch, bool settle, Handover* handover);
+  // Once they have been recorded. Adds what the rings lost.
+  void release(Batch& batch, Handover* handover);
 
   // Looks at how often each event has fired, and sets the periods. Not during a pass.
-  void govern(Nanoseconds elapsed, double budget_slowdown, Pipeline& pipeline);
+  void govern(Nanoseconds elapsed, double budget_slowdown);
   // Measures multiplexing since the last call, and gives what makes up for it.
-  Aggregator::WeightScale measure_multiplexing();
+  WeightScale measure_multiplexing();
 
   // What the kernel has spent on samples since the last call.
   Nanoseconds take_kernel_time();
@@ -71,15 +78,15 @@ class Sampler {
 
   void open_rings(const SamplingSettings& settings, const SamplerContext& context);
   void add_tunings(const std::vector<Channel>& channels, bool has_budget, bool whole_system);
-  void open_waits(const SamplingSettings& settings, const SamplerContext& context);
+  void open_sources(const SamplingSettings& settings, const SamplerContext& context);
   [[nodiscard]] std::string running_spec(std::size_t channel) const;
 
   std::unique_ptr<RingSet> rings_;
   std::vector<Tuning> tunings_;  // By channel.
-  std::unique_ptr<SampleSource> waits_;
-  std::vector<std::uint32_t> wait_events_;
+  bool filters_by_process_ = false;
+  std::vector<std::unique_ptr<SampleSource>> sources_;
+  std::vector<std::pair<std::string, std::uint32_t>> source_events_;  // Specs and numbers.
   std::vector<std::uint32_t> events_as_asked_;
-  std::vector<std::string> wait_specs_;
   RingPlan plan_;
   double known_rate_ = 0;
   Nanoseconds time_to_fill_ = 0;

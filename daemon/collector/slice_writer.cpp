@@ -7,7 +7,6 @@
 namespace oprof {
 namespace {
 
-constexpr std::size_t kFewestCountsToSync = 16;
 constexpr std::size_t kMostUnstoredProcesses = 20'000;
 
 template <typename Item>
@@ -63,14 +62,10 @@ std::future<void> SliceWriter::run(std::function<void(SessionWriter&)> action) {
   return done;
 }
 
-std::future<void> SliceWriter::commit(CatalogGrowth growth, std::vector<Slice> slices,
-                                      bool must_sync) {
-  // A machine that does next to nothing should not have its disk woken every few seconds.
-  const bool durable = must_sync || std::ranges::any_of(slices, [](const Slice& slice) {
-                         return slice.counts.size() >= kFewestCountsToSync;
-                       });
-  return run([this, growth = std::move(growth), slices = std::move(slices),
-              durable](SessionWriter&) mutable { store(std::move(growth), slices, durable); });
+std::future<void> SliceWriter::commit(Commit commit, bool durable) {
+  return run([this, commit = std::move(commit), durable](SessionWriter&) mutable {
+    store(std::move(commit.growth), commit.slices, durable);
+  });
 }
 
 void SliceWriter::store(CatalogGrowth growth, std::vector<Slice>& slices, bool durable) {

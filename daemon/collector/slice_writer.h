@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "libop/model/slice.h"
+#include "daemon/recorder/recorder.h"
 #include "libop/store/session_writer.h"
 
 namespace oprof {
@@ -35,7 +35,7 @@ class SliceWriter {
   ~SliceWriter();  // Carries out what is queued.
 
   // The time of a slice that fails is stored once there is room, with its samples as lost.
-  std::future<void> commit(CatalogGrowth growth, std::vector<Slice> slices, bool must_sync);
+  std::future<void> commit(Commit commit, bool durable);
   // The next commit must bring a new catalog.
   std::future<void> seal();
   std::future<void> run(std::function<void(SessionWriter&)> action);

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "daemon/rings/clock.h"
 #include "daemon/tasks/exit_probe.h"
 #include "daemon/tasks/taskstats.h"
 #include "events/open.h"
@@ -59,11 +60,6 @@ void TaskFeed::set_quiet(bool quiet) {
   doorbell_->set_muted(!quiet);
 }
 
-void TaskFeed::note_activity(std::size_t records) {
-  set_quiet(records < kRecordsOfABusyPass);
-  answer_doorbell();  // For a record that came while it was muted.
-}
-
 void TaskFeed::answer_doorbell() {
   if (records_->has_unread()) set_quiet(false);
 }
@@ -93,39 +89,63 @@ void TaskFeed::set_enabled(bool enabled) {
   if (clocks_) clocks_->set_enabled(enabled);
 }
 
-void TaskFeed::gather_cpu_times() {
-  if (accounting_) accounting_->read(accounts_);
+void TaskFeed::read_accounts(Batch& batch) {
+  batch.accounts_may_be_corrected = accounting_ && accounting_->makes_corrections();
+  if (accounting_) accounting_->read(batch.accounts);
   if (!clocks_) return;
   std::vector<RecordRef> records;
   clocks_->begin_pass(std::numeric_limits<Nanoseconds>::max(), false, records);
   for (const RecordRef& record : records) {
     if (header_of(record.bytes).type != PERF_RECORD_READ) continue;
     if (const auto count = decode_read(record.bytes)) {
-      accounts_.push_back({count->tid, static_cast<Nanoseconds>(count->value)});
+      batch.accounts.push_back({count->tid, static_cast<Nanoseconds>(count->value)});
     }
   }
   clocks_->end_pass();
 }
 
-void TaskFeed::deliver_cpu_times(const std::vector<RecordRef>& records, TaskTable& tasks) {
-  for (const RecordRef& record : records) {
+void TaskFeed::drain(Batch& batch) {
+  batch.restart();
+  // Before the horizon is chosen, so that the batch holds these threads' forks.
+  read_accounts(batch);
+  // The kernel publishes a task record before the task goes on. So once the horizon has passed,
+  // everything that led up to an earlier record can be seen, whichever ring is read first.
+  batch.time.end = record_clock_now();
+  batch.exit_stacks = exit_stacks_.get();
+  records_->begin_pass(batch.time.end, /*mark_overflow=*/true, batch.records);
+  for (const RecordRef& record : batch.records) {
     if (first_clocks_.empty()) break;
     if (header_of(record.bytes).type != PERF_RECORD_EXIT) continue;
     const std::uint32_t tid = decode_life(record.bytes).value_or(LifeRecord{}).tid;
     const auto clock = first_clocks_.extract(tid);
     Nanoseconds cpu_time = 0;
     if (clock && read(clock.mapped().get(), &cpu_time, sizeof cpu_time) > 0) {
-      accounts_.push_back({tid, cpu_time});
+      batch.accounts.push_back({tid, cpu_time});
     }
   }
-  for (const ThreadAccount& account : accounts_) tasks.on_account(account);
-  accounts_.clear();
 }
 
-void TaskFeed::close_accounts(TaskTable& tasks) {
-  gather_cpu_times();
-  deliver_cpu_times({}, tasks);
+void TaskFeed::release(Batch& batch, std::size_t records) {
+  records_->end_pass();
+  set_quiet(records < kRecordsOfABusyPass);
+  answer_doorbell();  // For a record that came while it was muted.
+  // No sample is lost with a task record, so that marks no stretch of time.
+  const TimeRange moment{batch.time.end, batch.time.end};
+  for (const Drops& drops : records_->take_drops(batch.time.end)) {
+    batch.losses.push_back({{LossCause::kTaskRecords, drops.count}, moment});
+  }
+  batch.losses.push_back({{LossCause::kMalformed, records_->take_corruptions()}, batch.time});
+}
+
+void TaskFeed::close_accounts(Batch& batch) {
+  batch.restart();
+  read_accounts(batch);
   accounting_.reset();
+}
+
+void TaskFeed::set_exit_stacks(bool wanted) {
+  if (!wanted) exit_stacks_.reset();
+  if (wanted && !exit_stacks_) exit_stacks_ = ExitStacks::watch(records_->scope().cpus.size());
 }
 
 }  // namespace oprof

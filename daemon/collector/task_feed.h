@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "daemon/collector/config.h"
+#include "daemon/recorder/sample_source.h"
 #include "daemon/rings/ring_set.h"
 #include "daemon/tasks/exit_accounting.h"
-#include "daemon/tasks/task_table.h"
+#include "daemon/tasks/exit_stacks.h"
 
 namespace oprof {
 
@@ -23,26 +24,26 @@ class TaskFeed {
   RingSet* doorbell() { return doorbell_.get(); }
   void set_enabled(bool enabled);
 
-  // After each pass, with the number of task records that it had.
-  void note_activity(std::size_t records);
+  // Samples with stacks need those of the threads that are ending.
+  void set_exit_stacks(bool wanted);
+
   // When the doorbell's descriptors are readable.
   void answer_doorbell();
   // The doorbell's descriptors will announce the next record, so that nobody need look for it.
   [[nodiscard]] bool is_quiet() const { return quiet_; }
 
-  // Call this before a pass's horizon is chosen, so that the pass holds these threads' forks...
-  void gather_cpu_times();
-  [[nodiscard]] BatchAccounts cpu_times() const {
-    return {accounts_, accounting_ && accounting_->makes_corrections()};
-  }
-  // ...and this once the pass's `records` have been taken in.
-  void deliver_cpu_times(const std::vector<RecordRef>& records, TaskTable& tasks);
-  // After set_enabled(false), as late as may be: the last threads' times may yet be corrected.
-  void close_accounts(TaskTable& tasks);
+  // Restarts the batch up to now, with the news since the last one.
+  void drain(Batch& batch);
+  // Once it has been recorded. `records` is how many drain() gave.
+  void release(Batch& batch, std::size_t records);
+  // Restarts the batch with the last CPU times. Call it after set_enabled(false), as late as may
+  // be, since they may yet be corrected.
+  void close_accounts(Batch& batch);
 
  private:
   void open_clocks(const RingScope& scope);
   void set_quiet(bool quiet);
+  void read_accounts(Batch& batch);
 
   Target target_;
   std::unique_ptr<RingSet> records_;
@@ -55,7 +56,7 @@ class TaskFeed {
   // first have clocks of their own.
   std::unique_ptr<RingSet> clocks_;
   std::unordered_map<std::uint32_t, UniqueFd> first_clocks_;
-  std::vector<ThreadAccount> accounts_;
+  std::unique_ptr<ExitStacks> exit_stacks_;
 };
 
 }  // namespace oprof

@@ -20,7 +20,7 @@ inline constexpr std::uint32_t kNoTask = ~std::uint32_t{0};
 // The records of one event: what they hold, and what its samples count as.
 struct Stream {
   perf_event_attr attr{};
-  std::uint32_t event = 0;  // From Pipeline::add_event().
+  std::uint32_t event = 0;  // From Recorder::add_event().
 };
 
 // A record in a ring or a file, on its way to be put in order.

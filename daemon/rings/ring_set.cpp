@@ -119,7 +119,8 @@ RingSet::RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> c
     : scope_(std::move(scope)),
       ring_bytes_(ring_bytes),
       channels_(std::move(channels)),
-      total_counts_(channels_.size()) {
+      total_counts_(channels_.size()),
+      throttles_(channels_.size()) {
   if (channels_.empty()) return;
   for (const int cpu : scope_.cpus) map_cpu(cpu);
   for (std::size_t channel = 0; channel < channels_.size(); ++channel) {
@@ -286,6 +287,8 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
       if (ignored_pid && sampled_pid(record, stream->attr) == *ignored_pid) continue;
       ++cpu.samples[channel];
       ++total_counts_[channel];
+    } else if (type == PERF_RECORD_THROTTLE) {
+      ++throttles_[channel];
     }
     records.push_back({time, record, stream.get()});
   }
@@ -327,14 +330,14 @@ std::uint64_t RingSet::take_corruptions() {
   return total;
 }
 
-std::vector<std::uint64_t> RingSet::take_peak_counts() {
-  std::vector<std::uint64_t> peaks(channels_.size());
-  for (const auto& cpu : cpus_) {
-    for (std::size_t channel = 0; channel < peaks.size(); ++channel) {
-      peaks[channel] = std::max(peaks[channel], std::exchange(cpu->samples[channel], 0));
-    }
+std::vector<ChannelActivity> RingSet::take_activity() {
+  std::vector<ChannelActivity> all(channels_.size());
+  for (std::size_t channel = 0; channel < all.size(); ++channel) {
+    auto& [peak, throttles] = all[channel];
+    throttles = std::exchange(throttles_[channel], 0);
+    for (const auto& cpu : cpus_) peak = std::max(peak, std::exchange(cpu->samples[channel], 0));
   }
-  return peaks;
+  return all;
 }
 
 std::vector<std::uint64_t> RingSet::take_total_counts() {

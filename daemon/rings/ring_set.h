@@ -38,6 +38,11 @@ struct CounterTimes {
   std::uint64_t running = 0;
 };
 
+struct ChannelActivity {
+  std::uint64_t peak_samples = 0;  // On its busiest CPU, lost ones included.
+  std::uint64_t throttles = 0;
+};
+
 // Use from one thread at a time.
 class RingSet {
  public:
@@ -61,8 +66,8 @@ class RingSet {
   // Ring by ring since the last call, also those that the kernel has yet to announce.
   std::vector<Drops> take_drops(Nanoseconds horizon);
   std::uint64_t take_corruptions();
-  // For each channel, the samples of its busiest CPU since the last call, lost ones included.
-  std::vector<std::uint64_t> take_peak_counts();
+  // By channel, since the last call.
+  std::vector<ChannelActivity> take_activity();
   // For each channel, the samples read from all CPUs since the last call.
   std::vector<std::uint64_t> take_total_counts();
   // By CPU. An inherited event has one entry, under -1, unless the CPUs are of several types.
@@ -98,6 +103,7 @@ class RingSet {
   std::vector<Channel> channels_;
   std::vector<std::unique_ptr<Cpu>> cpus_;
   std::vector<std::uint64_t> total_counts_;  // By channel.
+  std::vector<std::uint64_t> throttles_;
   bool enabled_ = false;
   std::future<void> closing_;
 };

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/collector/config.h"
+#include "daemon/settings/sampling_settings.h"
 #include "daemon/settings/settings.h"
 
 namespace oprof {

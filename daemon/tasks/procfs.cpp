@@ -141,29 +141,35 @@ std::string Procfs::comm(std::uint32_t pid, std::uint32_t tid) const {
   return steady_comm(name);
 }
 
-std::string Procfs::command_line(std::uint32_t pid, std::uint32_t tid) const {
-  std::string words = read_start(thread_path(pid, tid, "cmdline"), kLongestCommandLine);
-  words.erase(words.find_last_not_of('\0') + 1);
-  return words;
+bool Procfs::has_memory(std::uint32_t pid, std::uint32_t tid) const {
+  const std::string pages = read_start(thread_path(pid, tid, "statm"), 1);
+  return !pages.empty() && pages != "0";
 }
 
 std::string Procfs::cgroup(std::uint32_t pid, std::uint32_t tid) const {
   return parse_cgroup(read_start(thread_path(pid, tid, "cgroup"), 8192));
 }
 
-bool Procfs::visit_maps(std::uint32_t pid, std::uint32_t tid,
-                        const std::function<void(const MmapRecord&)>& visit) const {
-  const std::string text = try_read_file(thread_path(pid, tid, "maps")).value_or("");
-  std::vector<MmapRecord> maps = parse_maps(text);
-  const std::string program = read_link(thread_path(pid, tid, "exe")).value_or("");
-  std::stable_partition(maps.begin(), maps.end(),
-                        [&](const MmapRecord& map) { return map.path == program; });
-  for (MmapRecord& map : maps) {
-    map.pid = pid;
-    map.tid = tid;
-    visit(map);
+std::unique_ptr<ProcessMemory> Procfs::memory(std::uint32_t pid, std::uint32_t tid,
+                                              MemoryParts parts) const {
+  auto memory = std::make_unique<ProcessMemory>();
+  if (parts.maps) {
+    memory->maps_text = try_read_file(thread_path(pid, tid, "maps")).value_or("");
+    memory->maps = parse_maps(memory->maps_text);
+    const std::string program = read_link(thread_path(pid, tid, "exe")).value_or("");
+    std::stable_partition(memory->maps.begin(), memory->maps.end(),
+                          [&](const MmapRecord& map) { return map.path == program; });
+    for (MmapRecord& map : memory->maps) {
+      map.pid = pid;
+      map.tid = tid;
+    }
   }
-  return !maps.empty();
+  if (parts.command_line) {
+    std::string& words = memory->command_line;
+    words = read_start(thread_path(pid, tid, "cmdline"), kLongestCommandLine);
+    words.erase(words.find_last_not_of('\0') + 1);
+  }
+  return memory;
 }
 
 MachineTimes Procfs::machine_times() const {

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +19,17 @@ namespace oprof {
 struct MachineTimes {
   Nanoseconds busy = 0;
   Nanoseconds idle = 0;
+};
+
+struct MemoryParts {
+  bool maps = false;
+  bool command_line = false;
+};
+
+struct ProcessMemory {
+  std::string maps_text;
+  std::vector<MmapRecord> maps;  // They point into that. The program's own come first.
+  std::string command_line;
 };
 
 // The executable mappings. They point into `maps`.
@@ -39,11 +50,11 @@ class Procfs {
 
   // These go through a thread, since a process's own entries are empty once its first has ended.
   [[nodiscard]] std::string comm(std::uint32_t pid, std::uint32_t tid) const;
-  [[nodiscard]] std::string command_line(std::uint32_t pid, std::uint32_t tid) const;
   [[nodiscard]] std::string cgroup(std::uint32_t pid, std::uint32_t tid) const;
-  // Visits the program's own mapping first. False if there was nothing to read.
-  bool visit_maps(std::uint32_t pid, std::uint32_t tid,
-                  const std::function<void(const MmapRecord&)>& visit) const;
+  [[nodiscard]] bool has_memory(std::uint32_t pid, std::uint32_t tid) const;
+  // This one may hang: see ProcessReader.
+  [[nodiscard]] std::unique_ptr<ProcessMemory> memory(std::uint32_t pid, std::uint32_t tid,
+                                                      MemoryParts parts) const;
 
   [[nodiscard]] MachineTimes machine_times() const;
 

@@ -39,11 +39,6 @@ const std::string& TaskTable::name_of(TrackedThread& thread) {
   return thread.comm;
 }
 
-std::string TaskTable::comm_of(std::uint32_t tid) {
-  if (const auto known = threads_.find(tid); known != threads_.end()) return name_of(known->second);
-  return config_.procfs ? config_.procfs->comm(tid, tid) : "";
-}
-
 // Gives a thread that is alive, or 0.
 std::uint32_t TaskTable::adopt_threads(const ProcessPointer& process, const ProcessStat& status,
                                        Nanoseconds time) {
@@ -70,12 +65,28 @@ void TaskTable::read_program(const ProcessPointer& process, const ProcessStat& s
   if (witness == 0 || process->awaits_exec) return;
   process->record.end = 0;
   mark_changed(process);
-  AddressSpace space;
-  const auto add = [&](const MmapRecord& map) { space.map(config_.notice_mapping(map, 0)); };
-  if (status.kernel_thread || !config_.procfs->visit_maps(pid, witness, add)) return;
-  process->space = std::move(space);
-  process->borrowed_code = false;
-  if (command_lines_) process->record.command_line = config_.procfs->command_line(pid, witness);
+  if (status.kernel_thread) return;
+  ask_about(process, witness, {.maps = true, .command_line = command_lines_},
+            [this, process](const ProcessMemory& memory) {
+              if (memory.maps.empty() || process->live_threads == 0) return;
+              AddressSpace space;
+              for (const MmapRecord& map : memory.maps) space.map(config_.notice_mapping(map, 0));
+              process->space = std::move(space);
+              process->borrowed_code = false;
+              if (command_lines_) process->record.command_line = memory.command_line;
+              mark_changed(process);
+            });
+  reader_->collect();
+}
+
+// A late answer is not used if the process has called exec since.
+bool TaskTable::ask_about(const ProcessPointer& process, std::uint32_t tid, MemoryParts parts,
+                          ProcessReader::Use use) {
+  return reader_->ask(
+      process->record.pid, tid, parts,
+      [process, execs = process->execs, use = std::move(use)](const ProcessMemory& memory) {
+        if (process->execs == execs) use(memory);
+      });
 }
 
 TaskTable::ProcessPointer TaskTable::adopt(std::uint32_t pid, Nanoseconds time) {
@@ -123,23 +134,37 @@ void TaskTable::seek_mapping(TrackedThread& thread, std::uint64_t address, Nanos
   TrackedProcess& process = *thread.process;
   if (!config_.procfs || !thread.live || time - process.maps_read_at < kSecond) return;
   process.maps_read_at = time;
-  config_.procfs->visit_maps(process.record.pid, thread.tid, [&](const MmapRecord& map) {
-    if (address - map.start < map.length) process.space.map(config_.notice_mapping(map, 0));
-  });
+  ask_about(thread.process, thread.tid, {.maps = true},
+            [this, &process, address](const ProcessMemory& memory) {
+              for (const MmapRecord& map : memory.maps) {
+                if (address - map.start < map.length)
+                  process.space.map(config_.notice_mapping(map, 0));
+              }
+            });
+  reader_->collect();
 }
 
-// The kernel announces an exec before it has put the arguments in place.
+// The kernel announces an exec before it has put the arguments in place, so one may be asked again.
 void TaskTable::read_command_lines(Nanoseconds now, Nanoseconds least_age) {
-  std::erase_if(unread_command_lines_, [&](const auto& unread) {
+  if (!reader_) return;
+  for (const auto& unread : std::exchange(unread_command_lines_, {})) {
     const ProcessPointer& process = unread.first;
-    if (process->live_threads == 0 || !process->record.command_line.empty()) return true;
-    if (least_age != 0 && now - unread.second < least_age) return false;
-    const std::uint32_t pid = process->record.pid;
-    process->record.command_line = config_.procfs->command_line(pid, pid);
-    if (process->record.command_line.empty()) return now - unread.second > kLongestExec;
-    mark_changed(process);
-    return true;
-  });
+    if (process->live_threads == 0 || !process->record.command_line.empty()) continue;
+    const auto use = [this, unread, now](const ProcessMemory& memory) {
+      if (!command_lines_) return;
+      if (!memory.command_line.empty()) {
+        unread.first->record.command_line = memory.command_line;
+        mark_changed(unread.first);
+      } else if (now - unread.second <= kLongestExec) {
+        unread_command_lines_.push_back(unread);
+      }
+    };
+    const bool too_young = least_age != 0 && now - unread.second < least_age;
+    if (too_young || !ask_about(process, process->record.pid, {.command_line = true}, use)) {
+      unread_command_lines_.push_back(unread);
+    }
+  }
+  reader_->collect();
 }
 
 std::vector<pid_t> TaskTable::target_processes() const {

@@ -37,7 +37,9 @@ TaskTable::TaskTable(TaskTableConfig config)
     : config_(std::move(config)),
       idle_(stand_in(config_.pid_zero_is_idle ? "swapper" : "[other namespace]")),
       reaped_(stand_in("[exited]")) {
-  if (config_.procfs) cgroups_.emplace();
+  if (!config_.procfs) return;
+  cgroups_.emplace(*config_.procfs, config_.last_cgroup_move);
+  reader_.emplace(*config_.procfs, config_.patience);
 }
 
 WallTime TaskTable::wall(Nanoseconds time) const {
@@ -255,6 +257,7 @@ void TaskTable::exec(const ProcessPointer& process, std::string_view name, Nanos
   }
   config_.program_ended(pid);
   if (std::exchange(process->awaits_exec, false)) process->record.start = wall(time);
+  ++process->execs;
   process->space = {};
   process->reported = true;
   process->kernel_thread = false;
@@ -347,7 +350,8 @@ const std::shared_ptr<TaskIdentity>& TaskTable::identify(TrackedThread& thread, 
                                                          std::uint64_t cgroup_id) {
   if (&thread == &idle_ || &thread == &reaped_) return thread.identity;
   const TrackedProcess& process = *thread.process;
-  const CgroupPath& cgroup = cgroup_of_sample(thread, time, cgroup_id);
+  const CgroupPath& cgroup =
+      cgroups_ ? cgroups_->find(thread, time, clock_offset_, cgroup_id) : process.cgroup;
   if (!thread.identity || thread.identity->cgroup != cgroup) {
     thread.identity = std::make_shared<TaskIdentity>(TaskIdentity{
         process.record.pid, thread.tid, process.record.start, name_of(thread), cgroup});
@@ -356,6 +360,10 @@ const std::shared_ptr<TaskIdentity>& TaskTable::identify(TrackedThread& thread, 
 }
 
 void TaskTable::begin_batch(const RecordBatch& batch) {
+  if (reader_) {
+    reader_->collect();
+    reader_->renew_patience();
+  }
   brief_lives_.find_in(batch);
   forget_departed(tidied_at_);
 }

@@ -13,64 +13,14 @@
 #include "daemon/binaries/address_space.h"
 #include "daemon/rings/records.h"
 #include "daemon/tasks/brief_lives.h"
-#include "daemon/tasks/cgroup_names.h"
+#include "daemon/tasks/cgroup_finder.h"
 #include "daemon/tasks/exit_accounting.h"
+#include "daemon/tasks/process_reader.h"
 #include "daemon/tasks/procfs.h"
+#include "daemon/tasks/tracked_task.h"
 #include "libop/model/slice.h"
 
 namespace oprof {
-
-struct ExitStack;
-
-// Who a thread was at some moment. A sample that has to wait keeps it.
-struct TaskIdentity {
-  std::uint32_t pid = 0;
-  std::uint32_t tid = 0;
-  WallTime process_start = 0;
-  std::string comm;
-  CgroupPath cgroup;
-
-  // The aggregator's memory of where this is in the open slice.
-  std::uint64_t slice = 0;
-  ImageId application = 0;
-  TaskId task = 0;
-};
-
-struct TrackedProcess {
-  Process record;
-  AddressSpace space;
-  std::weak_ptr<TrackedProcess> parent;
-  CgroupPath cgroup;
-  std::uint32_t live_threads = 0;
-  bool kernel_thread = false;
-  bool reported = true;           // False for stand-ins, such as the idle task.
-  bool changed = false;           // Its record is due in the next slice.
-  bool ran = false;               // Its CPU time is worth reading again.
-  bool awaits_exec = false;       // A command that is still its launcher.
-  bool borrowed_code = false;     // It has forked, and not yet called exec.
-  bool known_to_be_gone = false;  // Ahead of its exit record.
-  // The sums of its ended threads' accounts.
-  Nanoseconds accounted_cpu_time = -1;
-  Nanoseconds accounts_doubt = 0;
-  std::int64_t accounts_due = 0;
-  std::uint64_t epoch = 0;  // Behind the table's if records about it may have been lost.
-  // When /proc was last asked.
-  Nanoseconds adopted_at = 0;
-  Nanoseconds cgroup_read_at = 0;
-  Nanoseconds cgroup_certain_at = 0;  // When it last gave an answer.
-  Nanoseconds maps_read_at = 0;
-};
-
-struct TrackedThread {
-  std::shared_ptr<TrackedProcess> process;
-  std::uint32_t tid = 0;
-  bool live = false;
-  Nanoseconds first_seen = 0;
-  Nanoseconds last_seen = 0;
-  std::string comm;  // Empty until it is needed, for a thread older than we are.
-  std::shared_ptr<TaskIdentity> identity;
-  std::shared_ptr<const ExitStack> exit_stack;  // Once a sample has needed it.
-};
 
 struct TaskTableConfig {
   std::optional<Procfs> procfs;  // None for records made earlier or elsewhere.
@@ -82,6 +32,8 @@ struct TaskTableConfig {
   std::function<void(std::uint32_t pid)> program_ended;
   // When any task last changed its cgroup. Empty if that is not known.
   std::function<Nanoseconds()> last_cgroup_move;
+  // For a process that is slow to answer. Rounds are planned with 100 ms of each ring to spare.
+  Nanoseconds patience = 40 * kMillisecond;
 };
 
 struct TaskOutlook {
@@ -119,7 +71,6 @@ class TaskTable {
                                                 std::uint64_t cgroup_id = 0);
   // For code that arrived without a record, as by mremap.
   void seek_mapping(TrackedThread& thread, std::uint64_t address, Nanoseconds time);
-  std::string comm_of(std::uint32_t tid);
 
   // Learns from /proc who is there and who is gone.
   void survey(Nanoseconds now);
@@ -137,18 +88,14 @@ class TaskTable {
   [[nodiscard]] std::size_t process_count() const { return processes_.size(); }
   [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
   [[nodiscard]] std::uint64_t exec_count() const { return exec_count_; }
-  [[nodiscard]] bool has_cgroup_ids() const { return cgroups_ && cgroups_->usable(); }
+  [[nodiscard]] bool has_cgroup_ids() const { return cgroups_ && cgroups_->can_name_ids(); }
+  [[nodiscard]] bool pid_zero_is_idle() const { return config_.pid_zero_is_idle; }
 
  private:
   using ProcessPointer = std::shared_ptr<TrackedProcess>;
   struct Departure {
     Nanoseconds time = 0;
     std::uint32_t tid = 0;
-  };
-  struct CgroupQuestion {
-    Nanoseconds time = 0;
-    Nanoseconds last_move = 0;
-    bool in_unified_root = false;  // By the sample's id, on a host with other hierarchies too.
   };
 
   [[nodiscard]] WallTime wall(Nanoseconds time) const;
@@ -169,22 +116,19 @@ class TaskTable {
 
   // These ask /proc.
   const std::string& name_of(TrackedThread& thread);
-  const CgroupPath& cgroup_of_sample(const TrackedThread& thread, Nanoseconds time,
-                                     std::uint64_t cgroup_id);
-  const CgroupPath& cgroup_of(TrackedProcess& process, std::uint32_t tid,
-                              const CgroupQuestion& question);
-  bool inherit_cgroup(TrackedProcess& process, const CgroupQuestion& question);
-  void read_cgroup(TrackedProcess& process, std::uint32_t tid, const CgroupQuestion& question);
   ProcessPointer adopt(std::uint32_t pid, Nanoseconds time);
   std::uint32_t adopt_threads(const ProcessPointer& process, const ProcessStat& status,
                               Nanoseconds time);
   void read_program(const ProcessPointer& process, const ProcessStat& status, Nanoseconds time);
   void recover(const ProcessPointer& process, Nanoseconds time);
+  bool ask_about(const ProcessPointer& process, std::uint32_t tid, MemoryParts parts,
+                 ProcessReader::Use use);
   void read_command_lines(Nanoseconds now, Nanoseconds least_age);
   [[nodiscard]] WallTime start_of(const ProcessStat& status) const;
 
   TaskTableConfig config_;
-  std::optional<CgroupNames> cgroups_;
+  std::optional<CgroupFinder> cgroups_;  // These two need /proc.
+  std::optional<ProcessReader> reader_;
   std::unordered_map<std::uint32_t, ProcessPointer> processes_;
   std::unordered_map<std::uint32_t, TrackedThread> threads_;
   TrackedThread idle_;

@@ -1,4 +1,4 @@
-oprof_library(op_waits USES op_base op_bpf op_model op_unwind)
+oprof_library(op_waits USES op_bpf op_recorder)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(op_waits PRIVATE ${generated})
 

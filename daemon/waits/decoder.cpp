@@ -76,7 +76,7 @@ std::string WaitDecoder::key_bytes(const bpf::wait_key& key) const {
   return {reinterpret_cast<const char*>(&key), wait_key_size(kind_)};
 }
 
-void WaitDecoder::add_record(Bytes record, SampleSink& sink) {
+void WaitDecoder::add_record(Bytes record, WaitSink& sink) {
   if (record.size() != kStacklessSize && record.size() < sizeof(bpf::wait_record)) {
     sink.lose({LossCause::kMalformed, 1});
     return;
@@ -100,7 +100,7 @@ void WaitDecoder::add_record(Bytes record, SampleSink& sink) {
 }
 
 void WaitDecoder::add_total(std::uint32_t epoch, const bpf::wait_key& key,
-                            const bpf::wait_total& total, SampleSink& sink) {
+                            const bpf::wait_total& total, WaitSink& sink) {
   std::vector<const Example*> examples;
   const auto [first, last] = examples_.equal_range(key_bytes(key));
   for (auto entry = first; entry != last; ++entry) {
@@ -116,7 +116,7 @@ void WaitDecoder::add_total(std::uint32_t epoch, const bpf::wait_key& key,
 }
 
 void WaitDecoder::share_out(const std::vector<const Example*>& examples,
-                            const bpf::wait_total& total, SampleSink& sink) {
+                            const bpf::wait_total& total, WaitSink& sink) {
   double time_shares = 0;
   double count_shares = 0;
   const Example* longest = examples.front();
@@ -144,8 +144,7 @@ void WaitDecoder::end_epoch(std::uint32_t epoch) {
   std::erase_if(examples_, [&](const auto& entry) { return entry.second.epoch != epoch + 1; });
 }
 
-void WaitDecoder::emit(InjectedSample sample, const bpf::wait_key& key, Bytes record,
-                       SampleSink& sink) {
+void WaitDecoder::emit(WaitSample sample, const bpf::wait_key& key, Bytes record, WaitSink& sink) {
   if (!with_kernel_ && key.user_ip == 0) return;
   sample.event = event_;
   sample.pid = key.pid;
@@ -156,7 +155,7 @@ void WaitDecoder::emit(InjectedSample sample, const bpf::wait_key& key, Bytes re
   sink.add(sample);
 }
 
-void WaitDecoder::set_label(InjectedSample& sample, const bpf::wait_key& key) {
+void WaitDecoder::set_label(WaitSample& sample, const bpf::wait_key& key) {
   if (kind_ == EventKind::kSyscallTime) {
     sample.subject = text_ = syscall_name(key.subject, (key.detail & bpf::kCallIs32Bit) != 0);
     sample.failed = (key.detail & bpf::kCallFailed) != 0;
@@ -170,7 +169,7 @@ void WaitDecoder::set_label(InjectedSample& sample, const bpf::wait_key& key) {
   }
 }
 
-void WaitDecoder::set_stack(InjectedSample& sample, const bpf::wait_key& key, Bytes record) {
+void WaitDecoder::set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes record) {
   frames_.clear();
   if (record.size() >= sizeof(bpf::wait_record)) {
     ByteReader reader(record);

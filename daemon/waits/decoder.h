@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "daemon/collector/sample_source.h"
 #include "daemon/waits/kernel_locks.h"
 #include "daemon/waits/records.h"
+#include "daemon/waits/wait_sample.h"
 
 namespace oprof {
 
@@ -23,10 +23,10 @@ class WaitDecoder {
   void leave_out_kernel() { with_kernel_ = false; }
 
   // One record from the ring. An example is kept until the totals of its epoch come.
-  void add_record(Bytes record, SampleSink& sink);
+  void add_record(Bytes record, WaitSink& sink);
   // One total of the epoch that is ending.
   void add_total(std::uint32_t epoch, const bpf::wait_key& key, const bpf::wait_total& total,
-                 SampleSink& sink);
+                 WaitSink& sink);
   void end_epoch(std::uint32_t epoch);
 
  private:
@@ -38,11 +38,11 @@ class WaitDecoder {
 
   [[nodiscard]] std::string key_bytes(const bpf::wait_key& key) const;
   void share_out(const std::vector<const Example*>& examples, const bpf::wait_total& total,
-                 SampleSink& sink);
+                 WaitSink& sink);
   // `sample` has its amounts and times. `record` may be empty.
-  void emit(InjectedSample sample, const bpf::wait_key& key, Bytes record, SampleSink& sink);
-  void set_label(InjectedSample& sample, const bpf::wait_key& key);
-  void set_stack(InjectedSample& sample, const bpf::wait_key& key, Bytes record);
+  void emit(WaitSample sample, const bpf::wait_key& key, Bytes record, WaitSink& sink);
+  void set_label(WaitSample& sample, const bpf::wait_key& key);
+  void set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes record);
 
   EventKind kind_;
   std::uint32_t event_;

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "daemon/collector/sample_source.h"
+#include "daemon/recorder/sample_source.h"
 
 namespace oprof {
 

@@ -30,11 +30,10 @@ Bytes code_for(EventKind kind) {
   return {oprof_lock_wait_begin, oprof_lock_wait_end};
 }
 
-struct DiscardingSink final : SampleSink {
-  void add(const InjectedSample&) override {}
+struct DiscardingSink final : WaitSink {
+  void add(const WaitSample&) override {}
   void lose(Loss) override {}
   void notice(const std::string&) override {}
-  std::string comm_of(std::uint32_t) override { return {}; }
 };
 
 template <typename T>
@@ -179,7 +178,7 @@ void WaitProbe::run_pass(bpf::wait_pass pass, Nanoseconds now) {
   }
 }
 
-void WaitProbe::drain(Nanoseconds now, bool settle, SampleSink& sink) {
+void WaitProbe::drain(Nanoseconds now, bool settle, WaitSink& sink) {
   sink_ = &sink;
   read_ring();
   if (settle && !measuring_.empty() && event_.kind != EventKind::kLockWait) {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "daemon/collector/sample_source.h"
 #include "daemon/waits/decoder.h"
 #include "daemon/waits/loader/bpf_object.h"
+#include "daemon/waits/wait_sample.h"
 
 struct ring_buffer;
 
@@ -21,7 +21,7 @@ class WaitProbe {
 
   void set_enabled(bool enabled);
   [[nodiscard]] int poll_descriptor() const { return object_.map_fd("ring"); }
-  void drain(Nanoseconds now, bool settle, SampleSink& sink);
+  void drain(Nanoseconds now, bool settle, WaitSink& sink);
 
  private:
   void load(const SourceConfig& config);
@@ -44,7 +44,7 @@ class WaitProbe {
   std::vector<BpfLink> following_;
   std::vector<BpfLink> measuring_;  // Empty while paused.
 
-  SampleSink* sink_ = nullptr;  // During drain().
+  WaitSink* sink_ = nullptr;  // During drain().
   std::vector<std::string> notices_;
   Nanoseconds next_totals_ = 0;
   std::uint64_t updates_seen_ = 0;

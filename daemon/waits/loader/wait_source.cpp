@@ -7,9 +7,25 @@
 namespace oprof {
 namespace {
 
+class BatchSink final : public WaitSink {
+ public:
+  BatchSink(const SourceConfig& config, Batch& batch) : config_(config), batch_(batch) {}
+
+  void add(const WaitSample& wait) override {
+    batch_.samples.push_back(
+        to_sample(wait, config_.numbers[wait.event], config_.events[wait.event].stack_depth));
+  }
+  void lose(Loss loss) override { batch_.losses.push_back({loss, batch_.time}); }
+  void notice(const std::string& sentence) override { batch_.notices.push_back(sentence); }
+
+ private:
+  const SourceConfig& config_;
+  Batch& batch_;
+};
+
 class WaitSource final : public SampleSource {
  public:
-  explicit WaitSource(const SourceConfig& config) {
+  explicit WaitSource(const SourceConfig& config) : config_(config) {
     for (std::uint32_t event = 0; event < config.events.size(); ++event) {
       probes_.push_back(std::make_unique<WaitProbe>(config, event));
     }
@@ -26,11 +42,13 @@ class WaitSource final : public SampleSource {
     return descriptors;
   }
 
-  void drain(Nanoseconds now, bool settle, SampleSink& sink) override {
-    for (const auto& probe : probes_) probe->drain(now, settle, sink);
+  void drain(Batch& batch, bool settle) override {
+    BatchSink sink(config_, batch);
+    for (const auto& probe : probes_) probe->drain(batch.time.end, settle, sink);
   }
 
  private:
+  SourceConfig config_;
   std::vector<std::unique_ptr<WaitProbe>> probes_;
 };
 

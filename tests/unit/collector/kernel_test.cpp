@@ -10,7 +10,7 @@
 
 #include "daemon/collector/channels.h"
 #include "daemon/collector/sample_cost.h"
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/recorder/recorder.h"
 #include "daemon/tasks/taskstats.h"
 #include "events/open.h"
 #include "tests/support/catch.h"
@@ -69,15 +69,16 @@ TEST_CASE("a thread's CPU time is read from every version of taskstats") {
 
 TEST_CASE("a counter's samples of pid 0 are idle time only outside a pid namespace") {
   const bool in_namespace = GENERATE(false, true);
-  Pipeline pipeline({.images = {.offline = true}, .tasks = {.pid_zero_is_idle = !in_namespace}});
-  pipeline.set_keep_idle(false);
-  const Stream cycles{
-      flat_attr(), pipeline.counts().add_event({.name = "cycles", .kind = EventKind::kHardware})};
+  ImageRegistry images({.offline = true});
+  Recorder recorder(images, {.pid_zero_is_idle = !in_namespace});
+  recorder.configure({.keep_idle = false});
+  const Stream cycles{flat_attr(),
+                      recorder.add_event({.name = "cycles", .kind = EventKind::kHardware})};
   const Words sample = sample_record(5, 0, 0x4010);
-  std::vector<RecordRef> records = {{5, bytes_in(sample), &cycles}};
-  pipeline.consume(records, 10);
-  pipeline.give_up_waiting();
-  CHECK(pipeline.counts().totals().samples == (in_namespace ? 1 : 0));
+  Batch batch{.time = {0, 10}, .records = {{5, bytes_in(sample), &cycles}}};
+  recorder.record(batch);
+  recorder.retry_waiting(/*may_wait=*/false);
+  CHECK(recorder.totals().samples == (in_namespace ? 1 : 0));
 }
 
 Nanoseconds thread_cpu_time() {

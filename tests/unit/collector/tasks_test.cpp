@@ -26,7 +26,8 @@ struct World {
                                     std::make_shared<MappedCode>()};
                    },
                .program_ended = [](std::uint32_t) {},
-               .last_cgroup_move = std::move(last_cgroup_move)}) {
+               .last_cgroup_move = std::move(last_cgroup_move),
+               .patience = kMinute}) {
     table.set_clock_offset(wall_now() - monotonic_now());
     show(kShell, 1, "sh", kShellCode);
     table.survey(tick());

@@ -20,11 +20,11 @@ struct KeptSample {
   std::size_t stack_size;
 };
 
-struct KeepingSink : SampleSink {
+struct KeepingSink : WaitSink {
   std::vector<KeptSample> kept;
   std::vector<Loss> losses;
 
-  void add(const InjectedSample& s) override {
+  void add(const WaitSample& s) override {
     kept.push_back({s.samples,
                     s.weight,
                     s.longest,
@@ -36,7 +36,6 @@ struct KeepingSink : SampleSink {
   }
   void lose(Loss loss) override { losses.push_back(loss); }
   void notice(const std::string&) override {}
-  std::string comm_of(std::uint32_t) override { return {}; }
 };
 
 constexpr bpf::wait_key kReadKey{.pid = 7, .tid = 7, .user_ip = 0x4010, .subject = __NR_read};

@@ -1,3 +1,5 @@
+#include "daemon/collector/replay.h"
+
 #include <fmt/format.h>
 #include <rapidcheck.h>
 
@@ -6,7 +8,6 @@
 #include <thread>
 
 #include "daemon/collector/collector.h"
-#include "daemon/collector/replay.h"
 #include "daemon/rings/records.h"
 #include "events/open.h"
 #include "libop/base/files.h"

@@ -1,4 +1,4 @@
-#include "daemon/pipeline/worker_pool.h"
+#include "daemon/recorder/worker_pool.h"
 
 #include <algorithm>
 #include <exception>

@@ -2,12 +2,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 
-#include "daemon/tasks/task_table.h"
+#include "daemon/tasks/tracked_task.h"
 #include "daemon/unwind/unwinder.h"
 
 namespace oprof {
+
+// Among the registers of user_register_mask().
+std::uint64_t program_counter(std::span<const std::uint64_t> registers);
 
 // What only a wait has.
 struct WaitDetail {
@@ -20,13 +24,14 @@ struct WaitDetail {
   bool has_place = true;  // False for a total.
 };
 
-// A sample on its way from its ring to its count. It needs nothing more from the task table, so
-// it can wait, or go to another thread.
-struct Job {
+// A sample on its way from its ring to its count. Once the Tracker has given it its `space` and
+// `task`, it can wait, or go to another thread.
+struct Sample {
   RawSample raw;
   AddressSpace space;
   std::shared_ptr<TaskIdentity> task;
   std::uint32_t event = 0;
+  std::uint32_t tid = 0;
   std::uint32_t cpu = kAnyCpu;
   std::uint64_t weight = 0;
   bool tells_time_only = false;  // It is the CPU clock's, and so in no total of samples.
@@ -41,7 +46,8 @@ struct Job {
   // Copies what `raw` points to. Without `keep_stack` the sample will have no user callers.
   void detach(bool keep_stack);
   [[nodiscard]] std::size_t held_bytes() const {
-    return sizeof(Job) + raw.callchain.size_bytes() + raw.registers.size_bytes() + raw.stack.size();
+    return sizeof(Sample) + raw.callchain.size_bytes() + raw.registers.size_bytes() +
+           raw.stack.size();
   }
 };
 

@@ -22,8 +22,6 @@ class ThrottleMeter {
   Nanoseconds last_sample(std::uint32_t event, std::uint32_t cpu) {
     return counter(event, cpu).last_sample;
   }
-  // Throttles since the last call.
-  std::uint64_t take_throttles(std::uint32_t event);
 
  private:
   struct Counter {
@@ -41,7 +39,6 @@ class ThrottleMeter {
   std::unordered_map<std::uint64_t, Counter> counters_;
   // By thread, since the tick that lifts a throttle is often the one that switches it out.
   std::unordered_map<std::uint64_t, std::uint64_t> owed_;
-  std::unordered_map<std::uint32_t, std::uint64_t> throttles_;
 };
 
 }  // namespace oprof

@@ -1,4 +1,4 @@
-#include "daemon/pipeline/throttle_meter.h"
+#include "daemon/recorder/throttle_meter.h"
 
 #include <algorithm>
 #include <cmath>
@@ -38,7 +38,6 @@ void ThrottleMeter::on_throttle(std::uint32_t event, std::uint32_t cpu, Nanoseco
   Counter& state = counter(event, cpu);
   state.throttled_at = time;
   state.last_sample = 0;
-  ++throttles_[event];
 }
 
 std::uint64_t ThrottleMeter::on_unthrottle(std::uint32_t event, std::uint32_t cpu,
@@ -54,10 +53,6 @@ std::uint64_t ThrottleMeter::on_unthrottle(std::uint32_t event, std::uint32_t cp
   owed_[key(event, state.tid)] +=
       static_cast<std::uint64_t>(std::min(missed * static_cast<double>(state.period), 0x1p62));
   return static_cast<std::uint64_t>(std::llround(missed));
-}
-
-std::uint64_t ThrottleMeter::take_throttles(std::uint32_t event) {
-  return std::exchange(throttles_[event], 0);
 }
 
 }  // namespace oprof

@@ -1,4 +1,4 @@
-#include "daemon/pipeline/loss_log.h"
+#include "daemon/recorder/loss_log.h"
 
 #include <algorithm>
 #include <utility>

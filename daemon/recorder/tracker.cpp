@@ -1,0 +1,238 @@
+#include "daemon/recorder/tracker.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "daemon/tasks/exit_stacks.h"
+#include "libop/base/prefetch.h"
+#include "libop/base/text.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::size_t kRecordsAhead = 16;
+
+MapRecord for_registry(const MmapRecord& map, Nanoseconds time, std::string_view build_id) {
+  return {.time = time,
+          .pid = map.pid,
+          .tid = map.tid,
+          .start = map.start,
+          .length = map.length,
+          .file_offset = map.file_offset,
+          .device_major = map.device_major,
+          .device_minor = map.device_minor,
+          .inode = map.inode,
+          .generation = map.generation,
+          .path = map.path,
+          .build_id = build_id};
+}
+
+// All but the stack itself: the fields before it, and its size at the very end.
+void prefetch_record(Bytes record) {
+  constexpr std::size_t kCacheLine = 64;
+  constexpr std::size_t kBytesBeforeStack = 6 * kCacheLine;
+  for (std::size_t at = 0; at < std::min(record.size(), kBytesBeforeStack); at += kCacheLine) {
+    prefetch(&record[at]);
+  }
+  if (!record.empty()) prefetch(&record.back());
+}
+
+// Hands a record to `use` if it could be decoded, and says whether it could.
+template <typename Record, typename Use>
+bool if_decoded(const std::optional<Record>& record, Use use) {
+  if (record) use(*record);
+  return record.has_value();
+}
+
+}  // namespace
+
+TaskTableConfig with_images(TaskTableConfig config, ImageRegistry& images) {
+  config.notice_mapping = [&images](const MmapRecord& map, Nanoseconds time) {
+    return images.notice(for_registry(map, time, to_hex(map.build_id)));
+  };
+  config.program_ended = [&images](std::uint32_t pid) { images.process_ended(pid); };
+  return config;
+}
+
+void Tracker::begin(Batch& batch) {
+  batch_ = &batch;
+  next_record_ = 0;
+  sort_by_time(batch.records);
+  tasks_.begin_batch({batch.records,
+                      batch.time.end,
+                      {batch.accounts, batch.accounts_may_be_corrected},
+                      /*has_all_samples=*/!has_late_samples_});
+  decoded_.erase(decoded_.begin(),
+                 decoded_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_decoded_, 0)));
+  if (batch.samples.empty()) return;
+  std::ranges::move(batch.samples, std::back_inserter(decoded_));
+  std::ranges::stable_sort(decoded_, {}, [](const Sample& sample) { return sample.raw.time; });
+}
+
+bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
+  in_exec_.clear();
+  const std::vector<RecordRef>& records = batch_->records;
+  while (samples.size() < kMostSamplesAtOnce && (samples.size() < enough || !in_exec_.empty())) {
+    const bool has_record = next_record_ < records.size();
+    const Nanoseconds until = has_record ? records[next_record_].time : batch_->time.end;
+    if (next_decoded_ < decoded_.size() && decoded_[next_decoded_].raw.time <= until) {
+      Sample& sample = decoded_[next_decoded_++];
+      TrackedThread* thread =
+          tasks_.locate(sample.raw.pid, sample.tid, sample.cpu, sample.raw.time);
+      if (thread != nullptr) give(std::move(sample), *thread, /*cgroup_id=*/0, samples);
+    } else if (has_record) {
+      if (next_record_ + kRecordsAhead < records.size()) {
+        prefetch_record(records[next_record_ + kRecordsAhead].bytes);
+      }
+      if (!take(records[next_record_++], samples)) {
+        batch_->losses.push_back({{LossCause::kMalformed, 1}, {until, until}});
+      }
+    } else {
+      break;
+    }
+  }
+  return !samples.empty();
+}
+
+// False if it cannot be decoded.
+bool Tracker::take(const RecordRef& record, std::vector<Sample>& samples) {
+  if (record.bytes.empty()) {
+    tasks_.on_overflow(batch_->time.end);
+    return true;
+  }
+  const Nanoseconds time = record.time;
+  const perf_event_attr& attr = record.stream->attr;
+  const perf_event_header header = header_of(record.bytes);
+  switch (header.type) {
+    case PERF_RECORD_SAMPLE:
+      return if_decoded(decode_sample(record.bytes, attr),
+                        [&](const SampleRecord& sample) { take_sample(sample, record, samples); });
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+      return if_decoded(decode_mmap(record.bytes),
+                        [&](const MmapRecord& map) { take_mmap(map, time, samples); });
+    case PERF_RECORD_COMM:
+      return if_decoded(decode_comm(record.bytes),
+                        [&](const CommRecord& comm) { tasks_.on_comm(comm, time); });
+    case PERF_RECORD_FORK:
+      return if_decoded(decode_life(record.bytes), [&](const LifeRecord& fork) {
+        tasks_.on_fork(fork, time, /*copies_parent=*/!(header.misc & PERF_RECORD_MISC_FORK_EXEC));
+      });
+    case PERF_RECORD_EXIT:
+      return if_decoded(decode_life(record.bytes), [&](const LifeRecord& exit) {
+        tasks_.on_exit(exit, time, cpu_of(record.bytes, attr));
+      });
+    case PERF_RECORD_KSYMBOL:
+      return if_decoded(decode_ksymbol(record.bytes), [&](const KsymbolRecord& symbol) {
+        images_.notice(KernelSymbolRecord{time, symbol.address, symbol.length, symbol.bpf,
+                                          symbol.removed, symbol.name});
+      });
+    case PERF_RECORD_THROTTLE:
+      throttles_.on_throttle(record.stream->event, cpu_of(record.bytes, attr), time);
+      return true;
+    case PERF_RECORD_UNTHROTTLE:
+      batch_->losses.push_back(
+          {{LossCause::kThrottled,
+            throttles_.on_unthrottle(record.stream->event, cpu_of(record.bytes, attr), time)},
+           {time, time}});
+      return true;
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES: {
+      const Nanoseconds since =
+          throttles_.last_sample(record.stream->event, cpu_of(record.bytes, attr));
+      batch_->losses.push_back(
+          {{LossCause::kRingFull, decode_lost(record.bytes)}, {since != 0 ? since : time, time}});
+      return true;
+    }
+    default:
+      return true;
+  }
+}
+
+void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
+                          std::vector<Sample>& samples) {
+  const Event& event = events_[record.stream->event];
+  const std::uint64_t weight =
+      throttles_.on_sample(record.stream->event, taken.cpu, taken.tid, record.time, taken.period);
+  // Counters cannot leave idle time out by themselves. A probe that fires then is still wanted.
+  const bool idle = taken.pid == 0 && tasks_.pid_zero_is_idle();
+  if (idle && !keep_idle_ && event.kind == EventKind::kHardware) return;
+  TrackedThread* thread = tasks_.locate(taken.pid, taken.tid, taken.cpu, record.time);
+  if (thread == nullptr) return;
+
+  Sample sample{.raw = {.time = record.time, .pid = thread->process->record.pid},
+                .event = record.stream->event,
+                .tid = taken.tid,
+                .cpu = taken.cpu,
+                .weight = weight,
+                .tells_time_only = event.kind == EventKind::kCpuClock};
+  // A guest's addresses mean nothing here: its time is its hypervisor thread's, at no address.
+  if (!taken.in_guest) {
+    sample.raw.ip = taken.ip;
+    sample.raw.in_kernel = taken.in_kernel;
+    sample.raw.stack_depth = event.stack_depth;
+    sample.raw.callchain = taken.callchain;
+    sample.raw.register_abi = taken.register_abi;
+    sample.raw.register_mask = record.stream->attr.sample_regs_user;
+    sample.raw.registers = taken.registers;
+    sample.raw.stack = taken.stack;
+    if (!taken.in_kernel && thread->process->space.find(taken.ip) == nullptr) {
+      tasks_.seek_mapping(*thread, taken.ip, record.time);
+    }
+    // A reaped task has no id, and which thread it was is only likely.
+    if (taken.in_kernel && taken.stack.empty() && taken.tid == thread->tid) {
+      supply_exit_stack(sample, *thread);
+    }
+  }
+  give(std::move(sample), *thread, taken.cgroup, samples);
+}
+
+void Tracker::supply_exit_stack(Sample& sample, TrackedThread& thread) {
+  RawSample& raw = sample.raw;
+  if (raw.stack_depth == 0 || thread.process->kernel_thread || !batch_->exit_stacks) return;
+  if (!thread.exit_stack) {
+    thread.exit_stack = batch_->exit_stacks->find(
+        {.pid = raw.pid, .tid = thread.tid, .after = thread.first_seen, .before = raw.time},
+        user_register_mask());
+  }
+  const ExitStack* exit = thread.exit_stack.get();
+  if (exit == nullptr) return;
+  // A thread in exec has no stack either, and takes over the id of a main thread that has ended.
+  if (!raw.registers.empty() &&
+      program_counter(raw.registers) != program_counter(exit->registers)) {
+    return;
+  }
+  raw.register_abi = exit->is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+  raw.register_mask = user_register_mask();
+  raw.registers = exit->registers;
+  raw.stack = exit->stack;
+  sample.stack_is_from_exit = true;
+  sample.detach(/*keep_stack=*/true);
+}
+
+void Tracker::take_mmap(const MmapRecord& map, Nanoseconds time, std::vector<Sample>& samples) {
+  if (map.pid == kNoTask) {
+    images_.notice(for_registry(map, time, to_hex(map.build_id)));
+    return;
+  }
+  const TrackedProcess* started = tasks_.on_mmap(map, time);
+  if (started == nullptr) return;
+  std::erase_if(in_exec_, [&](std::size_t index) {
+    if (samples[index].raw.pid != map.pid) return false;
+    samples[index].space = started->space;
+    return true;
+  });
+}
+
+void Tracker::give(Sample&& sample, TrackedThread& thread, std::uint64_t cgroup_id,
+                   std::vector<Sample>& samples) {
+  const TrackedProcess& process = *thread.process;
+  sample.raw.kernel_thread = process.kernel_thread;
+  sample.space = process.space;
+  sample.task = tasks_.identify(thread, sample.raw.time, cgroup_id);
+  if (process.space.empty() && !process.kernel_thread) in_exec_.push_back(samples.size());
+  samples.push_back(std::move(sample));
+}
+
+}  // namespace oprof

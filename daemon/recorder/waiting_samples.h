@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "daemon/recorder/sample.h"
+
+namespace oprof {
+
+// Samples whose images are still being read. As they pile up, first those with large stacks lose
+// them, then all do, and then there is no more room.
+class WaitingSamples {
+ public:
+  // A machine with more threads has more samples waiting, and more memory.
+  explicit WaitingSamples(std::size_t threads) : mebibyte_(threads << 20) {}
+
+  void add(Sample sample) {
+    const std::size_t room = (sample.raw.stack.size() > kLargeStack ? 20 : 28) * mebibyte_;
+    if (!sample.own_words) sample.detach(/*keep_stack=*/bytes_ < room);
+    bytes_ += sample.held_bytes();
+    samples_.push_back(std::move(sample));
+  }
+  std::vector<Sample> take() {
+    bytes_ = 0;
+    return std::exchange(samples_, {});
+  }
+
+  [[nodiscard]] bool is_full() const { return bytes_ > 48 * mebibyte_; }
+  [[nodiscard]] bool has_any(Nanoseconds until) const {
+    return std::ranges::any_of(samples_,
+                               [&](const Sample& sample) { return sample.raw.time <= until; });
+  }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+ private:
+  static constexpr std::size_t kLargeStack = 16 << 10;
+
+  std::size_t mebibyte_;  // For each thread.
+  std::vector<Sample> samples_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace oprof

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "daemon/recorder/sample_source.h"
+#include "libop/base/byte_reader.h"
+#include "libop/model/slice.h"
+
+namespace oprof {
+
+// One wait, or a total of many. It borrows what it points to.
+struct WaitSample {
+  std::uint32_t event = 0;  // A position in SourceConfig::events.
+  // CLOCK_MONOTONIC. It chooses the tick, and the mappings and name that the thread had.
+  Nanoseconds time = 0;
+  std::uint32_t pid = 0;  // In the collector's pid namespace.
+  std::uint32_t tid = 0;
+  std::uint32_t cpu = kAnyCpu;
+
+  std::uint64_t samples = 1;
+  std::uint64_t weight = 0;
+  std::uint64_t longest = 0;
+  // The weight is spread evenly over the ticks from `time - span` to `time`.
+  Nanoseconds span = 0;
+  std::string_view subject;  // These three make the Label.
+  std::string_view peer;
+  bool failed = false;
+
+  // With neither kernel frames nor registers, the leaf is `user_ip`. Without that too it is a
+  // total, stored at kUnmappedLocation.
+  std::uint64_t user_ip = 0;
+  std::span<const std::uint64_t> kernel_frames;  // Innermost first.
+  // Innermost first, from `user_ip` on, in place of registers and a stack.
+  std::span<const std::uint64_t> user_frames;
+  // One value for each bit of user_register_mask(), lowest bit first, as perf gives them.
+  std::span<const std::uint64_t> user_registers;
+  bool user_is_32_bit = false;
+  Bytes user_stack;  // From the stack pointer up.
+};
+
+// With a copy of all that it points to. `number` is its event's in the Recorder.
+Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t stack_depth);
+
+class WaitSink {
+ public:
+  virtual ~WaitSink() = default;
+  virtual void add(const WaitSample& sample) = 0;
+  virtual void lose(Loss loss) = 0;
+  virtual void notice(const std::string& sentence) = 0;
+};
+
+}  // namespace oprof
