@@ -33,10 +33,16 @@ constexpr std::size_t kMostBacklog = 2;
 constexpr std::size_t kEagerWaitingBytes = 2 << 20;
 constexpr int kDrainingNice = -15;
 
-std::function<Nanoseconds()> watch_cgroup_moves() {
+std::function<Nanoseconds()> watch_cgroup_moves(const CollectorConfig& config, bool privileged) {
   const std::shared_ptr<CgroupMoves> moves = CgroupMoves::watch();
-  if (!moves) return {};
-  return [moves] { return moves->latest(); };
+  if (moves) return [moves] { return moves->latest(); };
+  // It is the simplest of our BPF programs, and so stands for all.
+  if (privileged && config.log) {
+    config.log(
+        "BPF is not available, so brief processes have less exact CPU times, and exiting ones no "
+        "user stacks");
+  }
+  return {};
 }
 
 ImageSettings image_settings(const CollectorConfig& config) {
@@ -48,13 +54,14 @@ ImageSettings image_settings(const CollectorConfig& config) {
       .log = config.log};
 }
 
-TaskTableConfig task_settings(const Target& target) {
+TaskTableConfig task_settings(const CollectorConfig& config, bool privileged) {
+  const Target& target = config.target;
   return {
       .procfs = Procfs(),
       .root_pid = target.kind == Target::Kind::kSystem ? 0 : static_cast<std::uint32_t>(target.pid),
       .root_awaits_exec = target.kind == Target::Kind::kCommand,
       .pid_zero_is_idle = in_initial_pid_namespace(),
-      .last_cgroup_move = watch_cgroup_moves()};
+      .last_cgroup_move = watch_cgroup_moves(config, privileged)};
 }
 
 Recording complete_recording(const CollectorConfig& config) {
@@ -91,7 +98,7 @@ CollectorEngine::CollectorEngine(CollectorConfig config)
                  }},
       images_(image_settings(config_)),
       recorder_(
-          images_, task_settings(config_.target),
+          images_, task_settings(config_, scope_.privileged),
           /*workers=*/static_cast<unsigned>(std::min<std::size_t>(scope_.cpus.size() / 8, 15))),
       feed_(config_.target, scope_),
       writer_(
