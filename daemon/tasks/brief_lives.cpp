@@ -25,6 +25,8 @@ std::uint32_t reaped_thread(std::span<const RecordRef> records) {
 
 }  // namespace
 
+// Of two daemons side by side at 99 Hz, the one without this took 2% to 13% more CPU time while gcc
+// compiled small files, and 10% more while a script ran 1,500 brief programs.
 void BriefLives::find_in(const RecordBatch& batch) {
   forget_all();
   for (const RecordRef& record : batch.records) {
