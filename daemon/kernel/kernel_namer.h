@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -8,9 +7,8 @@
 #include <optional>
 #include <string_view>
 
-#include "daemon/bpf/shared_array.h"
+#include "daemon/bpf/programs.h"
 #include "daemon/code/code_image.h"
-#include "libop/base/unique_fd.h"
 #include "libop/cfi/rule.h"
 
 namespace oprof {
@@ -22,6 +20,7 @@ class KernelNamer {
  public:
   // Null before Linux 5.16, without privilege, or where kernel.kptr_restrict hides addresses.
   static std::unique_ptr<KernelNamer> open();
+  KernelNamer();
 
   [[nodiscard]] AddressRange text() const { return text_; }
   // Nothing outside text().
@@ -30,18 +29,11 @@ class KernelNamer {
   [[nodiscard]] std::optional<NamedCode> bpf_program_at(std::uint64_t address) const;
 
  private:
-  // Given an address, the program writes the text, and else the reverse.
-  struct Exchange {
-    std::uint64_t address = 0;
-    std::array<char, 632> text{};
-  };
-
-  [[nodiscard]] bool run() const;
   [[nodiscard]] std::uint64_t address_of(std::string_view name) const;
   [[nodiscard]] std::optional<NamedCode> ask(std::uint64_t address) const;
 
-  SharedArray<Exchange> exchange_;
-  UniqueFd program_;
+  BpfObject object_;
+  bpf::name_query* query_ = nullptr;
   AddressRange text_;
   mutable std::mutex mutex_;
   mutable std::map<std::uint64_t, NamedCode> known_;  // By end.

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "daemon/bpf/shared_array.h"
+#include "daemon/bpf/bpf_object.h"
 #include "libop/base/time.h"
 
 namespace oprof {
@@ -14,13 +14,15 @@ class CgroupMoves {
  public:
   // Null without BPF or privilege.
   static std::shared_ptr<CgroupMoves> watch();
+  CgroupMoves();
 
   // By the records' clock.
-  [[nodiscard]] Nanoseconds latest() const { return std::atomic_ref(latest_[0]).load(); }
+  [[nodiscard]] Nanoseconds latest() const { return std::atomic_ref(*latest_).load(); }
 
  private:
-  SharedArray<Nanoseconds> latest_;
-  std::vector<UniqueFd> links_;
+  BpfObject object_;
+  Nanoseconds* latest_ = nullptr;
+  std::vector<BpfLink> links_;
 };
 
 }  // namespace oprof

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
-#include "daemon/bpf/saved_registers.h"
-#include "daemon/bpf/shared_array.h"
+#include "daemon/bpf/programs.h"
 #include "libop/base/time.h"
 
 namespace oprof {
@@ -33,26 +32,16 @@ class ExitStacks {
 
   // Null before Linux 6.16, without privilege, or in a pid namespace.
   static std::unique_ptr<ExitStacks> watch(std::size_t cpus);
-  explicit ExitStacks(std::uint32_t slots) : slots_(slots) {}
+  explicit ExitStacks(std::uint32_t slots);
 
   // Null unless the thread began to exit between those times, or if another has taken its slot.
   [[nodiscard]] std::shared_ptr<const ExitStack> find(const Wanted& wanted,
                                                       std::uint64_t register_mask) const;
 
  private:
-  struct Slot {
-    std::uint64_t being_written;
-    Nanoseconds time;
-    std::uint64_t pid_and_tid;
-    std::uint64_t stack_bytes;
-    SavedRegisters registers;
-    std::array<std::byte, 3072> stack;  // Every exit pays for it, and few are from deeper.
-  };
-
-  [[nodiscard]] UniqueFd load_program() const;
-
-  SharedArray<Slot> slots_;
-  UniqueFd link_;
+  BpfObject object_;
+  std::span<bpf::exit_slot> slots_;
+  BpfLink link_;
 };
 
 }  // namespace oprof

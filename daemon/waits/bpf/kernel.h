@@ -2,22 +2,8 @@
 // running kernel's BTF, so order and gaps do not matter, and no kernel header is needed.
 #pragma once
 
-typedef unsigned char __u8;
-typedef unsigned short __u16, __be16;
-typedef int __s32;
-typedef unsigned int __u32, __be32, __wsum;
-typedef long long __s64;
-typedef unsigned long long __u64;
-typedef _Bool bool;
+#include "daemon/bpf/programs/prelude.h"
 
-#include <bpf/bpf_helpers.h>
-// It uses the above.
-#include <bpf/bpf_core_read.h>
-
-enum { kHashMap = 1, kArrayMap = 2, kPerCpuArrayMap = 6, kRingMap = 27 };
-enum { kMappable = 1 << 10 };
-enum { kCreateOrReplace = 0, kCreateOnly = 1 };
-enum { kRingUsedBytes = 0, kRingNoWakeup = 1, kRingForceWakeup = 2 };
 enum { kKernelThreadFlag = 0x200000, kTaskDeadState = 0x80 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -35,13 +35,7 @@ struct totals {
 struct totals even_totals SEC(".maps");
 struct totals odd_totals SEC(".maps");
 
-struct {
-  __uint(type, kArrayMap);
-  __uint(map_flags, kMappable);
-  __uint(max_entries, 1);
-  __uint(key_size, sizeof(__u32));
-  __uint(value_size, sizeof(struct wait_cpu));
-} cpus SEC(".maps");
+SHARED_ARRAY(cpus, struct wait_cpu);
 
 // A per-CPU map cannot hold values this large.
 struct {

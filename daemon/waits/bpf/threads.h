@@ -32,13 +32,7 @@ struct {
   __uint(value_size, sizeof(__u32));
 } roots SEC(".maps");
 
-struct {
-  __uint(type, kArrayMap);
-  __uint(map_flags, kMappable);
-  __uint(max_entries, 1);
-  __uint(key_size, sizeof(__u32));
-  __uint(value_size, sizeof(struct wait_control));
-} controls SEC(".maps");
+SHARED_ARRAY(controls, struct wait_control);
 
 static __always_inline void* array_item(void* map, __u32 index) {
   return bpf_map_lookup_elem(map, &index);
@@ -128,6 +122,3 @@ int always_free(__u64* arguments) {
   forget((struct task_struct*)arguments[0]);
   return 0;
 }
-
-// The helpers that read stacks are open only to programs that say so.
-char LICENSE[] SEC("license") = "GPL";

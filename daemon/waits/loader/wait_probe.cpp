@@ -11,11 +11,12 @@
 #include "daemon/unwind/unwinder.h"
 #include "libop/base/files.h"
 
-extern "C" const std::byte oprof_off_cpu_begin[], oprof_off_cpu_end[];
-extern "C" const std::byte oprof_syscall_time_begin[], oprof_syscall_time_end[];
-extern "C" const std::byte oprof_lock_wait_begin[], oprof_lock_wait_end[];
-
 namespace oprof {
+
+OPROF_BPF_CODE(off_cpu)
+OPROF_BPF_CODE(syscall_time)
+OPROF_BPF_CODE(lock_wait)
+
 namespace {
 
 constexpr Nanoseconds kDefaultWaitPeriod = kMillisecond;
@@ -25,9 +26,9 @@ constexpr std::uint32_t kTotalsPerBatch = 512;
 constexpr std::size_t kRecordsPerRead = 16;
 
 Bytes code_for(EventKind kind) {
-  if (kind == EventKind::kOffCpu) return {oprof_off_cpu_begin, oprof_off_cpu_end};
-  if (kind == EventKind::kSyscallTime) return {oprof_syscall_time_begin, oprof_syscall_time_end};
-  return {oprof_lock_wait_begin, oprof_lock_wait_end};
+  if (kind == EventKind::kOffCpu) return off_cpu_code();
+  if (kind == EventKind::kSyscallTime) return syscall_time_code();
+  return lock_wait_code();
 }
 
 struct DiscardingSink final : WaitSink {
@@ -49,9 +50,7 @@ T exchange_shared(T& place, std::type_identity_t<T> value) {
 }  // namespace
 
 WaitProbe::WaitProbe(const SourceConfig& config, std::uint32_t event)
-    : event_(config.events[event]),
-      object_(event_.name, code_for(event_.kind)),
-      ring_(nullptr, ring_buffer__free) {
+    : event_(config.events[event]), object_(event_.name, code_for(event_.kind)) {
   if (!event_.user || (!event_.kernel && event_.kind == EventKind::kLockWait)) {
     throw Error(event_.name + " cannot leave out " + (event_.user ? "the kernel" : "user code") +
                     ": every wait is the kernel's, on behalf of a thread",
@@ -72,14 +71,6 @@ WaitProbe::WaitProbe(const SourceConfig& config, std::uint32_t event)
       std::make_unique<WaitDecoder>(event_.kind, event, user_register_mask(), std::move(locks));
 
   if (!event_.kernel) decoder_->leave_out_kernel();
-
-  const auto take_record = [](void* self, void* record, std::size_t size) {
-    auto& probe = *static_cast<WaitProbe*>(self);
-    probe.decoder_->add_record({static_cast<const std::byte*>(record), size}, *probe.sink_);
-    return 0;
-  };
-  ring_.reset(ring_buffer__new(object_.map_fd("ring"), take_record, this, nullptr));
-  if (!ring_) throw object_.failure("map its ring", errno);
   follow_target(config);
 }
 
@@ -192,7 +183,9 @@ void WaitProbe::drain(Nanoseconds now, bool settle, WaitSink& sink) {
   sink_ = nullptr;
 }
 
-void WaitProbe::read_ring() { ring_buffer__consume(ring_.get()); }
+void WaitProbe::read_ring() {
+  object_.read_ring([this](Bytes record) { decoder_->add_record(record, *sink_); });
+}
 
 void WaitProbe::wait_for_updates() {
   for (const bpf::wait_cpu& cpu : cpus_) {

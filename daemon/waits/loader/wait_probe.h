@@ -5,16 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "daemon/bpf/bpf_object.h"
 #include "daemon/waits/decoder.h"
-#include "daemon/waits/loader/bpf_object.h"
 #include "daemon/waits/wait_sample.h"
-
-struct ring_buffer;
 
 namespace oprof {
 
 // The BPF programs of one event. Each event has its own ring and tables, or LOCK_WAIT could be
 // called to record a wait for the lock of the very ring that it is about to write to.
+//
+// A program's name says when it is attached: always_* for as long as this lasts, and on_* and
+// maybe_* while measuring.
 class WaitProbe {
  public:
   WaitProbe(const SourceConfig& config, std::uint32_t event);
@@ -39,7 +40,6 @@ class WaitProbe {
   bpf::wait_control* control_ = nullptr;
   std::span<bpf::wait_cpu> cpus_;
   std::unique_ptr<WaitDecoder> decoder_;
-  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
   BpfLink iterator_;
   std::vector<BpfLink> following_;
   std::vector<BpfLink> measuring_;  // Empty while paused.

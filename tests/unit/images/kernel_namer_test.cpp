@@ -1,5 +1,10 @@
 #include "daemon/kernel/kernel_namer.h"
 
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstring>
 #include <map>
 #include <set>
 
@@ -44,10 +49,16 @@ TEST_CASE("the kernel's own answers agree with /proc/kallsyms, function by funct
 
 TEST_CASE("a BPF program that was not announced is named without a reading of /proc/kallsyms") {
   SKIP_UNLESS(KernelNamer::open() != nullptr, "it needs root, and Linux 5.16 with BPF");
-  BpfCode code;
-  code.set(BPF_REG_0, 0);
-  code.finish();
-  const UniqueFd program = code.load("unannounced", BPF_PROG_TYPE_SOCKET_FILTER);
+  // Each BPF instruction is a word: r0 = 0, and exit.
+  const std::uint64_t code[] = {0xb7, 0x95};
+  bpf_attr load;
+  std::memset(&load, 0, sizeof load);
+  load.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
+  load.insns = reinterpret_cast<std::uintptr_t>(code);
+  load.insn_cnt = std::size(code);
+  load.license = reinterpret_cast<std::uintptr_t>("GPL");
+  std::string_view("unannounced").copy(load.prog_name, sizeof load.prog_name - 1);
+  const UniqueFd program(static_cast<int>(::syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof load)));
   const std::string line = run("grep -m 1 'bpf_prog_.*_unannounced' /proc/kallsyms").out;
   const std::vector<std::string_view> words = split_words(line);
   SKIP_UNLESS(words.size() >= 3, "BPF programs are not compiled here");

@@ -1,7 +1,8 @@
-#include "daemon/waits/loader/bpf_object.h"
+#ifndef OPROF_BPF_LACK
+
+#include "daemon/bpf/bpf_object.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fmt/format.h>
 #include <linux/capability.h>
@@ -13,12 +14,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "libop/base/files.h"
+#include "daemon/bpf/kernel_types.h"
 
 namespace oprof {
 namespace {
 
-constexpr const char* kKernelTypes = "/sys/kernel/btf/vmlinux";
 constexpr std::string_view kTracepointSection = "tp_btf/";
 
 int print_if_asked(libbpf_print_level level, const char* format, va_list arguments) {
@@ -42,18 +42,17 @@ bool may_trace_with_bpf() {
 
 void BpfCloser::operator()(bpf_link* link) const { bpf_link__destroy(link); }
 void BpfCloser::operator()(bpf_object* object) const { bpf_object__close(object); }
+void BpfCloser::operator()(ring_buffer* ring) const { ring_buffer__free(ring); }
 
-BpfObject::BpfObject(std::string name, Bytes code) : name_(std::move(name)) {
-  if (!may_trace_with_bpf()) {
-    throw Error("cannot record " + name_ + ": loading its BPF programs needs privilege",
-                "run as root, or with CAP_BPF and CAP_PERFMON");
-  }
-  if (!path_exists(kKernelTypes)) {
-    throw Error(fmt::format("cannot record {}: this kernel does not describe its types in {}",
-                            name_, kKernelTypes),
-                "use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
-  }
-  libbpf_set_print(print_if_asked);
+std::optional<Error> bpf_obstacle(const std::string& what) {
+  if (may_trace_with_bpf()) return std::nullopt;
+  return Error("cannot record " + what + ": loading its BPF programs needs privilege",
+               "run as root, or with CAP_BPF and CAP_PERFMON");
+}
+
+BpfObject::BpfObject(const std::string& name, Bytes code) : name_(name) {
+  if (const std::optional<Error> obstacle = bpf_obstacle(name)) throw Error(*obstacle);
+  [[maybe_unused]] static const libbpf_print_fn_t once = libbpf_set_print(print_if_asked);
   bpf_object_open_opts options{};
   options.sz = sizeof options;
   options.object_name = "oprof";
@@ -67,14 +66,17 @@ BpfObject::~BpfObject() {
 }
 
 void BpfObject::check_tracepoints() {
-  const std::unique_ptr<btf, void (*)(btf*)> types(btf__parse_raw(kKernelTypes), btf__free);
-  if (!types) throw failure(fmt::format("read {}", kKernelTypes), errno);
+  std::optional<KernelTypes> types;
   for (bpf_program* program : programs("")) {
     const std::string_view section = bpf_program__section_name(program);
     if (!section.starts_with(kTracepointSection)) continue;
+    if (!types && !types.emplace()) {
+      throw Error(fmt::format("cannot record {}: this kernel does not describe its types in {}",
+                              name_, KernelTypes::kPath),
+                  "use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
+    }
     const std::string tracepoint(section.substr(kTracepointSection.size()));
-    const std::string type = "btf_trace_" + tracepoint;
-    if (btf__find_by_name_kind(types.get(), type.c_str(), BTF_KIND_TYPEDEF) > 0) continue;
+    if (types->has_tracepoint(tracepoint)) continue;
     if (!std::string_view(bpf_program__name(program)).starts_with("maybe_")) {
       throw Error(
           fmt::format("cannot record {}: this kernel has no tracepoint {}", name_, tracepoint),
@@ -113,6 +115,14 @@ void BpfObject::resize_map(const char* map, std::uint32_t entries) {
   bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), map), entries);
 }
 
+void BpfObject::set_constants(Bytes values) {
+  bpf_map* constants = bpf_object__find_map_by_name(object_.get(), ".rodata");
+  if (const int status = bpf_map__set_initial_value(constants, values.data(), values.size());
+      status != 0) {
+    throw failure("configure its BPF programs", -status);
+  }
+}
+
 bool BpfObject::will_load(const char* program) const { return !programs(program).empty(); }
 
 void BpfObject::leave_out(const char* program) {
@@ -123,6 +133,19 @@ void BpfObject::load() {
   if (const int status = bpf_object__load(object_.get()); status != 0) {
     throw failure("load its BPF programs", -status);
   }
+  if (map_fd("ring") < 0) return;
+  const auto take = [](void* self, void* record, std::size_t size) {
+    (*static_cast<BpfObject*>(self)->ring_visitor_)({static_cast<const std::byte*>(record), size});
+    return 0;
+  };
+  ring_.reset(ring_buffer__new(map_fd("ring"), take, this, nullptr));
+  if (!ring_) throw failure("map its ring", errno);
+}
+
+void BpfObject::read_ring(const RingVisitor& visit) {
+  ring_visitor_ = &visit;
+  ring_buffer__consume(ring_.get());
+  ring_visitor_ = nullptr;
 }
 
 int BpfObject::map_fd(const char* map) const {
@@ -136,8 +159,10 @@ void* BpfObject::map_bytes(const char* map, std::size_t size) {
   return memory;
 }
 
-BpfLink BpfObject::attach(const char* program) const {
-  BpfLink link(bpf_program__attach(bpf_object__find_program_by_name(object_.get(), program)));
+BpfLink BpfObject::attach(const char* program, const char* tracepoint) const {
+  const bpf_program* found = bpf_object__find_program_by_name(object_.get(), program);
+  BpfLink link(tracepoint != nullptr ? bpf_program__attach_raw_tracepoint(found, tracepoint)
+                                     : bpf_program__attach(found));
   if (!link) throw failure(fmt::format("attach its BPF program {}", program), errno);
   return link;
 }
@@ -153,6 +178,13 @@ BpfLink BpfObject::attach_kprobe(const char* program, const char* function) cons
   return BpfLink(bpf_program__attach_kprobe(found, false, function));
 }
 
+bool BpfObject::run(const char* program) const {
+  bpf_test_run_opts options{};
+  options.sz = sizeof options;
+  const bpf_program* found = bpf_object__find_program_by_name(object_.get(), program);
+  return bpf_prog_test_run_opts(bpf_program__fd(found), &options) == 0;
+}
+
 std::uint64_t BpfObject::missed_runs(std::string_view prefix) const {
   std::uint64_t missed = 0;
   for (const bpf_program* program : programs(prefix)) {
@@ -166,3 +198,5 @@ std::uint64_t BpfObject::missed_runs(std::string_view prefix) const {
 }
 
 }  // namespace oprof
+
+#endif

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,29 +15,38 @@
 struct bpf_link;
 struct bpf_object;
 struct bpf_program;
+struct ring_buffer;
+
+// Declares NAME_code(), for a NAME.bpf.c that oprof_bpf_programs() has compiled in.
+#define OPROF_BPF_CODE(name)                                               \
+  extern "C" const std::byte oprof_##name##_begin[], oprof_##name##_end[]; \
+  inline Bytes name##_code() { return {oprof_##name##_begin, oprof_##name##_end}; }
 
 namespace oprof {
 
 struct BpfCloser {
   void operator()(bpf_link* link) const;
   void operator()(bpf_object* object) const;
+  void operator()(ring_buffer* ring) const;
 };
 using BpfLink = std::unique_ptr<bpf_link, BpfCloser>;
 
+// Why this build or this process can load no BPF, and so cannot record `what`.
+std::optional<Error> bpf_obstacle(const std::string& what);
+
 // One compiled BPF file. Nothing of it is pinned, so the kernel frees it all when we end.
-//
-// A program's name says when it is attached: always_* for as long as this lasts, and on_* while
-// measuring, as are those maybe_* whose tracepoint this kernel has.
+// A program called maybe_* is left out if the kernel lacks its tracepoint.
 class BpfObject {
  public:
-  // Throws, for the event `name`, if the kernel or our privileges fall short.
-  BpfObject(std::string name, Bytes code);
+  // `name` is what it records, for messages. Calls throw Error if the kernel refuses.
+  BpfObject(const std::string& name, Bytes code);
   BpfObject(const BpfObject&) = delete;
   BpfObject& operator=(const BpfObject&) = delete;
   ~BpfObject();
 
   // Before load().
   void resize_map(const char* map, std::uint32_t entries);
+  void set_constants(Bytes values);  // Its `const volatile` variables.
   [[nodiscard]] bool will_load(const char* program) const;
   void leave_out(const char* program);
   void load();
@@ -47,8 +58,15 @@ class BpfObject {
     return {static_cast<T*>(map_bytes(map, count * sizeof(T))), count};
   }
 
+  // Takes what waits in the map called "ring", without a system call.
+  using RingVisitor = std::function<void(Bytes record)>;
+  void read_ring(const RingVisitor& visit);
+
   [[nodiscard]] std::vector<BpfLink> attach_all(std::string_view prefix) const;
-  [[nodiscard]] BpfLink attach(const char* program) const;
+  // To that raw tracepoint, or else to what its section names.
+  [[nodiscard]] BpfLink attach(const char* program, const char* tracepoint = nullptr) const;
+  // Once, for a program of the type "syscall". False if that fails.
+  [[nodiscard]] bool run(const char* program) const;
   // Null if the function cannot be probed.
   [[nodiscard]] BpfLink attach_kprobe(const char* program, const char* function) const;
   // How often the kernel skipped one of the programs, because it was already running on that CPU.
@@ -64,6 +82,8 @@ class BpfObject {
   std::string name_;
   std::unique_ptr<bpf_object, BpfCloser> object_;
   std::vector<std::span<std::byte>> mappings_;
+  std::unique_ptr<ring_buffer, BpfCloser> ring_;
+  const RingVisitor* ring_visitor_ = nullptr;  // During read_ring().
 };
 
 }  // namespace oprof

@@ -1,0 +1,36 @@
+// Takes the place of libbpf in a build without BPF. No BpfObject can be made there.
+#ifdef OPROF_BPF_LACK
+
+#include "daemon/bpf/bpf_object.h"
+#include "daemon/bpf/kernel_types.h"
+
+namespace oprof {
+
+std::optional<Error> bpf_obstacle(const std::string& what) {
+  return Error("cannot record " + what + ": oprof was built without " OPROF_BPF_LACK,
+               "build it with clang and libbpf-dev installed");
+}
+
+BpfObject::BpfObject(const std::string& name, Bytes) { throw *bpf_obstacle(name); }
+BpfObject::~BpfObject() = default;
+void BpfCloser::operator()(bpf_link*) const {}
+void BpfCloser::operator()(bpf_object*) const {}
+void BpfCloser::operator()(ring_buffer*) const {}
+void BpfObject::resize_map(const char*, std::uint32_t) {}
+void BpfObject::set_constants(Bytes) {}
+void BpfObject::load() {}
+void* BpfObject::map_bytes(const char*, std::size_t) { return nullptr; }
+void BpfObject::read_ring(const RingVisitor&) {}
+std::vector<BpfLink> BpfObject::attach_all(std::string_view) const { return {}; }
+BpfLink BpfObject::attach(const char*, const char*) const { return {}; }
+bool BpfObject::run(const char*) const { return false; }
+
+KernelTypes::KernelTypes() = default;
+std::optional<std::uint32_t> KernelTypes::offset_of(const char*,
+                                                    std::initializer_list<std::string_view>) const {
+  return std::nullopt;
+}
+
+}  // namespace oprof
+
+#endif

@@ -1,0 +1,36 @@
+// What every BPF program of ours starts with. None needs a header of the kernel's.
+#pragma once
+
+typedef unsigned char __u8;
+typedef unsigned short __u16, __be16;
+typedef int __s32;
+typedef unsigned int __u32, __be32, __wsum;
+typedef long long __s64;
+typedef unsigned long long __u64;
+typedef _Bool bool;
+
+#include <bpf/bpf_helpers.h>
+// It uses the above.
+#include <bpf/bpf_core_read.h>
+
+enum { kHashMap = 1, kArrayMap = 2, kPerCpuArrayMap = 6, kRingMap = 27 };
+enum { kMappable = 1 << 10 };
+enum { kCreateOrReplace = 0, kCreateOnly = 1 };
+enum { kRingUsedBytes = 0, kRingNoWakeup = 1, kRingForceWakeup = 2 };
+
+// An array that the daemon maps, and may resize before it is loaded.
+#define SHARED_ARRAY(name, value)      \
+  struct {                             \
+    __uint(type, kArrayMap);           \
+    __uint(map_flags, kMappable);      \
+    __uint(max_entries, 1);            \
+    __uint(key_size, sizeof(__u32));   \
+    __uint(value_size, sizeof(value)); \
+  } name SEC(".maps")
+
+static __always_inline void* element(void* array, __u32 index) {
+  return bpf_map_lookup_elem(array, &index);
+}
+
+// The helpers that read memory and stacks are open only to programs that say so.
+char LICENSE[] SEC("license") = "GPL";
