@@ -2,15 +2,14 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <optional>
 
 #include "annotate/disassembly/disassembler.h"
 #include "libop/base/files.h"
+#include "libop/base/spawn.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -21,20 +20,10 @@ std::string output_for_input(std::vector<std::string> words, std::string_view in
   const UniqueFd in(::memfd_create("code", MFD_CLOEXEC));
   const UniqueFd out(::memfd_create("listing", MFD_CLOEXEC));
   write_all(in.get(), input, "objdump's input");
-  std::vector<char*> argv(words.size() + 1);
-  for (std::size_t at = 0; at < words.size(); ++at) argv[at] = words[at].data();
-
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, in.get(), STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, out.get(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  if (::posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ) == 0) {
-    while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-    }
-  }
-  ::posix_spawn_file_actions_destroy(&actions);
+  const pid_t child = spawn(
+      {.words = std::move(words),
+       .redirections = {{STDIN_FILENO, in.get()}, {STDOUT_FILENO, out.get()}, {STDERR_FILENO}}});
+  if (child > 0) wait_for_child(child);
   return try_read_file(fmt::format("/proc/self/fd/{}", out.get())).value_or("");
 }
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -13,6 +12,7 @@
 #include "libop/base/console.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
+#include "libop/base/spawn.h"
 #include "libop/base/text.h"
 #include "libop/ipc/client.h"
 #include "libop/ipc/process_status.h"
@@ -46,24 +46,14 @@ Error launch_failure(std::string_view output) {
 }
 
 // oprofiled leaves a child behind, and exits once that is ready.
-void run_launcher(std::vector<std::string> words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+void run_launcher(const std::vector<std::string>& words) {
   const UniqueFd errors(::memfd_create("oprofiled errors", MFD_CLOEXEC));
   if (!errors) throw os_error("cannot start the daemon");
 
   ::signal(SIGCHLD, SIG_DFL);
-  posix_spawn_file_actions_t files;
-  ::posix_spawn_file_actions_init(&files);
-  ::posix_spawn_file_actions_adddup2(&files, errors.get(), STDERR_FILENO);
-  pid_t pid = 0;
-  const int errnum = ::posix_spawn(&pid, arguments[0], &files, nullptr, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&files);
-  if (errnum != 0) throw os_error("cannot run " + words[0], errnum);
-  int status = 0;
-  if (::waitpid(pid, &status, 0) == pid && status == 0) return;
+  const pid_t child = spawn({.words = words, .redirections = {{STDERR_FILENO, errors.get()}}});
+  if (const int errnum = errno; child < 0) throw os_error("cannot run " + words[0], errnum);
+  if (wait_for_child(child) == 0) return;
   throw launch_failure(read_file(fmt::format("/proc/self/fd/{}", errors.get())));
 }
 
@@ -113,7 +103,7 @@ void DaemonHandle::launch(bool verbose) {
   std::vector<std::string> words = {daemon_program(), "--session-dir=" + directory_, "--paused"};
   if (verbose) words.emplace_back("--verbose");
   lock_.reset();
-  run_launcher(std::move(words));
+  run_launcher(words);
   find_daemon_or_lock();
 }
 

@@ -1,8 +1,6 @@
 #include "libop/base/temporary_directory.h"
 
 #include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,6 +8,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/files.h"
+#include "libop/base/spawn.h"
 
 namespace oprof {
 namespace {
@@ -17,24 +16,9 @@ namespace {
 // A shell that waits for its input to close, as it does however we end, and then removes `path`.
 // `opreport archive:x.tar.zst | head` dies of SIGPIPE, and would otherwise leave gigabytes behind.
 pid_t start_sweeper(const std::string& path, int input) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  ::posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);  // Out of reach of Ctrl-C.
-  const char* words[] = {"sh", "-c", R"(read -r _; [ ! -e "$0" ] || rm -rf -- "$0")", path.c_str(),
-                         nullptr};
-  pid_t pid = -1;
-  if (::posix_spawn(&pid, "/bin/sh", &actions, &attributes, const_cast<char**>(words), environ) !=
-      0) {
-    pid = -1;
-  }
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  return pid;
+  return spawn({.words = {"/bin/sh", "-c", R"(read -r _; [ ! -e "$0" ] || rm -rf -- "$0")", path},
+                .redirections = {{STDIN_FILENO, input}, {STDOUT_FILENO}, {STDERR_FILENO}},
+                .own_session = true});
 }
 
 }  // namespace
@@ -64,7 +48,7 @@ TemporaryDirectory::~TemporaryDirectory() {
   }
   if (sweeper_ < 0) return;
   ::kill(sweeper_, SIGKILL);
-  ::waitpid(sweeper_, nullptr, 0);
+  wait_for_child(sweeper_);
 }
 
 }  // namespace oprof

@@ -29,10 +29,10 @@ std::uint64_t total_of(const Range& items, Size size_of) {
   return total;
 }
 
-class Housekeeper {
+class RetentionPass {
  public:
-  Housekeeper(const std::string& directory, const Retention& retention, WallTime now,
-              const Housekeeping& housekeeping)
+  RetentionPass(const std::string& directory, const Retention& retention, WallTime now,
+                const Housekeeping& housekeeping)
       : session_{directory}, retention_(retention), now_(now), housekeeping_(housekeeping) {}
 
   void run() {
@@ -204,7 +204,7 @@ class Housekeeper {
 
 void keep_house(const std::string& session_directory, const Retention& retention, WallTime now,
                 const Housekeeping& housekeeping) {
-  Housekeeper(session_directory, retention, now, housekeeping).run();
+  RetentionPass(session_directory, retention, now, housekeeping).run();
 }
 
 bool live_segment_outgrew(const std::string& session_directory, const Retention& retention,
