@@ -11,7 +11,7 @@
 #include "annotate/source_files.h"
 #include "libop/image/debuginfo/image_finder.h"
 #include "libop/image/demangle.h"
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 
 namespace oprof {
 

@@ -30,16 +30,16 @@ void move_to_call_site(const Profile& profile, Count& count) {
 
 }  // namespace
 
-Profile load_by_call_site(const Query& query, const Specification& specification, Detail detail,
-                          bool every_event) {
+Profile load_by_call_site(const ProfileSource& source, const Specification& specification,
+                          Detail detail, bool every_event) {
   detail.stacks |= every_event;
-  Profile profile = query.load(detail);
+  Profile profile = source.load(detail);
   const bool moves_waits = specification.library_images.empty() && !asks_for_kernel(specification);
   const auto moves = [&](const Count& count) {
     return every_event || (moves_waits && profile.events[count.event].measures_waiting());
   };
   if (std::none_of(profile.counts.begin(), profile.counts.end(), moves)) return profile;
-  if (!std::exchange(detail.stacks, true)) profile = query.load(detail);
+  if (!std::exchange(detail.stacks, true)) profile = source.load(detail);
 
   if (every_event &&
       std::all_of(profile.counts.begin(), profile.counts.end(), [](const Count& count) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 
 namespace oprof {
 

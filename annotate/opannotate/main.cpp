@@ -9,9 +9,9 @@ namespace oprof {
 namespace {
 
 int annotate(const ListingOptions& options) {
-  const Query query(options.specification, options.read);
+  const ProfileSource source = open_profiles(options.specification, options.read);
   const Profile profile = load_by_call_site(
-      query, options.specification, detail_for(options, query.separation()), options.call_sites);
+      source, options.specification, detail_for(options, source.separation()), options.call_sites);
   const SampledCode code = select_code(profile, options);
 
   AnnotatorOptions setup = AnnotatorOptions::of(profile, options.read);

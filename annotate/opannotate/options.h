@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "libop/image/demangle.h"
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 
 namespace oprof {
 

@@ -12,7 +12,7 @@
 #include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/model/count_copier.h"
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 #include "libop/store/retention.h"
 #include "libop/store/session_writer.h"
 
@@ -103,7 +103,7 @@ int main(int argc, char** argv) {
     using namespace oprof;
     if (argc != 3) throw Error("bad arguments", "usage: bench_day RECORDED_SESSION NEW_SESSION");
     const WallTime end = round_down(wall_now(), kMinute);
-    DayMaker(Query({}, {.directory = {argv[1]}}).load(Detail::everything()))
+    DayMaker(open_profiles({}, {.directory = {argv[1]}}).load(Detail::everything()))
         .write(argv[2], {end - kDay, end});
     fmt::print("{}\n", (end - kDay) / kSecond);
     return 0;

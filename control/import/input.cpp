@@ -18,7 +18,8 @@
 #include "libop/base/files.h"
 #include "libop/base/mapped_file.h"
 #include "libop/image/content_id.h"
-#include "libop/query/sources.h"
+#include "libop/query/inputs.h"
+#include "libop/query/read_options.h"
 
 namespace oprof {
 namespace {
@@ -88,7 +89,8 @@ Input as_file_or_directory(const std::string& path, const SessionMerge& merge) {
 Imported import_profiles(const Specification& specification, const Input& input,
                          SessionMerge& merge) {
   // A session's directory is named here so that its daemon is asked for a dump.
-  const Sources sources(specification, {.directory = {input.path}, .quiet = true});
+  const Inputs sources(specification, {.directory = {input.path}});
+  if (specification.archives.empty() && specification.sessions.empty()) ask_for_dump(input.path);
   Segments segments = sources.open(TimeRange::always());
   if (segments.empty()) {
     throw Error(input.name + " holds no samples",

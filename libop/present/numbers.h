@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 
 namespace oprof {
 

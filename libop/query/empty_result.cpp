@@ -55,8 +55,8 @@ std::string describe_contents(const Profile& all, const Specification& asked) {
   return text;
 }
 
-EmptyResult explain_no_samples(const Sources& sources, const Profile& all) {
-  const SessionPaths session{sources.session_directory()};
+EmptyResult explain_no_samples(const Inputs& inputs, const Profile& all) {
+  const SessionPaths session{inputs.session_directory()};
   std::vector<std::string> saved = profile_names(session);
   std::erase(saved, "current");
   const std::string others =
@@ -84,13 +84,13 @@ EmptyResult explain_no_samples(const Sources& sources, const Profile& all) {
 
 }  // namespace
 
-EmptyResult explain_empty_result(const Sources& sources, const Specification& specification,
+EmptyResult explain_empty_result(const Inputs& inputs, const Specification& specification,
                                  TimeRange time) {
   const Specification anything;
   const auto everything_in = [&](TimeRange range) {
     return with_steady_segments([&] {
-      Selection selection(anything, range, sources.open(range));
-      return load_profile(selection, {}, nullptr);
+      Selection selection(anything, range, inputs.open(range));
+      return load_profile(selection, {});
     });
   };
   Profile all = everything_in(time);
@@ -102,7 +102,7 @@ EmptyResult explain_empty_result(const Sources& sources, const Specification& sp
     asked = "nothing was sampled" + (time.begin == 0 ? "" : " since " + format_time(time.begin)) +
             (time.end == TimeRange::always().end ? "" : " until " + format_time(time.end));
   }
-  if (all.counts.empty()) return explain_no_samples(sources, all);
+  if (all.counts.empty()) return explain_no_samples(inputs, all);
   return EmptyResult(cause, asked + "\n" + describe_contents(all, specification));
 }
 

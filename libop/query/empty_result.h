@@ -1,12 +1,12 @@
 #pragma once
 
-#include "libop/query/query.h"
-#include "libop/query/sources.h"
+#include "libop/query/inputs.h"
+#include "libop/query/profile_source.h"
 
 namespace oprof {
 
 // Why the specification chose nothing in that time, and what is there to choose.
-EmptyResult explain_empty_result(const Sources& sources, const Specification& specification,
+EmptyResult explain_empty_result(const Inputs& inputs, const Specification& specification,
                                  TimeRange time);
 
 }  // namespace oprof

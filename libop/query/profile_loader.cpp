@@ -262,13 +262,11 @@ class Loader {
 
 }  // namespace
 
-Profile load_profile(Selection& selection, const Detail& detail, Progress* progress) {
+Profile load_profile(Selection& selection, const Detail& detail) {
   Loader loader(selection, detail);
-  std::size_t done = 0;
-  for (const ListedSegment& segment : selection.segments()) {
-    if (progress != nullptr) progress->update(done++, selection.segments().size());
+  selection.for_each_segment([&](const ListedSegment& segment) {
     selection.read(segment, [&](const SegmentReader& reader) { loader.add(segment, reader); });
-  }
+  });
   return std::move(loader).finish();
 }
 

@@ -40,7 +40,7 @@ void SegmentCopier::choose_processes() {
   const ProcessTable all = selection_.read_processes();
   std::map<ProcessKey, bool>& chosen = processes_.emplace();
   if (selection_.chooses_tasks()) {
-    const Profile profile = load_profile(selection_, {.threads = true}, nullptr);
+    const Profile profile = load_profile(selection_, {.threads = true});
     for (const Task& task : profile.tasks) {
       const ProcessKey key{task.host, task.pid, task.process_start};
       const Process* process = all.find(key);

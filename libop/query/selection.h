@@ -1,6 +1,7 @@
 // Applies a specification to listed segments, and collects the damage that reading them meets.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <vector>
@@ -30,6 +31,10 @@ class Selection {
   // Whether only some processes are chosen, by anything but tree:.
   [[nodiscard]] bool chooses_tasks() const;
   [[nodiscard]] bool chooses_trees() const { return !specification_.trees.empty(); }
+
+  using Watcher = std::function<void(const std::string& path, std::size_t done, std::size_t total)>;
+  void watch(Watcher watcher) { watcher_ = std::move(watcher); }
+  void for_each_segment(const std::function<void(const ListedSegment&)>& visit) const;
 
   // As in Segments.
   template <typename Visit>
@@ -62,6 +67,7 @@ class Selection {
   TimeRange time_;
   Segments segments_;
   Overlaps overlaps_;
+  Watcher watcher_;
   std::vector<Host> hosts_;
   std::vector<ImagePattern> images_, libraries_, excluded_images_, excluded_libraries_;
   std::set<ProcessKey> tree_members_;

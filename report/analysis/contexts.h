@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 
 namespace oprof {
 

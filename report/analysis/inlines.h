@@ -1,7 +1,7 @@
 #pragma once
 
 #include "libop/image/debuginfo/image_finder.h"
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 
 namespace oprof {
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 
 namespace oprof {
 

@@ -47,11 +47,11 @@ void carry_sources(const std::vector<CarriedSource>& sources, const std::string&
 }
 
 // The new archive would hold only what was selected, and the rest would be gone.
-void refuse_own_input(const Query& query, const Specification& specification,
+void refuse_own_input(const ProfileSource& source, const Specification& specification,
                       const std::string& output) {
   const std::optional<std::string> target = real_path(output);
   std::vector<std::string> inputs = specification.archives;
-  inputs.push_back(query.session_directory());
+  inputs.push_back(source.session_directory());
   for (const std::string& input : inputs) {
     if (target && (real_path(input).value_or("") + "/").starts_with(*target + "/")) {
       throw Error(output + " holds the samples that are being read", "name another output");
@@ -59,15 +59,14 @@ void refuse_own_input(const Query& query, const Specification& specification,
   }
 }
 
-int write_archive(const Query& query, const ArchiveOptions& options) {
-  const Profile chosen = query.load({});  // An empty result is refused before anything is made.
+int write_archive(const ProfileSource& source, const ArchiveOptions& options) {
+  const Profile chosen = source.load({});  // An empty result is refused before anything is made.
   Destination destination(options.output);
-  const std::vector<Damage> damage = query.copy_to(session_in_archive(destination.root()));
+  const std::vector<Damage> damage = source.copy_to(session_in_archive(destination.root()));
 
   // The files are those of the copy, since the daemon may have added samples in between.
-  const Profile copied =
-      Query({.archives = {destination.root()}}, {.quiet = true, .own_archive = true})
-          .load({.stacks = true});
+  const Profile copied = ProfileSource({.archives = {destination.root()}}, {.own_archive = true})
+                             .load({.stacks = true});
   Annotator annotator(AnnotatorOptions::of(chosen, options.read));
   const ArchiveContents contents = find_contents(copied, annotator, options.sources);
   for (const std::string& warning : contents.warnings) warn(warning);
@@ -84,8 +83,8 @@ int write_archive(const Query& query, const ArchiveOptions& options) {
   return report_damage(damage);
 }
 
-int list_files(const Query& query, const ArchiveOptions& options) {
-  const Profile profile = query.load({.stacks = true});
+int list_files(const ProfileSource& source, const ArchiveOptions& options) {
+  const Profile profile = source.load({.stacks = true});
   Annotator annotator(AnnotatorOptions::of(profile, options.read));
   const ArchiveContents contents = find_contents(profile, annotator, options.sources);
   for (const std::string& warning : contents.warnings) warn(warning);
@@ -94,8 +93,8 @@ int list_files(const Query& query, const ArchiveOptions& options) {
         file.places.size() > 1 && base_name(file.part.path) == base_name(file.places[0]);
     fmt::print("{}\n", printable(kept_copy ? file.places[1] : file.part.path));
   }
-  for (const CarriedSource& source : contents.sources) {
-    fmt::print("{}\n", printable(source.file->found_at));
+  for (const CarriedSource& carried : contents.sources) {
+    fmt::print("{}\n", printable(carried.file->found_at));
   }
   return report_damage(profile.damage);
 }
@@ -125,10 +124,10 @@ int run(int argc, const char* const* argv) {
   }
   Specification specification = parse_specification(*words);
   specification.own_code_only = options.own_code_only;
-  const Query query(specification, options.read);
-  if (options.list_files) return list_files(query, options);
-  refuse_own_input(query, specification, options.output);
-  return write_archive(query, options);
+  const ProfileSource source = open_profiles(specification, options.read);
+  if (options.list_files) return list_files(source, options);
+  refuse_own_input(source, specification, options.output);
+  return write_archive(source, options);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "libop/image/debuginfo/image_finder.h"
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 #include "libop/query/specification.h"
 #include "report/gprof/gprof_symbols.h"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "libop/base/readers.h"
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 #include "report/analysis/functions.h"
 
 namespace oprof {

@@ -16,9 +16,10 @@
 namespace oprof {
 namespace {
 
-// The Query owns the files that an archive was unpacked to, so it lives as long as the report.
+// The ProfileSource owns the files that an archive was unpacked to, so it lives as long as the
+// report.
 struct LoadedProfile {
-  Query query;
+  ProfileSource source;
   Detail detail;
   Profile profile;
 };
@@ -26,17 +27,17 @@ struct LoadedProfile {
 LoadedProfile load_profile(Specification specification, const ReportOptions& options,
                            bool compared) {
   specification.own_code_only = options.own_code_only;
-  Query query(std::move(specification), options.read);
+  ProfileSource source = open_profiles(std::move(specification), options.read);
   Detail detail =
-      detail_for(options, compared ? Separation{} : query.separation(), query.stored_range());
-  Profile profile = query.load(detail);
+      detail_for(options, compared ? Separation{} : source.separation(), source.stored_range());
+  Profile profile = source.load(detail);
   // Only a thread's own counts tell whether it was parked the whole time.
   if (!detail.threads && std::ranges::count(profile.strings, kParkedSubject) != 0) {
     detail.threads = true;
     profile = {};  // Not both at once.
-    profile = query.load(detail);
+    profile = source.load(detail);
   }
-  return {std::move(query), detail, std::move(profile)};
+  return {std::move(source), detail, std::move(profile)};
 }
 
 int list_sessions(const ReportOptions& options, ReportOutput& out) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "libop/image/demangle.h"
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 #include "report/analysis/groups.h"
 
 namespace oprof {

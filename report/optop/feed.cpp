@@ -42,7 +42,7 @@ Feed::Feed(FeedOptions options) : options_(std::move(options)) {
   if (!specification.words.empty()) origin_ = join(specification.words, " ");
   options_.read.quiet = true;
   options_.read.ask_for_dump = !live_;
-  if (!live_) query_.emplace(specification, options_.read);
+  if (!live_) source_.emplace(open_profiles(specification, options_.read));
 }
 
 void Feed::choose_source() {
@@ -90,13 +90,13 @@ std::unique_ptr<Snapshot> Feed::load(const Window& window, Detail needed) {
   std::unique_ptr<Snapshot> snapshot;
   try {
     if (live_) daemon = flush_daemon(!window.end);
-    if (!query_) query_.emplace(options_.specification, options_.read);
-    stored = query_->stored_range();
+    if (!source_) source_.emplace(open_profiles(options_.specification, options_.read));
+    stored = source_->stored_range();
     shown = window.within(stored);
     if (shown.length() <= kShortWindow) needed = kEveryAxis;
     const bool everything = stored.empty() || (window.whole && !window.end);
     snapshot = std::make_unique<Snapshot>(
-        everything ? query_->load(needed) : query_->load(needed, shown), options_.demangling);
+        everything ? source_->load(needed) : source_->load(needed, shown), options_.demangling);
     snapshot->detail = needed;
     for (const Damage& file : snapshot->profile.damage) {
       if (std::ranges::count(damage_, file.path, &Damage::path) == 0) damage_.push_back(file);

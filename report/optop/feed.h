@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "libop/present/numbers.h"
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 #include "report/analysis/functions.h"
 #include "report/optop/private_daemon.h"
 #include "report/optop/window.h"
@@ -66,7 +66,7 @@ class Feed {
 
   FeedOptions options_;
   std::optional<PrivateDaemon> daemon_;
-  std::optional<Query> query_;
+  std::optional<ProfileSource> source_;
   std::string origin_;
   std::vector<Damage> damage_;
   bool live_ = false;

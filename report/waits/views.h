@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "libop/image/demangle.h"
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 
 namespace oprof {
 

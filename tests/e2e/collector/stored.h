@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 #include "tests/e2e/support/sessions.h"
 
 namespace oprof::test {
 
 struct Stored : Profile {
   explicit Stored(const std::string& session, const std::vector<std::string>& words = {})
-      : Profile(Query(parse_specification(words), {.directory = {session}, .quiet = true})
+      : Profile(open_profiles(parse_specification(words), {.directory = {session}, .quiet = true})
                     .load(Detail::everything())) {}
 
   template <typename Chosen>

@@ -11,7 +11,7 @@
 #include "daemon/rings/records.h"
 #include "events/open.h"
 #include "libop/base/files.h"
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 #include "tests/support/catch.h"
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
@@ -23,8 +23,8 @@ namespace {
 constexpr WallTime kRecordedAt = 1'700'000'000 * kSecond;
 
 Profile load_all(const TempDir& session, const std::vector<std::string>& words = {}) {
-  return Query(parse_specification(words),
-               {.directory = {session.path()}, .ask_for_dump = false, .quiet = true})
+  return open_profiles(parse_specification(words),
+                       {.directory = {session.path()}, .ask_for_dump = false, .quiet = true})
       .load(Detail::everything());
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 
 namespace oprof::test {
 

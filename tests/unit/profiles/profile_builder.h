@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "libop/model/catalog_builder.h"
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 
 namespace oprof::test {
 

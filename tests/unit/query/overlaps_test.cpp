@@ -16,7 +16,7 @@ namespace {
 
 void copy_selection(const TempDir& from, const std::string& words, const TempDir& to) {
   const std::vector<std::string_view> views = split_words(words);
-  Query(parse_specification({views.begin(), views.end()}), {.directory = {from.path()}})
+  open_profiles(parse_specification({views.begin(), views.end()}), {.directory = {from.path()}})
       .copy_to({to.path()});
 }
 

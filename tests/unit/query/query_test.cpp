@@ -109,7 +109,8 @@ TEST_CASE("a copy holds what was chosen, and no other names") {
   const TempDir session;
   const TempDir copy;
   record_three_programs(session);
-  Query(parse_specification({"image:db"}), {.directory = {session.path()}}).copy_to({copy.path()});
+  open_profiles(parse_specification({"image:db"}), {.directory = {session.path()}})
+      .copy_to({copy.path()});
   const Profile profile = load(copy.path(), "", Detail::everything());
   CHECK(by_function(profile).at("work") == 12);
   CHECK(samples_in(copy.path(), "tree:5 cpu:1") == 4);

@@ -56,8 +56,8 @@ void SessionBuilder::seal() {
 
 Profile load(const std::string& directory, const std::string& words, const Detail& detail) {
   const std::vector<std::string_view> views = split_words(words);
-  return Query(parse_specification({views.begin(), views.end()}),
-               {.directory = {directory}, .quiet = true})
+  return open_profiles(parse_specification({views.begin(), views.end()}),
+                       {.directory = {directory}, .quiet = true})
       .load(detail);
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "libop/model/catalog_builder.h"
-#include "libop/query/query.h"
+#include "libop/query/read_options.h"
 #include "libop/store/session_writer.h"
 
 namespace oprof::test {

@@ -104,7 +104,8 @@ TEST_CASE("a damaged segment costs only its own samples, and is named") {
   CHECK(list_profiles(session.path()).at(0).samples == 5);
 
   const TempDir copy;
-  CHECK(Query({}, {.directory = {session.path()}}).copy_to({copy.path()}) == profile.damage);
+  CHECK(open_profiles({}, {.directory = {session.path()}}).copy_to({copy.path()}) ==
+        profile.damage);
   CHECK(samples_in(copy.path()) == 5);
   try {
     std::ignore = load(session.path(), between(kMinute, kMinute + kSecond));

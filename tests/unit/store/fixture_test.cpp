@@ -143,7 +143,7 @@ TEST_CASE("a history of several formats is sealed, coarsened and archived with n
                                                     {"", 9 * kFormatVersion}};
   CHECK(by_function(load(session.path())) == all);
   const TempDir copy;
-  Query({}, {.directory = {session.path()}}).copy_to({copy.path()});
+  open_profiles({}, {.directory = {session.path()}}).copy_to({copy.path()});
   CHECK(by_function(load(copy.path())) == all);
 
   const SessionBuilder next(session.path());

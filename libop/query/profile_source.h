@@ -1,32 +1,27 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "libop/base/error.h"
-#include "libop/query/profile.h"
+#include "libop/model/profile.h"
 #include "libop/query/specification.h"
 #include "libop/session/directory.h"
 
 namespace oprof {
 
-class CommandLine;
-class Sources;
+class Inputs;
 
-// The options that every tool that reads a session has.
-struct ReadOptions {
+struct SourceOptions {
   DirectoryChoice directory;
   std::vector<std::string> image_paths;  // Trees to search for binaries and debug files.
   std::string root;                      // A prefix for binaries' paths.
-  bool verbose = false;
-  bool ask_for_dump = true;
-  bool quiet = false;        // No notes or progress on stderr, for a full-screen view.
   bool own_archive = false;  // We have just made the archive, so what it says of owners is true.
+  // Told of each segment before it is read, and with `done == total` and no path at the end.
+  std::function<void(const std::string& path, std::size_t done, std::size_t total)> on_segment;
 };
-
-// Adds --session-dir, --history, --image-path, --root and --verbose.
-void add_read_options(CommandLine& command_line, ReadOptions& options);
 
 // Thrown when there is nothing to show. It says why, and what the session does hold.
 class EmptyResult : public Error {
@@ -34,17 +29,18 @@ class EmptyResult : public Error {
   using Error::Error;
 };
 
-// Answers a specification from sessions and archives:
+// Answers a specification from sessions and archives. It asks no daemon for anything, and leaves
+// notes and progress to its caller: see open_profiles().
 //
-//   Query query(parse_specification(words), options);
-//   const Profile profile = query.load({.stacks = true, .threads = query.separation().thread});
-class Query {
+//   ProfileSource source(parse_specification(words), options);
+//   const Profile profile = source.load({.stacks = true, .threads = source.separation().thread});
+class ProfileSource {
  public:
-  // Finds the profiles, asks their daemon for a dump if it may, and unpacks archives. Unpacked
-  // files, which a Profile's image_directories may name, last as long as this object.
-  Query(Specification specification, ReadOptions options);
-  Query(Query&&) noexcept;
-  ~Query();
+  // Finds the profiles, and unpacks archives. Unpacked files, which a Profile's image_directories
+  // may name, last as long as this object.
+  ProfileSource(Specification specification, SourceOptions options);
+  ProfileSource(ProfileSource&&) noexcept;
+  ~ProfileSource();
 
   [[nodiscard]] const std::string& session_directory() const;
   // These two are cheap, and help to choose a Detail.
@@ -64,8 +60,8 @@ class Query {
 
  private:
   Specification specification_;
-  ReadOptions options_;
-  std::unique_ptr<Sources> sources_;
+  SourceOptions options_;
+  std::unique_ptr<Inputs> inputs_;
 };
 
 // One directory under samples/, for --list-sessions.
@@ -77,7 +73,6 @@ struct StoredProfile {
   std::vector<std::string> events;
   std::vector<std::string> hosts;
   std::string command;
-  std::string damage;           // Why it cannot be read, if it cannot.
   std::vector<Damage> damaged;  // The files that the figures leave out.
 };
 

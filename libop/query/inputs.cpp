@@ -1,4 +1,4 @@
-#include "libop/query/sources.h"
+#include "libop/query/inputs.h"
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -6,16 +6,12 @@
 
 #include <algorithm>
 
-#include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/ipc/client.h"
 
 namespace oprof {
 namespace {
-
-// A dump waits for a sync, and for binaries still being read: seconds, on an overloaded machine.
-constexpr Nanoseconds kDumpPatience = 15 * kSecond;
 
 bool has_item(const std::vector<std::string>& items, const std::string& item) {
   return std::find(items.begin(), items.end(), item) != items.end();
@@ -31,20 +27,20 @@ void require_access(const std::string& directory) {
 
 }  // namespace
 
-Sources::Sources(const Specification& specification, const ReadOptions& options)
+Inputs::Inputs(const Specification& specification, const SourceOptions& options)
     : own_archive_(options.own_archive) {
   for (const std::string& archive : specification.archives) add_archive(archive, specification);
   if (specification.archives.empty()) add_session(specification, options);
 }
 
-std::vector<std::string> Sources::archive_roots() const {
+std::vector<std::string> Inputs::archive_roots() const {
   std::vector<std::string> roots;
   roots.reserve(archives_.size());
   for (const OpenArchive& archive : archives_) roots.push_back(archive.root());
   return roots;
 }
 
-bool Sources::is_trusted(const std::vector<ListedSegment>& segments) const {
+bool Inputs::is_trusted(const std::vector<ListedSegment>& segments) const {
   if (!archives_.empty()) return own_archive_;
   return std::ranges::all_of(segments, [](const ListedSegment& segment) {
     struct stat status {};
@@ -54,7 +50,7 @@ bool Sources::is_trusted(const std::vector<ListedSegment>& segments) const {
   });
 }
 
-Readers Sources::readers(const std::vector<ListedSegment>& segments) const {
+Readers Inputs::readers(const std::vector<ListedSegment>& segments) const {
   Readers readers = Readers::kAnyone;
   for (const ListedSegment& segment : segments) {
     std::string path = segment.file().path;
@@ -69,13 +65,13 @@ Readers Sources::readers(const std::vector<ListedSegment>& segments) const {
   return readers;
 }
 
-Segments Sources::open(TimeRange time) const {
+Segments Inputs::open(TimeRange time) const {
   Segments all;
   for (const std::string& profile : profiles_) all.append(open_segments(profile, time));
   return all;
 }
 
-std::vector<SegmentFile> Sources::files(TimeRange time) const {
+std::vector<SegmentFile> Inputs::files(TimeRange time) const {
   std::vector<SegmentFile> all;
   for (const std::string& profile : profiles_) {
     for (SegmentFile& file : list_segments(profile)) {
@@ -85,7 +81,7 @@ std::vector<SegmentFile> Sources::files(TimeRange time) const {
   return all;
 }
 
-void Sources::add_archive(const std::string& path, const Specification& specification) {
+void Inputs::add_archive(const std::string& path, const Specification& specification) {
   const auto same_file = [&](const OpenArchive& known) {
     return real_path(known.path()) == real_path(path);
   };
@@ -99,29 +95,17 @@ void Sources::add_archive(const std::string& path, const Specification& specific
   }
 }
 
-void Sources::add_session(const Specification& specification, const ReadOptions& options) {
-  const ChosenDirectory chosen = choose_directory(options.directory, DirectoryUser::kReader);
-  const SessionPaths session{session_directory_ = chosen.path};
-  if (chosen.implicit && !options.quiet) {
-    note(fmt::format("Using {}/ for samples directory.", session.samples()));
-  }
-  if (!chosen.passed_over.empty() && !options.quiet) {
-    note(fmt::format("Reading {0}. There is also a daemon's session: --session-dir={1}",
-                     chosen.path, chosen.passed_over));
-  }
+void Inputs::add_session(const Specification& specification, const SourceOptions& options) {
+  session_directory_ = choose_directory(options.directory, DirectoryUser::kReader).path;
+  const SessionPaths session{session_directory_};
   const std::vector<std::string> current = {"current"};
   for (const std::string& name :
        specification.sessions.empty() ? current : specification.sessions) {
-    if (has_item(specification.excluded_sessions, name)) continue;
-    add_named(session, name);
-    if (name == "current" && options.ask_for_dump &&
-        request_dump(session.directory, kDumpPatience) == DumpOutcome::kNotDone && !options.quiet) {
-      warn("the daemon did not dump when asked, so its last few seconds may be missing");
-    }
+    if (!has_item(specification.excluded_sessions, name)) add_named(session, name);
   }
 }
 
-void Sources::add_named(const SessionPaths& session, const std::string& name) {
+void Inputs::add_named(const SessionPaths& session, const std::string& name) {
   if (name.starts_with('.') || name.find('/') != std::string::npos) {
     const SessionPaths other{absolute_path(name)};
     require_access(other.directory);
@@ -142,7 +126,7 @@ void Sources::add_named(const SessionPaths& session, const std::string& name) {
   add_profile(session.profile(name));
 }
 
-void Sources::add_profile(const std::string& directory) {
+void Inputs::add_profile(const std::string& directory) {
   require_access(directory);
   refuse_legacy_samples(directory);
   const std::string profile = real_path(directory).value_or(directory);

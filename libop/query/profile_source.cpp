@@ -1,17 +1,16 @@
-#include "libop/query/query.h"
+#include "libop/query/profile_source.h"
 
 #include <fmt/format.h>
 
-#include "libop/base/command_line.h"
 #include "libop/base/exit_status.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/image/debuginfo/improve_names.h"
 #include "libop/query/empty_result.h"
 #include "libop/query/image_forms.h"
+#include "libop/query/inputs.h"
 #include "libop/query/profile_loader.h"
 #include "libop/query/segment_copy.h"
-#include "libop/query/sources.h"
 
 namespace oprof {
 namespace {
@@ -64,43 +63,27 @@ ErrorWithStatus nothing_but_damage(const std::vector<Damage>& damage) {
 
 }  // namespace
 
-void add_read_options(CommandLine& command_line, ReadOptions& options) {
-  command_line.option("session-dir", 0, "DIR", "the session directory to read",
-                      options.directory.session_dir);
-  command_line.flag("history", 0, "read the always-on service's directory",
-                    options.directory.history);
-  command_line.option("image-path", 'p', "DIRS", "search these trees for binaries and debug files",
-                      [&options](const std::string& list) {
-                        for (std::string& path : split_list(list)) {
-                          options.image_paths.push_back(std::move(path));
-                        }
-                      });
-  command_line.option("root", 'R', "DIR", "look for binaries under this prefix", options.root);
-  command_line.optional_value("verbose", 'V', "LIST", "say which files are read",
-                              [&options](const std::string&) { options.verbose = true; });
-}
-
-Query::Query(Specification specification, ReadOptions options)
+ProfileSource::ProfileSource(Specification specification, SourceOptions options)
     : specification_(std::move(specification)),
       options_(std::move(options)),
-      sources_(std::make_unique<Sources>(specification_, options_)) {}
+      inputs_(std::make_unique<Inputs>(specification_, options_)) {}
 
-Query::Query(Query&&) noexcept = default;
-Query::~Query() = default;
+ProfileSource::ProfileSource(ProfileSource&&) noexcept = default;
+ProfileSource::~ProfileSource() = default;
 
-const std::string& Query::session_directory() const { return sources_->session_directory(); }
+const std::string& ProfileSource::session_directory() const { return inputs_->session_directory(); }
 
-Separation Query::separation() const {
-  const std::vector<SegmentFile> files = sources_->files(in_whole_ticks(specification_.time));
+Separation ProfileSource::separation() const {
+  const std::vector<SegmentFile> files = inputs_->files(in_whole_ticks(specification_.time));
   for (auto file = files.rbegin(); file != files.rend(); ++file) {
     if (const auto header = header_of(*file)) return header->recording.separation;
   }
   return {};
 }
 
-TimeRange Query::stored_range() const {
+TimeRange ProfileSource::stored_range() const {
   const TimeRange time = in_whole_ticks(specification_.time);
-  std::vector<SegmentFile> files = sources_->files(time);
+  std::vector<SegmentFile> files = inputs_->files(time);
   // The names bound the times, so with the last file read first, few need reading.
   if (!files.empty()) std::rotate(files.begin(), files.end() - 1, files.end());
   TimeRange stored;
@@ -113,51 +96,46 @@ TimeRange Query::stored_range() const {
   return stored;
 }
 
-Profile Query::load(const Detail& detail) const { return load(detail, specification_.time); }
+Profile ProfileSource::load(const Detail& detail) const {
+  return load(detail, specification_.time);
+}
 
-Profile Query::load(const Detail& detail, TimeRange time) const {
+Profile ProfileSource::load(const Detail& detail, TimeRange time) const {
   time = in_whole_ticks(time);
   Profile profile = with_steady_segments([&] {
-    Selection selection(specification_, time, sources_->open(time));
-    if (options_.verbose && !options_.quiet) {
-      for (const ListedSegment& segment : selection.segments()) {
-        note("Reading " + segment.file().path);
-      }
-    }
-    const Readers readers = sources_->readers(selection.segments());
-    const bool trusted = sources_->is_trusted(selection.segments());
-    Progress progress("Reading samples");
-    Profile loaded = load_profile(selection, detail, options_.quiet ? nullptr : &progress);
+    Selection selection(specification_, time, inputs_->open(time));
+    selection.watch(options_.on_segment);
+    const Readers readers = inputs_->readers(selection.segments());
+    const bool trusted = inputs_->is_trusted(selection.segments());
+    Profile loaded = load_profile(selection, detail);
     loaded.readers = readers;
     if (!trusted) forget_owners(loaded.images);
     return loaded;
   });
   if (profile.counts.empty() && !(detail.may_lack_counts && !profile.processes.empty())) {
     if (!profile.damage.empty()) throw nothing_but_damage(profile.damage);
-    throw explain_empty_result(*sources_, specification_, time);
+    throw explain_empty_result(*inputs_, specification_, time);
   }
-  profile.image_directories = sources_->image_directories();
-  profile.archive_roots = sources_->archive_roots();
+  profile.image_directories = inputs_->image_directories();
+  profile.archive_roots = inputs_->archive_roots();
   improve_names(profile, {profile.image_directories, options_.image_paths, options_.root});
   return profile;
 }
 
-std::vector<Damage> Query::copy_to(const SessionPaths& session) const {
+std::vector<Damage> ProfileSource::copy_to(const SessionPaths& session) const {
   const TimeRange time = in_whole_ticks(specification_.time);
   std::vector<SegmentFile> copies;
   return with_steady_segments([&] {
     for (const SegmentFile& copy : std::exchange(copies, {})) copy.remove();
-    Selection selection(specification_, time, sources_->open(time));
+    Selection selection(specification_, time, inputs_->open(time));
     SegmentCopier copier(selection, {.narrowing = narrowing_words(specification_),
-                                     .forget_owners = !sources_->is_trusted(selection.segments())});
-    Progress progress("Copying samples");
-    std::size_t done = 0;
-    for (const ListedSegment& segment : selection.segments()) {
-      progress.update(done++, selection.segments().size());
+                                     .forget_owners = !inputs_->is_trusted(selection.segments())});
+    selection.watch(options_.on_segment);
+    selection.for_each_segment([&](const ListedSegment& segment) {
       const std::string name(base_name(parent_directory(segment.file().path)));
       make_directories(session.profile(name));
       if (auto copy = copier.copy(segment, session.profile(name))) copies.push_back(*copy);
-    }
+    });
     return selection.damage();
   });
 }
@@ -173,9 +151,7 @@ std::vector<StoredProfile> list_profiles(const std::string& session_directory) {
         profile = {.name = name};
         describe_profile(session.profile(name), profile);
       });
-      if (!profile.damaged.empty()) profile.damage = profile.damaged.front().cause;
     } catch (const Error& error) {
-      profile.damage = error.what();
       profile.damaged = {{session.profile(name), error.what()}};
     }
   }

@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "libop/archive/archive_file.h"
-#include "libop/query/query.h"
+#include "libop/query/profile_source.h"
 #include "libop/store/segment_list.h"
 
 namespace oprof {
 
-class Sources {
+class Inputs {
  public:
   // Throws if a named session or archive is not there, or may not be read.
-  Sources(const Specification& specification, const ReadOptions& options);
+  Inputs(const Specification& specification, const SourceOptions& options);
 
   [[nodiscard]] const std::string& session_directory() const { return session_directory_; }
   [[nodiscard]] const std::vector<std::string>& profiles() const { return profiles_; }
@@ -33,7 +33,7 @@ class Sources {
 
  private:
   void add_archive(const std::string& path, const Specification& specification);
-  void add_session(const Specification& specification, const ReadOptions& options);
+  void add_session(const Specification& specification, const SourceOptions& options);
   void add_named(const SessionPaths& session, const std::string& name);
   void add_profile(const std::string& directory);
 
