@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,6 +16,7 @@
 #include "daemon/parser/helper_protocol.h"
 #include "libop/base/descriptors.h"
 #include "libop/base/files.h"
+#include "libop/base/spawn.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -26,28 +26,19 @@ constexpr int kHelperSeconds = 10;
 constexpr Nanoseconds kHelperIdleLimit = 2 * kMinute;  // Starting one costs 10 ms.
 
 pid_t spawn_helper(int socket) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, socket, kHelperSocket);
-  for (int fd = 0; fd < kHelperSocket; ++fd) {
-    posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-  }
-  posix_spawn_file_actions_addclosefrom_np(&actions, kHelperSocket + 1);
   // It takes this thread's name, by which probes leave the collector's own activity out.
-  std::string name(trim(try_read_file("/proc/thread-self/comm").value_or("")));
-  std::string argument(kHelperArgument);
-  const std::array<char*, 3> arguments = {name.data(), argument.data(), nullptr};
+  const std::string name(trim(try_read_file("/proc/thread-self/comm").value_or("")));
+  Spawn helper{
+      .words = {name, std::string(kHelperArgument)},
+      .program = "/proc/self/exe",
+      .redirections = {{kHelperSocket, socket}, {STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}},
+      .close_from = kHelperSocket + 1,
+      .environment = std::vector<std::string>()};
   // It sees none of our environment, but must find the same libraries.
-  std::array<char*, 2> environment{};
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (std::string_view(*variable).starts_with("LD_LIBRARY_PATH=")) environment[0] = *variable;
+  if (const char* libraries = std::getenv("LD_LIBRARY_PATH")) {
+    helper.environment->push_back(std::string("LD_LIBRARY_PATH=") + libraries);
   }
-  pid_t pid = 0;
-  const int error =
-      posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, arguments.data(), environment.data());
-  posix_spawn_file_actions_destroy(&actions);
-  errno = error;
-  return error == 0 ? pid : 0;
+  return std::max(spawn(helper), 0);
 }
 
 ImageFault why_no_helper(int errnum) {
