@@ -5,12 +5,12 @@
 
 #include <set>
 
-#include "daemon/directory/access.h"
 #include "libop/base/file_streams.h"
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
 #include "libop/query/segment_copy.h"
 #include "libop/session/claim.h"
+#include "libop/upkeep/access.h"
 
 namespace oprof {
 namespace {

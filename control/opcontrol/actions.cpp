@@ -9,8 +9,6 @@
 
 #include "control/opcontrol/daemon_handle.h"
 #include "control/opcontrol/remembered.h"
-#include "daemon/directory/access.h"
-#include "daemon/directory/profiles.h"
 #include "daemon/settings/daemonrc.h"
 #include "daemon/settings/sampling_plan.h"
 #include "daemon/waits/waits.h"
@@ -23,6 +21,8 @@
 #include "libop/session/directory.h"
 #include "libop/session/key_value_file.h"
 #include "libop/store/segment_reader.h"
+#include "libop/upkeep/access.h"
+#include "libop/upkeep/profiles.h"
 
 namespace oprof {
 namespace {

@@ -13,8 +13,6 @@
 #include "control/operf/closing.h"
 #include "control/operf/run_directory.h"
 #include "daemon/collector/collector.h"
-#include "daemon/directory/access.h"
-#include "daemon/directory/log_file.h"
 #include "daemon/service/closing_counters.h"
 #include "daemon/service/confinement.h"
 #include "daemon/service/signal_queue.h"
@@ -24,6 +22,8 @@
 #include "libop/base/text.h"
 #include "libop/ipc/process_status.h"
 #include "libop/present/header.h"
+#include "libop/upkeep/access.h"
+#include "libop/upkeep/log_file.h"
 
 namespace oprof {
 namespace {

@@ -6,8 +6,6 @@
 
 #include <algorithm>
 
-#include "daemon/directory/access.h"
-#include "daemon/directory/profiles.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
@@ -15,6 +13,8 @@
 #include "libop/session/claim.h"
 #include "libop/store/retention.h"
 #include "libop/store/segment_reader.h"
+#include "libop/upkeep/access.h"
+#include "libop/upkeep/profiles.h"
 
 namespace oprof {
 namespace {

@@ -1,2 +1,2 @@
-oprof_library(op_service USES op_collector op_directory op_ipc op_present op_settings op_store)
+oprof_library(op_service USES op_collector op_upkeep op_ipc op_present op_settings op_store)
 oprof_program(oprofiled SOURCES main.cpp USES op_service)

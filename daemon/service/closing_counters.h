@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/collector/config.h"
-#include "daemon/directory/log_file.h"
+#include "libop/upkeep/log_file.h"
 
 namespace oprof {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <thread>
 
-#include "daemon/directory/log_file.h"
 #include "libop/store/retention.h"
+#include "libop/upkeep/log_file.h"
 
 namespace oprof {
 

@@ -2,7 +2,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/directory/access.h"
 #include "daemon/images/registry.h"
 #include "daemon/service/confinement.h"
 #include "daemon/service/launch.h"
@@ -14,6 +13,7 @@
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/store/segment_reader.h"
+#include "libop/upkeep/access.h"
 
 namespace oprof {
 namespace {

@@ -8,14 +8,14 @@
 #include <cstdlib>
 #include <utility>
 
-#include "daemon/directory/access.h"
-#include "daemon/directory/profiles.h"
 #include "daemon/service/closing_counters.h"
 #include "daemon/service/launch.h"
 #include "daemon/settings/daemonrc.h"
 #include "libop/base/error.h"
 #include "libop/base/text.h"
 #include "libop/base/version.h"
+#include "libop/upkeep/access.h"
+#include "libop/upkeep/profiles.h"
 
 namespace oprof {
 namespace {

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "daemon/collector/collector.h"
-#include "daemon/directory/log_file.h"
 #include "daemon/service/housekeeper.h"
 #include "daemon/service/signal_queue.h"
 #include "daemon/settings/sampling_plan.h"
@@ -16,6 +15,7 @@
 #include "libop/ipc/session_lock.h"
 #include "libop/ipc/status_page.h"
 #include "libop/session/directory.h"
+#include "libop/upkeep/log_file.h"
 
 namespace oprof {
 

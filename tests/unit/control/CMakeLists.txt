@@ -1,1 +1,1 @@
-oprof_test(control_unit USES op_directory op_ipc op_operf op_settings)
+oprof_test(control_unit USES op_upkeep op_ipc op_operf op_settings)

@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
-#include "daemon/directory/access.h"
-#include "daemon/directory/log_file.h"
-#include "daemon/directory/profiles.h"
 #include "libop/base/files.h"
+#include "libop/upkeep/access.h"
+#include "libop/upkeep/log_file.h"
+#include "libop/upkeep/profiles.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
 

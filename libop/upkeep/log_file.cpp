@@ -1,4 +1,4 @@
-#include "daemon/directory/log_file.h"
+#include "libop/upkeep/log_file.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "daemon/directory/profiles.h"
+#include "libop/upkeep/profiles.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>

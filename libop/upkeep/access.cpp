@@ -1,4 +1,4 @@
-#include "daemon/directory/access.h"
+#include "libop/upkeep/access.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
