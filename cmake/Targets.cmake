@@ -16,6 +16,7 @@ if(OPROF_FUZZ)
 endif()
 
 add_custom_target(programs)
+add_custom_target(layers ALL COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_LIST_DIR}/Layers.cmake)
 
 # Each top-level folder has an include root that holds that folder alone, so a header of a
 # folder that the target does not link against is not found.
