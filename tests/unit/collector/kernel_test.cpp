@@ -167,6 +167,7 @@ Nanoseconds time_fixed_work() {
 }
 
 TEST_CASE("the measured cost of a sample is about what samples slow a thread by", "[serial]") {
+  NEEDS_PLAIN_BUILD();
   NEEDS_ROOT();
   const Channel timer = make_channel(resolve_events({"TIMER:20000Hz"}).events.at(0), {});
   const Nanoseconds plain = time_fixed_work();

@@ -54,6 +54,7 @@ struct SegmentContents {
 };
 
 TEST_CASE("none of 10,000 flipped bits changes a segment in silence") {
+  NEEDS_PLAIN_BUILD();
   const TempDir session;
   {
     SessionBuilder builder(session.path());
