@@ -29,7 +29,7 @@ function(oprof_test name)
     add_dependencies(${name} ${arg_RUNS})
   endif()
   catch_discover_tests(${name} TEST_PREFIX "${name}:"
-    PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 300)
+    PROPERTIES LABELS ${label} SKIP_RETURN_CODE 4 TIMEOUT 300)
   set(serial ${CMAKE_CURRENT_BINARY_DIR}/${name}_serial.cmake)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/SerialTests.cmake.in ${serial} @ONLY)
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${serial})

@@ -9,7 +9,7 @@
 
 namespace {
 
-constexpr int kSkippedStatus = 77;
+constexpr int kSkippedStatus = 4;  // Catch2 3 sets it for CTest.
 bool a_test_asserted_nothing = false;
 
 // Catch2's own warning would also refuse a section that only sets things up.

@@ -32,8 +32,14 @@ bool is_sanitized();
 #define NEEDS_ROOT() \
   SKIP_UNLESS(::oprof::test::can_profile_system(), "it needs root and perf_event_open")
 
+#define NEEDS_SYSFS() SKIP_UNLESS(::oprof::is_directory("/sys/devices"), "/sys is not mounted")
+
 #define NEEDS_PROGRAM(name) \
   SKIP_UNLESS(::oprof::find_program(name), std::string(name) + " is not installed")
+
+#define NEEDS_PERF() \
+  NEEDS_SYSFS();     \
+  NEEDS_PROGRAM("perf")
 
 // For a test that bounds memory or speed, or takes away what a sanitizer needs.
 #define NEEDS_PLAIN_BUILD() \

@@ -44,7 +44,7 @@ void record_with_perf(const TempDir& work, const std::string& options, const std
 
 TEST_CASE("an imported perf.data has perf's own counts per image") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const std::string options =
       GENERATE("", "-g", "--call-graph dwarf -m 8M", "--call-graph dwarf -z -m 8M", "-g --threads");
   INFO("perf record " << options);
@@ -65,7 +65,7 @@ TEST_CASE("an imported perf.data has perf's own counts per image") {
 
 TEST_CASE("a perf.data of the running kernel has the kernel's names") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const TempDir work;
   record_with_perf(work, GENERATE("", "-z"), "dd if=/dev/urandom of=/dev/null bs=1M count=100");
   const std::string perfs = output_of("perf report --stdio -q -F sample,sym", work.path());
@@ -82,7 +82,7 @@ TEST_CASE("a perf.data of the running kernel has the kernel's names") {
 
 TEST_CASE("a program rebuilt since perf ran does not lend its names") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const TempDir work;
   build_workload(work, "stacks.c");
   record_with_perf(work, GENERATE("", "-z"), "./stacks chain 0.1");
@@ -124,7 +124,7 @@ EventTotals our_totals(const Profile& profile) {
 
 TEST_CASE("each of a perf.data's events has perf's own samples and weight") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const std::string options = GENERATE("-e cpu-clock,task-clock -o perf.data",
                                        "-e '{cpu-clock,page-faults}:S' -o perf.data",
                                        "-e '{cpu-clock,task-clock}:S' -g -z -o perf.data",
@@ -143,7 +143,7 @@ TEST_CASE("each of a perf.data's events has perf's own samples and weight") {
 
 TEST_CASE("a recording is read from a pipe, and no copy of it adds anything") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const TempDir work;
   build_workload(work, "stacks.c");
   const TestSession session;
@@ -160,7 +160,7 @@ TEST_CASE("a recording is read from a pipe, and no copy of it adds anything") {
 
 TEST_CASE("a binary that has moved is named from --image-path") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const TempDir work;
   build_workload(work, "stacks.c", "-O2 -no-pie");
   record_with_perf(work, "", "./stacks chain 0.1");
@@ -173,7 +173,7 @@ TEST_CASE("a binary that has moved is named from --image-path") {
 
 TEST_CASE("the samples before a cut are imported, loudly, and never twice") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const TempDir work;
   build_workload(work, "stacks.c");
   record_with_perf(work, "", "./stacks chain 0.2");
@@ -202,7 +202,7 @@ TEST_CASE("the samples before a cut are imported, loudly, and never twice") {
 
 TEST_CASE("a perf.data with no sample left is refused, and changes nothing") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const TempDir work;
   record_with_perf(work, "", "seq 3000000 >/dev/null");
   const std::string good = read_file(work / "perf.data");

@@ -103,7 +103,7 @@ TEST_CASE("operf samples at least 90% of the CPU time of 800 short pipelines", "
 
 TEST_CASE("our top symbols are perf's, on one run of a real program") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   NEEDS_PROGRAM("sqlite3");
   const TempDir work;
   work.write("query.sql",

@@ -57,6 +57,7 @@ class TwoClusters {
 
 #define NEEDS_TWO_CLUSTERS()                                                        \
   NEEDS_ROOT();                                                                     \
+  NEEDS_SYSFS();                                                                    \
   SKIP_UNLESS(usable_cpus().size() >= 2 && run("unshare --mount true").status == 0, \
               "it needs two CPUs and a mount namespace")
 

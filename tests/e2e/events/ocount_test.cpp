@@ -80,7 +80,7 @@ TEST_CASE("ocount counts each CPU apart") {
 
 TEST_CASE("ocount agrees with perf stat") {
   NEEDS_PROBES();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const KnownCounts known;
   const std::string work = fmt::format("-e {},{},page-faults {} 2500 tree", known.tracepoint,
                                        known.watchpoint, known.program);

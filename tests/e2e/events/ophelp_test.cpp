@@ -37,6 +37,7 @@ TEST_CASE("ophelp says why it leaves events out") {
 }
 
 TEST_CASE("ophelp answers for another CPU") {
+  NEEDS_SYSFS();  // Newer versions of libpfm4 encode nothing without it.
   SKIP_UNLESS(knows_skylake(), "libpfm4 has x86's tables only on x86");
   const auto ask = [](const std::string& arguments) {
     return output_of("ophelp --cpu-type i386/skylake " + arguments);

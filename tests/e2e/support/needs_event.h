@@ -16,6 +16,7 @@ std::optional<std::string> lack_for(const std::string& event);
 #define NEEDS_EVENT(event)                            \
   do {                                                \
     NEEDS_ROOT();                                     \
+    NEEDS_SYSFS();                                    \
     const auto lack = ::oprof::test::lack_for(event); \
     SKIP_UNLESS(!lack, lack.value_or(""));            \
   } while (false)

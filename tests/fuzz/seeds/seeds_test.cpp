@@ -100,7 +100,7 @@ TEST_CASE("symbols of the kernel and of C++") {
 
 TEST_CASE("perf's recordings") {
   NEEDS_ROOT();
-  NEEDS_PROGRAM("perf");
+  NEEDS_PERF();
   const TempDir work;
   for (const char* options : {"", "-g -z", "--call-graph dwarf,64 -e page-faults -c 20"}) {
     ADD_SEED(perf_data, output_of(fmt::format("perf record -q -N --no-bpf-event -e cpu-clock {} "

@@ -22,7 +22,10 @@ constexpr bool kKnowsX86Models = true;
 #else
 constexpr bool kKnowsX86Models = false;
 #endif
-#define NEEDS_X86_MODELS() SKIP_UNLESS(kKnowsX86Models, "libpfm4 has x86's tables only on x86")
+// Newer versions of libpfm4 encode nothing without /sys.
+#define NEEDS_X86_MODELS() \
+  NEEDS_SYSFS();           \
+  SKIP_UNLESS(kKnowsX86Models, "libpfm4 has x86's tables only on x86")
 
 Machine without_counters() {
   Machine machine = Machine::of_type("timer");
