@@ -5,7 +5,7 @@ set(layers
   libop/base libop/model libop/cfi libop/image libop/image/debuginfo libop/session libop/ipc
   libop/store libop/upkeep libop/archive libop/present libop/query
   events events/ophelp
-  daemon/parser daemon/bpf daemon/code daemon/binaries daemon/kernel
+  daemon/parser daemon/bpf/programs daemon/bpf daemon/code daemon/binaries daemon/kernel
   daemon/runtimes daemon/runtimes/jit daemon/images daemon/unwind daemon/rings daemon/tasks
   daemon/recorder daemon/waits/bpf daemon/waits daemon/waits/loader
   daemon/settings daemon/collector daemon/service
