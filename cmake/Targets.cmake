@@ -5,6 +5,10 @@ target_compile_options(oprof_flags INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${OPROF_WERROR}>:-Werror>
   # GCC 12 reports these inside std::string and std::optional, on correct code.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # It reports `condition ? value : Type{}`, which is correct.
+  target_compile_options(oprof_flags INTERFACE -Wno-dangling-pointer)
+endif()
 target_link_options(oprof_flags INTERFACE LINKER:--as-needed)
 if(OPROF_SANITIZE)
   target_compile_options(oprof_flags INTERFACE
