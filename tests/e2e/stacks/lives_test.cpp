@@ -162,13 +162,13 @@ TEST_CASE("the daemon lets go of a file system once its programs have ended") {
   const TestDaemon daemon("--event=TIMER --start");
   const Outcome outcome =
       run("mkdir m; unshare -m sh -ec " +
-              quote("mount -t tmpfs none m || exit 77; cp app m; m/app spin 0.2; "
+              quote("mount -t tmpfs none m || exit 77; cp app m; m/app spin 0.8; "
                     "for i in $(seq 600); do umount m && exit; sleep 0.1; done; exit 1"),
           directory.path());
   SKIP_UNLESS(outcome.status != 77 && outcome.err.find("unshare") == std::string::npos,
               "it cannot mount a file system");
   CHECK(outcome.status == 0);
-  CHECK(daemon.folded("image:" + directory / "m/app").self("on_mount") >= at_least_for(0.2));
+  CHECK(daemon.folded("image:" + directory / "m/app").self("on_mount") >= at_least_for(0.8));
 }
 
 TEST_CASE("a file system that hangs costs only its own names") {

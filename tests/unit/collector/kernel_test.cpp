@@ -170,12 +170,16 @@ TEST_CASE("the measured cost of a sample is about what samples slow a thread by"
   NEEDS_PLAIN_BUILD();
   NEEDS_ROOT();
   const Channel timer = make_channel(resolve_events({"TIMER:20000Hz"}).events.at(0), {});
-  const Nanoseconds plain = time_fixed_work();
   perf_event_attr attr = timer.resolved.encodings[0].attr;
   attr.disabled = 0;
-  UniqueFd event = try_open_event(attr, {.pid = 0});
-  const Nanoseconds sampled = time_fixed_work();
-  event.reset();
+  // Whatever else the machine does only adds time, so the least of several tries is the truest.
+  Nanoseconds plain = kMinute;
+  Nanoseconds sampled = kMinute;
+  for (int turn = 0; turn < 7; ++turn) {
+    plain = std::min(plain, time_fixed_work());
+    const UniqueFd event = try_open_event(attr, {.pid = 0});
+    sampled = std::min(sampled, time_fixed_work());
+  }
   const double truth = static_cast<double>(sampled - plain) / (sampled * 20'000.0 / kSecond);
 
   const auto cost = static_cast<double>(measure_sample_cost(timer, false).value_or(0));
