@@ -75,8 +75,7 @@ TEST_CASE("none of 10,000 flipped bits changes a segment in silence") {
   std::mt19937_64 random(1);
   int noticed = 0;
   int silent = 0;
-  const int flips = is_sanitized() ? 500 : 10'000;  // There, each takes twenty times as long.
-  for (int flip = 0; flip < flips; ++flip) {
+  for (int flip = 0; flip < 10'000; ++flip) {
     // Every other one goes to the start of a page, where SQLite keeps what no checksum covers.
     std::size_t at = random() % bytes.size();
     if (flip % 2 == 0) at = at / 4096 * 4096 + at % 128;
@@ -91,7 +90,7 @@ TEST_CASE("none of 10,000 flipped bits changes a segment in silence") {
   }
   CHECK(read_file(file.path) == bytes);
   CHECK(silent == 0);
-  CHECK(noticed > flips / 5);
+  CHECK(noticed > 2000);
 }
 
 TEST_CASE("a damaged segment costs only its own samples, and is named") {
