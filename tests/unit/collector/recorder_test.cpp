@@ -160,7 +160,7 @@ TEST_CASE(
   const TempDir proc;
   for (const std::string pid : {"5000001", "5000002"}) {
     proc.write(pid + "/stat", pid + " (app) S 1 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 1 0 5");
-    proc.write(pid + "/maps", "4000-5000 r-xp 00000000 08:01 " + pid + " /gone/" + pid + "\n");
+    proc.write(pid + "/maps", fmt::format("4000-5000 r-xp 00000000 08:01 {0} /gone/{0}\n", pid));
   }
   // Opening a pipe waits for a writer, as reading the real file waits for the process's lock.
   const std::string stuck = proc / "5000001/cmdline";
