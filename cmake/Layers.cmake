@@ -11,7 +11,7 @@ set(layers
   daemon/settings daemon/collector daemon/service
   control/command control/ocount control/opcontrol control/operf control/import
   annotate/disassembly annotate annotate/opannotate
-  report/analysis report/listing report/waits report/html
+  report/analysis report/listing report/opannotate report/waits report/html
   report/opreport report/optop report/gprof report/archive
 )
 

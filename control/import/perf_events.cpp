@@ -34,6 +34,14 @@ std::string name_by_encoding(const perf_event_attr& attr, const PerfFeatures& fe
   return name.empty() ? fmt::format("tracepoint-{}", attr.config) : name;
 }
 
+EventKind kind_of_attr(const perf_event_attr& attr) {
+  if (attr.type == PERF_TYPE_TRACEPOINT || attr.type == PERF_TYPE_BREAKPOINT) {
+    return EventKind::kProbe;
+  }
+  if (attr.type != PERF_TYPE_SOFTWARE) return EventKind::kHardware;
+  return is_perf_clock(attr) ? EventKind::kTimer : EventKind::kSoftware;
+}
+
 Event describe_event(const PerfEventEntry& entry, const PerfFeatures& features) {
   const perf_event_attr& attr = entry.attr;
   if (is_off_cpu(entry)) {
@@ -41,16 +49,11 @@ Event describe_event(const PerfEventEntry& entry, const PerfFeatures& features) 
   }
   Event event{.name = without_modifiers(entry.name),
               .description = "as recorded by perf",
-              .kind = EventKind::kHardware,
+              .kind = kind_of_attr(attr),
               .kernel = attr.exclude_kernel == 0,
               .user = attr.exclude_user == 0};
   // A clock goes by what ran, and not by its name: perf too falls back to one without counters.
   if (event.name.empty() || is_perf_clock(attr)) event.name = name_by_encoding(attr, features);
-  if (attr.type == PERF_TYPE_TRACEPOINT || attr.type == PERF_TYPE_BREAKPOINT) {
-    event.kind = EventKind::kProbe;
-  } else if (attr.type == PERF_TYPE_SOFTWARE) {
-    event.kind = is_perf_clock(attr) ? EventKind::kTimer : EventKind::kSoftware;
-  }
   if (attr.freq != 0) {
     event.frequency_hz = attr.sample_freq;
   } else {

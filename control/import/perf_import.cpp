@@ -137,7 +137,7 @@ class RoundFeeder {
   void add_wait(WaitSample wait, std::span<const std::uint64_t> chain) {
     if (!chain.empty() && chain[0] == static_cast<std::uint64_t>(PERF_CONTEXT_USER))
       chain = chain.subspan(1);
-    wait.subject = kBlockedSubject;
+    wait.labels = {{kStateKey, kBlockedState}};
     wait.user_frames = chain;
     if (!chain.empty()) wait.user_ip = chain[0];
     replay_.add(wait);

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <string>
 
 #include "daemon/tasks/tracked_task.h"
 #include "daemon/unwind/unwinder.h"
+#include "libop/model/label.h"
 
 namespace oprof {
 
@@ -18,9 +18,7 @@ struct WaitDetail {
   std::uint64_t samples = 0;
   std::uint64_t longest = 0;
   Nanoseconds span = 0;
-  std::string subject;
-  std::string peer;
-  bool failed = false;
+  Labels labels;
   bool has_place = true;  // False for a total.
 };
 

@@ -47,7 +47,7 @@ void SliceBuilder::add(const Sample& sample, const Frames& frames, InternedSampl
 }
 
 void SliceBuilder::add_wait(Count count, const WaitDetail& wait, WallTime end) {
-  count.label = names_.label({names_.string(wait.subject), names_.string(wait.peer), wait.failed});
+  count.label = names_.label(wait.labels);
   const WallTime begin = std::max(end - wait.span, slice_.range.begin);
   const auto whole = static_cast<double>(count.weight);
   for (WallTime from = begin; from < count.time; from = round_down(from, kTick) + kTick) {

@@ -150,23 +150,26 @@ void WaitDecoder::emit(WaitSample sample, const bpf::wait_key& key, Bytes record
   sample.pid = key.pid;
   sample.tid = key.tid;
   sample.cpu = key.cpu;
-  set_label(sample, key);
+  sample.labels = labels_of(key);
   set_stack(sample, key, record);
   sink.add(sample);
 }
 
-void WaitDecoder::set_label(WaitSample& sample, const bpf::wait_key& key) {
+Labels WaitDecoder::labels_of(const bpf::wait_key& key) const {
+  if (kind_ == EventKind::kLockWait) return {{kLockKey, locks_.name(key.subject, key.detail)}};
+  Labels labels;
   if (kind_ == EventKind::kSyscallTime) {
-    sample.subject = text_ = syscall_name(key.subject, (key.detail & bpf::kCallIs32Bit) != 0);
-    sample.failed = (key.detail & bpf::kCallFailed) != 0;
-  } else if (kind_ == EventKind::kLockWait) {
-    sample.subject = text_ = locks_.name(key.subject, key.detail);
-  } else {
-    sample.subject = key.subject == bpf::kOffCpuRunnable ? kRunnableSubject
-                     : key.subject == bpf::kOffCpuParked ? kParkedSubject
-                                                         : kBlockedSubject;
-    sample.peer = text_ = waker_name(key);
+    labels.emplace_back(kSyscallKey,
+                        syscall_name(key.subject, (key.detail & bpf::kCallIs32Bit) != 0));
+    if ((key.detail & bpf::kCallFailed) != 0) labels.emplace_back(kFailedKey);
+    return labels;
   }
+  labels.emplace_back(kStateKey, key.subject == bpf::kOffCpuRunnable ? kRunnableState
+                                 : key.subject == bpf::kOffCpuParked ? kParkedState
+                                                                     : kBlockedState);
+  if (const std::string waker = waker_name(key); !waker.empty())
+    labels.emplace_back(kWakerKey, waker);
+  return labels;
 }
 
 void WaitDecoder::set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes record) {

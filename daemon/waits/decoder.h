@@ -41,7 +41,7 @@ class WaitDecoder {
                  WaitSink& sink);
   // `sample` has its amounts and times. `record` may be empty.
   void emit(WaitSample sample, const bpf::wait_key& key, Bytes record, WaitSink& sink);
-  void set_label(WaitSample& sample, const bpf::wait_key& key);
+  [[nodiscard]] Labels labels_of(const bpf::wait_key& key) const;
   void set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes record);
 
   EventKind kind_;
@@ -52,7 +52,6 @@ class WaitDecoder {
   std::unordered_multimap<std::string, Example> examples_;
 
   // What the sample being emitted borrows.
-  std::string text_;
   std::vector<std::uint64_t> frames_;
   std::vector<std::uint64_t> registers_;
 };

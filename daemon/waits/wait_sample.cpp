@@ -34,8 +34,7 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
     if (!in_kernel) sample.raw.ip = program_counter(wait.user_registers);
   }
   sample.wait = std::make_unique<WaitDetail>(
-      WaitDetail{wait.samples, wait.longest, wait.span, std::string(wait.subject),
-                 std::string(wait.peer), wait.failed, sample.raw.ip != 0});
+      WaitDetail{wait.samples, wait.longest, wait.span, wait.labels, sample.raw.ip != 0});
   sample.detach(/*keep_stack=*/sample.raw.stack_depth != 0);
   return sample;
 }

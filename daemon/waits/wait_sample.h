@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "daemon/recorder/sample_source.h"
 #include "libop/base/byte_reader.h"
@@ -25,9 +24,7 @@ struct WaitSample {
   std::uint64_t longest = 0;
   // The weight is spread evenly over the ticks from `time - span` to `time`.
   Nanoseconds span = 0;
-  std::string_view subject;  // These three make the Label.
-  std::string_view peer;
-  bool failed = false;
+  Labels labels;
 
   // With neither kernel frames nor registers, the leaf is `user_ip`. Without that too it is a
   // total, stored at kUnmappedLocation.

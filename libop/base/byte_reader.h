@@ -56,6 +56,10 @@ class ByteReader {
     }
     return value;
   }
+  // An unsigned word of 4 or 8 bytes.
+  std::uint64_t word(std::size_t size) {
+    return size == 8 ? read<std::uint64_t>() : read<std::uint32_t>();
+  }
 
   std::uint64_t uleb128() {
     std::uint64_t value = 0;

@@ -4,59 +4,21 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "libop/base/time.h"
+#include "libop/model/event.h"
+#include "libop/model/label.h"
 
 namespace oprof {
 
-// Each is a position in the Catalog's vector of that name.
+// Each, like StackId, is a position in the Catalog's vector of that name.
 using EventId = std::uint32_t;
 using ImageId = std::uint32_t;
 using SymbolId = std::uint32_t;
 using LocationId = std::uint32_t;
-using StackId = std::uint32_t;
 using StringId = std::uint32_t;
 using LabelId = std::uint32_t;
-
-enum class EventKind : std::uint8_t {
-  kTimer,
-  kHardware,
-  kSoftware,
-  kProbe,  // A tracepoint, uprobe, kprobe or watchpoint.
-  kOffCpu,
-  kSyscallTime,
-  kLockWait,
-  // A timer without stacks that runs beside events which are no clock, only to tell CPU time.
-  kCpuClock,
-};
-
-struct Event {
-  std::string name;  // What really ran: "TIMER" for a hardware event that fell back.
-  std::string description;
-  std::string requested;  // What was asked for, if it was something else.
-  EventKind kind = EventKind::kTimer;
-  std::uint64_t count = 0;         // Weight per sample as configured; 0 if only a rate was.
-  std::uint32_t frequency_hz = 0;  // Samples a second, if that is how it was configured.
-  std::uint64_t unit_mask = 0;
-  std::string unit_mask_name;
-  bool kernel = true;
-  bool user = true;
-  std::uint32_t stack_depth = 0;  // 0 without stacks.
-
-  // Time spent waiting is reported as time. Everything else is reported as samples.
-  [[nodiscard]] bool measures_waiting() const {
-    return kind == EventKind::kOffCpu || kind == EventKind::kSyscallTime ||
-           kind == EventKind::kLockWait;
-  }
-  [[nodiscard]] bool measures_cpu_time() const {
-    return kind == EventKind::kTimer || kind == EventKind::kCpuClock;
-  }
-  [[nodiscard]] bool weighs_time() const { return measures_cpu_time() || measures_waiting(); }
-  [[nodiscard]] std::string_view unit() const { return weighs_time() ? "nanoseconds" : "events"; }
-  bool operator==(const Event&) const = default;
-};
 
 enum class ImageKind : std::uint8_t {
   kUnmapped,   // Samples at an address where we know of no mapping.
@@ -123,11 +85,21 @@ struct Image {
   bool operator==(const Image&) const = default;
 };
 
+// Where a function was written, for code that has no debug information to say so.
+struct Definition {
+  StringId language = 0;  // Such as "python", for a script's function. Empty for native code.
+  StringId file = 0;
+  std::uint32_t first_line = 0;
+
+  bool operator==(const Definition&) const = default;
+};
+
 struct Symbol {
   ImageId image = 0;
   std::uint64_t start = 0;
   std::uint64_t size = 0;
   std::string name;  // Mangled. Empty for a function known only by its bounds.
+  Definition definition;
 
   bool operator==(const Symbol&) const = default;
 };
@@ -139,6 +111,10 @@ struct Location {
   ImageId image = 0;
   SymbolId symbol = 0;  // kNoSymbol where no function is known to hold the address.
   std::uint64_t address = 0;
+  std::uint32_t line = 0;  // In the file of its symbol's Definition; 0 if unknown.
+  // The interpreter's own frame, for the outermost script frame that stands in its place. Its id
+  // is less than this location's.
+  LocationId native = 0;
 
   bool operator==(const Location&) const = default;
 };
@@ -168,19 +144,6 @@ struct StackNode {
   bool operator==(const StackNode&) const = default;
 };
 
-// What a wait was for. OFF_CPU: `subject` is one of the k...Subject words below and `peer` is the
-// waker. SYSCALL_TIME: the call's name, and whether it `failed`. LOCK_WAIT: the lock.
-struct Label {
-  StringId subject = 0;
-  StringId peer = 0;
-  bool failed = false;
-
-  bool operator==(const Label&) const = default;
-};
-inline constexpr std::string_view kBlockedSubject = "blocked";
-inline constexpr std::string_view kRunnableSubject = "runnable";
-inline constexpr std::string_view kParkedSubject = "parked";
-
 // Row 0 of each table, which every Catalog starts with.
 inline constexpr ImageId kUnmappedImage = 0;
 inline constexpr SymbolId kNoSymbol = 0;
@@ -195,7 +158,7 @@ struct Catalog {
   std::vector<Location> locations = std::vector<Location>(1);
   std::vector<StackNode> stacks = std::vector<StackNode>(kStackRoots);
   std::vector<std::string> strings = std::vector<std::string>(1);
-  std::vector<Label> labels = std::vector<Label>(1);
+  std::vector<Labels> labels = std::vector<Labels>(1);
 
   // Calls visit(LocationId) for each caller, innermost first, and says how the stack ended.
   template <typename Visit>

@@ -12,6 +12,12 @@ std::uint64_t hash_text(std::string_view text) {
   return mix_hash(std::hash<std::string_view>{}(text));
 }
 
+std::uint64_t hash_labels(const Labels& labels) {
+  std::uint64_t hash = 0;
+  for (const Label& label : labels) hash = mix_hash(hash + label.stack, hash_text(label.text));
+  return hash;
+}
+
 template <typename Copy>
 std::uint32_t copy_once(std::vector<std::uint32_t>& copies, std::size_t rows, std::uint32_t id,
                         Copy copy) {
@@ -30,7 +36,7 @@ CatalogBuilder::CatalogBuilder() {
   index_first_row(symbols_, mix_hash(0, 0));
   index_first_row(locations_, mix_hash(0, 0));
   index_first_row(strings_, hash_text(""));
-  index_first_row(labels_, mix_hash(0, 0));
+  index_first_row(labels_, hash_labels({}));
 }
 
 EventId CatalogBuilder::event(const Event& event) {
@@ -45,13 +51,14 @@ ImageId CatalogBuilder::image(const Image& image) {
 }
 
 SymbolId CatalogBuilder::symbol(ImageId image, std::uint64_t start, std::uint64_t size,
-                                std::string_view name) {
+                                std::string_view name, const Definition& definition) {
   const auto fresh = static_cast<SymbolId>(catalog_.symbols.size());
   const SymbolId id = symbols_.find_or_add(mix_hash(start, image), fresh, [&](SymbolId known) {
     const Symbol& other = catalog_.symbols[known];
-    return other.image == image && other.start == start && other.size == size && other.name == name;
+    return other.image == image && other.start == start && other.size == size &&
+           other.name == name && other.definition == definition;
   });
-  if (id == fresh) catalog_.symbols.push_back({image, start, size, std::string(name)});
+  if (id == fresh) catalog_.symbols.push_back({image, start, size, std::string(name), definition});
   return id;
 }
 
@@ -69,8 +76,8 @@ StringId CatalogBuilder::string(std::string_view text) {
   return id;
 }
 
-LabelId CatalogBuilder::label(const Label& label) {
-  return labels_.intern(catalog_.labels, label, mix_hash(label.subject, label.peer));
+LabelId CatalogBuilder::label(const Labels& labels) {
+  return labels_.intern(catalog_.labels, labels, hash_labels(labels));
 }
 
 EventId CatalogCopier::event(EventId id) {
@@ -84,14 +91,17 @@ ImageId CatalogCopier::image(ImageId id) {
 SymbolId CatalogCopier::symbol(SymbolId id) {
   return copy_once(symbols_, from_.symbols.size(), id, [&] {
     const Symbol& old = from_.symbols[id];
-    return to_.symbol(image(old.image), old.start, old.size, old.name);
+    const auto& [language, file, first_line] = old.definition;
+    return to_.symbol(image(old.image), old.start, old.size, old.name,
+                      {string(language), string(file), first_line});
   });
 }
 
 LocationId CatalogCopier::location(LocationId id) {
   return copy_once(locations_, from_.locations.size(), id, [&] {
     const Location& old = from_.locations[id];
-    return to_.location({image(old.image), symbol(old.symbol), old.address});
+    const LocationId native = old.native == 0 ? 0 : location(old.native);
+    return to_.location({image(old.image), symbol(old.symbol), old.address, old.line, native});
   });
 }
 
@@ -127,8 +137,9 @@ StringId CatalogCopier::string(StringId id) {
 
 LabelId CatalogCopier::label(LabelId id) {
   return copy_once(labels_, from_.labels.size(), id, [&] {
-    const Label& old = from_.labels[id];
-    return to_.label({string(old.subject), string(old.peer), old.failed});
+    Labels labels = from_.labels[id];
+    for (Label& label : labels) label.stack = stack(label.stack);
+    return to_.label(labels);
   });
 }
 

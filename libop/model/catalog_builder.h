@@ -18,9 +18,10 @@ class CatalogBuilder {
 
   EventId event(const Event& event);
   ImageId image(const Image& image);
-  SymbolId symbol(ImageId image, std::uint64_t start, std::uint64_t size, std::string_view name);
+  SymbolId symbol(ImageId image, std::uint64_t start, std::uint64_t size, std::string_view name,
+                  const Definition& definition = {});
   StringId string(std::string_view text);
-  LabelId label(const Label& label);
+  LabelId label(const Labels& labels);
 
   LocationId location(const Location& location) {
     return locations_.intern(catalog_.locations, location, hash_place(location));
@@ -39,7 +40,10 @@ class CatalogBuilder {
 
  private:
   static std::uint64_t hash_place(const Location& location) {
-    return mix_hash(location.address, location.image);
+    // Script frames may differ in their lines alone.
+    return mix_hash(location.address ^ (std::uint64_t{location.line} << 40) ^
+                        (std::uint64_t{location.native} << 20),
+                    location.image);
   }
 
   Catalog catalog_;

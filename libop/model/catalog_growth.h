@@ -34,7 +34,7 @@ struct CatalogGrowth {
   std::vector<Image> images;
   // Only the new rows of these.
   std::vector<std::string> strings;
-  std::vector<Label> labels;
+  std::vector<Labels> labels;
   std::vector<Symbol> symbols;
   std::vector<Location> locations;
   std::vector<StackNode> stacks;

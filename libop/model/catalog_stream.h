@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -7,6 +9,8 @@
 #include "libop/model/catalog_growth.h"
 
 namespace oprof {
+
+inline constexpr std::size_t kMostLabelValues = 16'384;
 
 // Numbers a catalog's rows and hands them on, for a recorder whose memory must not grow with them.
 // Only the small tables are remembered. Adding the same symbol, location or stack again costs
@@ -17,7 +21,17 @@ class CatalogStream {
   ImageId image(const Image& image) { return small_.image(image); }
   Image& edit_image(ImageId image) { return small_.edit_image(image); }
   StringId string(std::string_view text) { return small_.string(text); }
-  LabelId label(const Label& label) { return small_.label(label); }
+  // A key's values beyond the first kMostLabelValues become kOtherValue.
+  LabelId label(Labels labels) {
+    for (Label& label : labels) {
+      auto& values = label_values_[label.key];
+      const auto [value, is_new] = values.emplace(label.text, label.stack);
+      if (!is_new || values.size() <= kMostLabelValues) continue;
+      values.erase(value);
+      label = {label.key, kOtherValue};
+    }
+    return small_.label(labels);
+  }
 
   SymbolId add_symbol(Symbol symbol) {
     return add(fresh_.symbols, taken_.symbols, std::move(symbol));
@@ -50,6 +64,7 @@ class CatalogStream {
   }
 
   CatalogBuilder small_;
+  std::map<std::string, std::set<std::pair<std::string, StackId>>> label_values_;  // By key.
   CatalogGrowth fresh_;
   CatalogSize taken_ = CatalogSize::of();
 };

@@ -71,6 +71,8 @@ struct Process {
   Nanoseconds cpu_time = -1;     // Its own, by the kernel's clock; -1 if that was not seen.
   std::string name;              // What it was started as: at its last exec, else its parent's.
   std::string command_line;      // Words joined by NUL; empty if not recorded.
+  int wait_status = -1;          // How it ended, as wait(2) says; -1 if that was not seen.
+  bool is_command = false;       // operf started it. Each such process is one run.
 
   bool operator==(const Process&) const = default;
 };

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "libop/model/count_copier.h"
+#include "libop/model/latest_levels.h"
 #include "libop/model/steps.h"
 #include "libop/query/image_forms.h"
 #include "libop/store/slice_codec.h"
@@ -12,8 +14,8 @@ namespace oprof {
 namespace {
 
 bool same_but_for_rate(const Event& a, const Event& b) {
-  return a.name == b.name && a.kind == b.kind && a.unit_mask == b.unit_mask &&
-         a.kernel == b.kernel && a.user == b.user;
+  return a.name == b.name && a.kind == b.kind && a.measure == b.measure &&
+         a.unit_mask == b.unit_mask && a.kernel == b.kernel && a.user == b.user;
 }
 
 // Most slices follow the one before, and then take no room.
@@ -66,6 +68,13 @@ const Event* clock_of(const Slice& slice, const Catalog& catalog) {
   return replaced ? nullptr : &catalog.events[best];
 }
 
+bool chooses_a_level(const SegmentFilter& filter, const Catalog& catalog) {
+  for (EventId id = 0; id < catalog.events.size(); ++id) {
+    if (filter.chooses_event(id) && catalog.events[id].measure.is_level) return true;
+  }
+  return false;
+}
+
 class Loader {
  public:
   Loader(Selection& selection, const Detail& detail) : selection_(selection), detail_(detail) {}
@@ -84,21 +93,29 @@ class Loader {
     // From here on, an event's id stands for all of its rates.
     for (Event& event : catalog.events) event = first_form_of(event);
     for (Image& image : catalog.images) image = image_forms_.first_form_of(image);
-    CountCopier copier(catalog, names_, table_, {selection_.host_of(segment), detail_.threads});
-    const auto add_counts = [&](const Event* clock) {
+    const HostId host = selection_.host_of(segment);
+    CountCopier copier(catalog, names_, table_, {host, detail_.threads});
+    const bool has_levels = chooses_a_level(filter, catalog);
+    const auto add_counts = [&](const Event* clock, WallTime slice_end) {
+      if (has_levels) start_readings(catalog, host, slice_end);
       filter.apply(slice_);
       copier.use_tasks(slice_.tasks);
       std::vector<bool> used(as_stored.size());
       auto kept = slice_.counts.begin();
       for (Count count : slice_.counts) {
         if (!detail_.cpus) count.cpu = kAnyCpu;
-        count.time = step_holding(count.time);
+        const WallTime tick = std::exchange(count.time, step_holding(count.time));
         if (clock != nullptr && same_but_for_rate(catalog.events[count.event], *clock)) {
           add_cpu_time(count, copier);
         }
         if (!filter.chooses_event(count.event)) continue;
         used[count.event] = true;
-        *kept++ = count;
+        if (has_levels && catalog.events[count.event].measure.is_level) {
+          levels_.add(copier.with_new_ids(count), host, slice_.tasks[count.task],
+                      {tick, slice_end});
+        } else {
+          *kept++ = count;
+        }
       }
       copier.add_all({slice_.counts.begin(), kept});
       for (std::size_t id = 0; id < used.size(); ++id) {
@@ -106,10 +123,10 @@ class Loader {
       }
     };
 
-    if (summary_will_do(segment, entries) && reader.read_summary(catalog, slice_)) {
+    if (!has_levels && summary_will_do(segment, entries) && reader.read_summary(catalog, slice_)) {
       const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
       for (const SliceEntry& entry : entries) add_outline(entry, {}, entry.samples, clock);
-      return add_counts(clock);
+      return add_counts(clock, 0);
     }
     for (const SliceEntry& entry : entries) {
       const Repeats& repeats = selection_.repeats(segment, entry);
@@ -123,11 +140,12 @@ class Loader {
       const bool whole = slice_.counts.size() == stored;
       add_outline(entry, repeats, whole ? entry.samples : samples_of(catalog.events, slice_.counts),
                   clock);
-      add_counts(clock);
+      add_counts(clock, entry.outline.range.end);
     }
   }
 
   Profile finish() && {
+    levels_.move_to(table_);
     static_cast<Catalog&>(profile_) = std::move(names_).finish();
     for (Image& image : profile_.images) image = image_forms_.best_form_of(image);
     drop_unused_events();
@@ -150,6 +168,16 @@ class Loader {
            !selection_.needs_threads_or_cpus() &&
            selection_.time().contains(segment.header().extent.range) &&
            std::ranges::all_of(entries, all_new);
+  }
+
+  // A reading replaces the one before, even if the specification chooses none of its counts.
+  void start_readings(const Catalog& catalog, HostId host, WallTime slice_end) {
+    for (const Count& count : slice_.counts) {
+      const Event& event = catalog.events[count.event];
+      if (!event.measure.is_level) continue;
+      levels_.start(position_of(event), step_holding(count.time), host, slice_.tasks[count.task],
+                    {count.time, slice_end});
+    }
   }
 
   WallTime step_holding(WallTime time) {
@@ -255,9 +283,10 @@ class Loader {
   CatalogBuilder names_;
   CountTable table_{profile_.tasks, profile_.counts};
   CountTable cpu_time_{profile_.tasks, profile_.cpu_time};  // Its tasks come from `table_`.
-  TimeRange step_;                                          // The last that step_around gave.
-  std::vector<std::optional<Event>> latest_forms_;          // By event; empty until it has a count.
-  Slice slice_;                                             // Reused for its memory.
+  LatestLevels levels_;
+  TimeRange step_;                                  // The last that step_around gave.
+  std::vector<std::optional<Event>> latest_forms_;  // By event; empty until it has a count.
+  Slice slice_;                                     // Reused for its memory.
 };
 
 }  // namespace

@@ -1,11 +1,13 @@
 #include "libop/store/catalog_codec.h"
 
+#include <utility>
+
 namespace oprof {
 namespace {
 
 enum NameColumn {
   kString,
-  kLabelField,
+  kFormat1Label,
   kSymbolImage,
   kSymbolStart,
   kSymbolSize,
@@ -16,10 +18,98 @@ enum NameColumn {
   kUnnamedAddress,
   kRenamedLocation,
   kRenamedSymbol,
+  kLabelCount,
+  kLabelKey,
+  kLabelText,
+  kDefinedSymbol,
+  kDefinitionLanguage,
+  kDefinitionFile,
+  kDefinitionLine,
+  kScriptLocation,
+  kScriptLine,
+  kScriptNative,
   kNameColumns,
 };
 
-enum StackColumn { kParentDistance, kCallSite, kStackColumns };
+enum StackColumn {
+  kParentDistance,
+  kCallSite,
+  kStackLabels,
+  kStackLabelPlace,
+  kStackLabelValue,
+  kStackColumns,
+};
+
+// Format 1 has a subject, a waker and a flag. The subject's form tells what it names.
+Labels format_1_labels(const std::string& subject, const std::string& waker, bool failed) {
+  const bool is_state =
+      subject == kBlockedState || subject == kRunnableState || subject == kParkedState;
+  const bool is_lock = subject.find(' ') != std::string::npos || subject.ends_with("mutex") ||
+                       subject == "spinlock" || subject == "semaphore";
+  Labels labels = {{is_state ? kStateKey : is_lock ? kLockKey : kSyscallKey, subject}};
+  if (!waker.empty()) labels.emplace_back(kWakerKey, waker);
+  if (failed) labels.emplace_back(kFailedKey);
+  return labels;
+}
+
+void unpack_labels(UnpackedChunk& in, Catalog& catalog) {
+  const auto string = [&] {
+    return catalog.strings[checked_id(in[kFormat1Label].number(), catalog.strings.size())];
+  };
+  while (!in[kFormat1Label].at_end()) {
+    const std::string subject = string();
+    const std::string waker = string();
+    catalog.labels.push_back(format_1_labels(subject, waker, in[kFormat1Label].number() != 0));
+  }
+  while (!in[kLabelCount].at_end()) {
+    Labels& labels = catalog.labels.emplace_back();
+    for (std::uint64_t left = in[kLabelCount].number(); left > 0; --left) {
+      labels.emplace_back(in[kLabelKey].text(), in[kLabelText].text());
+    }
+  }
+}
+
+// Few symbols and locations are a script's, so only those are listed, by their place in the part.
+void pack_script_frames(const CatalogGrowth& growth, std::vector<ColumnWriter>& out) {
+  for (std::size_t at = 0; at < growth.symbols.size(); ++at) {
+    const Definition& definition = growth.symbols[at].definition;
+    if (definition == Definition{}) continue;
+    out[kDefinedSymbol].delta(at);
+    out[kDefinitionLanguage].number(definition.language);
+    out[kDefinitionFile].number(definition.file);
+    out[kDefinitionLine].number(definition.first_line);
+  }
+  for (std::size_t at = 0; at < growth.locations.size(); ++at) {
+    const Location& location = growth.locations[at];
+    if (location.line == 0 && location.native == 0) continue;
+    out[kScriptLocation].delta(at);
+    out[kScriptLine].number(location.line);
+    out[kScriptNative].number(location.native);
+  }
+}
+
+void unpack_script_frames(UnpackedChunk& in, const CatalogSize& before, Catalog& catalog) {
+  while (!in[kDefinedSymbol].at_end()) {
+    const SymbolId id =
+        checked_id(before.symbols + in[kDefinedSymbol].delta(), catalog.symbols.size());
+    catalog.symbols[id].definition = {
+        checked_id(in[kDefinitionLanguage].number(), catalog.strings.size()),
+        checked_id(in[kDefinitionFile].number(), catalog.strings.size()),
+        static_cast<std::uint32_t>(in[kDefinitionLine].number())};
+  }
+  LocationId previous = 0;
+  while (!in[kScriptLocation].at_end()) {
+    const LocationId id =
+        checked_id(before.locations + in[kScriptLocation].delta(), catalog.locations.size());
+    const LocationId native = checked_id(in[kScriptNative].number(), id);
+    if (id < before.locations || id <= std::exchange(previous, id) ||
+        catalog.locations[native].native != 0) {
+      throw BadChunk("a script frame stands for another");
+    }
+    catalog.locations[id].line = in[kScriptLine].number();
+    catalog.locations[id].native = native;
+  }
+}
 
 }  // namespace
 
@@ -27,10 +117,12 @@ std::string pack_names(const CatalogGrowth& growth,
                        const std::vector<std::uint64_t>& symbol_starts) {
   std::vector<ColumnWriter> out(kNameColumns);
   for (const std::string& text : growth.strings) out[kString].text(text);
-  for (const Label& label : growth.labels) {
-    out[kLabelField].number(label.subject);
-    out[kLabelField].number(label.peer);
-    out[kLabelField].number(label.failed ? 1 : 0);
+  for (const Labels& labels : growth.labels) {
+    out[kLabelCount].number(labels.size());
+    for (const Label& label : labels) {
+      out[kLabelKey].text(label.key);
+      out[kLabelText].text(label.text);
+    }
   }
   for (const Symbol& symbol : growth.symbols) {
     out[kSymbolImage].number(symbol.image);
@@ -51,17 +143,15 @@ std::string pack_names(const CatalogGrowth& growth,
     out[kRenamedLocation].delta(name.location);
     out[kRenamedSymbol].number(name.symbol);
   }
+  pack_script_frames(growth, out);
   return pack_chunk(out);
 }
 
 void unpack_names(PackedChunk packed, Catalog& catalog) {
   UnpackedChunk in(packed, kNameColumns);
+  const CatalogSize before = CatalogSize::of(catalog);
   while (!in[kString].at_end()) catalog.strings.emplace_back(in[kString].text());
-  while (!in[kLabelField].at_end()) {
-    catalog.labels.push_back({checked_id(in[kLabelField].number(), catalog.strings.size()),
-                              checked_id(in[kLabelField].number(), catalog.strings.size()),
-                              in[kLabelField].number() != 0});
-  }
+  unpack_labels(in, catalog);
   while (!in[kSymbolImage].at_end()) {
     catalog.symbols.push_back({checked_id(in[kSymbolImage].number(), catalog.images.size()),
                                in[kSymbolStart].delta(), in[kSymbolSize].number(),
@@ -81,6 +171,7 @@ void unpack_names(PackedChunk packed, Catalog& catalog) {
     const LocationId id = checked_id(in[kRenamedLocation].delta(), catalog.locations.size());
     catalog.locations[id].symbol = checked_id(in[kRenamedSymbol].number(), catalog.symbols.size());
   }
+  unpack_script_frames(in, before, catalog);
 }
 
 std::string pack_stacks(const CatalogGrowth& growth, const CatalogSize& stored) {
@@ -89,6 +180,15 @@ std::string pack_stacks(const CatalogGrowth& growth, const CatalogSize& stored) 
   for (const StackNode& node : growth.stacks) {
     out[kParentDistance].number(id++ - node.parent);
     out[kCallSite].number(node.location);
+  }
+  for (std::size_t row = 0; row < growth.labels.size(); ++row) {
+    const Labels& labels = growth.labels[row];
+    for (std::size_t place = 0; place < labels.size(); ++place) {
+      if (labels[place].stack == 0) continue;
+      out[kStackLabels].delta(stored.labels + row);
+      out[kStackLabelPlace].number(place);
+      out[kStackLabelValue].number(labels[place].stack);
+    }
   }
   return pack_chunk(out);
 }
@@ -99,6 +199,11 @@ void unpack_stacks(PackedChunk packed, Catalog& catalog) {
     const std::size_t id = catalog.stacks.size();
     catalog.stacks.push_back({checked_id(id - in[kParentDistance].number(), id),
                               checked_id(in[kCallSite].number(), catalog.locations.size())});
+  }
+  while (!in[kStackLabels].at_end()) {
+    Labels& labels = catalog.labels[checked_id(in[kStackLabels].delta(), catalog.labels.size())];
+    labels[checked_id(in[kStackLabelPlace].number(), labels.size())].stack =
+        checked_id(in[kStackLabelValue].number(), catalog.stacks.size());
   }
 }
 

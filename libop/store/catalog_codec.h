@@ -11,6 +11,7 @@ namespace oprof {
 // Strings, labels, symbols and locations. `symbol_starts` has every symbol's, the new ones too.
 std::string pack_names(const CatalogGrowth& growth,
                        const std::vector<std::uint64_t>& symbol_starts);
+// Stack nodes, and the values of labels that are stacks.
 std::string pack_stacks(const CatalogGrowth& growth, const CatalogSize& stored);
 
 // These append, and throw BadChunk rather than leave an id that is out of range.

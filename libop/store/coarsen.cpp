@@ -7,6 +7,7 @@
 
 #include "libop/base/files.h"
 #include "libop/model/count_copier.h"
+#include "libop/model/latest_levels.h"
 #include "libop/model/steps.h"
 #include "libop/store/segment_reader.h"
 #include "libop/store/segment_writer.h"
@@ -26,7 +27,7 @@ std::vector<bool> find_spikes(const Catalog& catalog, const Slice& slice, WallTi
   const auto seconds = static_cast<std::size_t>((slice.range.end - 1 - origin) / kSecond + 1);
   std::map<std::pair<EventId, ImageId>, std::vector<std::uint64_t>> loads;
   for (const Count& count : slice.counts) {
-    if (catalog.events[count.event].measures_waiting()) continue;
+    if (!catalog.events[count.event].measure.sampled) continue;
     std::vector<std::uint64_t>& load = loads[{count.event, slice.tasks[count.task].application}];
     load.resize(seconds);
     load[std::min<std::size_t>((count.time - origin) / kSecond, seconds - 1)] += count.samples;
@@ -112,7 +113,13 @@ class Merger {
     }
     copier.use_tasks(slice.tasks);
     for (const Count& count : slice.counts) {
-      if (part.overlaps({count.time, count.time + kTick})) copier.add(count);
+      if (!part.overlaps({count.time, count.time + kTick})) continue;
+      const Count copy = copier.with_new_ids(count);
+      if (names_.catalog().events[copy.event].measure.is_level) {
+        levels_.emplace_back(copy, slice.range.end);
+      } else {
+        table_.add(copy);
+      }
     }
   }
 
@@ -127,9 +134,19 @@ class Merger {
       table_.add(count);
       add_to_summary(count);
     }
+    add_latest_levels();
     writer_->append_counts(names_.catalog().events, minute_, std::exchange(commits_, {}));
     minute_ = {};
     table_.restart();
+  }
+
+  void add_latest_levels() {
+    LatestLevels latest;
+    for (auto [count, slice_end] : std::exchange(levels_, {})) {
+      const WallTime tick = std::exchange(count.time, step_at(minute_, count.time).begin);
+      latest.add(count, 0, minute_.tasks[count.task], {tick, slice_end});
+    }
+    latest.move_to(table_);
   }
 
   void add_to_summary(Count count) {
@@ -151,7 +168,8 @@ class Merger {
   Slice minute_;
   CommitRange commits_;  // Of that minute.
   CountTable table_{minute_.tasks, minute_.counts};
-  Slice summary_;
+  std::vector<std::pair<Count, WallTime>> levels_;  // Its own, each with the end of its slice.
+  Slice summary_;                                   // It has no levels.
   CountTable summary_table_{summary_.tasks, summary_.counts};
 };
 

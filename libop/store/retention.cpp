@@ -125,7 +125,7 @@ class RetentionPass {
       if (coarse.stage != Stage::kCoarse || std::none_of(files.begin(), files.end(), suspect)) {
         continue;
       }
-      const std::vector<std::string> ids = SegmentReader(coarse).replaced_ids();
+      const std::vector<std::string> ids = SegmentReader(coarse).header().replaces;
       for (const SegmentFile& file : files) {
         if (std::find(ids.begin(), ids.end(), file.id) != ids.end()) file.remove();
       }

@@ -85,7 +85,8 @@ inline constexpr auto outline_fields = [](auto& s) {
 
 inline constexpr auto event_fields = [](auto& e) {
   return std::tie(e.name, e.description, e.requested, e.kind, e.count, e.frequency_hz, e.unit_mask,
-                  e.unit_mask_name, e.kernel, e.user, e.stack_depth);
+                  e.unit_mask_name, e.kernel, e.user, e.stack_depth, e.measure.unit,
+                  e.measure.sampled, e.measure.is_level);
 };
 
 inline constexpr auto image_fields = [](auto& i) {

@@ -50,8 +50,12 @@ SegmentReader::~SegmentReader() = default;
 std::vector<Event> SegmentReader::events() const {
   return decoding([&] {
     std::vector<Event> events = format_->events(header_.extent);
-    for (const Event& event : events) {
-      if (event.kind > EventKind::kCpuClock) throw NewerChunk("it has an unknown kind of event");
+    for (Event& event : events) {
+      if (event.kind > kLastEventKind || event.measure.unit > kLastUnit) {
+        throw NewerChunk("it has an unknown kind of event");
+      }
+      // A row that states no measure has been left with a timer's.
+      if (event.measure == Event{}.measure) event.measure = Measure::of(event.kind);
     }
     return events;
   });

@@ -24,7 +24,6 @@ class SegmentReader {
   [[nodiscard]] const SegmentFile& file() const { return file_; }
   [[nodiscard]] const SegmentHeader& header() const { return header_; }
   [[nodiscard]] const Recording& recording() const { return header_.recording; }
-  [[nodiscard]] const std::vector<std::string>& replaced_ids() const { return header_.replaces; }
 
   [[nodiscard]] std::vector<Event> events() const;
   [[nodiscard]] std::vector<Image> images() const;

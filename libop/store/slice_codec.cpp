@@ -40,6 +40,8 @@ enum ProcessColumn {
   kProcessCpuTime,
   kProcessName,
   kProcessCommandLine,
+  kProcessWaitStatus,
+  kProcessIsCommand,
   kProcessColumns,
 };
 
@@ -154,7 +156,7 @@ class PeriodGuess {
 std::uint64_t samples_of(const std::vector<Event>& events, const std::vector<Count>& counts) {
   std::uint64_t samples = 0;
   for (const Count& count : counts) {
-    if (!events.at(count.event).measures_waiting()) samples += count.samples;
+    if (events.at(count.event).measure.sampled) samples += count.samples;
   }
   return samples;
 }
@@ -264,6 +266,8 @@ std::string pack_processes(const std::vector<Process>& processes) {
     out[kProcessCpuTime].number(process->cpu_time < 0 ? 0 : in_microseconds(process->cpu_time) + 1);
     out[kProcessName].text(process->name);
     out[kProcessCommandLine].text(process->command_line);
+    out[kProcessWaitStatus].number(process->wait_status + 1);
+    out[kProcessIsCommand].number(process->is_command ? 1 : 0);
   }
   return pack_chunk(out);
 }
@@ -285,6 +289,9 @@ std::vector<Process> unpack_processes(PackedChunk packed) {
     }
     process.name = in[kProcessName].text();
     process.command_line = in[kProcessCommandLine].text();
+    if (in[kProcessWaitStatus].at_end()) continue;  // As in format 1.
+    process.wait_status = static_cast<int>(in[kProcessWaitStatus].number() & 0x1ffff) - 1;
+    process.is_command = in[kProcessIsCommand].number() != 0;
   }
   return processes;
 }

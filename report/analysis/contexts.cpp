@@ -111,7 +111,7 @@ Contexts::Contexts(const Profile& profile)
   by_label_.resize(profile.labels.size());
   for (const Count& count : profile.counts) {
     if (profile.events[count.event].kind == EventKind::kSyscallTime && !by_label_[count.label]) {
-      const std::string& call = profile.strings[profile.labels[count.label].subject];
+      const std::string call(label_value(profile.labels[count.label], kSyscallKey));
       by_label_[count.label] = intern(std::string(kCallPrefix) + call);
     }
   }

@@ -38,7 +38,7 @@ Nanoseconds busy_time(const Profile& profile, const Count& count) {
 
 Nanoseconds runnable_time(const Profile& profile, const Count& count) {
   const bool runnable = profile.events[count.event].kind == EventKind::kOffCpu &&
-                        profile.strings[profile.labels[count.label].subject] == kRunnableSubject;
+                        label_value(profile.labels[count.label], kStateKey) == kRunnableState;
   return runnable ? static_cast<Nanoseconds>(count.weight) : 0;
 }
 

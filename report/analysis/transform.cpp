@@ -53,11 +53,11 @@ ImageId add_marker_image(Profile& profile, const std::string& path) {
   return append_row(profile.images, {.kind = ImageKind::kAnonymous, .path = path});
 }
 
-LabelId plain_label(Profile& profile, std::string_view subject) {
-  for (LabelId id = 0; id < profile.labels.size(); ++id) {
-    if (label_text(profile, id) == subject) return id;
-  }
-  return append_row(profile.labels, {append_row(profile.strings, std::string(subject))});
+LabelId state_label(Profile& profile, std::string_view state) {
+  const Labels labels = {{kStateKey, state}};
+  const auto found = std::ranges::find(profile.labels, labels);
+  if (found == profile.labels.end()) return append_row(profile.labels, labels);
+  return found - profile.labels.begin();
 }
 
 }  // namespace
@@ -96,8 +96,7 @@ void filter_symbols(Profile& profile, const std::vector<std::string>& included,
 }
 
 bool is_parked(const Profile& profile, const Count& count) {
-  return count.label != kNoLabel && profile.events[count.event].kind == EventKind::kOffCpu &&
-         profile.strings[profile.labels[count.label].subject] == kParkedSubject;
+  return label_value(profile.labels[count.label], kStateKey) == kParkedState;
 }
 
 void fold_parked_threads(Profile& profile) {
@@ -125,7 +124,7 @@ void fold_parked_threads(Profile& profile) {
   const StringId name = append_row(profile.strings, std::string("[parked]"));
   const TaskId task =
       append_row(profile.tasks, {.application = image, .comm = name, .cgroup = name});
-  const LabelId blocked = plain_label(profile, kBlockedSubject);
+  const LabelId blocked = state_label(profile, kBlockedState);
   for (Count& count : profile.counts) {
     if (!is_parked(profile, count)) continue;
     if (active.contains(thread_of(count.task))) {
@@ -157,10 +156,12 @@ void add_label_frames(Profile& profile) {
 }
 
 std::string label_text(const Profile& profile, LabelId label) {
-  const Label& parts = profile.labels[label];
-  std::string text = profile.strings[parts.subject];
-  if (parts.peer != kEmptyString) text += ", woken by " + profile.strings[parts.peer];
-  if (parts.failed) text += ", failed";
+  std::string text;
+  for (const Label& part : profile.labels[label]) {
+    if (!text.empty()) text += ", ";
+    if (part.key == kWakerKey) text += "woken by ";
+    text += part.text.empty() ? part.key : part.text;
+  }
   return text;
 }
 

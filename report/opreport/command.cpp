@@ -32,7 +32,8 @@ LoadedProfile load_profile(Specification specification, const ReportOptions& opt
       detail_for(options, compared ? Separation{} : source.separation(), source.stored_range());
   Profile profile = source.load(detail);
   // Only a thread's own counts tell whether it was parked the whole time.
-  if (!detail.threads && std::ranges::count(profile.strings, kParkedSubject) != 0) {
+  const auto parked = [](const Labels& it) { return label_value(it, kStateKey) == kParkedState; };
+  if (!detail.threads && std::ranges::any_of(profile.labels, parked)) {
     detail.threads = true;
     profile = {};  // Not both at once.
     profile = source.load(detail);

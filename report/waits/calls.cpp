@@ -60,10 +60,11 @@ WaitReport syscalls_report(const Profile& profile, const WaitOptions& options) {
   CallTotal total;
   for (const Count& count : profile.counts) {
     if (profile.events[count.event].kind != EventKind::kSyscallTime) continue;
-    const Label& label = profile.labels[count.label];
-    CallTotal& call = calls[profile.strings[label.subject]];
-    call.add(count, label.failed);
-    total.add(count, label.failed);
+    const Labels& labels = profile.labels[count.label];
+    const bool failed = find_label(labels, kFailedKey) != nullptr;
+    CallTotal& call = calls[std::string(label_value(labels, kSyscallKey))];
+    call.add(count, failed);
+    total.add(count, failed);
     const std::string& comm = profile.strings[profile.tasks[count.task].comm];
     call.origins[printable(comm) + ": " + places.brief(count)] += Spent::of(count);
   }
@@ -98,7 +99,7 @@ WaitReport locks_report(const Profile& profile, const WaitOptions& options) {
   std::size_t width = 4;
   for (const Count& count : profile.counts) {
     if (profile.events[count.event].kind != EventKind::kLockWait) continue;
-    const std::string& name = profile.strings[profile.labels[count.label].subject];
+    const std::string name(label_value(profile.labels[count.label], kLockKey));
     CallTotal& lock = locks[{name, places.leaf_name(count)}];
     lock.add(count, false);
     total.add(count, false);

@@ -69,17 +69,17 @@ std::vector<ThreadGroup> sum_threads(const Profile& profile, const std::vector<C
   };
   const auto add = [&](const Count& count, bool off_cpu) {
     const Spent spent = Spent::of(count);
-    const std::string& subject = profile.strings[profile.labels[count.label].subject];
-    const ThreadState state = !off_cpu                      ? kRunning
-                              : subject == kRunnableSubject ? kRunnable
-                                                            : kBlocked;
+    const std::string_view subject = label_value(profile.labels[count.label], kStateKey);
+    const ThreadState state = !off_cpu                    ? kRunning
+                              : subject == kRunnableState ? kRunnable
+                                                          : kBlocked;
     const Task& task = profile.tasks[count.task];
     ThreadGroup& thread = threads[{task.host, task.pid, task.process_start, task.tid}];
     thread.time += spent.time;
     thread.states[state] += spent.time;
     thread.parts[state].push_back({&count, spent});
     if (state == kBlocked) thread.longest_block = std::max(thread.longest_block, spent.longest);
-    thread.parked = thread.parked && subject == kParkedSubject;
+    thread.parked = thread.parked && subject == kParkedState;
     task_times[count.task] += spent.time;
     if (thread.task == nullptr || claim(count.task) > claim(thread.task - profile.tasks.data())) {
       thread.task = &task;

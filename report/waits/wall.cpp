@@ -83,7 +83,8 @@ std::string state_stacks(const Profile& profile, Places& places, const ThreadGro
   for (const ThreadPart& part : row.parts[state]) {
     WaitingPlace& place = stacks[places.brief(*part.count)];
     place.time += part.spent.time;
-    place.wakers[profile.strings[profile.labels[part.count->label].peer]] += part.spent;
+    place.wakers[std::string(label_value(profile.labels[part.count->label], kWakerKey))] +=
+        part.spent;
   }
   std::string text =
       fmt::format("  {}: {} s, {:.1f}%\n", kStateTitles[state], in_seconds(row.states[state]),
@@ -126,13 +127,13 @@ void add_group_rows(const Profile& profile, const Places& places, const ThreadGr
   for (std::size_t state = 0; state < kThreadStates; ++state) {
     std::map<std::pair<std::string, std::string>, Spent> stacks;
     for (const ThreadPart& part : group.parts[state]) {
-      const std::string& waker = profile.strings[profile.labels[part.count->label].peer];
+      const std::string waker(label_value(profile.labels[part.count->label], kWakerKey));
       stacks[{places.whole(part.count->leaf, part.count->callers), waker}] += part.spent;
     }
     const bool parked = group.parked && state == kBlocked;
     for (const auto* entry : by_time(stacks)) {
       std::vector<WaitValue>& row = report.rows.emplace_back(identity);
-      row.insert(row.end(), {std::string(parked ? kParkedSubject : kStateKeys[state]),
+      row.insert(row.end(), {std::string(parked ? kParkedState : kStateKeys[state]),
                              entry->first.first, text_or_null(entry->first.second),
                              static_cast<std::int64_t>(entry->second.samples), entry->second.time,
                              "nanoseconds"});

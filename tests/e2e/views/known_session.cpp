@@ -68,7 +68,7 @@ Profile known_profile(std::uint64_t heavy) {
                .samples = 3,
                .weight = 2500 * kMillisecond,
                .event = waits,
-               .subject = std::string(kBlockedSubject)});
+               .subject = std::string(kBlockedState)});
   add_hostile_names(builder);
   return builder.build();
 }

@@ -9,6 +9,20 @@
 namespace oprof::test {
 namespace {
 
+Labels labels_for(const Samples& samples, const Event& event) {
+  Labels labels;
+  const std::string_view key = event.kind == EventKind::kSyscallTime ? kSyscallKey
+                               : event.kind == EventKind::kLockWait  ? kLockKey
+                                                                     : kStateKey;
+  if (!samples.subject.empty()) labels.emplace_back(key, samples.subject);
+  if (!samples.peer.empty()) labels.emplace_back(kWakerKey, samples.peer);
+  if (samples.failed) labels.emplace_back(kFailedKey);
+  return labels;
+}
+
+}  // namespace
+namespace {
+
 constexpr std::uint64_t kFunctionSize = 0x100;
 
 ImageKind kind_of_path(const std::string& path) {
@@ -41,16 +55,16 @@ ProfileBuilder& ProfileBuilder::add(const Samples& samples) {
     callers = names_.stack(callers, location(samples.stack[i], samples.application));
   }
   const std::uint64_t period = names_.catalog().events[samples.event].count;
-  counts_.push_back({.event = samples.event,
-                     .task = task_id,
-                     .cpu = samples.cpu,
-                     .leaf = location(samples.stack.back(), samples.application),
-                     .callers = callers,
-                     .label = names_.label({names_.string(samples.subject),
-                                            names_.string(samples.peer), samples.failed}),
-                     .time = kProfileStart + samples.at,
-                     .samples = samples.samples,
-                     .weight = samples.weight != 0 ? samples.weight : samples.samples * period});
+  counts_.push_back(
+      {.event = samples.event,
+       .task = task_id,
+       .cpu = samples.cpu,
+       .leaf = location(samples.stack.back(), samples.application),
+       .callers = callers,
+       .label = names_.label(labels_for(samples, names_.catalog().events[samples.event])),
+       .time = kProfileStart + samples.at,
+       .samples = samples.samples,
+       .weight = samples.weight != 0 ? samples.weight : samples.samples * period});
   return *this;
 }
 

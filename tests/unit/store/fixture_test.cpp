@@ -41,6 +41,7 @@ const Image kStripped{ImageKind::kFile,
                       ImageFault::kTimedOut,
                       true,
                       1000};
+const Labels kFailedRead = {{kSyscallKey, "read"}, {kWakerKey, "waker"}, {kFailedKey}};
 const Process kServer{
     0, 100, kNoon, 1, kNoon + kDay, 3 * kSecond, "app", std::string("app\0-v", 6)};
 
@@ -60,15 +61,14 @@ void copy_fixture(std::int64_t version, const TempDir& session) {
 void add_a_wait(SessionBuilder& builder, Nanoseconds at) {
   CatalogBuilder& names = builder.names;
   const LocationId unnamed = names.location({names.image(kStripped), kNoSymbol, 0xdead});
-  builder.slice.counts.push_back(
-      {.event = names.event(kWaiting),
-       .leaf = unnamed,
-       .callers = names.stack(stack_root(StackEnd::kCopyEnded), unnamed),
-       .label = names.label({names.string("read"), names.string("waker"), true}),
-       .time = kNoon + at,
-       .samples = 3,
-       .weight = 1234567,
-       .longest = 1000001});
+  builder.slice.counts.push_back({.event = names.event(kWaiting),
+                                  .leaf = unnamed,
+                                  .callers = names.stack(stack_root(StackEnd::kCopyEnded), unnamed),
+                                  .label = names.label(kFailedRead),
+                                  .time = kNoon + at,
+                                  .samples = 3,
+                                  .weight = 1234567,
+                                  .longest = 1000001});
 }
 
 // Run `store_test [make-fixture]` once for a new format, and never for a released one.
@@ -124,12 +124,11 @@ TEST_CASE("a session of every format opens whole") {
       CHECK(profile.end_of(count.callers) == StackEnd::kWhole);
       continue;
     }
-    const Label& label = profile.labels[count.label];
     CHECK(profile.events[count.event] == kWaiting);
     CHECK(profile.image_at(count.leaf) == stripped_in_format(version));
     CHECK(profile.locations[count.leaf].address == 0xdead);
     CHECK(profile.end_of(count.callers) == StackEnd::kCopyEnded);
-    CHECK((label.failed && profile.strings[label.subject] == "read"));
+    CHECK(profile.labels[count.label] == kFailedRead);
     CHECK((count.weight == 1234567 && count.longest == 1000001));
   }
 }

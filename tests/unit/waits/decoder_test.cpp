@@ -29,8 +29,8 @@ struct KeepingSink : WaitSink {
                     s.weight,
                     s.longest,
                     s.user_ip,
-                    std::string(s.subject),
-                    std::string(s.peer),
+                    std::string(label_value(s.labels, kSyscallKey)),
+                    std::string(label_value(s.labels, kWakerKey)),
                     {s.kernel_frames.begin(), s.kernel_frames.end()},
                     s.user_stack.size()});
   }

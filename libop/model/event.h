@@ -1,0 +1,75 @@
+// What was counted. The numbers of these enumerations are stored, so new values go at the end.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace oprof {
+
+// What takes an event's samples. Reports ask for its Measure instead.
+enum class EventKind : std::uint8_t {
+  kTimer,
+  kHardware,
+  kSoftware,
+  kProbe,  // A tracepoint, uprobe, kprobe or watchpoint.
+  kOffCpu,
+  kSyscallTime,
+  kLockWait,
+  // A timer without stacks that runs beside events which are no clock, only to tell CPU time.
+  kCpuClock,
+};
+inline constexpr EventKind kLastEventKind = EventKind::kCpuClock;
+
+constexpr bool is_wait(EventKind kind) {
+  return kind == EventKind::kOffCpu || kind == EventKind::kSyscallTime ||
+         kind == EventKind::kLockWait;
+}
+constexpr bool is_timer(EventKind kind) {
+  return kind == EventKind::kTimer || kind == EventKind::kCpuClock;
+}
+
+enum class Unit : std::uint8_t { kEvents, kNanoseconds, kBytes };
+inline constexpr Unit kLastUnit = Unit::kBytes;
+
+constexpr std::string_view unit_name(Unit unit) {
+  return unit == Unit::kEvents ? "events" : unit == Unit::kBytes ? "bytes" : "nanoseconds";
+}
+
+// What an event's weights mean.
+struct Measure {
+  Unit unit = Unit::kEvents;
+  // A sample stands for many occurrences, so it is shown as samples and has sampling noise. Else
+  // each weight was measured, and is shown as it is.
+  bool sampled = true;
+  // Like live memory, it does not add up over time: see LatestLevels.
+  bool is_level = false;
+
+  static constexpr Measure of(EventKind kind) {
+    return {is_timer(kind) || is_wait(kind) ? Unit::kNanoseconds : Unit::kEvents, !is_wait(kind)};
+  }
+  bool operator==(const Measure&) const = default;
+};
+
+struct Event {
+  std::string name;  // What really ran: "TIMER" for a hardware event that fell back.
+  std::string description;
+  std::string requested;  // What was asked for, if it was something else.
+  EventKind kind = EventKind::kTimer;
+  std::uint64_t count = 0;         // Weight per sample as configured; 0 if only a rate was.
+  std::uint32_t frequency_hz = 0;  // Samples a second, if that is how it was configured.
+  std::uint64_t unit_mask = 0;
+  std::string unit_mask_name;
+  bool kernel = true;
+  bool user = true;
+  std::uint32_t stack_depth = 0;  // 0 without stacks.
+  Measure measure = Measure::of(kind);
+
+  [[nodiscard]] bool measures_waiting() const { return is_wait(kind); }
+  [[nodiscard]] bool measures_cpu_time() const { return is_timer(kind); }
+  [[nodiscard]] bool weighs_time() const { return measure.unit == Unit::kNanoseconds; }
+  [[nodiscard]] std::string_view unit() const { return unit_name(measure.unit); }
+  bool operator==(const Event&) const = default;
+};
+
+}  // namespace oprof
