@@ -6,8 +6,12 @@ set(layers
   libop/store libop/upkeep libop/archive libop/present libop/query
   events events/ophelp
   daemon/parser daemon/bpf/programs daemon/bpf daemon/code daemon/binaries daemon/kernel
-  daemon/runtimes daemon/runtimes/jit daemon/images daemon/unwind daemon/rings daemon/tasks
+  daemon/runtimes daemon/runtimes/capture daemon/runtimes/jit daemon/runtimes/go
+  daemon/runtimes/python/bpf daemon/runtimes/python daemon/runtimes/hotspot/bpf daemon/runtimes/hotspot
+  daemon/images daemon/unwind daemon/rings daemon/tasks
   daemon/recorder daemon/waits/bpf daemon/waits daemon/waits/loader
+  daemon/sources daemon/sources/rings daemon/sources/waits/bpf daemon/sources/waits
+  daemon/sources/waits/loader daemon/sources/io daemon/sources/perf_data
   daemon/settings daemon/collector daemon/service
   control/command control/ocount control/opcontrol control/operf control/import
   annotate/disassembly annotate annotate/opannotate
