@@ -9,10 +9,9 @@ set(layers
   daemon/runtimes daemon/runtimes/capture daemon/runtimes/jit daemon/runtimes/go
   daemon/runtimes/python/bpf daemon/runtimes/python daemon/runtimes/hotspot/bpf daemon/runtimes/hotspot
   daemon/images daemon/unwind daemon/rings daemon/tasks
-  daemon/recorder daemon/waits/bpf daemon/waits daemon/waits/loader
-  daemon/sources daemon/sources/rings daemon/sources/waits/bpf daemon/sources/waits
-  daemon/sources/waits/loader daemon/sources/io daemon/sources/perf_data
-  daemon/settings daemon/collector daemon/service
+  daemon/recorder daemon/settings daemon/sources daemon/sources/perf
+  daemon/sources/waits/bpf daemon/sources/waits daemon/sources/waits/loader daemon/sources/io
+  daemon/collector daemon/service
   control/command control/ocount control/opcontrol control/operf control/import
   annotate/disassembly annotate annotate/opannotate
   report/analysis report/listing report/opannotate report/waits report/html

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/collector/channels.h"
 #include "daemon/rings/clock.h"
 #include "daemon/rings/ring_plan.h"
+#include "daemon/sources/perf/channels.h"
 #include "events/open.h"
 #include "libop/base/command_line.h"
 #include "libop/base/console.h"

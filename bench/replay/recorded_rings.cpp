@@ -8,9 +8,9 @@
 #include <set>
 
 #include "control/command/held_command.h"
-#include "daemon/collector/channels.h"
 #include "daemon/rings/clock.h"
 #include "daemon/rings/ring_plan.h"
+#include "daemon/sources/perf/channels.h"
 #include "events/cpus.h"
 
 namespace oprof {

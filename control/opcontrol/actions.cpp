@@ -11,7 +11,7 @@
 #include "control/opcontrol/remembered.h"
 #include "daemon/settings/daemonrc.h"
 #include "daemon/settings/sampling_plan.h"
-#include "daemon/waits/waits.h"
+#include "daemon/sources/waits/waits.h"
 #include "events/open.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"

@@ -1,1 +1,1 @@
-oprof_library(op_collector USES op_recorder op_settings op_store op_session op_waits)
+oprof_library(op_collector USES op_perf_source op_waits op_store op_session)

@@ -1,28 +1,17 @@
 // What a Collector is asked to do, and what it says of itself.
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "daemon/settings/sampling_settings.h"
+#include "daemon/sources/source.h"
 #include "libop/model/slice.h"
 #include "libop/store/session_writer.h"
 
 namespace oprof {
-
-struct Target {
-  enum class Kind : std::uint8_t {
-    kSystem,
-    kProcess,  // A running process, with its descendants.
-    kCommand,  // A child that waits to exec until start() has returned, with its descendants.
-  };
-  Kind kind = Kind::kSystem;
-  pid_t pid = 0;
-};
 
 struct CollectorConfig {
   SamplingSettings settings;

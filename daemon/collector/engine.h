@@ -12,7 +12,6 @@
 #include "daemon/collector/config.h"
 #include "daemon/collector/cpu_watch.h"
 #include "daemon/collector/governor.h"
-#include "daemon/collector/handover.h"
 #include "daemon/collector/round_pace.h"
 #include "daemon/collector/sampler.h"
 #include "daemon/collector/sleeper.h"
@@ -20,6 +19,7 @@
 #include "daemon/collector/task_feed.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/rings/clock.h"
+#include "daemon/sources/perf/handover.h"
 
 namespace oprof {
 

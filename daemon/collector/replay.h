@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "daemon/collector/config.h"
-#include "daemon/waits/wait_sample.h"
+#include "daemon/sources/waits/wait_sample.h"
 #include "libop/base/byte_reader.h"
 
 namespace oprof {

@@ -7,9 +7,9 @@
 #include <optional>
 #include <utility>
 
-#include "daemon/collector/cpu_clock.h"
-#include "daemon/collector/sample_cost.h"
-#include "daemon/waits/waits.h"
+#include "daemon/sources/perf/cpu_clock.h"
+#include "daemon/sources/perf/sample_cost.h"
+#include "daemon/sources/waits/waits.h"
 #include "events/open.h"
 #include "libop/base/text.h"
 

@@ -8,14 +8,14 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/collector/channels.h"
 #include "daemon/collector/config.h"
 #include "daemon/collector/governor.h"
-#include "daemon/collector/handover.h"
-#include "daemon/recorder/sample_source.h"
 #include "daemon/recorder/slice_builder.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/rings/ring_set.h"
+#include "daemon/sources/perf/channels.h"
+#include "daemon/sources/perf/handover.h"
+#include "daemon/sources/source.h"
 
 namespace oprof {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "daemon/collector/config.h"
-#include "daemon/recorder/sample_source.h"
+#include "daemon/recorder/batch.h"
 #include "daemon/rings/ring_set.h"
 #include "daemon/tasks/exit_accounting.h"
 #include "daemon/tasks/exit_stacks.h"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "daemon/images/registry.h"
-#include "daemon/recorder/sample_source.h"
+#include "daemon/recorder/batch.h"
 #include "daemon/recorder/throttle_meter.h"
 #include "daemon/tasks/task_table.h"
 

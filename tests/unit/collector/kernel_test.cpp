@@ -8,9 +8,9 @@
 #include <ctime>
 #include <thread>
 
-#include "daemon/collector/channels.h"
-#include "daemon/collector/sample_cost.h"
 #include "daemon/recorder/recorder.h"
+#include "daemon/sources/perf/channels.h"
+#include "daemon/sources/perf/sample_cost.h"
 #include "daemon/tasks/taskstats.h"
 #include "events/open.h"
 #include "tests/support/catch.h"

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "daemon/collector/channels.h"
-#include "daemon/collector/cpu_clock.h"
 #include "daemon/collector/governor.h"
 #include "daemon/rings/timer_periods.h"
+#include "daemon/sources/perf/channels.h"
+#include "daemon/sources/perf/cpu_clock.h"
 #include "tests/support/catch.h"
 
 namespace oprof::test {

@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "daemon/waits/wait_sample.h"
+#include "daemon/sources/waits/wait_sample.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/temp_dir.h"

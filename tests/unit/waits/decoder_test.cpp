@@ -1,12 +1,12 @@
-#include "daemon/waits/decoder.h"
+#include "daemon/sources/waits/decoder.h"
 
 #include <asm/unistd.h>
 #include <rapidcheck.h>
 
 #include <cstring>
 
-#include "daemon/waits/arm32_syscalls.h"
-#include "daemon/waits/syscall_names.h"
+#include "daemon/sources/waits/arm32_syscalls.h"
+#include "daemon/sources/waits/syscall_names.h"
 #include "libop/base/text.h"
 #include "tests/support/catch.h"
 

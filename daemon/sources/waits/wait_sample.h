@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "daemon/recorder/sample_source.h"
+#include "daemon/recorder/batch.h"
 #include "libop/base/byte_reader.h"
 #include "libop/model/slice.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/collector/cpu_clock.h"
+#include "daemon/sources/perf/cpu_clock.h"
 
 #include <algorithm>
 

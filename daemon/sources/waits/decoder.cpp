@@ -1,4 +1,4 @@
-#include "daemon/waits/decoder.h"
+#include "daemon/sources/waits/decoder.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include <iterator>
 
 #include "daemon/bpf/saved_registers.h"
-#include "daemon/waits/syscall_names.h"
+#include "daemon/sources/waits/syscall_names.h"
 
 namespace oprof {
 namespace {

@@ -4,5 +4,5 @@
 #include <linux/types.h>
 
 namespace oprof::bpf {
-#include "daemon/waits/bpf/shared.h"
+#include "daemon/sources/waits/bpf/shared.h"
 }  // namespace oprof::bpf

@@ -1,4 +1,4 @@
-#include "daemon/waits/loader/wait_probe.h"
+#include "daemon/sources/waits/loader/wait_probe.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "daemon/waits/kernel_locks.h"
-#include "daemon/waits/records.h"
-#include "daemon/waits/wait_sample.h"
+#include "daemon/sources/waits/kernel_locks.h"
+#include "daemon/sources/waits/records.h"
+#include "daemon/sources/waits/wait_sample.h"
 
 namespace oprof {
 

@@ -1,4 +1,4 @@
-#include "daemon/collector/channels.h"
+#include "daemon/sources/perf/channels.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "daemon/waits/syscall_names.h"
+#include "daemon/sources/waits/syscall_names.h"
 
 #include <asm/unistd.h>
 
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/waits/arm32_syscalls.h"
+#include "daemon/sources/waits/arm32_syscalls.h"
 #include "libop/base/text.h"
 
 namespace oprof {

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "daemon/bpf/bpf_object.h"
-#include "daemon/waits/decoder.h"
-#include "daemon/waits/wait_sample.h"
+#include "daemon/sources/source.h"
+#include "daemon/sources/waits/decoder.h"
+#include "daemon/sources/waits/wait_sample.h"
 
 namespace oprof {
 

@@ -6,7 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/collector/config.h"
+#include "daemon/sources/source.h"
+#include "events/resolve.h"
 
 namespace oprof {
 

@@ -1,4 +1,4 @@
-oprof_library(op_waits USES op_bpf op_recorder)
+oprof_library(op_waits USES op_bpf op_recorder op_settings)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(op_waits PRIVATE ${generated})
 

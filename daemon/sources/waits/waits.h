@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "daemon/recorder/sample_source.h"
+#include "daemon/sources/source.h"
 
 namespace oprof {
 

@@ -1,7 +1,7 @@
 // Takes the place of loader/ in a build that cannot have it.
 #ifdef OPROF_WAITS_LACK
 
-#include "daemon/waits/waits.h"
+#include "daemon/sources/waits/waits.h"
 #include "libop/base/error.h"
 
 namespace oprof {

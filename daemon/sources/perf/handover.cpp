@@ -1,4 +1,4 @@
-#include "daemon/collector/handover.h"
+#include "daemon/sources/perf/handover.h"
 
 #include <algorithm>
 #include <chrono>

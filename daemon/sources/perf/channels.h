@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
-#include "daemon/collector/config.h"
 #include "daemon/rings/ring_set.h"
+#include "daemon/sources/source.h"
 
 namespace oprof {
 

@@ -1,4 +1,4 @@
-#include "daemon/waits/wait_sample.h"
+#include "daemon/sources/waits/wait_sample.h"
 
 #include <memory>
 #include <vector>

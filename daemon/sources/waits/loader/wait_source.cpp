@@ -1,8 +1,8 @@
 #include <memory>
 #include <vector>
 
-#include "daemon/waits/loader/wait_probe.h"
-#include "daemon/waits/waits.h"
+#include "daemon/sources/waits/loader/wait_probe.h"
+#include "daemon/sources/waits/waits.h"
 
 namespace oprof {
 namespace {

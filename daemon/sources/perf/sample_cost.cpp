@@ -1,4 +1,4 @@
-#include "daemon/collector/sample_cost.h"
+#include "daemon/sources/perf/sample_cost.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/collector/channels.h"
+#include "daemon/sources/perf/channels.h"
 #include "events/open.h"
 
 namespace oprof {

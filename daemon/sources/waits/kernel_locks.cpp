@@ -1,11 +1,11 @@
-#include "daemon/waits/kernel_locks.h"
+#include "daemon/sources/waits/kernel_locks.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <initializer_list>
 
-#include "daemon/waits/records.h"
+#include "daemon/sources/waits/records.h"
 #include "libop/base/text.h"
 
 namespace oprof {

@@ -1,0 +1,1 @@
+oprof_add_subfolders()

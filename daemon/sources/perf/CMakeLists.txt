@@ -1,0 +1,1 @@
+oprof_library(op_perf_source USES op_recorder op_settings)
