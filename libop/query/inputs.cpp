@@ -52,12 +52,16 @@ bool Inputs::is_trusted(const std::vector<ListedSegment>& segments) const {
 
 Readers Inputs::readers(const std::vector<ListedSegment>& segments) const {
   Readers readers = Readers::kAnyone;
+  // A packed archive's files are always unpacked in private, so its own mode stands for theirs.
+  std::vector<std::pair<std::string, std::string>> packed;  // Each one's root, and its file.
+  for (const OpenArchive& archive : archives_) {
+    if (is_directory(archive.path())) continue;
+    packed.emplace_back(real_path(archive.root()).value_or(archive.root()) + "/", archive.path());
+  }
   for (const ListedSegment& segment : segments) {
     std::string path = segment.file().path;
-    for (const OpenArchive& archive : archives_) {
-      // A packed archive's files are always unpacked in private.
-      const std::string root = real_path(archive.root()).value_or(archive.root());
-      if (!is_directory(archive.path()) && path.starts_with(root + "/")) path = archive.path();
+    for (const auto& [root, file] : packed) {
+      if (path.starts_with(root)) path = file;
     }
     readers = std::min(readers, readers_of(path));
     if (readers == Readers::kOwner) break;

@@ -291,9 +291,9 @@ class Loader {
 
 }  // namespace
 
-Profile load_profile(Selection& selection, const Detail& detail) {
+Profile load_profile(Selection& selection, const Detail& detail, const SegmentWatcher& watcher) {
   Loader loader(selection, detail);
-  selection.for_each_segment([&](const ListedSegment& segment) {
+  selection.for_each_segment(watcher, [&](const ListedSegment& segment) {
     selection.read(segment, [&](const SegmentReader& reader) { loader.add(segment, reader); });
   });
   return std::move(loader).finish();

@@ -5,7 +5,8 @@
 
 namespace oprof {
 
-// Sums what is selected. The result may have no counts. `progress` may be null.
-Profile load_profile(Selection& selection, const Detail& detail);
+// Sums what is selected. The result may have no counts.
+Profile load_profile(Selection& selection, const Detail& detail,
+                     const SegmentWatcher& watcher = {});
 
 }  // namespace oprof

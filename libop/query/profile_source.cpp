@@ -104,10 +104,9 @@ Profile ProfileSource::load(const Detail& detail, TimeRange time) const {
   time = in_whole_ticks(time);
   Profile profile = with_steady_segments([&] {
     Selection selection(specification_, time, inputs_->open(time));
-    selection.watch(options_.on_segment);
     const Readers readers = inputs_->readers(selection.segments());
     const bool trusted = inputs_->is_trusted(selection.segments());
-    Profile loaded = load_profile(selection, detail);
+    Profile loaded = load_profile(selection, detail, options_.on_segment);
     loaded.readers = readers;
     if (!trusted) forget_owners(loaded.images);
     return loaded;
@@ -130,8 +129,7 @@ std::vector<Damage> ProfileSource::copy_to(const SessionPaths& session) const {
     Selection selection(specification_, time, inputs_->open(time));
     SegmentCopier copier(selection, {.narrowing = narrowing_words(specification_),
                                      .forget_owners = !inputs_->is_trusted(selection.segments())});
-    selection.watch(options_.on_segment);
-    selection.for_each_segment([&](const ListedSegment& segment) {
+    selection.for_each_segment(options_.on_segment, [&](const ListedSegment& segment) {
       const std::string name(base_name(parent_directory(segment.file().path)));
       make_directories(session.profile(name));
       if (auto copy = copier.copy(segment, session.profile(name))) copies.push_back(*copy);

@@ -14,13 +14,16 @@ namespace oprof {
 
 class Inputs;
 
+// Told of each segment before it is read, and with `done == total` and no path at the end.
+using SegmentWatcher =
+    std::function<void(const std::string& path, std::size_t done, std::size_t total)>;
+
 struct SourceOptions {
   DirectoryChoice directory;
   std::vector<std::string> image_paths;  // Trees to search for binaries and debug files.
   std::string root;                      // A prefix for binaries' paths.
   bool own_archive = false;  // We have just made the archive, so what it says of owners is true.
-  // Told of each segment before it is read, and with `done == total` and no path at the end.
-  std::function<void(const std::string& path, std::size_t done, std::size_t total)> on_segment;
+  SegmentWatcher on_segment;
 };
 
 // Thrown when there is nothing to show. It says why, and what the session does hold.

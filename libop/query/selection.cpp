@@ -109,13 +109,14 @@ bool Selection::chooses_tasks() const {
          !asked.library_images.empty();
 }
 
-void Selection::for_each_segment(const std::function<void(const ListedSegment&)>& visit) const {
+void Selection::for_each_segment(const SegmentWatcher& watcher,
+                                 const std::function<void(const ListedSegment&)>& visit) const {
   const std::size_t total = segments_.list.size();
   for (std::size_t done = 0; done < total; ++done) {
-    if (watcher_) watcher_(segments_.list[done].file().path, done, total);
+    if (watcher) watcher(segments_.list[done].file().path, done, total);
     visit(segments_.list[done]);
   }
-  if (watcher_) watcher_({}, total, total);
+  if (watcher) watcher({}, total, total);
 }
 
 std::uint64_t Selection::count_samples() {

@@ -9,7 +9,7 @@
 #include "libop/query/image_pattern.h"
 #include "libop/query/overlaps.h"
 #include "libop/query/process_table.h"
-#include "libop/query/specification.h"
+#include "libop/query/profile_source.h"
 
 namespace oprof {
 
@@ -32,9 +32,8 @@ class Selection {
   [[nodiscard]] bool chooses_tasks() const;
   [[nodiscard]] bool chooses_trees() const { return !specification_.trees.empty(); }
 
-  using Watcher = std::function<void(const std::string& path, std::size_t done, std::size_t total)>;
-  void watch(Watcher watcher) { watcher_ = std::move(watcher); }
-  void for_each_segment(const std::function<void(const ListedSegment&)>& visit) const;
+  void for_each_segment(const SegmentWatcher& watcher,
+                        const std::function<void(const ListedSegment&)>& visit) const;
 
   // As in Segments.
   template <typename Visit>
@@ -67,7 +66,6 @@ class Selection {
   TimeRange time_;
   Segments segments_;
   Overlaps overlaps_;
-  Watcher watcher_;
   std::vector<Host> hosts_;
   std::vector<ImagePattern> images_, libraries_, excluded_images_, excluded_libraries_;
   std::set<ProcessKey> tree_members_;
