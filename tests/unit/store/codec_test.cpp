@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "libop/store/catalog_codec.h"
 #include "libop/store/chunk.h"
 #include "libop/store/slice_codec.h"
 #include "tests/support/catch.h"
@@ -47,6 +48,27 @@ auto canonical(const Slice& slice) {
   }
   std::sort(rows.begin(), rows.end());
   return rows;
+}
+
+TEST_CASE("a label of format 1 gets the key of what its subject names") {
+  const auto [subject, key] =
+      GENERATE(table<std::string, std::string_view>({{"blocked", kStateKey},
+                                                     {"parked", kStateKey},
+                                                     {"futex", kSyscallKey},
+                                                     {"syscall_999", kSyscallKey},
+                                                     {"mutex", kLockKey},
+                                                     {"rt-mutex", kLockKey},
+                                                     {"spinlock", kLockKey},
+                                                     {"semaphore", kLockKey},
+                                                     {"rwsem, read", kLockKey},
+                                                     {"tasklist_lock (rwlock, write)", kLockKey}}));
+  std::vector<ColumnWriter> columns(2);
+  columns[0].text(subject);
+  for (const int field : {1, 0, 0}) columns[1].number(field);
+  Catalog catalog;
+  unpack_names(bytes_of(pack_chunk(columns)), catalog);
+  const Labels expected = {{key, subject}};
+  CHECK(catalog.labels.back() == expected);
 }
 
 TEST_CASE("counts of any size come back from a chunk as they went in") {

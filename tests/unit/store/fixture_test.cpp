@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+
 #include "libop/base/files.h"
 #include "libop/store/retention.h"
 #include "libop/store/schema.h"
@@ -51,6 +53,14 @@ Image stripped_in_format(std::int64_t version) {
   return image;
 }
 
+Process server_in_format(std::int64_t version) {
+  Process process = kServer;
+  if (version == 1) return process;
+  process.wait_status = SIGSEGV;
+  process.is_command = true;
+  return process;
+}
+
 void copy_fixture(std::int64_t version, const TempDir& session) {
   // A copy, since reading a live segment writes its index.
   output_of(fmt::format("cp -r {}/. .",
@@ -61,10 +71,16 @@ void copy_fixture(std::int64_t version, const TempDir& session) {
 void add_a_wait(SessionBuilder& builder, Nanoseconds at) {
   CatalogBuilder& names = builder.names;
   const LocationId unnamed = names.location({names.image(kStripped), kNoSymbol, 0xdead});
+  const ImageId script = names.image({.kind = ImageKind::kJit, .path = "app.py"});
+  const SymbolId serve = names.symbol(script, 0x100, 8, "serve",
+                                      {names.string("python"), names.string("/srv/app.py"), 10});
+  Labels labels = kFailedRead;
+  labels[1].stack = names.stack(stack_root(StackEnd::kWhole),
+                                names.location({script, serve, 0x104, 12, unnamed}));
   builder.slice.counts.push_back({.event = names.event(kWaiting),
                                   .leaf = unnamed,
                                   .callers = names.stack(stack_root(StackEnd::kCopyEnded), unnamed),
-                                  .label = names.label(kFailedRead),
+                                  .label = names.label(labels),
                                   .time = kNoon + at,
                                   .samples = 3,
                                   .weight = 1234567,
@@ -81,7 +97,7 @@ TEST_CASE("make the fixture of the present format", "[.make-fixture]") {
     keep_house(session.path(), {}, kNoon + at, {});
     builder.add({.at = at, .stack = {"main", "early"}, .samples = 5, .cpu = 3, .cgroup = "/web"});
     add_a_wait(builder, at);
-    builder.slice.processes = {kServer};
+    builder.slice.processes = {server_in_format(kFormatVersion)};
     builder.slice.losses = {{LossCause::kThrottled, 2}};
     builder.slice.notices = {"a notice"};
     builder.slice.busy_time = kSecond;
@@ -106,7 +122,7 @@ TEST_CASE("a session of every format opens whole") {
         std::map<std::string, std::uint64_t>{{"work", 15}, {"", 9}});
   const Profile profile = load(session.path(), "", Detail::everything());
   CHECK(profile.hosts == std::vector{kBoard});
-  CHECK(profile.processes == std::vector{kServer});
+  CHECK(profile.processes == std::vector{server_in_format(version)});
   CHECK(profile.separation == Separation{true, false, true, false});
   CHECK(profile.losses == std::vector<Loss>{{LossCause::kThrottled, 6}});
   CHECK(profile.notices == std::vector<std::string>{"a notice"});
@@ -128,7 +144,16 @@ TEST_CASE("a session of every format opens whole") {
     CHECK(profile.image_at(count.leaf) == stripped_in_format(version));
     CHECK(profile.locations[count.leaf].address == 0xdead);
     CHECK(profile.end_of(count.callers) == StackEnd::kCopyEnded);
-    CHECK(profile.labels[count.label] == kFailedRead);
+    Labels labels = profile.labels[count.label];
+    const StackId waker = std::exchange(labels.at(1).stack, 0);
+    CHECK(labels == kFailedRead);
+    if (version > 1) {
+      const Location& frame = profile.locations[profile.stacks[waker].location];
+      const Definition& serve = profile.symbols[frame.symbol].definition;
+      CHECK((frame.line == 12 && frame.native == count.leaf && serve.first_line == 10));
+      CHECK(profile.strings[serve.language] == "python");
+      CHECK(profile.strings[serve.file] == "/srv/app.py");
+    }
     CHECK((count.weight == 1234567 && count.longest == 1000001));
   }
 }
