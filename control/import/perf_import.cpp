@@ -143,7 +143,7 @@ class RoundFeeder {
     replay_.add(wait);
   }
 
-  void add_mapping(const PerfRecord& record, MmapRecord map) {
+  void add_mapping(const PerfRecord& record, MapRecord map) {
     const unsigned mode = record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (!map.executable || mode >= PERF_RECORD_MISC_GUEST_KERNEL) return;
     if (mode == PERF_RECORD_MISC_KERNEL) map.pid = kNoTask;
@@ -155,7 +155,7 @@ class RoundFeeder {
     const auto& build_ids = file_.features().build_ids;
     if (map.build_id.empty() && !survey_.ambiguous_paths.contains(map.path)) {
       const auto id = build_ids.find(std::string(map.path));
-      if (id != build_ids.end()) map.build_id = bytes_of(id->second);
+      if (id != build_ids.end()) map.build_id = to_hex(bytes_of(id->second));
     }
     // With neither a build id nor an inode, no file is taken for it. A JIT's dump is meant to grow.
     if (map.build_id.empty() && map.inode != 0 && !JitRuntime::is_dump(map.path) &&

@@ -64,7 +64,7 @@ bool kernel_lies_as_recorded(const PerfSurvey& survey) {
 }  // namespace
 
 PerfOrigin::PerfOrigin(const PerfFile& file, const PerfSurvey& survey, WallTime written)
-    : kernel_build_id_(to_hex(bytes_of(survey.kernel_build_id))) {
+    : kernel_build_id_(survey.kernel_build_id) {
   const TimeRange times = survey.times;
   bool here = is_this_host(file.features().host);
   // The last record is no later than the file.
@@ -111,7 +111,7 @@ PerfOrigin::PresentFile PerfOrigin::examine(const std::string& path) {
   return present;
 }
 
-bool PerfOrigin::has_changed(const MmapRecord& map, Nanoseconds time) {
+bool PerfOrigin::has_changed(const MapRecord& map, Nanoseconds time) {
   auto known = files_.find(map.path);
   if (known == files_.end()) known = files_.emplace(map.path, examine(std::string(map.path))).first;
   const auto& [written, generation] = known->second;

@@ -24,7 +24,7 @@ class PerfOrigin {
 
   // Whether the file now at the mapping's path was made or written to since. Its inode number
   // does not tell: a linker's new file often gets the old one's.
-  bool has_changed(const MmapRecord& map, Nanoseconds time);
+  bool has_changed(const MapRecord& map, Nanoseconds time);
 
  private:
   struct PresentFile {

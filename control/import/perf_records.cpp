@@ -30,7 +30,7 @@ ByteReader after_period(Bytes sample, const perf_event_attr& attr) {
 bool ends_with_ids(const perf_event_header& header, Bytes record, const perf_event_attr& attr) {
   constexpr std::uint64_t kWords = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                                    PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-  const std::optional<MmapRecord> map =
+  const std::optional<MapRecord> map =
       header.type == PERF_RECORD_MMAP ? decode_mmap(record) : std::nullopt;
   const std::optional<CommRecord> comm =
       header.type == PERF_RECORD_COMM ? decode_comm(record) : std::nullopt;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "libop/base/files.h"
+#include "libop/base/text.h"
 
 namespace oprof {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 // Sorting by time, as `perf inject` does, moves the first sample by less than this.
 constexpr std::uint64_t kSamplesThatName = 200'000;
 
-std::optional<MmapRecord> mapping_in(Bytes record) {
+std::optional<MapRecord> mapping_in(Bytes record) {
   const std::uint32_t type = header_of(record).type;
   const auto map =
       type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 ? decode_mmap(record) : std::nullopt;
@@ -34,7 +35,7 @@ void put_programs_first(std::vector<PerfSurvey::KeptRecord>& records) {
     const auto comm =
         header_of(record).type == PERF_RECORD_COMM ? decode_comm(record) : std::nullopt;
     if (comm && comm->pid == comm->tid) choices[comm->pid] = {.comm = comm->name};
-    const std::optional<MmapRecord> map = mapping_in(record);
+    const std::optional<MapRecord> map = mapping_in(record);
     if (!map || map->pid == kNoTask) continue;
     Choice& choice = choices[map->pid];
     if (!choice.first) choice.first = index;
@@ -64,7 +65,7 @@ class Surveyor {
     found_.system_wide |= earlier_processes_.contains(1) && earlier_processes_.size() > 1;
     if (const auto id = file.features().build_ids.find(kPerfKernelName);
         id != file.features().build_ids.end()) {
-      found_.kernel_build_id = id->second;
+      found_.kernel_build_id = to_hex(bytes_of(id->second));
     }
     put_programs_first(found_.preamble);
     for (PerfSurvey::WaitSum& sum : found_.wait_sums) {
@@ -106,7 +107,7 @@ class Surveyor {
 
   void take(const PerfRecord& record) {
     const std::uint32_t type = record.header.type;
-    if (const std::optional<MmapRecord> map = mapping_in(record.bytes)) take(*map);
+    if (const std::optional<MapRecord> map = mapping_in(record.bytes)) take(*map);
     if (record.time == 0) {
       found_.preamble.push_back({record.event, std::string(text_of(record.bytes))});
       const auto comm = type == PERF_RECORD_COMM ? decode_comm(record.bytes) : std::nullopt;
@@ -121,9 +122,9 @@ class Surveyor {
       (type == PERF_RECORD_FORK ? lives_[life->tid].begin : lives_[life->tid].end) = record.time;
   }
 
-  void take(const MmapRecord& map) {
+  void take(const MapRecord& map) {
     if (const std::string_view kernel = kPerfKernelName; map.path.starts_with(kernel)) {
-      found_.kernel_build_id = text_of(map.build_id);
+      found_.kernel_build_id = map.build_id;
       found_.kernel_anchor = map.path.substr(kernel.size());
       found_.kernel_anchor_address = map.file_offset;
     }

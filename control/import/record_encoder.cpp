@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "libop/base/text.h"
+
 namespace oprof {
 namespace {
 
@@ -67,7 +69,7 @@ void RecordEncoder::add(const PerfRecord& record, const SampleRecord& sample) {
   end(record.header);
 }
 
-void RecordEncoder::add(const PerfRecord& record, const MmapRecord& map) {
+void RecordEncoder::add(const PerfRecord& record, const MapRecord& map) {
   perf_event_header header{PERF_RECORD_MMAP2, 0, 0};
   begin();
   put(map.pid, map.tid);
@@ -77,8 +79,10 @@ void RecordEncoder::add(const PerfRecord& record, const MmapRecord& map) {
     words_.insert(words_.end(), {map.inode, map.generation});
   } else {
     header.misc = PERF_RECORD_MISC_MMAP_BUILD_ID;
-    std::string identity{static_cast<char>(map.build_id.size()), 0, 0, 0};
-    identity += text_of(map.build_id);
+    std::string identity{static_cast<char>(map.build_id.size() / 2), 0, 0, 0};
+    for (std::size_t at = 0; at < map.build_id.size(); at += 2) {
+      identity += static_cast<char>(parse_unsigned(map.build_id.substr(at, 2), 16).value_or(0));
+    }
     identity.resize(24);
     put(bytes_of(identity));
   }

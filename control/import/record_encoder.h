@@ -14,7 +14,7 @@ class RecordEncoder {
   static perf_event_attr attr_for(const perf_event_attr& recorded);
 
   void add(const PerfRecord& record, const SampleRecord& sample);
-  void add(const PerfRecord& record, const MmapRecord& map);
+  void add(const PerfRecord& record, const MapRecord& map);
   // Any other type, with the body that it has.
   void add(const PerfRecord& record, std::uint32_t cpu);
 

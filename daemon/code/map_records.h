@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "libop/base/time.h"
 
 namespace oprof {
 
-// An executable mapping, from PERF_RECORD_MMAP2 or a line of /proc/PID/maps. Offline, the
+// A mapping, from PERF_RECORD_MMAP2 or a line of /proc/PID/maps. Offline, the
 // kernel's own ("[kernel.kallsyms]_text", modules) are welcome too, with pid ~0.
 struct MapRecord {
   Nanoseconds time = 0;  // 0 for a line of /proc/PID/maps.
@@ -21,8 +22,9 @@ struct MapRecord {
   std::uint32_t device_minor = 0;
   std::uint64_t inode = 0;
   std::uint64_t generation = 0;
-  std::string_view path;      // As the kernel gave it, " (deleted)" included.
-  std::string_view build_id;  // Hexadecimal; offline only.
+  std::string_view path;  // As the kernel gave it, " (deleted)" included.
+  std::string build_id;   // Hexadecimal; offline only.
+  bool executable = true;
 
   // Shared anonymous memory and huge pages have files, of the kernel's own making.
   [[nodiscard]] bool is_anonymous() const {

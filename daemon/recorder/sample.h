@@ -36,6 +36,8 @@ struct Sample {
   bool stack_was_dropped = false;
   bool stack_is_from_exit = false;
   std::unique_ptr<WaitDetail> wait;
+  std::unique_ptr<Frames>
+      frames;  // Kept in place of its stack, while only their names are awaited.
   std::unique_ptr<std::uint64_t[]> own_words;  // Null while `raw` points into a ring.
 
   [[nodiscard]] std::uint64_t samples() const {

@@ -6,27 +6,11 @@
 
 #include "daemon/tasks/exit_stacks.h"
 #include "libop/base/prefetch.h"
-#include "libop/base/text.h"
 
 namespace oprof {
 namespace {
 
 constexpr std::size_t kRecordsAhead = 16;
-
-MapRecord for_registry(const MmapRecord& map, Nanoseconds time, std::string_view build_id) {
-  return {.time = time,
-          .pid = map.pid,
-          .tid = map.tid,
-          .start = map.start,
-          .length = map.length,
-          .file_offset = map.file_offset,
-          .device_major = map.device_major,
-          .device_minor = map.device_minor,
-          .inode = map.inode,
-          .generation = map.generation,
-          .path = map.path,
-          .build_id = build_id};
-}
 
 // All but the stack itself: the fields before it, and its size at the very end.
 void prefetch_record(Bytes record) {
@@ -48,9 +32,7 @@ bool if_decoded(const std::optional<Record>& record, Use use) {
 }  // namespace
 
 TaskTableConfig with_images(TaskTableConfig config, ImageRegistry& images) {
-  config.notice_mapping = [&images](const MmapRecord& map, Nanoseconds time) {
-    return images.notice(for_registry(map, time, to_hex(map.build_id)));
-  };
+  config.notice_mapping = [&images](const MapRecord& map) { return images.notice(map); };
   config.program_ended = [&images](std::uint32_t pid) { images.process_ended(pid); };
   return config;
 }
@@ -110,8 +92,8 @@ bool Tracker::take(const RecordRef& record, std::vector<Sample>& samples) {
                         [&](const SampleRecord& sample) { take_sample(sample, record, samples); });
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-      return if_decoded(decode_mmap(record.bytes),
-                        [&](const MmapRecord& map) { take_mmap(map, time, samples); });
+      return if_decoded(decode_mmap(record.bytes, time),
+                        [&](const MapRecord& map) { take_mmap(map, samples); });
     case PERF_RECORD_COMM:
       return if_decoded(decode_comm(record.bytes),
                         [&](const CommRecord& comm) { tasks_.on_comm(comm, time); });
@@ -124,10 +106,8 @@ bool Tracker::take(const RecordRef& record, std::vector<Sample>& samples) {
         tasks_.on_exit(exit, time, cpu_of(record.bytes, attr));
       });
     case PERF_RECORD_KSYMBOL:
-      return if_decoded(decode_ksymbol(record.bytes), [&](const KsymbolRecord& symbol) {
-        images_.notice(KernelSymbolRecord{time, symbol.address, symbol.length, symbol.bpf,
-                                          symbol.removed, symbol.name});
-      });
+      return if_decoded(decode_ksymbol(record.bytes, time),
+                        [&](const KernelSymbolRecord& symbol) { images_.notice(symbol); });
     case PERF_RECORD_THROTTLE:
       throttles_.on_throttle(record.stream->event, cpu_of(record.bytes, attr), time);
       return true;
@@ -211,12 +191,12 @@ void Tracker::supply_exit_stack(Sample& sample, TrackedThread& thread) {
   sample.detach(/*keep_stack=*/true);
 }
 
-void Tracker::take_mmap(const MmapRecord& map, Nanoseconds time, std::vector<Sample>& samples) {
+void Tracker::take_mmap(const MapRecord& map, std::vector<Sample>& samples) {
   if (map.pid == kNoTask) {
-    images_.notice(for_registry(map, time, to_hex(map.build_id)));
+    images_.notice(map);
     return;
   }
-  const TrackedProcess* started = tasks_.on_mmap(map, time);
+  const TrackedProcess* started = tasks_.on_mmap(map);
   if (started == nullptr) return;
   std::erase_if(in_exec_, [&](std::size_t index) {
     if (samples[index].raw.pid != map.pid) return false;

@@ -36,7 +36,7 @@ class Tracker {
   bool take(const RecordRef& record, std::vector<Sample>& samples);
   void take_sample(const SampleRecord& taken, const RecordRef& record,
                    std::vector<Sample>& samples);
-  void take_mmap(const MmapRecord& map, Nanoseconds time, std::vector<Sample>& samples);
+  void take_mmap(const MapRecord& map, std::vector<Sample>& samples);
   void supply_exit_stack(Sample& sample, TrackedThread& thread);
   void give(Sample&& sample, TrackedThread& thread, std::uint64_t cgroup_id,
             std::vector<Sample>& samples);

@@ -4,6 +4,8 @@
 #include <bit>
 #include <iterator>
 
+#include "libop/base/text.h"
+
 namespace oprof {
 namespace {
 
@@ -203,21 +205,22 @@ std::optional<CommRecord> decode_comm(Bytes record) {
   return if_whole(reader, comm);
 }
 
-std::optional<MmapRecord> decode_mmap(Bytes record) {
+std::optional<MapRecord> decode_mmap(Bytes record, Nanoseconds time) {
   const perf_event_header header = header_of(record);
   ByteReader reader = body_of(record);
-  MmapRecord map{.pid = reader.read<std::uint32_t>(),
-                 .tid = reader.read<std::uint32_t>(),
-                 .start = reader.read<std::uint64_t>(),
-                 .length = reader.read<std::uint64_t>(),
-                 .file_offset = reader.read<std::uint64_t>(),
-                 .executable = !(header.misc & PERF_RECORD_MISC_MMAP_DATA)};
+  MapRecord map{.time = time,
+                .pid = reader.read<std::uint32_t>(),
+                .tid = reader.read<std::uint32_t>(),
+                .start = reader.read<std::uint64_t>(),
+                .length = reader.read<std::uint64_t>(),
+                .file_offset = reader.read<std::uint64_t>(),
+                .executable = !(header.misc & PERF_RECORD_MISC_MMAP_DATA)};
   if (header.type == PERF_RECORD_MMAP2) {
     if (header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
       const auto size = reader.read<std::uint8_t>();
       reader.skip(3);
       const Bytes room = reader.take(20);
-      map.build_id = room.first(std::min<std::size_t>(size, room.size()));
+      map.build_id = to_hex(room.first(std::min<std::size_t>(size, room.size())));
     } else {
       map.device_major = reader.read<std::uint32_t>();
       map.device_minor = reader.read<std::uint32_t>();
@@ -230,9 +233,10 @@ std::optional<MmapRecord> decode_mmap(Bytes record) {
   return if_whole(reader, map);
 }
 
-std::optional<KsymbolRecord> decode_ksymbol(Bytes record) {
+std::optional<KernelSymbolRecord> decode_ksymbol(Bytes record, Nanoseconds time) {
   ByteReader reader = body_of(record);
-  const KsymbolRecord symbol{
+  const KernelSymbolRecord symbol{
+      .time = time,
       .address = reader.read<std::uint64_t>(),
       .length = reader.read<std::uint32_t>(),
       .bpf = reader.read<std::uint16_t>() == PERF_RECORD_KSYMBOL_TYPE_BPF,

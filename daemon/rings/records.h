@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/code/map_records.h"
 #include "libop/base/byte_reader.h"
 #include "libop/base/time.h"
 
@@ -77,31 +78,9 @@ struct CommRecord {
 };
 std::optional<CommRecord> decode_comm(Bytes record);
 
-// PERF_RECORD_MMAP and PERF_RECORD_MMAP2, or a line of /proc/PID/maps.
-struct MmapRecord {
-  std::uint32_t pid = 0;
-  std::uint32_t tid = 0;
-  std::uint64_t start = 0;
-  std::uint64_t length = 0;
-  std::uint64_t file_offset = 0;
-  std::uint32_t device_major = 0;
-  std::uint32_t device_minor = 0;
-  std::uint64_t inode = 0;
-  std::uint64_t generation = 0;
-  Bytes build_id;
-  std::string_view path;
-  bool executable = true;
-};
-std::optional<MmapRecord> decode_mmap(Bytes record);
-
-struct KsymbolRecord {
-  std::uint64_t address = 0;
-  std::uint32_t length = 0;
-  bool bpf = false;
-  bool removed = false;
-  std::string_view name;
-};
-std::optional<KsymbolRecord> decode_ksymbol(Bytes record);
+// `time` is only passed on. The first takes PERF_RECORD_MMAP and PERF_RECORD_MMAP2.
+std::optional<MapRecord> decode_mmap(Bytes record, Nanoseconds time = 0);
+std::optional<KernelSymbolRecord> decode_ksymbol(Bytes record, Nanoseconds time = 0);
 
 // PERF_RECORD_READ of an event that stands alone: its count in a thread that has ended.
 struct ReadRecord {

@@ -64,15 +64,15 @@ std::string steady_comm(std::string_view comm) {
 
 }  // namespace
 
-std::vector<MmapRecord> parse_maps(std::string_view maps) {
-  std::vector<MmapRecord> found;
+std::vector<MapRecord> parse_maps(std::string_view maps) {
+  std::vector<MapRecord> found;
   while (!maps.empty()) {
     std::string_view line = take_until(maps, '\n');
     const std::string_view start = take_until(line, '-');
     const std::string_view end = take_until(line, ' ');
     const std::string_view permissions = take_until(line, ' ');
     if (permissions.size() < 3 || permissions[2] != 'x') continue;
-    MmapRecord map{.start = number(start, 16)};
+    MapRecord map{.start = number(start, 16)};
     map.length = number(end, 16) - map.start;
     map.file_offset = number(take_until(line, ' '), 16);
     map.device_major = static_cast<std::uint32_t>(number(take_until(line, ':'), 16));
@@ -158,8 +158,8 @@ std::unique_ptr<ProcessMemory> Procfs::memory(std::uint32_t pid, std::uint32_t t
     memory->maps = parse_maps(memory->maps_text);
     const std::string program = read_link(thread_path(pid, tid, "exe")).value_or("");
     std::stable_partition(memory->maps.begin(), memory->maps.end(),
-                          [&](const MmapRecord& map) { return map.path == program; });
-    for (MmapRecord& map : memory->maps) {
+                          [&](const MapRecord& map) { return map.path == program; });
+    for (MapRecord& map : memory->maps) {
       map.pid = pid;
       map.tid = tid;
     }

@@ -28,12 +28,12 @@ struct MemoryParts {
 
 struct ProcessMemory {
   std::string maps_text;
-  std::vector<MmapRecord> maps;  // They point into that. The program's own come first.
+  std::vector<MapRecord> maps;  // They point into that. The program's own come first.
   std::string command_line;
 };
 
 // The executable mappings. They point into `maps`.
-std::vector<MmapRecord> parse_maps(std::string_view maps);
+std::vector<MapRecord> parse_maps(std::string_view maps);
 // The path that says most: the unified hierarchy's, unless that is the root on a hybrid host.
 std::string parse_cgroup(std::string_view cgroups);
 MachineTimes parse_machine_times(std::string_view stat);

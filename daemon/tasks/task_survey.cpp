@@ -70,7 +70,7 @@ void TaskTable::read_program(const ProcessPointer& process, const ProcessStat& s
             [this, process](const ProcessMemory& memory) {
               if (memory.maps.empty() || process->live_threads == 0) return;
               AddressSpace space;
-              for (const MmapRecord& map : memory.maps) space.map(config_.notice_mapping(map, 0));
+              for (const MapRecord& map : memory.maps) space.map(config_.notice_mapping(map));
               process->space = std::move(space);
               process->borrowed_code = false;
               if (command_lines_) process->record.command_line = memory.command_line;
@@ -136,9 +136,9 @@ void TaskTable::seek_mapping(TrackedThread& thread, std::uint64_t address, Nanos
   process.maps_read_at = time;
   ask_about(thread.process, thread.tid, {.maps = true},
             [this, &process, address](const ProcessMemory& memory) {
-              for (const MmapRecord& map : memory.maps) {
+              for (const MapRecord& map : memory.maps) {
                 if (address - map.start < map.length)
-                  process.space.map(config_.notice_mapping(map, 0));
+                  process.space.map(config_.notice_mapping(map));
               }
             });
   reader_->collect();

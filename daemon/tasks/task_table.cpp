@@ -273,13 +273,13 @@ void TaskTable::exec(const ProcessPointer& process, std::string_view name, Nanos
   }
 }
 
-const TrackedProcess* TaskTable::on_mmap(const MmapRecord& map, Nanoseconds time) {
-  if (reduce_to_record(map.pid, time) != nullptr) return nullptr;
-  const ProcessPointer process = map.executable ? find_process(map.pid, time) : nullptr;
+const TrackedProcess* TaskTable::on_mmap(const MapRecord& map) {
+  if (reduce_to_record(map.pid, map.time) != nullptr) return nullptr;
+  const ProcessPointer process = map.executable ? find_process(map.pid, map.time) : nullptr;
   if (!process || process->awaits_exec) return nullptr;
   const bool first = process->space.empty();
   process->kernel_thread = false;
-  process->space.map(config_.notice_mapping(map, time));
+  process->space.map(config_.notice_mapping(map));
   return first ? process.get() : nullptr;
 }
 

@@ -27,8 +27,7 @@ struct TaskTableConfig {
   std::uint32_t root_pid = 0;    // Follow only this process and its descendants; 0 for all.
   bool root_awaits_exec = false;
   bool pid_zero_is_idle = true;  // In a pid namespace, it is also everyone outside.
-  // `time` is 0 for a line of /proc/PID/maps.
-  std::function<Mapping(const MmapRecord& map, Nanoseconds time)> notice_mapping;
+  std::function<Mapping(const MapRecord& map)> notice_mapping;
   std::function<void(std::uint32_t pid)> program_ended;
   // When any task last changed its cgroup. Empty if that is not known.
   std::function<Nanoseconds()> last_cgroup_move;
@@ -58,7 +57,7 @@ class TaskTable {
   void on_exit(const LifeRecord& exit, Nanoseconds time, std::uint32_t cpu);
   void on_comm(const CommRecord& comm, Nanoseconds time);
   // Gives the process if this was its first mapping since exec, which is the program's.
-  const TrackedProcess* on_mmap(const MmapRecord& map, Nanoseconds time);
+  const TrackedProcess* on_mmap(const MapRecord& map);
   void on_account(const ThreadAccount& account);
   // Records from now until `until` may be missing, so /proc is to be trusted over what we know.
   void on_overflow(Nanoseconds until);

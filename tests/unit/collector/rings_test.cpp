@@ -136,7 +136,7 @@ TEST_CASE("whatever a record holds, what is decoded lies within it") {
     RC_ASSERT(time_of(bytes, attr) >= 0);
     const SampleRecord sample = decode_sample(bytes, attr).value_or(SampleRecord{});
     RC_ASSERT(within(sample.stack) && within(std::as_bytes(sample.callchain)));
-    RC_ASSERT(within(bytes_of(decode_mmap(bytes).value_or(MmapRecord{}).path)));
+    RC_ASSERT(within(bytes_of(decode_mmap(bytes).value_or(MapRecord{}).path)));
   }));
 }
 

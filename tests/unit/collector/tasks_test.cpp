@@ -21,7 +21,7 @@ struct World {
       : table({.procfs = Procfs(proc.path()),
                .root_pid = root_pid,
                .notice_mapping =
-                   [](const MmapRecord& map, Nanoseconds) {
+                   [](const MapRecord& map) {
                      return Mapping{map.start, map.start + map.length, 0,
                                     std::make_shared<MappedCode>()};
                    },
@@ -52,7 +52,7 @@ struct World {
   void clone(std::uint32_t pid, std::uint32_t tid) { table.on_fork({pid, pid, tid, pid}, tick()); }
   void exec(std::uint32_t pid, std::string_view name) {
     table.on_comm({pid, pid, name, true}, tick());
-    table.on_mmap({.pid = pid, .tid = pid, .start = kOtherCode, .length = 0x1000}, tick());
+    table.on_mmap({.time = tick(), .pid = pid, .tid = pid, .start = kOtherCode, .length = 0x1000});
   }
   void exit(std::uint32_t pid, std::uint32_t tid) { table.on_exit({pid, 0, tid, 0}, tick(), 0); }
 
@@ -246,7 +246,7 @@ TEST_CASE("/proc's files are read whatever the names in them") {
   CHECK((status->comm == "a) Z (b" && status->parent_pid == 2 && status->threads == 3));
   CHECK((status->kernel_thread && !status->zombie));
 
-  const std::vector<MmapRecord> maps = parse_maps(
+  const std::vector<MapRecord> maps = parse_maps(
       "1000-2000 rw-p 00000000 00:00 0 [heap]\n"
       "2000-5000 r-xp 0000a000 fd:1f 12     /my lib.so (deleted)\n"
       "5000-6000 rwxp 00000000 00:00 0 \n");
