@@ -17,5 +17,3 @@ else()
 endif()
 set_source_files_properties(disassembly/opcodes.cpp PROPERTIES
   COMPILE_DEFINITIONS "${opcodes_definitions}" SKIP_UNITY_BUILD_INCLUSION ON)
-
-oprof_add_subfolders()

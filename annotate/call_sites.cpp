@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "libop/present/numbers.h"
 #include "libop/query/image_pattern.h"
 
 namespace oprof {
@@ -34,11 +35,16 @@ Profile load_by_call_site(const ProfileSource& source, const Specification& spec
                           Detail detail, bool every_event) {
   detail.stacks |= every_event;
   Profile profile = source.load(detail);
-  const bool moves_waits = specification.library_images.empty() && !asks_for_kernel(specification);
+  const bool moves_measured =
+      specification.library_images.empty() && !asks_for_kernel(specification);
   const auto moves = [&](const Count& count) {
-    return every_event || (moves_waits && profile.events[count.event].measures_waiting());
+    // A measured event, such as a wait, always ends in the same few functions of the system.
+    return every_event || (moves_measured && !profile.events[count.event].measure.sampled);
   };
-  if (std::none_of(profile.counts.begin(), profile.counts.end(), moves)) return profile;
+  const auto moved = std::ranges::find_if(profile.counts, moves);
+  if (moved == profile.counts.end()) return profile;
+  const std::string_view what =
+      every_event ? "samples" : scales_of(profile)[moved->event].sample_name;
   if (!std::exchange(detail.stacks, true)) profile = source.load(detail);
 
   if (every_event &&
@@ -51,8 +57,8 @@ Profile load_by_call_site(const ProfileSource& source, const Specification& spec
   for (Count& count : profile.counts) {
     if (moves(count)) move_to_call_site(profile, count);
   }
-  add_notice(profile.notices, std::string(every_event ? "samples" : "waits") +
-                                  " outside the program are credited to its innermost call");
+  add_notice(profile.notices,
+             std::string(what) + " outside the program are credited to its innermost call");
   return profile;
 }
 

@@ -6,6 +6,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "libop/base/error.h"
+#include "libop/base/text.h"
+
 namespace oprof {
 
 double percent_of(Tally part, Tally whole) {
@@ -28,6 +31,22 @@ std::string format_percent(double percent) {
   }
 }
 
+double parse_threshold(const std::string& text) {
+  std::string_view number = text;
+  if (number.ends_with('%')) number.remove_suffix(1);
+  const std::optional<double> percent = parse_decimal(number);
+  if (!percent || *percent < 0 || *percent > 100) {
+    throw Error(fmt::format("--threshold does not take \"{}\"", text),
+                "give a percentage from 0 to 100");
+  }
+  return *percent;
+}
+
+std::string format_weight(std::uint64_t weight, Unit unit) {
+  if (unit == Unit::kNanoseconds) return format_duration(static_cast<Nanoseconds>(weight));
+  return unit == Unit::kBytes ? format_size(weight) : std::to_string(weight);
+}
+
 std::uint64_t Scale::value(Tally tally) const {
   if (by_weight) return tally.weight;
   if (!rate_varied || total.weight == 0) return tally.samples;
@@ -36,8 +55,7 @@ std::uint64_t Scale::value(Tally tally) const {
 }
 
 std::string Scale::format(Tally tally) const {
-  return by_weight ? format_duration(static_cast<Nanoseconds>(tally.weight))
-                   : std::to_string(value(tally));
+  return by_weight ? format_weight(tally.weight, weight_unit) : std::to_string(value(tally));
 }
 
 std::uint64_t Scale::period() const {
@@ -57,12 +75,18 @@ std::vector<Scale> scales_of(const Profile& profile) {
     scale.total += Tally::of(count);
   }
   for (EventId event = 0; event < scales.size(); ++event) {
-    if (!profile.events[event].measures_waiting()) continue;
+    const Measure measure = profile.events[event].measure;
+    scales[event].weight_unit = measure.unit;
+    if (measure.sampled) continue;
+    const bool is_time = measure.unit == Unit::kNanoseconds;
     scales[event] = {.total = scales[event].total,
                      .by_weight = true,
-                     .unit = profile.events[event].unit(),
-                     .title = "Time",
-                     .sample_name = "waits"};
+                     .weight_unit = measure.unit,
+                     .unit = unit_name(measure.unit),
+                     .title = is_time                        ? "Time"
+                              : measure.unit == Unit::kBytes ? "Size"
+                                                             : "Count",
+                     .sample_name = is_time ? "waits" : "samples"};
   }
   return scales;
 }

@@ -30,16 +30,23 @@ double percent_of(Tally part, Tally whole);
 // Seven characters wide: " 2.6871", "100.000", "      0", "8.9e-04".
 std::string format_percent(double percent);
 
+// The value of --threshold, "2.5" or "2.5%". Throws Error unless it is from 0 to 100.
+double parse_threshold(const std::string& text);
+
+// For people: "412", "1.5 s" or "3.0 MiB".
+std::string format_weight(std::uint64_t weight, Unit unit);
+
 // Turns a Tally into the one number that is shown for it. Views ask this, and never an event's
 // kind.
 //
-// Waits differ in length, so the number is their weight. For other events it is samples of the mean
-// period: at a steady rate, the samples taken. Where the rate changed, they stay in proportion to
-// the weights, and the total is still the samples taken.
+// Where each weight was measured, as a wait's is, the number is the weight. For a sampled event it
+// is samples of the mean period: at a steady rate, the samples taken. Where the rate changed, they
+// stay in proportion to the weights, and the total is still the samples taken.
 struct Scale {
   Tally total;  // Of the event, in the whole profile.
   bool by_weight = false;
   bool rate_varied = false;
+  Unit weight_unit = Unit::kEvents;
   std::string_view unit = "samples";         // Of value().
   std::string_view title = "Samples";        // Of a column of format().
   std::string_view sample_name = "samples";  // What Tally::samples counts.

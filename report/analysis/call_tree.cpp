@@ -137,10 +137,6 @@ CallTree inverted_tree(const CallTree& top_down, bool has_parts) {
   return {std::move(tree), ends};
 }
 
-CallGraph call_graph(const Functions& functions, const CallTree& top_down) {
-  return call_graph(functions.size(), top_down);
-}
-
 CallGraph call_graph(std::size_t function_count, const CallTree& top_down) {
   CallGraph graph{std::vector<CallGraph::Entry>(function_count), top_down.total(CallTree::kRoot)};
   std::vector<std::pair<FunctionId, FunctionId>> calls;

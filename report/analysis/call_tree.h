@@ -134,7 +134,6 @@ struct CallGraph {
   Tally total;
 };
 
-CallGraph call_graph(const Functions& functions, const CallTree& top_down);
 CallGraph call_graph(std::size_t function_count, const CallTree& top_down);
 
 }  // namespace oprof

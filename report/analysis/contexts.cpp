@@ -108,17 +108,14 @@ Contexts::Contexts(const Profile& profile)
   for (StackId id = kStackRoots; id < by_stack_.size(); ++id) {
     by_stack_[id] = enter(by_stack_[profile.stacks[id].parent], profile.stacks[id].location);
   }
-  by_label_.resize(profile.labels.size());
-  for (const Count& count : profile.counts) {
-    if (profile.events[count.event].kind == EventKind::kSyscallTime && !by_label_[count.label]) {
-      const std::string call(label_value(profile.labels[count.label], kSyscallKey));
-      by_label_[count.label] = intern(std::string(kCallPrefix) + call);
-    }
+  for (const Labels& labels : profile.labels) {
+    const Label* call = find_label(labels, kSyscallKey);
+    by_label_.push_back(call != nullptr ? intern(std::string(kCallPrefix) + call->text) : kNoEntry);
   }
 }
 
 Contexts::Id Contexts::of(const Count& count) const {
-  if (profile_.events[count.event].kind == EventKind::kSyscallTime) return by_label_[count.label];
+  if (by_label_[count.label] != kNoEntry) return by_label_[count.label];
   const bool leaf_is_label =
       count.label != kNoLabel && profile_.image_at(count.leaf).kind == ImageKind::kAnonymous;
   const Id outer = by_stack_[count.callers];

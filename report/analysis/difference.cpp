@@ -149,6 +149,35 @@ std::string counted_event_names(const Profile& profile, const std::vector<EventI
   return join(names, ", ");
 }
 
+// One side's tallies by function, and each function's heaviest row.
+struct FunctionSums {
+  const Breakdown& side;
+  TallyTable table;  // A row per FunctionId.
+  std::vector<RowKey> keys;
+
+  explicit FunctionSums(const Breakdown& of)
+      : side(of), table(of.columns.size()), keys(of.functions.size()) {
+    for (FunctionId id = 0; id < keys.size(); ++id) table.row({.function = id});
+    const TallyTable rows = side.tabulate([&](const Count& count) {
+      RowKey key = side.function_key(count);
+      key.label = kNoLabel;
+      return key;
+    });
+    std::vector<std::uint64_t> heaviest(keys.size());
+    for (RowId row = 0; row < rows.size(); ++row) {
+      const RowKey& key = rows.key(row);
+      table.add(key.function, rows.cells(row));
+      if (rows.cells(row)[0].weight < heaviest[key.function]) continue;
+      heaviest[key.function] = rows.cells(row)[0].weight;
+      keys[key.function] = key;
+    }
+  }
+
+  [[nodiscard]] Tally tally(std::optional<FunctionId> function, EventId event) const {
+    return function ? table.cells(*function)[side.columns.of({.event = event})] : Tally{};
+  }
+};
+
 }  // namespace
 
 std::vector<FunctionPair> match_functions(const Functions& baseline, const Functions& changed) {
@@ -202,6 +231,34 @@ bool within_noise(Tally baseline, Tally baseline_total, Tally changed, Tally cha
   const double pooled = (before * old_samples + after * new_samples) / (old_samples + new_samples);
   const double error = std::sqrt(pooled * (1 - pooled) * (1 / old_samples + 1 / new_samples));
   return std::abs(after - before) <= kNoiseErrors * error;
+}
+
+std::vector<FunctionChange> compare_functions(const Breakdown& baseline, const Breakdown& changed,
+                                              const std::vector<EventPair>& events) {
+  const FunctionSums before(baseline);
+  const FunctionSums after(changed);
+  std::vector<FunctionChange> rows;
+  for (const FunctionPair& pair : match_functions(baseline.functions, changed.functions)) {
+    FunctionChange row;
+    for (const EventPair event : events) {
+      Change change{before.tally(pair.baseline, event.baseline),
+                    after.tally(pair.changed, event.changed)};
+      const Tally old_total = baseline.scales[event.baseline].total;
+      const Tally new_total = changed.scales[event.changed].total;
+      if (change.before.weight != 0 && change.after.weight != 0) {
+        change.percent =
+            100 * (percent_of(change.after, new_total) / percent_of(change.before, old_total) - 1);
+      }
+      change.is_noise = within_noise(change.before, old_total, change.after, new_total);
+      if (!change.after.empty()) row.side = &changed;
+      if (!change.before.empty() && row.side == nullptr) row.side = &baseline;
+      row.changes.push_back(change);
+    }
+    if (row.side == nullptr) continue;
+    row.key = row.side == &changed ? after.keys[*pair.changed] : before.keys[*pair.baseline];
+    rows.push_back(std::move(row));
+  }
+  return rows;
 }
 
 }  // namespace oprof

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "libop/present/numbers.h"
-#include "report/analysis/functions.h"
+#include "report/analysis/table.h"
 
 namespace oprof {
 
@@ -29,5 +29,22 @@ std::vector<EventPair> match_events(const Profile& baseline, const Profile& chan
 // Whether chance alone could well part the two shares this far: by under 3 standard errors, since
 // a report makes this test on many rows.
 bool within_noise(Tally baseline, Tally baseline_total, Tally changed, Tally changed_total);
+
+struct Change {
+  Tally before;
+  Tally after;
+  std::optional<double> percent;  // Of the share; nothing if a side has no samples.
+  bool is_noise = false;
+};
+
+struct FunctionChange {
+  const Breakdown* side = nullptr;  // The changed one, unless only the baseline has samples of it.
+  RowKey key;                       // There, with the application that it ran in most.
+  std::vector<Change> changes;      // One for each pair of events.
+};
+
+// Each function that has samples on either side. The sides' columns must be their events.
+std::vector<FunctionChange> compare_functions(const Breakdown& baseline, const Breakdown& changed,
+                                              const std::vector<EventPair>& events);
 
 }  // namespace oprof

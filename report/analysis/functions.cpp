@@ -116,9 +116,14 @@ bool Functions::matches(FunctionId id, const std::string& glob) const {
          });
 }
 
-bool Functions::is_called(FunctionId id, const std::string& word) const {
-  if (word == name(id) || word == symbol(id).name) return true;
-  return is_named(id) && std::ranges::count(spellings_of(symbol(id).name), word) != 0;
+bool Functions::passes(FunctionId id, const std::vector<std::string>& included,
+                       const std::vector<std::string>& excluded) const {
+  const auto is_it = [&](const std::string& word) {
+    if (word == name(id) || word == symbol(id).name) return true;
+    return is_named(id) && std::ranges::count(spellings_of(symbol(id).name), word) != 0;
+  };
+  return (included.empty() || std::ranges::any_of(included, is_it)) &&
+         std::ranges::none_of(excluded, is_it);
 }
 
 std::vector<ImageId> first_versions(const Profile& profile) {

@@ -50,8 +50,10 @@ class Functions {
   [[nodiscard]] std::string folded_name(FunctionId id) const;
   // Whether the glob matches the name as shown, or any of spellings_of().
   [[nodiscard]] bool matches(FunctionId id, const std::string& glob) const;
-  // The same for a name, with no wildcards.
-  [[nodiscard]] bool is_called(FunctionId id, const std::string& word) const;
+  // Whether it has, with no wildcards, a name in `included`, unless that is empty, and none in
+  // `excluded`.
+  [[nodiscard]] bool passes(FunctionId id, const std::vector<std::string>& included,
+                            const std::vector<std::string>& excluded) const;
 
  private:
   const Profile& profile_;

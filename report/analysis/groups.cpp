@@ -9,6 +9,7 @@
 
 #include "libop/base/text.h"
 #include "report/analysis/functions.h"
+#include "report/analysis/load.h"
 #include "report/analysis/process_tree.h"
 
 namespace oprof {
@@ -124,6 +125,32 @@ void CountGroups::group_by_name() {
     }
     by_task_.push_back(at->second);
   }
+}
+
+FunctionId GroupSum::hottest() const {
+  return std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })
+      ->first;
+}
+
+std::pair<std::map<GroupId, GroupSum>, GroupSum> sum_groups(const Functions& functions,
+                                                            const CountGroups& groups,
+                                                            const CountFilter& filter) {
+  const Profile& profile = functions.profile();
+  std::map<GroupId, GroupSum> sums;
+  GroupSum all;
+  for (const Count& count : profile.counts) {
+    if (!filter(count)) continue;
+    for (GroupSum* sum : {&sums[groups.of(count)], &all}) {
+      sum->tally += Tally::of(count);
+      sum->weights[functions.at(count.leaf)] += count.weight;
+    }
+  }
+  for (const Count& count : profile.cpu_time) {
+    const auto sum = sums.find(groups.of(count));
+    if (sum != sums.end()) sum->second.cpu_time += busy_time(profile, count);
+    all.cpu_time += busy_time(profile, count);
+  }
+  return {std::move(sums), std::move(all)};
 }
 
 }  // namespace oprof

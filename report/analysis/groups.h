@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
+#include "report/analysis/call_tree.h"
 #include "report/analysis/contexts.h"
 
 namespace oprof {
@@ -56,5 +59,18 @@ class CountGroups {
   std::vector<TaskId> leaders_;
   std::vector<std::string> names_;
 };
+
+struct GroupSum {
+  Tally tally;
+  Nanoseconds cpu_time = 0;  // It needs Detail::cpu_time.
+  std::unordered_map<FunctionId, std::uint64_t> weights;
+
+  [[nodiscard]] FunctionId hottest() const;
+};
+
+// The groups that have such counts, and the sum of everything.
+std::pair<std::map<GroupId, GroupSum>, GroupSum> sum_groups(const Functions& functions,
+                                                            const CountGroups& groups,
+                                                            const CountFilter& filter);
 
 }  // namespace oprof

@@ -37,8 +37,7 @@ Nanoseconds busy_time(const Profile& profile, const Count& count) {
 }
 
 Nanoseconds runnable_time(const Profile& profile, const Count& count) {
-  const bool runnable = profile.events[count.event].kind == EventKind::kOffCpu &&
-                        label_value(profile.labels[count.label], kStateKey) == kRunnableState;
+  const bool runnable = label_value(profile.labels[count.label], kStateKey) == kRunnableState;
   return runnable ? static_cast<Nanoseconds>(count.weight) : 0;
 }
 

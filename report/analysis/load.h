@@ -31,7 +31,7 @@ std::uint32_t cpu_count(const Profile& profile);
 std::optional<std::vector<Count>> timer_counts(const Profile& profile);
 
 // Whether the load that goes with the event is that of the CPUs, and not of threads that wait.
-inline bool loads_cpus(const Event& event) { return !event.measures_waiting(); }
+inline bool loads_cpus(const Event& event) { return event.measure.sampled || !event.weighs_time(); }
 inline const char* load_unit(const Event& event) {
   return loads_cpus(event) ? "CPUs busy" : "threads waiting";
 }

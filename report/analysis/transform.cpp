@@ -15,14 +15,13 @@ constexpr std::uint8_t kWanted = 1;
 constexpr std::uint8_t kUnwanted = 2;
 
 // kWanted and kUnwanted, by FunctionId.
-template <typename Matches>
+
 std::vector<std::uint8_t> mark_functions(const Functions& functions,
                                          const std::vector<std::string>& wanted,
-                                         const std::vector<std::string>& unwanted,
-                                         Matches matches) {
+                                         const std::vector<std::string>& unwanted) {
   std::vector<std::uint8_t> marks(functions.size());
   for (FunctionId id = 0; id < marks.size(); ++id) {
-    const auto names_it = [&](const std::string& word) { return matches(id, word); };
+    const auto names_it = [&](const std::string& word) { return functions.matches(id, word); };
     if (wanted.empty() || std::ranges::any_of(wanted, names_it)) marks[id] |= kWanted;
     if (std::ranges::any_of(unwanted, names_it)) marks[id] |= kUnwanted;
   }
@@ -66,9 +65,7 @@ void filter_stacks(Profile& profile, const std::vector<std::string>& focus,
                    const std::vector<std::string>& ignore, Demangling demangling) {
   if (focus.empty() && ignore.empty()) return;
   const Functions functions(profile, demangling);
-  const std::vector<std::uint8_t> marks = mark_functions(
-      functions, focus, ignore,
-      [&](FunctionId id, const std::string& glob) { return functions.matches(id, glob); });
+  const std::vector<std::uint8_t> marks = mark_functions(functions, focus, ignore);
   std::vector<std::uint8_t> on_stack(profile.stacks.size());
   for (StackId id = 0; id < on_stack.size(); ++id) {
     if (id >= kStackRoots) {
@@ -88,11 +85,11 @@ void filter_symbols(Profile& profile, const std::vector<std::string>& included,
                     const std::vector<std::string>& excluded, Demangling demangling) {
   if (included.empty() && excluded.empty()) return;
   const Functions functions(profile, demangling);
-  const std::vector<std::uint8_t> marks = mark_functions(
-      functions, included, excluded,
-      [&](FunctionId id, const std::string& name) { return functions.is_called(id, name); });
+  std::vector<bool> wanted(functions.size());
+  for (FunctionId id = 0; id < wanted.size(); ++id)
+    wanted[id] = functions.passes(id, included, excluded);
   std::erase_if(profile.counts,
-                [&](const Count& count) { return marks[functions.at(count.leaf)] != kWanted; });
+                [&](const Count& count) { return !wanted[functions.at(count.leaf)]; });
 }
 
 bool is_parked(const Profile& profile, const Count& count) {

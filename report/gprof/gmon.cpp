@@ -57,6 +57,7 @@ struct BinUnit {
 BinUnit bin_unit(const Event& event, const Scale& scale) {
   const long double per_weight = static_cast<long double>(scale.total.samples) /
                                  std::max<std::uint64_t>(scale.total.weight, 1);
+  if (event.measure.unit == Unit::kBytes) return {1, "KiB", 'K', 1.0L / 1024};
   if (!event.weighs_time()) return {.per_weight = per_weight};
   long double rate = scale.by_weight ? 10'000 : per_weight * kSecond;
   if (rate < 100 && std::abs(rate - std::round(rate)) > 0.001) rate *= 100;

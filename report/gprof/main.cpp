@@ -8,7 +8,7 @@
 #include "libop/base/output_file.h"
 #include "libop/present/damage.h"
 #include "libop/present/header.h"
-#include "libop/present/threshold.h"
+#include "libop/present/numbers.h"
 #include "report/gprof/gmon.h"
 
 namespace oprof {

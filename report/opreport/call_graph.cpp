@@ -12,7 +12,7 @@ class CallGraphView {
   explicit CallGraphView(const Report& report)
       : report_(report),
         calls_(report),
-        totals_(column_totals(report)),
+        totals_(report.columns.totals()),
         entries_(shown_rows(report, calls_.rows())),
         texts_(calls_.rows().size()) {
     if (!report.options.included_symbols.empty() || !report.options.excluded_symbols.empty()) {
@@ -152,11 +152,21 @@ class CallGraphView {
   std::string line_;
 };
 
-}  // namespace
-
 void write_call_graph(const Report& report, ReportOutput& out) {
   CallGraphView view(report);
   report.options.writes_records() ? view.write_records(out) : view.write_text(out);
 }
+
+}  // namespace
+
+const View kCallGraphView = {.name = "callgraph",
+                             .letter = 'c',
+                             .help = "each function with its callers and callees",
+                             .write = write_call_graph,
+                             .lists_functions = true,
+                             .has_columns = true,
+                             .has_exports = true,
+                             .shows_stacks = true,
+                             .takes_groups = true};
 
 }  // namespace oprof

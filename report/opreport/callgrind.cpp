@@ -11,8 +11,7 @@
 #include "libop/base/text.h"
 #include "libop/present/header.h"
 #include "report/analysis/inlines.h"
-#include "report/opreport/table.h"
-#include "report/opreport/views.h"
+#include "report/opreport/writers.h"
 
 namespace oprof {
 namespace {

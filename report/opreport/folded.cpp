@@ -8,7 +8,7 @@
 #include "libop/base/console.h"
 #include "libop/base/text.h"
 #include "report/analysis/call_tree.h"
-#include "report/opreport/views.h"
+#include "report/opreport/writers.h"
 
 namespace oprof {
 namespace {

@@ -1,5 +1,112 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+
 #include "libop/base/console.h"
-#include "report/opreport/command.h"
+#include "libop/base/output_file.h"
+#include "libop/base/text.h"
+#include "libop/present/damage.h"
+#include "report/opreport/render.h"
+#include "report/opreport/writers.h"
+
+namespace oprof {
+namespace {
+
+// The ProfileSource owns the files that an archive was unpacked to, so it lives as long as the
+// report.
+struct LoadedProfile {
+  ProfileSource source;
+  Detail detail;
+  Profile profile;
+};
+
+LoadedProfile load_profile(Specification specification, const ReportOptions& options,
+                           bool compared) {
+  specification.own_code_only = options.own_code_only;
+  ProfileSource source = open_profiles(std::move(specification), options.read);
+  Detail detail =
+      detail_for(options, compared ? Separation{} : source.separation(), source.stored_range());
+  Profile profile = source.load(detail);
+  // Only a thread's own counts tell whether it was parked the whole time.
+  const auto parked = [](const Labels& it) { return label_value(it, kStateKey) == kParkedState; };
+  if (!detail.threads && std::ranges::any_of(profile.labels, parked)) {
+    detail.threads = true;
+    profile = {};  // Not both at once.
+    profile = source.load(detail);
+  }
+  return {std::move(source), detail, std::move(profile)};
+}
+
+int list_sessions(const ReportOptions& options, ReportOutput& out) {
+  const std::string directory =
+      choose_directory(options.read.directory, DirectoryUser::kReader).path;
+  const std::vector<StoredProfile> sessions = list_profiles(directory);
+  if (sessions.empty()) {
+    throw EmptyResult("no profile is stored in " + directory,
+                      "record one with operf or opcontrol --start, or name another --session-dir");
+  }
+  std::vector<Damage> damage;
+  for (const StoredProfile& session : sessions) {
+    damage.insert(damage.end(), session.damaged.begin(), session.damaged.end());
+  }
+  for (const StoredProfile& session : sessions) {
+    const std::string profile = SessionPaths{directory}.profile(session.name);
+    for (const std::string& file : list_directory(profile)) {
+      out.restrict_to(readers_of(fmt::format("{}/{}", profile, file)));
+    }
+  }
+  write_sessions(sessions, damage, options, out);
+  return report_damage(damage);
+}
+
+// Damage is named first, as it may be why the rest fails.
+int write_report(const ReportOptions& options, ReportOutput& out) {
+  if (options.view == &kSessionsView) return list_sessions(options, out);
+  if (const std::optional<Comparison> sides = parse_comparison(options.words)) {
+    check_comparison_options(options);
+    LoadedProfile baseline = load_profile(sides->baseline, options, true);
+    LoadedProfile changed = load_profile(sides->changed, options, true);
+    std::vector<Damage> damage = baseline.profile.damage;
+    for (const Damage& file : changed.profile.damage) {
+      if (std::ranges::count(damage, file) == 0) damage.push_back(file);
+    }
+    const int status = report_damage(damage);
+    render_comparison(std::move(baseline.profile), std::move(changed.profile), options, out);
+    return status;
+  }
+  LoadedProfile loaded = load_profile(parse_specification(options.words), options, false);
+  const int status = report_damage(loaded.profile.damage);
+  render_report(std::move(loaded.profile), loaded.detail, options, out);
+  return status;
+}
+
+int run_opreport(const ReportOptions& options) {
+  const bool named = !options.output_file.empty() && options.output_file != "-";
+  OutputFile file(named ? options.output_file : "-");
+  const bool on_terminal = ::isatty(file.fd()) == 1;
+  if (on_terminal && options.format == ReportFormat::kPprof) {
+    throw Error("pprof's format is binary, and stdout is a terminal", "add -o profile.pb.gz");
+  } else if (on_terminal && options.format == ReportFormat::kHtml) {
+    throw Error("the page is for a browser, and stdout is a terminal", "add -o report.html");
+  }
+  std::uint64_t written = 0;
+  ReportOutput out([&](std::string_view text) {
+    written += text.size();
+    file.write(text);
+  });
+  const int status = write_report(options, out);
+  out.flush();
+  file.commit(out.readers());
+  if (named && ::isatty(STDERR_FILENO) == 1) {
+    note("Wrote " + options.output_file + " (" + format_size(written) + ").");
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace oprof
 
 int main(int argc, char** argv) {
   return oprof::run_program("opreport", [&] {

@@ -10,7 +10,7 @@
 #include "libop/base/command_line.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
-#include "libop/present/threshold.h"
+#include "libop/present/numbers.h"
 
 namespace oprof {
 namespace {
@@ -151,9 +151,9 @@ class ReportParser {
     options_.format = format_.value_or(format_for_file(options_.output_file));
     if (view_option_.empty()) {
       if (as_opstack) {
-        options_.view = ReportView::kCallGraph;
+        options_.view = &kCallGraphView;
       } else if (symbols_ || options_.inlines) {
-        options_.view = ReportView::kSymbols;
+        options_.view = &kSymbolsView;
       }
     }
     // Eclipse takes anything on stderr for an error, so only losses are worth saying there.
@@ -164,7 +164,7 @@ class ReportParser {
   }
 
  private:
-  void set_view(ReportView view, const std::string& option) {
+  void set_view(const View* view, const std::string& option) {
     refuse_if(!view_option_.empty() && options_.view != view,
               fmt::format("{} and {} are different reports", view_option_, option),
               "ask for one at a time");
@@ -173,34 +173,30 @@ class ReportParser {
   }
 
   void add_views(CommandLine& line) {
-    const auto view = [&](const std::string& name, char letter, const char* help, ReportView to) {
-      line.flag(name, letter, help, [this, name, to] { set_view(to, "--" + name); });
-    };
     line.heading("What to show (default: a row per image)");
-    line.flag("symbols", 'l', "a row per function", symbols_);
-    view("details", 'd', "a row per instruction too", ReportView::kDetails);
-    view("lines", 0, "a row per source line", ReportView::kLines);
-    view("callgraph", 'c', "each function with its callers and callees", ReportView::kCallGraph);
-    line.optional_value("tree", 0, "inverted", "the call tree, from the outermost callers down",
-                        [this](const std::string& word) {
-                          set_view(ReportView::kTree, "--tree");
-                          options_.inverted |=
-                              !word.empty() &&
-                              choose_word<bool>("--tree", word,
-                                                {{"top-down", false}, {"inverted", true}});
-                        });
+    line.flag(kSymbolsView.name, kSymbolsView.letter, kSymbolsView.help, symbols_);
+    for (const View* view : kViews) {
+      if (view == &kTreeView) {
+        add_trees(line);
+      } else {
+        line.flag(view->name, view->letter, view->help,
+                  [this, view] { set_view(view, std::string("--") + view->name); });
+      }
+    }
+  }
+
+  void add_trees(CommandLine& line) {
+    line.optional_value(
+        kTreeView.name, 0, "inverted", kTreeView.help, [this](const std::string& word) {
+          set_view(&kTreeView, "--tree");
+          options_.inverted |=
+              !word.empty() &&
+              choose_word<bool>("--tree", word, {{"top-down", false}, {"inverted", true}});
+        });
     line.flag("inverted", 0, "the call tree, from the sampled functions up", [this] {
-      set_view(ReportView::kTree, "--inverted");
+      set_view(&kTreeView, "--inverted");
       options_.inverted = true;
     });
-    view("timeline", 0, "load over time, with the top program of each step", ReportView::kTimeline);
-    view("quality", 0, "how far the profile can be trusted, and remedies", ReportView::kQuality);
-    view("wall", 0, "each thread's time running, runnable and blocked", ReportView::kWall);
-    view("processes", 0, "the process tree, with wall, CPU and waiting time",
-         ReportView::kProcesses);
-    view("syscalls", 0, "calls, errors and time per system call", ReportView::kSyscalls);
-    view("locks", 0, "waits per kernel lock and caller", ReportView::kLocks);
-    view("list-sessions", 0, "the profiles that are stored", ReportView::kSessions);
   }
 
   void add_selection(CommandLine& line) {
@@ -262,9 +258,9 @@ class ReportParser {
 
   void check_view() const {
     const ReportOptions& o = options_;
-    const bool by_symbol = o.view >= ReportView::kSymbols && o.view <= ReportView::kCallGraph;
+
     const auto needs_symbols = [&](bool given, const std::string& option) {
-      refuse_if(given && !by_symbol, option + " needs a row per function",
+      refuse_if(given && !o.view->lists_functions, option + " needs a row per function",
                 view_option_.empty() ? "add --symbols (-l)" : "leave it out of " + view_option_);
     };
     needs_symbols(o.debug_info && !o.is_export(), "--debug-info");
@@ -273,23 +269,22 @@ class ReportParser {
     const bool names_functions = o.is_export() || o.format == ReportFormat::kXml;
     needs_symbols(!o.included_symbols.empty() && !names_functions, "--include-symbols");
     needs_symbols(!o.excluded_symbols.empty() && !names_functions, "--exclude-symbols");
-    refuse_if(o.global_percent && (o.view == ReportView::kSymbols || o.view == ReportView::kLines),
+    refuse_if(o.global_percent && (o.view == &kSymbolsView || o.view == &kLinesView),
               "--global-percent changes nothing here: no row is nested in another",
               "leave it out, or use it with --details or --callgraph");
-    refuse_if(o.step != 0 && o.view != ReportView::kTimeline, "--step belongs to --timeline",
-              "add --timeline");
-    refuse_if(o.group_by != GroupBy::kNothing && o.view >= ReportView::kQuality,
+    refuse_if(o.step != 0 && !o.view->takes_step, "--step belongs to --timeline", "add --timeline");
+    refuse_if(o.group_by != GroupBy::kNothing && !o.view->takes_groups,
               "--group-by does not apply to " + view_option_,
               "select with a tag such as comm: or tgid: instead");
-    refuse_if(o.view == ReportView::kSessions && !o.words.empty(),
+    refuse_if(o.view == &kSessionsView && !o.words.empty(),
               "--list-sessions takes no specification", "choose the directory with --session-dir");
   }
 
   void check_format() const {
     const ReportOptions& o = options_;
     const bool xml = o.format == ReportFormat::kXml;
-    const bool plain_view = o.view <= ReportView::kSymbols || o.view == ReportView::kCallGraph;
-    refuse_if((o.is_export() || xml) && !plain_view && !(xml && o.view == ReportView::kDetails),
+
+    refuse_if((o.is_export() || xml) && !o.view->has_exports && !(xml && o.view == &kDetailsView),
               view_option_ + " has no form in this format", "use --format=text, json or csv");
     refuse_if(xml && (o.accumulated || o.global_percent),
               "XML holds no percentages or running totals",
@@ -315,8 +310,8 @@ std::optional<ReportOptions> parse_report_options(int argc, const char* const* a
 }
 
 void check_comparison_options(const ReportOptions& options) {
-  refuse_if(options.view > ReportView::kSymbols, "only a list of functions can be compared",
-            "use opreport -l { A } { B }");
+  refuse_if(options.view != &kImagesView && options.view != &kSymbolsView,
+            "only a list of functions can be compared", "use opreport -l { A } { B }");
   refuse_if(options.format != ReportFormat::kText && options.format != ReportFormat::kHtml &&
                 !options.writes_records(),
             "a comparison has no form in this format", "use --format=text, json, csv or html");

@@ -7,24 +7,9 @@
 #include "libop/image/demangle.h"
 #include "libop/query/read_options.h"
 #include "report/analysis/groups.h"
+#include "report/opreport/views.h"
 
 namespace oprof {
-
-enum class ReportView {
-  kImages,
-  kSymbols,
-  kDetails,
-  kLines,
-  kCallGraph,
-  kTree,
-  kTimeline,
-  kQuality,
-  kSessions,
-  kWall,
-  kProcesses,
-  kSyscalls,
-  kLocks,
-};
 
 enum class ReportFormat { kText, kJson, kCsv, kXml, kFolded, kPprof, kCallgrind, kHtml };
 enum class SortKey { kSample, kImage, kApplication, kSymbol, kDebug, kAddress };
@@ -38,7 +23,7 @@ struct MergedAxes {
 };
 
 struct ReportOptions {
-  ReportView view = ReportView::kImages;
+  const View* view = &kImagesView;
   ReportFormat format = ReportFormat::kText;
   std::string output_file;
   ReadOptions read;
@@ -74,10 +59,8 @@ struct ReportOptions {
   }
   // These hold the whole profile, and have no views.
   [[nodiscard]] bool is_export() const { return format >= ReportFormat::kFolded; }
-  [[nodiscard]] bool shows_waiting() const { return view >= ReportView::kWall; }
-  [[nodiscard]] bool shows_stacks() const {
-    return is_export() || view == ReportView::kCallGraph || view == ReportView::kTree;
-  }
+
+  [[nodiscard]] bool shows_stacks() const { return is_export() || view->shows_stacks; }
 };
 
 // Nothing once --help or --version has been answered. Throws on options that do not go together.

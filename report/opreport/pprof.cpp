@@ -9,7 +9,7 @@
 #include "libop/base/text.h"
 #include "libop/present/header.h"
 #include "report/analysis/inlines.h"
-#include "report/opreport/views.h"
+#include "report/opreport/writers.h"
 
 namespace oprof {
 namespace {
@@ -132,7 +132,8 @@ class PprofWriter {
           string_id(report_.columns.size() == 1 ? counted : event.name + "_" + counted);
       const std::uint64_t weight = string_id(event.name);
       const std::uint64_t count = string_id("count");
-      const std::uint64_t unit = event.weighs_time() ? string_id("nanoseconds") : count;
+      const std::uint64_t unit =
+          event.measure.unit == Unit::kEvents ? count : string_id(event.unit());
       emit(kSampleTypeField, ProtoMessage().number(1, samples).number(2, count));
       emit(kSampleTypeField, ProtoMessage().number(1, weight).number(2, unit));
       if (column != 0) continue;

@@ -103,8 +103,6 @@ void write_loss_record(const std::string& name, std::uint64_t count, double perc
                    .add("percent", percent));
 }
 
-}  // namespace
-
 void write_quality(const Report& report, ReportOutput& out) {
   std::vector<Quality> qualities;
   for (std::size_t column = 0; column < report.columns.size(); ++column) {
@@ -125,5 +123,13 @@ void write_quality(const Report& report, ReportOutput& out) {
   write_loss_record("throttled", qualities[0].throttled, qualities[0].throttled_percent, writer);
   writer.finish();
 }
+
+}  // namespace
+
+const View kQualityView = {.name = "quality",
+                           .help = "how far the profile can be trusted, and remedies",
+                           .write = write_quality,
+                           .add_detail = add_stacks,
+                           .shows_parked = true};
 
 }  // namespace oprof

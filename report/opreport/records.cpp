@@ -72,7 +72,7 @@ void describe_columns(const Report& report, JsonWriter& json) {
     record.cell(report, column, report.columns[column].total)
         .number("period", report.scale(column).period())
         .number("unit_mask", event.unit_mask)
-        .add("requested", event.requested.empty() ? ReportRecord::Value() : event.requested);
+        .text("requested", event.requested);
     write_json_fields(json.begin_object(), record);
     json.end_object();
   }

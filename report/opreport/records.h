@@ -3,13 +3,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "libop/base/json_writer.h"
-#include "report/opreport/table.h"
+#include "report/opreport/report.h"
 
 namespace oprof {
 
@@ -34,6 +35,18 @@ class ReportRecord {
   }
   ReportRecord& number(std::string name, std::uint64_t value) {
     return add(std::move(name), value);
+  }
+  // Null if there is none.
+  template <typename Type>
+  ReportRecord& maybe(std::string name, const std::optional<Type>& value) {
+    return add(std::move(name), value ? Value(*value) : Value());
+  }
+  ReportRecord& percent(std::string name, std::optional<double> value) {
+    return add(std::move(name), value ? Value(rounded_percent(*value)) : Value());
+  }
+  // Null if it is empty.
+  ReportRecord& text(std::string name, const std::string& value) {
+    return add(std::move(name), value.empty() ? Value() : Value(value));
   }
   // Seconds since the epoch, as since:@ and until:@ take them.
   ReportRecord& time(std::string name, WallTime value);

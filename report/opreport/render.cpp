@@ -7,18 +7,17 @@
 #include "libop/present/header.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/inlines.h"
-#include "report/analysis/load.h"
 #include "report/analysis/quality.h"
 #include "report/analysis/transform.h"
 #include "report/html/page.h"
-#include "report/opreport/views.h"
+#include "report/opreport/writers.h"
 
 namespace oprof {
 namespace {
 
 bool depends_on_stacks(const ReportOptions& options) {
-  return options.view == ReportView::kCallGraph || options.view == ReportView::kTree ||
-         options.group_by == GroupBy::kContext || !options.focus.empty() || !options.ignore.empty();
+  return options.view->shows_stacks || options.group_by == GroupBy::kContext ||
+         !options.focus.empty() || !options.ignore.empty();
 }
 
 void warn_if_flat(const Profile& profile) {
@@ -47,7 +46,7 @@ void filter_profile(Profile& profile, const ReportOptions& options) {
     throw EmptyResult("--focus and --ignore leave no samples",
                       suggest_functions(profile, options, options.focus));
   }
-  if (options.view == ReportView::kCallGraph && !options.is_export()) return;
+  if (options.view == &kCallGraphView && !options.is_export()) return;
   filter_symbols(profile, options.included_symbols, options.excluded_symbols, options.demangling);
   if (profile.counts.empty()) {
     throw EmptyResult("--include-symbols and --exclude-symbols leave no samples",
@@ -71,12 +70,11 @@ ImageFinder prepare_profile(Profile& profile, const ReportOptions& options) {
   ImageFinder finder({profile.image_directories, options.read.image_paths, options.read.root});
   if (depends_on_stacks(options) && !options.read.quiet) warn_if_flat(profile);
   if (options.merge.unit_mask) merge_unit_masks(profile);
-  if (!options.shows_waiting() && options.view != ReportView::kQuality)
-    fold_parked_threads(profile);
+  if (!options.view->shows_parked) fold_parked_threads(profile);
   if (options.inlines) expand_inlines(profile, finder);
   filter_profile(profile, options);
   // A line is listed under the function whose text it is in.
-  if (options.view == ReportView::kLines && !options.inlines) expand_inlines(profile, finder);
+  if (options.view == &kLinesView && !options.inlines) expand_inlines(profile, finder);
   if (options.shows_stacks() && options.format != ReportFormat::kHtml) add_label_frames(profile);
   return finder;
 }
@@ -106,17 +104,27 @@ void explain_missing_lines(const Report& report) {
   }
 }
 
+void suggest_views(const Profile& profile) {
+  for (const Event& event : profile.events) {
+    for (const View* view : kViews) {
+      if (view->event == event.kind)
+        note(fmt::format("note: opreport --{} shows more of {}", view->name, event.name));
+    }
+  }
+}
+
 void advise(const Report& report) {
   const ReportOptions& options = report.options;
   warn_of_losses(report.profile, options);
   if (options.read.quiet) return;
   if (const auto warning = few_samples_warning(report.profile, report.scales)) warn(*warning);
-  if (options.debug_info || options.inlines || options.view == ReportView::kLines)
+  if (options.debug_info || options.inlines || options.view == &kLinesView)
     explain_missing_lines(report);
-  if (options.format != ReportFormat::kText || options.view > ReportView::kTree) return;
+  const bool names_code =
+      options.view == &kImagesView || options.view->lists_functions || options.view->shows_stacks;
+  if (options.format != ReportFormat::kText || !names_code) return;
   for (const std::string& hint : runtime_hints(report.profile)) note("note: " + hint);
-  if (options.view != ReportView::kImages || report.groups.active()) return;
-  suggest_waiting_views(report.profile);
+  if (options.view == &kImagesView && !report.groups.active()) suggest_views(report.profile);
 }
 
 PageOptions page_options(const ReportOptions& options) {
@@ -137,48 +145,24 @@ void write_page(const Page& page, ReportOutput& out) {
   out.write(page.html);
 }
 
-void write_view(const Report& report, const Detail& detail, ReportOutput& out) {
-  switch (report.options.view) {
-    case ReportView::kSymbols:
-    case ReportView::kDetails:
-      return write_symbols(report, out);
-    case ReportView::kImages:
-      return write_summary(report, out);
-    case ReportView::kLines:
-      return write_lines(report, out);
-    case ReportView::kCallGraph:
-      return write_call_graph(report, out);
-    case ReportView::kTree:
-      return write_tree(report, out);
-    case ReportView::kTimeline:
-      return write_timeline(report, detail.time_step, out);
-    case ReportView::kQuality:
-      return write_quality(report, out);
-    default:
-      return write_waiting(report, out);
-  }
-}
-
 }  // namespace
 
 Detail detail_for(const ReportOptions& options, Separation separation, TimeRange stored) {
   if (options.format == ReportFormat::kHtml) return page_detail(stored);
-  if (options.shows_waiting()) return waiting_detail(options.view, stored);
+
   const Separation apart = shown_separation(separation, options);
   Detail detail = detail_to_group(options.group_by);
-  detail.stacks =
-      options.shows_stacks() || depends_on_stacks(options) || options.view == ReportView::kQuality;
+  detail.stacks = options.is_export() || depends_on_stacks(options);
   detail.threads |= apart.thread;
   detail.cpus |= apart.cpu;
-  if (options.view == ReportView::kTimeline)
-    return with_load(detail, timeline_step(options, stored));
+  if (options.view->add_detail != nullptr) options.view->add_detail(detail, options, stored);
   return detail;
 }
 
 void render_report(Profile profile, const Detail& detail, const ReportOptions& options,
                    ReportOutput& out) {
   ImageFinder finder = prepare_profile(profile, options);
-  const Report report(profile, options, finder);
+  const Report report(profile, detail, options, finder);
   advise(report);
   out.restrict_to(profile.readers);
   switch (options.format) {
@@ -193,7 +177,7 @@ void render_report(Profile profile, const Detail& detail, const ReportOptions& o
     case ReportFormat::kCallgrind:
       return write_callgrind(report, out);
     default:
-      return write_view(report, detail, out);
+      return options.view->write(report, out);
   }
 }
 
@@ -201,11 +185,11 @@ void render_comparison(Profile baseline, Profile changed, ReportOptions options,
                        ReportOutput& out) {
   // Thread and CPU numbers of two runs have nothing to do with each other.
   options.merge.cpu = options.merge.tid = options.merge.tgid = true;
-  options.view = ReportView::kSymbols;
+  options.view = &kSymbolsView;
   ImageFinder old_finder = prepare_profile(baseline, options);
   ImageFinder new_finder = prepare_profile(changed, options);
-  const Report before(baseline, options, old_finder);
-  const Report after(changed, options, new_finder);
+  const Report before(baseline, {}, options, old_finder);
+  const Report after(changed, {}, options, new_finder);
   if (const auto warning = few_samples_warning(baseline, before.scales)) {
     warn("in the baseline, " + *warning);
   }

@@ -4,7 +4,7 @@
 
 #include "libop/base/text.h"
 #include "report/opreport/records.h"
-#include "report/opreport/views.h"
+#include "report/opreport/writers.h"
 
 namespace oprof {
 namespace {
@@ -29,13 +29,12 @@ void write_session_records(const std::vector<StoredProfile>& sessions,
     } else {
       record.time("begin", session.range.begin).time("end", session.range.end);
     }
-    writer.write(
-        record.number("samples", session.samples)
-            .number("bytes", session.bytes)
-            .add("events", join(session.events, ","))
-            .add("hosts", join(session.hosts, ","))
-            .add("command", session.command)
-            .add("damage", session.damaged.empty() ? ReportRecord::Value() : damage_text(session)));
+    writer.write(record.number("samples", session.samples)
+                     .number("bytes", session.bytes)
+                     .add("events", join(session.events, ","))
+                     .add("hosts", join(session.hosts, ","))
+                     .add("command", session.command)
+                     .text("damage", damage_text(session)));
   }
   writer.finish();
 }
@@ -69,5 +68,8 @@ void write_sessions(const std::vector<StoredProfile>& sessions, const std::vecto
         format_size(session.bytes), session_contents(session));
   }
 }
+
+// It reads no profile, so the command calls write_sessions() itself.
+const View kSessionsView = {.name = "list-sessions", .help = "the profiles that are stored"};
 
 }  // namespace oprof

@@ -15,10 +15,10 @@ class Summary {
  public:
   explicit Summary(const Report& report)
       : report_(report),
-        totals_(column_totals(report)),
+        totals_(report.columns.totals()),
         tops_(totals_.size()),
-        parts_(tabulate(report, [&](const Count& count) {
-          const RowKey key = function_key(report, count);
+        parts_(report.tabulate([&](const Count& count) {
+          const RowKey key = report.function_key(count);
           return report.groups.active() ? RowKey{key.group} : RowKey{0, key.application, key.image};
         })) {
     for (RowId part = 0; part < parts_.size(); ++part) {
@@ -131,11 +131,14 @@ class Summary {
   std::vector<RowId> order_;
 };
 
-}  // namespace
-
 void write_summary(const Report& report, ReportOutput& out) {
   const Summary summary(report);
   report.options.writes_records() ? summary.write_records(out) : summary.write_text(out);
 }
+
+}  // namespace
+
+const View kImagesView = {
+    .write = write_summary, .has_columns = true, .has_exports = true, .takes_groups = true};
 
 }  // namespace oprof

@@ -20,11 +20,11 @@ constexpr std::size_t kWidestName = 48;
 constexpr std::size_t kUsualRowLength = 160;
 
 bool shows_addresses(const ReportOptions& options) {
-  return options.show_address || options.view == ReportView::kDetails;
+  return options.show_address || options.view == &kDetailsView;
 }
 
 bool shows_lines(const ReportOptions& options) {
-  return options.debug_info || options.view == ReportView::kLines;
+  return options.debug_info || options.view == &kLinesView;
 }
 
 std::strong_ordering compare_by(SortKey key, const SymbolRow& a, const SymbolRow& b) {
@@ -53,13 +53,8 @@ std::strong_ordering compare_by(SortKey key, const SymbolRow& a, const SymbolRow
 bool is_listed(const Report& report, FunctionId function) {
   const ReportOptions& options = report.options;
   if (function == kTruncatedFunction) return false;
-  if (options.view != ReportView::kCallGraph) return true;
-  const auto is_it = [&](const std::string& name) {
-    return report.functions.is_called(function, name);
-  };
-  return (options.included_symbols.empty() ||
-          std::ranges::any_of(options.included_symbols, is_it)) &&
-         std::ranges::none_of(options.excluded_symbols, is_it);
+  return options.view != &kCallGraphView ||
+         report.functions.passes(function, options.included_symbols, options.excluded_symbols);
 }
 
 // OProfile's lists name a file that has no symbols by its path.
@@ -73,11 +68,10 @@ std::string listed_name(const SymbolRow& row) {
 
 }  // namespace
 
-SymbolRow SymbolRow::of(const Report& report, const TallyTable& table, RowId id) {
-  const RowKey& key = table.key(id);
-  SymbolRow row{&report, id, key, table.cells(id), report.functions.symbol(key.function).start};
+SymbolRow SymbolRow::of(const Report& report, const RowKey& key, RowId id, Cells cells) {
+  SymbolRow row{&report, id, key, cells, report.functions.symbol(key.function).start};
   const std::vector<SortKey>& sort = report.options.sort;
-  if (report.options.view != ReportView::kLines &&
+  if (report.options.view != &kLinesView &&
       (report.options.debug_info || std::ranges::count(sort, SortKey::kDebug) != 0)) {
     row.line = report.function_line(key.function);
   }
@@ -165,8 +159,8 @@ std::string SymbolLayout::title(const std::string& counts) const {
 
 std::string SymbolLayout::count_title(std::size_t column) const {
   // gprof2dot knows a call graph only by this title, whatever is counted.
-  const std::string title(
-      report_.options.view == ReportView::kCallGraph ? "samples" : report_.scale(column).unit);
+  const std::string title(report_.options.view == &kCallGraphView ? "samples"
+                                                                  : report_.scale(column).unit);
   const std::size_t width = report_.count_width(column);
   std::string line;
   add_field(line, title, width);
@@ -241,6 +235,28 @@ std::string SymbolLayout::names(const SymbolRow& row) const {
   if (images_) add_field(line, report.shown_image(row.key.image), kNameWidth);
   if (applications_) add_field(line, report.shown_image(row.key.application), kNameWidth);
   return line + listed_name(row);
+}
+
+InstructionTable::InstructionTable(const Report& report)
+    : report_(report), table_(report.by_instruction()) {
+  for (RowId id = 0; id < table_.size(); ++id) {
+    RowKey function = table_.key(id);
+    function.place = 0;
+    by_function_[function].push_back(id);
+  }
+}
+
+std::vector<SymbolRow> InstructionTable::within(const SymbolRow& function) const {
+  std::vector<SymbolRow> rows;
+  for (const RowId id : by_function_.at(function.key)) {
+    const Location& location = report_.profile.locations[table_.key(id).place];
+    rows.push_back({&report_, id, function.key, table_.cells(id), location.address});
+    if (report_.options.debug_info) {
+      rows.back().line = report_.binary(location.image).line_at(location.address);
+    }
+  }
+  std::ranges::sort(rows, {}, &SymbolRow::address);
+  return rows;
 }
 
 }  // namespace oprof

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "report/opreport/records.h"
-#include "report/opreport/table.h"
 
 namespace oprof {
 
@@ -19,7 +19,10 @@ struct SymbolRow {
   std::uint64_t address = 0;
   SourceLine line;  // Looked up only if it is shown, or sorted by.
 
-  static SymbolRow of(const Report& report, const TallyTable& table, RowId id);
+  static SymbolRow of(const Report& report, const RowKey& key, RowId id, Cells cells = {});
+  static SymbolRow of(const Report& report, const TallyTable& table, RowId id) {
+    return of(report, table.key(id), id, table.cells(id));
+  }
   [[nodiscard]] const std::string& name() const { return report->functions.name(key.function); }
   // The group, "application", "image", "symbol", and what the options add.
   [[nodiscard]] ReportRecord record(bool with_label) const;
@@ -61,6 +64,20 @@ class SymbolLayout {
   bool applications_ = false;
   std::size_t group_width_ = 0;
   std::size_t label_width_ = 0;
+};
+
+// The sampled instructions of each row in a list of functions.
+class InstructionTable {
+ public:
+  explicit InstructionTable(const Report& report);
+
+  // By ascending address. Each is the function's row, but for its address, line and cells.
+  [[nodiscard]] std::vector<SymbolRow> within(const SymbolRow& function) const;
+
+ private:
+  const Report& report_;
+  TallyTable table_;
+  std::map<RowKey, std::vector<RowId>> by_function_;
 };
 
 }  // namespace oprof

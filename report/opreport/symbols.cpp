@@ -2,7 +2,7 @@
 #include <map>
 #include <optional>
 
-#include "report/opreport/details.h"
+#include "report/opreport/symbol_layout.h"
 #include "report/opreport/views.h"
 
 namespace oprof {
@@ -19,7 +19,7 @@ void write_flat_records(const Report& report, const std::vector<SymbolRow>& rows
 
 void write_flat_text(const Report& report, const std::vector<SymbolRow>& rows, ReportOutput& out) {
   const SymbolLayout layout(report, rows);
-  const std::vector<Tally> totals = column_totals(report);
+  const std::vector<Tally> totals = report.columns.totals();
   report.write_header(out);
   if (report.options.header) out.line(layout.title());
   std::vector<Tally> running;
@@ -39,7 +39,7 @@ void write_details(const Report& report, const std::vector<SymbolRow>& functions
     return write_flat_records(report, instructions, "details", out);
 
   const SymbolLayout layout(report, instructions);
-  const std::vector<Tally> totals = column_totals(report);
+  const std::vector<Tally> totals = report.columns.totals();
   report.write_header(out);
   if (report.options.header) out.line(layout.title());
   std::vector<Tally> running;
@@ -57,13 +57,10 @@ void write_details(const Report& report, const std::vector<SymbolRow>& functions
   }
 }
 
-}  // namespace
-
 void write_symbols(const Report& report, ReportOutput& out) {
-  const TallyTable table =
-      tabulate(report, [&](const Count& count) { return function_key(report, count); });
+  const TallyTable table = report.by_function();
   const std::vector<SymbolRow> rows = shown_rows(report, table);
-  if (report.options.view == ReportView::kDetails) return write_details(report, rows, out);
+  if (report.options.view == &kDetailsView) return write_details(report, rows, out);
   if (report.options.writes_records()) return write_flat_records(report, rows, "symbols", out);
   write_flat_text(report, rows, out);
 }
@@ -72,7 +69,7 @@ void write_lines(const Report& report, ReportOutput& out) {
   std::map<SourceLine, std::uint32_t> line_ids;
   std::vector<SourceLine> lines;
   std::vector<std::optional<std::uint32_t>> by_location(report.profile.locations.size());
-  const TallyTable table = tabulate(report, [&](const Count& count) {
+  const TallyTable table = report.tabulate([&](const Count& count) {
     std::optional<std::uint32_t>& id = by_location[count.leaf];
     if (!id) {
       const Location& leaf = report.profile.locations[count.leaf];
@@ -80,7 +77,7 @@ void write_lines(const Report& report, ReportOutput& out) {
       id = line_ids.try_emplace(line, lines.size()).first->second;
       if (*id == lines.size()) lines.push_back(line);
     }
-    RowKey key = function_key(report, count);
+    RowKey key = report.function_key(count);
     key.place = *id;
     return key;
   });
@@ -90,5 +87,31 @@ void write_lines(const Report& report, ReportOutput& out) {
   if (report.options.writes_records()) return write_flat_records(report, rows, "lines", out);
   write_flat_text(report, rows, out);
 }
+
+}  // namespace
+
+const View kSymbolsView = {.name = "symbols",
+                           .letter = 'l',
+                           .help = "a row per function",
+                           .write = write_symbols,
+                           .lists_functions = true,
+                           .has_columns = true,
+                           .has_exports = true,
+                           .takes_groups = true};
+
+const View kDetailsView = {.name = "details",
+                           .letter = 'd',
+                           .help = "a row per instruction too",
+                           .write = write_symbols,
+                           .lists_functions = true,
+                           .has_columns = true,
+                           .takes_groups = true};
+
+const View kLinesView = {.name = "lines",
+                         .help = "a row per source line",
+                         .write = write_lines,
+                         .lists_functions = true,
+                         .has_columns = true,
+                         .takes_groups = true};
 
 }  // namespace oprof

@@ -40,7 +40,8 @@ class Timeline {
                                             })),
         timed_(!loads_cpus(event_) || !report.profile.timed_coverage.empty()),
         // Beside an event that is sampled at a count, such as a probe, the bar shows that event.
-        bar_is_load_(timed_ && (event_.weighs_time() || event_.frequency_hz != 0)) {}
+        bar_is_load_(timed_ && (event_.weighs_time() ||
+                                (event_.measure.sampled && event_.frequency_hz != 0))) {}
 
   void write_text(ReportOutput& out) const {
     const std::string top = fmt::format("top {}", groups_.title());
@@ -70,13 +71,12 @@ class Timeline {
   void write_records(RecordWriter& writer) const {
     using Value = ReportRecord::Value;
     for (const TimelineStep& step : steps_) {
-      const std::optional<double> load = step.load();
       writer.write(ReportRecord()
                        .time("begin", step.time.begin)
                        .time("end", step.time.end)
                        .add("recorded_ns", std::int64_t{step.recorded})
                        .cell(report_, column_, step.tally)
-                       .add("load", load ? Value(*load) : Value())
+                       .maybe("load", step.load())
                        .add("top", step.top ? Value(part_name(*step.top, true)) : Value())
                        .share("top", step.top_tally, step.tally)
                        .add("samples_lost", step.samples_lost));
@@ -150,8 +150,6 @@ class Timeline {
   bool bar_is_load_;
 };
 
-}  // namespace
-
 Nanoseconds timeline_step(const ReportOptions& options, TimeRange range) {
   if (options.step != 0) return options.step;
   for (const Nanoseconds step : kRoundSteps) {
@@ -160,7 +158,12 @@ Nanoseconds timeline_step(const ReportOptions& options, TimeRange range) {
   return kRoundSteps.back();
 }
 
-void write_timeline(const Report& report, Nanoseconds loaded_step, ReportOutput& out) {
+void add_timeline_detail(Detail& detail, const ReportOptions& options, TimeRange stored) {
+  detail = with_load(detail, timeline_step(options, stored));
+}
+
+void write_timeline(const Report& report, ReportOutput& out) {
+  const Nanoseconds loaded_step = report.detail.time_step;
   // A step shorter than the stored one would show all of that one's samples as a spike.
   const Nanoseconds stored = report.profile.coarsest_step;
   const Nanoseconds step = (stored + loaded_step - 1) / loaded_step * loaded_step;
@@ -177,5 +180,14 @@ void write_timeline(const Report& report, Nanoseconds loaded_step, ReportOutput&
     Timeline(report, column, step).write_text(out);
   }
 }
+
+}  // namespace
+
+const View kTimelineView = {.name = "timeline",
+                            .help = "load over time, with the top program of each step",
+                            .write = write_timeline,
+                            .add_detail = add_timeline_detail,
+                            .takes_groups = true,
+                            .takes_step = true};
 
 }  // namespace oprof

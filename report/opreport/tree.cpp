@@ -116,8 +116,6 @@ class TreeView {
   CallTree tree_;
 };
 
-}  // namespace
-
 void write_tree(const Report& report, ReportOutput& out) {
   if (report.options.writes_records()) {
     RecordWriter writer(report, out, report.options.inverted ? "inverted_tree" : "tree");
@@ -133,5 +131,13 @@ void write_tree(const Report& report, ReportOutput& out) {
     TreeView(report, column).write_text(out);
   }
 }
+
+}  // namespace
+
+const View kTreeView = {.name = "tree",
+                        .help = "the call tree, from the outermost callers down",
+                        .write = write_tree,
+                        .shows_stacks = true,
+                        .takes_groups = true};
 
 }  // namespace oprof

@@ -1,37 +1,46 @@
-// Each writes one view: as text, or as records where the options ask for JSON or CSV.
+// opreport's views. Each is defined in the file that lays it out, and listed here.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <optional>
 
-#include "report/opreport/report.h"
+#include "libop/model/profile.h"
 
 namespace oprof {
 
-void write_summary(const Report& report, ReportOutput& out);
-void write_symbols(const Report& report, ReportOutput& out);  // Also with details.
-void write_lines(const Report& report, ReportOutput& out);
-void write_call_graph(const Report& report, ReportOutput& out);
-void write_tree(const Report& report, ReportOutput& out);
-void write_comparison(const Report& baseline, const Report& changed, ReportOutput& out);
-void write_quality(const Report& report, ReportOutput& out);
+struct Report;
+struct ReportOptions;
+class ReportOutput;
 
-// The step to load a timeline of that time with.
-Nanoseconds timeline_step(const ReportOptions& options, TimeRange range);
-void write_timeline(const Report& report, Nanoseconds loaded_step, ReportOutput& out);
+struct View {
+  const char* name = "";  // Of its option.
+  char letter = 0;
+  const char* help = "";
+  // As text, or as records where the options ask for JSON or CSV.
+  void (*write)(const Report&, ReportOutput&) = nullptr;
+  // Adds the axes that it needs to those that the options need, for a session of that time.
+  void (*add_detail)(Detail&, const ReportOptions&, TimeRange stored) = nullptr;
+  // The event that it was made for. A summary of that event suggests the view.
+  std::optional<EventKind> event;
+  bool lists_functions = false;  // So -g, -w, -a, -i and -e apply.
+  bool has_columns = false;      // For the threads or CPUs that were recorded apart.
+  bool has_exports = false;      // It may be asked for together with any --format.
+  bool shows_stacks = false;     // With a frame for what each wait was for.
+  bool takes_groups = false;
+  bool takes_step = false;
+  bool shows_parked = false;  // Else parked threads are folded into one before it sees them.
+};
 
-Detail waiting_detail(ReportView view, TimeRange range);
-// Names on stderr the view that each of the profile's events has of its own.
-void suggest_waiting_views(const Profile& profile);
-void write_waiting(const Report& report, ReportOutput& out);
+inline void add_stacks(Detail& detail, const ReportOptions&, TimeRange) { detail.stacks = true; }
 
-void write_sessions(const std::vector<StoredProfile>& sessions, const std::vector<Damage>& damage,
-                    const ReportOptions& options, ReportOutput& out);
+// No option names the first, and any other view overrides -l.
+extern const View kImagesView, kSymbolsView;
 
-// Formats of their own.
-void write_xml(const Report& report, ReportOutput& out);
-void write_folded(const Report& report, ReportOutput& out);
-void write_pprof(const Report& report, ReportOutput& out);
-void write_callgrind(const Report& report, ReportOutput& out);
+extern const View kDetailsView, kLinesView, kCallGraphView, kTreeView, kTimelineView, kQualityView,
+    kWallView, kProcessesView, kSyscallsView, kLocksView, kSessionsView;
+
+// In the order of --help.
+inline constexpr const View* kViews[] = {
+    &kDetailsView, &kLinesView,     &kCallGraphView, &kTreeView,  &kTimelineView, &kQualityView,
+    &kWallView,    &kProcessesView, &kSyscallsView,  &kLocksView, &kSessionsView};
 
 }  // namespace oprof

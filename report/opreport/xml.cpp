@@ -9,8 +9,8 @@
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"
-#include "report/opreport/details.h"
-#include "report/opreport/views.h"
+#include "report/opreport/symbol_layout.h"
+#include "report/opreport/writers.h"
 
 namespace oprof {
 namespace {
@@ -62,7 +62,7 @@ std::string xml_options(const ReportOptions& options) {
   };
   list("session", parse_specification(options.words).sessions);
   truth("debuginfo", options.debug_info);
-  truth("details", options.view == ReportView::kDetails);
+  truth("details", options.view == &kDetailsView);
   truth("excludedependent", options.own_code_only);
   list("excludesymbols", options.excluded_symbols);
   list("includesymbols", options.included_symbols);
@@ -83,11 +83,9 @@ std::string xml_options(const ReportOptions& options) {
 class XmlReport {
  public:
   XmlReport(const Report& report, ReportOutput& out)
-      : report_(report),
-        out_(out),
-        table_(tabulate(report, [&](const Count& count) { return function_key(report, count); })) {
-    if (report.options.view == ReportView::kCallGraph) calls_.emplace(report);
-    if (report.options.view == ReportView::kDetails) instructions_.emplace(report);
+      : report_(report), out_(out), table_(report.by_function()) {
+    if (report.options.view == &kCallGraphView) calls_.emplace(report);
+    if (report.options.view == &kDetailsView) instructions_.emplace(report);
     rows_ = shown_rows(report, table());
     shown_.resize(table().size());
     for (const SymbolRow& row : rows_) shown_[row.id] = true;

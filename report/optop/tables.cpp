@@ -7,7 +7,6 @@
 #include <map>
 #include <set>
 #include <tuple>
-#include <unordered_map>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -39,21 +38,6 @@ Tone tone_of(const Image& image) {
   if (image.kind == ImageKind::kJit || image.kind == ImageKind::kAnonymous) return Tone::kJit;
   return base_name(image.path).find(".so") == std::string_view::npos ? Tone::kGood : Tone::kLibrary;
 }
-
-struct Group {
-  Tally tally;
-  Nanoseconds cpu_time = 0;
-  std::unordered_map<FunctionId, std::uint64_t> weights;
-
-  void add(const Count& count, FunctionId function) {
-    tally += Tally::of(count);
-    weights[function] += count.weight;
-  }
-  [[nodiscard]] FunctionId hottest() const {
-    const auto lighter = [](const auto& a, const auto& b) { return a.second < b.second; };
-    return std::max_element(weights.begin(), weights.end(), lighter)->first;
-  }
-};
 
 }  // namespace
 
@@ -138,17 +122,11 @@ Row Scope::function_row(FunctionId function, Tally part, Tally whole) const {
 }
 
 CallGraph Scope::graph() const {
-  return call_graph(snapshot_.functions, top_down_tree(snapshot_.functions, filter_));
+  return call_graph(snapshot_.functions.size(), top_down_tree(snapshot_.functions, filter_));
 }
 
 Table Scope::groups() const {
-  std::map<GroupId, Group> groups;
-  Group all;
-  for (const Count& count : profile_.counts) {
-    if (!filter_(count)) continue;
-    groups[groups_.of(count)].add(count, snapshot_.functions.at(count.leaf));
-    all.add(count, snapshot_.functions.at(count.leaf));
-  }
+  const auto [groups, all] = sum_groups(snapshot_.functions, groups_, filter_);
   Table table{.titles = {.figures = {"Share", amount_title()},
                          .name = std::string(names_of(groups_.by()).column),
                          .note = "Hottest function"}};
@@ -156,14 +134,10 @@ Table Scope::groups() const {
   const Nanoseconds timed = time_within(profile_.timed_coverage, profile_.range());
   const bool has_cpus = timed > 0 && loads_cpus(profile_.events[event_]);
   if (has_cpus) table.titles.figures.emplace_back("CPUs");
-  for (const Count& count : profile_.cpu_time) {
-    const auto group = groups.find(groups_.of(count));
-    if (group != groups.end()) group->second.cpu_time += busy_time(profile_, count);
-    all.cpu_time += busy_time(profile_, count);
-  }
+
   const std::optional<double> factor = loss_factor(profile_);
   const char* mark = profile_.lossy_ranges.empty() ? "" : factor ? "~" : ">";
-  const auto add = [&](std::string_view key, const std::string& name, const Group& group) {
+  const auto add = [&](std::string_view key, const std::string& name, const GroupSum& group) {
     Row& row = table.rows.emplace_back(tally_row(group.tally, all.tally));
     row.key = key;
     row.name = printable(name);

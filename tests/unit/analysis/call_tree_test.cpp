@@ -70,7 +70,7 @@ TEST_CASE("a sample counts once for each function and each call on its stack") {
     const Stacks stacks = arbitrary_stacks();
     const Profile profile = profile_of(stacks);
     const Functions functions(profile);
-    const CallGraph graph = call_graph(functions, top_down_tree(functions, of_event(0)));
+    const CallGraph graph = call_graph(functions.size(), top_down_tree(functions, of_event(0)));
     Sums by_callees;
     Sums by_callers;
     for (FunctionId id = 0; id < functions.size(); ++id) {
@@ -134,7 +134,7 @@ TEST_CASE("a stack of the greatest depth makes a tree") {
   const Profile profile =
       ProfileBuilder().add({std::vector<std::string>(4096, "again"), 3}).build();
   const Functions functions(profile);
-  const CallGraph graph = call_graph(functions, top_down_tree(functions, of_event(0)));
+  const CallGraph graph = call_graph(functions.size(), top_down_tree(functions, of_event(0)));
   CHECK(graph.entries[functions.at(profile.counts[0].leaf)].total.samples == 3);
 }
 

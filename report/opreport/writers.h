@@ -1,0 +1,20 @@
+// What opreport writes besides the views of one profile.
+#pragma once
+
+#include <vector>
+
+#include "report/opreport/report.h"
+
+namespace oprof {
+
+void write_comparison(const Report& baseline, const Report& changed, ReportOutput& out);
+void write_sessions(const std::vector<StoredProfile>& sessions, const std::vector<Damage>& damage,
+                    const ReportOptions& options, ReportOutput& out);
+
+// Formats of their own.
+void write_xml(const Report& report, ReportOutput& out);
+void write_folded(const Report& report, ReportOutput& out);
+void write_pprof(const Report& report, ReportOutput& out);
+void write_callgrind(const Report& report, ReportOutput& out);
+
+}  // namespace oprof

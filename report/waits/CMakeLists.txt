@@ -1,1 +1,0 @@
-oprof_library(op_report_waits USES op_analysis op_present)
