@@ -42,7 +42,7 @@ void describe_profile(const std::string& directory, StoredProfile& profile) {
     });
   }
   profile.samples = selection.count_samples();
-  profile.damaged = selection.damage();
+  profile.damage = selection.damage();
 }
 
 // Nothing if it cannot be read; loading says why.
@@ -150,7 +150,7 @@ std::vector<StoredProfile> list_profiles(const std::string& session_directory) {
         describe_profile(session.profile(name), profile);
       });
     } catch (const Error& error) {
-      profile.damaged = {{session.profile(name), error.what()}};
+      profile.damage = {{session.profile(name), error.what()}};
     }
   }
   return profiles;

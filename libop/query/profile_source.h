@@ -76,7 +76,7 @@ struct StoredProfile {
   std::vector<std::string> events;
   std::vector<std::string> hosts;
   std::string command;
-  std::vector<Damage> damaged;  // The files that the figures leave out.
+  std::vector<Damage> damage;  // The files that the figures leave out.
 };
 
 std::vector<StoredProfile> list_profiles(const std::string& session_directory);

@@ -49,9 +49,7 @@ int list_sessions(const ReportOptions& options, ReportOutput& out) {
   }
   std::vector<Damage> damage;
   for (const StoredProfile& session : sessions) {
-    damage.insert(damage.end(), session.damaged.begin(), session.damaged.end());
-  }
-  for (const StoredProfile& session : sessions) {
+    damage.insert(damage.end(), session.damage.begin(), session.damage.end());
     const std::string profile = SessionPaths{directory}.profile(session.name);
     for (const std::string& file : list_directory(profile)) {
       out.restrict_to(readers_of(fmt::format("{}/{}", profile, file)));

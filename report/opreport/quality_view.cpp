@@ -59,23 +59,23 @@ void write_quality_text(const Report& report, std::size_t column, const Quality&
   for (const std::string& note : quality.notes) out.line("Note: " + printable(note));
 }
 
+ReportRecord quality_record(const std::string& measure, const std::string& image = {},
+                            const Quality::Culprit& culprit = {}) {
+  ReportRecord record;
+  return record.add("measure", measure)
+      .text("image", image)
+      .text("cause", culprit.cause)
+      .text("remedy", culprit.remedy);
+}
+
 void write_quality_records(const Report& report, std::size_t column, const Quality& quality,
                            RecordWriter& writer) {
   const auto measure = [&](const std::string& name, Tally tally) {
-    writer.write(ReportRecord()
-                     .add("measure", name)
-                     .add("image")
-                     .add("cause")
-                     .add("remedy")
-                     .cell(report, column, tally));
+    writer.write(quality_record(name).cell(report, column, tally));
   };
   const auto culprits = [&](const std::string& name, const std::vector<Quality::Culprit>& list) {
     for (const Quality::Culprit& culprit : list) {
-      writer.write(ReportRecord()
-                       .add("measure", name)
-                       .add("image", report.profile.images[culprit.image].path)
-                       .add("cause", culprit.cause)
-                       .add("remedy", culprit.remedy)
+      writer.write(quality_record(name, report.profile.images[culprit.image].path, culprit)
                        .cell(report, column, culprit.tally));
     }
   };
@@ -91,16 +91,9 @@ void write_quality_records(const Report& report, std::size_t column, const Quali
 // Losses belong to the recording, and to no event.
 void write_loss_record(const std::string& name, std::uint64_t count, double percent,
                        RecordWriter& writer) {
-  writer.write(ReportRecord()
-                   .add("measure", name)
-                   .add("image")
-                   .add("cause")
-                   .add("remedy")
-                   .add("event")
-                   .number("samples", count)
-                   .add("weight")
-                   .add("unit")
-                   .add("percent", percent));
+  ReportRecord record = quality_record(name);
+  record.add("event").number("samples", count).add("weight").add("unit").add("percent", percent);
+  writer.write(record);
 }
 
 void write_quality(const Report& report, ReportOutput& out) {

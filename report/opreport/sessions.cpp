@@ -11,8 +11,8 @@ namespace {
 
 std::string damage_text(const StoredProfile& session) {
   std::vector<std::string> files;
-  files.reserve(session.damaged.size());
-  for (const Damage& file : session.damaged) files.push_back(file.cause);
+  files.reserve(session.damage.size());
+  for (const Damage& file : session.damage) files.push_back(file.cause);
   return join(files, "; ");
 }
 
@@ -43,7 +43,7 @@ std::string session_contents(const StoredProfile& session) {
   std::string text = join(session.events, ",");
   if (session.hosts.size() > 1) text += " on " + join(session.hosts, ",");
   if (!session.command.empty()) text += " of " + session.command;
-  if (session.damaged.empty()) return text;
+  if (session.damage.empty()) return text;
   return text.empty() ? "unreadable: " + damage_text(session) : text + " (partly damaged)";
 }
 

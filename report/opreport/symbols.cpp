@@ -17,7 +17,9 @@ void write_flat_records(const Report& report, const std::vector<SymbolRow>& rows
   writer.finish();
 }
 
-void write_flat_text(const Report& report, const std::vector<SymbolRow>& rows, ReportOutput& out) {
+void write_flat(const Report& report, const std::vector<SymbolRow>& rows, std::string_view view,
+                ReportOutput& out) {
+  if (report.options.writes_records()) return write_flat_records(report, rows, view, out);
   const SymbolLayout layout(report, rows);
   const std::vector<Tally> totals = report.columns.totals();
   report.write_header(out);
@@ -61,8 +63,7 @@ void write_symbols(const Report& report, ReportOutput& out) {
   const TallyTable table = report.by_function();
   const std::vector<SymbolRow> rows = shown_rows(report, table);
   if (report.options.view == &kDetailsView) return write_details(report, rows, out);
-  if (report.options.writes_records()) return write_flat_records(report, rows, "symbols", out);
-  write_flat_text(report, rows, out);
+  write_flat(report, rows, "symbols", out);
 }
 
 void write_lines(const Report& report, ReportOutput& out) {
@@ -84,8 +85,7 @@ void write_lines(const Report& report, ReportOutput& out) {
   std::vector<SymbolRow> rows = shown_rows(report, table);
   for (SymbolRow& row : rows) row.line = lines[row.key.place];
   sort_rows(report.options, rows);
-  if (report.options.writes_records()) return write_flat_records(report, rows, "lines", out);
-  write_flat_text(report, rows, out);
+  write_flat(report, rows, "lines", out);
 }
 
 }  // namespace
