@@ -29,13 +29,8 @@ namespace {
 
 // Only loading their programs tells whether the kernel takes them, and that is slow.
 void try_wait_events(const SamplingPlan& plan) {
-  SourceConfig config;
-  for (const ResolvedEvent& resolved : plan.sampling.events) {
-    if (!resolved.event.measures_waiting()) continue;
-    config.events.push_back(resolved.event);
-    config.events.back().stack_depth = plan.sampling.stack_depth;
-  }
-  if (!config.events.empty()) open_wait_source(config);
+  Sources opened;
+  open_wait_sources({.settings = plan.sampling}, opened);
 }
 
 // " (1.5 MiB, since TIME)"; empty if it has no segments.

@@ -83,9 +83,9 @@ void Collector::dump() {
 
 void Collector::reconfigure(SamplingSettings settings) {
   const std::lock_guard lock(one_at_a_time_);
-  std::unique_ptr<Sampler> sampler = engine_->open_sampler(settings);
+  std::optional<SourceSet> sources = engine_->open(settings);
   // The old events are closed here, on return, since the kernel can take long over that too.
-  engine_->call([&] { sampler = engine_->apply(std::move(settings), std::move(sampler)); });
+  engine_->call([&] { engine_->apply(std::move(settings), sources); });
 }
 
 void Collector::between_segments(const std::function<void()>& action) {

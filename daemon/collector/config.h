@@ -26,29 +26,16 @@ struct CollectorConfig {
   std::function<void()> after_seal;
 };
 
-struct RunningEvent {
-  std::string spec;  // With the count or rate in force, which may be lower than was asked.
-  std::uint64_t samples = 0;
-  double share_running = 1;  // Under 1 if it is multiplexed; 0 if it never got a counter.
-};
-
 // Counted since the collector was made.
-struct CollectorStatistics {
+struct CollectorStatistics : SourceStatistics {
   bool sampling = false;
   bool per_cpu = true;  // False where only inherited events were allowed.
-  std::vector<RunningEvent> events;
   std::uint64_t samples = 0;
   std::uint64_t unmapped_samples = 0;
   std::uint64_t truncated_stacks = 0;
   std::vector<Loss> losses;
-  std::vector<std::string> notices;  // Those that hold now. Each was also logged once.
-  Nanoseconds own_cpu_time = 0;      // Of this process and its helper.
-  double overhead = 0;               // Lately, in the terms of `max_overhead`.
-  // What the first timer event adds up to, or else the CPU clock; -1 if neither ran.
-  Nanoseconds sampled_cpu_time = -1;
-  Nanoseconds clock_period = 0;  // That timer's, as it is now.
-  std::uint64_t ring_bytes = 0;
-  std::uint32_t stack_copy_bytes = 0;
+  Nanoseconds own_cpu_time = 0;  // Of this process and its helper.
+  double overhead = 0;           // Lately, in the terms of `max_overhead`.
   std::uint32_t cpus = 0;
   std::uint32_t workers = 0;
   std::uint64_t processes = 0;  // Being followed now.

@@ -5,17 +5,13 @@
 
 #include <array>
 #include <string_view>
-#include <utility>
 
-#include "libop/base/descriptors.h"
-#include "libop/base/files.h"
 #include "libop/base/text.h"
 
 namespace oprof {
 
 CpuWatch::CpuWatch()
-    : list_(open_regular_file("/sys/devices/system/cpu/online")),
-      socket_(
+    : socket_(
           socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT)) {
   const sockaddr_nl kernel_events{.nl_family = AF_NETLINK, .nl_groups = 1};
   if (bind(fd(), reinterpret_cast<const sockaddr*>(&kernel_events), sizeof kernel_events) != 0) {
@@ -23,13 +19,7 @@ CpuWatch::CpuWatch()
   }
 }
 
-bool CpuWatch::list_has_changed() {
-  const std::string list = read_at(list_.get(), 0, 1024);
-  return std::exchange(last_list_, list) != list || list.empty();
-}
-
-std::vector<int> CpuWatch::take_changed_cpus() {
-  std::vector<int> cpus;
+void CpuWatch::add_changed_cpus(std::vector<int>& cpus) {
   std::array<char, 64> start{};  // Such as "online@/devices/system/cpu/cpu1".
   while (recv(fd(), start.data(), start.size() - 1, 0) > 0) {
     const std::string_view headline = start.data();
@@ -41,7 +31,6 @@ std::vector<int> CpuWatch::take_changed_cpus() {
       }
     }
   }
-  return cpus;
 }
 
 }  // namespace oprof

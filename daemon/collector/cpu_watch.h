@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "libop/base/unique_fd.h"
@@ -13,13 +12,9 @@ class CpuWatch {
   CpuWatch();
 
   [[nodiscard]] int fd() const { return socket_.get(); }
-  std::vector<int> take_changed_cpus();
-  // Whether the list of online CPUs differs from that of the last call.
-  bool list_has_changed();
+  void add_changed_cpus(std::vector<int>& cpus);
 
  private:
-  UniqueFd list_;
-  std::string last_list_;
   UniqueFd socket_;
 };
 

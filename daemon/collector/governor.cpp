@@ -1,33 +1,19 @@
 #include "daemon/collector/governor.h"
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
 namespace oprof {
 namespace {
 
+constexpr Nanoseconds kGovernEvery = 100 * kMillisecond;
+constexpr Nanoseconds kShortestObservation = kSecond;
 constexpr Nanoseconds kCalmBeforeRelief = 5 * kSecond;
-constexpr double kMostFloodSlowdown = 1 << 24;
 constexpr double kLowestRate = 5;         // Samples a second. Any fewer would tell nothing.
 constexpr double kAimBelowLimit = 0.75;   // Leaves room for the load to vary.
 constexpr double kLargestBudgetStep = 4;  // One slow second, as at the start, is no trend.
 
 }  // namespace
-
-void FloodGuard::observe(Nanoseconds elapsed, std::uint64_t samples, bool throttled) {
-  const double seconds = static_cast<double>(std::max<Nanoseconds>(elapsed, 1)) / kSecond;
-  const double rate = static_cast<double>(samples) / seconds;
-  credit_ = std::min(burst_, credit_ + (limit_ - rate) * seconds);
-  calm_for_ = rate < limit_ / 8 && !throttled ? calm_for_ + elapsed : 0;
-  if (credit_ < 0 || throttled) {
-    credit_ = 0;
-    const double excess = std::exp2(std::ceil(std::log2(std::max(2.0, 2 * rate / limit_))));
-    slowdown_ = std::min(kMostFloodSlowdown, slowdown_ * excess);
-  } else if (calm_for_ >= kCalmBeforeRelief) {
-    calm_for_ = 0;
-    slowdown_ = std::max(1.0, slowdown_ / 4);
-  }
-}
 
 void OverheadBudget::set_limit(double percent, double samples_per_second, double kernel_percent) {
   limit_ = percent;
@@ -52,6 +38,30 @@ void OverheadBudget::observe(Nanoseconds elapsed, Nanoseconds busy, Nanoseconds 
     slowdown_ /= std::min(kLargestBudgetStep, limit_ * kAimBelowLimit / std::max(percent_, 1e-9));
   }
   slowdown_ = std::clamp(slowdown_, 1.0, most_slowdown_);
+}
+
+void Governor::set_limit(double percent, const SourceTraits& traits, const Sources& sources) {
+  budget_.set_limit(percent, traits.samples_per_second, traits.kernel_percent);
+  for (const auto& source : sources) source->govern(kSecond, budget_.slowdown());
+}
+
+void Governor::start(Costs costs) {
+  costs_ = costs;
+  governed_at_ = costs.time;
+}
+
+void Governor::observe(Costs costs, const Sources& sources) {
+  if (costs.time - costs_.time < kShortestObservation) return;
+  const Costs before = std::exchange(costs_, costs);
+  Nanoseconds cost = costs.own_cpu - before.own_cpu;
+  for (const auto& source : sources) cost += source->take_kernel_time();
+  budget_.observe(costs.time - before.time, costs.busy - before.busy, cost);
+}
+
+void Governor::govern(Nanoseconds now, const Sources& sources) {
+  if (now - governed_at_ < kGovernEvery) return;
+  const Nanoseconds elapsed = now - std::exchange(governed_at_, now);
+  for (const auto& source : sources) source->govern(elapsed, budget_.slowdown());
 }
 
 }  // namespace oprof

@@ -1,29 +1,10 @@
 // Decides how much to slow sampling down. A slowdown multiplies an event's period.
 #pragma once
 
-#include <cstdint>
-
+#include "daemon/sources/source.h"
 #include "libop/base/time.h"
 
 namespace oprof {
-
-// Keeps one event from choking a CPU. Bursts pass, so that a short run is counted exactly.
-class FloodGuard {
- public:
-  FloodGuard(double most_per_second, double burst)
-      : limit_(most_per_second), burst_(burst), credit_(burst) {}
-
-  // `samples` were taken on the busiest CPU, at the present slowdown.
-  void observe(Nanoseconds elapsed, std::uint64_t samples, bool throttled);
-  [[nodiscard]] double slowdown() const { return slowdown_; }
-
- private:
-  double limit_;
-  double burst_;
-  double credit_;
-  double slowdown_ = 1;
-  Nanoseconds calm_for_ = 0;
-};
 
 // Keeps the whole cost within a share of the busy CPU time, counted as one CPU's at least.
 class OverheadBudget {
@@ -46,6 +27,29 @@ class OverheadBudget {
   double most_slowdown_ = 1;
   bool out_of_reach_ = false;
   Nanoseconds calm_for_ = 0;
+};
+
+// Measures what sampling costs, and has the sources keep to the budget.
+class Governor {
+ public:
+  struct Costs {  // So far, at `time`.
+    Nanoseconds time = 0;
+    Nanoseconds busy = 0;
+    Nanoseconds own_cpu = 0;
+  };
+
+  void set_limit(double percent, const SourceTraits& traits, const Sources& sources);
+  void start(Costs costs);
+  // Ignores costs that come too soon after the last.
+  void observe(Costs costs, const Sources& sources);
+  // Call it after each round.
+  void govern(Nanoseconds now, const Sources& sources);
+  [[nodiscard]] const OverheadBudget& budget() const { return budget_; }
+
+ private:
+  OverheadBudget budget_;
+  Costs costs_;
+  Nanoseconds governed_at_ = 0;
 };
 
 }  // namespace oprof

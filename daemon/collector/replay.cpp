@@ -37,7 +37,7 @@ struct Replay::State {
       : config(std::move(given)),
         images(offline_images(config)),
         recorder(images, {}, config.workers),
-        writer(config.profile_directory, config.recording, [](const std::string&) {}, {}) {}
+        writer(config.profile_directory, config.recording, {}, {}) {}
 
   [[nodiscard]] const Stream& stream_of(Bytes record) const {
     const auto found = by_id.find(id_of(record, streams[0].attr));
@@ -60,6 +60,7 @@ struct Replay::State {
     }
     latest = std::max(latest, records.back().time);
     batch.time.end = latest;
+    batch.watermark = has_waits ? latest - kSecond : latest;
     recorder.record(batch);
     while (recorder.has_waiting(latest)) {
       pollfd ready{images.ready_fd(), POLLIN, 0};
@@ -89,6 +90,7 @@ struct Replay::State {
   std::vector<Stream> streams;
   std::unordered_map<std::uint64_t, const Stream*> by_id;
   std::vector<RecordRef> pending;
+  bool has_waits = false;
   bool started = false;
   Nanoseconds slice_start = 0;
   Nanoseconds latest = 0;
@@ -106,10 +108,10 @@ Replay::Replay(ReplayConfig config) {
   const auto number_of = [&](std::size_t position) { return state_->streams.at(position).event; };
   std::vector<std::uint32_t> order;
   std::ranges::transform(state_->config.event_order, std::back_inserter(order), number_of);
-  const bool has_waits =
+  state_->has_waits =
       std::ranges::any_of(state_->config.events, &Event::measures_waiting, &ReplayEvent::event);
   state_->recorder.configure(
-      {.event_order = std::move(order), .sample_delay = has_waits ? kSecond : 0});
+      {.event_order = std::move(order), .sample_delay = state_->has_waits ? kSecond : 0});
 }
 
 Replay::~Replay() = default;

@@ -22,44 +22,12 @@ SliceWriter::SliceWriter(std::string profile_directory, Recording recording,
                          std::function<void()> after_seal)
     : writer_(std::move(profile_directory), std::move(recording)),
       log_(std::move(log)),
-      after_seal_(std::move(after_seal)),
-      thread_(&SliceWriter::serve, this) {}
-
-SliceWriter::~SliceWriter() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  wake_.notify_one();
-  thread_.join();
-}
-
-void SliceWriter::serve() {
-  std::unique_lock lock(mutex_);
-  for (;;) {
-    wake_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
-    if (queue_.empty()) return;
-    {
-      std::packaged_task<void()> request = std::move(queue_.front());
-      queue_.pop_front();
-      lock.unlock();
-      request();
-    }
-    lock.lock();
-    --status_.backlog;
-  }
+      after_seal_(std::move(after_seal)) {
+  thread_.start();
 }
 
 std::future<void> SliceWriter::run(std::function<void(SessionWriter&)> action) {
-  // The action is let go as soon as it has run: a future may live much longer.
-  std::packaged_task<void()> request(
-      [this, held = std::move(action)]() mutable { std::exchange(held, {})(writer_); });
-  std::future<void> done = request.get_future();
-  const std::lock_guard lock(mutex_);
-  queue_.push_back(std::move(request));
-  ++status_.backlog;
-  wake_.notify_one();
-  return done;
+  return thread_.post([this, action = std::move(action)] { action(writer_); });
 }
 
 std::future<void> SliceWriter::commit(Commit commit, bool durable) {
@@ -83,7 +51,7 @@ void SliceWriter::store(CatalogGrowth growth, std::vector<Slice>& slices, bool d
       throw;
     }
   }
-  if (!status().error.empty()) log_("samples are being stored again");
+  if (log_ && !status().error.empty()) log_("samples are being stored again");
   const bool full = writer_.segment_is_full();
   const std::lock_guard lock(mutex_);
   status_.error.clear();
@@ -112,7 +80,7 @@ void SliceWriter::carry_over(std::span<Slice> slices, const std::string& error) 
     unstored_processes_.erase(unstored_processes_.begin(),
                               unstored_processes_.end() - kMostUnstoredProcesses);
   }
-  if (status().error.empty()) log_(error + "; samples are lost until there is room");
+  if (log_ && status().error.empty()) log_(error + "; samples are lost until there is room");
   const std::lock_guard lock(mutex_);
   status_.error = error;
   status_.lost_samples += samples;
@@ -132,7 +100,9 @@ std::future<void> SliceWriter::seal() {
 
 SliceWriter::Status SliceWriter::status() const {
   const std::lock_guard lock(mutex_);
-  return status_;
+  Status status = status_;
+  status.backlog = thread_.backlog();
+  return status;
 }
 
 }  // namespace oprof

@@ -1,23 +1,21 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <future>
 #include <mutex>
 #include <span>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "daemon/collector/job_thread.h"
 #include "daemon/recorder/recorder.h"
 #include "libop/store/session_writer.h"
 
 namespace oprof {
 
 // Runs a SessionWriter on a thread of its own, so that a slow disk never holds up the rings.
-// Requests come from one thread, and are carried out in order.
+// Requests are carried out in order, the last ones as it is destroyed.
 class SliceWriter {
  public:
   struct Status {
@@ -30,9 +28,6 @@ class SliceWriter {
 
   SliceWriter(std::string profile_directory, Recording recording,
               std::function<void(const std::string&)> log, std::function<void()> after_seal);
-  SliceWriter(const SliceWriter&) = delete;
-  SliceWriter& operator=(const SliceWriter&) = delete;
-  ~SliceWriter();  // Carries out what is queued.
 
   // The time of a slice that fails is stored once there is room, with its samples as lost.
   std::future<void> commit(Commit commit, bool durable);
@@ -43,7 +38,6 @@ class SliceWriter {
   [[nodiscard]] Status status() const;
 
  private:
-  void serve();
   void store(CatalogGrowth growth, std::vector<Slice>& slices, bool durable);
   void carry_over(std::span<Slice> slices, const std::string& error);
 
@@ -56,11 +50,8 @@ class SliceWriter {
   std::vector<Process> unstored_processes_;
 
   mutable std::mutex mutex_;
-  std::condition_variable wake_;
-  std::deque<std::packaged_task<void()>> queue_;
   Status status_;
-  bool stopping_ = false;
-  std::thread thread_;
+  JobThread thread_;
 };
 
 }  // namespace oprof

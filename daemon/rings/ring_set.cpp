@@ -1,5 +1,6 @@
 #include "daemon/rings/ring_set.h"
 
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -121,7 +122,6 @@ RingSet::RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> c
       channels_(std::move(channels)),
       total_counts_(channels_.size()),
       throttles_(channels_.size()) {
-  if (channels_.empty()) return;
   for (const int cpu : scope_.cpus) map_cpu(cpu);
   for (std::size_t channel = 0; channel < channels_.size(); ++channel) {
     bool complete = false;
@@ -366,28 +366,37 @@ std::map<int, CounterTimes> RingSet::counter_times(std::size_t channel) const {
   return {{-1, whole}};
 }
 
-void RingSet::remove_cpu(int cpu) {
-  std::erase_if(cpus_, [&](const auto& known) { return known->number == cpu; });
+void RingSet::follow_cpus(const CpuChange& change, std::vector<std::string>& notices) {
+  const auto holds = [](const std::vector<int>& numbers, int cpu) {
+    return std::ranges::find(numbers, cpu) != numbers.end();
+  };
+  // An event on a task outlives its CPU, and must not be opened twice.
+  std::erase_if(cpus_, [&](const auto& cpu) {
+    return scope_.privileged &&
+           (holds(change.dead, cpu->number) || !holds(change.online, cpu->number));
+  });
+  const std::vector<int> open = cpus();
+  for (const int cpu : change.online) {
+    try {
+      if (!holds(open, cpu)) add_cpu(cpu);
+    } catch (const Error& refusal) {
+      std::erase_if(cpus_, [&](const auto& known) { return known->number == cpu; });
+      notices.push_back(fmt::format("CPU {} is not sampled: {}.", cpu, refusal.what()));
+    }
+  }
 }
 
 void RingSet::add_cpu(int cpu) {
-  if (channels_.empty()) return;
   Cpu* mapped = map_cpu(cpu);
-  if (mapped == nullptr) return;
-  try {
-    for (std::size_t channel = 0; channel < channels_.size(); ++channel) {
-      adopt(open_on(channel, {mapped},
-                    channels_[channel].inherited ? scope_.list_threads() : std::vector<pid_t>{-1}));
-    }
-  } catch (const Error&) {
-    remove_cpu(cpu);
-    throw;
+  for (std::size_t channel = 0; mapped != nullptr && channel < channels_.size(); ++channel) {
+    adopt(open_on(channel, {mapped},
+                  channels_[channel].inherited ? scope_.list_threads() : std::vector<pid_t>{-1}));
   }
 }
 
 std::vector<int> RingSet::find_dead_cpus() {
   std::vector<int> dead;
-  if (!enabled_ || channels_.empty() || channels_[0].inherited) return dead;
+  if (!enabled_ || channels_[0].inherited) return dead;
   for (const auto& cpu : cpus_) {
     if (std::exchange(cpu->heard_from, false) || cpu->counters.empty()) continue;
     const std::uint64_t clock = read_counter(cpu->counters[0].fd).times.enabled;

@@ -8,6 +8,7 @@
 #include <future>
 #include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "daemon/rings/drop_counter.h"
@@ -30,6 +31,11 @@ struct RingScope {
   bool privileged = true;
   std::function<std::vector<pid_t>()> list_threads;  // The target's, sorted, as of now.
   double wake_share = 0.25;  // We are woken each time so much of a ring has been written.
+};
+
+struct CpuChange {
+  std::vector<int> online;
+  std::vector<int> dead;  // Their events died when they went offline, and stay dead.
 };
 
 // How long an event has wanted a counter, and how long it has had one.
@@ -73,9 +79,8 @@ class RingSet {
   // By CPU. An inherited event has one entry, under -1, unless the CPUs are of several types.
   [[nodiscard]] std::map<int, CounterTimes> counter_times(std::size_t channel) const;
 
-  // Events die when their CPU goes offline, and stay dead. Drain before either call.
-  void remove_cpu(int cpu);
-  void add_cpu(int cpu);
+  // Drain first. A CPU that cannot be opened adds a notice.
+  void follow_cpus(const CpuChange& change, std::vector<std::string>& notices);
   // CPUs whose first channel's clock has stood still since the last call, though it is enabled.
   std::vector<int> find_dead_cpus();
 
@@ -91,6 +96,7 @@ class RingSet {
   using Opened = std::vector<std::pair<Cpu*, Counter>>;
 
   Cpu* map_cpu(int cpu);
+  void add_cpu(int cpu);
   Opened open_on(std::size_t channel, const std::vector<Cpu*>& cpus,
                  const std::vector<pid_t>& threads) const;
   Opened open_channel(std::size_t channel, bool& complete) const;

@@ -1,11 +1,19 @@
+// Where samples come from. Each folder here has one kind of source, which
+// daemon/collector/source_set.cpp lists.
 #pragma once
 
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "daemon/recorder/batch.h"
+#include "daemon/recorder/slice_builder.h"
+#include "daemon/rings/ring_set.h"
+#include "daemon/settings/sampling_settings.h"
 
 namespace oprof {
 
@@ -19,26 +27,73 @@ struct Target {
   pid_t pid = 0;
 };
 
+// For the time of opening. Each source picks its own events from the settings.
 struct SourceConfig {
-  std::vector<Event> events;           // With their stack_depth.
-  std::vector<std::uint32_t> numbers;  // Theirs, for Sample::event.
-  // Empty for the whole system. Else the target's processes as of now, whose later descendants
-  // the source follows by itself. The recorder drops what lies outside the target anyway.
-  std::vector<pid_t> processes;
-  bool from_exec = false;  // The one process is a command, to be measured from its exec on.
+  SamplingSettings settings;
+  Target target;
+  RingScope scope;
+  bool cgroup_ids = false;
+  // Gives the event's number, for its samples. `place` is its position in the settings.
+  std::function<std::uint32_t(std::size_t place, const Event&)> add_event;
+  // The target's as of now. The recorder drops what lies outside the target anyway.
+  std::function<std::vector<pid_t>()> list_processes;
 };
 
-// Events that do not come through perf rings. Opened paused. All calls come from one thread.
+// What the collector plans by. Rates are those asked for, on one busy CPU, as far as known.
+struct SourceTraits {
+  double samples_per_second = 0;
+  double kernel_percent = 0;
+  Nanoseconds time_to_fill = 0;  // The least in which a ring can fill; 0 if that is not known.
+  bool copies_stacks = false;
+  bool needs_polling = false;  // It has samples of which its descriptors do not tell.
+};
+
+struct RunningEvent {
+  std::string spec;  // With the count or rate in force, which may be lower than was asked.
+  std::uint64_t samples = 0;
+  double share_running = 1;  // Under 1 if it is multiplexed; 0 if it never got a counter.
+};
+
+struct SourceStatistics {
+  std::vector<RunningEvent> events;
+  std::vector<std::string> notices;  // Those that hold now.
+  // What the first timer event adds up to, or else the CPU clock; -1 if neither ran.
+  Nanoseconds sampled_cpu_time = -1;
+  Nanoseconds clock_period = 0;  // That timer's, as it is now.
+  std::uint64_t ring_bytes = 0;
+  std::uint32_t stack_copy_bytes = 0;
+};
+
+class SampleSource;
+using Sources = std::vector<std::unique_ptr<SampleSource>>;
+
+// It is opened stopped. All later calls come from the thread that drains.
 class SampleSource {
  public:
   virtual ~SampleSource() = default;
-  virtual void set_enabled(bool enabled) = 0;
-  // Descriptors that become readable when a drain is urgent.
+
+  [[nodiscard]] virtual SourceTraits traits() const = 0;
+  virtual void start() = 0;
+  // Its last samples come with the next drain. `successors` are about to take over, if any.
+  virtual void stop(const Sources& successors) = 0;
+  // They become readable when a drain is urgent.
   [[nodiscard]] virtual std::vector<int> poll_descriptors() const = 0;
-  // Called 7 to 100 times a second. `settle` is set before each commit: all that the source holds
-  // back must then be given, up to the horizon. A thread that has ended is still known until the
-  // commit after next.
-  virtual void drain(Batch& batch, bool settle) = 0;
+  // Adds its samples from before the batch's horizon, and returns its watermark: the time up to
+  // which it has given all. With `settle`, as before each commit, it must hold nothing back.
+  virtual Nanoseconds drain(Batch& batch, bool settle) = 0;
+  // The batch has been recorded, and points to nothing any more. Losses may still be added.
+  virtual void release(Batch&) {}
+  // Adds its part.
+  virtual void describe(const Totals& totals, SourceStatistics& statistics) const = 0;
+
+  // The rest is for a source that has rates, or something open on each CPU.
+  // Sets its rates. `slowdown` is what the overhead budget asks for.
+  virtual void govern(Nanoseconds /*elapsed*/, double /*slowdown*/) {}
+  // What the kernel has spent on its samples since the last call.
+  virtual Nanoseconds take_kernel_time() { return 0; }
+  // Before a commit: what makes up for the time that it did not count, and what readers must know.
+  virtual void end_slice(WeightScale&, std::vector<std::string>& /*notices*/) {}
+  virtual void follow_cpus(const CpuChange&, std::vector<std::string>& /*notices*/) {}
 };
 
 }  // namespace oprof

@@ -6,10 +6,12 @@
 
 namespace oprof {
 
-std::unique_ptr<SampleSource> open_wait_source(const SourceConfig& config) {
-  throw Error(
-      "cannot record " + config.events.front().name + ": oprof was built without " OPROF_WAITS_LACK,
-      "build it for x86-64 or aarch64, with clang and libbpf-dev installed");
+void open_wait_sources(const SourceConfig& config, Sources&) {
+  for (const ResolvedEvent& asked : config.settings.events) {
+    if (!asked.event.measures_waiting()) continue;
+    throw Error("cannot record " + asked.event.name + ": oprof was built without " OPROF_WAITS_LACK,
+                "build it for x86-64 or aarch64, with clang and libbpf-dev installed");
+  }
 }
 
 }  // namespace oprof

@@ -1,13 +1,12 @@
 // OFF_CPU, SYSCALL_TIME and LOCK_WAIT, measured by BPF programs. bpf/recorder.h has the method.
 #pragma once
 
-#include <memory>
-
 #include "daemon/sources/source.h"
 
 namespace oprof {
 
-// Throws if this build, the kernel or our privileges do not allow one of the events.
-std::unique_ptr<SampleSource> open_wait_source(const SourceConfig& config);
+// Adds a source for each such event in the settings. Throws Error if this build, the kernel or our
+// privileges do not allow it.
+void open_wait_sources(const SourceConfig& config, Sources& sources);
 
 }  // namespace oprof

@@ -147,7 +147,9 @@ TEST_CASE("a core that comes online later is sampled") {
   channel.resolved.encodings[0].covers_later = [&](int) { return online; };
   RingSet rings({.cpus = {cpus[0]}}, 64 << 10, {channel});
   online = true;
-  rings.add_cpu(cpus[1]);
+  std::vector<std::string> notices;
+  rings.follow_cpus({.online = {cpus[0], cpus[1]}}, notices);
+  CHECK(notices.empty());
   CHECK(rings.counter_times(0).contains(cpus[1]));
 }
 

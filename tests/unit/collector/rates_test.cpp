@@ -4,6 +4,7 @@
 #include "daemon/rings/timer_periods.h"
 #include "daemon/sources/perf/channels.h"
 #include "daemon/sources/perf/cpu_clock.h"
+#include "daemon/sources/perf/flood_guard.h"
 #include "tests/support/catch.h"
 
 namespace oprof::test {

@@ -1,61 +1,258 @@
-#include <memory>
-#include <vector>
+#include "daemon/sources/waits/loader/wait_source.h"
 
-#include "daemon/sources/waits/loader/wait_probe.h"
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
 #include "daemon/sources/waits/waits.h"
+#include "daemon/unwind/unwinder.h"
+#include "libop/base/files.h"
 
 namespace oprof {
+
+OPROF_BPF_CODE(off_cpu)
+OPROF_BPF_CODE(syscall_time)
+OPROF_BPF_CODE(lock_wait)
+
 namespace {
 
-class BatchSink final : public WaitSink {
- public:
-  BatchSink(const SourceConfig& config, Batch& batch) : config_(config), batch_(batch) {}
+constexpr Nanoseconds kDefaultWaitPeriod = kMillisecond;
+constexpr Nanoseconds kTotalsInterval = kTick / 2;
+constexpr std::uint32_t kTotalsPerBatch = 512;
+// Sixteen of the largest records are an eighth of the smallest ring.
+constexpr std::size_t kRecordsPerRead = 16;
 
-  void add(const WaitSample& wait) override {
-    batch_.samples.push_back(
-        to_sample(wait, config_.numbers[wait.event], config_.events[wait.event].stack_depth));
-  }
-  void lose(Loss loss) override { batch_.losses.push_back({loss, batch_.time}); }
-  void notice(const std::string& sentence) override { batch_.notices.push_back(sentence); }
+Bytes code_for(EventKind kind) {
+  if (kind == EventKind::kOffCpu) return off_cpu_code();
+  if (kind == EventKind::kSyscallTime) return syscall_time_code();
+  return lock_wait_code();
+}
 
- private:
-  const SourceConfig& config_;
-  Batch& batch_;
-};
+template <typename T>
+T load_shared(const T& place) {
+  return __atomic_load_n(&place, __ATOMIC_SEQ_CST);
+}
 
-class WaitSource final : public SampleSource {
- public:
-  explicit WaitSource(const SourceConfig& config) : config_(config) {
-    for (std::uint32_t event = 0; event < config.events.size(); ++event) {
-      probes_.push_back(std::make_unique<WaitProbe>(config, event));
-    }
-  }
-
-  void set_enabled(bool enabled) override {
-    for (const auto& probe : probes_) probe->set_enabled(enabled);
-  }
-
-  [[nodiscard]] std::vector<int> poll_descriptors() const override {
-    std::vector<int> descriptors;
-    descriptors.reserve(probes_.size());
-    for (const auto& probe : probes_) descriptors.push_back(probe->poll_descriptor());
-    return descriptors;
-  }
-
-  void drain(Batch& batch, bool settle) override {
-    BatchSink sink(config_, batch);
-    for (const auto& probe : probes_) probe->drain(batch.time.end, settle, sink);
-  }
-
- private:
-  SourceConfig config_;
-  std::vector<std::unique_ptr<WaitProbe>> probes_;
-};
+template <typename T>
+T exchange_shared(T& place, std::type_identity_t<T> value) {
+  return __atomic_exchange_n(&place, value, __ATOMIC_SEQ_CST);
+}
 
 }  // namespace
 
-std::unique_ptr<SampleSource> open_wait_source(const SourceConfig& config) {
-  return std::make_unique<WaitSource>(config);
+void open_wait_sources(const SourceConfig& config, Sources& sources) {
+  for (std::size_t place = 0; place < config.settings.events.size(); ++place) {
+    if (config.settings.events[place].event.measures_waiting()) {
+      sources.push_back(std::make_unique<WaitSource>(config, place));
+    }
+  }
+}
+
+WaitSource::WaitSource(const SourceConfig& config, std::size_t place)
+    : spec_(config.settings.events[place].spec),
+      event_(config.settings.events[place].event),
+      object_(event_.name, code_for(event_.kind)) {
+  if (!event_.user || (!event_.kernel && event_.kind == EventKind::kLockWait)) {
+    throw Error(event_.name + " cannot leave out " + (event_.user ? "the kernel" : "user code") +
+                    ": every wait is the kernel's, on behalf of a thread",
+                "name the event without its kernel and user fields");
+  }
+  event_.stack_depth = config.settings.stack_depth;
+  if (config.add_event) number_ = config.add_event(place, event_);
+  std::vector<pid_t> processes;
+  if (config.target.kind != Target::Kind::kSystem) processes = config.list_processes();
+  load(config.target, processes.size());
+  KernelLocks locks;
+  if (event_.kind == EventKind::kLockWait) {
+    locks = KernelLocks(try_read_file("/proc/kallsyms").value_or(""));
+    if (!locks.knows_code()) {
+      throw Error("cannot record LOCK_WAIT: /proc/kallsyms hides the kernel's addresses",
+                  "run as root or with CAP_SYSLOG, and set kernel.kptr_restrict to 0 or 1");
+    }
+    control_->static_begin = locks.static_data().begin;
+    control_->static_end = locks.static_data().end;
+  }
+  decoder_ =
+      std::make_unique<WaitDecoder>(event_.kind, number_, user_register_mask(), std::move(locks));
+
+  if (!event_.kernel) decoder_->leave_out_kernel();
+  follow_target(processes);
+}
+
+void WaitSource::load(const Target& target, std::size_t processes) {
+  const std::uint32_t cpus = std::max(libbpf_num_possible_cpus(), 1);
+  const auto online = static_cast<std::uint32_t>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+  const std::uint32_t ring_size = std::clamp(std::bit_ceil(online), 8U, 64U) << 20;
+  object_.resize_map("ring", ring_size);
+  object_.resize_map("cpus", cpus);
+  object_.resize_map("scratches", cpus + 1);
+  object_.resize_map("roots", processes + 1);
+  object_.resize_map("threads", std::clamp(online * 4096, 32768U, 262144U));
+  for (const char* table : {"even_totals", "odd_totals"}) {
+    object_.resize_map(table, std::clamp(online * 1024, 16384U, 65536U));
+  }
+  if (event_.stack_depth == 0) object_.leave_out("maybe_resume");
+  if (event_.stack_depth == 0 || object_.will_load("maybe_resume")) {
+    object_.leave_out("resume_probe");
+  }
+  object_.load();
+
+  cpus_ = object_.map_memory<bpf::wait_cpu>("cpus", cpus);
+  control_ = object_.map_memory<bpf::wait_control>("controls", 1).data();
+  control_->period =
+      event_.count != 0 ? std::min<std::uint64_t>(event_.count, kSecond) : kDefaultWaitPeriod;
+  control_->ring_size = ring_size;
+  control_->stacks = event_.stack_depth != 0;
+  control_->whole_system = target.kind == Target::Kind::kSystem;
+  control_->from_exec = target.kind == Target::Kind::kCommand;
+  control_->sweep_slot = cpus;
+}
+
+void WaitSource::follow_target(const std::vector<pid_t>& processes) {
+  for (const pid_t pid : processes) {
+    bpf_map_update_elem(object_.map_fd("roots"), &pid, &pid, BPF_ANY);
+  }
+  iterator_ = object_.attach("pass");
+  // The first pass learns who we are, which the hook on fork needs. The second finds the threads
+  // that started in between.
+  run_pass(bpf::kAdoptPass, 0);
+  following_ = object_.attach_all("always_");
+  run_pass(bpf::kAdoptPass, 0);
+}
+
+void WaitSource::attach_resume_hook() {
+  control_->has_resume_hook = object_.will_load("maybe_resume");
+  if (!object_.will_load("resume_probe")) return;
+  for (const char* function : {"finish_task_switch.isra.0", "finish_task_switch"}) {
+    if (BpfLink link = object_.attach_kprobe("resume_probe", function)) {
+      measuring_.push_back(std::move(link));
+      control_->has_resume_hook = 1;
+      return;
+    }
+  }
+  add_notice(
+      notices_,
+      "OFF_CPU stacks stop at their first user frame: whole ones need Linux 6.16, or a kernel "
+      "that allows kprobes.");
+}
+
+void WaitSource::start() {
+  if (!measuring_.empty()) return;
+  discard_waits();
+  const Nanoseconds now = monotonic_now();
+  control_->pass_time = settled_ = now;
+  measuring_ = object_.attach_all("maybe_");
+  attach_resume_hook();
+  for (BpfLink& link : object_.attach_all("on_")) measuring_.push_back(std::move(link));
+  run_pass(bpf::kStartPass, now);
+}
+
+// Those that ended after the last drain belong to the pause.
+void WaitSource::discard_waits() {
+  Batch discarded{.time = {0, monotonic_now()}};
+  drain(discarded, /*settle=*/true);
+}
+
+void WaitSource::run_pass(bpf::wait_pass pass, Nanoseconds now) {
+  control_->pass = pass;
+  control_->previous_pass_time = control_->pass_time;
+  control_->pass_time = now;
+  const UniqueFd output(bpf_iter_create(bpf_link__fd(iterator_.get())));
+  if (!output) throw object_.failure("list the threads", errno);
+  char marks[kRecordsPerRead];
+  while (const ssize_t count = read(output.get(), marks, sizeof marks)) {
+    if (count > 0) {
+      read_ring();
+    } else if (errno != EAGAIN && errno != EINTR) {
+      throw object_.failure("list the threads", errno);
+    }
+  }
+}
+
+Nanoseconds WaitSource::drain(Batch& batch, bool settle) {
+  const Nanoseconds now = batch.time.end;
+  batch_ = &batch;
+  read_ring();
+  if (settle && !measuring_.empty() && event_.kind != EventKind::kLockWait) {
+    run_pass(bpf::kSweepPass, now);
+  }
+  if (settle || now >= next_totals_) {
+    next_totals_ = now + kTotalsInterval;
+    read_totals();
+  }
+  if (settle) {
+    report_losses();
+    settled_ = now;
+  }
+  if (std::exchange(stopping_, false)) {
+    // In reverse, so that no interrupt is seen to begin and not to end.
+    while (!measuring_.empty()) measuring_.pop_back();
+    discard_waits();
+  }
+  batch_ = nullptr;
+  // A wait that goes on is reported only when it ends, or by a sweep.
+  return settled_;
+}
+
+void WaitSource::add(const WaitSample& wait) {
+  batch_->samples.push_back(to_sample(wait, number_, event_.stack_depth));
+}
+
+void WaitSource::lose(Loss loss) {
+  if (loss.count != 0) batch_->losses.push_back({loss, batch_->time});
+}
+
+void WaitSource::read_ring() {
+  object_.read_ring([this](Bytes record) { decoder_->add_record(record, *this); });
+}
+
+void WaitSource::wait_for_updates() {
+  for (const bpf::wait_cpu& cpu : cpus_) {
+    const __u64 updates = load_shared(cpu.updates);
+    while (updates % 2 != 0 && load_shared(cpu.updates) == updates) usleep(20);
+  }
+}
+
+void WaitSource::read_totals() {
+  std::uint64_t updates = 0;
+  for (const bpf::wait_cpu& cpu : cpus_) updates += load_shared(cpu.updates);
+  if (std::exchange(updates_seen_, updates) == updates) return;
+
+  const std::uint32_t epoch = exchange_shared(control_->epoch, control_->epoch + 1);
+  wait_for_updates();
+  read_ring();
+
+  const int table = object_.map_fd(epoch % 2 == 0 ? "even_totals" : "odd_totals");
+  const std::size_t key_size = wait_key_size(event_.kind);
+  std::vector<std::byte> keys(kTotalsPerBatch * key_size);
+  std::vector<bpf::wait_total> totals(kTotalsPerBatch);
+  std::uint32_t position = 0;
+  for (int status = 0; status == 0;) {
+    std::uint32_t count = kTotalsPerBatch;
+    status = bpf_map_lookup_and_delete_batch(table, &position, &position, keys.data(),
+                                             totals.data(), &count, nullptr);
+    if (status != 0 && status != -ENOENT) break;  // What is left comes with a later epoch.
+    for (std::uint32_t i = 0; i < count; ++i) {
+      bpf::wait_key key{};
+      std::memcpy(&key, &keys[i * key_size], key_size);
+      decoder_->add_total(epoch, key, totals[i], *this);
+    }
+  }
+  decoder_->end_epoch(epoch);
+}
+
+void WaitSource::report_losses() {
+  batch_->notices.insert(batch_->notices.end(), notices_.begin(), notices_.end());
+  lose({LossCause::kRingFull, exchange_shared(control_->lost_to_ring, 0)});
+  lose({LossCause::kTableFull, exchange_shared(control_->lost_to_table, 0)});
+  // A run that LOCK_WAIT misses is for a lock of its own, or for an interrupt's meanwhile.
+  if (event_.kind == EventKind::kLockWait) return;
+  const std::uint64_t missed = object_.missed_runs("on_");
+  lose({LossCause::kThrottled, missed - std::exchange(missed_runs_seen_, missed)});
 }
 
 }  // namespace oprof

@@ -17,17 +17,27 @@ namespace oprof {
 //
 // A program's name says when it is attached: always_* for as long as this lasts, and on_* and
 // maybe_* while measuring.
-class WaitProbe {
+class WaitSource final : public SampleSource, private WaitSink {
  public:
-  WaitProbe(const SourceConfig& config, std::uint32_t event);
+  // For the event at that place in the settings.
+  WaitSource(const SourceConfig& config, std::size_t place);
 
-  void set_enabled(bool enabled);
-  [[nodiscard]] int poll_descriptor() const { return object_.map_fd("ring"); }
-  void drain(Nanoseconds now, bool settle, WaitSink& sink);
+  [[nodiscard]] SourceTraits traits() const override { return {.needs_polling = true}; }
+  void start() override;
+  void stop(const Sources&) override { stopping_ = true; }
+  [[nodiscard]] std::vector<int> poll_descriptors() const override {
+    return {object_.map_fd("ring")};
+  }
+  Nanoseconds drain(Batch& batch, bool settle) override;
+  void describe(const Totals& totals, SourceStatistics& statistics) const override {
+    statistics.events.push_back({spec_, totals.events[number_].samples});
+  }
 
  private:
-  void load(const SourceConfig& config);
-  void follow_target(const SourceConfig& config);
+  void add(const WaitSample& wait) override;
+  void lose(Loss loss) override;
+  void load(const Target& target, std::size_t processes);
+  void follow_target(const std::vector<pid_t>& processes);
   void attach_resume_hook();
   void discard_waits();
   void run_pass(bpf::wait_pass pass, Nanoseconds now);
@@ -36,7 +46,9 @@ class WaitProbe {
   void wait_for_updates();
   void report_losses();
 
+  std::string spec_;
   Event event_;
+  std::uint32_t number_ = 0;
   BpfObject object_;
   bpf::wait_control* control_ = nullptr;
   std::span<bpf::wait_cpu> cpus_;
@@ -45,7 +57,9 @@ class WaitProbe {
   std::vector<BpfLink> following_;
   std::vector<BpfLink> measuring_;  // Empty while paused.
 
-  WaitSink* sink_ = nullptr;  // During drain().
+  bool stopping_ = false;
+  Batch* batch_ = nullptr;  // During drain().
+  Nanoseconds settled_ = 0;
   std::vector<std::string> notices_;
   Nanoseconds next_totals_ = 0;
   std::uint64_t updates_seen_ = 0;

@@ -1,15 +1,18 @@
-#include "daemon/collector/sampler.h"
+#include "daemon/sources/perf/perf_source.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <map>
 #include <optional>
 #include <utility>
 
+#include "daemon/rings/ring_plan.h"
+#include "daemon/sources/perf/channels.h"
 #include "daemon/sources/perf/cpu_clock.h"
+#include "daemon/sources/perf/flood_guard.h"
+#include "daemon/sources/perf/handover.h"
 #include "daemon/sources/perf/sample_cost.h"
-#include "daemon/sources/waits/waits.h"
 #include "events/open.h"
 #include "libop/base/text.h"
 
@@ -22,15 +25,6 @@ constexpr double kInterruptBurst = 4'000;
 constexpr double kHitBurst = 1'000'000;
 constexpr double kHitBurstWithStacks = 200'000;
 constexpr double kFullyRunning = 0.99;
-
-// Who serves the events that have no perf rings.
-struct SourceKind {
-  bool (Event::*serves)() const;
-  std::unique_ptr<SampleSource> (*open)(const SourceConfig&);
-};
-constexpr SourceKind kSourceKinds[] = {
-    {&Event::measures_waiting, open_wait_source},
-};
 
 bool kernel_gives_cgroup_ids() {
   perf_event_attr attr{};
@@ -46,23 +40,53 @@ FloodGuard guard_for(const Event& event) {
   return {kMostSamplesPerSecond, event.stack_depth != 0 ? kHitBurstWithStacks : kHitBurst};
 }
 
-}  // namespace
+class PerfSource final : public SampleSource {
+ public:
+  explicit PerfSource(const SourceConfig& config);
 
-Sampler::Sampler(const SamplingSettings& settings, const SamplerContext& context)
-    : filters_by_process_(context.target.kind != Target::Kind::kSystem),
-      events_as_asked_(settings.events.size()) {
-  open_sources(settings, context);
-  open_rings(settings, context);
-  auto channel = rings_->channels().begin();
-  for (std::size_t place = 0; place < settings.events.size(); ++place) {
-    if (!settings.events[place].encodings.empty()) events_as_asked_[place] = (channel++)->event;
+  [[nodiscard]] SourceTraits traits() const override { return traits_; }
+  void start() override { rings_->set_enabled(true); }
+  void stop(const Sources& successors) override;
+  [[nodiscard]] std::vector<int> poll_descriptors() const override {
+    return rings_->poll_descriptors();
   }
-  // The CPU clock is listed too, so that readers know of it even if it never fires.
-  if (channel != rings_->channels().end()) events_as_asked_.push_back(channel->event);
-}
+  Nanoseconds drain(Batch& batch, bool settle) override;
+  void release(Batch& batch) override;
+  void describe(const Totals& totals, SourceStatistics& statistics) const override;
+  void govern(Nanoseconds elapsed, double budget_slowdown) override;
+  Nanoseconds take_kernel_time() override;
+  void end_slice(WeightScale& scale, std::vector<std::string>& notices) override;
+  void follow_cpus(const CpuChange& change, std::vector<std::string>& notices) override {
+    rings_->follow_cpus(change, notices);
+  }
 
-void Sampler::add_tunings(const std::vector<Channel>& channels, bool has_budget,
-                          bool whole_system) {
+ private:
+  struct Tuning {
+    perf_event_attr asked{};
+    FloodGuard guard;
+    std::uint64_t period = 0;     // In force, in the terms of `asked`.
+    Nanoseconds sample_cost = 0;  // The kernel's; 0 where nobody asks what sampling costs.
+    bool flooded = false;
+    std::map<int, CounterTimes> times;
+    double share_running = 1;
+  };
+
+  void add_tunings(const std::vector<Channel>& channels, bool has_budget, bool whole_system);
+  void add_notices(std::vector<std::string>& notices) const;
+  [[nodiscard]] std::string running_spec(std::size_t channel) const;
+
+  std::unique_ptr<RingSet> rings_;
+  std::optional<Handover> handover_;  // For the pass after stop().
+  std::vector<Tuning> tunings_;       // By channel.
+  bool filters_by_process_;
+  RingPlan plan_;
+  SourceTraits traits_;
+  std::vector<std::string> fixed_notices_;
+  std::vector<std::string> past_notices_;  // Of rates that have changed during this slice.
+};
+
+void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budget,
+                             bool whole_system) {
   std::map<EventKind, std::optional<Nanoseconds>> costs;
   for (const Channel& channel : channels) {
     const Event& event = channel.resolved.event;
@@ -77,49 +101,35 @@ void Sampler::add_tunings(const std::vector<Channel>& channels, bool has_budget,
     }
     const perf_event_attr& attr = channel.resolved.encodings[0].attr;
     tunings_.push_back({attr, guard_for(event), attr.sample_period, cost->second.value_or(0)});
+    traits_.kernel_percent +=
+        100 * known_rate(event) * static_cast<double>(tunings_.back().sample_cost) / kSecond;
   }
 }
 
-void Sampler::open_sources(const SamplingSettings& settings, const SamplerContext& context) {
-  for (const auto& [serves, open] : kSourceKinds) {
-    SourceConfig config{.from_exec = context.target.kind == Target::Kind::kCommand};
-    for (std::size_t place = 0; place < settings.events.size(); ++place) {
-      Event event = settings.events[place].event;
-      if (!(event.*serves)()) continue;
-      event.stack_depth = settings.stack_depth;
-      const std::uint32_t number = events_as_asked_[place] = context.add_event(event);
-      config.events.push_back(std::move(event));
-      config.numbers.push_back(number);
-      source_events_.emplace_back(settings.events[place].spec, number);
-    }
-    if (config.events.empty()) continue;
-    if (filters_by_process_) config.processes = context.list_processes();
-    sources_.push_back(open(config));
-  }
-}
-
-void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext& context) {
+PerfSource::PerfSource(const SourceConfig& config)
+    : filters_by_process_(config.target.kind != Target::Kind::kSystem) {
+  const SamplingSettings& settings = config.settings;
   ChannelOptions options{
-      .target = context.target.kind,
-      .privileged = context.scope.privileged,
-      .sees_kernel = context.scope.privileged || may_profile_kernel(),
+      .target = config.target.kind,
+      .privileged = config.scope.privileged,
+      .sees_kernel = config.scope.privileged || may_profile_kernel(),
       .sample_idle = settings.sample_idle,
-      .cgroup_ids = context.cgroup_ids && context.scope.privileged && kernel_gives_cgroup_ids(),
+      .cgroup_ids = config.cgroup_ids && config.scope.privileged && kernel_gives_cgroup_ids(),
       .stack_depth = settings.stack_depth};
-  RingDemand demand{.cpus = static_cast<std::uint32_t>(context.scope.cpus.size()),
+  RingDemand demand{.cpus = static_cast<std::uint32_t>(config.scope.cpus.size()),
                     .stack_copies = settings.stack_depth != 0 && user_register_mask() != 0,
                     .budget = settings.ring_budget};
-  std::vector<const ResolvedEvent*> sampled;
-  for (const ResolvedEvent& asked : settings.events) {
+  std::vector<ResolvedEvent> events = settings.events;
+  for (const ResolvedEvent& asked : events) {
     if (asked.encodings.empty()) continue;
-    sampled.push_back(&asked);
     const double rate = known_rate(asked.event);
-    known_rate_ += rate;
+    traits_.samples_per_second += rate;
     demand.bursts = demand.bursts || (rate == 0 && counts_hits(asked.event));
     demand.samples_per_second += rate == 0 && !counts_hits(asked.event) ? 4000 : rate;
   }
-  const std::optional<ResolvedEvent> clock = cpu_clock_for(settings.events, context.target.kind);
-  if (clock) sampled.push_back(&*clock);
+  const std::optional<ResolvedEvent> clock = cpu_clock_for(settings.events, config.target.kind);
+  // It gets a place too, so that readers know of it even if it never fires.
+  if (clock) events.push_back(*clock);
   // Beside copies of stacks, its samples take no room to speak of.
   if (clock && !demand.stack_copies) demand.samples_per_second += known_rate(clock->event);
 
@@ -128,16 +138,17 @@ void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext&
     plan_ = plan_rings(demand);
     options.stack_copy = plan_.stack_copy;
     std::vector<Channel> channels;
-    for (const ResolvedEvent* asked : sampled) {
-      channels.push_back(make_channel(*asked, options));
-      channels.back().event = context.add_event(channels.back().resolved.event);
+    for (std::size_t place = 0; place < events.size(); ++place) {
+      if (events[place].encodings.empty()) continue;
+      channels.push_back(make_channel(events[place], options));
+      channels.back().event = config.add_event(place, channels.back().resolved.event);
     }
     // Before the rings take all the memory that may be locked.
     if (tunings_.empty()) {
       add_tunings(channels, settings.max_overhead > 0, options.target == Target::Kind::kSystem);
     }
     try {
-      rings_ = std::make_unique<RingSet>(context.scope, plan_.ring_bytes, std::move(channels));
+      rings_ = std::make_unique<RingSet>(config.scope, plan_.ring_bytes, std::move(channels));
     } catch (const RingTooLarge&) {
       memlock_binds = true;
       demand.budget = plan_.ring_bytes / 2 * demand.cpus;
@@ -145,15 +156,17 @@ void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext&
     }
   }
 
-  if (sampled.empty()) return;
-  const auto is_timer = [](const ResolvedEvent* asked) {
-    return asked->event.kind == EventKind::kTimer && known_rate(asked->event) > 0;
+  traits_.copies_stacks = plan_.stack_copy != 0;
+  const auto is_timer = [](const Channel& channel) {
+    const Event& event = channel.resolved.event;
+    return event.kind == EventKind::kTimer && known_rate(event) > 0;
   };
-  if (std::ranges::all_of(sampled, is_timer)) {
+  if (std::ranges::all_of(rings_->channels(), is_timer)) {
     constexpr double kMostBesideTheCopy = 2048;
     const double bytes = plan_.stack_copy + (options.stack_depth != 0 ? kMostBesideTheCopy : 128);
-    time_to_fill_ = static_cast<Nanoseconds>(
-        std::min(60.0, static_cast<double>(plan_.ring_bytes) / bytes / known_rate_) * kSecond);
+    traits_.time_to_fill = static_cast<Nanoseconds>(
+        std::min(60.0, static_cast<double>(plan_.ring_bytes) / bytes / traits_.samples_per_second) *
+        kSecond);
   }
   if (plan_.copy_was_cut) {
     fixed_notices_.push_back(fmt::format(
@@ -168,19 +181,24 @@ void Sampler::open_rings(const SamplingSettings& settings, const SamplerContext&
   }
 }
 
-void Sampler::set_enabled(bool enabled) {
-  rings_->set_enabled(enabled);
-  for (const auto& source : sources_) source->set_enabled(enabled);
+void PerfSource::stop(const Sources& successors) {
+  for (const auto& source : successors) {
+    if (auto* next = dynamic_cast<PerfSource*>(source.get())) {
+      handover_.emplace(*rings_, *next->rings_);
+    }
+  }
+  if (!handover_) rings_->set_enabled(false);
 }
 
-void Sampler::drain(Batch& batch, bool settle, Handover* handover) {
-  for (const auto& source : sources_) source->drain(batch, settle);
-  if (handover != nullptr) return handover->begin_pass(batch.time.end, batch.records);
-  rings_->begin_pass(batch.time.end, /*mark_overflow=*/false, batch.records);
+Nanoseconds PerfSource::drain(Batch& batch, bool /*settle*/) {
+  handover_ ? handover_->begin_pass(batch.time.end, batch.records)
+            : rings_->begin_pass(batch.time.end, /*mark_overflow=*/false, batch.records);
+  return batch.time.end;
 }
 
-void Sampler::release(Batch& batch, Handover* handover) {
-  handover != nullptr ? handover->end_pass() : rings_->end_pass();
+void PerfSource::release(Batch& batch) {
+  handover_ ? handover_->end_pass() : rings_->end_pass();
+  handover_.reset();
   for (const Drops& drops : rings_->take_drops(batch.time.end)) {
     batch.losses.push_back({{LossCause::kRingFull, drops.count}, drops.time});
     if (drops.count != 0 && filters_by_process_ &&
@@ -192,7 +210,7 @@ void Sampler::release(Batch& batch, Handover* handover) {
   batch.losses.push_back({{LossCause::kMalformed, rings_->take_corruptions()}, batch.time});
 }
 
-void Sampler::govern(Nanoseconds elapsed, double budget_slowdown) {
+void PerfSource::govern(Nanoseconds elapsed, double budget_slowdown) {
   const std::vector<ChannelActivity> activity = rings_->take_activity();
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     Tuning& tuning = tunings_[channel];
@@ -203,12 +221,13 @@ void Sampler::govern(Nanoseconds elapsed, double budget_slowdown) {
     double slowdown = tuning.guard.slowdown() * budget_slowdown;
     // The CPU clock keeps its rate until the events have come down to it.
     const Event& event = rings_->channels()[channel].resolved.event;
-    if (event.kind == EventKind::kCpuClock && known_rate_ > event.frequency_hz) {
-      slowdown *= event.frequency_hz / known_rate_;
+    if (event.kind == EventKind::kCpuClock && traits_.samples_per_second > event.frequency_hz) {
+      slowdown *= event.frequency_hz / traits_.samples_per_second;
     }
     const std::uint64_t period = slowed_period(tuning.asked, slowdown);
     if (period == tuning.period) continue;
     if (rings_->set_period(channel, period)) {
+      add_notices(past_notices_);
       tuning.period = period;
       tuning.flooded = tuning.guard.slowdown() > 1;
     } else {
@@ -217,7 +236,7 @@ void Sampler::govern(Nanoseconds elapsed, double budget_slowdown) {
   }
 }
 
-Nanoseconds Sampler::take_kernel_time() {
+Nanoseconds PerfSource::take_kernel_time() {
   const std::vector<std::uint64_t> samples = rings_->take_total_counts();
   Nanoseconds time = 0;
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
@@ -226,16 +245,7 @@ Nanoseconds Sampler::take_kernel_time() {
   return time;
 }
 
-double Sampler::known_kernel_percent() const {
-  double time = 0;
-  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
-    time += known_rate(rings_->channels()[channel].resolved.event) *
-            static_cast<double>(tunings_[channel].sample_cost);
-  }
-  return 100 * time / kSecond;
-}
-
-WeightScale Sampler::measure_multiplexing() {
+void PerfSource::end_slice(WeightScale& scale, std::vector<std::string>& notices) {
   std::map<std::pair<std::uint32_t, int>, double> scales;
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     const Channel& opened = rings_->channels()[channel];
@@ -245,17 +255,19 @@ WeightScale Sampler::measure_multiplexing() {
     const Multiplexing measured = compare_counter_times(tuning.times, times);
     tuning.times = times;
     tuning.share_running = measured.share_running.value_or(tuning.share_running);
-    for (const auto& [cpu, scale] : measured.scales) scales[{opened.event, cpu}] = scale;
+    for (const auto& [cpu, factor] : measured.scales) scales[{opened.event, cpu}] = factor;
   }
-  if (scales.empty()) return {};
-  return [scales](std::uint32_t event, std::uint32_t cpu) {
+  for (const std::string& notice : std::exchange(past_notices_, {})) notices.push_back(notice);
+  add_notices(notices);
+  if (scales.empty()) return;
+  scale = [scales](std::uint32_t event, std::uint32_t cpu) {
     auto found = scales.find({event, static_cast<int>(cpu)});
     if (found == scales.end()) found = scales.find({event, -1});
     return found == scales.end() ? 1.0 : found->second;
   };
 }
 
-std::string Sampler::running_spec(std::size_t channel) const {
+std::string PerfSource::running_spec(std::size_t channel) const {
   const ResolvedEvent& resolved = rings_->channels()[channel].resolved;
   const Event& event = resolved.event;
   const Tuning& tuning = tunings_[channel];
@@ -272,8 +284,8 @@ std::string Sampler::running_spec(std::size_t channel) const {
   return join({fields.begin(), fields.end()}, ":");
 }
 
-std::vector<std::string> Sampler::notices() const {
-  std::vector<std::string> notices = fixed_notices_;
+void PerfSource::add_notices(std::vector<std::string>& notices) const {
+  notices.insert(notices.end(), fixed_notices_.begin(), fixed_notices_.end());
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     const Tuning& tuning = tunings_[channel];
     const Event& event = rings_->channels()[channel].resolved.event;
@@ -300,10 +312,9 @@ std::vector<std::string> Sampler::notices() const {
           name));
     }
   }
-  return notices;
 }
 
-void Sampler::describe(const Totals& totals, CollectorStatistics& statistics) const {
+void PerfSource::describe(const Totals& totals, SourceStatistics& statistics) const {
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     const Channel& opened = rings_->channels()[channel];
     const Totals::OfEvent& total = totals.events[opened.event];
@@ -315,11 +326,18 @@ void Sampler::describe(const Totals& totals, CollectorStatistics& statistics) co
     statistics.events.push_back(
         {running_spec(channel), total.samples, tunings_[channel].share_running});
   }
-  for (const auto& [spec, number] : source_events_) {
-    statistics.events.push_back({spec, totals.events[number].samples});
-  }
+  add_notices(statistics.notices);
   statistics.ring_bytes += rings_->ring_bytes() * rings_->cpus().size();
   statistics.stack_copy_bytes = plan_.stack_copy;
+}
+
+}  // namespace
+
+void open_perf_source(const SourceConfig& config, Sources& sources) {
+  const auto is_ours = [](const ResolvedEvent& asked) { return !asked.encodings.empty(); };
+  if (std::ranges::any_of(config.settings.events, is_ours)) {
+    sources.push_back(std::make_unique<PerfSource>(config));
+  }
 }
 
 }  // namespace oprof

@@ -1,0 +1,37 @@
+#include "daemon/collector/source_set.h"
+
+#include <algorithm>
+
+#include "daemon/sources/perf/perf_source.h"
+#include "daemon/sources/waits/waits.h"
+
+namespace oprof {
+namespace {
+
+constexpr void (*kSourceKinds[])(const SourceConfig&, Sources&) = {
+    open_perf_source,
+    open_wait_sources,
+};
+
+}  // namespace
+
+SourceSet open_sources(SourceConfig config) {
+  SourceSet set;
+  config.add_event = [&set, add = config.add_event](std::size_t place, const Event& event) {
+    set.event_order.resize(std::max(set.event_order.size(), place + 1));
+    return set.event_order[place] = add(place, event);
+  };
+  for (const auto open : kSourceKinds) open(config, set.all);
+  for (const auto& source : set.all) {
+    const SourceTraits own = source->traits();
+    set.traits.samples_per_second += own.samples_per_second;
+    set.traits.kernel_percent += own.kernel_percent;
+    set.traits.copies_stacks |= own.copies_stacks;
+    set.traits.needs_polling |= own.needs_polling;
+    Nanoseconds& least = set.traits.time_to_fill;
+    if (own.time_to_fill != 0 && (least == 0 || own.time_to_fill < least)) least = own.time_to_fill;
+  }
+  return set;
+}
+
+}  // namespace oprof
