@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "libop/base/files.h"
+#include "libop/base/spawn.h"
 
 namespace oprof {
 namespace {
@@ -42,11 +43,8 @@ CannotRun::CannotRun(const std::string& program, int errnum)
       exit_status_(errnum == ENOENT ? 127 : 126) {}
 
 HeldCommand::HeldCommand(const std::vector<std::string>& words) : program_(words.at(0)) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-
+  // spawn() cannot stop short of the exec.
+  const std::vector<char*> arguments = c_strings(words);
   int ends[2];
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     throw os_error("cannot start " + program_);

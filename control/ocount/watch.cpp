@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -60,23 +58,16 @@ std::vector<int> threads_to_count(const CountRequest& request) {
   return threads;
 }
 
-Watch::Watch(const CountRequest& request) : request_(request) {
-  sigset_t handled;
-  ::sigemptyset(&handled);
-  for (const int signal : {SIGINT, SIGTERM, SIGCHLD}) ::sigaddset(&handled, signal);
-  ::sigprocmask(SIG_BLOCK, &handled, nullptr);
-  signals_.reset(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!signals_) throw os_error("cannot wait for signals");
-}
+Watch::Watch(const CountRequest& request)
+    : request_(request), signals_({SIGINT, SIGTERM, SIGCHLD}) {}
 
 void Watch::read_signals(HeldCommand* command) {
-  signalfd_siginfo signal{};
-  while (::read(signals_.get(), &signal, sizeof signal) == sizeof signal) {
-    if (signal.ssi_signo == SIGCHLD) continue;
+  while (const std::optional<signalfd_siginfo> signal = signals_.next()) {
+    if (signal->ssi_signo == SIGCHLD) continue;
     interrupted_ = true;
     // A terminal's Ctrl-C has reached the command already.
-    if (command != nullptr && signal.ssi_code != SI_KERNEL && !command->poll()) {
-      ::kill(command->pid(), static_cast<int>(signal.ssi_signo));
+    if (command != nullptr && signal->ssi_code != SI_KERNEL && !command->poll()) {
+      ::kill(command->pid(), static_cast<int>(signal->ssi_signo));
     }
   }
 }
@@ -88,7 +79,7 @@ bool Watch::targets_live() const {
 }
 
 bool Watch::wait_until(Nanoseconds deadline, Meter& meter, HeldCommand* command) {
-  std::vector<pollfd> watched = {{signals_.get(), POLLIN}};
+  std::vector<pollfd> watched = {{signals_.fd(), POLLIN}};
   for (const int fd : meter.descriptors()) watched.push_back({fd, POLLIN});
   const bool checks_targets = command == nullptr && !request_.counts_cpus();
   for (;;) {

@@ -6,8 +6,8 @@
 #include "control/command/held_command.h"
 #include "control/ocount/meter.h"
 #include "control/ocount/request.h"
+#include "libop/base/signal_queue.h"
 #include "libop/base/time.h"
-#include "libop/base/unique_fd.h"
 
 namespace oprof {
 
@@ -30,7 +30,7 @@ class Watch {
   [[nodiscard]] bool targets_live() const;
 
   const CountRequest& request_;
-  UniqueFd signals_;
+  SignalQueue signals_;
   bool interrupted_ = false;
 };
 

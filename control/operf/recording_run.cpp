@@ -15,10 +15,10 @@
 #include "daemon/collector/collector.h"
 #include "daemon/service/closing_counters.h"
 #include "daemon/service/confinement.h"
-#include "daemon/service/signal_queue.h"
 #include "events/open.h"
 #include "libop/base/console.h"
 #include "libop/base/files.h"
+#include "libop/base/signal_queue.h"
 #include "libop/base/text.h"
 #include "libop/ipc/process_status.h"
 #include "libop/present/header.h"
@@ -92,6 +92,7 @@ class RecordingRun {
     if (request_.pid) process_ = watch_process(*request_.pid);
     if (!request_.command.empty()) command_.emplace(request_.command);
     forbid_core_dumps();
+    survive_failed_writes();
     signals_.emplace(signals_to_catch());
 
     // Command lines and private binaries are not for the group, unless it may see everybody's.

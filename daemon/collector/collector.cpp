@@ -2,32 +2,15 @@
 
 #include <sys/resource.h>
 
-#include <csignal>
 #include <future>
 #include <utility>
 
 #include "daemon/collector/engine.h"
 #include "daemon/rings/own_hits.h"
+#include "libop/base/held_signals.h"
 
 namespace oprof {
 namespace {
-
-// Threads that start meanwhile leave signals to the program's own.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 void raise_to_hard_limit(int resource) {
   rlimit limit{};
@@ -47,7 +30,7 @@ Collector::Collector(CollectorConfig config) {
   raise_to_hard_limit(RLIMIT_MEMLOCK);
   SamplingSettings settings = config.settings;
   {
-    const SignalsBlocked blocked;
+    const HeldSignals held;  // The new threads leave signals to the program's own.
     const CollectorThreadName name;
     engine_ = std::make_unique<CollectorEngine>(std::move(config));
   }

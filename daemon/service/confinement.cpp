@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdint>
 
 #include "libop/base/error.h"
@@ -32,6 +33,11 @@ constexpr int kNeededCapabilities[] = {
 };
 
 }  // namespace
+
+void survive_failed_writes() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
 
 void forbid_core_dumps() {
   // The limit alone does not stop a core_pattern that is a pipe.

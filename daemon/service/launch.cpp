@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstddef>
@@ -13,8 +14,7 @@
 #include <string>
 
 #include "libop/base/error.h"
-#include "libop/base/files.h"
-#include "libop/base/text.h"
+#include "libop/base/spawn.h"
 
 namespace oprof {
 namespace {
@@ -33,14 +33,6 @@ void notify_service_manager(std::string_view state) {
            offsetof(sockaddr_un, sun_path) + name.size());
 }
 
-// A pipe that we inherited would keep its reader waiting for as long as we run.
-void close_inherited_descriptors() {
-  for (const std::string& name : list_directory("/proc/self/fd")) {
-    const auto fd = static_cast<int>(parse_unsigned(name).value_or(0));
-    if (fd > STDERR_FILENO) ::close(fd);
-  }
-}
-
 void silence(int fd) {
   UniqueFd null(::open("/dev/null", O_RDWR));
   if (null.get() == fd) {
@@ -53,8 +45,7 @@ void silence(int fd) {
 int await_readiness(pid_t child, const UniqueFd& from_child) {
   char ready = 0;
   if (::read(from_child.get(), &ready, 1) == 1) return 0;
-  int status = 0;
-  ::waitpid(child, &status, 0);
+  const int status = wait_for_child(child);
   if (WIFSIGNALED(status)) {
     throw Error(fmt::format("the daemon died while starting: {}", ::strsignal(WTERMSIG(status))));
   }
@@ -64,7 +55,8 @@ int await_readiness(pid_t child, const UniqueFd& from_child) {
 }  // namespace
 
 std::optional<int> Launch::detach() {
-  close_inherited_descriptors();
+  // A pipe that we inherited would keep its reader waiting for as long as we run.
+  ::closefrom(STDERR_FILENO + 1);
   silence(STDIN_FILENO);
   silence(STDOUT_FILENO);
   if (::fcntl(STDERR_FILENO, F_GETFD) < 0) silence(STDERR_FILENO);

@@ -1,6 +1,9 @@
 #include <grp.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "daemon/images/registry.h"
 #include "daemon/service/confinement.h"
@@ -51,6 +54,7 @@ void add_settings(SettingOptions& settings) {
 
 void serve(ServiceOptions options, const SamplingPlan& plan, Launch& launch) {
   forbid_core_dumps();
+  survive_failed_writes();
   ::umask(027);
   options.readers = access_group();
   // As a member, we may pass the group on to new directories without CAP_FSETID.
@@ -79,6 +83,11 @@ int run_daemon(int argc, char** argv) {
   line.flag("history", 0, "use the always-on service's directory", choice.history);
   line.flag("foreground", 0, "stay attached, and log to stderr too", foreground);
   line.flag("paused", 0, "do not sample until told to", options.paused);
+  // For optop, whose private daemon must end with it, however it ends.
+  line.option("killed-with", 0, "PID", "", [](const std::string& parent) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (std::to_string(::getppid()) != parent) throw Error(parent + " is not our parent's pid");
+  });
   settings.add_verbose(options.verbose);
   line.heading("Settings");
   add_settings(settings);

@@ -9,8 +9,8 @@
 
 #include "daemon/collector/collector.h"
 #include "daemon/service/housekeeper.h"
-#include "daemon/service/signal_queue.h"
 #include "daemon/settings/sampling_plan.h"
+#include "libop/base/signal_queue.h"
 #include "libop/ipc/server.h"
 #include "libop/ipc/session_lock.h"
 #include "libop/ipc/status_page.h"

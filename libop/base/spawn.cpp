@@ -8,7 +8,6 @@
 #include <cerrno>
 
 namespace oprof {
-namespace {
 
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
@@ -17,8 +16,6 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   }
   return pointers;
 }
-
-}  // namespace
 
 pid_t spawn(const Spawn& how) {
   const std::vector<char*> arguments = c_strings(how.words);

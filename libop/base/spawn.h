@@ -24,6 +24,8 @@ struct Spawn {
   std::optional<std::vector<std::string>> environment;  // By default, ours.
 };
 
+// As exec takes them. They point into `strings`.
+std::vector<char*> c_strings(const std::vector<std::string>& strings);
 // Gives the child's pid, or -1 with errno set.
 pid_t spawn(const Spawn& how);
 // Its status as waitpid() gives it; -1 if it is no child of ours.

@@ -1,17 +1,16 @@
 #include "report/optop/private_daemon.h"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <csignal>
-#include <cstdio>
 #include <thread>
 
 #include "libop/base/error.h"
 #include "libop/base/files.h"
+#include "libop/base/spawn.h"
 #include "libop/base/text.h"
 #include "libop/ipc/status_page.h"
 
@@ -21,24 +20,6 @@ namespace {
 constexpr const char* kWithoutDaemon =
     "run optop as root, or record your own command with `operf COMMAND` and browse it with "
     "`optop session:current`";
-
-[[noreturn]] void become_daemon(std::vector<std::string> words, const std::string& log,
-                                pid_t parent) {
-  // Its samples are about to be erased, and it leaves nothing in the kernel, so it may be killed.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(1);
-  setsid();  // Ctrl-Z must not stop the draining of its rings.
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDOUT_FILENO);
-  dup2(STDOUT_FILENO, STDERR_FILENO);
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  execv(argv[0], argv.data());
-  dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv[0], errno_text(errno).c_str());
-  _exit(127);
-}
 
 Error failure_from(const std::string& log) {
   const std::string text = try_read_file(log).value_or("");
@@ -57,10 +38,15 @@ PrivateDaemon::PrivateDaemon(const std::vector<std::string>& events) {
   words.emplace_back("--max-size=256M");
   if (!events.empty()) words.emplace_back("--callgraph=4096");
   for (const std::string& event : events) words.push_back("--events=" + event);
-  const pid_t parent = getpid();
-  pid_ = fork();
-  if (pid_ < 0) throw os_error("cannot start a private daemon");
-  if (pid_ == 0) become_daemon(words, log, parent);
+  // Its samples are about to be erased, and it leaves nothing in the kernel, so it may be killed.
+  words.push_back("--killed-with=" + std::to_string(getpid()));
+  const UniqueFd output(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  pid_ = spawn({.words = words,
+                .redirections = {{STDOUT_FILENO, output.get()},
+                                 {STDERR_FILENO, output.get()},
+                                 {STDIN_FILENO}},
+                .own_session = true});  // Ctrl-Z must not stop the draining of its rings.
+  if (pid_ < 0) throw os_error("cannot start a private daemon: cannot run " + words[0]);
 
   while (waitpid(pid_, nullptr, WNOHANG) == 0) {
     const auto status = read_daemon_status(session_directory());
@@ -72,7 +58,7 @@ PrivateDaemon::PrivateDaemon(const std::vector<std::string>& events) {
 
 PrivateDaemon::~PrivateDaemon() {
   kill(pid_, SIGKILL);
-  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) continue;
+  wait_for_child(pid_);
 }
 
 }  // namespace oprof::top

@@ -27,11 +27,8 @@ constexpr double kHitBurstWithStacks = 200'000;
 constexpr double kFullyRunning = 0.99;
 
 bool kernel_gives_cgroup_ids() {
-  perf_event_attr attr{};
-  attr.type = PERF_TYPE_SOFTWARE;
-  attr.config = PERF_COUNT_SW_DUMMY;
-  attr.disabled = attr.exclude_kernel = 1;
-  attr.sample_type = PERF_SAMPLE_CGROUP;
+  perf_event_attr attr = dummy_attr();
+  attr.sample_type |= PERF_SAMPLE_CGROUP;
   return static_cast<bool>(try_open_event(attr, {.pid = 0}));
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 
 #include "daemon/recorder/batch.h"
 #include "libop/base/byte_reader.h"
@@ -12,7 +11,7 @@ namespace oprof {
 
 // One wait, or a total of many. It borrows what it points to.
 struct WaitSample {
-  std::uint32_t event = 0;  // A position in SourceConfig::events.
+  std::uint32_t event = 0;  // For whoever passes it on.
   // CLOCK_MONOTONIC. It chooses the tick, and the mappings and name that the thread had.
   Nanoseconds time = 0;
   std::uint32_t pid = 0;  // In the collector's pid namespace.
@@ -46,7 +45,6 @@ class WaitSink {
   virtual ~WaitSink() = default;
   virtual void add(const WaitSample& sample) = 0;
   virtual void lose(Loss loss) = 0;
-  virtual void notice(const std::string& sentence) = 0;
 };
 
 }  // namespace oprof

@@ -35,7 +35,6 @@ struct KeepingSink : WaitSink {
                     s.user_stack.size()});
   }
   void lose(Loss loss) override { losses.push_back(loss); }
-  void notice(const std::string&) override {}
 };
 
 constexpr bpf::wait_key kReadKey{.pid = 7, .tid = 7, .user_ip = 0x4010, .subject = __NR_read};

@@ -1,4 +1,4 @@
-#include "daemon/service/signal_queue.h"
+#include "libop/base/signal_queue.h"
 
 #include "libop/base/error.h"
 
@@ -11,9 +11,6 @@ SignalQueue::SignalQueue(const std::vector<int>& signals) {
   ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
   fd_.reset(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd_) throw os_error("cannot wait for signals");
-  // A closed pipe or a limit on file size should fail one write, and not end us.
-  ::signal(SIGPIPE, SIG_IGN);
-  ::signal(SIGXFSZ, SIG_IGN);
 }
 
 std::optional<signalfd_siginfo> SignalQueue::next() {
