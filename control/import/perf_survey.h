@@ -43,7 +43,7 @@ struct PerfSurvey {
   std::vector<WaitSum> wait_sums;  // By the end of their thread's life.
   // Paths that stood for several files, as in two containers.
   std::set<std::string, std::less<>> ambiguous_paths;
-  std::string kernel_build_id;  // Raw; empty if perf did not note it.
+  std::string kernel_build_id;  // Hexadecimal; empty if perf did not note it.
   std::string kernel_anchor;    // Such as _text.
   std::uint64_t kernel_anchor_address = 0;
   PerfShortfall shortfall;
