@@ -1,34 +1,17 @@
 #include "daemon/code/work_queue.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <exception>
 #include <utility>
 #include <vector>
+
+#include "libop/base/held_signals.h"
 
 namespace oprof {
 namespace {
 
 constexpr std::size_t kMostWorkThreads = 8;
-
-// Signals are for the program's own threads. A thread starts with its maker's mask.
-std::thread thread_without_signals(std::function<void()> body) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread thread;
-  try {
-    thread = std::thread(std::move(body));
-  } catch (const std::exception&) {
-    // Out of threads: the jobs wait for the next try, or for their time limit.
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return thread;
-}
 
 }  // namespace
 
@@ -55,8 +38,13 @@ void WorkQueue::find_a_thread() {
   if (threads_.size() > running_.size()) {
     work_arrived_.notify_one();
   } else if (threads_.size() < kMostWorkThreads) {
-    std::thread thread = thread_without_signals([this] { work(); });
-    if (thread.joinable()) threads_.push_back(std::move(thread));
+    // Signals are for the program's own threads. A thread starts with its maker's mask.
+    const HeldSignals held;
+    try {
+      threads_.emplace_back([this] { work(); });
+    } catch (const std::exception&) {
+      return;  // Out of threads: the jobs wait for the next try, or for their time limit.
+    }
   }
 }
 

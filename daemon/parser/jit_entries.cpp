@@ -31,51 +31,22 @@ std::string_view text_of_row(const Row& row) {
   return text_of(std::as_bytes(std::span(&row, 1)));
 }
 
-struct JitRowWriter final : JitSink {
-  void add(JitSymbol symbol) override {
-    rows += text_of_row(JitRow{.start = symbol.start,
-                               .size = symbol.size,
-                               .time = symbol.since,
-                               .name_size = static_cast<std::uint32_t>(symbol.name.size())});
-    rows += symbol.name;
-  }
-  void move(std::uint64_t from, std::uint64_t to, std::uint64_t size, Nanoseconds time) override {
-    rows += text_of_row(JitRow{to, size, from, time, 1});
-  }
-
-  std::string rows;
-};
-
-// HotSpot alone writes both numbers with "0x" and 16 digits.
-bool is_jvm_line(std::string_view text) {
-  return text.size() > 21 && text.starts_with("0x") && text.substr(18, 3) == " 0x";
-}
-
 }  // namespace
 
-void JitEntries::Entry::apply_to(JitSymbols& symbols, Nanoseconds written_after) const {
-  const Nanoseconds time = symbol.since != 0 ? symbol.since : written_after;
-  if (moved_from) return symbols.move(*moved_from, symbol.start, symbol.size, time);
-  symbols.add({symbol.start, symbol.size, symbol.name, time});
-}
-
 void write_jit_entries(int fd, const JitRequest& request, int memfd) {
-  const std::string text = read_at(fd, request.from, request.to - request.from);
-  JitRowWriter writer;
-  JitHead head;
-  if (request.format == JitFormat::kPerfMap) {
-    PerfMapReader().feed(bytes_of(text), writer);
-    head = {request.from + (text.rfind('\n') + 1), is_jvm_line(text)};
-  } else {
-    JitDumpReader reader;
-    if (request.from != 0) {
-      reader.resume(bytes_of(read_at(fd, 0, JitDumpReader::kHeaderSize)), request.from);
-    }
-    reader.feed(bytes_of(text), writer);
-    head.next = reader.malformed() ? ~std::uint64_t{0} : reader.next_entry();
+  const std::string piece = read_at(fd, request.from, request.to - request.from);
+  const JitEntries found = request.format == JitFormat::kPerfMap
+                               ? read_perf_map(piece, request.from)
+                               : read_jitdump(bytes_of(read_at(fd, 0, kJitDumpHeaderSize)),
+                                              bytes_of(piece), request.from);
+  std::string rows(text_of_row(JitHead{found.next, found.is_jvm_map}));
+  for (const auto& [symbol, moved_from] : found.entries) {
+    rows += text_of_row(JitRow{symbol.start, symbol.size, moved_from.value_or(0), symbol.since,
+                               moved_from.has_value(),
+                               static_cast<std::uint32_t>(symbol.name.size())});
+    rows += symbol.name;
   }
-  write_all(memfd, text_of_row(head), "a JIT map's entries");
-  write_all(memfd, writer.rows, "a JIT map's entries");
+  write_all(memfd, rows, "a JIT map's entries");
 }
 
 JitEntries read_jit_entries(int memfd) {

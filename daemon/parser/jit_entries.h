@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <vector>
 
 #include "libop/image/jit_symbols.h"
 
@@ -15,19 +13,6 @@ struct JitRequest {
   JitFormat format = JitFormat::kNone;
   std::uint64_t from = 0;  // Where an entry starts, or 0.
   std::uint64_t to = 0;
-};
-
-struct JitEntries {
-  struct Entry {
-    JitSymbol symbol;  // `since` is 0 if the file does not say.
-    std::optional<std::uint64_t> moved_from;
-
-    void apply_to(JitSymbols& symbols, Nanoseconds written_after) const;
-  };
-
-  std::vector<Entry> entries;
-  std::uint64_t next = 0;  // Where the first entry that is not among them starts.
-  bool is_jvm_map = false;
 };
 
 // In the helper.

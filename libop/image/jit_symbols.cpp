@@ -9,7 +9,6 @@ namespace oprof {
 namespace {
 
 constexpr std::size_t kLongestJitName = 4096;
-constexpr std::size_t kLongestMapLine = 64 << 10;
 constexpr std::uint64_t kLargestJitCode = 256 << 20;
 constexpr std::size_t kMostLiveBytes = 64 << 20;
 constexpr std::size_t kMostRetired = 4096;
@@ -23,6 +22,7 @@ struct JitDumpHeader {
   std::uint32_t magic, version, size, machine, padding, pid;
   std::uint64_t time, flags;
 };
+static_assert(sizeof(JitDumpHeader) == kJitDumpHeaderSize);
 struct JitDumpRecord {
   std::uint32_t kind, size;
   std::uint64_t time;
@@ -45,14 +45,27 @@ std::optional<std::uint64_t> take_hex_field(std::string_view& line) {
   return parse_unsigned(field, 16);
 }
 
-void add_map_line(std::string_view line, JitSink& symbols, Nanoseconds since) {
+void add_map_line(std::string_view line, std::vector<JitEntry>& entries) {
   if (line.find('\0') != std::string_view::npos) return;
   line = trim(line);
   const std::optional<std::uint64_t> start = take_hex_field(line);
   const std::optional<std::uint64_t> size = take_hex_field(line);
   if (start && size && !line.empty()) {
-    symbols.add({*start, *size, std::string(line.substr(0, kLongestJitName)), since});
+    entries.push_back({{*start, *size, std::string(line.substr(0, kLongestJitName))}});
   }
+}
+
+void add_dump_record(std::uint32_t kind, ByteReader body, Nanoseconds time,
+                     std::vector<JitEntry>& entries) {
+  if (kind == kCodeMove) {
+    const auto move = body.read<JitDumpMove>();
+    if (body.ok()) entries.push_back({{move.to, move.size, {}, time}, move.from});
+    return;
+  }
+  const auto load = body.read<JitDumpLoad>();
+  std::string_view name = text_of(body.take(body.remaining()));
+  name = name.substr(0, name.find('\0'));
+  if (!name.empty()) entries.push_back({{load.address, load.size, std::string(name), time}});
 }
 
 }  // namespace
@@ -93,12 +106,15 @@ void JitSymbols::end_all(Nanoseconds time) {
   while (!live_.empty()) retire(live_.begin(), time);
 }
 
-void JitSymbols::move(std::uint64_t from, std::uint64_t to, std::uint64_t size, Nanoseconds time) {
-  const auto entry = live_.find(from);
-  if (entry == live_.end()) return;
-  JitSymbol moved{to, size, entry->second.name, time};
-  retire(entry, time);
-  add(std::move(moved));
+void JitSymbols::apply(JitEntry entry, Nanoseconds written_after) {
+  if (entry.symbol.since == 0) entry.symbol.since = written_after;
+  if (entry.moved_from) {
+    const auto old = live_.find(*entry.moved_from);
+    if (old == live_.end()) return;
+    entry.symbol.name = old->second.name;
+    retire(old, entry.symbol.since);
+  }
+  add(std::move(entry.symbol));
 }
 
 const JitSymbol* JitSymbols::find(std::uint64_t address, Nanoseconds time) const {
@@ -114,76 +130,39 @@ const JitSymbol* JitSymbols::find(std::uint64_t address, Nanoseconds time) const
   return best;
 }
 
-void PerfMapReader::feed(Bytes more, JitSink& symbols, Nanoseconds written_after) {
-  for (std::string_view text = text_of(more); !text.empty();) {
-    const std::size_t end = text.find('\n');
-    partial_.append(text.substr(0, std::min(end, kLongestMapLine - partial_.size())));
-    if (end == std::string_view::npos) break;
-    add_map_line(partial_, symbols, written_after);
-    partial_.clear();
-    text.remove_prefix(end + 1);
-  }
+JitEntries read_perf_map(std::string_view piece, std::uint64_t from) {
+  const std::string_view lines = piece.substr(0, piece.rfind('\n') + 1);
+  JitEntries found{.next = from + lines.size()};
+  // HotSpot alone writes both numbers with "0x" and 16 digits.
+  found.is_jvm_map = piece.size() > 21 && piece.starts_with("0x") && piece.substr(18, 3) == " 0x";
+  for (const std::string_view line : split(lines, '\n')) add_map_line(line, found.entries);
+  return found;
 }
 
-void JitDumpReader::feed(Bytes more, JitSink& symbols, Nanoseconds written_after) {
-  if (malformed_) return;
-  const std::size_t skipped = std::min<std::uint64_t>(to_skip_, more.size());
-  to_skip_ -= skipped;
-  partial_.append(text_of(more.subspan(skipped)));
-  Bytes rest = bytes_of(partial_);
-  while (!malformed_ && !rest.empty()) {
-    const std::uint64_t length =
-        seen_header_ ? read_record(rest, symbols, written_after) : read_header(rest);
-    if (length == 0) break;
-    next_entry_ += length;
-    const std::size_t here = std::min<std::uint64_t>(length, rest.size());
-    to_skip_ = length - here;
-    rest = rest.subspan(here);
-  }
-  partial_ = malformed_ ? std::string() : std::string(text_of(rest));
-}
-
-void JitDumpReader::resume(Bytes header, std::uint64_t next_entry) {
-  static_assert(sizeof(JitDumpHeader) == kHeaderSize);
-  if (read_header(header) == 0) malformed_ = true;
-  next_entry_ = next_entry;
-}
-
-std::uint64_t JitDumpReader::read_header(Bytes bytes) {
-  ByteReader reader(bytes);
-  const auto header = reader.read<JitDumpHeader>();
-  if (!reader.ok()) return 0;
-  malformed_ = header.magic != kJitDumpMagic || header.size < sizeof header;
-  own_clock_ = (header.flags & kUsesCycleCounter) != 0;
-  seen_header_ = true;
-  return header.size;
-}
-
-std::uint64_t JitDumpReader::read_record(Bytes bytes, JitSink& symbols, Nanoseconds written_after) {
+JitEntries read_jitdump(Bytes header, Bytes piece, std::uint64_t from) {
   // Some runtimes stamp records with the time of day. No machine has been up for this long.
   constexpr auto kLongestUptime = static_cast<std::uint64_t>(kDay) * 365 * 30;
-  const auto record = ByteReader(bytes).read<JitDumpRecord>();
-  if (bytes.size() < sizeof record) return 0;
-  malformed_ = record.size < sizeof record;
-  if (malformed_ || (record.kind != kCodeLoad && record.kind != kCodeMove)) return record.size;
-
-  const std::size_t needed =
-      std::min<std::size_t>(record.size, sizeof record + sizeof(JitDumpLoad) + kLongestJitName);
-  if (bytes.size() < needed) return 0;
-  ByteReader body(bytes.subspan(sizeof record, needed - sizeof record));
-  const Nanoseconds time = own_clock_ || record.time > kLongestUptime
-                               ? written_after
-                               : static_cast<Nanoseconds>(record.time);
-  if (record.kind == kCodeMove) {
-    const auto move = body.read<JitDumpMove>();
-    if (body.ok()) symbols.move(move.from, move.to, move.size, time);
-  } else {
-    const auto load = body.read<JitDumpLoad>();
-    std::string_view name = text_of(body.take(body.remaining()));
-    name = name.substr(0, name.find('\0'));
-    if (!name.empty()) symbols.add({load.address, load.size, std::string(name), time});
+  if (header.size() < sizeof(JitDumpHeader)) return {};
+  const auto file = ByteReader(header).read<JitDumpHeader>();
+  if (file.magic != kJitDumpMagic || file.size < sizeof file) {
+    return {.next = JitEntries::kMalformed};
   }
-  return record.size;
+  JitEntries found{.next = from != 0 ? from : file.size};
+  while (found.next - from + sizeof(JitDumpRecord) <= piece.size()) {
+    const Bytes rest = piece.subspan(found.next - from);
+    const auto record = ByteReader(rest).read<JitDumpRecord>();
+    if (record.size < sizeof record) return {std::move(found.entries), JitEntries::kMalformed};
+    if (record.kind == kCodeLoad || record.kind == kCodeMove) {
+      const std::size_t needed =
+          std::min<std::size_t>(record.size, sizeof record + sizeof(JitDumpLoad) + kLongestJitName);
+      if (rest.size() < needed) break;
+      const bool dated = (file.flags & kUsesCycleCounter) == 0 && record.time <= kLongestUptime;
+      add_dump_record(record.kind, ByteReader(rest.first(needed).subspan(sizeof record)),
+                      dated ? static_cast<Nanoseconds>(record.time) : 0, found.entries);
+    }
+    found.next += record.size;
+  }
+  return found;
 }
 
 }  // namespace oprof

@@ -4,7 +4,9 @@
 #include <deque>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "libop/base/byte_reader.h"
 #include "libop/base/time.h"
@@ -20,32 +22,26 @@ struct JitSymbol {
   Nanoseconds listed = 0;  // When it was last added. add() sets it.
 };
 
-// Takes what the readers below find.
-class JitSink {
- public:
-  virtual void add(JitSymbol symbol) = 0;
-  // Ends the entry that starts at `from`, and gives its name to the new place.
-  virtual void move(std::uint64_t from, std::uint64_t to, std::uint64_t size, Nanoseconds time) = 0;
-
- protected:
-  ~JitSink() = default;
+// What a perf map or a jitdump says: new code, or that code has moved.
+struct JitEntry {
+  JitSymbol symbol;  // `since` is 0 if the file does not say.
+  std::optional<std::uint64_t> moved_from;
 };
 
 // The code that one process generated, over time. A runtime never says that code is gone, so an
 // entry ends, all of it, when a later one overlaps it. Memory is bounded whatever is added.
-class JitSymbols final : public JitSink {
+class JitSymbols {
  public:
-  void add(JitSymbol symbol) override;
+  void add(JitSymbol symbol);
+  // `written_after` dates an entry that has no time of its own.
+  void apply(JitEntry entry, Nanoseconds written_after);
 
   // What was at the address at that time. Code is logged after it is placed, so where nothing was
   // there yet, the first entry to come counts. The pointer lasts until the next add().
   [[nodiscard]] const JitSymbol* find(std::uint64_t address,
                                       Nanoseconds time = std::numeric_limits<Nanoseconds>::max() -
                                                          1) const;
-  void move(std::uint64_t from, std::uint64_t to, std::uint64_t size, Nanoseconds time) override;
   void end_all(Nanoseconds time);
-
-  [[nodiscard]] bool empty() const { return live_.empty(); }
 
  private:
   using Live = std::map<std::uint64_t, JitSymbol>;
@@ -56,43 +52,20 @@ class JitSymbols final : public JitSink {
   std::size_t live_bytes_ = 0;
 };
 
-// Both readers take a growing file in pieces, cut anywhere, and hold back a half-written entry.
-// Start a new reader when the file is truncated or replaced.
+// A growing file is read in pieces. Each starts at the offset `from`, which is 0 or the last
+// piece's `next`, and may be cut anywhere.
+struct JitEntries {
+  static constexpr std::uint64_t kMalformed = ~std::uint64_t{0};
+
+  std::vector<JitEntry> entries;
+  std::uint64_t next = 0;  // Where the first entry that is not among them starts, or kMalformed.
+  bool is_jvm_map = false;
+};
 
 // /tmp/perf-PID.map: lines of "START SIZE NAME", in hexadecimal.
-class PerfMapReader {
- public:
-  // The lines carry no time: `written_after` is when the file was last seen without them.
-  void feed(Bytes more, JitSink& symbols, Nanoseconds written_after = 0);
-
- private:
-  std::string partial_;
-};
-
-// jit-PID.dump
-class JitDumpReader {
- public:
-  // `written_after` is used if the file's times are not CLOCK_MONOTONIC's.
-  void feed(Bytes more, JitSink& symbols, Nanoseconds written_after = 0);
-  // The offset in the file of the first entry that has not been read whole.
-  [[nodiscard]] std::uint64_t next_entry() const { return next_entry_; }
-  // For a new reader that goes on from another's next_entry().
-  static constexpr std::size_t kHeaderSize = 40;
-  void resume(Bytes header, std::uint64_t next_entry);
-  // Nothing more will be understood. What was read before stays good.
-  [[nodiscard]] bool malformed() const { return malformed_; }
-
- private:
-  // Each gives the length of what starts at `bytes`, or 0 if more must come first.
-  std::uint64_t read_header(Bytes bytes);
-  std::uint64_t read_record(Bytes bytes, JitSink& symbols, Nanoseconds written_after);
-
-  std::string partial_;
-  std::uint64_t next_entry_ = 0;
-  std::uint64_t to_skip_ = 0;
-  bool seen_header_ = false;
-  bool own_clock_ = false;
-  bool malformed_ = false;
-};
+JitEntries read_perf_map(std::string_view piece, std::uint64_t from = 0);
+// jit-PID.dump. `header` is the start of the file.
+inline constexpr std::size_t kJitDumpHeaderSize = 40;
+JitEntries read_jitdump(Bytes header, Bytes piece, std::uint64_t from = 0);
 
 }  // namespace oprof

@@ -93,11 +93,12 @@ void unwinding(Bytes input) {
 
 void jit_map(Bytes input) {
   JitSymbols symbols;
-  PerfMapReader map;
-  JitDumpReader dump;
-  for (const Bytes piece : {input.first(input.size() / 3), input.subspan(input.size() / 3)}) {
-    map.feed(piece, symbols, static_cast<Nanoseconds>(piece.size()));
-    dump.feed(piece, symbols);
+  for (const std::size_t from : {std::size_t{0}, input.size() / 3}) {
+    const Bytes piece = input.subspan(from);
+    for (const JitEntries& read :
+         {read_perf_map(text_of(piece), from), read_jitdump(input, piece, from)}) {
+      for (const JitEntry& entry : read.entries) symbols.apply(entry, std::ssize(piece));
+    }
   }
   const JitSymbol* found = symbols.find(0x1008, 1);
   require(found == nullptr || 0x1008 - found->start < found->size);

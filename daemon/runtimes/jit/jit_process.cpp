@@ -212,10 +212,10 @@ void JitProcess::take_map_lines(const JitEntries& lines, const GrowingFile::Piec
     map_is_snapshot_ = lines.is_jvm_map || (sampled != 0 && written - sampled > kPromptly);
   }
   if (map_written_ == 0 || map_is_snapshot_) map_written_ = written;
-  for (const JitEntries::Entry& line : lines.entries) {
+  for (const JitEntry& line : lines.entries) {
     // The file's own time dates its last line, or all of a snapshot's.
     const bool dated = map_is_snapshot_ || (piece.last && &line == &lines.entries.back());
-    line.apply_to(map_symbols_, dated && !offline ? written : before);
+    map_symbols_.apply(line, dated && !offline ? written : before);
   }
   written_by_[before] = written_by_[written] = std::min(now, written + file_time_lag());
   while (written_by_.size() > kMostDates) written_by_.erase(written_by_.begin());
@@ -241,7 +241,7 @@ void JitProcess::read() {
       [&](const auto& lines, const auto& piece) { take_map_lines(lines, piece, now); });
   const bool new_records =
       read_entries(dump_, JitFormat::kJitDump, [&](const JitEntries& records, const auto&) {
-        for (const auto& record : records.entries) record.apply_to(dump_symbols_, last_read_);
+        for (const JitEntry& record : records.entries) dump_symbols_.apply(record, last_read_);
       });
   if (!can_spare_descriptor(map_.fd())) map_.close();
   if (!last && !history_.compare(pid_, map_written_)) code_is_closed_ = true;

@@ -56,16 +56,22 @@ std::string jit_name(const JitSymbols& symbols, std::uint64_t address, Nanosecon
   return symbol != nullptr ? symbol->name : "?";
 }
 
+// Gives the offset at which the next piece starts.
+std::uint64_t take(const JitEntries& found, JitSymbols& symbols, Nanoseconds written_after = 0) {
+  for (const JitEntry& entry : found.entries) symbols.apply(entry, written_after);
+  return found.next;
+}
+
 TEST_CASE("a later line of a perf map ends all of what it overlaps") {
   JitSymbols symbols;
-  PerfMapReader reader;
-  reader.feed(bytes_of("1000 100 JS:~old a.js:1\nrubbish\n0x2000 0x10 void A.b(int)\r\n3000 1"),
-              symbols, 10);
+  std::string map = "1000 100 JS:~old a.js:1\nrubbish\n0x2000 0x10 void A.b(int)\r\n3000 1";
+  const std::uint64_t next = take(read_perf_map(map), symbols, 10);
   CHECK(jit_name(symbols, 0x10ff) == "JS:~old a.js:1");
   CHECK(jit_name(symbols, 0x2000) == "void A.b(int)");
   CHECK(jit_name(symbols, 0x3000) == "?");
 
-  reader.feed(bytes_of("0 half written\n1080 20 new\nffffffffffffffff 10 wraps\n"), symbols, 20);
+  map += "0 half written\n1080 20 new\nffffffffffffffff 10 wraps\n";
+  CHECK(take(read_perf_map(map.substr(next), next), symbols, 20) == map.size());
   CHECK(jit_name(symbols, 0x300f) == "half written");
   CHECK(jit_name(symbols, 0x1080) == "new");
   CHECK(jit_name(symbols, 0x1000) == "?");
@@ -94,24 +100,22 @@ TEST_CASE("a jitdump gives the same history however it is cut into pieces") {
       jitdump_load(400, 0x5000, 0x20, "half written").substr(0, 60);
   CHECK(rc::check([&] {
     JitSymbols symbols;
-    JitDumpReader reader;
-    for (Bytes rest = bytes_of(dump); !rest.empty();) {
-      const std::size_t piece = std::min(rest.size(), 1 + *rc::gen::inRange<std::size_t>(0, 900));
-      reader.feed(rest.first(piece), symbols);
-      rest = rest.subspan(piece);
+    std::uint64_t next = 0;
+    for (std::size_t size = 0; size < dump.size();) {
+      size = std::min(dump.size(), size + 1 + *rc::gen::inRange<std::size_t>(0, 900));
+      const Bytes file = bytes_of(dump).first(size);
+      if (next < size) next = take(read_jitdump(file, file.subspan(next), next), symbols);
     }
     RC_ASSERT(jit_name(symbols, 0x1010, 150) == "first");
     RC_ASSERT(jit_name(symbols, 0x1010, 250) == "second");
     RC_ASSERT(jit_name(symbols, 0x1010, 350) == "?");
     RC_ASSERT(jit_name(symbols, 0x9010, 350) == "second");
     RC_ASSERT(jit_name(symbols, 0x5000) == "?");
-    RC_ASSERT(!reader.malformed());
+    RC_ASSERT(next == dump.size() - 60);
   }));
 
-  JitSymbols symbols;
-  JitDumpReader reader;
-  reader.feed(bytes_of(std::string(64, 'x')), symbols);
-  CHECK(reader.malformed());
+  const std::string rubbish(64, 'x');
+  CHECK(read_jitdump(bytes_of(rubbish), bytes_of(rubbish)).next == JitEntries::kMalformed);
 }
 
 TEST_CASE("C++ and Rust names are demangled, and others left alone") {
