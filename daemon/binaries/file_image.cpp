@@ -271,7 +271,7 @@ std::optional<NamedCode> FileImage::function_at(std::uint64_t address, Nanosecon
   return names != nullptr ? names->function_at(address) : std::nullopt;
 }
 
-void FileImage::entered_catalog() {
+void FileImage::keep() {
   if (description_.content_id.empty() || tools_.workers.settings().keep_directory.empty()) return;
   tools_.workers.copier.post({device(), [self = shared_from_this()] { self->keep_copy(); }, [] {}});
 }

@@ -53,7 +53,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   [[nodiscard]] Image describe() const override { return description_; }
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
                                                      Nanoseconds time) const override;
-  void entered_catalog() override;
+  void keep() override;
 
   // Can hang. Fails if the file has gone or changed.
   UniqueFd open();

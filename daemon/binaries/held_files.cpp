@@ -1,4 +1,5 @@
-// On two small C builds this saved 6% and 9% of the recorder's CPU time, by medians of five runs.
+// On a C build with stacks, this saves 10% of the recorder's CPU time (8 to 19% in six paired
+// runs).
 #include "daemon/binaries/held_files.h"
 
 #include <fcntl.h>

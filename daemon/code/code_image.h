@@ -20,13 +20,10 @@ class CodeImage {
   [[nodiscard]] virtual Image describe() const = 0;
   [[nodiscard]] virtual std::optional<NamedCode> function_at(std::uint64_t address,
                                                              Nanoseconds time) const = 0;
-  // It has its first sample in a catalog.
-  virtual void entered_catalog() {}
+  // Stores its file beside the samples. Due when it enters a catalog.
+  virtual void keep() {}
 
   // The rest is for an image whose names can come after its samples, as a JVM's do.
-  // For a sample that has no name yet: a number that differs for samples at this address that may
-  // come to get different ones.
-  virtual std::uint64_t await_name(std::uint64_t /*address*/, Nanoseconds /*time*/) { return 0; }
   // Keeps it alive until they come. Null if none will.
   virtual std::shared_ptr<CodeImage> hold_for_late_names() { return nullptr; }
   struct NameProgress {
@@ -40,7 +37,6 @@ class CodeImage {
     std::uint64_t catalog = 0;
     std::uint64_t key = 0;
     ImageId id = kUnmappedImage;
-    bool names_change = false;  // An address may mean another function later.
   } entry;
 };
 

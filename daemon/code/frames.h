@@ -1,25 +1,70 @@
+// What the unwinder takes and gives.
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
 #include <vector>
 
+#include "daemon/parser/named_code.h"
+#include "libop/base/byte_reader.h"
+#include "libop/base/id_cache.h"
 #include "libop/model/catalog.h"
 
 namespace oprof {
 
 class CodeImage;
 
+// The parts of a PERF_RECORD_SAMPLE that say where it was.
+struct RawSample {
+  Nanoseconds time = 0;
+  std::uint32_t pid = 0;
+  std::uint64_t ip = 0;
+  bool in_kernel = false;
+  bool kernel_thread = false;     // Or idle: it has no user half to miss.
+  std::uint32_t stack_depth = 0;  // The most frames to keep; 0 for the leaf alone.
+  // With its PERF_CONTEXT_ markers. The user part is used only if there are no registers.
+  std::span<const std::uint64_t> callchain;
+  std::uint64_t register_abi = 0;  // PERF_SAMPLE_REGS_ABI_*
+  std::uint64_t register_mask = 0;
+  std::span<const std::uint64_t> registers;
+  Bytes stack;  // The valid part of the copy: dyn_size bytes.
+};
+
 struct Frame {
-  CodeImage* image = nullptr;  // Null where nothing is known to be mapped.
-  std::uint64_t address = 0;   // As in a Location.
+  static constexpr std::uint32_t kByImage = ~std::uint32_t{0};
+  static constexpr std::uint32_t kByRuntime = kByImage - 1;  // Until a runtime has named it.
+
+  CodeImage* image = nullptr;     // Null where nothing is known to be mapped.
+  std::uint64_t address = 0;      // As in a Location.
+  std::uint32_t name = kByImage;  // Or its place in Frames::names.
+};
+
+// For a frame whose address does not tell its function, as in generated code.
+struct FrameName {
+  std::shared_ptr<const NamedCode> function;  // Null if it is not known yet.
+  std::uint64_t key = 0;  // Differs for frames at one address that may be of different functions.
+
+  static FrameName of(NamedCode code) {
+    const std::uint64_t key =
+        scramble(scramble(code.start) ^ code.size) ^ std::hash<std::string>{}(code.name);
+    return {std::make_shared<const NamedCode>(std::move(code)), key};
+  }
 };
 
 // A sample's stack, not yet in any catalog. Reuse one, to spare the allocation.
 struct Frames {
   std::vector<Frame> frames;  // The leaf, then its callers. Never empty once unwound.
+  std::vector<FrameName> names;
   StackEnd end = StackEnd::kNotRecorded;
   CodeImage* application = nullptr;
   Nanoseconds time = 0;
+
+  void name(Frame& frame, FrameName name) {
+    frame.name = static_cast<std::uint32_t>(names.size());
+    names.push_back(std::move(name));
+  }
 };
 
 struct InternedSample {

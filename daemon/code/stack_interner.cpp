@@ -14,9 +14,8 @@ namespace {
 constexpr std::size_t kUsualNewFrames = 4;
 constexpr std::size_t kFunctionsAtOnce = 16;
 
-std::uint64_t symbol_key(const CodeImage& image, const NamedCode& code) {
-  const std::uint64_t name = image.entry.names_change ? std::hash<std::string>{}(code.name) : 0;
-  return scramble(scramble(scramble(~image.entry.key ^ code.start) ^ code.size) ^ name);
+std::uint64_t symbol_key(const CodeImage& image, const NamedCode& code, std::uint64_t name_key) {
+  return scramble(scramble(scramble(~image.entry.key ^ code.start) ^ code.size) ^ name_key);
 }
 
 // As good as scramble() for a chain of hashes, where each step has to wait for the last.
@@ -39,18 +38,17 @@ ImageId StackInterner::image_id(CodeImage* image, CatalogStream& catalog) {
     image->entry.catalog = catalog_serial_;
     image->entry.id = catalog.image(image->describe());
     image->entry.key = scramble(seed_ + image->entry.id);
-    image->entered_catalog();
+    image->keep();
   }
   return image->entry.id;
 }
 
-SymbolId StackInterner::symbol_id(const CodeImage& image, std::optional<NamedCode> code,
+SymbolId StackInterner::symbol_id(const CodeImage& image, NamedCode code, std::uint64_t name_key,
                                   CatalogStream& catalog) {
-  if (!code) return kNoSymbol;
-  const std::uint64_t key = symbol_key(image, *code);
+  const std::uint64_t key = symbol_key(image, code, name_key);
   if (const SymbolId known = ids_.find(key); known != IdCache::kAbsent) return known;
   return ids_.add(
-      key, catalog.add_symbol({image.entry.id, code->start, code->size, std::move(code->name)}));
+      key, catalog.add_symbol({image.entry.id, code.start, code.size, std::move(code.name)}));
 }
 
 void StackInterner::make_keys(const Frames& stack, FrameKeys* keys, CatalogStream& catalog) {
@@ -61,33 +59,28 @@ void StackInterner::make_keys(const Frames& stack, FrameKeys* keys, CatalogStrea
     if (frame.image != nullptr) {
       if (frame.image->entry.catalog != catalog_serial_) image_id(frame.image, catalog);
       place = frame.image->entry.key + frame.address;
-      if (frame.image->entry.names_change) {
-        const SymbolId symbol =
-            symbol_id(*frame.image, frame.image->function_at(frame.address, stack.time), catalog);
-        if (symbol == kNoSymbol)
-          place += scramble(frame.image->await_name(frame.address, stack.time));
-        place = scramble(place) + symbol;
-        symbols_by_place_[place] = symbol;
-      }
+      if (frame.name != Frame::kByImage) place = scramble(place) + stack.names[frame.name].key;
     }
     chain = fold_product(chain + place);
     keys[depth] = {place, chain};
   }
 }
 
-LocationId StackInterner::location_id(const Frame& frame, const FrameKeys& keys, Nanoseconds time,
+LocationId StackInterner::location_id(const Frames& stack, std::size_t depth, const FrameKeys* keys,
                                       CatalogStream& catalog) {
+  const Frame& frame = stack.frames[depth];
   if (frame.image == nullptr) return kUnmappedLocation;
-  if (const LocationId known = ids_.find(keys.location()); known != IdCache::kAbsent) return known;
-  const SymbolId symbol =
-      frame.image->entry.names_change ? symbols_by_place_[keys.place] : kNoSymbol;
-  const LocationId id = catalog.add_location({frame.image->entry.id, symbol, frame.address});
-  if (!frame.image->entry.names_change) {
+  const std::uint64_t key = keys[depth].location();
+  if (const LocationId known = ids_.find(key); known != IdCache::kAbsent) return known;
+  const LocationId id = catalog.add_location({frame.image->entry.id, kNoSymbol, frame.address});
+  if (frame.name == Frame::kByImage) {
     new_locations_.push_back({frame.image, frame.address, id});
-  } else if (auto held = symbol == kNoSymbol ? frame.image->hold_for_late_names() : nullptr) {
-    unnamed_[held].locations.push_back({frame.address, time, id});
+  } else if (const FrameName& name = stack.names[frame.name]; name.function) {
+    catalog.name(id, symbol_id(*frame.image, *name.function, name.key, catalog));
+  } else if (const auto held = frame.image->hold_for_late_names()) {
+    unnamed_[held].locations.push_back({frame.address, stack.time, id});
   }
-  return ids_.add(keys.location(), id);
+  return ids_.add(key, id);
 }
 
 StackId StackInterner::new_callers(const Frames& stack, const FrameKeys* keys,
@@ -104,7 +97,7 @@ StackId StackInterner::new_callers(const Frames& stack, const FrameKeys* keys,
   }
   if (callers == IdCache::kAbsent) callers = stack_root(stack.end);
   while (--depth > 0) {
-    const LocationId location = location_id(stack.frames[depth], keys[depth], stack.time, catalog);
+    const LocationId location = location_id(stack, depth, keys, catalog);
     callers = ids_.add(keys[depth].chain, catalog.add_stack({callers, location}));
   }
   return callers;
@@ -115,7 +108,6 @@ void StackInterner::intern(std::span<const Frames* const> stacks, CatalogStream&
                            std::span<InternedSample> interned) {
   std::size_t frames = 0;
   for (const Frames* stack : stacks) frames += stack->frames.size();
-  if (!symbols_by_place_.empty()) symbols_by_place_.clear();
   if (keys_.size() < frames) keys_.resize(frames);
   const auto for_each_stack = [&](auto visit) {
     FrameKeys* keys = keys_.data();
@@ -132,7 +124,7 @@ void StackInterner::intern(std::span<const Frames* const> stacks, CatalogStream&
     if (stack.frames.size() > 1) ids_.prefetch(keys[1].chain);
   });
   for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
-    sample.leaf = location_id(stack.frames[0], keys[0], stack.time, catalog);
+    sample.leaf = location_id(stack, 0, keys, catalog);
     sample.callers = stack.frames.size() > 1 ? ids_.find(keys[1].chain) : IdCache::kAbsent;
     if (sample.callers != IdCache::kAbsent) return;
     for (std::size_t depth = 2; depth <= kUsualNewFrames && depth < stack.frames.size(); ++depth) {
@@ -155,15 +147,16 @@ void StackInterner::name_locations(CatalogStream& catalog) {
     while (next != new_locations_.end() && found.size() < kFunctionsAtOnce) {
       const CodeImage* image = next->image;
       std::optional<NamedCode> code = image->function_at(next->address, 0);
-      if (code) ids_.prefetch(symbol_key(*image, *code));
+      if (code) ids_.prefetch(symbol_key(*image, *code, 0));
       const auto end = std::find_if(next + 1, new_locations_.end(), [&](const NewLocation& other) {
         return other.image != image || !code || other.address >= code->same_until;
       });
       found.push_back({{std::exchange(next, end), end}, std::move(code)});
     }
     for (FoundFunction& function : found) {
+      if (!function.code) continue;
       const SymbolId symbol =
-          symbol_id(*function.locations[0].image, std::move(function.code), catalog);
+          symbol_id(*function.locations[0].image, std::move(*function.code), 0, catalog);
       for (const NewLocation& location : function.locations) catalog.name(location.id, symbol);
     }
   }
@@ -180,10 +173,11 @@ void StackInterner::name_generated_code(CatalogStream& catalog) {
       unnamed.version = version;
       catalog.edit_image(image.entry.id) = image.describe();
       std::erase_if(unnamed.locations, [&](const UnnamedCode& code) {
-        const SymbolId symbol =
-            symbol_id(image, image.function_at(code.address, code.first_sampled), catalog);
-        if (symbol != kNoSymbol) catalog.name(code.id, symbol);
-        return symbol != kNoSymbol;
+        std::optional<NamedCode> function = image.function_at(code.address, code.first_sampled);
+        if (!function) return false;
+        const FrameName name = FrameName::of(std::move(*function));
+        catalog.name(code.id, symbol_id(image, *name.function, name.key, catalog));
+        return true;
       });
     }
     entry = finished ? unnamed_.erase(entry) : std::next(entry);

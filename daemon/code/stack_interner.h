@@ -57,9 +57,10 @@ class StackInterner {
   };
 
   ImageId image_id(CodeImage* image, CatalogStream& catalog);
-  SymbolId symbol_id(const CodeImage& image, std::optional<NamedCode> code, CatalogStream& catalog);
+  SymbolId symbol_id(const CodeImage& image, NamedCode code, std::uint64_t name_key,
+                     CatalogStream& catalog);
   void make_keys(const Frames& stack, FrameKeys* keys, CatalogStream& catalog);
-  LocationId location_id(const Frame& frame, const FrameKeys& keys, Nanoseconds time,
+  LocationId location_id(const Frames& stack, std::size_t depth, const FrameKeys* keys,
                          CatalogStream& catalog);
   StackId new_callers(const Frames& stack, const FrameKeys* keys, CatalogStream& catalog);
   void name_generated_code(CatalogStream& catalog);
@@ -68,8 +69,6 @@ class StackInterner {
   std::uint64_t catalog_serial_ = 1;
   IdCache ids_;
   std::vector<FrameKeys> keys_;  // Of the frames of all the stacks in hand.
-  // The symbols that the keys in hand were made with, where names change.
-  std::unordered_map<std::uint64_t, SymbolId> symbols_by_place_;
   std::vector<NewLocation> new_locations_;
   std::unordered_map<std::shared_ptr<CodeImage>, Unnamed> unnamed_;
 };

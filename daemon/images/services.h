@@ -1,22 +1,19 @@
 #pragma once
 
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "daemon/binaries/file_images.h"
 #include "daemon/code/image_workers.h"
 #include "daemon/kernel/kernel_images.h"
-#include "daemon/runtimes/jit/jit_runtime.h"
+#include "daemon/runtimes/runtime.h"
 
 namespace oprof {
 
 // The part of a registry that its threads and the unwinders share.
 class ImageServices {
  public:
-  explicit ImageServices(ImageSettings settings) : workers(std::move(settings)) {
-    runtimes.push_back(std::make_unique<JitRuntime>(workers, files.tools().finder));
-  }
+  explicit ImageServices(ImageSettings settings);
 
   ImageWorkers workers;
   FileImages files{workers};

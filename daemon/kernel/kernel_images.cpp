@@ -19,9 +19,7 @@ bool is_same_part(const CodeImage* a, const CodeImage* b) {
 // Code that the kernel announces as it makes it. One address serves many programs in turn.
 class KernelImages::GeneratedCode final : public CodeImage {
  public:
-  explicit GeneratedCode(Image description) : description_(std::move(description)) {
-    entry.names_change = true;
-  }
+  explicit GeneratedCode(Image description) : description_(std::move(description)) {}
 
   void notice(const KernelSymbolRecord& record) {
     const std::lock_guard lock(mutex_);
@@ -154,6 +152,16 @@ CodeImage* KernelImages::image_outside_text(std::uint64_t address, Nanoseconds t
     known_since = between ? time : old->last_true;
   }
   return image != nullptr ? image : &view_->kernel();
+}
+
+void KernelImages::name(Frames& stack) const {
+  for (Frame& frame : stack.frames) {
+    if (frame.image == bpf_.get() || frame.image == unannounced_bpf_.get() ||
+        frame.image == trampolines_.get()) {
+      std::optional<NamedCode> code = frame.image->function_at(frame.address, stack.time);
+      stack.name(frame, code ? FrameName::of(std::move(*code)) : FrameName{});
+    }
+  }
 }
 
 void KernelImages::notice(const KernelSymbolRecord& record) {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "daemon/code/frames.h"
 #include "daemon/code/image_workers.h"
 #include "daemon/code/map_records.h"
 #include "daemon/kernel/kernel_view.h"
@@ -23,6 +24,8 @@ class KernelImages {
   const KernelView* view();
   // For an address outside the view's own text. Null if the sample must wait.
   CodeImage* image_outside_text(std::uint64_t address, Nanoseconds time);
+  // Names the frames that lie in BPF programs and trampolines.
+  void name(Frames& stack) const;
   [[nodiscard]] CodeImage& unnamed() const { return nameless_->kernel(); }
 
   void notice(const KernelSymbolRecord& record);

@@ -41,9 +41,9 @@ void write_jit_entries(int fd, const JitRequest& request, int memfd) {
                                               bytes_of(piece), request.from);
   std::string rows(text_of_row(JitHead{found.next, found.is_jvm_map}));
   for (const auto& [symbol, moved_from] : found.entries) {
-    rows += text_of_row(JitRow{symbol.start, symbol.size, moved_from.value_or(0), symbol.since,
-                               moved_from.has_value(),
-                               static_cast<std::uint32_t>(symbol.name.size())});
+    rows +=
+        text_of_row(JitRow{symbol.start, symbol.size, moved_from.value_or(0), symbol.since,
+                           moved_from.has_value(), static_cast<std::uint32_t>(symbol.name.size())});
     rows += symbol.name;
   }
   write_all(memfd, rows, "a JIT map's entries");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 
 namespace oprof {
 namespace {
@@ -10,19 +11,28 @@ constexpr std::size_t kSamplesPerPiece = 32;
 // Fewer than this are done sooner than another thread would wake.
 constexpr std::size_t kFewestSamplesToShare = 8 * kSamplesPerPiece;
 
-void unwind_piece(Unwinder& unwinder, std::span<const Sample> samples, std::span<Unwinding> unwound,
+void unwind_piece(Unwinder& unwinder, std::span<Sample> samples, std::span<Unwinding> unwound,
                   bool may_wait) {
   for (std::size_t index = 0; index < samples.size(); ++index) {
     unwound[index].sample = &samples[index].raw;
     unwound[index].space = &samples[index].space;
+    unwound[index].awaits_names = samples[index].frames != nullptr;
+    if (samples[index].frames) unwound[index].frames = *samples[index].frames;
   }
   unwinder.unwind(unwound, may_wait);
   for (std::size_t index = 0; index < samples.size(); ++index) {
-    StackEnd& end = unwound[index].frames.end;
-    if (end != StackEnd::kCopyEnded) continue;
-    // The kernel's copy is not to blame for these. In the first, an image took too long to read.
-    if (samples[index].stack_was_dropped) end = StackEnd::kImageUnread;
-    if (samples[index].stack_is_from_exit) end = StackEnd::kNoUserState;
+    Sample& sample = samples[index];
+    Frames& frames = unwound[index].frames;
+    if (frames.end == StackEnd::kCopyEnded) {
+      // The kernel's copy is not to blame for these. In the first, an image took too long to read.
+      if (sample.stack_was_dropped) frames.end = StackEnd::kImageUnread;
+      if (sample.stack_is_from_exit) frames.end = StackEnd::kNoUserState;
+    }
+    if (unwound[index].awaits_names && !sample.frames) {
+      sample.frames = std::make_unique<Frames>(frames);
+      sample.raw.stack = {};
+      sample.detach(/*keep_stack=*/false);
+    }
   }
 }
 

@@ -9,8 +9,8 @@
 
 namespace oprof {
 
-// Samples whose images are still being read. As they pile up, first those with large stacks lose
-// them, then all do, and then there is no more room.
+// Samples whose images or names are still being read. As they pile up, first those with large
+// stacks lose them, then all do, and then there is no more room.
 class WaitingSamples {
  public:
   // A machine with more threads has more samples waiting, and more memory.
@@ -19,7 +19,8 @@ class WaitingSamples {
   void add(Sample sample) {
     const std::size_t room = (sample.raw.stack.size() > kLargeStack ? 20 : 28) * mebibyte_;
     if (!sample.own_words) sample.detach(/*keep_stack=*/bytes_ < room);
-    bytes_ += sample.held_bytes();
+    bytes_ +=
+        sample.held_bytes() + (sample.frames ? sample.frames->frames.size() * sizeof(Frame) : 0);
     samples_.push_back(std::move(sample));
   }
   std::vector<Sample> take() {

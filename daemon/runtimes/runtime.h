@@ -1,30 +1,34 @@
-// A language runtime makes code that is in no binary. To add one, implement these two in a folder
-// of its own, and list it in ImageServices.
+// A language runtime makes frames that no binary describes. To add one, implement these two in a
+// folder of its own, and list it in daemon/images/services.cpp.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
-#include "daemon/code/code_image.h"
+#include "daemon/binaries/address_space.h"
+#include "daemon/code/frames.h"
 #include "daemon/code/map_records.h"
 #include "libop/cfi/architecture.h"
 #include "libop/cfi/rule.h"
 
 namespace oprof {
 
-// The generated code of one process, between two execs. Safe on any thread, and never blocks.
-class ProcessCode {
+// A runtime's hooks for one process, between two execs. Safe on any thread, and never blocks: a
+// hook that lacks something starts to find it out, and the sample waits.
+class RuntimeProcess {
  public:
-  // Whether enough is known to name a sample of that time. If not, it starts to find out.
-  virtual bool is_ready_for(Nanoseconds time) = 0;
-  // What the frames in that mapping belong to, and are named by.
-  virtual CodeImage& image_for(AddressRange mapping) = 0;
-  // How to unwind a thread that was stopped there. Nothing if the sample must wait.
+  // Step: how to unwind a thread that was stopped in generated code. Nothing if it must wait.
   virtual std::optional<Rule> rule_at(std::uint64_t address, Nanoseconds time,
                                       const Architecture& cpu) = 0;
 
+  // Name: gives an image and a name to each frame of its own that is still Frame::kByRuntime.
+  // It is called once, when all the process's runtimes are ready or the sample can wait no more.
+  // The stack's bytes may be gone by then.
+  virtual bool is_ready_to_name(const RawSample& sample, const Frames& stack) = 0;
+  virtual void name(const RawSample& sample, const AddressSpace& space, Frames& stack) = 0;
+
  protected:
-  ~ProcessCode() = default;
+  ~RuntimeProcess() = default;
 };
 
 // Safe on any thread, and never blocks: what may is for the ImageWorkers.
@@ -38,7 +42,7 @@ class LanguageRuntime {
   // Sees every executable mapping. True if it holds no code, and was made only to tell profilers.
   virtual bool notice(const MapRecord& record) = 0;
   // Null if the process is not one of this runtime's. It lasts for several seconds after its end.
-  virtual ProcessCode* code_of(std::uint32_t pid, Nanoseconds time) = 0;
+  virtual RuntimeProcess* process_of(const RawSample& sample, const AddressSpace& space) = 0;
 
   // These four are as in ImageRegistry.
   virtual void process_ended(std::uint32_t pid) = 0;

@@ -45,9 +45,14 @@ void Locator::remember_text(const Mapping& mapping, std::uint64_t address, const
 }
 
 Rule Locator::generated_rule(std::uint64_t address, const Architecture& cpu) {
-  const std::optional<Rule> rule = generated_->rule_at(address, sample_.time, cpu);
-  unready_ = unready_ || !rule;
-  return rule.value_or(Rule{});
+  RuntimeProcess* process = nullptr;
+  for (auto runtime = services_.runtimes.begin(); process == nullptr; ++runtime) {
+    process = (*runtime)->process_of(sample_, space_);
+  }
+  if (const std::optional<Rule> rule = process->rule_at(address, sample_.time, cpu)) return *rule;
+  unready_ = true;
+  // A sample that will be unwound again goes no further now.
+  return {may_wait_ ? Rule::Kind::kUnusable : Rule::Kind::kUnknown};
 }
 
 Site Locator::in_mapping(const Mapping& mapping, std::uint64_t address, Loaded needed) {
@@ -103,22 +108,18 @@ Site Locator::in_memory(const Mapping& mapping, std::uint64_t address, Loaded ne
       return not_ready();
     }
   }
-  for (auto runtime = services_.runtimes.begin(); generated_ == nullptr; ++runtime) {
-    generated_ = (*runtime)->code_of(sample_.pid, sample_.time);
-    if (generated_ != nullptr && !generated_->is_ready_for(sample_.time)) unready_ = true;
-  }
-  return {.frame = {&generated_->image_for({mapping.start, mapping.end}), address},
-          .generated = true};
+  known_.has_generated_code = true;
+  return {.frame = {&services_.files.unread(), address, Frame::kByRuntime}, .generated = true};
 }
 
 Frame Locator::in_kernel(std::uint64_t address) {
   KernelImages& kernel = services_.kernel;
-  CodeImage* image = nullptr;
   if (const KernelView* view = kernel.view()) {
-    image =
-        view->in_text(address) ? &view->kernel() : kernel.image_outside_text(address, sample_.time);
+    if (view->in_text(address)) return {&view->kernel(), address};
+    known_.has_generated_code = true;
+    if (CodeImage* image = kernel.image_outside_text(address, sample_.time))
+      return {image, address};
   }
-  if (image != nullptr) return {image, address};
   unready_ = true;
   return {&kernel.unnamed(), address};
 }

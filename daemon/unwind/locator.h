@@ -32,6 +32,7 @@ struct KnownSpace {
   CodeImage* application = nullptr;
   std::array<KnownText, 6> texts;
   std::size_t texts_found = 0;
+  bool has_generated_code = false;  // Some frame may need more than its image to be named.
 };
 
 // Finds the images of one sample's addresses, and starts reading those that have not been read.
@@ -69,7 +70,6 @@ class Locator {
   KnownSpace& known_;
   const bool may_wait_;
   bool unready_ = false;
-  ProcessCode* generated_ = nullptr;
 };
 
 }  // namespace oprof

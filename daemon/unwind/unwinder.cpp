@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -34,6 +35,8 @@ class Unwinder::Lockstep {
     spaces_.reserve(batch.size());
     const std::uint16_t machine = services_.workers.settings().machine;
     for (Unwinding& unwinding : batch) {
+      if (unwinding.awaits_names) continue;
+      unwinding.frames.names.clear();
       Walk& walk = (place++)->emplace(services_, unwinding, known(*unwinding.space), may_wait);
       if (walk.start(machine, longest_kernel_chain_)) going_.push_back(at_its_site(walk));
     }
@@ -44,6 +47,10 @@ class Unwinder::Lockstep {
         if (going.walk->step()) *kept++ = at_its_site(*going.walk);
       }
       going_.erase(kept, going_.end());
+    }
+    const bool generated = std::ranges::any_of(spaces_, &KnownSpace::has_generated_code);
+    for (Unwinding& unwinding : batch) {
+      if (generated || unwinding.awaits_names) name(unwinding, may_wait);
     }
   }
 
@@ -57,6 +64,27 @@ class Unwinder::Lockstep {
     std::uint64_t key = 0;
     CachedRule* cached = nullptr;  // Null in generated code.
   };
+
+  void name(Unwinding& unwinding, bool may_wait) {
+    const RawSample& sample = *unwinding.sample;
+    Frames& stack = unwinding.frames;
+    processes_.clear();
+    bool ready = true;
+    if (std::ranges::find(stack.frames, Frame::kByRuntime, &Frame::name) != stack.frames.end()) {
+      for (const auto& runtime : services_.runtimes) {
+        RuntimeProcess* process = runtime->process_of(sample, *unwinding.space);
+        if (process == nullptr) continue;
+        ready &= process->is_ready_to_name(sample, stack);
+        processes_.push_back(process);
+      }
+    }
+    if (!unwinding.ready && !unwinding.awaits_names) return;
+    unwinding.ready = ready || !may_wait;
+    unwinding.awaits_names = !unwinding.ready;
+    if (!unwinding.ready) return;
+    if (sample.in_kernel) services_.kernel.name(stack);
+    for (RuntimeProcess* process : processes_) process->name(sample, *unwinding.space, stack);
+  }
 
   KnownSpace& known(const AddressSpace& space) {
     const auto found = std::ranges::find(spaces_, space.identity(), &KnownSpace::identity);
@@ -112,6 +140,7 @@ class Unwinder::Lockstep {
   std::vector<Going> going_;
   std::vector<Going> uncached_;
   std::vector<const Rule*> found_;
+  std::vector<RuntimeProcess*> processes_;
 };
 
 Unwinder::Unwinder(ImageRegistry& registry)

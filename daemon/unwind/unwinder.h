@@ -6,29 +6,12 @@
 
 #include "daemon/code/frames.h"
 #include "daemon/images/registry.h"
-#include "libop/base/byte_reader.h"
 
 namespace oprof {
 
 // For perf_event_attr.sample_regs_user on this machine. 0 where we cannot unwind: then ask the
 // kernel for its own user call chain.
 std::uint64_t user_register_mask();
-
-// The parts of a PERF_RECORD_SAMPLE that say where it was.
-struct RawSample {
-  Nanoseconds time = 0;
-  std::uint32_t pid = 0;
-  std::uint64_t ip = 0;
-  bool in_kernel = false;
-  bool kernel_thread = false;     // Or idle: it has no user half to miss.
-  std::uint32_t stack_depth = 0;  // The most frames to keep; 0 for the leaf alone.
-  // With its PERF_CONTEXT_ markers. The user part is used only if there are no registers.
-  std::span<const std::uint64_t> callchain;
-  std::uint64_t register_abi = 0;  // PERF_SAMPLE_REGS_ABI_*
-  std::uint64_t register_mask = 0;
-  std::span<const std::uint64_t> registers;
-  Bytes stack;  // The valid part of the copy: dyn_size bytes.
-};
 
 // A sample, and what is found of it. Reuse these, to spare the allocation of their frames.
 struct Unwinding {
@@ -39,9 +22,13 @@ struct Unwinding {
   // try again after the registry's ready_fd(). To bound the memory of waiting samples, drop their
   // `stack` bytes: they keep their names and end as kCopyEnded.
   bool ready = false;
+  // It is not ready, but its frames are final, and its stack bytes needless. The next try only
+  // names them.
+  bool awaits_names = false;
 };
 
-// Finds samples' frames. Make one per thread: they share images and have their own caches.
+// Finds samples' frames, and has the runtimes name theirs. Make one per thread: they share images
+// and have their own caches.
 class Unwinder {
  public:
   explicit Unwinder(ImageRegistry& registry);

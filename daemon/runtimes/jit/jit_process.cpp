@@ -38,10 +38,6 @@ std::shared_ptr<const UniqueFd> share_directory(UniqueFd directory) {
 
 }  // namespace
 
-JitImage::JitImage(JitProcess& process, AddressRange range) : process_(process), range_(range) {
-  entry.names_change = true;
-}
-
 Image JitImage::describe() const {
   if (process_.has_map()) {
     return {.kind = ImageKind::kJit,
@@ -58,10 +54,6 @@ std::optional<NamedCode> JitImage::function_at(std::uint64_t address, Nanosecond
   return process_.function_at(address, time);
 }
 
-std::uint64_t JitImage::await_name(std::uint64_t address, Nanoseconds time) {
-  return process_.await_name(address, time);
-}
-
 std::shared_ptr<CodeImage> JitImage::hold_for_late_names() {
   return {process_.shared_from_this(), this};
 }
@@ -74,7 +66,8 @@ JitProcess::JitProcess(ImageWorkers& workers, std::uint32_t pid, Nanoseconds beg
                        Nanoseconds first_record)
     : workers_(workers), pid_(pid), began_(began), first_record_(first_record) {}
 
-bool JitProcess::is_ready_for(Nanoseconds time) {
+bool JitProcess::is_ready_to_name(const RawSample& sample, const Frames&) {
+  const Nanoseconds time = sample.time;
   const Nanoseconds read = last_read_;
   if (time > last_sampled_.load(std::memory_order_relaxed)) last_sampled_ = time;
   if (finished_ || (read != 0 && time <= read)) return true;
@@ -93,13 +86,23 @@ std::optional<Rule> JitProcess::rule_at(std::uint64_t address, Nanoseconds time,
   return rule;
 }
 
-JitImage& JitProcess::image_for(AddressRange mapping) {
-  constexpr std::size_t kMostRanges = 64;
+void JitProcess::name(const RawSample& sample, const AddressSpace& space, Frames& stack) {
   const std::lock_guard lock(mutex_);
-  if (has_map_ || (images_.size() >= kMostRanges && !images_.contains(mapping.start))) {
-    mapping = {0, ~std::uint64_t{0}};
+  for (Frame& frame : stack.frames) {
+    if (frame.name != Frame::kByRuntime) continue;
+    frame.image = &image_at(frame.address, space);
+    stack.name(frame, name_at(frame.address, sample.time));
   }
-  return images_.try_emplace(mapping.start, *this, mapping).first->second;
+}
+
+JitImage& JitProcess::image_at(std::uint64_t address, const AddressSpace& space) {
+  constexpr std::size_t kMostRanges = 64;
+  const Mapping* mapping = has_map_ ? nullptr : space.find(address);
+  AddressRange range{0, ~std::uint64_t{0}};
+  if (mapping != nullptr && (images_.size() < kMostRanges || images_.contains(mapping->start))) {
+    range = {mapping->start, mapping->end};
+  }
+  return images_.try_emplace(range.start, *this, range).first->second;
 }
 
 void JitProcess::refresh() {
@@ -272,7 +275,8 @@ Nanoseconds JitProcess::reading_interval(Nanoseconds now) const {
   return 30 * kSecond;  // In case its exit record was lost.
 }
 
-const JitSymbol* JitProcess::find_in_map(std::uint64_t address, Nanoseconds time) {
+const JitSymbol* JitProcess::symbol_at(std::uint64_t address, Nanoseconds time) {
+  if (const JitSymbol* dumped = dump_symbols_.find(address, time)) return dumped;
   const JitSymbol* symbol = map_symbols_.find(address, time);
   if (symbol == nullptr) return nullptr;
   // While one entry may or may not yet have replaced another, either name could be wrong.
@@ -292,15 +296,25 @@ const JitSymbol* JitProcess::find_in_map(std::uint64_t address, Nanoseconds time
 
 std::optional<NamedCode> JitProcess::function_at(std::uint64_t address, Nanoseconds time) {
   const std::lock_guard lock(mutex_);
-  const JitSymbol* symbol = dump_symbols_.find(address, time);
-  if (symbol == nullptr) symbol = find_in_map(address, time);
+  const JitSymbol* symbol = symbol_at(address, time);
   if (symbol == nullptr) return std::nullopt;
   return NamedCode{symbol->start, symbol->size, symbol->name};
 }
 
-std::uint64_t JitProcess::await_name(std::uint64_t address, Nanoseconds time) {
-  if (workers_.settings().offline) return 0;
-  return history_.watch(address, time) + (map_is_snapshot_ ? map_written_.load() : 0);
+FrameName JitProcess::name_at(std::uint64_t address, Nanoseconds time) {
+  constexpr std::size_t kMostNames = 1 << 14;
+  const JitSymbol* symbol = symbol_at(address, time);
+  if (symbol == nullptr) {
+    if (workers_.settings().offline) return {};
+    return {.key = history_.watch(address, time) + (map_is_snapshot_ ? map_written_.load() : 0)};
+  }
+  if (names_.size() == kMostNames) names_.clear();
+  FrameName& name = names_[symbol->start];
+  if (!name.function || name.function->size != symbol->size ||
+      name.function->name != symbol->name) {
+    name = FrameName::of({symbol->start, symbol->size, symbol->name});
+  }
+  return name;
 }
 
 }  // namespace oprof

@@ -7,8 +7,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 
 #include "daemon/binaries/file_finder.h"
+#include "daemon/code/code_image.h"
 #include "daemon/code/image_workers.h"
 #include "daemon/code/proc_files.h"
 #include "daemon/runtimes/jit/code_history.h"
@@ -25,12 +27,11 @@ class JitProcess;
 // A process's generated code: all of it, or one mapping while there is no map.
 class JitImage final : public CodeImage {
  public:
-  JitImage(JitProcess& process, AddressRange range);
+  JitImage(JitProcess& process, AddressRange range) : process_(process), range_(range) {}
 
   [[nodiscard]] Image describe() const override;
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
                                                      Nanoseconds time) const override;
-  std::uint64_t await_name(std::uint64_t address, Nanoseconds time) override;
   std::shared_ptr<CodeImage> hold_for_late_names() override;
   [[nodiscard]] NameProgress name_progress() const override;
 
@@ -40,16 +41,16 @@ class JitImage final : public CodeImage {
 };
 
 // Follows the perf map and the jitdump of one process, between two execs. Safe on any thread.
-class JitProcess final : public ProcessCode, public std::enable_shared_from_this<JitProcess> {
+class JitProcess final : public RuntimeProcess, public std::enable_shared_from_this<JitProcess> {
  public:
   // A map that was last written before `began` is an earlier process's. 0 if that is not known.
   JitProcess(ImageWorkers& workers, std::uint32_t pid, Nanoseconds began, Nanoseconds first_record);
 
-  // Whether the maps have been read since `time`, or there are none to wait for. Starts reading.
-  bool is_ready_for(Nanoseconds time) override;
   std::optional<Rule> rule_at(std::uint64_t address, Nanoseconds time,
                               const Architecture& cpu) override;
-  JitImage& image_for(AddressRange mapping) override;
+  // Whether the maps have been read since the sample, or there are none to wait for.
+  bool is_ready_to_name(const RawSample& sample, const Frames& stack) override;
+  void name(const RawSample& sample, const AddressSpace& space, Frames& stack) override;
   void refresh();
   void add_dump(FoundFile dump);
   // Its last thread ended, or it called exec.
@@ -72,7 +73,6 @@ class JitProcess final : public ProcessCode, public std::enable_shared_from_this
   [[nodiscard]] ImageFault fault() const { return fault_; }
   [[nodiscard]] std::uint64_t version() const { return version_; }
   std::optional<NamedCode> function_at(std::uint64_t address, Nanoseconds time);
-  std::uint64_t await_name(std::uint64_t address, Nanoseconds time);
   // How long after a reading the next is due.
   [[nodiscard]] Nanoseconds reading_interval(Nanoseconds now) const;
 
@@ -81,7 +81,10 @@ class JitProcess final : public ProcessCode, public std::enable_shared_from_this
   void introduce();
   [[nodiscard]] bool is_gone(bool suspected) const;
   void find_map();
-  const JitSymbol* find_in_map(std::uint64_t address, Nanoseconds time);  // With the lock held.
+  // These three are for when the lock is held.
+  JitImage& image_at(std::uint64_t address, const AddressSpace& space);
+  const JitSymbol* symbol_at(std::uint64_t address, Nanoseconds time);
+  FrameName name_at(std::uint64_t address, Nanoseconds time);
   using TakeEntries = std::function<void(const JitEntries&, const GrowingFile::Piece&)>;
   bool read_entries(GrowingFile& file, JitFormat format, const TakeEntries& take);  // True if any.
   void take_map_lines(const JitEntries& lines, const GrowingFile::Piece& piece, Nanoseconds now);
@@ -124,6 +127,7 @@ class JitProcess final : public ProcessCode, public std::enable_shared_from_this
   // A map's lines carry no time. Those dated by a key were written no later than its value.
   std::map<Nanoseconds, Nanoseconds> written_by_;
   std::map<std::uint64_t, JitImage> images_;
+  std::unordered_map<std::uint64_t, FrameName> names_;  // Lately given, by start.
 };
 
 }  // namespace oprof

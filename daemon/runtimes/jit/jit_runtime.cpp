@@ -7,7 +7,7 @@
 
 namespace oprof {
 
-JitProcess* JitRuntime::code_of(std::uint32_t pid, Nanoseconds time) {
+JitProcess* JitRuntime::process_at(std::uint32_t pid, Nanoseconds time) {
   const bool offline = workers_.settings().offline;
   const std::lock_guard lock(mutex_);
   std::vector<std::shared_ptr<JitProcess>>& lives = processes_[pid];
@@ -37,12 +37,13 @@ bool JitRuntime::notice(const MapRecord& record) {
   // The kernel maps the vdso once in each exec.
   if (record.is_vdso() && record.time != 0) notice_exec(record.pid, record.time);
   // A runtime that maps its code twice does so through a memfd.
-  if (record.is_anonymous() || record.path.starts_with("/memfd:")) code_of(record.pid, record.time);
+  if (record.is_anonymous() || record.path.starts_with("/memfd:"))
+    process_at(record.pid, record.time);
   return false;
 }
 
 void JitRuntime::notice_dump(const MapRecord& record) {
-  const auto process = code_of(record.pid, record.time)->shared_from_this();
+  const auto process = process_at(record.pid, record.time)->shared_from_this();
   const FileSighting file = FileSighting::of(record);
   const auto find = [this, process, file] {
     process->add_dump(workers_.settings().offline ? FileFinder::find_offline(file)

@@ -20,7 +20,9 @@ class JitRuntime final : public LanguageRuntime {
   static bool is_dump(std::string_view path);
 
   bool notice(const MapRecord& record) override;
-  JitProcess* code_of(std::uint32_t pid, Nanoseconds time) override;
+  JitProcess* process_of(const RawSample& sample, const AddressSpace&) override {
+    return process_at(sample.pid, sample.time);
+  }
   void process_ended(std::uint32_t pid) override;
   // Keeps up with the maps of processes that are being sampled, which dates their lines.
   void dispatch() override;
@@ -33,6 +35,7 @@ class JitRuntime final : public LanguageRuntime {
     Nanoseconds time = 0;
   };
 
+  JitProcess* process_at(std::uint32_t pid, Nanoseconds time);
   void notice_dump(const MapRecord& record);
   void notice_exec(std::uint32_t pid, Nanoseconds time);
 
