@@ -205,7 +205,6 @@ void FileImage::finish(Loaded level, ParseOutcome outcome, bool is_binary) {
                                        ? "reading it took too long"
                                        : "the process that read it died"));
   }
-  tools_.workers.announce();
 }
 
 bool FileImage::unchanged(int fd) const {

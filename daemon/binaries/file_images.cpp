@@ -119,7 +119,6 @@ void FileImages::dispatch() {
     const auto give_up = [this, batch] {
       const auto image = image_for(batch->file, {.fault = ImageFault::kTimedOut});
       for (const Batch::Use& use : batch->uses) use.code->settle({image});
-      tools_.workers.announce();
     };
     tools_.workers.finder.post(
         {batch->file.device, [this, batch] { settle_batch(*batch); }, give_up});
@@ -152,7 +151,6 @@ void FileImages::settle_batch(const Batch& batch) {
       held_files_.add(file, found, use->code, use->time);
     }
   }
-  tools_.workers.announce();
 }
 
 // For a file that changed around or after the time when it was mapped.
@@ -251,13 +249,8 @@ std::shared_ptr<MappedCode> FileImages::notice_vdso(const MapRecord& record) {
   const auto run = [this, sighting, code] {
     code->settle({vdso_image(sighting)});
     if (!is_foreign_vdso(sighting.start)) held_files_.add(sighting, {}, code, 0);
-    tools_.workers.announce();
   };
-  const auto give_up = [this, code] {
-    code->settle({unread_});
-    tools_.workers.announce();
-  };
-  tools_.workers.finder.post({kProcessKey, run, give_up});
+  tools_.workers.finder.post({kProcessKey, run, [this, code] { code->settle({unread_}); }});
   return code;
 }
 
@@ -308,13 +301,8 @@ std::shared_ptr<MappedCode> FileImages::notice_memory(const MapRecord& record) {
   const auto run = [this, code, pid = record.pid, old = record.time == 0,
                     range = AddressRange{record.start, record.start + record.length}] {
     code->settle(examine_memory(pid, range, old));
-    tools_.workers.announce();
   };
-  const auto give_up = [this, code] {
-    code->settle({});
-    tools_.workers.announce();
-  };
-  tools_.workers.finder.post({kProcessKey | record.pid, run, give_up});
+  tools_.workers.finder.post({kProcessKey | record.pid, run, [code] { code->settle({}); }});
   return code;
 }
 
@@ -343,10 +331,9 @@ void FileImages::compare_with_replaced(const Mapping& mapping) {
   using Copy = MappedCode::Copy;
   auto unasked = Copy::kUnasked;
   if (!mapping.code->copy_of_replaced.compare_exchange_strong(unasked, Copy::kChecking)) return;
-  const auto decide = [this, code = mapping.code](bool same) {
+  const auto decide = [code = mapping.code](bool same) {
     auto checking = Copy::kChecking;
     code->copy_of_replaced.compare_exchange_strong(checking, same ? Copy::kYes : Copy::kNo);
-    tools_.workers.announce();
   };
   const std::shared_ptr<FileImage> original = mapping.replaced->findings()->image;
   const auto run = [mapping, original, decide] {

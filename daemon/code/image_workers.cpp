@@ -11,15 +11,8 @@
 namespace oprof {
 
 ImageWorkers::ImageWorkers(ImageSettings settings)
-    : settings_(std::move(settings)), ready_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    : ready_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), settings_(std::move(settings)) {
   if (!ready_) throw os_error("cannot create an event descriptor");
-}
-
-void ImageWorkers::announce() { eventfd_write(ready_.get(), 1); }
-
-void ImageWorkers::clear_announcements() {
-  eventfd_t count = 0;
-  eventfd_read(ready_.get(), &count);
 }
 
 void ImageWorkers::log(const std::string& line) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -15,14 +14,14 @@ namespace oprof {
 // The threads and helper processes that read binaries, kernel names and JIT maps, so that the
 // thread that drains the rings need not. Safe on any thread.
 class ImageWorkers {
+  UniqueFd ready_;  // Before the queues, which write to it.
+
  public:
   explicit ImageWorkers(ImageSettings settings);
 
   [[nodiscard]] const ImageSettings& settings() const { return settings_; }
+  // Readable once something that a sample may be waiting for has been settled.
   [[nodiscard]] int ready_fd() const { return ready_.get(); }
-  // Something that a sample may be waiting for has been settled.
-  void announce();
-  void clear_announcements();
 
   void log(const std::string& line);
   // For whoever reads this stretch of the profile.
@@ -35,13 +34,13 @@ class ImageWorkers {
 
   HelperPool helpers;
   // Apart, so that a long parse or copy never delays opening a short process's files.
-  WorkQueue finder{{.slow = 50 * kMillisecond, .hung = 0, .too_late = 5 * kSecond}};
-  WorkQueue loader{{.slow = 500 * kMillisecond, .hung = 12 * kSecond, .too_late = 15 * kSecond}};
+  WorkQueue finder{{.slow = 50 * kMillisecond, .hung = 0, .too_late = 5 * kSecond}, ready_fd()};
+  WorkQueue loader{{.slow = 500 * kMillisecond, .hung = 12 * kSecond, .too_late = 15 * kSecond},
+                   ready_fd()};
   WorkQueue copier{{.slow = 10 * kSecond, .hung = 0, .too_late = 10 * kMinute}};
 
  private:
   const ImageSettings settings_;
-  UniqueFd ready_;
   std::mutex mutex_;
   std::vector<std::string> notices_;
   bool stopped_ = false;

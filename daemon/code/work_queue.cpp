@@ -1,5 +1,7 @@
 #include "daemon/code/work_queue.h"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <exception>
@@ -66,6 +68,7 @@ void WorkQueue::work() {
     } catch (const std::exception&) {
       if (job.give_up) job.give_up();
     }
+    if (ready_fd_ >= 0) eventfd_write(ready_fd_, 1);
     job = {};  // Closing its files may hang too.
     lock.lock();
     running_.erase(running);
@@ -114,6 +117,7 @@ void WorkQueue::supervise() {
     find_a_thread();
   }
   for (const auto& give_up : overdue) give_up();
+  if (ready_fd_ >= 0 && !overdue.empty()) eventfd_write(ready_fd_, 1);
 }
 
 bool WorkQueue::is_idle() {

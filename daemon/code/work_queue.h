@@ -30,7 +30,8 @@ class WorkQueue {
     Nanoseconds too_late = 0;  // To run, or to wait behind what hangs.
   };
 
-  explicit WorkQueue(Limits limits) : limits_(limits) {}
+  // `ready_fd` is an eventfd, written to whenever a job has ended or has been given up on.
+  explicit WorkQueue(Limits limits, int ready_fd = -1) : limits_(limits), ready_fd_(ready_fd) {}
   WorkQueue(const WorkQueue&) = delete;
   WorkQueue& operator=(const WorkQueue&) = delete;
   ~WorkQueue() { stop(0); }
@@ -64,6 +65,7 @@ class WorkQueue {
   [[nodiscard]] bool is_behind_hang(const FileJob& job, Nanoseconds oldest) const;
 
   const Limits limits_;
+  const int ready_fd_;
   std::mutex mutex_;
   std::condition_variable work_arrived_;
   std::condition_variable work_finished_;

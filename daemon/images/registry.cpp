@@ -1,5 +1,7 @@
 #include "daemon/images/registry.h"
 
+#include <sys/eventfd.h>
+
 #include <utility>
 
 #include "daemon/images/services.h"
@@ -46,7 +48,10 @@ void ImageRegistry::dispatch() {
 
 int ImageRegistry::ready_fd() const { return services_->workers.ready_fd(); }
 
-void ImageRegistry::clear_ready() { services_->workers.clear_announcements(); }
+void ImageRegistry::clear_ready() {
+  eventfd_t count = 0;
+  eventfd_read(ready_fd(), &count);
+}
 
 void ImageRegistry::on_pause(Nanoseconds time) { services_->kernel.on_pause(time); }
 

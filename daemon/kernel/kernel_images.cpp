@@ -81,7 +81,6 @@ void KernelImages::start_reading() {
     if (current_ == nullptr) current_ = nameless_.get();
     last_true_ = monotonic_now();
     reading_ = false;
-    workers_.announce();
   };
   workers_.loader.post({~std::uint64_t{0}, [this] { read(); }, give_up});
 }
@@ -107,7 +106,6 @@ void KernelImages::read() {
   last_true_ = offline ? std::numeric_limits<Nanoseconds>::max() : began;
   current_.store(source_changed_ ? nullptr : view_.get(), std::memory_order_release);
   reading_ = false;
-  workers_.announce();
 }
 
 // Our own programs are such, and are no reason to read all of /proc/kallsyms.

@@ -38,28 +38,16 @@ std::shared_ptr<const UniqueFd> share_directory(UniqueFd directory) {
 
 }  // namespace
 
-Image JitImage::describe() const {
-  if (process_.has_map()) {
+Image JitProcess::JitImage::describe() const {
+  if (process.has_map_) {
     return {.kind = ImageKind::kJit,
-            .path = fmt::format("{}.jo", process_.pid()),
+            .path = fmt::format("{}.jo", process.pid_),
             .names = NameSource::kJitMap};
   }
-  return {.kind = ImageKind::kAnonymous,
-          .path = fmt::format("anon (tgid:{} range:{:#x}-{:#x})", process_.pid(), range_.start,
-                              range_.end),
-          .fault = process_.fault()};
-}
-
-std::optional<NamedCode> JitImage::function_at(std::uint64_t address, Nanoseconds time) const {
-  return process_.function_at(address, time);
-}
-
-std::shared_ptr<CodeImage> JitImage::hold_for_late_names() {
-  return {process_.shared_from_this(), this};
-}
-
-CodeImage::NameProgress JitImage::name_progress() const {
-  return {process_.finished(), process_.version()};
+  return {
+      .kind = ImageKind::kAnonymous,
+      .path = fmt::format("anon (tgid:{} range:{:#x}-{:#x})", process.pid_, range.start, range.end),
+      .fault = process.fault_};
 }
 
 JitProcess::JitProcess(ImageWorkers& workers, std::uint32_t pid, Nanoseconds began,
@@ -95,7 +83,7 @@ void JitProcess::name(const RawSample& sample, const AddressSpace& space, Frames
   }
 }
 
-JitImage& JitProcess::image_at(std::uint64_t address, const AddressSpace& space) {
+JitProcess::JitImage& JitProcess::image_at(std::uint64_t address, const AddressSpace& space) {
   constexpr std::size_t kMostRanges = 64;
   const Mapping* mapping = has_map_ ? nullptr : space.find(address);
   AddressRange range{0, ~std::uint64_t{0}};
@@ -112,7 +100,6 @@ void JitProcess::refresh() {
     self->fault_ = ImageFault::kTimedOut;
     if (self->ended_ == 0) self->ended_ = monotonic_now();
     self->finished_ = true;
-    self->workers_.announce();
   };
   workers_.finder.post({kJitKey | pid_, [self] { self->read(); }, give_up});
 }
@@ -263,7 +250,6 @@ void JitProcess::read() {
     dump_ = {};
     finished_ = true;
   }
-  workers_.announce();
 }
 
 Nanoseconds JitProcess::reading_interval(Nanoseconds now) const {
@@ -294,9 +280,10 @@ const JitSymbol* JitProcess::symbol_at(std::uint64_t address, Nanoseconds time) 
   return nullptr;
 }
 
-std::optional<NamedCode> JitProcess::function_at(std::uint64_t address, Nanoseconds time) {
-  const std::lock_guard lock(mutex_);
-  const JitSymbol* symbol = symbol_at(address, time);
+std::optional<NamedCode> JitProcess::JitImage::function_at(std::uint64_t address,
+                                                           Nanoseconds time) const {
+  const std::lock_guard lock(process.mutex_);
+  const JitSymbol* symbol = process.symbol_at(address, time);
   if (symbol == nullptr) return std::nullopt;
   return NamedCode{symbol->start, symbol->size, symbol->name};
 }

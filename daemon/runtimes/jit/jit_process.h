@@ -22,24 +22,6 @@
 
 namespace oprof {
 
-class JitProcess;
-
-// A process's generated code: all of it, or one mapping while there is no map.
-class JitImage final : public CodeImage {
- public:
-  JitImage(JitProcess& process, AddressRange range) : process_(process), range_(range) {}
-
-  [[nodiscard]] Image describe() const override;
-  [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
-                                                     Nanoseconds time) const override;
-  std::shared_ptr<CodeImage> hold_for_late_names() override;
-  [[nodiscard]] NameProgress name_progress() const override;
-
- private:
-  JitProcess& process_;
-  AddressRange range_;
-};
-
 // Follows the perf map and the jitdump of one process, between two execs. Safe on any thread.
 class JitProcess final : public RuntimeProcess, public std::enable_shared_from_this<JitProcess> {
  public:
@@ -58,7 +40,6 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
   // Another program has its pid.
   void end(Nanoseconds time);
 
-  [[nodiscard]] std::uint32_t pid() const { return pid_; }
   // By then it was gone; 0 while it lives.
   [[nodiscard]] Nanoseconds ended() const { return ended_; }
   [[nodiscard]] Nanoseconds first_record() const { return first_record_; }
@@ -69,14 +50,28 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
   [[nodiscard]] Nanoseconds last_read() const { return last_read_; }
   [[nodiscard]] Nanoseconds last_sampled() const { return last_sampled_; }
   [[nodiscard]] bool finished() const { return finished_; }
-  [[nodiscard]] bool has_map() const { return has_map_; }
-  [[nodiscard]] ImageFault fault() const { return fault_; }
-  [[nodiscard]] std::uint64_t version() const { return version_; }
-  std::optional<NamedCode> function_at(std::uint64_t address, Nanoseconds time);
   // How long after a reading the next is due.
   [[nodiscard]] Nanoseconds reading_interval(Nanoseconds now) const;
 
  private:
+  // Its generated code: all of it, or one mapping while there is no map.
+  struct JitImage final : CodeImage {
+    JitImage(JitProcess& owner, AddressRange mapping) : process(owner), range(mapping) {}
+
+    [[nodiscard]] Image describe() const override;
+    [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
+                                                       Nanoseconds time) const override;
+    std::shared_ptr<CodeImage> hold_for_late_names() override {
+      return {process.shared_from_this(), this};
+    }
+    [[nodiscard]] NameProgress name_progress() const override {
+      return {process.finished_, process.version_};
+    }
+
+    JitProcess& process;
+    AddressRange range;
+  };
+
   void read();
   void introduce();
   [[nodiscard]] bool is_gone(bool suspected) const;
