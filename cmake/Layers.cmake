@@ -13,8 +13,8 @@ set(layers
   daemon/sources/waits/bpf daemon/sources/waits daemon/sources/waits/loader daemon/sources/io
   daemon/collector daemon/service
   control/command control/ocount control/opcontrol control/operf control/import
-  annotate/disassembly annotate annotate/opannotate
-  report/analysis report/listing report/opannotate report/waits report/html
+  annotate/disassembly annotate
+  report/analysis report/listing report/opannotate report/html
   report/opreport report/optop report/gprof report/archive
 )
 

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
+#include "libop/base/decompress.h"
 #include "libop/base/unique_fd.h"
 
 namespace oprof {
@@ -27,18 +26,10 @@ class Decompressor {
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
   [[nodiscard]] std::uint64_t file_size() const { return file_size_; }
 
-  struct Step {
-    std::size_t read = 0;
-    std::size_t written = 0;
-    bool ended = false;  // A checksum has been passed. Another stream may follow.
-    bool failed = false;
-  };
-  using Decoder = std::function<Step(std::string_view in, std::span<char> out)>;
-
  private:
   std::string path_;
   UniqueFd file_;
-  Decoder decode_;
+  StreamDecoder decode_;
   std::string input_;
   std::string_view unread_;
   std::string output_;

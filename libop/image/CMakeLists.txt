@@ -1,12 +1,10 @@
-pkg_check_modules(lzma REQUIRED IMPORTED_TARGET GLOBAL liblzma)
-pkg_check_modules(zlib REQUIRED IMPORTED_TARGET GLOBAL zlib)
 pkg_check_modules(nettle REQUIRED IMPORTED_TARGET GLOBAL nettle)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 oprof_library(op_image USES op_base op_model op_cfi
-  PkgConfig::lzma PkgConfig::zlib PkgConfig::zstd PkgConfig::nettle PkgConfig::xxhash
+  PkgConfig::nettle PkgConfig::xxhash
   ${IBERTY_LIBRARY})
 target_include_directories(op_image SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 # libiberty's header brings macros and declarations that clash with the C library's.

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "libop/base/decompress.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
-#include "libop/image/decompress.h"
 
 namespace oprof {
 namespace {

@@ -11,13 +11,13 @@
 #include <memory>
 
 #include "libop/base/console.h"
+#include "libop/base/decompress.h"
 #include "libop/base/files.h"
 #include "libop/base/user_access.h"
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
 #include "libop/image/debuginfo/debuginfod.h"
 #include "libop/image/debuginfo/image_owner.h"
-#include "libop/image/decompress.h"
 
 namespace oprof {
 namespace {
