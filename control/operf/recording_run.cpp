@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
-#include <map>
 
 #include "control/command/held_command.h"
 #include "control/operf/closing.h"
@@ -15,6 +14,7 @@
 #include "daemon/collector/collector.h"
 #include "daemon/service/closing_counters.h"
 #include "daemon/service/confinement.h"
+#include "daemon/tasks/procfs.h"
 #include "events/open.h"
 #include "libop/base/console.h"
 #include "libop/base/files.h"
@@ -55,20 +55,6 @@ std::vector<int> signals_to_catch() {
   ::sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Not under nohup.
   return signals;
-}
-
-std::vector<pid_t> with_descendants(pid_t root) {
-  std::multimap<pid_t, pid_t> children;
-  for (const std::string& name : list_directory("/proc")) {
-    const auto pid = parse_unsigned(name);
-    const auto parent = pid ? parse_unsigned(process_status_field(name, "PPid")) : std::nullopt;
-    if (parent) children.emplace(*parent, *pid);
-  }
-  std::vector<pid_t> family = {root};
-  for (std::size_t i = 0; i < family.size(); ++i) {
-    while (auto child = children.extract(family[i])) family.push_back(child.mapped());
-  }
-  return family;
 }
 
 bool ignores_signal(pid_t pid, int signal) {
@@ -185,7 +171,8 @@ class RecordingRun {
   // With its descendants, as a terminal would signal a job.
   void signal_command(int signal) {
     if (command_->poll()) return;
-    for (const pid_t pid : with_descendants(command_->pid())) ::kill(pid, signal);
+    const std::vector<std::uint32_t> root(1, command_->pid());
+    for (const pid_t pid : Procfs().processes({root})) ::kill(pid, signal);
   }
 
   RunFacts finish(Collector& collector, bool whole_command, Nanoseconds elapsed) {

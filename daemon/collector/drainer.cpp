@@ -142,8 +142,7 @@ void Drainer::round(bool settle) {
                      .execs = recorder.exec_count() - execs_before,
                      .samples = batch_.records.size() - task_records,
                      .cpus = cpus_.size()});
-  recorder.end_batch(batch_,
-                     {.more_coming = task_records != 0, .exec_storm = pace_.in_exec_storm()});
+  recorder.end_batch(batch_, {.exec_storm = pace_.in_exec_storm(), .settle = settle});
   if (recorder.waiting_bytes() > kEagerWaitingBytes) parts_.committer.trim_heap_later();
 }
 

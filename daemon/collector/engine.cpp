@@ -10,6 +10,8 @@
 
 #include "daemon/collector/host.h"
 #include "daemon/tasks/cgroup_moves.h"
+#include "daemon/tasks/cgroup_names.h"
+#include "daemon/tasks/procfs_reader.h"
 #include "events/cpus.h"
 #include "events/open.h"
 #include "libop/session/directory.h"
@@ -45,7 +47,7 @@ ImageSettings image_settings(const CollectorConfig& config) {
 TaskTableConfig task_settings(const CollectorConfig& config, bool privileged) {
   const Target& target = config.target;
   return {
-      .procfs = Procfs(),
+      .reader = open_process_reader(),
       .root_pid = target.kind == Target::Kind::kSystem ? 0 : static_cast<std::uint32_t>(target.pid),
       .root_awaits_exec = target.kind == Target::Kind::kCommand,
       .pid_zero_is_idle = in_initial_pid_namespace(),
@@ -78,12 +80,7 @@ CollectorEngine::CollectorEngine(CollectorConfig config)
       scope_{.cpus = online_cpus(),
              // Without the right, the whole system is still tried, for the kernel's refusal.
              .privileged = config_.target.kind == Target::Kind::kSystem || may_profile_system(),
-             .list_threads =
-                 [this] {
-                   std::vector<pid_t> threads;
-                   call([&] { threads = recorder_.target_threads(); });
-                   return threads;
-                 }},
+             .list_threads = [this] { return Procfs().threads(target_now()); }},
       images_(image_settings(config_)),
       recorder_(
           images_, task_settings(config_, scope_.privileged),
@@ -180,6 +177,12 @@ void CollectorEngine::cross_clock_step(WallTime offset) {
   log("the clock was set, or the machine was suspended");
 }
 
+ProcessSet CollectorEngine::target_now() {
+  ProcessSet target;
+  call([&] { target = recorder_.target(); });
+  return target;
+}
+
 void CollectorEngine::set_clock_offset(WallTime offset) {
   clock_.move_to(offset);
   recorder_.set_clock_offset(offset);
@@ -249,19 +252,15 @@ std::optional<SourceSet> CollectorEngine::open(const SamplingSettings& settings)
   call([&] {
     unchanged = !drainer_.sources().all.empty() && opens_the_same(settings, config_.settings);
     config.scope = scope_;
-    config.cgroup_ids = recorder_.has_cgroup_ids();
   });
   if (unchanged) return std::nullopt;
+  config.cgroup_ids = CgroupNames().usable();
   config.add_event = [this](std::size_t, const Event& event) {
     std::uint32_t number = 0;
     call([&] { number = recorder_.add_event(event); });
     return number;
   };
-  config.list_processes = [this] {
-    std::vector<pid_t> processes;
-    call([&] { processes = recorder_.target_processes(); });
-    return processes;
-  };
+  config.list_processes = [this] { return Procfs().processes(target_now()); };
   return open_sources(std::move(config));
 }
 
@@ -286,13 +285,10 @@ void CollectorEngine::apply(SamplingSettings settings, std::optional<SourceSet>&
   if (sources) drainer_.swap_sources(*sources);
 
   images_.set_keep_limit(config_.settings.keep_limit);
-  recorder_.configure(
-      {.event_order = drainer_.sources().event_order,
-       .image_filter = config_.settings.image_filter,
-       .keep_idle = config_.settings.sample_idle,
-       .command_lines = config_.settings.command_lines,
-       // A source's totals arrive as late as the next commit.
-       .sample_delay = drainer_.sources().traits.needs_polling ? 2 * config_.commit_interval : 0});
+  recorder_.configure({.event_order = drainer_.sources().event_order,
+                       .image_filter = config_.settings.image_filter,
+                       .keep_idle = config_.settings.sample_idle,
+                       .command_lines = config_.settings.command_lines});
 }
 
 void CollectorEngine::publish() {

@@ -43,6 +43,7 @@ class CollectorEngine {
   void turn();
   void step();
   void cross_clock_step(WallTime offset);
+  ProcessSet target_now();
   void set_clock_offset(WallTime offset);
   std::future<void> commit(MachineTimes times, bool exact_times);
   MachineTimes read_machine_times();

@@ -110,8 +110,7 @@ Replay::Replay(ReplayConfig config) {
   std::ranges::transform(state_->config.event_order, std::back_inserter(order), number_of);
   state_->has_waits =
       std::ranges::any_of(state_->config.events, &Event::measures_waiting, &ReplayEvent::event);
-  state_->recorder.configure(
-      {.event_order = std::move(order), .sample_delay = state_->has_waits ? kSecond : 0});
+  state_->recorder.configure({.event_order = std::move(order)});
 }
 
 Replay::~Replay() = default;

@@ -90,7 +90,6 @@ void TaskFeed::set_enabled(bool enabled) {
 }
 
 void TaskFeed::read_accounts(Batch& batch) {
-  batch.accounts_may_be_corrected = accounting_ && accounting_->makes_corrections();
   if (accounting_) accounting_->read(batch.accounts);
   if (!clocks_) return;
   std::vector<RecordRef> records;

@@ -28,7 +28,6 @@ struct Batch {
   // From sources that have no perf records. One from beyond the horizon waits for its turn.
   std::vector<Sample> samples;
   std::vector<ThreadAccount> accounts;
-  bool accounts_may_be_corrected = false;  // In a later batch, unless they are final.
   const ExitStacks* exit_stacks = nullptr;
   std::vector<TimedLoss> losses;
   std::vector<std::string> notices;

@@ -4,54 +4,104 @@
 #include <utility>
 
 namespace oprof {
+namespace {
+
+constexpr Nanoseconds kThreadLinger = kSecond;
+constexpr Nanoseconds kSurveyPatience = kSecond;
+
+}  // namespace
 
 Recorder::Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned workers)
     : images_(images),
-      tasks_(with_images(std::move(tasks), images)),
-      tracker_(tasks_, images, events_),
+      tasks_(std::move(tasks), images),
       unwinders_(images, workers),
       waiting_(workers + 1) {}
 
 void Recorder::record(Batch& batch) {
+  if (survey_.take_answers(batch.time.end)) retry_incomplete();
   tracker_.begin(batch);
   while (tracker_.next(samples_, unwinders_.best_batch_size())) process_samples(/*may_wait=*/true);
-  for (const ThreadAccount& account : batch.accounts) tasks_.on_account(account);
   images_.dispatch();
 }
 
+// The way of the tracked samples, from here to the sink.
 void Recorder::process_samples(bool may_wait) {
-  unwinders_.unwind(samples_, may_wait,
-                    [this](std::span<Sample> samples, std::span<const Unwinding> unwound) {
-                      count(samples, unwound);
-                    });
+  if (may_wait) {
+    std::erase_if(samples_, [this](Sample& sample) {
+      if (!sample.missing) return false;
+      put_aside(std::move(sample));
+      return true;
+    });
+  }
+  unwinders_.unwind(samples_, may_wait, [this](auto samples, auto unwound) {
+    select(samples, unwound);
+    interner_.intern(stacks_, catalog_, interned_);
+    for (std::size_t index = 0; index < wanted_.size(); ++index) {
+      counts_.add(finish(*wanted_[index], *stacks_[index], interned_[index]));
+    }
+  });
   samples_.clear();
 }
 
-void Recorder::count(std::span<Sample> samples, std::span<const Unwinding> unwound) {
+// Those that go on now.
+void Recorder::select(std::span<Sample> samples, std::span<const Unwinding> unwound) {
   wanted_.clear();
   stacks_.clear();
   for (std::size_t index = 0; index < samples.size(); ++index) {
     Sample& sample = samples[index];
-    const bool ready = unwound[index].ready && sample.raw.time <= held_after_;
-    if (ready ? counts_.is_full() : waiting_.is_full()) {
-      counts_.lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
-    } else if (!ready) {
-      waiting_.add(std::move(sample));
+    if (!unwound[index].ready || sample.raw.time > held_after_) {
+      put_aside(std::move(sample));
+    } else if (counts_.is_full()) {
+      lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
     } else if (filter_.passes(unwound[index].frames)) {
       wanted_.push_back(&sample);
       stacks_.push_back(&unwound[index].frames);
     }
   }
   interned_.resize(stacks_.size());
-  interner_.intern(stacks_, catalog_, interned_);
-  for (std::size_t index = 0; index < wanted_.size(); ++index) {
-    counts_.add(*wanted_[index], *stacks_[index], interned_[index]);
+}
+
+FinishedSample Recorder::finish(const Sample& sample, const Frames& frames, InternedSample stack) {
+  FinishedSample finished{.time = sample.raw.time,
+                          .event = sample.event,
+                          .task = sample.task.get(),
+                          .cpu = sample.cpu,
+                          .stack = stack,
+                          .samples = sample.samples(),
+                          .weight = sample.weight};
+  totals_.events[sample.event].samples += finished.samples;
+  totals_.events[sample.event].weight += sample.weight;
+  totals_.samples += finished.samples;
+  if (const WaitDetail* wait = sample.wait.get()) {
+    if (!wait->has_place) finished.stack = {.application = stack.application};
+    finished.duration = wait->span;
+    finished.longest = wait->longest;
+    finished.labels = catalog_.label(wait->labels);
+  } else {
+    totals_.unmapped += frames.frames.front().image == nullptr ? finished.samples : 0;
+    totals_.truncated += is_truncated(frames.end) ? finished.samples : 0;
   }
+  return finished;
+}
+
+void Recorder::put_aside(Sample sample) {
+  if (waiting_.is_full()) {
+    return lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
+  }
+  has_incomplete_ = has_incomplete_ || sample.missing;
+  waiting_.add(std::move(sample));
+}
+
+void Recorder::lose(Loss loss, TimeRange time) {
+  counts_.lose(loss, time);
+  add_loss(totals_.losses, loss);
 }
 
 void Recorder::retry_waiting(bool may_wait) {
   images_.clear_ready();
+  has_incomplete_ = false;
   for (Sample& sample : waiting_.take()) {
+    if (sample.missing && !tracker_.complete(sample)) continue;
     samples_.push_back(std::move(sample));
     if (samples_.size() >= kMostSamplesAtOnce) process_samples(may_wait);
   }
@@ -59,10 +109,24 @@ void Recorder::retry_waiting(bool may_wait) {
   images_.dispatch();
 }
 
-void Recorder::end_batch(const Batch& batch, TaskOutlook outlook) {
-  for (const auto& [loss, time] : batch.losses) counts_.lose(loss, time);
+void Recorder::retry_incomplete() {
+  if (has_incomplete_) retry_waiting();
+}
+
+void Recorder::end_batch(const Batch& batch, BatchOutlook outlook) {
+  for (const auto& [loss, time] : batch.losses) lose(loss, time);
   for (const std::string& sentence : batch.notices) notice(sentence);
-  tasks_.tidy(batch.time.end, outlook);
+  survey_.ask_what_is_due(batch.time.end, outlook.exec_storm);
+  if (survey_.take_answers(batch.time.end)) retry_incomplete();
+  while (outlook.settle && survey_.await_answers(tasks_.config().patience)) retry_incomplete();
+  tasks_.forget_ended(batch.watermark - kThreadLinger);
+}
+
+void Recorder::survey(Nanoseconds now) {
+  survey_.take_census(now);
+  survey_.await_answers(kSurveyPatience);
+  survey_.ask_what_is_due(now);
+  survey_.await_answers(kSurveyPatience);
 }
 
 void Recorder::open(Nanoseconds time) {
@@ -93,15 +157,14 @@ std::uint32_t Recorder::add_event(const Event& event) {
   const auto number = std::ranges::find(events_, event) - events_.begin();
   if (number == std::ssize(events_)) {
     events_.push_back(event);
-    counts_.on_new_event();
+    totals_.events.emplace_back();
   }
   return static_cast<std::uint32_t>(number);
 }
 
 void Recorder::configure(const RecorderSettings& settings) {
-  tasks_.set_command_lines(settings.command_lines);
-  tasks_.set_linger(settings.sample_delay + kSecond);
-  tracker_.configure(settings.keep_idle, /*has_late_samples=*/settings.sample_delay != 0);
+  survey_.set_command_lines(settings.command_lines);
+  tracker_.set_keep_idle(settings.keep_idle);
   filter_ = ImageFilter(settings.image_filter);
   counts_.set_event_order(settings.event_order);
 }

@@ -1,11 +1,12 @@
 // Records go in, and slices come out. A sample passes each stage once, in this order:
 //
 //   Tracker        merges records by time, and gives each sample its task and address space
-//   UnwinderPool   finds its frames; if an image is still being read, it waits in WaitingSamples
-//   ImageFilter    drops it unless it is wanted
-//   StackInterner  enters its frames into the catalog
-//   SliceBuilder   adds it to the count of its tick
+//   UnwinderPool   finds its frames
+//   StackInterner  enters them into the catalog, if the ImageFilter wants the sample
+//   SliceBuilder   the sink: adds the FinishedSample to the count of its tick
 //
+// It reads no file itself: the ImageRegistry and the ProcessReader do, on threads of their own.
+// Meanwhile the samples that need their answers lie in WaitingSamples.
 // The live collector, opimport and the replay benchmark all drive this.
 #pragma once
 
@@ -18,6 +19,7 @@
 #include "daemon/code/stack_interner.h"
 #include "daemon/recorder/image_filter.h"
 #include "daemon/recorder/slice_builder.h"
+#include "daemon/recorder/totals.h"
 #include "daemon/recorder/tracker.h"
 #include "daemon/recorder/unwinder_pool.h"
 #include "daemon/recorder/waiting_samples.h"
@@ -30,7 +32,11 @@ struct RecorderSettings {
   std::vector<std::string> image_filter;
   bool keep_idle = true;
   bool command_lines = true;
-  Nanoseconds sample_delay = 0;  // How long after its time a source may give a sample.
+};
+
+struct BatchOutlook {
+  bool exec_storm = false;  // A program that has only just started will be gone by the next batch.
+  bool settle = false;      // A cut follows, so what /proc has been asked is worth a short wait.
 };
 
 struct CutOptions {
@@ -48,7 +54,7 @@ struct Commit {
 // Times are CLOCK_MONOTONIC. Use from one thread.
 class Recorder {
  public:
-  // The callbacks in `tasks` are filled in here. `workers` threads may unwind beside the caller's.
+  // `workers` threads may unwind beside the caller's.
   Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned workers = 0);
 
   // Its number, for samples.
@@ -57,21 +63,21 @@ class Recorder {
   // Added to a record's time, it gives the wall-clock time.
   void set_clock_offset(WallTime offset);
 
-  // Learns from /proc who is running.
-  void survey(Nanoseconds now) { tasks_.survey(now); }
+  // Learns from /proc who is running. It waits for that, so call it before sampling starts.
+  void survey(Nanoseconds now);
   // Starts the slice. A sample from before then is counted in its first tick.
   void open(Nanoseconds time);
   // Afterwards nothing points into the batch's records, so their rings can be released...
   void record(Batch& batch);
-  // ...before this, which counts the batch's losses and may read /proc.
-  void end_batch(const Batch& batch, TaskOutlook outlook = {});
+  // ...before this, which counts the batch's losses and asks for command lines.
+  void end_batch(const Batch& batch, BatchOutlook outlook = {});
   void notice(const std::string& sentence) { counts_.notice(sentence); }
   // Task records from before `now` may be missing.
-  void distrust_tasks(Nanoseconds now) { tasks_.on_overflow(now); }
+  void distrust_tasks(Nanoseconds now) { survey_.on_overflow(now); }
   // No records come until the next survey().
-  void pause() { tasks_.on_pause(); }
+  void pause() { survey_.on_pause(); }
 
-  // Samples wait while their images are being read.
+  // Samples wait while their images or processes are being read.
   [[nodiscard]] bool has_waiting(Nanoseconds until = kNever) const {
     return waiting_.has_any(until);
   }
@@ -86,33 +92,38 @@ class Recorder {
   // Right after a cut: the next commit starts a segment, with a new catalog.
   void end_segment();
 
-  [[nodiscard]] const Totals& totals() const { return counts_.totals(); }
+  [[nodiscard]] const Totals& totals() const { return totals_; }
   [[nodiscard]] std::size_t open_counts() const { return counts_.open_counts(); }
   [[nodiscard]] std::size_t threads() const { return unwinders_.threads(); }
-  [[nodiscard]] std::size_t process_count() const { return tasks_.process_count(); }
-  [[nodiscard]] std::uint64_t exec_count() const { return tasks_.exec_count(); }
-  [[nodiscard]] bool has_cgroup_ids() const { return tasks_.has_cgroup_ids(); }
-  [[nodiscard]] std::vector<pid_t> target_processes() const { return tasks_.target_processes(); }
-  [[nodiscard]] std::vector<pid_t> target_threads() const { return tasks_.target_threads(); }
+  [[nodiscard]] std::size_t process_count() const { return tasks_.processes().size(); }
+  [[nodiscard]] std::uint64_t exec_count() const { return tracker_.exec_count(); }
+  [[nodiscard]] ProcessSet target() const { return survey_.target(); }
 
  private:
   static constexpr Nanoseconds kNever = std::numeric_limits<Nanoseconds>::max();
 
   void process_samples(bool may_wait);
-  void count(std::span<Sample> samples, std::span<const Unwinding> unwound);
+  void select(std::span<Sample> samples, std::span<const Unwinding> unwound);
+  FinishedSample finish(const Sample& sample, const Frames& frames, InternedSample stack);
+  void put_aside(Sample sample);
+  void lose(Loss loss, TimeRange time);
+  void retry_incomplete();
 
   ImageRegistry& images_;
   std::vector<Event> events_;
   CatalogStream catalog_;
   TaskTable tasks_;
+  TaskSurvey survey_{tasks_};
 
-  Tracker tracker_;
+  Tracker tracker_{tasks_, survey_, images_, events_};
   UnwinderPool unwinders_;
   WaitingSamples waiting_;
   ImageFilter filter_;
   StackInterner interner_;
   SliceBuilder counts_{events_, catalog_};
 
+  Totals totals_;
+  bool has_incomplete_ = false;  // Among the waiting samples.
   Nanoseconds held_after_ = kNever;
   bool segment_is_new_ = true;
   // On their way between two stages; members, so that their memory is used again.

@@ -22,6 +22,13 @@ struct WaitDetail {
   bool has_place = true;  // False for a total.
 };
 
+// What a sample needs if /proc has yet to tell part of its task.
+struct MissingTask {
+  ProcessPointer process;
+  std::uint64_t cgroup_id = 0;
+  bool lacks_program = false;  // Its names and address space too, and not only its cgroup.
+};
+
 // A sample on its way from its ring to its count. Once the Tracker has given it its `space` and
 // `task`, it can wait, or go to another thread.
 struct Sample {
@@ -36,8 +43,8 @@ struct Sample {
   bool stack_was_dropped = false;
   bool stack_is_from_exit = false;
   std::unique_ptr<WaitDetail> wait;
-  std::unique_ptr<Frames>
-      frames;  // Kept in place of its stack, while only their names are awaited.
+  std::unique_ptr<MissingTask> missing;
+  std::unique_ptr<Frames> frames;  // In place of its stack, while only their names are awaited.
   std::unique_ptr<std::uint64_t[]> own_words;  // Null while `raw` points into a ring.
 
   [[nodiscard]] std::uint64_t samples() const {

@@ -20,52 +20,43 @@ TaskId SliceBuilder::task_id(TaskIdentity& identity, ImageId application) {
   return identity.task;
 }
 
-void SliceBuilder::add(const Sample& sample, const Frames& frames, InternedSample place) {
-  const std::uint64_t samples = sample.samples();
-  if (sample.wait && !sample.wait->has_place) place = {.application = place.application};
-
-  const WallTime time = std::max(sample.raw.time + clock_offset_, slice_.range.begin);
-  const Count count{.event = sample.event,
-                    .task = task_id(*sample.task, place.application),
-                    .cpu = sample.cpu,
-                    .leaf = place.leaf,
-                    .callers = place.callers,
-                    .time = round_down(time, kTick),
-                    .samples = samples,
-                    .weight = sample.weight};
-  totals_.events[sample.event].samples += samples;
-  totals_.events[sample.event].weight += sample.weight;
-  totals_.samples += samples;
-  if (sample.wait) return add_wait(count, *sample.wait, time);
-  totals_.unmapped += frames.frames.front().image == nullptr ? samples : 0;
-  totals_.truncated += is_truncated(frames.end) ? samples : 0;
-  // Only counts of one tick can be summed, and an index of those alone stays in the cache.
-  if (count.time > std::exchange(latest_tick_, std::max(latest_tick_, count.time))) {
+void SliceBuilder::add(const FinishedSample& sample) {
+  const WallTime time = std::max(sample.time + clock_offset_, slice_.range.begin);
+  Count count{.event = sample.event,
+              .task = task_id(*sample.task, sample.stack.application),
+              .cpu = sample.cpu,
+              .leaf = sample.stack.leaf,
+              .callers = sample.stack.callers,
+              .label = sample.labels,
+              .time = round_down(time, kTick),
+              .samples = sample.samples,
+              .weight = sample.weight,
+              .longest = sample.longest};
+  if (sample.duration != 0) {
+    spread(count, {std::max(time - sample.duration, slice_.range.begin), time});
+  } else if (count.time > std::exchange(latest_tick_, std::max(latest_tick_, count.time))) {
+    // Only counts of one tick can be summed, and an index of those alone stays in the cache.
     table_.close_counts();
   }
   table_.add(count);
 }
 
-void SliceBuilder::add_wait(Count count, const WaitDetail& wait, WallTime end) {
-  count.label = names_.label(wait.labels);
-  const WallTime begin = std::max(end - wait.span, slice_.range.begin);
+// Moves the earlier ticks' shares of the weight into counts of their own.
+void SliceBuilder::spread(Count& count, TimeRange time) {
   const auto whole = static_cast<double>(count.weight);
-  for (WallTime from = begin; from < count.time; from = round_down(from, kTick) + kTick) {
+  for (WallTime from = time.begin; from < count.time; from = round_down(from, kTick) + kTick) {
     Count part = count;
     part.time = round_down(from, kTick);
-    part.samples = 0;
-    const double share = static_cast<double>(part.time + kTick - from) / (end - begin);
+    part.samples = part.longest = 0;
+    const double share = static_cast<double>(part.time + kTick - from) / (time.end - time.begin);
     part.weight = std::min(count.weight, static_cast<std::uint64_t>(whole * share));
     count.weight -= part.weight;
     if (part.weight != 0) table_.add(part);
   }
-  count.longest = wait.longest;
-  table_.add(count);
 }
 
 void SliceBuilder::lose(Loss loss, TimeRange time) {
   losses_.add(loss, {time.begin + clock_offset_, time.end + clock_offset_});
-  add_loss(totals_.losses, loss);
 }
 
 std::vector<Slice> SliceBuilder::cut(Nanoseconds time, const WeightScale& scale, Slice facts) {

@@ -6,43 +6,28 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/code/frames.h"
+#include "daemon/recorder/finished_sample.h"
 #include "daemon/recorder/loss_log.h"
-#include "daemon/recorder/sample.h"
 #include "libop/model/catalog_stream.h"
 #include "libop/model/slice.h"
 
 namespace oprof {
 
-// Since the start.
-struct Totals {
-  struct OfEvent {
-    std::uint64_t samples = 0;
-    std::uint64_t weight = 0;
-  };
-  std::vector<OfEvent> events;
-  std::uint64_t samples = 0;
-  std::uint64_t unmapped = 0;
-  std::uint64_t truncated = 0;
-  std::vector<Loss> losses;
-};
-
 // What to multiply the weights of an event on a CPU by.
 using WeightScale = std::function<double(std::uint32_t event, std::uint32_t cpu)>;
 
-// Sums samples into the open slice. Times are CLOCK_MONOTONIC.
+// The sink that sums samples into the open slice, by tick. Times are CLOCK_MONOTONIC.
 class SliceBuilder {
  public:
   // Samples number their events by position in `events`, which holds from catalog to catalog.
   SliceBuilder(const std::vector<Event>& events, CatalogStream& catalog)
       : events_(events), names_(catalog) {}
 
-  void on_new_event() { totals_.events.emplace_back(); }
   void set_event_order(std::vector<std::uint32_t> events) { event_order_ = std::move(events); }
   void set_clock_offset(WallTime offset) { clock_offset_ = offset; }
 
   void open(Nanoseconds time) { slice_.range.begin = time + clock_offset_; }
-  void add(const Sample& sample, const Frames& frames, InternedSample place);
+  void add(const FinishedSample& sample);
   void lose(Loss loss, TimeRange time);
   void notice(const std::string& sentence) { add_notice(slice_.notices, sentence); }
   // Ends the slice, with the processes and the busy and idle time of `facts`, and opens the next.
@@ -51,11 +36,10 @@ class SliceBuilder {
   [[nodiscard]] std::size_t open_counts() const { return slice_.counts.size(); }
   // Only while the disk hangs, and no slice can be handed over.
   [[nodiscard]] bool is_full() const { return open_counts() >= 2'000'000; }
-  [[nodiscard]] const Totals& totals() const { return totals_; }
 
  private:
   TaskId task_id(TaskIdentity& identity, ImageId application);
-  void add_wait(Count count, const WaitDetail& wait, WallTime end);
+  void spread(Count& count, TimeRange time);
 
   const std::vector<Event>& events_;
   CatalogStream& names_;
@@ -65,7 +49,6 @@ class SliceBuilder {
   WallTime clock_offset_ = 0;
   std::vector<std::uint32_t> event_order_;
   LossLog losses_;
-  Totals totals_;
   WallTime latest_tick_ = 0;
 };
 

@@ -31,20 +31,10 @@ bool if_decoded(const std::optional<Record>& record, Use use) {
 
 }  // namespace
 
-TaskTableConfig with_images(TaskTableConfig config, ImageRegistry& images) {
-  config.notice_mapping = [&images](const MapRecord& map) { return images.notice(map); };
-  config.program_ended = [&images](std::uint32_t pid) { images.process_ended(pid); };
-  return config;
-}
-
 void Tracker::begin(Batch& batch) {
   batch_ = &batch;
   next_record_ = 0;
   sort_by_time(batch.records);
-  tasks_.begin_batch({batch.records,
-                      batch.time.end,
-                      {batch.accounts, batch.accounts_may_be_corrected},
-                      /*has_all_samples=*/!has_late_samples_});
   decoded_.erase(decoded_.begin(),
                  decoded_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_decoded_, 0)));
   if (batch.samples.empty()) return;
@@ -61,7 +51,7 @@ bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
     if (next_decoded_ < decoded_.size() && decoded_[next_decoded_].raw.time <= until) {
       Sample& sample = decoded_[next_decoded_++];
       TrackedThread* thread =
-          tasks_.locate(sample.raw.pid, sample.tid, sample.cpu, sample.raw.time);
+          follower_.locate(sample.raw.pid, sample.tid, sample.cpu, sample.raw.time);
       if (thread != nullptr) give(std::move(sample), *thread, /*cgroup_id=*/0, samples);
     } else if (has_record) {
       if (next_record_ + kRecordsAhead < records.size()) {
@@ -71,6 +61,8 @@ bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
         batch_->losses.push_back({{LossCause::kMalformed, 1}, {until, until}});
       }
     } else {
+      for (const ThreadAccount& account : batch_->accounts) follower_.on_account(account);
+      batch_->accounts.clear();
       break;
     }
   }
@@ -80,7 +72,7 @@ bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
 // False if it cannot be decoded.
 bool Tracker::take(const RecordRef& record, std::vector<Sample>& samples) {
   if (record.bytes.empty()) {
-    tasks_.on_overflow(batch_->time.end);
+    survey_.on_overflow(batch_->time.end);
     return true;
   }
   const Nanoseconds time = record.time;
@@ -96,14 +88,15 @@ bool Tracker::take(const RecordRef& record, std::vector<Sample>& samples) {
                         [&](const MapRecord& map) { take_mmap(map, samples); });
     case PERF_RECORD_COMM:
       return if_decoded(decode_comm(record.bytes),
-                        [&](const CommRecord& comm) { tasks_.on_comm(comm, time); });
+                        [&](const CommRecord& comm) { follower_.on_comm(comm, time); });
     case PERF_RECORD_FORK:
       return if_decoded(decode_life(record.bytes), [&](const LifeRecord& fork) {
-        tasks_.on_fork(fork, time, /*copies_parent=*/!(header.misc & PERF_RECORD_MISC_FORK_EXEC));
+        follower_.on_fork(fork, time,
+                          /*copies_parent=*/!(header.misc & PERF_RECORD_MISC_FORK_EXEC));
       });
     case PERF_RECORD_EXIT:
       return if_decoded(decode_life(record.bytes), [&](const LifeRecord& exit) {
-        tasks_.on_exit(exit, time, cpu_of(record.bytes, attr));
+        follower_.on_exit(exit, time, cpu_of(record.bytes, attr));
       });
     case PERF_RECORD_KSYMBOL:
       return if_decoded(decode_ksymbol(record.bytes, time),
@@ -136,9 +129,9 @@ void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
   const std::uint64_t weight =
       throttles_.on_sample(record.stream->event, taken.cpu, taken.tid, record.time, taken.period);
   // Counters cannot leave idle time out by themselves. A probe that fires then is still wanted.
-  const bool idle = taken.pid == 0 && tasks_.pid_zero_is_idle();
+  const bool idle = taken.pid == 0 && tasks_.config().pid_zero_is_idle;
   if (idle && !keep_idle_ && event.kind == EventKind::kHardware) return;
-  TrackedThread* thread = tasks_.locate(taken.pid, taken.tid, taken.cpu, record.time);
+  TrackedThread* thread = follower_.locate(taken.pid, taken.tid, taken.cpu, record.time);
   if (thread == nullptr) return;
 
   Sample sample{.raw = {.time = record.time, .pid = thread->process->record.pid},
@@ -158,7 +151,7 @@ void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
     sample.raw.registers = taken.registers;
     sample.raw.stack = taken.stack;
     if (!taken.in_kernel && thread->process->space.find(taken.ip) == nullptr) {
-      tasks_.seek_mapping(*thread, taken.ip, record.time);
+      survey_.seek_mapping(*thread, taken.ip, record.time);
     }
     // A reaped task has no id, and which thread it was is only likely.
     if (taken.in_kernel && taken.stack.empty() && taken.tid == thread->tid) {
@@ -196,7 +189,7 @@ void Tracker::take_mmap(const MapRecord& map, std::vector<Sample>& samples) {
     images_.notice(map);
     return;
   }
-  const TrackedProcess* started = tasks_.on_mmap(map);
+  const TrackedProcess* started = follower_.on_mmap(map);
   if (started == nullptr) return;
   std::erase_if(in_exec_, [&](std::size_t index) {
     if (samples[index].raw.pid != map.pid) return false;
@@ -207,12 +200,40 @@ void Tracker::take_mmap(const MapRecord& map, std::vector<Sample>& samples) {
 
 void Tracker::give(Sample&& sample, TrackedThread& thread, std::uint64_t cgroup_id,
                    std::vector<Sample>& samples) {
-  const TrackedProcess& process = *thread.process;
+  TrackedProcess& process = *thread.process;
+  const CgroupPath* cgroup = survey_.cgroup_of(process, thread.tid, sample.raw.time, cgroup_id);
   sample.raw.kernel_thread = process.kernel_thread;
   sample.space = process.space;
-  sample.task = tasks_.identify(thread, sample.raw.time, cgroup_id);
+  sample.task = thread.identity_in(cgroup != nullptr ? *cgroup : process.cgroup);
+  if (const bool unread = survey_.awaits_program(process.record.pid); unread || cgroup == nullptr) {
+    sample.missing = std::make_unique<MissingTask>(MissingTask{thread.process, cgroup_id, unread});
+  }
   if (process.space.empty() && !process.kernel_thread) in_exec_.push_back(samples.size());
   samples.push_back(std::move(sample));
+}
+
+bool Tracker::complete(Sample& sample) {
+  auto& [process, cgroup_id, lacks_program] = *sample.missing;
+  const std::uint32_t tid = sample.task->tid;
+  if (lacks_program && survey_.awaits_program(process->record.pid)) return true;
+  if (std::exchange(lacks_program, false)) {
+    const ProcessPointer present = tasks_.process(process->record.pid);
+    if (process->lost_its_pid) process = present;
+    if (!process) return false;
+    if (process == present && process->program_since <= sample.raw.time) {
+      sample.raw.kernel_thread = process->kernel_thread;
+      sample.space = process->space;
+      sample.task = tasks_.thread_in(process, tid, sample.raw.time).identity_in(process->cgroup);
+    }
+  }
+  const CgroupPath* cgroup = survey_.cgroup_of(*process, tid, sample.raw.time, cgroup_id);
+  if (cgroup == nullptr) return true;
+  if (const TaskIdentity& task = *sample.task; task.cgroup != *cgroup) {
+    sample.task = std::make_shared<TaskIdentity>(
+        TaskIdentity{task.pid, tid, task.process_start, task.comm, *cgroup});
+  }
+  sample.missing.reset();
+  return true;
 }
 
 }  // namespace oprof

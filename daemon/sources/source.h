@@ -12,6 +12,7 @@
 
 #include "daemon/recorder/batch.h"
 #include "daemon/recorder/slice_builder.h"
+#include "daemon/recorder/totals.h"
 #include "daemon/rings/ring_set.h"
 #include "daemon/settings/sampling_settings.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <utility>
 
 namespace oprof {
 namespace {
@@ -12,65 +11,73 @@ constexpr Nanoseconds kCgroupTrustedAtLeast = 100 * kMillisecond;
 constexpr Nanoseconds kCgroupTrustedAtMost = 4 * kSecond;
 // A younger process is taken to be where its parent is: most are gone before /proc is asked.
 constexpr Nanoseconds kCgroupInheritedFor = 2 * kMillisecond;
+constexpr std::size_t kMostCgroupNames = 4096;
 
 }  // namespace
 
-const CgroupPath& CgroupFinder::find(const TrackedThread& thread, Nanoseconds time,
-                                     WallTime clock_offset, std::uint64_t cgroup_id) {
-  Question question{
-      .time = time, .clock_offset = clock_offset, .last_move = last_move_ ? last_move_() : time};
-  if (cgroup_id != 0 && can_name_ids()) {
-    const CgroupPath& path = names_.path_of(cgroup_id);
-    question.in_unified_root = names_.is_hybrid() && path_in(path) == "/";
-    if (path && !question.in_unified_root) return path;
+bool CgroupFinder::awaits(const ProcQuestion& question) {
+  return questions_.ask(question) || questions_.awaits(question.topic, question.subject);
+}
+
+const CgroupPath* CgroupFinder::find(TrackedProcess& process, std::uint32_t tid, Nanoseconds time,
+                                     std::uint64_t cgroup_id) {
+  const TaskTableConfig& config = tasks_.config();
+  if (!config.reader) return &process.cgroup;
+  Moment moment{time, config.last_cgroup_move ? config.last_cgroup_move() : time};
+  if (const auto name = names_.find(cgroup_id); name != names_.end()) {
+    moment.in_unified_root = name->second.is_doubtful;
+    if (name->second.path && !moment.in_unified_root) return &name->second.path;
+  } else if (cgroup_id != 0 && awaits({ProcTopic::kCgroupName, cgroup_id})) {
+    return nullptr;
   }
-  return cgroup_of(*thread.process, thread.tid, question);
+  return update(process, tid, moment) ? &process.cgroup : nullptr;
 }
 
-const CgroupPath& CgroupFinder::cgroup_of(TrackedProcess& process, std::uint32_t tid,
-                                          const Question& question) {
-  if (question.last_move < process.cgroup_certain_at) return process.cgroup;
-  const Nanoseconds trusted_for = std::clamp(
-      4 * std::min(process.cgroup_read_at + question.clock_offset - process.record.start, kMinute),
-      kCgroupTrustedAtLeast, process.kernel_thread ? kMinute : kCgroupTrustedAtMost);
-  const bool will_do = process.cgroup_read_at == 0
-                           ? inherit(process, question)
-                           : question.time - process.cgroup_read_at < trusted_for;
-  if (!will_do) read(process, tid, question);
-  return process.cgroup;
-}
-
-// Whether the parent's will do.
-bool CgroupFinder::inherit(TrackedProcess& process, const Question& question) {
-  const bool brief =
-      process.known_to_be_gone ||
-      question.time + question.clock_offset - process.record.start < kCgroupInheritedFor;
+// False while an answer is awaited.
+bool CgroupFinder::update(TrackedProcess& process, std::uint32_t tid, const Moment& moment) {
+  if (moment.last_move < process.cgroup_certain_at) return true;
+  const auto age_at = [&](Nanoseconds time) { return tasks_.wall(time) - process.record.start; };
+  const auto parent = process.parent.lock();
+  const bool unread = process.cgroup_read_at == 0;
+  const bool young = age_at(moment.time) < kCgroupInheritedFor;
   // In the unified hierarchy, a child can also be born elsewhere than its parent is.
-  const bool unmoved =
-      question.in_unified_root && question.last_move + question.clock_offset < process.record.start;
-  const auto parent = brief || unmoved ? process.parent.lock() : nullptr;
-  if (!parent) return false;
-  process.cgroup = cgroup_of(*parent, parent->record.pid, question);
-  const bool certain = unmoved && question.last_move < parent->cgroup_certain_at;
-  if (certain) process.cgroup_certain_at = question.time;
-  return certain || brief;
+  const bool unmoved = moment.in_unified_root && age_at(moment.last_move) < 0;
+  if (unread && parent && (young || unmoved)) {
+    if (!inherit(process, *parent, moment)) return false;
+    const bool certain = unmoved && moment.last_move < parent->cgroup_certain_at;
+    if (certain) process.cgroup_certain_at = moment.time;
+    if (certain || young) return true;
+  }
+  const Nanoseconds trusted_for =
+      std::clamp(4 * std::min(age_at(process.cgroup_read_at), kMinute), kCgroupTrustedAtLeast,
+                 process.kernel_thread ? kMinute : kCgroupTrustedAtMost);
+  const bool due = unread || moment.time - process.cgroup_read_at >= trusted_for;
+  const bool waits = due && process.live_threads != 0 &&
+                     awaits({ProcTopic::kCgroup, process.record.pid, tid, moment.time});
+  // The parent is asked at once too, as it may be gone by the time that the child turns out to be.
+  const bool needs_parent = parent && process.cgroup_certain_at == 0;
+  return (!needs_parent || inherit(process, *parent, moment)) && !waits;
 }
 
-void CgroupFinder::read(TrackedProcess& process, std::uint32_t tid, const Question& question) {
-  const std::uint32_t pid = process.record.pid;
-  std::string path = procfs_.cgroup(pid, tid);
-  // A process that is ending shows as being in the root of every version 1 hierarchy.
-  const bool ending = path == "/" && path_in(process.cgroup) != "/" && !process.kernel_thread &&
-                      !procfs_.has_memory(pid, tid);
-  const bool seen_itself =
-      std::exchange(process.cgroup_read_at, question.time) != 0 && process.cgroup;
-  if (!path.empty() && !ending) {
-    process.cgroup_certain_at = question.time;
-    if (path != path_in(process.cgroup))
-      process.cgroup = std::make_shared<std::string>(std::move(path));
-  } else if (const auto parent = process.parent.lock(); parent && !seen_itself) {
-    process.cgroup = cgroup_of(*parent, parent->record.pid, question);
-  }
+bool CgroupFinder::inherit(TrackedProcess& process, TrackedProcess& parent, const Moment& moment) {
+  const bool known = update(parent, parent.record.pid, moment);
+  process.cgroup = parent.cgroup;
+  return known;
+}
+
+void CgroupFinder::on_name(const ProcAnswer& answer) {
+  if (names_.size() > kMostCgroupNames) names_.clear();
+  names_[answer.question.subject] = {
+      answer.text.empty() ? nullptr : std::make_shared<std::string>(answer.text),
+      answer.is_doubtful};
+}
+
+void CgroupFinder::on_cgroup(TrackedProcess& process, const ProcAnswer& answer) {
+  process.cgroup_read_at = std::max(answer.question.time, answer.read_at);
+  const bool is_known = answer.text == path_in(process.cgroup);
+  if (answer.text.empty() || (answer.is_doubtful && !process.kernel_thread && !is_known)) return;
+  process.cgroup_certain_at = answer.question.time;
+  if (!is_known) process.cgroup = std::make_shared<std::string>(answer.text);
 }
 
 }  // namespace oprof

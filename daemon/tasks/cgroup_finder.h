@@ -1,42 +1,43 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <utility>
+#include <unordered_map>
 
-#include "daemon/tasks/cgroup_names.h"
-#include "daemon/tasks/procfs.h"
-#include "daemon/tasks/tracked_task.h"
+#include "daemon/tasks/open_questions.h"
+#include "daemon/tasks/task_table.h"
 
 namespace oprof {
 
 // Finds a sample's cgroup: by the id in it, else from /proc or from a parent.
 class CgroupFinder {
  public:
-  // `last_move` gives when any task last changed its cgroup. It is empty if that is not known.
-  CgroupFinder(Procfs procfs, std::function<Nanoseconds()> last_move)
-      : procfs_(std::move(procfs)), last_move_(std::move(last_move)) {}
+  CgroupFinder(const TaskTable& tasks, OpenQuestions& questions)
+      : tasks_(tasks), questions_(questions) {}
 
-  // `clock_offset` leads from `time` to the wall-clock time.
-  const CgroupPath& find(const TrackedThread& thread, Nanoseconds time, WallTime clock_offset,
+  // Null while an answer is awaited: call it again then.
+  const CgroupPath* find(TrackedProcess& process, std::uint32_t tid, Nanoseconds time,
                          std::uint64_t cgroup_id);
-  [[nodiscard]] bool can_name_ids() const { return names_.usable(); }
+  void on_name(const ProcAnswer& answer);
+  static void on_cgroup(TrackedProcess& process, const ProcAnswer& answer);
 
  private:
-  struct Question {
+  struct Moment {
     Nanoseconds time = 0;
-    WallTime clock_offset = 0;
     Nanoseconds last_move = 0;
     bool in_unified_root = false;  // By the sample's id, on a host with other hierarchies too.
   };
+  struct Name {
+    CgroupPath path;
+    bool is_doubtful = false;
+  };
 
-  const CgroupPath& cgroup_of(TrackedProcess& process, std::uint32_t tid, const Question& question);
-  bool inherit(TrackedProcess& process, const Question& question);
-  void read(TrackedProcess& process, std::uint32_t tid, const Question& question);
+  bool update(TrackedProcess& process, std::uint32_t tid, const Moment& moment);
+  bool inherit(TrackedProcess& process, TrackedProcess& parent, const Moment& moment);
+  bool awaits(const ProcQuestion& question);
 
-  Procfs procfs_;
-  std::function<Nanoseconds()> last_move_;
-  CgroupNames names_;
+  const TaskTable& tasks_;
+  OpenQuestions& questions_;
+  std::unordered_map<std::uint64_t, Name> names_;
 };
 
 }  // namespace oprof

@@ -12,7 +12,6 @@
 namespace oprof {
 namespace {
 
-constexpr std::size_t kMostCgroupNames = 4096;
 constexpr int kKernfsHandle = 0xfe;  // FILEID_KERNFS: the handle is the id.
 
 }  // namespace
@@ -30,14 +29,7 @@ CgroupNames::CgroupNames() {
   }
 }
 
-const CgroupPath& CgroupNames::path_of(std::uint64_t id) {
-  if (paths_.size() > kMostCgroupNames) paths_.clear();
-  const auto [known, fresh] = paths_.try_emplace(id);
-  if (fresh) known->second = look_up(id);
-  return known->second;
-}
-
-CgroupPath CgroupNames::look_up(std::uint64_t id) const {
+std::string CgroupNames::path_of(std::uint64_t id) const {
   const file_handle header{.handle_bytes = sizeof id, .handle_type = kKernfsHandle};
   alignas(file_handle) std::array<std::byte, sizeof header + sizeof id> handle{};
   std::memcpy(handle.data(), &header, sizeof header);
@@ -47,9 +39,9 @@ CgroupPath CgroupNames::look_up(std::uint64_t id) const {
   if (!directory) return {};
   const std::string path =
       read_link("/proc/self/fd/" + std::to_string(directory.get())).value_or("");
-  if (path == mount_point_) return std::make_shared<std::string>("/");
+  if (path == mount_point_) return "/";
   if (!path.starts_with(mount_point_ + "/")) return {};
-  return std::make_shared<std::string>(path.substr(mount_point_.size()));
+  return path.substr(mount_point_.size());
 }
 
 }  // namespace oprof

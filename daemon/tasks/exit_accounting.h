@@ -8,16 +8,10 @@
 namespace oprof {
 
 struct ThreadAccount {
-  enum class Kind : std::uint8_t {
-    kAtExit,
-    kFinal,       // The thread will never run again.
-    kCorrection,  // To be added to one made at its exit.
-  };
-
   std::uint32_t tid = 0;
   Nanoseconds cpu_time = 0;
   Nanoseconds doubt = 0;  // The most by which that may fall short.
-  Kind kind = Kind::kAtExit;
+  bool corrects = false;  // It is to be added to one made at its exit.
 };
 
 // The CPU time of every thread that ends.
@@ -30,7 +24,6 @@ class ExitAccounting {
 
   // Appends what has arrived. A thread's account may come before or after its exit record.
   virtual void read(std::vector<ThreadAccount>& accounts) = 0;
-  [[nodiscard]] virtual bool makes_corrections() const { return false; }
 };
 
 }  // namespace oprof

@@ -32,42 +32,32 @@ class ExitProbe final : public ExitAccounting {
   }
 
   void read(std::vector<ThreadAccount>& accounts) override {
-    ++reads_;
     if (unfreed_.size() > kMostUnfreedThreads) unfreed_.clear();
     object_.read_ring([&](Bytes record) {
       const auto news = ByteReader(record).read<bpf::thread_news>();
       if (news.pid_and_tid == 0) return on_free(news, accounts);
       const auto tid = static_cast<std::uint32_t>(news.pid_and_tid);
-      unfreed_[news.thread] = {tid, news.cpu_time, reads_, accounts.size()};
+      unfreed_[news.thread] = {tid, news.cpu_time};
       accounts.push_back({tid, news.cpu_time, tick_});
     });
   }
-  [[nodiscard]] bool makes_corrections() const override { return true; }
 
  private:
   struct Exited {
     std::uint32_t tid = 0;
     Nanoseconds cpu_time = 0;
-    std::uint64_t read = 0;
-    std::size_t position = 0;  // Among the accounts of that read().
   };
 
   void on_free(const bpf::thread_news& news, std::vector<ThreadAccount>& accounts) {
     const auto known = unfreed_.extract(news.thread);
     if (!known) return;
     const Exited& exited = known.mapped();
-    if (exited.read == reads_) {
-      accounts[exited.position] = {exited.tid, news.cpu_time, 0, ThreadAccount::Kind::kFinal};
-    } else {
-      accounts.push_back(
-          {exited.tid, news.cpu_time - exited.cpu_time, -tick_, ThreadAccount::Kind::kCorrection});
-    }
+    accounts.push_back({exited.tid, news.cpu_time - exited.cpu_time, -tick_, /*corrects=*/true});
   }
 
   BpfObject object_;
   std::vector<BpfLink> links_;
   const Nanoseconds tick_ = kernel_tick();
-  std::uint64_t reads_ = 0;
   std::unordered_map<std::uint64_t, Exited> unfreed_;
 };
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -119,14 +120,46 @@ std::string Procfs::thread_path(std::uint32_t pid, std::uint32_t tid, std::strin
   return fmt::format("{}/{}/task/{}/{}", root_, pid, tid, name);
 }
 
-std::vector<std::uint32_t> Procfs::processes() const { return numbered_entries(root_); }
+// Not from `stat`, which waits for a process that hangs in exec. A name's newlines are escaped.
+std::uint32_t Procfs::parent_of(std::uint32_t pid) const {
+  static constexpr std::string_view kField = "\nPPid:\t";
+  const std::string status = read_start(thread_path(pid, pid, "status"), 512);
+  const std::size_t field = status.find(kField);
+  if (field == std::string::npos) return 0;
+  std::string_view value = std::string_view(status).substr(field + kField.size());
+  return static_cast<std::uint32_t>(number(take_until(value, '\n')));
+}
+
+std::vector<pid_t> Procfs::processes(const ProcessSet& set) const {
+  if (set.roots && !set.with_descendants) return {set.roots->begin(), set.roots->end()};
+  std::vector<std::uint32_t> members;
+  std::multimap<std::uint32_t, std::uint32_t> children;
+  for (const std::uint32_t pid : numbered_entries(root_)) {
+    if (!set.roots || std::ranges::count(*set.roots, pid) != 0) {
+      members.push_back(pid);
+    } else {
+      children.emplace(parent_of(pid), pid);
+    }
+  }
+  for (std::size_t next = 0; next < members.size(); ++next) {
+    const auto [first, last] = children.equal_range(members[next]);
+    for (auto child = first; child != last; ++child) members.push_back(child->second);
+  }
+  return {members.begin(), members.end()};
+}
+
+std::vector<pid_t> Procfs::threads(const ProcessSet& set) const {
+  std::vector<pid_t> all;
+  for (const std::uint32_t pid : processes(set)) {
+    const std::vector<std::uint32_t> own = threads(pid);
+    all.insert(all.end(), own.begin(), own.end());
+  }
+  std::ranges::sort(all);
+  return all;
+}
 
 std::vector<std::uint32_t> Procfs::threads(std::uint32_t pid) const {
   return numbered_entries(thread_path(pid, pid, "task"));
-}
-
-bool Procfs::has_thread(std::uint32_t pid, std::uint32_t tid) const {
-  return access(thread_path(pid, tid, "").c_str(), F_OK) == 0;
 }
 
 std::optional<ProcessStat> Procfs::status(std::uint32_t pid) const {
@@ -150,26 +183,18 @@ std::string Procfs::cgroup(std::uint32_t pid, std::uint32_t tid) const {
   return parse_cgroup(read_start(thread_path(pid, tid, "cgroup"), 8192));
 }
 
-std::unique_ptr<ProcessMemory> Procfs::memory(std::uint32_t pid, std::uint32_t tid,
-                                              MemoryParts parts) const {
-  auto memory = std::make_unique<ProcessMemory>();
-  if (parts.maps) {
-    memory->maps_text = try_read_file(thread_path(pid, tid, "maps")).value_or("");
-    memory->maps = parse_maps(memory->maps_text);
-    const std::string program = read_link(thread_path(pid, tid, "exe")).value_or("");
-    std::stable_partition(memory->maps.begin(), memory->maps.end(),
-                          [&](const MapRecord& map) { return map.path == program; });
-    for (MapRecord& map : memory->maps) {
-      map.pid = pid;
-      map.tid = tid;
-    }
-  }
-  if (parts.command_line) {
-    std::string& words = memory->command_line;
-    words = read_start(thread_path(pid, tid, "cmdline"), kLongestCommandLine);
-    words.erase(words.find_last_not_of('\0') + 1);
-  }
-  return memory;
+std::string Procfs::maps(std::uint32_t pid, std::uint32_t tid) const {
+  return try_read_file(thread_path(pid, tid, "maps")).value_or("");
+}
+
+std::string Procfs::program(std::uint32_t pid, std::uint32_t tid) const {
+  return read_link(thread_path(pid, tid, "exe")).value_or("");
+}
+
+std::string Procfs::command_line(std::uint32_t pid, std::uint32_t tid) const {
+  std::string words = read_start(thread_path(pid, tid, "cmdline"), kLongestCommandLine);
+  words.erase(words.find_last_not_of('\0') + 1);
+  return words;
 }
 
 MachineTimes Procfs::machine_times() const {

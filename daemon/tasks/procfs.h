@@ -4,13 +4,12 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "daemon/rings/records.h"
+#include "daemon/code/map_records.h"
 #include "libop/base/process_stat.h"
 #include "libop/base/time.h"
 
@@ -21,15 +20,12 @@ struct MachineTimes {
   Nanoseconds idle = 0;
 };
 
-struct MemoryParts {
-  bool maps = false;
-  bool command_line = false;
-};
+// /proc knows a process's start to this.
+inline constexpr Nanoseconds kStartTimeStep = 10 * kMillisecond;
 
-struct ProcessMemory {
-  std::string maps_text;
-  std::vector<MapRecord> maps;  // They point into that. The program's own come first.
-  std::string command_line;
+struct ProcessSet {
+  std::optional<std::vector<std::uint32_t>> roots;  // None for all processes.
+  bool with_descendants = true;
 };
 
 // The executable mappings. They point into `maps`.
@@ -43,22 +39,25 @@ class Procfs {
  public:
   explicit Procfs(std::string root = "/proc") : root_(std::move(root)) {}
 
-  [[nodiscard]] std::vector<std::uint32_t> processes() const;
+  // These take no lock that a process can hold; most of the others may hang. Processes come before
+  // their descendants, and threads are sorted.
+  [[nodiscard]] std::vector<pid_t> processes(const ProcessSet& set) const;
+  [[nodiscard]] std::vector<pid_t> threads(const ProcessSet& set) const;
   [[nodiscard]] std::vector<std::uint32_t> threads(std::uint32_t pid) const;
-  [[nodiscard]] bool has_thread(std::uint32_t pid, std::uint32_t tid) const;
-  [[nodiscard]] std::optional<ProcessStat> status(std::uint32_t pid) const;
 
+  [[nodiscard]] std::optional<ProcessStat> status(std::uint32_t pid) const;
   // These go through a thread, since a process's own entries are empty once its first has ended.
   [[nodiscard]] std::string comm(std::uint32_t pid, std::uint32_t tid) const;
   [[nodiscard]] std::string cgroup(std::uint32_t pid, std::uint32_t tid) const;
   [[nodiscard]] bool has_memory(std::uint32_t pid, std::uint32_t tid) const;
-  // This one may hang: see ProcessReader.
-  [[nodiscard]] std::unique_ptr<ProcessMemory> memory(std::uint32_t pid, std::uint32_t tid,
-                                                      MemoryParts parts) const;
+  [[nodiscard]] std::string maps(std::uint32_t pid, std::uint32_t tid) const;
+  [[nodiscard]] std::string program(std::uint32_t pid, std::uint32_t tid) const;
+  [[nodiscard]] std::string command_line(std::uint32_t pid, std::uint32_t tid) const;
 
   [[nodiscard]] MachineTimes machine_times() const;
 
  private:
+  [[nodiscard]] std::uint32_t parent_of(std::uint32_t pid) const;
   [[nodiscard]] std::string thread_path(std::uint32_t pid, std::uint32_t tid,
                                         std::string_view name) const;
   std::string root_;

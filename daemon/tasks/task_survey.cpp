@@ -1,227 +1,236 @@
-// The part of TaskTable that asks /proc. That shows the present, while the records being followed
-// are a little older, so it is asked only for what no record can tell.
-#include <algorithm>
-#include <map>
-#include <utility>
+#include "daemon/tasks/task_survey.h"
 
-#include "daemon/rings/clock.h"
-#include "daemon/tasks/task_table.h"
+#include <algorithm>
+#include <limits>
 
 namespace oprof {
 namespace {
 
-constexpr Nanoseconds kStartTimeStep = 10 * kMillisecond;  // What /proc knows it to.
 constexpr Nanoseconds kLongestExec = kSecond;
+constexpr Nanoseconds kLifeInAStorm = 5 * kMillisecond;
+constexpr Nanoseconds kLongestWaitForAnswer = 250 * kMillisecond;
 
 }  // namespace
 
-WallTime TaskTable::start_of(const ProcessStat& status) const {
-  return round_down(wall_now() - time_since_boot(), kStartTimeStep) + status.start_since_boot;
-}
-
-void TaskTable::set_command_lines(bool wanted) {
+void TaskSurvey::set_command_lines(bool wanted) {
   if (std::exchange(command_lines_, wanted) == wanted) return;
   unread_command_lines_.clear();
-  for (Process& process : brief_) process.command_line.clear();
-  for (const ProcessPointer& process : changed_) process->record.command_line.clear();
-  for (const auto& [pid, process] : processes_) {
-    process->record.command_line.clear();
-    if (wanted && config_.procfs) unread_command_lines_.emplace_back(process, 0);
-  }
+  tasks_.forget_command_lines();
+  for (const auto& [pid, process] : tasks_.processes()) want_command_line(process, pid);
 }
 
-const std::string& TaskTable::name_of(TrackedThread& thread) {
-  const Process& process = thread.process->record;
-  if (thread.comm.empty() && config_.procfs) {
-    thread.comm = config_.procfs->comm(process.pid, thread.tid);
-  }
-  if (thread.comm.empty()) thread.comm = process.name.empty() ? "[unknown]" : process.name;
-  return thread.comm;
+void TaskSurvey::want_command_line(const ProcessPointer& process, std::uint32_t tid) {
+  if (!command_lines_ || !tasks_.config().reader || process->kernel_thread) return;
+  unread_command_lines_.emplace_back(process, tid);
 }
 
-// Gives a thread that is alive, or 0.
-std::uint32_t TaskTable::adopt_threads(const ProcessPointer& process, const ProcessStat& status,
-                                       Nanoseconds time) {
-  const std::uint32_t pid = process->record.pid;
-  std::uint32_t witness = 0;
-  for (const std::uint32_t tid :
-       status.threads > 1 ? config_.procfs->threads(pid) : std::vector<std::uint32_t>{pid}) {
-    if (tid == pid && status.zombie) continue;
-    TrackedThread& thread = add_thread(process, tid, time, /*live=*/true);
-    if (tid == pid) thread.comm = status.comm;
-    if (tid == pid || witness == 0) witness = tid;
-  }
-  return witness;
-}
-
-void TaskTable::read_program(const ProcessPointer& process, const ProcessStat& status,
-                             Nanoseconds time) {
-  const std::uint32_t pid = process->record.pid;
-  const std::uint32_t witness = adopt_threads(process, status, time);
-  process->kernel_thread = status.kernel_thread;
-  if (const auto first = threads_.find(pid); status.zombie && first != threads_.end()) {
-    end_thread(first->second, time);
-  }
-  if (witness == 0 || process->awaits_exec) return;
-  process->record.end = 0;
-  mark_changed(process);
-  if (status.kernel_thread) return;
-  ask_about(process, witness, {.maps = true, .command_line = command_lines_},
-            [this, process](const ProcessMemory& memory) {
-              if (memory.maps.empty() || process->live_threads == 0) return;
-              AddressSpace space;
-              for (const MapRecord& map : memory.maps) space.map(config_.notice_mapping(map));
-              process->space = std::move(space);
-              process->borrowed_code = false;
-              if (command_lines_) process->record.command_line = memory.command_line;
-              mark_changed(process);
-            });
-  reader_->collect();
-}
-
-// A late answer is not used if the process has called exec since.
-bool TaskTable::ask_about(const ProcessPointer& process, std::uint32_t tid, MemoryParts parts,
-                          ProcessReader::Use use) {
-  return reader_->ask(
-      process->record.pid, tid, parts,
-      [process, execs = process->execs, use = std::move(use)](const ProcessMemory& memory) {
-        if (process->execs == execs) use(memory);
-      });
-}
-
-TaskTable::ProcessPointer TaskTable::adopt(std::uint32_t pid, Nanoseconds time) {
-  const std::optional<ProcessStat> status = config_.procfs->status(pid);
-  if (!status || (status->zombie && status->threads <= 1)) return nullptr;
-  ProcessPointer process = add_process(pid, start_of(*status));
-  process->record.parent_pid = status->parent_pid;
-  process->record.name = status->comm;
-  process->awaits_exec = pid == config_.root_pid && std::exchange(config_.root_awaits_exec, false);
-  read_program(process, *status, time);
-  process->adopted_at = record_clock_now();
-  if (process->live_threads == 0) thread_in(process, pid, time);
+ProcessPointer TaskSurvey::adopt(std::uint32_t pid, Nanoseconds time) {
+  ProcessPointer process = tasks_.add_process(pid, time);
+  // Without /proc, all that we will learn of it is in the records to come.
+  process->reported = !tasks_.config().reader;
+  tasks_.mark_changed(process);
+  ask_status(*process, time);
   return process;
 }
 
-void TaskTable::recover(const ProcessPointer& process, Nanoseconds time) {
-  process->epoch = epoch_;
-  if (!config_.procfs) return;
-  const std::uint32_t pid = process->record.pid;
-  const std::optional<ProcessStat> status = config_.procfs->status(pid);
-  // A young child may have called exec unseen. Better no names than its parent's.
-  if (process->borrowed_code && !process->kernel_thread) process->space = {};
-  if (!status) return;
-  if (status->zombie && status->threads <= 1) return end_threads_of(*process, tidied_at_);
-  // The kernel's start time is the earlier, unless the pid has been used again or the clock set.
-  if (start_of(*status) > process->record.start + 5 * kStartTimeStep) {
-    end_threads_of(*process, tidied_at_);
-    if (config_.root_pid != 0 && !processes_.contains(status->parent_pid)) {
-      processes_.erase(pid);
-    } else {
-      adopt(pid, time);
-    }
-    return;
-  }
-  // An exec that we missed shows only in the name.
-  const auto first = threads_.find(pid);
-  if (first != threads_.end() && first->second.comm != status->comm) {
-    process->awaits_exec = false;
-    process->record.name = status->comm;
-  }
-  read_program(process, *status, time);
+void TaskSurvey::on_fork(TrackedProcess& child, const TrackedProcess* parent, Nanoseconds time) {
+  child.program_since = time;
+  child.epoch = parent != nullptr ? parent->epoch : epoch_;
+  const bool parent_unread = parent != nullptr && awaits_program(parent->record.pid);
+  if (time < uncertain_until_ || parent_unread) child.epoch = 0;
 }
 
-void TaskTable::seek_mapping(TrackedThread& thread, std::uint64_t address, Nanoseconds time) {
-  TrackedProcess& process = *thread.process;
-  if (!config_.procfs || !thread.live || time - process.maps_read_at < kSecond) return;
-  process.maps_read_at = time;
-  ask_about(thread.process, thread.tid, {.maps = true},
-            [this, &process, address](const ProcessMemory& memory) {
-              for (const MapRecord& map : memory.maps) {
-                if (address - map.start < map.length)
-                  process.space.map(config_.notice_mapping(map));
-              }
-            });
-  reader_->collect();
+void TaskSurvey::on_exec(const ProcessPointer& process, Nanoseconds time) {
+  process->program_since = time;
+  process->epoch = time < uncertain_until_ ? 0 : epoch_;
+  want_command_line(process, process->record.pid);
 }
 
-// The kernel announces an exec before it has put the arguments in place, so one may be asked again.
-void TaskTable::read_command_lines(Nanoseconds now, Nanoseconds least_age) {
-  if (!reader_) return;
-  for (const auto& unread : std::exchange(unread_command_lines_, {})) {
-    const ProcessPointer& process = unread.first;
-    if (process->live_threads == 0 || !process->record.command_line.empty()) continue;
-    const auto use = [this, unread, now](const ProcessMemory& memory) {
-      if (!command_lines_) return;
-      if (!memory.command_line.empty()) {
-        unread.first->record.command_line = memory.command_line;
-        mark_changed(unread.first);
-      } else if (now - unread.second <= kLongestExec) {
-        unread_command_lines_.push_back(unread);
-      }
-    };
-    const bool too_young = least_age != 0 && now - unread.second < least_age;
-    if (too_young || !ask_about(process, process->record.pid, {.command_line = true}, use)) {
-      unread_command_lines_.push_back(unread);
-    }
-  }
-  reader_->collect();
+void TaskSurvey::on_overflow(Nanoseconds until) {
+  ++epoch_;
+  uncertain_until_ = until;
+  census_due_ = true;
 }
 
-std::vector<pid_t> TaskTable::target_processes() const {
-  if (!config_.procfs) return {};
-  const std::vector<std::uint32_t> all = config_.procfs->processes();
-  if (config_.root_pid == 0) return {all.begin(), all.end()};
-  if (config_.root_awaits_exec) return {static_cast<pid_t>(config_.root_pid)};
+void TaskSurvey::on_pause() {
+  on_overflow(0);
+  for (const auto& [pid, process] : tasks_.processes()) process->space = {};
+}
 
+ProcessSet TaskSurvey::target() const {
+  const std::uint32_t root = tasks_.config().root_pid;
+  if (root == 0) return {};
+  if (census_at_ == 0) return {.roots = {{root}}, .with_descendants = !awaits_exec_};
   // An orphan has a new parent, but is still one of ours.
-  std::vector<pid_t> members;
-  std::multimap<std::uint32_t, std::uint32_t> children;
-  for (const std::uint32_t pid : all) {
-    const auto known = processes_.find(pid);
-    if (known != processes_.end() ? known->second->live_threads != 0
-                                  : pid == config_.root_pid && surveyed_at_ == 0) {
-      members.push_back(static_cast<pid_t>(pid));
-    } else if (const auto status = config_.procfs->status(pid)) {
-      children.emplace(status->parent_pid, pid);
-    }
+  std::vector<std::uint32_t> roots;
+  for (const auto& [pid, process] : tasks_.processes()) {
+    if (process->live_threads != 0) roots.push_back(pid);
   }
-  for (std::size_t next = 0; next < members.size(); ++next) {
-    const auto [first, last] = children.equal_range(static_cast<std::uint32_t>(members[next]));
-    for (auto child = first; child != last; ++child) {
-      members.push_back(static_cast<pid_t>(child->second));
-    }
-  }
-  std::sort(members.begin(), members.end());
-  return members;
+  return {.roots = std::move(roots)};
 }
 
-std::vector<pid_t> TaskTable::target_threads() const {
-  std::vector<pid_t> all;
-  for (const pid_t pid : target_processes()) {
-    const std::vector<std::uint32_t> own = config_.procfs->threads(static_cast<std::uint32_t>(pid));
-    all.insert(all.end(), own.begin(), own.end());
-  }
-  std::sort(all.begin(), all.end());
-  return all;
+void TaskSurvey::take_census(Nanoseconds now) {
+  questions_.set_time(now);
+  census_due_ = !questions_.ask({.topic = ProcTopic::kCensus, .time = now, .target = target()});
+  const std::uint32_t root = tasks_.config().root_pid;
+  if (std::exchange(census_at_, now) == 0 && root != 0)
+    adopt(root, now)->awaits_exec = awaits_exec_;
 }
 
-void TaskTable::survey(Nanoseconds now) {
-  if (!config_.procfs) return;
-  const std::vector<pid_t> present = target_processes();
-  survey_due_ = false;
-  surveyed_at_ = now;
-  for (auto& [tid, thread] : threads_) {
-    if (thread.live && !config_.procfs->has_thread(thread.process->record.pid, tid)) {
-      end_thread(thread, tidied_at_);
-    }
+void TaskSurvey::ask_status(TrackedProcess& process, Nanoseconds time) {
+  if (tasks_.config().reader) {
+    // A young child may have called exec unseen. Better no names than its parent's.
+    if (process.borrowed_code && !process.kernel_thread) process.space = {};
+    if (!questions_.ask({ProcTopic::kStatus, process.record.pid, 0, time})) return;
   }
-  for (const pid_t pid : present) {
-    const auto known = processes_.find(static_cast<std::uint32_t>(pid));
-    if (known == processes_.end()) {
-      adopt(static_cast<std::uint32_t>(pid), now);
-    } else if (const ProcessPointer process = known->second; process->epoch != epoch_) {
-      recover(process, now);
-    }
+  process.epoch = epoch_;
+}
+
+void TaskSurvey::seek_mapping(const TrackedThread& thread, std::uint64_t address,
+                              Nanoseconds time) {
+  TrackedProcess& process = *thread.process;
+  if (!thread.live || time - process.maps_read_at < kSecond) return;
+  if (awaits_program(process.record.pid)) return;
+  process.maps_read_at = time;
+  process.sought_address = address;
+  questions_.ask({ProcTopic::kNewMaps, process.record.pid, thread.tid, time});
+}
+
+void TaskSurvey::ask_what_is_due(Nanoseconds now, bool exec_storm) {
+  followed_until_ = now;
+  std::erase_if(unread_command_lines_, [&](const auto& unread) {
+    const TrackedProcess& process = *unread.first;
+    if (process.live_threads == 0) return true;
+    if (exec_storm && now - process.program_since < kLifeInAStorm) return false;
+    return questions_.ask({ProcTopic::kCommandLine, process.record.pid, unread.second, now});
+  });
+  if (census_due_ && now - census_at_ > kSecond) take_census(now);
+}
+
+bool TaskSurvey::take_answers(Nanoseconds now) {
+  questions_.set_time(now);
+  const std::vector<ProcAnswer> answers = questions_.take_answers(0);
+  for (const ProcAnswer& answer : answers) take(answer);
+  return questions_.give_up(now - kLongestWaitForAnswer) || !answers.empty();
+}
+
+bool TaskSurvey::await_answers(Nanoseconds patience) {
+  if (!questions_.awaits_any()) return false;
+  do {
+    const std::vector<ProcAnswer> answers = questions_.take_answers(patience);
+    for (const ProcAnswer& answer : answers) take(answer);
+    if (answers.empty()) questions_.give_up(std::numeric_limits<Nanoseconds>::max());
+  } while (questions_.awaits_any());
+  return true;
+}
+
+void TaskSurvey::take(const ProcAnswer& answer) {
+  const ProcTopic topic = answer.question.topic;
+  if (topic == ProcTopic::kCensus) return on_census(answer);
+  if (topic == ProcTopic::kCgroupName) return cgroups_.on_name(answer);
+  const ProcessPointer process =
+      tasks_.process(static_cast<std::uint32_t>(answer.question.subject));
+  if (!process) return;
+  if (topic == ProcTopic::kCgroup) return CgroupFinder::on_cgroup(*process, answer);
+  if (answer.status && process->record.parent_pid == 0) {
+    process->record.parent_pid = answer.status->parent_pid;
+  }
+  // After an exec or a new use of the pid, it is not known which program has answered.
+  if (process->program_since > answer.question.time) return;
+  if (topic == ProcTopic::kStatus) return on_status(process, answer);
+  if (topic == ProcTopic::kCommandLine) return on_command_line(process, answer);
+  on_maps(*process, answer);
+}
+
+void TaskSurvey::on_census(const ProcAnswer& answer) {
+  const Nanoseconds time = std::max(answer.question.time, followed_until_);
+  for (const auto& [pid, process] : tasks_.processes()) {
+    if (process->live_threads != 0) verify(*process, time);
+  }
+  for (const std::uint32_t pid : answer.processes) {
+    // The pid of one that has ended may be in use again.
+    const ProcessPointer known = tasks_.process(pid);
+    verify(known ? *known : *adopt(pid, time), time);
+  }
+}
+
+void TaskSurvey::on_status(ProcessPointer process, const ProcAnswer& answer) {
+  if (answer.threads.empty()) return tasks_.end_threads_of(*process, followed_until_);
+  const ProcessStat& status = *answer.status;
+  const std::uint32_t pid = process->record.pid;
+  // The kernel's start time is the earlier, unless the pid has been used again or the clock set.
+  if (process->reported && answer.start > process->record.start + 5 * kStartTimeStep) {
+    tasks_.remove_process(pid, followed_until_);
+    process->lost_its_pid = true;
+    if (tasks_.config().root_pid != 0 && !tasks_.process(status.parent_pid)) return;
+    process = tasks_.add_process(pid, answer.question.time);
+    process->epoch = epoch_;
+    process->reported = false;
+  }
+  if (!std::exchange(process->reported, true)) {
+    process->record.start = answer.start;
+    process->record.parent_pid = status.parent_pid;
+    process->record.name = status.comm;
+    process->adopted_at = answer.read_at;
+  } else if (const TrackedThread* first = tasks_.thread(pid);
+             first != nullptr && first->name() != status.comm) {
+    // An exec that we missed shows only in the name.
+    process->awaits_exec = false;
+    process->record.name = status.comm;
+  }
+  process->kernel_thread = status.kernel_thread;
+  on_threads(process, answer);
+  if (process->awaits_exec) return;
+  tasks_.mark_changed(process);
+  want_command_line(process, answer.threads.front().first);
+}
+
+void TaskSurvey::on_threads(const ProcessPointer& process, const ProcAnswer& answer) {
+  const Nanoseconds time = answer.question.time;
+  std::uint32_t listed = 0;
+  for (const auto& [tid, name] : answer.threads) {
+    TrackedThread* thread = tasks_.thread(tid);
+    const bool known = thread != nullptr && thread->process == process;
+    if (known && thread->has_exited) continue;
+    if (!known || !thread->live) thread = &tasks_.add_thread(process, tid, time);
+    if (!name.empty()) thread->rename(name);
+    thread->listed_at = time;
+    process->record.end = 0;
+    ++listed;
+  }
+  if (process->live_threads == listed) return;
+  tasks_.end_threads_of(*process, followed_until_, [&](const TrackedThread& thread) {
+    return thread.listed_at == time || thread.first_seen > answer.read_at;
+  });
+}
+
+void TaskSurvey::on_maps(TrackedProcess& process, const ProcAnswer& answer) {
+  std::vector<MapRecord> maps = parse_maps(answer.text);
+  if (maps.empty() || process.awaits_exec) return;
+  if (answer.question.topic == ProcTopic::kNewMaps) {
+    std::erase_if(maps,
+                  [&](auto& map) { return process.sought_address - map.start >= map.length; });
+  } else {
+    // The first file to be mapped is taken for the program.
+    std::ranges::stable_partition(maps, [&](auto& map) { return map.path == answer.program; });
+    process.space = {};
+    process.borrowed_code = false;
+  }
+  for (MapRecord& map : maps) {
+    map.pid = process.record.pid;
+    map.tid = answer.question.tid;
+    tasks_.map(process, map);
+  }
+}
+
+void TaskSurvey::on_command_line(const ProcessPointer& process, const ProcAnswer& answer) {
+  if (!command_lines_) return;
+  if (!answer.text.empty()) {
+    process->record.command_line = answer.text;
+    tasks_.mark_changed(process);
+  } else if (answer.question.time - process->program_since <= kLongestExec) {
+    // The kernel announces an exec before it has put the arguments in place.
+    want_command_line(process, answer.question.tid);
   }
 }
 

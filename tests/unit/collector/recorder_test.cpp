@@ -1,11 +1,13 @@
 #include "daemon/recorder/recorder.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
-
-#include <fstream>
+#include <unistd.h>
 
 #include "daemon/sources/waits/wait_sample.h"
+#include "daemon/tasks/procfs_reader.h"
+#include "libop/base/files.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/temp_dir.h"
@@ -27,8 +29,8 @@ class RecorderDriver {
   }
 
   // Each ring is in order of time, and is read whole before the next.
-  void drain(std::int64_t horizon, const std::vector<std::vector<Words>>& rings) {
-    batch.time.end = horizon * kMillisecond;
+  void take_in(std::int64_t horizon, const std::vector<std::vector<Words>>& rings) {
+    batch.watermark = batch.time.end = horizon * kMillisecond;
     for (const std::vector<Words>& ring : rings) {
       for (const Words& record : ring) {
         batch.records.push_back(
@@ -38,7 +40,11 @@ class RecorderDriver {
     recorder.record(batch);
     recorder.end_batch(batch);
     batch.restart();
+  }
+  void drain(std::int64_t horizon, const std::vector<std::vector<Words>>& rings) {
+    take_in(horizon, rings);
     REQUIRE(eventually([&] {
+      take_in(horizon, {});
       recorder.retry_waiting();
       return !recorder.has_waiting();
     }));
@@ -80,6 +86,7 @@ class RecorderDriver {
       text +=
           fmt::format("  {} {} {}/{} x{} ={}", ms(count.time), catalog_.events[count.event].name,
                       catalog_.strings[task.comm], task.tid, count.samples, count.weight);
+      if (task.cgroup != 0) text += " in " + catalog_.strings[task.cgroup];
       add_frame(count.leaf);
       for (StackId node = count.callers; node >= kStackRoots; node = catalog_.stacks[node].parent) {
         add_frame(catalog_.stacks[node].location);
@@ -113,7 +120,6 @@ TEST_CASE("these rings give exactly these slices") {
   RecorderDriver driver;
   const std::uint32_t off_cpu =
       driver.recorder.add_event({.name = "OFF_CPU", .kind = EventKind::kOffCpu});
-  driver.recorder.configure({.sample_delay = kSecond});
   // It ends after the first horizon, and so must wait for the second batch.
   driver.batch.samples.push_back(to_sample({.time = 260 * kMillisecond,
                                             .pid = 6,
@@ -155,32 +161,104 @@ slice 400 to 450
 )");
 }
 
-TEST_CASE(
-    "a process that is stuck in /proc costs no one else's samples, and is read once it answers") {
-  const TempDir proc;
-  for (const std::string pid : {"5000001", "5000002"}) {
-    proc.write(pid + "/stat", pid + " (app) S 1 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 1 0 5");
-    proc.write(pid + "/maps", fmt::format("4000-5000 r-xp 00000000 08:01 {0} /gone/{0}\n", pid));
+void show_process(const TempDir& proc, std::uint32_t pid) {
+  const std::string folder = std::to_string(pid);
+  proc.write(folder + "/stat", folder + " (app) S 1 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 2 0 5");
+  proc.write(fmt::format("{}/task/{}/comm", pid, pid + 100), "worker\n");
+  proc.write(folder + "/maps", fmt::format("4000-5000 r-xp 00000000 08:01 {0} /gone/{0}\n", pid));
+  proc.write(folder + "/cmdline", "app");
+  proc.write(folder + "/cgroup", "0::/" + folder + ".scope\n");
+}
+
+// Opening a pipe waits for a writer, as reading the real file waits for the process's lock.
+class StuckFile {
+ public:
+  explicit StuckFile(std::string path) : path_(std::move(path)), text_(read_file(path_)) {
+    REQUIRE((unlink(path_.c_str()) == 0 && mkfifo(path_.c_str(), 0600) == 0));
   }
-  // Opening a pipe waits for a writer, as reading the real file waits for the process's lock.
-  const std::string stuck = proc / "5000001/cmdline";
-  REQUIRE(mkfifo(stuck.c_str(), 0600) == 0);
-  RecorderDriver driver({.procfs = Procfs(proc.path()), .patience = kSecond});
-  driver.recorder.survey(0);
+  bool has_reader() {
+    if (!writer_) writer_.reset(open(path_.c_str(), O_WRONLY | O_NONBLOCK));
+    return static_cast<bool>(writer_);
+  }
+  void answer() {
+    write_all(writer_.get(), text_, path_);
+    writer_.reset();
+  }
 
-  std::int64_t now = 0;
-  const auto sample_both = [&] {
-    now += 100;
-    driver.drain(
-        now, {{stack_at(now - 2, 5'000'001, {0x4010}), stack_at(now - 1, 5'000'002, {0x4010})}});
-    return driver.commit(now);
+ private:
+  std::string path_;
+  std::string text_;
+  UniqueFd writer_;
+};
+
+TEST_CASE("a process that is stuck in /proc costs no one else's samples") {
+  const std::string file = GENERATE("stat", "task/5000101/comm", "cmdline", "cgroup");
+  CAPTURE(file);
+  const TempDir proc;
+  show_process(proc, 5'000'001);
+  show_process(proc, 5'000'002);
+  StuckFile stuck(proc / ("5000001/" + file));
+  // Were any of these calls to wait for it, the test would not end.
+  RecorderDriver driver({.reader = open_process_reader(Procfs(proc.path())), .patience = kHour});
+
+  std::int64_t now = 100;
+  driver.take_in(now, {{stack_at(98, 5'000'001, {0x4010}), stack_at(99, 5'000'002, {0x4010})}});
+  std::string counted;
+  const auto has_counted = [&](const std::string& line) {
+    driver.take_in(now, {});
+    driver.recorder.retry_waiting();
+    counted += driver.commit(now);
+    return counted.find(line) != std::string::npos;
   };
-  const std::string meanwhile = sample_both();
-  CHECK_THAT(meanwhile, Catch::Contains("/5000001 x1 =1000 [unknown]"));
-  CHECK_THAT(meanwhile, Catch::Contains("/5000002 x1 =1000 /gone/5000002+10"));
+  CHECK(eventually([&] {
+    return has_counted("app/5000002 x1 =1000 in /5000002.scope /gone/5000002+10") &&
+           stuck.has_reader();
+  }));
 
-  std::ofstream(stuck) << "app";
-  CHECK(eventually([&] { return sample_both().find("/gone/5000001+10") != std::string::npos; }));
+  SECTION("and its own are whole if it answers soon") {
+    stuck.answer();
+    CHECK(eventually(
+        [&] { return has_counted("app/5000001 x1 =1000 in /5000001.scope /gone/5000001+10"); }));
+  }
+  SECTION("and its own are counted even if it does not, and a late answer is used") {
+    CHECK(eventually([&] {
+      now += 300;
+      return has_counted("/5000001 x1 =1000");
+    }));
+    stuck.answer();
+    CHECK(eventually([&] {
+      now += 1;
+      driver.take_in(now, {{stack_at(now, 5'000'001, {0x4020})}});
+      return has_counted("=1000 in /5000001.scope /gone/5000001+20");
+    }));
+  }
+}
+
+TEST_CASE("a sample that waits for its cgroup keeps the name and code of its time") {
+  const TempDir proc;
+  show_process(proc, 5'000'001);
+  RecorderDriver driver({.reader = open_process_reader(Procfs(proc.path()))});
+  driver.recorder.survey(1);
+  // The first child is gone before /proc is asked, and the second has been moved.
+  show_process(proc, 5'000'003);
+  std::vector<Words> ring;
+  for (const std::uint32_t pid : {5'000'002, 5'000'003}) {
+    const std::int64_t start = std::int64_t{pid} % 10 * 100;
+    ring.insert(
+        ring.end(),
+        {life_at(start, PERF_RECORD_FORK, pid, 5'000'001), stack_at(start + 10, pid, {0x4010}),
+         exec_record((start + 20) * kMillisecond, pid, "cc"),
+         mmap_record((start + 21) * kMillisecond, pid, 0x4000, "/gone/cc", 2),
+         stack_at(start + 30, pid, {0x4020}), life_at(start + 40, PERF_RECORD_EXIT, pid, 0)});
+  }
+  driver.drain(400, {ring});
+  const std::string counted = driver.commit(400);
+  for (const char* line : {"app/5000002 x1 =1000 in /5000001.scope /gone/5000001+10",
+                           "cc/5000002 x1 =1000 in /5000001.scope /gone/cc+20",
+                           "app/5000003 x1 =1000 in /5000003.scope /gone/5000001+10",
+                           "cc/5000003 x1 =1000 in /5000003.scope /gone/cc+20"}) {
+    CHECK_THAT(counted, Catch::Contains(line));
+  }
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "daemon/binaries/mapped_code.h"
-#include "daemon/tasks/task_table.h"
+#include "daemon/tasks/procfs_reader.h"
+#include "daemon/tasks/task_follower.h"
 #include "libop/base/files.h"
 #include "tests/support/catch.h"
 #include "tests/support/temp_dir.h"
@@ -18,49 +18,64 @@ constexpr std::uint64_t kOtherCode = 0x8000;
 // A table over a /proc of our own, in which a shell runs.
 struct World {
   explicit World(std::uint32_t root_pid = 0, std::function<Nanoseconds()> last_cgroup_move = {})
-      : table({.procfs = Procfs(proc.path()),
+      : table({.reader = open_process_reader(Procfs(proc.path())),
                .root_pid = root_pid,
-               .notice_mapping =
-                   [](const MapRecord& map) {
-                     return Mapping{map.start, map.start + map.length, 0,
-                                    std::make_shared<MappedCode>()};
-                   },
-               .program_ended = [](std::uint32_t) {},
-               .last_cgroup_move = std::move(last_cgroup_move),
-               .patience = kMinute}) {
+               .last_cgroup_move = std::move(last_cgroup_move)},
+              images) {
     table.set_clock_offset(wall_now() - monotonic_now());
     show(kShell, 1, "sh", kShellCode);
-    table.survey(tick());
+    survey.take_census(tick());
+    survey.await_answers(kMinute);
+    tidy(clock);
     clock = monotonic_now();
   }
 
   Nanoseconds tick() { return clock += kMillisecond; }
+  void tidy(Nanoseconds now) {
+    survey.ask_what_is_due(now);
+    survey.await_answers(kMinute);
+    table.forget_ended(now - kSecond);
+  }
 
   void show(std::uint32_t pid, std::uint32_t parent, const std::string& name,
             std::uint64_t code) const {
     const std::string folder = std::to_string(pid);
     proc.write(folder + "/stat",
                fmt::format("{} ({}) S {} 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 1 0 5", pid, name, parent));
+    proc.write(folder + "/status", fmt::format("Name:\t{}\nPPid:\t{}\n", name, parent));
     proc.write(folder + "/maps",
                fmt::format("{:x}-{:x} r-xp 00000000 08:01 7 /bin/{}\n", code, code + 0x1000, name));
     proc.write(folder + "/cmdline", name + std::string("\0-x\0", 4));
     proc.write(folder + "/cgroup", "0::/" + name + ".service\n");
   }
   void fork(std::uint32_t parent, std::uint32_t child) {
-    table.on_fork({child, parent, child, parent}, tick());
+    follower.on_fork({child, parent, child, parent}, tick());
   }
-  void clone(std::uint32_t pid, std::uint32_t tid) { table.on_fork({pid, pid, tid, pid}, tick()); }
+  void clone(std::uint32_t pid, std::uint32_t tid) {
+    follower.on_fork({pid, pid, tid, pid}, tick());
+  }
   void exec(std::uint32_t pid, std::string_view name) {
-    table.on_comm({pid, pid, name, true}, tick());
-    table.on_mmap({.time = tick(), .pid = pid, .tid = pid, .start = kOtherCode, .length = 0x1000});
+    follower.on_comm({pid, pid, name, true}, tick());
+    follower.on_mmap({.time = tick(),
+                      .pid = pid,
+                      .tid = pid,
+                      .start = kOtherCode,
+                      .length = 0x1000,
+                      .path = "/bin/other"});
   }
-  void exit(std::uint32_t pid, std::uint32_t tid) { table.on_exit({pid, 0, tid, 0}, tick(), 0); }
+  void exit(std::uint32_t pid, std::uint32_t tid) { follower.on_exit({pid, 0, tid, 0}, tick(), 0); }
 
   TrackedThread* locate(std::uint32_t pid, std::uint32_t tid) {
-    return table.locate(pid, tid, 0, tick());
+    follower.locate(pid, tid, 0, tick());
+    survey.await_answers(kMinute);
+    return follower.locate(pid, tid, 0, clock);
   }
   TaskIdentity who(std::uint32_t pid, std::uint32_t tid) {
-    return *table.identify(*locate(pid, tid), clock);
+    TrackedThread& thread = *locate(pid, tid);
+    while (survey.cgroup_of(*thread.process, thread.tid, clock, 0) == nullptr) {
+      survey.await_answers(kMinute);
+    }
+    return *thread.identity_in(thread.process->cgroup);
   }
   bool maps(std::uint32_t pid, std::uint64_t address) {
     return locate(pid, pid)->process->space.find(address) != nullptr;
@@ -73,7 +88,10 @@ struct World {
 
   TempDir proc;
   Nanoseconds clock = monotonic_now();
+  ImageRegistry images{{.offline = true}};
   TaskTable table;
+  TaskSurvey survey{table};
+  TaskFollower follower{table, survey};
 };
 
 TEST_CASE("a child has its parent's code, name and cgroup until it calls exec") {
@@ -93,15 +111,15 @@ TEST_CASE("a process's record has its parent, life, CPU time and command line") 
   World world;
   world.fork(kShell, kChild);
   world.exec(kChild, "cc1");
-  world.table.tidy(world.tick());  // The arguments are not in place yet.
+  world.tidy(world.tick());  // The arguments are not in place yet.
   world.show(kChild, kShell, "cc1", kOtherCode);
-  world.table.tidy(world.tick());
-  world.table.on_comm({kChild, kChild, "renamed", false}, world.tick());
+  world.tidy(world.tick());
+  world.follower.on_comm({kChild, kChild, "renamed", false}, world.tick());
   world.clone(kChild, kThread);
   world.exit(kChild, kThread);
   world.exit(kChild, kChild);
-  world.table.on_account({kThread, 30});
-  world.table.on_account({kChild, 12});
+  world.follower.on_account({kThread, 30});
+  world.follower.on_account({kChild, 12});
 
   const Process process = world.records_of(kChild).at(0);
   CHECK(process.parent_pid == kShell);
@@ -117,14 +135,14 @@ TEST_CASE("no CPU time is stored while a thread's is missing, or if it may be a 
       {{{kThread, 30}}, -1},
       {{{kThread, 30, 4}, {kChild, 49, 4}}, -1},
       {{{kThread, 30, 4}, {kChild, 50, 4}}, 80},
-      {{{kThread, 30, 4}, {kChild, 0, 4}, {kChild, 10, -4, ThreadAccount::Kind::kCorrection}}, 40},
+      {{{kThread, 30, 4}, {kChild, 0, 4}, {kChild, 10, -4, /*corrects=*/true}}, 40},
   }));
   World world;
   world.fork(kShell, kChild);
   world.clone(kChild, kThread);
   world.exit(kChild, kThread);
   world.exit(kChild, kChild);
-  for (const ThreadAccount& account : accounts) world.table.on_account(account);
+  for (const ThreadAccount& account : accounts) world.follower.on_account(account);
   CHECK(world.records_of(kChild).at(0).cpu_time == expected);
 }
 
@@ -151,7 +169,7 @@ TEST_CASE("a reused pid is another process, even if the exit was not seen") {
 
   CHECK(world.who(kChild, kChild).process_start > first_start);
   CHECK_FALSE(world.maps(kChild, kOtherCode));
-  world.table.tidy(world.clock += kMinute);
+  world.tidy(world.clock += kMinute);
   const std::vector<Process> both = world.records_of(kChild);
   REQUIRE(both.size() == 2);
   CHECK((both[0].end != 0 && both[1].end == 0));
@@ -163,7 +181,7 @@ TEST_CASE("a process outlives its first thread") {
   world.fork(kShell, kChild);
   world.clone(kChild, kThread);
   world.exit(kChild, kChild);
-  world.table.tidy(world.clock += kMinute);
+  world.tidy(world.clock += kMinute);
   CHECK(world.records_of(kChild).at(0).end == 0);
   CHECK(world.locate(kChild, kThread)->process->space.find(kShellCode) != nullptr);
 
@@ -177,8 +195,8 @@ TEST_CASE("a process outlives its first thread") {
     world.exit(kChild, kChild);
   }
   CHECK(world.records_of(kChild).at(0).end != 0);
-  world.table.tidy(world.clock += kMinute);
-  CHECK((world.table.process_count() == 1 && world.table.thread_count() == 1));
+  world.tidy(world.clock += kMinute);
+  CHECK((world.table.processes().size() == 1 && world.table.thread_count() == 1));
 }
 
 TEST_CASE("a sample after the exit record still belongs to its process") {
@@ -188,7 +206,7 @@ TEST_CASE("a sample after the exit record still belongs to its process") {
   world.exit(kChild, kChild);
   CHECK(world.who(kNoTask, kNoTask).comm == "big");
   for (int second = 0; second < 10; ++second) {
-    world.table.tidy(world.clock += kSecond / 2);
+    world.tidy(world.clock += kSecond / 2);
     REQUIRE(world.locate(kChild, kChild) != nullptr);
   }
   CHECK(world.locate(kNoTask, kNoTask) == nullptr);
@@ -214,14 +232,14 @@ TEST_CASE("after records were lost, /proc is trusted over what was known") {
   World world(GENERATE(0U, kShell));
   world.fork(kShell, kChild);
   world.fork(kShell, kChild + 10);
-  world.table.on_overflow(world.tick());
+  world.survey.on_overflow(world.tick());
   world.show(kChild, kShell, "unseen", kOtherCode);
   world.show(kThread, kShell, "newcomer", kOtherCode);
 
   CHECK(world.who(kChild, kChild).comm == "unseen");
   CHECK((world.maps(kChild, kOtherCode) && !world.maps(kChild, kShellCode)));
   CHECK_FALSE(world.maps(kChild + 10, kShellCode));  // Gone, and it may have called exec.
-  world.table.tidy(world.clock += 2 * kSecond);
+  world.tidy(world.clock += 2 * kSecond);
   CHECK(world.who(kThread, kThread).comm == "newcomer");
   CHECK(world.records_of(kChild + 10).at(0).end != 0);
 }
@@ -232,11 +250,11 @@ TEST_CASE("a fork storm leaves nothing behind") {
     const std::uint32_t pid = kChild + i % 5000;
     world.fork(kShell, pid);
     world.exit(pid, pid);
-    world.table.tidy(world.clock);
-    if (world.table.process_count() > 1100) FAIL("processes pile up");
+    world.tidy(world.clock);
+    if (world.table.processes().size() > 1100) FAIL("processes pile up");
   }
-  world.table.tidy(world.clock += kMinute);
-  CHECK((world.table.process_count() == 1 && world.table.thread_count() == 1));
+  world.tidy(world.clock += kMinute);
+  CHECK((world.table.processes().size() == 1 && world.table.thread_count() == 1));
 }
 
 TEST_CASE("/proc's files are read whatever the names in them") {
