@@ -17,9 +17,6 @@ struct ThreadAccount {
 // The CPU time of every thread that ends.
 class ExitAccounting {
  public:
-  ExitAccounting() = default;
-  ExitAccounting(const ExitAccounting&) = delete;
-  ExitAccounting& operator=(const ExitAccounting&) = delete;
   virtual ~ExitAccounting() = default;
 
   // Appends what has arrived. A thread's account may come before or after its exit record.

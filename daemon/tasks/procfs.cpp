@@ -107,13 +107,6 @@ std::string parse_cgroup(std::string_view cgroups) {
   return std::string(best);
 }
 
-MachineTimes parse_machine_times(std::string_view stat) {
-  const std::vector<std::string_view> fields = split_words(take_until(stat, '\n'));
-  if (fields.size() < 8) return {};
-  const auto time = [&](std::size_t column) { return from_clock_ticks(number(fields[column])); };
-  return {.busy = time(1) + time(2) + time(3) + time(6) + time(7), .idle = time(4) + time(5)};
-}
-
 std::string Procfs::thread_path(std::uint32_t pid, std::uint32_t tid, std::string_view name) const {
   // Each directory that is looked up costs the kernel an inode, to be made and later torn down.
   if (pid == tid) return fmt::format("{}/{}/{}", root_, pid, name);
@@ -198,7 +191,11 @@ std::string Procfs::command_line(std::uint32_t pid, std::uint32_t tid) const {
 }
 
 MachineTimes Procfs::machine_times() const {
-  return parse_machine_times(read_start(root_ + "/stat", 256));
+  const std::string stat = read_start(root_ + "/stat", 256);
+  const std::vector<std::string_view> fields = split_words(stat);
+  if (fields.size() < 8) return {};
+  const auto time = [&](std::size_t column) { return from_clock_ticks(number(fields[column])); };
+  return {.busy = time(1) + time(2) + time(3) + time(6) + time(7), .idle = time(4) + time(5)};
 }
 
 bool in_initial_pid_namespace() {

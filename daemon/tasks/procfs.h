@@ -32,7 +32,6 @@ struct ProcessSet {
 std::vector<MapRecord> parse_maps(std::string_view maps);
 // The path that says most: the unified hierarchy's, unless that is the root on a hybrid host.
 std::string parse_cgroup(std::string_view cgroups);
-MachineTimes parse_machine_times(std::string_view stat);
 
 // Tests give it a tree of their own.
 class Procfs {

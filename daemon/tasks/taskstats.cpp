@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
@@ -19,16 +18,13 @@
 namespace oprof {
 namespace {
 
-constexpr std::size_t kMessagesPerCall = 32;
 // Places in struct taskstats. The header that we are built with cannot tell them, since version 15
 // (Linux 6.14) put six new fields before them, and version 16 moved those to the end.
 constexpr std::size_t kRunTimeAt = 72;      // cpu_run_virtual_total
 constexpr std::size_t kUserTimeAt = 152;    // ac_utime
 constexpr std::size_t kSystemTimeAt = 160;  // ac_stime
 constexpr std::size_t kShiftInVersion15 = 48;
-// The times come early in an account, and copying the rest would take as long again.
-constexpr std::size_t kAccountBytes =
-    NLMSG_HDRLEN + GENL_HDRLEN + 28 + kShiftInVersion15 + kSystemTimeAt + 8;
+constexpr std::size_t kLongestMessage = 4096;
 constexpr int kSocketBytes = 4 << 20;
 
 Bytes find_attribute(Bytes attributes, std::uint16_t type) {
@@ -87,7 +83,7 @@ class Taskstats final : public ExitAccounting {
 
  private:
   UniqueFd socket_{socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_GENERIC)};
-  std::vector<std::byte> buffer_ = std::vector<std::byte>(kAccountBytes * kMessagesPerCall);
+  std::vector<std::byte> buffer_ = std::vector<std::byte>(kLongestMessage);
   const Nanoseconds tick_ = kernel_tick();
 };
 
@@ -109,22 +105,11 @@ bool Taskstats::listen() {
 }
 
 void Taskstats::read(std::vector<ThreadAccount>& accounts) {
-  std::array<iovec, kMessagesPerCall> pieces{};
-  std::array<mmsghdr, kMessagesPerCall> messages{};
-  for (std::size_t i = 0; i < kMessagesPerCall; ++i) {
-    pieces[i] = {&buffer_[i * kAccountBytes], kAccountBytes};
-    messages[i].msg_hdr.msg_iov = &pieces[i];
-    messages[i].msg_hdr.msg_iovlen = 1;
-  }
   for (;;) {
-    const int count = recvmmsg(socket_.get(), messages.data(), kMessagesPerCall, 0, nullptr);
-    if (count < 0 && errno == ENOBUFS) continue;
-    for (int i = 0; i < count; ++i) {
-      ThreadAccount account{.doubt = tick_};
-      const Bytes message = Bytes(buffer_).subspan(i * kAccountBytes, messages[i].msg_len);
-      if (parse_taskstats(message, account)) accounts.push_back(account);
-    }
-    if (count < static_cast<int>(kMessagesPerCall)) return;
+    const Bytes message = receive(socket_.get(), buffer_);
+    if (message.empty() && errno != ENOBUFS) return;
+    ThreadAccount account{.doubt = tick_};
+    if (parse_taskstats(message, account)) accounts.push_back(account);
   }
 }
 
