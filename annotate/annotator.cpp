@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include "annotate/disassembly/address_names.h"
-#include "annotate/disassembly/disassembler.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -64,13 +63,9 @@ std::vector<Instruction> Annotator::disassemble(const Image& image, std::uint64_
     if (!names) names = std::make_unique<AddressNames>(found, options_.demangling);
     return names->write(address);
   };
-  std::vector<Instruction> instructions;
-  for (DecodedInstruction& decoded :
-       disassembler_for(*found.file())
-           .decode(code, size, found.link_address(start), write_address)) {
-    instructions.push_back(
-        {decoded.address + found.load_bias(), decoded.size, std::move(decoded.text)});
-  }
+  std::vector<Instruction> instructions =
+      disassembler_for(*found.file()).decode(code, size, found.link_address(start), write_address);
+  for (Instruction& instruction : instructions) instruction.address += found.load_bias();
   return instructions;
 }
 

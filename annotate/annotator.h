@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "annotate/disassembly/disassembler.h"
 #include "annotate/source_files.h"
 #include "libop/image/debuginfo/image_finder.h"
 #include "libop/image/demangle.h"
@@ -16,7 +16,6 @@
 namespace oprof {
 
 class AddressNames;
-class Disassembler;
 
 struct AnnotatorOptions {
   ImageSearch images;
@@ -25,15 +24,6 @@ struct AnnotatorOptions {
   std::string disassembler_options;             // As for objdump -M, such as "intel".
 
   static AnnotatorOptions of(const Profile& profile, const ReadOptions& options);
-};
-
-struct Instruction {
-  std::uint64_t address = 0;  // As in the Catalog. Binary::link_address() gives the one to show.
-  std::uint32_t size = 0;
-  std::string text;  // Not yet printable(). aarch64's has a tab after the mnemonic.
-
-  // A caller's location lies inside its call, not at its start.
-  [[nodiscard]] bool holds(std::uint64_t at) const { return at - address < size; }
 };
 
 // It keeps what it has opened, and refers to no Profile, so it may serve one after another.
@@ -53,8 +43,8 @@ class Annotator {
     return sources_.get(path, binary(image));
   }
 
-  // Those that start in the range, such as a Symbol's. Throws Error, with the remedy, if the
-  // version that ran or a disassembler for its CPU cannot be found.
+  // Those that start in the range, such as a Symbol's, with addresses as in the Catalog. Throws
+  // Error, with the remedy, if the version that ran or a disassembler for its CPU cannot be found.
   std::vector<Instruction> disassemble(const Image& image, std::uint64_t start, std::uint64_t size);
 
  private:

@@ -11,8 +11,9 @@ namespace {
 
 bool asks_for_kernel(const Specification& specification) {
   const Image kernel{.kind = ImageKind::kKernel};
-  return std::any_of(specification.images.begin(), specification.images.end(),
-                     [&](const std::string& word) { return ImagePattern(word).matches(kernel); });
+  return std::ranges::any_of(specification.images, [&](const std::string& word) {
+    return ImagePattern(word).matches(kernel);
+  });
 }
 
 void move_to_call_site(const Profile& profile, Count& count) {
@@ -47,10 +48,10 @@ Profile load_by_call_site(const ProfileSource& source, const Specification& spec
       every_event ? "samples" : scales_of(profile)[moved->event].sample_name;
   if (!std::exchange(detail.stacks, true)) profile = source.load(detail);
 
-  if (every_event &&
-      std::all_of(profile.counts.begin(), profile.counts.end(), [](const Count& count) {
-        return count.callers == stack_root(StackEnd::kNotRecorded);
-      })) {
+  const auto is_flat = [](const Count& it) {
+    return it.callers == stack_root(StackEnd::kNotRecorded);
+  };
+  if (every_event && std::ranges::all_of(profile.counts, is_flat)) {
     throw Error("call sites need stacks, and this profile has none",
                 "record with operf -g or opcontrol --callgraph=DEPTH");
   }

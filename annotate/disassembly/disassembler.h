@@ -10,10 +10,10 @@
 
 namespace oprof {
 
-struct DecodedInstruction {
+struct Instruction {
   std::uint64_t address = 0;
   std::uint32_t size = 0;
-  std::string text;
+  std::string text;  // Not yet printable(). aarch64's has a tab after the mnemonic.
 };
 
 // How to write an address that an instruction refers to, such as "1030 <puts@plt>".
@@ -24,9 +24,8 @@ class Disassembler {
   virtual ~Disassembler() = default;
 
   // The instructions that start in the first `length` bytes of `code`, without a gap between.
-  virtual std::vector<DecodedInstruction> decode(Bytes code, std::size_t length,
-                                                 std::uint64_t address,
-                                                 const AddressWriter& write_address) = 0;
+  virtual std::vector<Instruction> decode(Bytes code, std::size_t length, std::uint64_t address,
+                                          const AddressWriter& write_address) = 0;
 };
 
 // `machine` is ELF's, and `options` are those of objdump -M. Each is null if it is not installed

@@ -42,12 +42,12 @@ class ObjdumpDisassembler : public Disassembler {
  public:
   explicit ObjdumpDisassembler(std::vector<std::string> command) : command_(std::move(command)) {}
 
-  std::vector<DecodedInstruction> decode(Bytes code, std::size_t length, std::uint64_t address,
-                                         const AddressWriter& write_address) override {
+  std::vector<Instruction> decode(Bytes code, std::size_t length, std::uint64_t address,
+                                  const AddressWriter& write_address) override {
     std::vector<std::string> words = command_;
     words.insert(words.end(), {fmt::format("--adjust-vma={:#x}", address), "/dev/stdin"});
     const std::string listing = output_for_input(std::move(words), text_of(code));
-    std::vector<DecodedInstruction> instructions;
+    std::vector<Instruction> instructions;
     for (const std::string_view line : split(listing, '\n')) {
       const std::size_t colon = line.find(":\t");
       const std::optional<std::uint64_t> at = parse_unsigned(trim(line.substr(0, colon)), 16);

@@ -90,13 +90,13 @@ class OpcodesDisassembler : public Disassembler {
   OpcodesDisassembler& operator=(const OpcodesDisassembler&) = delete;
   ~OpcodesDisassembler() override { OPCODES_FUNCTION(library_, disassemble_free_target)(&info_); }
 
-  std::vector<DecodedInstruction> decode(Bytes code, std::size_t length, std::uint64_t address,
-                                         const AddressWriter& write_address) override {
+  std::vector<Instruction> decode(Bytes code, std::size_t length, std::uint64_t address,
+                                  const AddressWriter& write_address) override {
     printed_.write_address = &write_address;
     info_.buffer = reinterpret_cast<bfd_byte*>(const_cast<std::byte*>(code.data()));
     info_.buffer_length = code.size();
     info_.buffer_vma = address;
-    std::vector<DecodedInstruction> instructions;
+    std::vector<Instruction> instructions;
     for (std::size_t at = 0; at < std::min(length, code.size()); at += instructions.back().size) {
       printed_.text.clear();
       const int size = print_(address + at, &info_);

@@ -6,7 +6,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <tuple>
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
@@ -88,9 +87,8 @@ void match_images(ComparedImages& baseline, ComparedImages& changed) {
   pair_images(baseline, changed,
               [](const Image& image, Side) { return without_version(image_name(image)); });
   pair_images(baseline, changed, [](const Image& image, Side side) -> std::string {
-    if (image.kind == ImageKind::kKernel || image.kind == ImageKind::kJit) {
-      return std::string(image_kind_name(image.kind));
-    }
+    if (image.kind == ImageKind::kKernel) return "kernel";
+    if (image.kind == ImageKind::kJit) return "jit";
     return side.programs.size() == 1 && side.programs.contains(image.path) ? "program" : "";
   });
 }

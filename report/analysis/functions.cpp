@@ -144,26 +144,4 @@ std::string_view image_name(const Image& image, bool full_path) {
                                                    : base_name(image.path);
 }
 
-std::string_view image_kind_name(ImageKind kind) {
-  switch (kind) {
-    case ImageKind::kUnmapped:
-      return "unmapped";
-    case ImageKind::kFile:
-      return "file";
-    case ImageKind::kVdso:
-      return "vdso";
-    case ImageKind::kAnonymous:
-      return "anonymous";
-    case ImageKind::kJit:
-      return "jit";
-    case ImageKind::kKernel:
-      return "kernel";
-    case ImageKind::kModule:
-      return "module";
-    case ImageKind::kBpf:
-      return "bpf";
-  }
-  return "other";
-}
-
 }  // namespace oprof

@@ -72,7 +72,4 @@ std::uint64_t stable_start(const Image& image, const Symbol& symbol);
 // The path, or its last part. A name in brackets stays whole.
 std::string_view image_name(const Image& image, bool full_path = false);
 
-// For machines: "file", "kernel", "module", "jit" ...
-std::string_view image_kind_name(ImageKind kind);
-
 }  // namespace oprof

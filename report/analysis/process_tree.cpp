@@ -14,13 +14,13 @@ namespace oprof {
 namespace {
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
+  return std::ranges::find(words, word) != words.end();
 }
 
 // Also under a longer name, such as aarch64-linux-gnu-g++-12.
 bool is_compiler(std::string_view program) {
   const std::vector<std::string_view> parts = split(base_name(program), '-');
-  return std::any_of(parts.begin(), parts.end(), [](std::string_view part) {
+  return std::ranges::any_of(parts, [](std::string_view part) {
     return is_one_of(part, {"cc",      "c++",    "gcc",      "g++",   "clang",  "clang++", "cc1",
                             "cc1plus", "cc1obj", "gfortran", "f951",  "gnat1",  "gdc",     "d21",
                             "nvcc",    "rustc",  "swiftc",   "javac", "ccache", "sccache"});
@@ -73,7 +73,7 @@ bool was_seen_whole(const Profile& profile, const ProcessNode& node) {
 std::string command_of(const Process& process) {
   std::string command = process.command_line;
   while (command.ends_with('\0')) command.pop_back();
-  std::replace(command.begin(), command.end(), '\0', ' ');
+  std::ranges::replace(command, '\0', ' ');
   return command;
 }
 

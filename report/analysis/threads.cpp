@@ -24,8 +24,8 @@ void rank_threads(const Profile& profile, std::vector<ThreadGroup>& threads) {
     return std::tuple(profile.system_wide ? 0 : (thread.time + step / 2) / step,
                       thread.states[kRunning] + thread.states[kRunnable], thread.time);
   };
-  std::stable_sort(threads.begin(), threads.end(),
-                   [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
+  std::ranges::stable_sort(threads,
+                           [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
 }
 
 // A pool that a program starts and never uses is as good as parked. A few such threads are more

@@ -8,8 +8,8 @@
 namespace oprof {
 
 bool has_counts_of(const Profile& profile, EventKind kind) {
-  return std::any_of(profile.counts.begin(), profile.counts.end(),
-                     [&](const Count& count) { return profile.events[count.event].kind == kind; });
+  return std::ranges::any_of(
+      profile.counts, [&](const Count& count) { return profile.events[count.event].kind == kind; });
 }
 
 void require_counts_of(const Profile& profile, EventKind kind, std::string_view option,

@@ -37,8 +37,8 @@ std::vector<const typename Map::value_type*> by_time(const Map& map) {
   std::vector<const typename Map::value_type*> entries;
   entries.reserve(map.size());
   for (const auto& entry : map) entries.push_back(&entry);
-  std::stable_sort(entries.begin(), entries.end(),
-                   [](const auto* a, const auto* b) { return a->second.time > b->second.time; });
+  std::ranges::stable_sort(
+      entries, [](const auto* a, const auto* b) { return a->second.time > b->second.time; });
   return entries;
 }
 

@@ -28,8 +28,7 @@ std::optional<std::string> place_of(std::string_view path) {
 void add_binary(Binary& binary, std::set<std::string>& kept_names, ArchiveContents& contents) {
   const Image& image = binary.image();
   if (image.kind == ImageKind::kFile && !image.content_id.empty() && binary.file() == nullptr) {
-    contents.warnings.push_back(binary.why_no_file().describe() +
-                                " (its names are still archived)");
+    warn(binary.why_no_file().describe() + " (its names are still archived)");
   }
   for (const ImagePart& part : binary.parts()) {
     if (!kept_names.insert(part.kept_name).second) continue;
@@ -67,17 +66,17 @@ void add_sources(const Profile& profile, Annotator& annotator, ArchiveContents& 
   std::size_t missing = 0;
   for (const auto& [place, file] : files) {
     if (file->refused) {
-      contents.warnings.push_back(SourceFiles::why_missing(place, *file).describe());
+      warn(SourceFiles::why_missing(place, *file).describe());
     } else if (!file->found() || !place_of(place)) {
       ++missing;
     } else {
       contents.sources.push_back({place, file});
-      if (!file->doubt.empty()) contents.warnings.push_back(file->describe_doubt(place));
+      if (!file->doubt.empty()) warn(file->describe_doubt(place));
     }
   }
   if (missing > 0) {
-    contents.warnings.push_back(fmt::format(
-        "{} source files are not on this machine at the paths they were compiled from", missing));
+    warn(fmt::format("{} source files are not on this machine at the paths they were compiled from",
+                     missing));
   }
 }
 

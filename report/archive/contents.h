@@ -24,9 +24,9 @@ struct CarriedSource {
 struct ArchiveContents {
   std::vector<CarriedFile> files;
   std::vector<CarriedSource> sources;
-  std::vector<std::string> warnings;
 };
 
+// It warns of what cannot be carried.
 ArchiveContents find_contents(const Profile& profile, Annotator& annotator, bool sources);
 
 }  // namespace oprof

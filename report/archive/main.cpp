@@ -69,7 +69,6 @@ int write_archive(const ProfileSource& source, const ArchiveOptions& options) {
                              .load({.stacks = true});
   Annotator annotator(AnnotatorOptions::of(chosen, options.read));
   const ArchiveContents contents = find_contents(copied, annotator, options.sources);
-  for (const std::string& warning : contents.warnings) warn(warning);
   carry_sources(contents.sources, destination.root());
   Progress progress("Copying binaries");
   for (std::size_t i = 0; i < contents.files.size(); ++i) {
@@ -87,7 +86,6 @@ int list_files(const ProfileSource& source, const ArchiveOptions& options) {
   const Profile profile = source.load({.stacks = true});
   Annotator annotator(AnnotatorOptions::of(profile, options.read));
   const ArchiveContents contents = find_contents(profile, annotator, options.sources);
-  for (const std::string& warning : contents.warnings) warn(warning);
   for (const CarriedFile& file : contents.files) {
     const bool kept_copy =
         file.places.size() > 1 && base_name(file.part.path) == base_name(file.places[0]);

@@ -3,17 +3,47 @@
 #include <archive_entry.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 #include <map>
+#include <memory>
 
 #include "libop/archive/archive_file.h"
 #include "libop/archive/libarchive_glue.h"
 #include "libop/base/error.h"
 #include "libop/base/file_streams.h"
-#include "report/archive/zstd_writer.h"
 
 namespace oprof {
 namespace {
+
+// libarchive has a filter for zstd, but it writes no checksum.
+class ZstdWriter {
+ public:
+  explicit ZstdWriter(OutputFile& file) : file_(file) {
+    if (!context_) throw std::bad_alloc();
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
+  }
+
+  void write(std::string_view data, bool last = false) {
+    ZSTD_inBuffer in{data.data(), data.size(), 0};
+    std::size_t unflushed = 0;
+    do {
+      ZSTD_outBuffer out{buffer_.data(), buffer_.size(), 0};
+      unflushed =
+          ZSTD_compressStream2(context_.get(), &out, &in, last ? ZSTD_e_end : ZSTD_e_continue);
+      if (ZSTD_isError(unflushed)) {
+        throw Error(fmt::format("cannot compress: {}", ZSTD_getErrorName(unflushed)));
+      }
+      file_.write({buffer_.data(), out.pos});
+    } while (last ? unflushed != 0 : in.pos < in.size);
+  }
+
+ private:
+  OutputFile& file_;
+  std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context_{ZSTD_createCCtx(),
+                                                                   ZSTD_freeCCtx};
+  std::string buffer_ = std::string(ZSTD_CStreamOutSize(), 0);
+};
 
 class Packer {
  public:
@@ -46,7 +76,7 @@ class Packer {
 
   void finish() {
     check(archive_write_close(tar_.get()));
-    if (zstd_) zstd_->finish();
+    if (zstd_) zstd_->write({}, true);
   }
 
  private:

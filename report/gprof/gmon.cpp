@@ -96,7 +96,7 @@ std::vector<std::pair<Place, Tally>> hot_places(const Profile& profile, const Gm
 // gprof shares a bin among the functions that it touches, so no bin in use may touch two.
 Histogram fill_histogram(const std::vector<std::pair<Place, Tally>>& places, const BinUnit& unit) {
   Histogram histogram;
-  const bool wide = std::all_of(places.begin(), places.end(), [](const auto& entry) {
+  const bool wide = std::ranges::all_of(places, [](const auto& entry) {
     const Place& place = entry.first;
     const std::uint64_t bin = place.address / kWidestBin * kWidestBin;
     return place.address % 4 == 0 && bin >= place.function &&
@@ -137,7 +137,7 @@ Arcs find_arcs(const Profile& profile, const GmonTarget& target) {
           caller && callee && callee->moved && caller->function == callee->function;
       if (caller && callee && !callee->unnamed && !within_one) {
         const std::pair functions(caller->function, callee->function);
-        if (std::find(seen.begin(), seen.end(), functions) == seen.end()) {
+        if (std::ranges::find(seen, functions) == seen.end()) {
           seen.push_back(functions);
           arcs[{caller->address, callee->function}] += Tally::of(count);
         }
@@ -159,8 +159,8 @@ class GmonWriter {
   // the histogram at its gaps, so as to repeat only the stretches that need it.
   void histogram(const Histogram& histogram, const BinUnit& unit) {
     const auto& bins = histogram.bins;
-    const bool overflows = std::any_of(bins.begin(), bins.end(),
-                                       [](const auto& bin) { return bin.second > kFullestBin; });
+    const bool overflows =
+        std::ranges::any_of(bins, [](const auto& bin) { return bin.second > kFullestBin; });
     constexpr std::uint64_t kWidestRecord = 64 << 20;
     Histogram stretch{histogram.bin_bytes};
     for (const auto& bin : bins) {
@@ -239,7 +239,7 @@ std::string gmon_symbol_table(const Profile& profile, const GmonTarget& target) 
     if (!place) continue;
     const std::string& name = profile.symbols[profile.locations[id].symbol].name;
     std::string word = printable(name).substr(0, kLongestName);
-    std::replace(word.begin(), word.end(), ' ', '_');
+    std::ranges::replace(word, ' ', '_');
     names[place->function] = word.empty() ? fmt::format("[{:#x}]", place->function) : word;
     // To gprof a function reaches to the next symbol.
     names.try_emplace(place->function_end, "[unsampled]");

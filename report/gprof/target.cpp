@@ -79,12 +79,12 @@ ImageId choose_version(const Profile& profile, const std::string& path) {
     const Image& image = profile.images[id];
     return std::tuple(image.fault == ImageFault::kNone, present.contains(id), image.modified, id);
   };
-  const ImageId chosen = *std::max_element(versions.begin(), versions.end(),
-                                           [&](ImageId a, ImageId b) { return rank(a) < rank(b); });
+  const ImageId chosen =
+      *std::ranges::max_element(versions, [&](ImageId a, ImageId b) { return rank(a) < rank(b); });
   const auto differs = [&](ImageId id) {
     return !same_version(profile.images[id], profile.images[chosen]);
   };
-  if (std::any_of(versions.begin(), versions.end(), differs)) {
+  if (std::ranges::any_of(versions, differs)) {
     warn("several versions of " + path +
          " ran, and only one is written; choose another with since: and until:");
   }
@@ -96,8 +96,8 @@ ImageId choose_version(const Profile& profile, const std::string& path) {
 std::vector<std::string> hottest_names(const WeightsByName& weights, std::size_t most) {
   std::vector<std::string> names;
   for (const auto& entry : weights) names.push_back(entry.first);
-  std::stable_sort(names.begin(), names.end(),
-                   [&](const auto& a, const auto& b) { return weights.at(a) > weights.at(b); });
+  std::ranges::stable_sort(
+      names, [&](const auto& a, const auto& b) { return weights.at(a) > weights.at(b); });
   names.resize(std::min(names.size(), most));
   return names;
 }

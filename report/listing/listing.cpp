@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "annotate/annotator.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 
@@ -98,15 +97,13 @@ std::map<FunctionId, std::vector<LocationId>> sampled_locations(
 }
 
 Lister::Lister(const Profile& first, const ReadOptions& options)
-    : annotator_(std::make_unique<Annotator>(AnnotatorOptions::of(first, options))) {}
-
-Lister::~Lister() = default;
+    : annotator_(AnnotatorOptions::of(first, options)) {}
 
 Listing Lister::source(const Profile& profile, const std::vector<LocationId>& all) {
   Listing listing;
   const std::vector<LocationId> locations = of_newest_version(profile, all, listing);
   const Image& image = profile.image_at(locations.front());
-  Binary& binary = annotator_->binary(image);
+  Binary& binary = annotator_.binary(image);
   if (!binary.has_lines()) return {.note = printable(binary.why_no_lines().describe())};
 
   std::map<std::pair<bool, std::string>, SampledLines> sections;  // By inlined, and file.
@@ -123,7 +120,7 @@ Listing Lister::source(const Profile& profile, const std::vector<LocationId>& al
   if (sections.empty()) add_note(listing, "The debug information has no lines for this function");
   for (const auto& [section, sampled] : sections) {
     const auto& [inlined, path] = section;
-    const SourceFile& file = annotator_->source(path, image);
+    const SourceFile& file = annotator_.source(path, image);
     if (file.found()) {
       sources_taken_.insert(path);
       readers_ = std::min(readers_, file.readers);
@@ -145,20 +142,19 @@ Listing Lister::assembly(const Profile& profile, const std::vector<LocationId>& 
   if (symbol.size == 0) return {.note = "These samples lie in no function of known bounds."};
   std::vector<Instruction> code;
   try {
-    code = annotator_->disassemble(image, symbol.start, symbol.size);
+    code = annotator_.disassemble(image, symbol.start, symbol.size);
   } catch (const Error& error) {
     return {.note = printable(error.describe())};
   }
 
   std::vector<std::vector<LocationId>> credited(code.size());
   for (const LocationId id : locations) {
-    const auto after = std::partition_point(code.begin(), code.end(), [&](const Instruction& one) {
-      return one.address <= profile.locations[id].address;
-    });
+    const auto after = std::ranges::partition_point(
+        code, [&](const Instruction& one) { return one.address <= profile.locations[id].address; });
     if (after != code.begin()) credited[after - code.begin() - 1].push_back(id);
   }
   const std::vector<bool> shown = near_samples(credited);
-  Binary& binary = annotator_->binary(image);
+  Binary& binary = annotator_.binary(image);
   readers_ = std::min(readers_, readers_of(binary.file()->name()));
   std::string last_place;
   for (std::size_t at = 0; at < code.size(); ++at) {

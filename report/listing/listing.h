@@ -2,18 +2,16 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "annotate/annotator.h"
 #include "libop/base/readers.h"
 #include "libop/query/read_options.h"
 #include "report/analysis/functions.h"
 
 namespace oprof {
-
-class Annotator;
 
 // All text is printable.
 struct ListingLine {
@@ -36,7 +34,6 @@ std::map<FunctionId, std::vector<LocationId>> sampled_locations(
 class Lister {
  public:
   Lister(const Profile& first, const ReadOptions& options);
-  ~Lister();
 
   // The function's own lines, where a call that was inlined holds all of its samples; then the
   // inlined code's lines, which hold them again.
@@ -48,7 +45,7 @@ class Lister {
   [[nodiscard]] Readers readers() const { return readers_; }
 
  private:
-  std::unique_ptr<Annotator> annotator_;
+  Annotator annotator_;
   std::set<std::string> sources_taken_;
   Readers readers_ = Readers::kAnyone;
 };

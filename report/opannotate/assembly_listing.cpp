@@ -38,8 +38,8 @@ std::vector<const SampledFunction*> listing_order(const SampledCode& code, doubl
                 fmt::format("lower --threshold: the hottest has {:.2f}%",
                             code.functions.front().total.percent_of(code.total)));
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [&](auto* a, auto* b) { return places[a->image] < places[b->image]; });
+  std::ranges::stable_sort(order,
+                           [&](auto* a, auto* b) { return places[a->image] < places[b->image]; });
   return order;
 }
 

@@ -23,14 +23,13 @@ void Omissions::check_source(std::string_view path, const SourceFile& file,
                              const Tallies& samples) {
   if (!file.found()) return add(SourceFiles::why_missing(path, file), samples);
   if (file.doubt.empty()) return;
-  const std::string warning = file.describe_doubt(file.found_at);
-  if (std::find(stale_.begin(), stale_.end(), warning) == stale_.end()) stale_.push_back(warning);
+  add_notice(stale_, file.describe_doubt(file.found_at));
 }
 
 void Omissions::tell(bool anything_shown) {
   constexpr std::size_t kMostTold = 5;
   std::fflush(stdout);
-  std::stable_sort(omissions_.begin(), omissions_.end(), [](const Omission& a, const Omission& b) {
+  std::ranges::stable_sort(omissions_, [](const Omission& a, const Omission& b) {
     return a.samples.hotter_than(b.samples);
   });
   if (!anything_shown && !omissions_.empty()) throw Error(omissions_.front().why);

@@ -19,7 +19,7 @@ std::vector<double> heat_of(const std::vector<ListedLine>& lines, const Tallies&
     heat.push_back((Tallies(line.samples) += line.inlined).percent_of(whole));
   }
   // However thinly the samples are spread, something is hot.
-  const auto hottest = std::max_element(heat.begin(), heat.end());
+  const auto hottest = std::ranges::max_element(heat);
   if (hottest != heat.end() && *hottest > 0) *hottest = std::max(*hottest, kHotPercent);
   return heat;
 }

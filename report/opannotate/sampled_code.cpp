@@ -1,7 +1,5 @@
 #include "report/opannotate/sampled_code.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "libop/base/text.h"
@@ -92,13 +90,12 @@ SampledCode select_code(const Profile& profile, const ListingOptions& options) {
     code.functions.push_back(std::move(function));
   }
   if (code.functions.empty()) refuse_empty_selection(present, options);
-  std::sort(code.functions.begin(), code.functions.end(),
-            [](const SampledFunction& a, const SampledFunction& b) {
-              if (a.total.hotter_than(b.total)) return true;
-              if (b.total.hotter_than(a.total)) return false;
-              return std::tie(a.name, a.image->path, a.symbol->start) <
-                     std::tie(b.name, b.image->path, b.symbol->start);
-            });
+  std::ranges::sort(code.functions, [](const SampledFunction& a, const SampledFunction& b) {
+    if (a.total.hotter_than(b.total)) return true;
+    if (b.total.hotter_than(a.total)) return false;
+    return std::tie(a.name, a.image->path, a.symbol->start) <
+           std::tie(b.name, b.image->path, b.symbol->start);
+  });
   for (const SampledFunction& function : code.functions) code.total += function.total;
   return code;
 }

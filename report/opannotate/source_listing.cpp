@@ -88,8 +88,8 @@ SampledFiles credit_lines(const SampledCode& code, Annotator& annotator, Omissio
 bool matches_file(const std::vector<std::string>& globs, std::string_view path) {
   std::vector<std::string_view> names = split(path, '/');
   names.push_back(path);
-  return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
-    return std::any_of(names.begin(), names.end(), [&](std::string_view name) {
+  return std::ranges::any_of(globs, [&](const std::string& glob) {
+    return std::ranges::any_of(names, [&](std::string_view name) {
       return !name.empty() && glob_matches(glob, std::string(name));
     });
   });
@@ -99,8 +99,8 @@ bool matches_file(const std::vector<std::string>& globs, std::string_view path) 
 bool only_passes_calls_on(const FileSamples& file) {
   return file.own.empty() &&
          (file.path.starts_with("/usr/include/") || file.path.starts_with("/rustc/")) &&
-         std::all_of(file.lines.begin(), file.lines.end(),
-                     [](const auto& line) { return line.second.defines.empty(); });
+         std::ranges::all_of(file.lines,
+                             [](const auto& line) { return line.second.defines.empty(); });
 }
 
 std::vector<FileSamples> chosen_files(SampledFiles&& files, const Tallies& total,
@@ -119,9 +119,8 @@ std::vector<FileSamples> chosen_files(SampledFiles&& files, const Tallies& total
     throw Error(fmt::format("all {} sampled source files were left out", files.size()),
                 "relax --threshold, --include-file or --exclude-file");
   }
-  std::stable_sort(chosen.begin(), chosen.end(), [](const FileSamples& a, const FileSamples& b) {
-    return a.own.hotter_than(b.own);
-  });
+  std::ranges::stable_sort(
+      chosen, [](const FileSamples& a, const FileSamples& b) { return a.own.hotter_than(b.own); });
   return chosen;
 }
 
@@ -169,7 +168,7 @@ class FileLister {
       line.text += remarks(samples);
       line.samples = samples.own;
       line.inlined = samples.inlined;
-      line.landmark = std::any_of(samples.defines.begin(), samples.defines.end(), [&](auto* each) {
+      line.landmark = std::ranges::any_of(samples.defines, [&](auto* each) {
         return each->total.percent_of(file_.involved) >= kHotPercent;
       });
     }
@@ -215,9 +214,8 @@ void list_source(const SampledCode& code, const ListingOptions& options, Annotat
   const std::vector<FileSamples> files =
       chosen_files(credit_lines(code, annotator, omissions), code.total, options);
   // Without its source a file is listed by line numbers, which alone are not what was asked for.
-  const bool anything_shown = std::any_of(files.begin(), files.end(), [&](const FileSamples& file) {
-    return source_of(file, annotator).found();
-  });
+  const bool anything_shown = std::ranges::any_of(
+      files, [&](const FileSamples& file) { return source_of(file, annotator).found(); });
   // Whoever asks for certain files need not hear of the rest.
   if (anything_shown && !options.included_files.empty()) omissions.forget();
   if (anything_shown && options.output_dir.empty()) print(page.banner());

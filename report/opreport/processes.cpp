@@ -76,7 +76,7 @@ class ProcessText {
     Nanoseconds least = std::llround(options_.threshold.value_or(0) / 100 * range_.length());
     if (!options_.threshold && weights.size() > kSmallTree) {
       std::vector<Nanoseconds> sorted = weights;
-      std::sort(sorted.begin(), sorted.end(), std::greater());
+      std::ranges::sort(sorted, std::greater());
       least = std::max(sorted[kProcessesApart] + 1, range_.length() / 100);
     }
     shown_.resize(weights.size());
@@ -224,8 +224,8 @@ class ProcessText {
       if (!node.source.empty()) compilers.push_back(&node);
     }
     if (compilers.empty()) return;
-    std::stable_sort(compilers.begin(), compilers.end(),
-                     [](const auto* a, const auto* b) { return a->tree_cpu > b->tree_cpu; });
+    std::ranges::stable_sort(
+        compilers, [](const auto* a, const auto* b) { return a->tree_cpu > b->tree_cpu; });
     text_ += fmt::format("\nSlowest source files, of {}:\n", compilers.size());
     if (options_.header) text_ += "start (s)      wall       cpu      pid  file\n";
     if (options_.threshold != 0) compilers.resize(std::min(compilers.size(), kSlowestSources));
@@ -254,12 +254,12 @@ class ProcessText {
     std::vector<IdleStretch> stretches = load_.idle_stretches();
     if (options_.threshold != 0) {
       std::erase_if(stretches, [](const IdleStretch& idle) { return idle.range.length() < kTick; });
-      std::stable_sort(stretches.begin(), stretches.end(), [](const auto& a, const auto& b) {
+      std::ranges::stable_sort(stretches, [](const auto& a, const auto& b) {
         return a.range.length() > b.range.length();
       });
       stretches.resize(std::min(stretches.size(), kIdleStretches));
-      std::sort(stretches.begin(), stretches.end(),
-                [](const auto& a, const auto& b) { return a.range.begin < b.range.begin; });
+      std::ranges::sort(stretches,
+                        [](const auto& a, const auto& b) { return a.range.begin < b.range.begin; });
     }
     if (stretches.empty()) return;
     text_ += "The longest times that they left a CPU idle:\n";

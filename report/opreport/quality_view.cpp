@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "libop/base/text.h"
 #include "libop/present/header.h"
 #include "report/analysis/quality.h"

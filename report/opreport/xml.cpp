@@ -18,22 +18,9 @@ namespace {
 std::string xml_attribute(std::string_view name, std::string_view value) {
   std::string text = fmt::format(" {}=\"", name);
   for (const char c : printable(value)) {
-    switch (c) {
-      case '&':
-        text += "&amp;";
-        break;
-      case '<':
-        text += "&lt;";
-        break;
-      case '>':
-        text += "&gt;";
-        break;
-      case '"':
-        text += "&quot;";
-        break;
-      default:
-        text += c;
-    }
+    constexpr const char* kEntities[] = {"&amp;", "&lt;", "&gt;", "&quot;"};
+    const std::size_t special = std::string_view("&<>\"").find(c);
+    special == std::string_view::npos ? text += c : text += kEntities[special];
   }
   return text + '"';
 }

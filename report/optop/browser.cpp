@@ -88,10 +88,10 @@ void Browser::apply_filter() {
   }
   const std::vector<Row>& rows = shown_.rows;
   const std::string& key = place.cursor.empty() ? shown_.first_key : place.cursor;
-  auto found = std::find_if(rows.begin(), rows.end(),
-                            [&](const Row& row) { return !key.empty() && row.key == key; });
+  auto found =
+      std::ranges::find_if(rows, [&](const Row& row) { return !key.empty() && row.key == key; });
   if (found == rows.end()) {
-    found = std::find_if(rows.begin(), rows.end(), [](const Row& row) { return !row.key.empty(); });
+    found = std::ranges::find_if(rows, [](const Row& row) { return !row.key.empty(); });
   }
   cursor_ = found - rows.begin();
 }
@@ -114,9 +114,9 @@ void Browser::move_to_next_hottest() {
     if (rows[at].percent > 0 && !rows[at].key.empty()) order.push_back(at);
   }
   if (order.empty()) return;
-  std::stable_sort(order.begin(), order.end(),
-                   [&](std::size_t a, std::size_t b) { return rows[a].percent > rows[b].percent; });
-  const auto here = std::find(order.begin(), order.end(), cursor_);
+  std::ranges::stable_sort(
+      order, [&](std::size_t a, std::size_t b) { return rows[a].percent > rows[b].percent; });
+  const auto here = std::ranges::find(order, cursor_);
   cursor_ = here == order.end() || here + 1 == order.end() ? order.front() : *(here + 1);
   places_.back().cursor = rows[cursor_].key;
 }
@@ -142,7 +142,7 @@ void Browser::enter() {
   }
   annotate(Level::kSource);
   const auto has_text = [](const Row& row) { return !row.key.empty() && !row.name.empty(); };
-  if (std::none_of(shown_.rows.begin(), shown_.rows.end(), has_text)) annotate(Level::kAssembly);
+  if (std::ranges::none_of(shown_.rows, has_text)) annotate(Level::kAssembly);
 }
 
 void Browser::leave() {
@@ -175,8 +175,8 @@ void Browser::switch_event() {
   const std::vector<EventId> counted = counted_events(snapshot_->scales);
   if (counted.empty()) return;
   const std::optional<EventId> current = event();
-  const auto next = std::find_if(counted.begin(), counted.end(),
-                                 [&](EventId id) { return !current || id > *current; });
+  const auto next =
+      std::ranges::find_if(counted, [&](EventId id) { return !current || id > *current; });
   event_ = snapshot_->profile.events[next == counted.end() ? counted.front() : *next];
   rebuild();
 }

@@ -1,7 +1,6 @@
 // Rows of figures and names, and how they fit a line of a given width. It knows no terminal.
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>

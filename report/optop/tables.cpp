@@ -164,7 +164,7 @@ Table Scope::functions() const {
   for (FunctionId function = 1; function < calls.entries.size(); ++function) {
     if (!calls.entries[function].total.empty()) sampled.push_back(function);
   }
-  std::stable_sort(sampled.begin(), sampled.end(), [&](FunctionId a, FunctionId b) {
+  std::ranges::stable_sort(sampled, [&](FunctionId a, FunctionId b) {
     return std::pair(calls.entries[a].self.weight, calls.entries[a].total.weight) >
            std::pair(calls.entries[b].self.weight, calls.entries[b].total.weight);
   });

@@ -35,12 +35,12 @@ void Window::step_forward(TimeRange shown, TimeRange stored) {
 }
 
 void Window::lengthen() {
-  const auto* next = std::upper_bound(kLengths.begin(), kLengths.end(), length);
+  const auto* next = std::ranges::upper_bound(kLengths, length);
   if (!whole && next != kLengths.end()) length = *next;
 }
 
 void Window::shorten() {
-  const auto* same = std::lower_bound(kLengths.begin(), kLengths.end(), length);
+  const auto* same = std::ranges::lower_bound(kLengths, length);
   if (!whole && same != kLengths.begin()) length = *(same - 1);
   whole = false;
 }

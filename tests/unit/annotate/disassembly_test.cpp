@@ -77,7 +77,7 @@ TEST_CASE("without libopcodes, objdump gives the same instructions") {
   const std::uint64_t start = libc.section(".text")->address;
   const auto listing = [&](Disassembler& disassembler) {
     std::string text;
-    for (const DecodedInstruction& each :
+    for (const Instruction& each :
          disassembler.decode(libc.bytes_at(start).first(2015), 2000, start,
                              [](std::uint64_t address) { return fmt::format("{:#x}", address); })) {
       text += fmt::format("{:x} {} {}\n", each.address, each.size, each.text);
