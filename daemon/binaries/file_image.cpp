@@ -289,10 +289,4 @@ void FileImage::keep_copy() {
   }
 }
 
-std::shared_ptr<FileImage> unread_image(FileTools& tools, const std::string& path,
-                                        ImageFault fault) {
-  return std::make_shared<FileImage>(tools, ImageKind::kFile, FileSighting{.path = path},
-                                     FoundFile{.fault = fault});
-}
-
 }  // namespace oprof

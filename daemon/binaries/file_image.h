@@ -101,8 +101,4 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   std::vector<std::shared_ptr<FileImage>> members_;
 };
 
-// For a file that could not be found.
-std::shared_ptr<FileImage> unread_image(FileTools& tools, const std::string& path,
-                                        ImageFault fault);
-
 }  // namespace oprof

@@ -87,7 +87,9 @@ FileImages::FileImages(ImageWorkers& workers)
              {},
              {workers.settings().keep_directory, workers.settings().keep_limit,
               workers.settings().keep_unhurried}},
-      unread_(unread_image(tools_, "[not read in time]", ImageFault::kTimedOut)),
+      unread_(std::make_shared<FileImage>(tools_, ImageKind::kFile,
+                                          FileSighting{.path = "[not read in time]"},
+                                          FoundFile{.fault = ImageFault::kTimedOut})),
       held_files_(workers.settings().offline),
       most_handles_(kMostHandles) {}
 

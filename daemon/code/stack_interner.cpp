@@ -12,7 +12,6 @@ namespace {
 
 // A new chain mostly joins a known one within this many frames.
 constexpr std::size_t kUsualNewFrames = 4;
-constexpr std::size_t kFunctionsAtOnce = 16;
 
 std::uint64_t symbol_key(const CodeImage& image, const NamedCode& code, std::uint64_t name_key) {
   return scramble(scramble(scramble(~image.entry.key ^ code.start) ^ code.size) ^ name_key);
@@ -142,23 +141,16 @@ void StackInterner::name_locations(CatalogStream& catalog) {
   std::ranges::sort(new_locations_, {}, [](const NewLocation& location) {
     return std::tuple(reinterpret_cast<std::uintptr_t>(location.image), location.address);
   });
-  std::vector<FoundFunction> found;
-  for (auto next = new_locations_.begin(); next != new_locations_.end(); found.clear()) {
-    while (next != new_locations_.end() && found.size() < kFunctionsAtOnce) {
-      const CodeImage* image = next->image;
-      std::optional<NamedCode> code = image->function_at(next->address, 0);
-      if (code) ids_.prefetch(symbol_key(*image, *code, 0));
-      const auto end = std::find_if(next + 1, new_locations_.end(), [&](const NewLocation& other) {
-        return other.image != image || !code || other.address >= code->same_until;
-      });
-      found.push_back({{std::exchange(next, end), end}, std::move(code)});
+  const CodeImage* image = nullptr;
+  std::uint64_t same_until = 0;
+  SymbolId symbol = kNoSymbol;
+  for (const NewLocation& location : new_locations_) {
+    if (std::exchange(image, location.image) != location.image || location.address >= same_until) {
+      std::optional<NamedCode> code = image->function_at(location.address, 0);
+      same_until = code ? code->same_until : 0;
+      symbol = code ? symbol_id(*image, std::move(*code), 0, catalog) : kNoSymbol;
     }
-    for (FoundFunction& function : found) {
-      if (!function.code) continue;
-      const SymbolId symbol =
-          symbol_id(*function.locations[0].image, std::move(*function.code), 0, catalog);
-      for (const NewLocation& location : function.locations) catalog.name(location.id, symbol);
-    }
+    catalog.name(location.id, symbol);
   }
   new_locations_.clear();
   name_generated_code(catalog);

@@ -41,11 +41,6 @@ class StackInterner {
     std::uint64_t address = 0;
     LocationId id = 0;
   };
-  // A function that was found, and the new locations in it.
-  struct FoundFunction {
-    std::span<const NewLocation> locations;
-    std::optional<NamedCode> code;
-  };
   struct UnnamedCode {
     std::uint64_t address = 0;
     Nanoseconds first_sampled = 0;

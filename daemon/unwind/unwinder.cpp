@@ -145,8 +145,6 @@ class Unwinder::Lockstep {
 
 Unwinder::Unwinder(ImageRegistry& registry)
     : lockstep_(std::make_unique<Lockstep>(registry.services())) {}
-Unwinder::Unwinder(Unwinder&&) noexcept = default;
-Unwinder& Unwinder::operator=(Unwinder&&) noexcept = default;
 Unwinder::~Unwinder() = default;
 
 void Unwinder::unwind(std::span<Unwinding> batch, bool may_wait) {

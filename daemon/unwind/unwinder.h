@@ -32,8 +32,6 @@ struct Unwinding {
 class Unwinder {
  public:
   explicit Unwinder(ImageRegistry& registry);
-  Unwinder(Unwinder&&) noexcept;
-  Unwinder& operator=(Unwinder&&) noexcept;
   ~Unwinder();
 
   // Never blocks. Unless they `may_wait`, all are ready, and what is still being read counts as
