@@ -49,7 +49,9 @@ bool lacks_threads(const Profile* profile) {
                                                   [](const Task& task) { return task.pid == 0; });
 }
 
-Page page_of(const std::vector<const Profile*>& profiles, const PageOptions& options) {
+}  // namespace
+
+Page html_page(const std::vector<const Profile*>& profiles, const PageOptions& options) {
   page::Model model = page::build_model(profiles, options);
   page::prune(model, options.data_budget);
   if (std::any_of(profiles.begin(), profiles.end(), lacks_threads)) {
@@ -67,21 +69,11 @@ Page page_of(const std::vector<const Profile*>& profiles, const PageOptions& opt
   return {html + kPageAfterProfile, model.readers};
 }
 
-}  // namespace
-
 Detail page_detail(TimeRange stored_range) {
   Detail detail = is_long(stored_range) ? Detail{.stacks = true} : Detail::everything();
   detail.cpu_time = false;  // The page charts each event in its own unit.
   detail.time_step = page::time_step_for(stored_range.length());
   return detail;
-}
-
-Page html_page(const Profile& profile, const PageOptions& options) {
-  return page_of({&profile}, options);
-}
-
-Page html_page(const Profile& baseline, const Profile& changed, const PageOptions& options) {
-  return page_of({&baseline, &changed}, options);
 }
 
 }  // namespace oprof

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <string>
+#include <vector>
 
 #include "libop/base/readers.h"
 #include "libop/image/demangle.h"
@@ -11,9 +12,9 @@
 namespace oprof {
 
 struct PageOptions {
-  std::string title;           // The specification, as typed; may be empty.
-  std::string baseline_title;  // The same for a comparison's baseline.
-  bool source = true;          // Whether the page may hold the text of source files.
+  std::string title;
+  std::vector<std::string> labels = {"current"};  // One for each profile.
+  bool source = true;  // Whether the page may hold the text of source files.
   Demangling demangling = Demangling::kNormal;
   ReadOptions read;
   // A profile that would take more is pruned. Base 64 adds a third to this.
@@ -28,7 +29,7 @@ struct Page {
 // What to load, of a session that spans this time.
 Detail page_detail(TimeRange stored_range);
 
-Page html_page(const Profile& profile, const PageOptions& options);
-Page html_page(const Profile& baseline, const Profile& changed, const PageOptions& options);
+// Of one profile, or of a baseline and the profile to compare with it.
+Page html_page(const std::vector<const Profile*>& profiles, const PageOptions& options);
 
 }  // namespace oprof

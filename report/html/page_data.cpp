@@ -49,29 +49,13 @@ std::string_view kind_of(const Frame& frame) {
   }
 }
 
-// From the side's start: the runs of steps that lack samples, which were lost or are damaged.
-std::vector<TimeRange> lossy_steps(const Side& side) {
-  std::vector<TimeRange> runs;
-  for (Nanoseconds at = 0; at < side.steps * side.step; at += side.step) {
-    const TimeRange step{side.start + at, side.start + at + side.step};
-    const auto in_step = [&](const Damage& file) { return file.range.overlaps(step); };
-    if (!lost_samples_within(*side.profile, step) &&
-        std::ranges::none_of(side.profile->damage, in_step))
-      continue;
-    if (runs.empty() || runs.back().end != at) runs.push_back({at, at});
-    runs.back().end += side.step;
-  }
-  return runs;
-}
-
 class DataWriter {
  public:
   DataWriter(const Model& model, std::string& out) : model_(model), json_(out) { number_nodes(); }
 
   void write(const PageOptions& options) {
-    json_.begin_object().field("title", printable(title_of(model_, options)));
+    json_.begin_object().field("title", printable(options.title));
     json_.field("version", version());
-    column(json_, "programs", model_.programs, printable);
     column(json_, "pruning", model_.pruning, printable);
     column(json_, "sources", model_.sources, printable);
     write_events();
@@ -79,8 +63,8 @@ class DataWriter {
     write_functions();
     write_listings();
     json_.key("sides").begin_array();
-    for (const Side& side : model_.sides) {
-      write_side(side, &side == &model_.sides.back() ? options.title : options.baseline_title);
+    for (std::size_t at = 0; at < model_.sides.size(); ++at) {
+      write_side(model_.sides[at], options.labels.at(at));
     }
     json_.end_array().end_object();
   }
@@ -124,8 +108,8 @@ class DataWriter {
       json_.field("description", printable(event.description));
       const Scale& scale = side.scales[side.events[at]];
       json_.field("shown", scale.by_weight ? "weight" : "samples").field("title", scale.title);
-      json_.field("timed", event.weighs_time()).field("cpuTime", event.measures_cpu_time());
-      json_.field("loadUnit", event.weighs_time() ? load_unit(event) : "events a second");
+      json_.field("unit", event.unit()).field("level", event.measure.is_level);
+      json_.field("timeLoad", load_unit(event));
       json_.field("stacks", has_stacks(profile, side.events[at]));
       json_.field("period", period(at)).end_object();
     }
@@ -197,8 +181,8 @@ class DataWriter {
     json_.end_array();
   }
 
-  void write_side(const Side& side, const std::string& title) {
-    json_.begin_object().field("label", printable(title.empty() ? "current" : title));
+  void write_side(const Side& side, const std::string& label) {
+    json_.begin_object().field("label", printable(label));
     column(json_, "facts", facts_of(*side.profile), printable);
     column(json_, "scales", side.events, [&](EventId event) {
       const Scale& scale = side.scales[event];
@@ -215,32 +199,35 @@ class DataWriter {
   }
 
   void write_time(const Side& side) {
-    Nanoseconds offset = zone_offset(side.start);
-    json_.field("clock", (side.start + offset) / kMillisecond);
+    const Profile& profile = *side.profile;
+    std::vector<TimeRange> steps(side.steps);
+    for (std::uint32_t at = 0; at < side.steps; ++at) {
+      steps[at] = {side.start + at * side.step, side.start + (at + 1) * side.step};
+    }
+    json_.field("startMs", side.start / kMillisecond);
     json_.field("stepMs", side.step / kMillisecond).field("steps", side.steps);
-    json_.key("shifts").begin_array();
-    for (Nanoseconds at = 0; at <= side.steps * side.step; at += side.step) {
-      const Nanoseconds before = std::exchange(offset, zone_offset(side.start + at));
-      if (offset != before) write_pair(at, offset - before);
+    column(json_, "zone", steps,
+           [](TimeRange one) { return zone_offset(one.begin) / kMillisecond; });
+    column(json_, "recorded", steps, [&](TimeRange step) { return covered_time(profile, step); });
+    column(json_, "lossy", steps, [&](TimeRange step) {
+      const auto in_step = [&](const Damage& file) { return file.range.overlaps(step); };
+      return lost_samples_within(profile, step) || std::ranges::any_of(profile.damage, in_step);
+    });
+    json_.key("gaps").begin_array();
+    for (const TimeRange gap : gaps_of(profile)) {
+      json_.begin_array().value((gap.begin - side.start) / kMillisecond);
+      json_.value((gap.end - side.start) / kMillisecond).end_array();
     }
-    json_.end_array().key("gaps").begin_array();
-    for (const TimeRange gap : gaps_of(*side.profile)) {
-      write_pair(gap.begin - side.start, gap.end - side.start);
-    }
-    json_.end_array().key("lossy").begin_array();
-    for (const TimeRange part : lossy_steps(side)) write_pair(part.begin, part.end);
     json_.end_array();
-  }
-
-  void write_pair(Nanoseconds first, Nanoseconds second) {
-    json_.begin_array().value(first / kMillisecond).value(second / kMillisecond).end_array();
   }
 
   void write_threads(const Side& side) {
     json_.key("tasks").begin_object();
     column(json_, "process", side.threads, [](const Thread& thread) { return thread.process; });
     column(json_, "tid", side.threads, [](const Thread& thread) { return thread.tid; });
-    column(json_, "program", side.threads, [](const Thread& thread) { return thread.program; });
+    column(json_, "program", side.threads,
+           [](const Thread& thread) { return printable(thread.program); });
+    column(json_, "idle", side.threads, [](const Thread& thread) { return thread.idle; });
     column(json_, "name", side.threads,
            [](const Thread& thread) { return printable(thread.name); });
     json_.end_object();

@@ -7,7 +7,6 @@
 #include "libop/present/header.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/difference.h"
-#include "report/analysis/groups.h"
 #include "report/analysis/transform.h"
 #include "report/html/processes.h"
 
@@ -129,42 +128,6 @@ void add_listings(Model& model, const Side& side, const std::vector<FrameId>& fr
   model.readers = lister.readers();
 }
 
-// Programs go by file name, so that two builds of one are the same program in a comparison.
-void rank_programs(Model& model) {
-  const auto name_of = [](const Side& side, TaskId task) {
-    const Profile& profile = *side.profile;
-    return std::string(program_name(profile.images[profile.tasks[task].application]));
-  };
-  std::map<std::string, double> shares;
-  for (const Side& side : model.sides) {
-    std::vector<double> by_task(side.threads.size());
-    for (const Row& row : side.rows) by_task[row.thread] += share_of(side, row);
-    for (TaskId task = 0; task < by_task.size(); ++task)
-      shares[name_of(side, task)] += by_task[task];
-  }
-  for (const auto& [name, share] : shares) {
-    if (share > 0) model.programs.push_back(name);
-  }
-  std::stable_sort(model.programs.begin(), model.programs.end(),
-                   [&](const auto& a, const auto& b) { return shares[a] > shares[b]; });
-  std::map<std::string, std::uint32_t> ranks;
-  for (const std::string& name : model.programs) ranks.emplace(name, ranks.size());
-  for (Side& side : model.sides) {
-    for (TaskId task = 0; task < side.threads.size(); ++task) {
-      side.threads[task].program = ranks[name_of(side, task)];
-    }
-  }
-}
-
-void share_events(Side& baseline, Side& changed) {
-  baseline.events.clear();
-  changed.events.clear();
-  for (const EventPair pair : match_events(*baseline.profile, *changed.profile)) {
-    baseline.events.push_back(pair.baseline);
-    changed.events.push_back(pair.changed);
-  }
-}
-
 }  // namespace
 
 Nanoseconds time_step_for(Nanoseconds length, Nanoseconds least) {
@@ -200,7 +163,13 @@ Model build_model(const std::vector<const Profile*>& profiles, const PageOptions
   }
   Side& main = model.sides.back();
   Side& baseline = model.sides.front();
-  if (&baseline != &main) share_events(baseline, main);
+  if (&baseline != &main) {
+    baseline.events = main.events = {};
+    for (const EventPair pair : match_events(*baseline.profile, *main.profile)) {
+      baseline.events.push_back(pair.baseline);
+      main.events.push_back(pair.changed);
+    }
+  }
   if (main.events.empty()) throw Error("there are no samples to show");
 
   Groups groups;
@@ -217,7 +186,6 @@ Model build_model(const std::vector<const Profile*>& profiles, const PageOptions
     add_frames(model, *baseline.functions, matched);
     add_rows(model, groups, baseline, matched, {});
   }
-  rank_programs(model);
   return model;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "libop/present/numbers.h"
@@ -40,8 +41,9 @@ struct Row {
 struct Thread {
   std::int32_t process = kNone;
   std::int64_t tid = kNone;
-  std::uint32_t program = 0;
-  std::string name;
+  std::string_view program;
+  std::string_view name;
+  bool idle = false;
 };
 
 struct TreeProcess {
@@ -70,9 +72,8 @@ struct Annotated {
 
 struct Model {
   std::vector<Frame> frames = {Frame{.group = "all"}};
-  FrameTree tree;                     // Of every side and event, over `frames`.
-  std::vector<std::string> programs;  // Hottest first.
-  std::vector<Side> sides;            // A comparison's baseline comes first.
+  FrameTree tree;           // Of every side and event, over `frames`.
+  std::vector<Side> sides;  // A comparison's baseline comes first.
   std::vector<Annotated> listings;
   std::set<std::string> sources;      // The files that they quote.
   Readers readers = Readers::kOwner;  // Who may read all that they quote.

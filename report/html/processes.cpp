@@ -4,8 +4,9 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <tuple>
 
+#include "report/analysis/groups.h"
+#include "report/analysis/load.h"
 #include "report/analysis/process_tree.h"
 
 namespace oprof::page {
@@ -31,28 +32,31 @@ void add_threads(Side& side) {
     side.processes.push_back(
         {*node.process, node.parent ? static_cast<std::int32_t>(*node.parent) : kNone});
   }
-  std::map<std::tuple<HostId, std::uint32_t, WallTime>, std::size_t> unrecorded;
-  std::vector<bool> counted(profile.tasks.size());
-  for (const Count& count : profile.counts) counted[count.task] = true;
-
+  const CountGroups threads(profile, GroupBy::kThread);
+  const CountGroups processes(profile, GroupBy::kProcess);
+  std::map<GroupId, std::size_t> unrecorded;
   std::vector<bool> marked(side.processes.size());
   side.threads.resize(profile.tasks.size());
-  for (TaskId id = 0; id < profile.tasks.size(); ++id) {
-    const Task& task = profile.tasks[id];
-    if (!counted[id] || task.pid == 0) continue;
-    const std::string& name = profile.strings[task.comm];
-    const std::optional<std::size_t> node = tree.node_of_task[id];
-    const std::size_t process =
-        node ? *node
-             : unrecorded.try_emplace({task.host, task.pid, task.process_start}, marked.size())
-                   .first->second;
-    if (process == marked.size()) {
+  for (const Count& count : profile.counts) {
+    Thread& thread = side.threads[count.task];
+    if (!thread.program.empty()) continue;
+    const Task& task = profile.tasks[count.task];
+    thread = {.program = program_name(profile.images[task.application]),
+              .idle = is_idle(profile, task)};
+    if (task.pid == 0) continue;
+    const std::optional<std::size_t> node = tree.node_of_task[count.task];
+    const GroupId group = processes.of(count);
+    const std::size_t at =
+        node ? *node : unrecorded.try_emplace(group, marked.size()).first->second;
+    if (at == marked.size()) {
+      const std::string& name = profile.strings[processes.task(group).comm];
       side.processes.push_back({{.pid = task.pid, .start = task.process_start, .name = name}});
       marked.push_back(true);
     }
-    marked[process] = true;
-    side.threads[id] = {
-        .process = static_cast<std::int32_t>(process), .tid = task.tid, .name = name};
+    marked[at] = true;
+    thread.process = static_cast<std::int32_t>(at);
+    thread.tid = task.tid;
+    thread.name = profile.strings[threads.task(threads.of(count)).comm];
   }
   mark_siblings(side, marked);
   keep_processes(side, std::move(marked));

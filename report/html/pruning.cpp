@@ -107,7 +107,7 @@ class Pruner {
     const double least = all_small ? kSmallThread : std::min(cutoff(shares, 0.5), kSmallThread);
     std::vector<Thread> kept;
     std::vector<std::uint32_t> moved(shares.size());
-    std::map<std::uint32_t, std::uint32_t> folded;
+    std::map<std::pair<std::string_view, bool>, std::uint32_t> folded;
     std::vector<bool> marked(side.processes.size());
     for (std::size_t at = 0; at < shares.size(); ++at) {
       const Thread& thread = side.threads[at];
@@ -117,8 +117,8 @@ class Pruner {
         if (thread.process != kNone) marked[thread.process] = true;
         continue;
       }
-      const auto [found, fresh] = folded.try_emplace(thread.program, kept.size());
-      if (fresh) kept.push_back({.program = thread.program});
+      const auto [found, fresh] = folded.try_emplace({thread.program, thread.idle}, kept.size());
+      if (fresh) kept.push_back({.program = thread.program, .idle = thread.idle});
       moved[at] = found->second;
       thread_cutoff_ = std::max(thread_cutoff_, shares[at]);
     }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "libop/base/text.h"
-#include "libop/present/damage.h"
 #include "libop/present/header.h"
 #include "report/analysis/quality.h"
 
@@ -29,36 +28,18 @@ void add_culprits(std::vector<Finding>& findings, const Profile& profile, Tally 
 std::vector<Finding> findings_of(const Side& side, const Quality& quality) {
   const Profile& profile = *side.profile;
   std::vector<Finding> findings;
-  for (const Damage& file : profile.damage) findings.push_back({describe(file)});
   if (const auto warning = few_samples_warning(profile, side.scales))
     findings.push_back({*warning});
-  for (const EventId id : side.events) {
-    const Event& event = profile.events[id];
-    if (event.requested.empty()) continue;
-    findings.push_back(
-        {fmt::format("{} was sampled in place of {}.", event.name, event.requested)});
-  }
-  for (const Loss& loss : profile.losses) {
-    const LossText text = describe(loss.cause);
-    findings.push_back({fmt::format("{} {}", loss.count, text.what), std::string(text.remedy)});
+  for (std::string& line : remark_lines(profile, side.scales)) {
+    if (!line.starts_with("Time:")) findings.push_back({std::move(line)});
   }
   add_culprits(findings, profile, quality.total, quality.unnamed, "unnamed");
   add_culprits(findings, profile, quality.total, quality.truncated, "truncated");
   for (const std::string& text : quality.notes) findings.push_back({text});
-  for (const std::string& text : profile.notices) findings.push_back({text});
   return findings;
 }
 
 }  // namespace
-
-std::string title_of(const Model& model, const PageOptions& options) {
-  const Profile& profile = *model.sides.back().profile;
-  if (model.sides.size() > 1) {
-    return profile.command.empty() ? "Comparison" : "Comparison of " + profile.command;
-  }
-  if (profile.command.empty()) return options.title.empty() ? "Whole system" : options.title;
-  return options.title.empty() ? profile.command : profile.command + " · " + options.title;
-}
 
 std::vector<std::string> facts_of(const Profile& profile) {
   std::string start = format_time(profile.range().begin).substr(0, 19);

@@ -9,7 +9,6 @@
 
 namespace oprof::page {
 
-std::string title_of(const Model& model, const PageOptions& options);
 // When, for how long, and on what.
 std::vector<std::string> facts_of(const Profile& profile);
 void write_quality(JsonWriter& json, const Side& side);

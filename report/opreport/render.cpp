@@ -10,6 +10,7 @@
 #include "report/analysis/quality.h"
 #include "report/analysis/transform.h"
 #include "report/html/page.h"
+#include "report/opreport/page_view.h"
 #include "report/opreport/writers.h"
 
 namespace oprof {
@@ -127,24 +128,6 @@ void advise(const Report& report) {
   if (options.view == &kImagesView && !report.groups.active()) suggest_views(report.profile);
 }
 
-PageOptions page_options(const ReportOptions& options) {
-  PageOptions page;
-  page.title = join(options.words, " ");
-  if (const std::optional<Comparison> sides = parse_comparison(options.words)) {
-    page.baseline_title = join(sides->baseline.words, " ");
-    page.title = join(sides->changed.words, " ");
-  }
-  page.source = options.source;
-  page.demangling = options.demangling;
-  page.read = options.read;
-  return page;
-}
-
-void write_page(const Page& page, ReportOutput& out) {
-  out.restrict_to(page.readers);
-  out.write(page.html);
-}
-
 }  // namespace
 
 Detail detail_for(const ReportOptions& options, Separation separation, TimeRange stored) {
@@ -167,7 +150,7 @@ void render_report(Profile profile, const Detail& detail, const ReportOptions& o
   out.restrict_to(profile.readers);
   switch (options.format) {
     case ReportFormat::kHtml:
-      return write_page(html_page(profile, page_options(options)), out);
+      return write_page(report, nullptr, out);
     case ReportFormat::kXml:
       return write_xml(report, out);
     case ReportFormat::kFolded:
@@ -197,7 +180,7 @@ void render_comparison(Profile baseline, Profile changed, ReportOptions options,
   advise(after);
   out.restrict_to(std::min(baseline.readers, changed.readers));
   if (options.format == ReportFormat::kHtml) {
-    return write_page(html_page(baseline, changed, page_options(options)), out);
+    return write_page(after, &before, out);
   }
   write_comparison(before, after, out);
 }

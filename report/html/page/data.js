@@ -1,4 +1,5 @@
 // The profile, as report/html/page_data.cpp writes it: JSON in columns, deflated, in base 64.
+import { rankPrograms } from './tally.js';
 
 /**
  * @typedef {'program' | 'library' | 'kernel' | 'jit' | 'unknown' | 'group'} Kind
@@ -9,9 +10,9 @@
  * @property {string} description
  * @property {'samples' | 'weight'} shown Which of the two is shown as its amount.
  * @property {string} title Of a column of amounts.
- * @property {string} loadUnit
- * @property {boolean} cpuTime Its weights are CPU time.
- * @property {boolean} timed Its weights are nanoseconds.
+ * @property {'events' | 'nanoseconds' | 'bytes'} unit Of its weights.
+ * @property {boolean} level It does not add up over time: each process's last reading counts.
+ * @property {string} timeLoad What a second of it in a second means, if its unit is time.
  * @property {boolean} stacks
  * @property {number} period A row weighs `samples * period + extra`.
  *
@@ -24,6 +25,13 @@
  * @property {number[]} spot Which sampled address of a listing; 0 for none.
  * @property {number[]} samples
  * @property {number[]} extra
+ *
+ * @typedef {object} Tasks
+ * @property {number[]} process -1 if unknown.
+ * @property {number[]} tid The same.
+ * @property {string[]} name
+ * @property {string[]} program Its file name, which two builds have in common.
+ * @property {boolean[]} idle It stands for an idle CPU.
  *
  * @typedef {object} Processes Parents come first. Times are in ms from the side's start.
  * @property {number[]} pid
@@ -41,16 +49,17 @@
  * @typedef {object} Side One profile. A comparison has two, the baseline first.
  * @property {string} label
  * @property {string[]} facts
- * @property {number} clock When step 0 began: ms since the epoch, shifted to the writer's zone.
+ * @property {number} startMs When step 0 began, since the epoch.
  * @property {number} stepMs
  * @property {number} steps
  * @property {number[]} scales By event: samples to show per unit of weight where the rate varied,
  *   so that they stay in proportion to shares. Else 0.
- * @property {[number, number][]} shifts When the zone's clocks changed, and by how much, in ms.
+ * @property {number[]} zone By step: the ms that the writer's clock is ahead of UTC.
  * @property {[number, number][]} gaps In ms from the start.
- * @property {[number, number][]} lossy The same for steps whose samples were lost or are damaged.
+ * @property {number[]} recorded By step, in nanoseconds.
+ * @property {boolean[]} lossy By step: whether samples were lost or are damaged.
  * @property {string[]} damage A sentence for each file that could not be read.
- * @property {{process: number[], tid: number[], name: string[], program: number[]}} tasks
+ * @property {Tasks} tasks
  * @property {Processes} processes
  * @property {Rows} rows
  * @property {Quality} quality
@@ -66,7 +75,6 @@
  * @property {string} title
  * @property {string} version
  * @property {EventInfo[]} events
- * @property {string[]} programs
  * @property {{name: string, path: string, kind: Kind}[]} images
  * @property {{name: string[], image: number[]}} functions
  * @property {{up: number[], fn: number[]}} nodes The call tree in pre-order. A node's parent
@@ -82,7 +90,7 @@
  * @property {Int32Array} parent
  * @property {Int32Array} end
  *
- * @typedef {Stored & {tree: Tree}} Data
+ * @typedef {Stored & {tree: Tree, programs: string[]}} Data Programs come hottest first.
  */
 
 /** @param {Stored['nodes']} nodes @returns {Tree} */
@@ -111,7 +119,7 @@ export async function decodeData(base64) {
   for (const { rows } of stored.sides) {
     for (let row = 1; row < rows.node.length; row++) rows.node[row] += rows.node[row - 1];
   }
-  return { ...stored, tree: linkTree(stored.nodes) };
+  return { ...stored, tree: linkTree(stored.nodes), programs: rankPrograms(stored) };
 }
 
 /** @param {Data} data @param {number} fn */

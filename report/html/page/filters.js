@@ -1,10 +1,9 @@
 // The bar of filters and the search, with what they leave.
 import { mainSide } from './data.js';
 import { byId, changeDetector, el, fill, span } from './dom.js';
-import { describeAmount, formatClock, formatDuration } from './format.js';
-import { formatMoment, formatShare } from './format.js';
+import { describeAmount, formatClock, formatMoment, formatShare, formatWeight } from './format.js';
 import { NO_FILTERS, parseSteps } from './state.js';
-import { forEachRow } from './tally.js';
+import { weighBy } from './tally.js';
 /** @import { Side } from './data.js' */
 /** @import { State, Store } from './state.js' */
 /** @import { View } from './view.js' */
@@ -16,8 +15,10 @@ const MOST_OPTIONS = 200;
  * @property {'program' | 'process' | 'thread' | 'cpu'} key
  * @property {string} label
  * @property {Partial<State>} resets The narrower filters, which a new choice makes pointless.
- * @property {(side: Side, row: number) => number} valueOf -1 if the row has none.
- * @property {(view: View, value: number) => string} nameOf
+ * @property {(side: Side, task: number, row: number) => Value} valueOf
+ * @property {(side: Side, value: number) => string} [nameOf]
+ *
+ * @typedef {number | string} Value As in NO_FILTERS if the row has none.
  */
 
 /** @type {Axis[]} */
@@ -26,61 +27,44 @@ const AXES = [
     key: 'program',
     label: 'Program',
     resets: { process: -1, thread: -1 },
-    valueOf: ({ tasks, rows }, row) => tasks.program[rows.task[row]],
-    nameOf: ({ data }, program) => data.programs[program],
+    valueOf: ({ tasks }, task) => tasks.program[task],
   },
   {
     key: 'process',
     label: 'Process',
     resets: { thread: -1 },
-    valueOf: ({ tasks, rows }, row) => tasks.process[rows.task[row]],
-    nameOf: ({ data }, process) => {
-      const { name, pid } = mainSide(data).processes;
-      return `${name[process]} ${pid[process]}`;
-    },
+    valueOf: ({ tasks }, task) => tasks.process[task],
+    nameOf: ({ processes }, process) => `${processes.name[process]} ${processes.pid[process]}`,
   },
   {
     key: 'thread',
     label: 'Thread',
     resets: {},
-    valueOf: ({ tasks, rows }, row) => tasks.tid[rows.task[row]],
-    nameOf: ({ data }, tid) => {
-      const { tasks } = mainSide(data);
-      return `${tasks.name[tasks.tid.lastIndexOf(tid)] ?? 'thread'} ${tid}`;
-    },
+    valueOf: ({ tasks }, task) => tasks.tid[task],
+    nameOf: ({ tasks }, tid) => `${tasks.name[tasks.tid.lastIndexOf(tid)] ?? 'thread'} ${tid}`,
   },
-  {
-    key: 'cpu',
-    label: 'CPU',
-    resets: {},
-    valueOf: ({ rows }, row) => rows.cpu[row],
-    nameOf: (_, cpu) => String(cpu),
-  },
+  { key: 'cpu', label: 'CPU', resets: {}, valueOf: ({ rows }, _, row) => rows.cpu[row] },
 ];
 
 /** The values that the other filters leave, hottest first. @param {View} view @param {Axis} axis */
-function axisOptions(view, axis) {
-  const { data, state } = view;
-  /** @type {Map<number, number>} */
-  const weights = new Map();
-  for (const side of data.sides) {
-    forEachRow(data, side, { ...state, ...axis.resets, [axis.key]: -1 }, (row, weight) => {
-      const value = axis.valueOf(side, row);
-      if (value >= 0) weights.set(value, (weights.get(value) ?? 0) + weight);
-    });
-  }
-  const hottest = [...weights].sort((a, b) => b[1] - a[1]).map(([value]) => value);
-  const values =
-    axis.key === 'cpu' ? hottest.sort((a, b) => a - b) : hottest.slice(0, MOST_OPTIONS);
-  if (state[axis.key] >= 0 && !values.includes(state[axis.key])) values.push(state[axis.key]);
-  return values.map((value) => new Option(axis.nameOf(view, value), String(value)));
+function axisOptions({ data, state }, { key, resets, valueOf, nameOf }) {
+  const filters = { ...state, ...resets, [key]: NO_FILTERS[key] };
+  const hottest = [...data.sides].reverse().flatMap((side) => {
+    const { weights } = weighBy(data, side, filters, (task, row) => valueOf(side, task, row));
+    return key === 'cpu' ? [...weights.keys()] : [...weights.keys()].slice(0, MOST_OPTIONS);
+  });
+  if (key === 'cpu') hottest.sort((a, b) => +a - +b);
+  return [...new Set([NO_FILTERS[key], ...hottest, state[key]])].map((value, at) => {
+    const name = at === 0 ? 'All' : (nameOf?.(mainSide(data), +value) ?? value);
+    return new Option(String(name), String(value));
+  });
 }
 
-/** @param {string} id @param {string} label @param {(value: number) => void} choose */
+/** @param {string} id @param {string} label @param {(value: string) => void} choose */
 function addMenu(id, label, choose) {
   const menu = document.createElement('select');
   menu.id = id;
-  menu.onchange = () => choose(Number(menu.value));
+  menu.onchange = () => choose(menu.value);
   byId('menus').append(el('label', { className: 'menu' }, span('muted', label), menu));
   return menu;
 }
@@ -98,15 +82,15 @@ export class FilterBar {
   /** @param {Store} store @param {View} view */
   constructor(store, view) {
     this.filtersChanged = changeDetector();
-    this.events = addMenu('event', 'Event', (event) => store.go({ event, zoom: '' }));
+    this.events = addMenu('event', 'Event', (event) => store.go({ event: +event, zoom: '' }));
     view.data.events.forEach(({ name, description }, at) => {
       this.events.append(el('option', { value: String(at), title: description }, name));
     });
     // Two recordings share no process or thread.
     const axes = AXES.filter(({ key }) => !view.baseline || key === 'program' || key === 'cpu');
     this.menus = axes.map((axis) => {
-      const choose = (/** @type {number} */ value) =>
-        store.go({ ...axis.resets, [axis.key]: value });
+      const choose = (/** @type {string} */ value) =>
+        store.go({ ...axis.resets, [axis.key]: axis.key === 'program' ? value : +value });
       return { axis, menu: addMenu(axis.key, axis.label, choose) };
     });
 
@@ -124,10 +108,10 @@ export class FilterBar {
     if (this.filtersChanged(view.filters)) {
       this.events.value = String(state.event);
       for (const { axis, menu } of this.menus) {
-        fill(menu, new Option('All', '-1'), ...axisOptions(view, axis));
+        fill(menu, ...axisOptions(view, axis));
         menu.value = String(state[axis.key]);
         menu.disabled = menu.length === 1;
-        menu.parentElement?.classList.toggle('active', state[axis.key] >= 0);
+        menu.parentElement?.classList.toggle('active', menu.selectedIndex > 0);
       }
     }
     const times = fill(
@@ -135,14 +119,14 @@ export class FilterBar {
       baseline && timeChip(data.sides[0], state.baseTime, 'Before: '),
       timeChip(mainSide(data), state.time, baseline ? 'After: ' : ''),
     );
-    byId('clear').hidden = !times.firstChild && AXES.every(({ key }) => state[key] < 0);
+    byId('clear').hidden = !times.firstChild && this.menus.every(({ menu }) => !menu.selectedIndex);
 
-    const isCpuTime = event.cpuTime && !baseline;
+    const isCpuTime = event.shown === 'samples' && event.unit === 'nanoseconds' && !baseline;
     fill(
       byId('total'),
       baseline && `${describeAmount(event, baseline.all)} → `,
       describeAmount(event, tally.all),
-      isCpuTime && span('muted', ` · ${formatDuration(tally.all.weight)} of CPU`),
+      isCpuTime && span('muted', ` · ${formatWeight(event.unit, tally.all.weight)} of CPU`),
     );
     if (this.search.value !== state.search) this.search.value = state.search;
     const shares = [baseline, tally].flatMap((side) =>

@@ -14,14 +14,14 @@ export function plural(count, noun) {
   return `${formatCount(count)} ${noun}${Math.round(count) === 1 ? '' : 's'}`;
 }
 
-/** @param {number} value */
-export function formatCompact(value) {
-  return value < 1 ? String(+value.toPrecision(2)) : COMPACT.format(value);
-}
-
 /** @param {number} fraction */
 export function formatShare(fraction) {
   return fraction > 0 && fraction < 0.00005 ? '<0.01%' : `${(100 * fraction).toFixed(2)}%`;
+}
+
+/** Blank for none. @param {number | undefined} part @param {number} whole */
+export function formatPart(part, whole) {
+  return part ? formatShare(part / whole) : '';
 }
 
 /** A difference of two shares, in percentage points. @param {number} fraction */
@@ -30,18 +30,33 @@ export function formatPoints(fraction) {
   return size === '0.00' ? size : `${fraction < 0 ? '−' : '+'}${size}`;
 }
 
-/** @param {number} nanoseconds */
-export function formatDuration(nanoseconds) {
-  /** @type {[number, string][]} */
-  const units = [[7200e9, 'h'], [120e9, 'min'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs'], [0, 'ns']];
-  const sizes = [3600e9, 60e9, 1e9, 1e6, 1e3, 1];
-  const at = units.findIndex(([least]) => nanoseconds >= least);
-  return `${+(nanoseconds / sizes[at]).toPrecision(3)} ${units[at][1]}`;
+/** @type {Record<string, [least: number, size: number, name: string][]>} */
+const UNITS = {
+  nanoseconds: [[7200e9, 3600e9, 'h'], [120e9, 60e9, 'min'], [1e9, 1e9, 's'], [1e6, 1e6, 'ms'],
+    [1e3, 1e3, 'µs'], [0, 1, 'ns']],
+  bytes: [[2 ** 40, 2 ** 40, 'TiB'], [2 ** 30, 2 ** 30, 'GiB'], [2 ** 20, 2 ** 20, 'MiB'],
+    [1024, 1024, 'KiB'], [0, 1, 'B']],
+};
+
+/** @param {EventInfo['unit']} unit @param {number} weight */
+export function formatWeight(unit, weight) {
+  const [, size, name] = UNITS[unit]?.find(([least]) => weight >= least) ?? [];
+  if (!size) return plural(weight, 'event');
+  const value = weight / size;
+  return `${value < 100 ? +value.toPrecision(3) : Math.round(value)} ${name}`;
+}
+
+/** With its unit. @param {EventInfo} event @param {number} load */
+export function formatLoad({ unit, level, timeLoad }, load) {
+  if (unit === 'bytes') return `${formatWeight(unit, load)}${level ? '' : ' a second'}`;
+  const number = load < 10 ? +load.toPrecision(2) : COMPACT.format(load);
+  const meaning = unit === 'nanoseconds' ? timeLoad : `events${level ? '' : ' a second'}`;
+  return `${number} ${number === 1 ? meaning.replace(/s\b/, '') : meaning}`;
 }
 
 /** Without a unit where it is samples. @param {EventInfo} event @param {Amount} amount */
-export function formatAmount(event, amount) {
-  return (event.shown === 'weight' ? formatDuration : formatCount)(amount[event.shown]);
+export function formatAmount({ shown, unit }, amount) {
+  return shown === 'weight' ? formatWeight(unit, amount.weight) : formatCount(amount.samples);
 }
 
 /** @param {EventInfo} event @param {Amount} amount */
@@ -56,8 +71,8 @@ export function describeShare(event, tally, amount) {
 
 /** As since: and until: take it. @param {Side} side @param {number} ms From the start. */
 export function formatClock(side, ms) {
-  const shift = side.shifts.reduce((sum, [at, by]) => sum + (ms >= at ? by : 0), 0);
-  return new Date(side.clock + shift + ms).toISOString().slice(0, 21);
+  const zone = side.zone[Math.min(side.steps - 1, Math.floor(ms / side.stepMs))];
+  return new Date(side.startMs + zone + ms).toISOString().slice(0, 21);
 }
 
 /** Short recordings count from their start; long ones show the time of day. @param {Side} side */

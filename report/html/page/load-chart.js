@@ -1,51 +1,19 @@
 // Load over time, stacked by program.
 import { roundUp } from './canvas.js';
-import { formatCompact, formatMoment, formatShare, usesClock } from './format.js';
-import { forEachRow } from './tally.js';
+import { formatLoad, formatMoment, usesClock } from './format.js';
 /** @import { Painting } from './canvas.js' */
-/** @import { EventInfo, Side } from './data.js' */
-/** @import { View } from './view.js' */
+/** @import { Data, EventInfo, Side } from './data.js' */
 
 const SERIES_COLOURS = 7;
 const AXIS_HEIGHT = 18;
 
-/** Programs come hottest first, and the first few have a colour. @param {number} program */
-export function programColour(program) {
-  return program >= 0 && program < SERIES_COLOURS ? `series-${program}` : 'series-rest';
+/** The hottest few have a colour. @param {Data} data @param {string} program */
+export function programColour({ programs }, program) {
+  const rank = programs.slice(0, SERIES_COLOURS).indexOf(program);
+  return `series-${rank < 0 ? 'rest' : rank}`;
 }
 
-/** @typedef {{program: number, name: string, load: Float64Array}} Series */
-
-/** Programs without a colour are one series. @param {View} view @param {Side} side */
-export function loadSeries({ data, state, event }, side) {
-  /** @type {Series[]} */
-  const series = Array.from({ length: SERIES_COLOURS + 1 }, (_, at) => {
-    const program = at < SERIES_COLOURS ? at : state.program;
-    const name = data.programs[program] ?? 'others';
-    return { program, name, load: new Float64Array(side.steps) };
-  });
-  const perStep = side.stepMs * (event.timed ? 1e6 : 1e-3);
-  forEachRow(data, side, state, (row, weight) => {
-    const one = series[Math.min(side.tasks.program[side.rows.task[row]], SERIES_COLOURS)];
-    one.load[side.rows.step[row]] += weight / perStep;
-  });
-  const rank = (/** @type {Series} */ { program, load }) =>
-    program < 0 ? 0 : load.reduce((a, b) => a + b);
-  return series.filter(({ load }) => load.some(Boolean)).sort((a, b) => rank(b) - rank(a));
-}
-
-/**
- * What part of all the load in those steps each one has; blank for none.
- * @param {(number[] | Float64Array)[]} loads @param {[number, number]} steps
- * @param {number[] | Float64Array} [all] If there is more than `loads`.
- */
-export function loadShares(loads, [from, to], all) {
-  const sum = (/** @type {number[] | Float64Array} */ load) =>
-    [...load.slice(from, to)].reduce((total, value) => total + (value ?? 0), 0);
-  const parts = loads.map(sum);
-  const whole = all ? sum(all) : parts.reduce((total, part) => total + part, 0);
-  return parts.map((part) => (part > 0 ? formatShare(part / whole) : ''));
-}
+/** @typedef {{program: string, colour: string, load: Float64Array}} Series */
 
 /** @param {Painting} painting @param {Side} side */
 function paintTimeAxis({ pen, width, height, colour }, side) {
@@ -55,7 +23,7 @@ function paintTimeAxis({ pen, width, height, colour }, side) {
   const interval = usesClock(side)
     ? 60e3 * (minutes.find((count) => count * 60e3 >= least) ?? 1440 * Math.ceil(least / 86400e3))
     : roundUp(least);
-  const first = usesClock(side) ? interval - (side.clock % interval) : 0;
+  const first = usesClock(side) ? interval - ((side.startMs + side.zone[0]) % interval) : 0;
   for (let ms = first; ms < length; ms += interval) {
     const x = Math.round((ms / length) * width);
     const label = formatMoment(side, ms);
@@ -76,23 +44,20 @@ function paintTimeAxis({ pen, width, height, colour }, side) {
 /** Hatches the time whose load is unknown. @param {Painting} painting @param {Side} side */
 function paintLosses({ pen, width, height, colour }, side) {
   const floor = height - AXIS_HEIGHT;
-  const scale = width / (side.steps * side.stepMs);
+  const size = width / side.steps;
   pen.fillStyle = pen.strokeStyle = colour('warning');
-  for (const [from, to] of side.lossy) {
-    const [x, size] = [from * scale, Math.max(2, (to - from) * scale)];
-    pen.save();
-    pen.beginPath();
-    pen.rect(x, 16, size, floor - 16);
-    pen.clip();
-    pen.beginPath();
-    for (let left = x - floor; left < x + size; left += 8) {
-      pen.moveTo(left, floor);
-      pen.lineTo(left + floor, 0);
-    }
-    pen.stroke();
-    pen.restore();
-    if (size > 90) pen.fillText('samples lost', x + size - 84, 9);
+  pen.fillText('samples lost', width - 84, 9);
+  pen.save();
+  pen.beginPath();
+  side.lossy.forEach((lost, step) => lost && pen.rect(step * size, 16, size + 1, floor - 16));
+  pen.clip();
+  pen.beginPath();
+  for (let left = -floor; left < width; left += 8) {
+    pen.moveTo(left, floor);
+    pen.lineTo(left + floor, 0);
   }
+  pen.stroke();
+  pen.restore();
 }
 
 /**
@@ -121,15 +86,14 @@ export function paintLoad(painting, side, series, event) {
       pen.lineTo(Math.round(((step + 1) * width) / side.steps), yOf(load));
     });
     pen.lineTo(width, floor);
-    pen.fillStyle = colour(programColour(series[at].program));
+    pen.fillStyle = colour(series[at].colour);
     pen.fill();
   }
-  paintLosses(painting, side);
-  const label = `${formatCompact(mark)} ${event.loadUnit}`.replace(/^(1 \w+)s /, '$1 ');
+  if (side.lossy.includes(true)) paintLosses(painting, side);
   const y = Math.round(yOf(mark));
   pen.fillStyle = colour('line');
   pen.fillRect(0, floor, width, 1);
   pen.fillRect(0, y, width, 1);
   pen.fillStyle = colour('muted');
-  pen.fillText(label, 0, y - 7);
+  pen.fillText(formatLoad(event, mark), 0, y - 7);
 }

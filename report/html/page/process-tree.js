@@ -2,9 +2,9 @@
 // short compiles take one line.
 import { beginPainting } from './canvas.js';
 import { el, fill, hideTip, showTip, span, tipRow } from './dom.js';
-import { formatCount, formatDuration, formatShare } from './format.js';
-import { loadShares, programColour } from './load-chart.js';
-import { forEachRow } from './tally.js';
+import { formatCount, formatPart, formatWeight } from './format.js';
+import { programColour } from './load-chart.js';
+import { loadBy, weighBy } from './tally.js';
 /** @import { Side } from './data.js' */
 /** @import { View } from './view.js' */
 
@@ -18,21 +18,21 @@ const MOST_LANES = 80;
  * @property {Lane | null} parent
  * @property {Map<string, Lane>} children
  * @property {number[]} processes
- * @property {number} program
- * @property {number[]} load By step; sparse.
+ * @property {string} program
  * @property {number} subtree Its weight, with that of the lanes below it.
  */
 
 /** @param {string} name @param {Lane | null} parent @returns {Lane} */
 function newLane(name, parent) {
   const depth = parent ? parent.depth + 1 : -1;
-  const counts = { program: -1, load: [], subtree: 0 };
-  return { name, depth, parent, children: new Map(), processes: [], ...counts };
+  return { name, depth, parent, children: new Map(), processes: [], program: '', subtree: 0 };
 }
 
 /** @param {View} view @param {Side} side */
 function buildLanes({ data, state }, side) {
-  const { processes, tasks, rows } = side;
+  const { processes, tasks } = side;
+  const filters = { ...state, process: -1, thread: -1 };
+  const { weights, all } = weighBy(data, side, filters, (task) => tasks.process[task]);
   const root = newLane('', null);
   /** @type {Lane[]} */
   const laneOf = [];
@@ -41,26 +41,19 @@ function buildLanes({ data, state }, side) {
     const lane = parent.children.get(name) ?? newLane(name, parent);
     parent.children.set(name, lane);
     lane.processes.push(process);
+    lane.subtree += weights.get(process) ?? 0;
     laneOf.push(lane);
   });
-  const weights = new Float64Array(laneOf.length);
-  const load = new Float64Array(side.steps);
-  forEachRow(data, side, { ...state, process: -1, thread: -1 }, (row, weight) => {
-    const process = tasks.process[rows.task[row]];
-    const lane = laneOf[process];
-    load[rows.step[row]] += weight;
-    if (!lane) return;
-    weights[process] += weight;
-    lane.subtree += weight;
-    lane.load[rows.step[row]] = (lane.load[rows.step[row]] ?? 0) + weight;
-    const program = tasks.program[rows.task[row]];
-    if (lane.program < 0 || data.programs[program] === lane.name) lane.program = program;
+  tasks.program.forEach((program, task) => {
+    const lane = laneOf[tasks.process[task]];
+    if (lane && (!lane.program || program === lane.name)) lane.program = program;
   });
-  const all = [...new Set(laneOf)].reverse();
-  for (const lane of all) {
+  const every = [...new Set(laneOf)].reverse();
+  for (const lane of every) {
     if (lane.parent) lane.parent.subtree += lane.subtree;
   }
-  return { lanes: busiestLanes(root, all), weights, load, total: load.reduce((a, b) => a + b) };
+  const laneOfTask = (/** @type {number} */ task) => laneOf[tasks.process[task]];
+  return { lanes: busiestLanes(root, every), laneOfTask, filters, weights, all };
 }
 
 /** In the tree's order, each below its parent. @param {Lane} root @param {Lane[]} all */
@@ -79,8 +72,7 @@ export class ProcessTree {
   constructor(view, side) {
     this.view = view;
     this.side = side;
-    /** @type {ReturnType<typeof buildLanes>} */
-    this.tree = { lanes: [], weights: new Float64Array(), load: new Float64Array(), total: 0 };
+    this.tree = buildLanes(view, side);
     this.labels = el('div', { className: 'gutter' });
     this.canvas = el('canvas');
     this.element = el('div', { className: 'lanes' }, this.labels, this.canvas);
@@ -96,14 +88,16 @@ export class ProcessTree {
 
   /** @param {[number, number]} steps */
   renderLabels(steps) {
-    const shares = loadShares(this.tree.lanes.map(({ load }) => load), steps, this.tree.load);
-    const labels = this.tree.lanes.map(({ name, depth, processes }, at) => {
+    const { lanes, laneOfTask, filters } = this.tree;
+    const { weights, all } = weighBy(this.view.data, this.side, filters, laneOfTask, steps);
+    const labels = lanes.map((lane) => {
+      const { name, depth, processes } = lane;
       const label = el(
         'div',
         { className: 'lane', title: name },
         span('name', name),
         processes.length > 1 && span('muted', `×${formatCount(processes.length)}`),
-        span('number muted', shares[at]),
+        span('number muted', formatPart(weights.get(lane), all)),
       );
       label.style.paddingLeft = `${6 + 8 * Math.min(depth, 10)}px`;
       return label;
@@ -116,7 +110,9 @@ export class ProcessTree {
     const { pen, width, colour } = beginPainting(this.canvas);
     const { steps, stepMs, processes } = this.side;
     const xOf = (/** @type {number} */ ms) => Math.round((ms * width) / (steps * stepMs));
-    this.tree.lanes.forEach((lane, at) => {
+    const { lanes, laneOfTask, filters } = this.tree;
+    const loads = loadBy(this.view.data, this.side, filters, laneOfTask);
+    lanes.forEach((lane, at) => {
       const y = at * LANE_HEIGHT;
       for (const process of lane.processes) {
         const chosen = process === this.view.state.process;
@@ -126,9 +122,10 @@ export class ProcessTree {
         pen.fillRect(x, y + 16, size, chosen ? 3 : 1);
         pen.fillRect(x, y + 13, 1, 4);
       }
-      const peak = lane.load.reduce((a, b) => Math.max(a, b), 0);
-      pen.fillStyle = colour(programColour(lane.program));
-      lane.load.forEach((load, step) => {
+      const peak = Math.max(...(loads.get(lane) ?? []));
+      pen.fillStyle = colour(programColour(this.view.data, lane.program));
+      loads.get(lane)?.forEach((load, step) => {
+        if (load === 0) return;
         const [x, size] = [xOf(step * stepMs), Math.max(1, (12 * load) / peak)];
         pen.fillRect(x, y + 16 - size, Math.max(1, xOf((step + 1) * stepMs) - x), size);
       });
@@ -145,7 +142,8 @@ export class ProcessTree {
     const alive = (lane?.processes ?? []).filter(
       (process) => processes.start[process] <= ms + pixel && ms - pixel <= processes.end[process],
     );
-    return alive.sort((a, b) => this.tree.weights[b] - this.tree.weights[a])[0] ?? -1;
+    const weight = (/** @type {number} */ process) => this.tree.weights.get(process) ?? 0;
+    return alive.sort((a, b) => weight(b) - weight(a))[0] ?? -1;
   }
 
   /** @param {MouseEvent} pointer */
@@ -157,8 +155,8 @@ export class ProcessTree {
       pointer,
       el('strong', {}, `${name[process]} (${pid[process]})`),
       el('div', { className: 'muted' }, command[process]),
-      tipRow('Alive in this profile', formatDuration((end[process] - start[process]) * 1e6)),
-      tipRow('Share', formatShare(this.tree.weights[process] / this.tree.total)),
+      tipRow('Alive here', formatWeight('nanoseconds', (end[process] - start[process]) * 1e6)),
+      tipRow('Share', formatPart(this.tree.weights.get(process), this.tree.all) || '0%'),
     );
   }
 }

@@ -2,7 +2,7 @@
 
 const DEFAULT_STATE = {
   event: 0,
-  program: -1,
+  program: '',
   process: -1,
   thread: -1,
   cpu: -1,
@@ -26,7 +26,7 @@ const DEFAULT_STATE = {
 
 /** @typedef {typeof DEFAULT_STATE} State */
 
-export const NO_FILTERS = { program: -1, process: -1, thread: -1, cpu: -1, time: '', baseTime: '' };
+export const NO_FILTERS = { program: '', process: -1, thread: -1, cpu: -1, time: '', baseTime: '' };
 
 /** @param {string} fragment @returns {State} */
 function parseFragment(fragment) {

@@ -1,7 +1,17 @@
-// Sums the rows that pass the filters, by node of the call tree and by function.
-import { parseSteps } from './state.js';
-/** @import { Data, Side } from './data.js' */
-/** @import { State } from './state.js' */
+// Every sum that the page makes. test/sums.js holds them to opreport's.
+/** @import { Data, Side, Stored } from './data.js' */
+
+/**
+ * @typedef {object} Filters -1 or an empty text selects all.
+ * @property {number} event
+ * @property {string} program
+ * @property {number} process
+ * @property {number} thread
+ * @property {number} cpu
+ *
+ * @typedef {[from: number, to: number]} Steps
+ * @typedef {(row: number, weight: number) => void} Visit
+ */
 
 /** @typedef {{samples: number, weight: number}} Amount Shares come from the weight. */
 
@@ -40,29 +50,97 @@ export class Amounts {
   }
 }
 
-/**
- * Visits the rows that pass every filter but time.
- * @param {Data} data @param {Side} side @param {State} state
- * @param {(row: number, weight: number) => void} visit
- */
-export function forEachRow(data, { rows, tasks }, state, visit) {
-  const { period } = data.events[state.event];
+/** @param {Stored} data @param {Side} side @param {Filters} filters @param {Visit} visit */
+function forEachRow(data, { rows, tasks }, { event, program, process, thread, cpu }, visit) {
+  const { period } = data.events[event];
   const wanted = tasks.tid.map(
     (tid, task) =>
-      (state.program < 0 || tasks.program[task] === state.program) &&
-      (state.process < 0 || tasks.process[task] === state.process) &&
-      (state.thread < 0 || tid === state.thread),
+      (!program || tasks.program[task] === program) &&
+      (process < 0 || tasks.process[task] === process) &&
+      (thread < 0 || tid === thread),
   );
   for (let row = 0; row < rows.node.length; row++) {
-    if (rows.event[row] !== state.event || !wanted[rows.task[row]]) continue;
-    if (state.cpu >= 0 && rows.cpu[row] !== state.cpu) continue;
-    visit(row, rows.samples[row] * period + rows.extra[row]);
+    if (rows.event[row] !== event || !wanted[rows.task[row]]) continue;
+    if (cpu < 0 || rows.cpu[row] === cpu) visit(row, rows.samples[row] * period + rows.extra[row]);
   }
 }
 
+/**
+ * @param {Stored} data @param {Side} side @param {Filters} filters @param {Steps} steps
+ * @param {Visit} visit
+ */
+function forEachRowIn(data, side, filters, [from, to], visit) {
+  const { step, task, event } = side.rows;
+  const within = (/** @type {number} */ row) => from <= step[row] && step[row] < to;
+  let counts = within;
+  if (data.events[filters.event].level) {
+    const last = new Int32Array(side.processes.pid.length + 1);
+    const process = (/** @type {number} */ row) => side.tasks.process[task[row]] + 1;
+    event.forEach((its, row) => {
+      if (its !== filters.event || !within(row)) return;
+      last[process(row)] = Math.max(last[process(row)], step[row]);
+    });
+    counts = (row) => within(row) && step[row] === last[process(row)];
+  }
+  forEachRow(data, side, filters, (row, weight) => counts(row) && visit(row, weight));
+}
+
+/**
+ * The weight of each key, heaviest first, and of all.
+ * @template Key
+ * @param {Stored} data @param {Side} side @param {Filters} filters
+ * @param {(task: number, row: number) => Key} keyOf @param {Steps} steps
+ */
+export function weighBy(data, side, filters, keyOf, steps = [0, side.steps]) {
+  /** @type {Map<Key, number>} */
+  const weights = new Map();
+  let all = 0;
+  forEachRowIn(data, side, filters, steps, (row, weight) => {
+    const key = keyOf(side.rows.task[row], row);
+    if (weight > 0) weights.set(key, (weights.get(key) ?? 0) + weight);
+    all += weight;
+  });
+  return { weights: new Map([...weights].sort((a, b) => b[1] - a[1])), all };
+}
+
+/**
+ * For each key, by step: a level, the mean number of busy CPUs or threads, or else a rate a second.
+ * @template Key
+ * @param {Stored} data @param {Side} side @param {Filters} filters
+ * @param {(task: number) => Key} keyOf
+ */
+export function loadBy(data, side, filters, keyOf) {
+  const { level, unit } = data.events[filters.event];
+  const lengths = side.recorded.map((ns) => (level ? 1 : unit === 'nanoseconds' ? ns : ns / 1e9));
+  /** @type {Map<Key, Float64Array>} */
+  const loads = new Map();
+  forEachRow(data, side, filters, (row, weight) => {
+    const [task, step] = [side.rows.task[row], side.rows.step[row]];
+    if (side.tasks.idle[task] || !lengths[step]) return;
+    let load = loads.get(keyOf(task));
+    if (!load) loads.set(keyOf(task), (load = new Float64Array(side.steps)));
+    load[step] += weight / lengths[step];
+  });
+  return loads;
+}
+
+/** By their shares, so that a rare event counts as much as a frequent one. @param {Stored} data */
+export function rankPrograms(data) {
+  /** @type {Map<string, number>} */
+  const shares = new Map();
+  for (const side of data.sides) {
+    for (const event of data.events.keys()) {
+      const filters = { event, program: '', process: -1, thread: -1, cpu: -1 };
+      const { weights, all } = weighBy(data, side, filters, (task) => side.tasks.program[task]);
+      weights.forEach((weight, name) => shares.set(name, (shares.get(name) ?? 0) + weight / all));
+    }
+  }
+  return [...shares].sort((a, b) => b[1] - a[1]).map(([name]) => name);
+}
+
 export class Tally {
-  /** @param {Data} data @param {Side} side @param {State} state @param {string} time */
-  constructor(data, side, state, time) {
+  /** @param {Data} data @param {Side} side @param {Filters} filters @param {Steps} steps */
+  constructor(data, side, filters, steps) {
     this.tree = data.tree;
     this.nodeSelf = new Amounts(data.tree.fn.length);
     this.nodeTotal = new Amounts(data.tree.fn.length);
@@ -70,11 +148,9 @@ export class Tally {
     this.total = new Amounts(data.functions.name.length);
     this.spots = new Amounts(data.spots);
 
-    const [from, to] = parseSteps(time, side);
-    const { step, node, spot, samples } = side.rows;
-    const scale = side.scales[state.event];
-    forEachRow(data, side, state, (row, weight) => {
-      if (step[row] < from || step[row] >= to) return;
+    const { node, spot, samples } = side.rows;
+    const scale = side.scales[filters.event];
+    forEachRowIn(data, side, filters, steps, (row, weight) => {
       const shown = scale ? weight * scale : samples[row];
       this.nodeSelf.add(node[row], shown, weight);
       this.spots.add(spot[row], shown, weight);

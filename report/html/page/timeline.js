@@ -1,10 +1,11 @@
 // One side's load chart and process tree, and the choice of a stretch of time on them.
 import { beginPainting } from './canvas.js';
 import { changeDetector, el, fill, hideTip, showTip, span, swatch, tipRow } from './dom.js';
-import { formatClock, formatCompact, formatMoment } from './format.js';
-import { loadSeries, loadShares, paintLoad, programColour } from './load-chart.js';
+import { formatClock, formatLoad, formatMoment, formatPart } from './format.js';
+import { paintLoad, programColour } from './load-chart.js';
 import { ProcessTree } from './process-tree.js';
 import { formatSteps, parseSteps } from './state.js';
+import { loadBy, weighBy } from './tally.js';
 /** @import { Side } from './data.js' */
 /** @import { Series } from './load-chart.js' */
 /** @import { Store } from './state.js' */
@@ -88,7 +89,7 @@ export class Timeline {
     this.processes.element.hidden = !showTree;
     if (canvas.clientWidth === 0) return;
     if (this.chartChanged(view.filters, view.theme, canvas.clientWidth, showTree)) {
-      this.series = loadSeries(view, side);
+      this.series = this.loadSeries();
       paintLoad(beginPainting(canvas), side, this.series, view.event);
       if (showTree) this.processes.render(view);
     }
@@ -97,21 +98,39 @@ export class Timeline {
     if (showTree) this.processes.renderLabels([from, to]);
   }
 
+  /** By task: its program, or '' for those without a colour, which are one series. */
+  seriesOfTasks() {
+    const { data, state } = this.view;
+    const programs = this.side.tasks.program.map((name) =>
+      state.program || programColour(data, name) !== 'series-rest' ? name : '',
+    );
+    return (/** @type {number} */ task) => programs[task];
+  }
+
+  loadSeries() {
+    const { data, state } = this.view;
+    const loads = loadBy(data, this.side, state, this.seriesOfTasks());
+    return [...data.programs, ''].flatMap((program) => {
+      const load = loads.get(program);
+      return load ? [{ program, colour: programColour(data, program), load }] : [];
+    });
+  }
+
   /** @param {[number, number]} steps */
   renderLegend(steps) {
-    const { state } = this.view;
-    const shares = loadShares(this.series.map(({ load }) => load), steps);
+    const { data, state } = this.view;
+    const { weights, all } = weighBy(data, this.side, state, this.seriesOfTasks(), steps);
     const hadFocus = this.legend.contains(document.activeElement);
-    const buttons = this.series.map(({ program, name }, at) => {
-      const chosen = program >= 0 && program === state.program;
+    const buttons = this.series.map(({ program, colour }) => {
+      const chosen = program !== '' && program === state.program;
       const onclick = () =>
-        this.store.go({ program: chosen ? -1 : program, process: -1, thread: -1 });
+        this.store.go({ program: chosen ? '' : program, process: -1, thread: -1 });
       return el(
         'button',
-        { className: 'lane', disabled: program < 0, ariaPressed: String(chosen), onclick },
-        swatch(programColour(program)),
-        span('name', name),
-        span('number muted', shares[at]),
+        { className: 'lane', disabled: !program, ariaPressed: String(chosen), onclick },
+        swatch(colour),
+        span('name', program || 'others'),
+        span('number muted', formatPart(weights.get(program), all)),
       );
     });
     fill(this.legend, ...buttons);
@@ -137,17 +156,18 @@ export class Timeline {
 
   /** @param {MouseEvent} pointer */
   hover(pointer) {
+    const { event } = this.view;
     const step = this.stepAt(pointer);
     const ms = step * this.side.stepMs;
     const active = this.series.filter(({ load }) => load[step] > 0);
     const clock = formatClock(this.side, ms).replace('T', ' ');
-    const lossy = this.side.lossy.some(([from, to]) => from <= ms && ms < to);
+    const lossy = this.side.lossy[step];
     showTip(
       pointer,
       el('strong', {}, formatMoment(this.side, ms)),
-      el('div', { className: 'muted' }, `${clock} · ${this.view.event.loadUnit}`),
-      ...active.map(({ program, name, load }) =>
-        tipRow(span('key', swatch(programColour(program)), name), formatCompact(load[step])),
+      el('div', { className: 'muted' }, clock),
+      ...active.map(({ program, colour, load }) =>
+        tipRow(span('key', swatch(colour), program || 'others'), formatLoad(event, load[step])),
       ),
       lossy && el('div', {}, 'Samples were lost here: the true load is unknown, and no lower.'),
     );

@@ -1,6 +1,7 @@
 // What follows from the data and the state. Each part is computed again only when it changes.
 import { mainSide } from './data.js';
 import { changeDetector } from './dom.js';
+import { parseSteps } from './state.js';
 import { Tally } from './tally.js';
 /** @import { Data, EventInfo } from './data.js' */
 /** @import { State } from './state.js' */
@@ -38,7 +39,7 @@ function withinBounds(data, state) {
   return {
     ...state,
     event: Math.max(0, below(state.event, data.events)),
-    program: below(state.program, data.programs),
+    program: data.programs.includes(state.program) ? state.program : '',
     process: below(state.process, mainSide(data).processes.pid),
     fn: below(state.fn, data.functions.name),
   };
@@ -58,10 +59,10 @@ export function viewMaker(data) {
     const state = withinBounds(data, given);
     const filters = [state.event, state.program, state.process, state.thread, state.cpu].join();
     if (tallyChanged(filters, state.time)) {
-      tally = new Tally(data, mainSide(data), state, state.time);
+      tally = new Tally(data, mainSide(data), state, parseSteps(state.time, mainSide(data)));
     }
     if (data.sides.length > 1 && baselineChanged(filters, state.baseTime)) {
-      baseline = new Tally(data, data.sides[0], state, state.baseTime);
+      baseline = new Tally(data, data.sides[0], state, parseSteps(state.baseTime, data.sides[0]));
     }
     if (searchChanged(state.search)) matches = findMatches(data, state.search);
     const preferred = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';

@@ -1,37 +1,23 @@
-// Uses the page as a reader would, and holds it to opreport's numbers. CTest runs it:
-//   node page.js DIRECTORY KNOWN_SESSION [REAL_SESSION]
-// tests/e2e/views makes the sessions, and pruned.html and damaged.html in DIRECTORY.
+// Uses the page as a reader would, and holds it to opreport's numbers.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
 import { Browser } from './browser.js';
+import { START, directory, jsonRows, known, opreport, others } from './support.js';
+import { packedData, runChecks, writePage } from './support.js';
 
-const [directory, known, real] = process.argv.slice(2);
-const START = 1700000000;
+const [real] = others;
 const FRAME_HEIGHT = 20;
 const browser = await Browser.start();
 
-/** @param {string} words */
-function opreport(words, session = known) {
-  const options = [`--session-dir=${session}`, ...words.split(' ').filter(Boolean)];
-  return execFileSync('opreport', options, { encoding: 'utf8', stdio: 'pipe' });
-}
-
-/** @param {string} name */
-function writePage(name, words = '', session = known) {
-  const file = join(directory, `${name}.html`);
-  opreport(`--format=html -o ${file} ${words}`, session);
-  return file;
-}
-
 /** Where the rate varied, text reports scale the samples that JSON gives. @param {string} words */
 function reportRows(words, session = known) {
-  /** @type {{rows: {symbol: string, percent: number, samples: number}[]}} */
-  const { rows } = JSON.parse(opreport(`-l --merge=all --format=json ${words}`, session));
+  const rows = jsonRows(`-l --merge=all ${words}`, session);
   const total = rows.reduce((sum, row) => sum + row.samples, 0);
-  return rows.map((row) => ({ ...row, samples: Math.round((row.percent * total) / 100) }));
+  return rows.map(({ symbol, percent }) => {
+    return { symbol, percent, samples: Math.round((percent * total) / 100) };
+  });
 }
 
 const count = (/** @type {number} */ samples) => samples.toLocaleString('en-US');
@@ -92,8 +78,7 @@ function frameColour(depth, across) {
 const fragment = () => browser.run(() => location.hash.slice(1));
 const page = writePage('known');
 
-/** @type {Record<string, () => Promise<void>>} */
-const checks = {
+await runChecks({
   async 'the table counts recursion once, and sorts'() {
     await browser.open(page);
     await expectTable('event:TIMER');
@@ -255,6 +240,15 @@ const checks = {
     assert.match(await frameTip(3, 0.9), /^mix/);
   },
 
+  async 'an event in bytes is shown in bytes'() {
+    await browser.open(writePage('units', 'session:units'));
+    await browser.choose('event', 'ALLOCATED');
+    assert.deepEqual((await tableRows())[0].slice(0, 4), ['100.00%', '30 MiB', '100.00%', 'grow']);
+    const { x, y } = await browser.box('.load canvas');
+    await browser.mouse('Moved', { x: x + 2, y: y + 50 });
+    assert.match(await browser.text('#tip'), /demo30 MiB a second/);
+  },
+
   async 'a comparison marks what grew, what shrank and what is noise'() {
     await browser.open(writePage('compared', '{ session:before } { }'));
     const rows = await tableRows();
@@ -313,10 +307,8 @@ const checks = {
     assert.ok((await browser.texts('#sources li')).includes(path));
     assert.equal(text, readFileSync(path, 'utf8').split('\n')[Number(number) - 1]);
 
-    const holdsSource = (/** @type {string} */ file) => {
-      const [, packed] = /id="profile"[^>]*>([^<]*)/.exec(readFileSync(file, 'utf8')) ?? [];
-      return inflateSync(Buffer.from(packed, 'base64')).includes(JSON.stringify(text));
-    };
+    const holdsSource = (/** @type {string} */ file) =>
+      inflateSync(Buffer.from(packedData(file), 'base64')).includes(JSON.stringify(text));
     assert.deepEqual([withSource, without].map(holdsSource), [true, false]);
   },
 
@@ -326,15 +318,5 @@ const checks = {
     assert.deepEqual(browser.requests.filter((url) => !url.startsWith('data:')), pages);
     assert.deepEqual(browser.complaints, []);
   },
-};
-
-for (const [name, check] of Object.entries(checks)) {
-  try {
-    await check();
-    console.log(`ok: ${name}`);
-  } catch (error) {
-    console.log(`FAILED: ${name}\n`, error);
-    process.exitCode = 1;
-  }
-}
+});
 await browser.close();

@@ -100,4 +100,8 @@ KnownSession::KnownSession() {
   store_profile(paths.profile("long"), long_profile());
 }
 
+void KnownSession::add(const std::string& name, Profile profile) const {
+  store_profile(SessionPaths{path()}.profile(name), std::move(profile));
+}
+
 }  // namespace oprof::test

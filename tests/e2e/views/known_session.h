@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+
+#include "libop/model/profile.h"
 #include "tests/e2e/support/sessions.h"
 
 namespace oprof::test {
@@ -10,6 +13,8 @@ namespace oprof::test {
 class KnownSession : public TestSession {
  public:
   KnownSession();
+
+  void add(const std::string& name, Profile profile) const;
 };
 
 }  // namespace oprof::test

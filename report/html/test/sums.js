@@ -1,0 +1,100 @@
+// Holds the page's sums to opreport's JSON for the same selection. It needs no browser.
+import assert from 'node:assert/strict';
+import { decodeData, imageOf, isCode, mainSide } from '../page/data.js';
+import { NO_FILTERS } from '../page/state.js';
+import { Tally, loadBy, weighBy } from '../page/tally.js';
+import { START, jsonRows, packedData, runChecks, writePage } from './support.js';
+/** @import { Data } from '../page/data.js' */
+/** @import { Filters, Steps } from '../page/tally.js' */
+
+/** @param {string} words */
+const load = (words) => decodeData(packedData(writePage('sums', words)));
+
+/**
+ * @param {Data} data @param {string} words Tags, which become the page's own filters.
+ * @returns {[Filters, Steps]}
+ */
+function selection(data, words) {
+  const tags = Object.fromEntries(words.split(' ').map((word) => word.split(':')));
+  const { processes, stepMs, steps } = mainSide(data);
+  const step = (/** @type {string} */ time) => ((+time.slice(1) - START) * 1000) / stepMs;
+  const filters = {
+    ...NO_FILTERS,
+    event: data.events.findIndex(({ name }) => name === tags.event),
+    program: tags.image?.split('/').pop() ?? '',
+    process: processes.pid.indexOf(+tags.tgid),
+    thread: +(tags.tid ?? -1),
+    cpu: +(tags.cpu ?? -1),
+  };
+  return [filters, tags.since ? [step(tags.since), step(tags.until)] : [0, steps]];
+}
+
+/** The page escapes the bytes that cannot be shown. @param {string} line */
+const isPlain = (line) => !line.includes('quote');
+
+/** Self, total and calls of every function. @param {Data} data @param {string} words */
+function expectCallGraph(data, words) {
+  const tally = new Tally(data, mainSide(data), ...selection(data, words));
+  const label = (/** @type {number} */ fn) =>
+    `${imageOf(data, fn).path} ${data.functions.name[fn]}`;
+  const code = [...data.functions.name.keys()].filter((fn) => isCode(data, fn));
+  const shown = code.flatMap((fn) => {
+    const { weight } = tally.neighbours(fn, 'callees');
+    if (tally.total.weight[fn] === 0) return [];
+    return [
+      `${label(fn)}: ${tally.self.weight[fn]} of ${tally.total.weight[fn]}`,
+      ...code.filter((to) => weight[to]).map((to) => `${label(fn)} > ${label(to)}: ${weight[to]}`),
+    ];
+  });
+  const expected = jsonRows(`-c --merge=all ${words}`).map((row) =>
+    row.callee
+      ? `${row.image} ${row.symbol} > ${row.callee_image} ${row.callee}: ${row.total_weight}`
+      : `${row.image} ${row.symbol}: ${row.weight} of ${row.total_weight}`,
+  );
+  assert.deepEqual(shown.filter(isPlain).sort(), expected.filter(isPlain).sort(), words);
+}
+
+const [known, units] = [await load(''), await load('session:units')];
+const STRETCH = `since:@${START + 3} until:@${START + 8}`;
+
+await runChecks({
+  async 'functions and calls, under every filter'() {
+    for (const filter of ['', 'image:/src/demo', 'tgid:200', 'tid:201', 'cpu:1', 'cpu:0']) {
+      for (const time of ['', STRETCH]) expectCallGraph(known, `event:TIMER ${filter} ${time}`);
+    }
+    expectCallGraph(known, `event:page-faults ${STRETCH}`);
+    expectCallGraph(units, `session:units event:ALLOCATED ${STRETCH}`);
+    expectCallGraph(units, 'session:units event:cycles');
+  },
+
+  async 'a level is the last reading of each process'() {
+    for (const filter of ['', STRETCH, 'tgid:200']) {
+      expectCallGraph(units, `session:units event:LIVE ${filter}`);
+    }
+  },
+
+  async 'threads have the weights and the names of --group-by'() {
+    const side = mainSide(units);
+    const { name, tid } = side.tasks;
+    const [filters] = selection(units, 'event:cycles');
+    const { weights } = weighBy(units, side, filters, (task) => `${name[task]} ${tid[task]}`);
+    const rows = jsonRows('-l --group-by=thread session:units event:cycles');
+    /** @type {Map<string, number>} */
+    const expected = new Map();
+    for (const row of rows) {
+      const key = `${row.comm} ${row.tid}`;
+      expected.set(key, (expected.get(key) ?? 0) + row.weight);
+    }
+    assert.deepEqual(weights, expected);
+  },
+
+  async 'load is that of --timeline, without idle CPUs'() {
+    const side = mainSide(units);
+    const loads = loadBy(units, side, selection(units, 'event:TIMER')[0], () => 'all').get('all');
+    const rows = jsonRows(`--timeline --step=${side.stepMs}ms session:units event:TIMER`);
+    assert.deepEqual(
+      [...(loads ?? [])].map((value) => value.toFixed(6)),
+      rows.map((row) => (row.weight / row.recorded_ns).toFixed(6)),
+    );
+  },
+});

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/opreport/report.h"
+
+namespace oprof {
+
+// --format=html. `baseline` is null unless it is a comparison.
+void write_page(const Report& report, const Report* baseline, ReportOutput& out);
+
+}  // namespace oprof
