@@ -72,7 +72,7 @@ void list_functions(const SymbolTable& symbols, const BinaryFrames& frames, Bina
 
 std::optional<ElfFile> find_own_debug_file(DebugFileKey key, int container_root) {
   if (container_root < 0) return find_debug_file(key);
-  std::optional<ElfFile> inside = find_debug_file_with(key, [&](const std::string& path) {
+  std::optional<ElfFile> inside = find_debug_file(key, [&](const std::string& path) {
     const UniqueFd fd = open_in_root(container_root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     return ElfFile::try_map(fd.get(), "");
   });

@@ -12,10 +12,8 @@
 namespace oprof {
 namespace {
 
-std::uint8_t word_size_of(const ElfFile& file) { return file.is_64_bit() ? 8 : 4; }
-
 FrameSection find_eh_frame(const ElfFile& binary) {
-  const std::uint8_t word = word_size_of(binary);
+  const std::uint8_t word = binary.word_size();
   if (const ElfSection* section = binary.section(".eh_frame")) {
     return {binary.content(*section), section->address, false, word};
   }
@@ -30,11 +28,8 @@ FrameSection find_eh_frame(const ElfFile& binary) {
 FrameSection find_debug_frame(const ElfFile& binary, const ElfFile* debug_file,
                               std::string& buffer) {
   for (const ElfFile* file : {&binary, debug_file}) {
-    if (file == nullptr) continue;
-    for (const char* name : {".debug_frame", ".zdebug_frame"}) {
-      if (const ElfSection* section = file->section(name)) {
-        return {file->unpacked(*section, buffer), 0, true, word_size_of(binary), file->shift()};
-      }
+    if (const ElfSection* section = file != nullptr ? file->section(".debug_frame") : nullptr) {
+      return {file->unpacked(*section, buffer), 0, true, binary.word_size(), file->shift()};
     }
   }
   return {};
@@ -88,9 +83,7 @@ std::vector<std::uint64_t> known_entries(const ElfFile& binary, const BinaryTabl
   for (const ElfSection& section : binary.sections()) {
     if (section.name == ".init" || section.name == ".fini") entries.push_back(section.address);
     if (section.type != SHT_INIT_ARRAY && section.type != SHT_FINI_ARRAY) continue;
-    ByteReader array(binary.content(section));
-    entries.push_back(binary.is_64_bit() ? array.read<std::uint64_t>()
-                                         : array.read<std::uint32_t>());
+    entries.push_back(ByteReader(binary.content(section)).word(binary.word_size()));
   }
   std::sort(entries.begin() + in_order, entries.end());
   std::inplace_merge(entries.begin(), entries.begin() + in_order, entries.end());
@@ -193,14 +186,14 @@ class RuleMaker {
 BinaryFrames::BinaryFrames(const ElfFile& binary, const ElfFile* debug_file)
     : eh_frame_(find_eh_frame(binary)),
       debug_frame_(find_debug_frame(binary, debug_file, unpacked_)) {
-  std::span<const FrameEntry> eh = eh_frame_.entries();
-  std::span<const FrameEntry> debug = debug_frame_.entries();
+  std::span<const Fde> eh = eh_frame_.entries();
+  std::span<const Fde> debug = debug_frame_.entries();
   functions_.reserve(eh.size() + debug.size());
   sources_.reserve(eh.size() + debug.size());
   while (!eh.empty() || !debug.empty()) {
     const bool from_debug =
         eh.empty() || (!debug.empty() && debug[0].code.start < eh[0].code.start);
-    std::span<const FrameEntry>& rest = from_debug ? debug : eh;
+    std::span<const Fde>& rest = from_debug ? debug : eh;
     if (functions_.empty() || rest[0].code.start >= functions_.back().end) {
       functions_.push_back(rest[0].code);
       sources_.push_back({from_debug ? &debug_frame_ : &eh_frame_, rest.data()});
@@ -227,7 +220,7 @@ RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
   std::size_t code_bytes = 0;
   for (const CodeRegion& region : regions) code_bytes += region.code.bytes.size();
   RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
-  if (cpu == nullptr || cpu->word_size != word_size_of(binary)) return table;
+  if (cpu == nullptr || cpu->word_size != binary.word_size()) return table;
   RuleMaker maker(binary, frames, named, *cpu, table);
   for (const CodeRegion& region : regions) maker.add_region(region);
   return table;

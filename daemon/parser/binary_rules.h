@@ -25,7 +25,7 @@ class BinaryFrames {
  private:
   struct Source {
     const CallFrames* frames = nullptr;
-    const FrameEntry* entry = nullptr;
+    const Fde* entry = nullptr;
   };
 
   std::string unpacked_;

@@ -42,15 +42,7 @@ constexpr std::array kStubPatterns = {
 constexpr std::array<std::string_view, 4> kRootNames = {"runtime.goexit.abi0", "runtime.goexit",
                                                         "make_fcontext", "__startcontext"};
 
-bool needs_libraries(const ElfFile& binary) {
-  const ElfSegment* dynamic = binary.segment_of_type(PT_DYNAMIC);
-  ByteReader in(dynamic != nullptr ? binary.content(*dynamic) : Bytes{});
-  while (!in.at_end()) {
-    if (in.read<std::uint32_t>() == DT_NEEDED) return true;
-    in.skip(binary.is_64_bit() ? 12 : 4);
-  }
-  return false;
-}
+bool needs_libraries(const ElfFile& binary) { return binary.dynamic_value(DT_NEEDED).has_value(); }
 
 // Old linkers give a library an entry address too: the start of its text.
 void add_entry_stub(const ElfFile& binary, const BinaryFrames& frames, const Architecture& cpu,

@@ -14,7 +14,7 @@ std::uint64_t read_encoded_number(ByteReader& reader, std::uint8_t encoding,
                                   std::uint8_t word_size) {
   switch (encoding & 0x0f) {
     case 0x00:
-      return word_size == 8 ? reader.read<std::uint64_t>() : reader.read<std::uint32_t>();
+      return reader.word(word_size);
     case 0x01:
       return reader.uleb128();
     case 0x02:
@@ -51,17 +51,17 @@ std::uint64_t read_encoded_pointer(ByteReader& reader, std::uint64_t reader_addr
 }
 
 bool read_augmentation(std::string_view letters, ByteReader data, std::uint8_t word_size,
-                       CommonFrameFacts& facts) {
+                       Cie& cie) {
   for (const char letter : letters) {
     if (letter == 'R') {
-      facts.pointer_encoding = data.read<std::uint8_t>();
+      cie.pointer_encoding = data.read<std::uint8_t>();
     } else if (letter == 'L') {
       data.skip(1);
     } else if (letter == 'P') {
       const auto encoding = data.read<std::uint8_t>();
       read_encoded_number(data, encoding, word_size);
     } else if (letter == 'S') {
-      facts.signal_frame = true;
+      cie.signal_frame = true;
     } else if (letter != 'B' && letter != 'G') {  // aarch64's second signing key, and tagging.
       return false;
     }
@@ -69,27 +69,27 @@ bool read_augmentation(std::string_view letters, ByteReader data, std::uint8_t w
   return data.ok();
 }
 
-std::optional<CommonFrameFacts> read_common_facts(ByteReader record, std::uint8_t word_size) {
+std::optional<Cie> read_cie(ByteReader record, std::uint8_t word_size) {
   constexpr std::size_t kLongestProgram = 256;  // It runs once for each entry.
-  CommonFrameFacts facts;
+  Cie cie;
   const auto version = record.read<std::uint8_t>();
   const std::string_view augmentation = record.c_string();
   if (version >= 4) record.skip(2);  // The sizes of addresses and segments.
-  facts.code_alignment = record.uleb128();
-  facts.data_alignment = record.sleb128();
-  facts.return_register = version == 1 ? record.read<std::uint8_t>() : record.uleb128();
+  cie.code_alignment = record.uleb128();
+  cie.data_alignment = record.sleb128();
+  cie.return_register = version == 1 ? record.read<std::uint8_t>() : record.uleb128();
   if (augmentation.starts_with('z')) {
-    facts.has_augmentation_data = true;
+    cie.has_augmentation_data = true;
     const ByteReader data(record.take(record.uleb128()));
-    if (!read_augmentation(augmentation.substr(1), data, word_size, facts)) return std::nullopt;
+    if (!read_augmentation(augmentation.substr(1), data, word_size, cie)) return std::nullopt;
   } else if (augmentation == "S") {
-    facts.signal_frame = true;
+    cie.signal_frame = true;
   } else if (!augmentation.empty()) {
     return std::nullopt;
   }
   if (!record.ok() || version > 4 || record.remaining() > kLongestProgram) return std::nullopt;
-  facts.program = record.take(record.remaining());
-  return facts;
+  cie.program = record.take(record.remaining());
+  return cie;
 }
 
 }  // namespace
@@ -108,10 +108,10 @@ CallFrames::CallFrames(const FrameSection& section) : section_(section) {
   }
 
   // Linkers leave entries nearly in order, but for the cold parts. That suits a merge sort.
-  std::ranges::stable_sort(entries_, {}, [](const FrameEntry& entry) { return entry.code.start; });
+  std::ranges::stable_sort(entries_, {}, [](const Fde& entry) { return entry.code.start; });
   std::uint64_t covered = 0;
   std::size_t kept = 0;
-  for (const FrameEntry& entry : entries_) {
+  for (const Fde& entry : entries_) {
     if (entry.code.start < covered) continue;
     covered = entry.code.end;
     entries_[kept++] = entry;
@@ -121,33 +121,32 @@ CallFrames::CallFrames(const FrameSection& section) : section_(section) {
 
 void CallFrames::read_entry(ByteReader record, std::size_t body_offset, bool is_long) {
   const bool debug = section_.is_debug_frame;
-  const std::uint64_t id =
-      is_long && debug ? record.read<std::uint64_t>() : record.read<std::uint32_t>();
+  const std::uint64_t id = record.word(is_long && debug ? 8 : 4);
   if (!record.ok() || (!debug && id == 0)) return;
   // A CIE's id in .debug_frame is all ones, which is no offset.
-  const std::uint64_t common_offset = debug ? id : body_offset - id;
-  const CommonFrameFacts* common = common_at(common_offset);
-  if (common == nullptr) return;
+  const std::uint64_t cie_offset = debug ? id : body_offset - id;
+  const Cie* cie = cie_at(cie_offset);
+  if (cie == nullptr) return;
 
   const std::uint64_t start =
       section_.shift + read_encoded_pointer(record, section_.address + body_offset,
-                                            common->pointer_encoding, section_.word_size);
+                                            cie->pointer_encoding, section_.word_size);
   const std::uint64_t end =
-      start + read_encoded_number(record, common->pointer_encoding, section_.word_size);
-  if (common->has_augmentation_data) record.skip(record.uleb128());
+      start + read_encoded_number(record, cie->pointer_encoding, section_.word_size);
+  if (cie->has_augmentation_data) record.skip(record.uleb128());
   // Linkers move the entries of discarded functions to address 0.
   if (!record.ok() || start == 0 || end <= start) return;
   entries_.push_back({.code = {start, end},
-                      .common = static_cast<std::uint32_t>(common_offset),
+                      .cie = static_cast<std::uint32_t>(cie_offset),
                       .program_offset = static_cast<std::uint32_t>(body_offset + record.position()),
                       .program_size = static_cast<std::uint32_t>(record.remaining())});
 }
 
-const CommonFrameFacts* CallFrames::common_at(std::uint64_t offset) {
+const Cie* CallFrames::cie_at(std::uint64_t offset) {
   if (offset >= section_.bytes.size()) return nullptr;
-  const auto [known, added] = commons_.try_emplace(static_cast<std::uint32_t>(offset));
+  const auto [known, added] = cies_.try_emplace(static_cast<std::uint32_t>(offset));
   if (added) {
-    constexpr std::uint64_t kLongestCommon = 1024;
+    constexpr std::uint64_t kLongestCie = 1024;
     ByteReader reader(section_.bytes.subspan(offset));
     std::uint64_t length = reader.read<std::uint32_t>();
     const bool is_long = length == kLongLength;
@@ -155,27 +154,20 @@ const CommonFrameFacts* CallFrames::common_at(std::uint64_t offset) {
     ByteReader record(reader.take(length));
     const auto id = record.read<std::uint32_t>();
     if (is_long && section_.is_debug_frame) record.skip(4);
-    if (id == (section_.is_debug_frame ? kLongLength : 0) && length <= kLongestCommon) {
-      known->second = read_common_facts(record, section_.word_size);
+    if (id == (section_.is_debug_frame ? kLongLength : 0) && length <= kLongestCie) {
+      known->second = read_cie(record, section_.word_size);
     }
   }
-  const std::optional<CommonFrameFacts>& facts = known->second;
-  return facts ? &*facts : nullptr;
+  const std::optional<Cie>& cie = known->second;
+  return cie ? &*cie : nullptr;
 }
 
-const FrameEntry* CallFrames::find(std::uint64_t address) const {
-  const auto after = std::ranges::upper_bound(
-      entries_, address, {}, [](const FrameEntry& entry) { return entry.code.start; });
-  if (after == entries_.begin() || !after[-1].code.holds(address)) return nullptr;
-  return &after[-1];
-}
-
-void CallFrames::rows_of(const FrameEntry& entry, const Architecture& cpu,
+void CallFrames::rows_of(const Fde& entry, const Architecture& cpu,
                          std::vector<RuleRow>& rows) const {
   rows.clear();
-  const std::optional<CommonFrameFacts>& facts = commons_.at(entry.common);
-  if (!facts) return;
-  run_frame_program(*facts, section_.bytes.subspan(entry.program_offset, entry.program_size),
+  const std::optional<Cie>& cie = cies_.at(entry.cie);
+  if (!cie) return;
+  run_frame_program(*cie, section_.bytes.subspan(entry.program_offset, entry.program_size),
                     entry.code, cpu, rows);
 }
 

@@ -19,16 +19,16 @@ struct FrameSection {
   std::uint64_t shift = 0;  // Added to each entry's address: see ElfFile::shift().
 };
 
-// One FDE: a function, or a part of one.
-struct FrameEntry {
+// A frame description entry: a function, or a part of one.
+struct Fde {
   AddressRange code;
-  std::uint32_t common = 0;  // The offset of its CIE.
+  std::uint32_t cie = 0;  // Its offset.
   std::uint32_t program_offset = 0;
   std::uint32_t program_size = 0;
 };
 
-// What a CIE says.
-struct CommonFrameFacts {
+// A common information entry: what several FDEs share.
+struct Cie {
   std::uint64_t code_alignment = 1;
   std::int64_t data_alignment = 1;
   std::uint64_t return_register = 0;
@@ -44,21 +44,20 @@ class CallFrames {
   explicit CallFrames(const FrameSection& section = {});
 
   // Sorted and disjoint.
-  [[nodiscard]] const std::vector<FrameEntry>& entries() const { return entries_; }
-  [[nodiscard]] const FrameEntry* find(std::uint64_t address) const;
+  [[nodiscard]] const std::vector<Fde>& entries() const { return entries_; }
   // Replaces `rows` with the entry's, the first at its start.
-  void rows_of(const FrameEntry& entry, const Architecture& cpu, std::vector<RuleRow>& rows) const;
+  void rows_of(const Fde& entry, const Architecture& cpu, std::vector<RuleRow>& rows) const;
 
   // The address of .eh_frame, for a file that has only program headers.
   static std::optional<std::uint64_t> address_in_header(const FrameSection& eh_frame_hdr);
 
  private:
   void read_entry(ByteReader record, std::size_t body_offset, bool is_long);
-  const CommonFrameFacts* common_at(std::uint64_t offset);
+  const Cie* cie_at(std::uint64_t offset);
 
   FrameSection section_;
-  std::unordered_map<std::uint32_t, std::optional<CommonFrameFacts>> commons_;
-  std::vector<FrameEntry> entries_;
+  std::unordered_map<std::uint32_t, std::optional<Cie>> cies_;
+  std::vector<Fde> entries_;
 };
 
 }  // namespace oprof

@@ -48,12 +48,12 @@ bool fits_offset(std::int64_t value) {
 
 class FrameProgram {
  public:
-  FrameProgram(const CommonFrameFacts& common, AddressRange code, const Architecture& cpu,
+  FrameProgram(const Cie& cie, AddressRange code, const Architecture& cpu,
                std::vector<RuleRow>& rows)
-      : common_(common), cpu_(cpu), rows_(rows), address_(code.start), end_(code.end) {}
+      : cie_(cie), cpu_(cpu), rows_(rows), address_(code.start), end_(code.end) {}
 
   void run(Bytes program) {
-    const bool started = execute(common_.program);
+    const bool started = execute(cie_.program);
     initial_ = state_;
     if (!started || !execute(program)) state_ = {};
     if (address_ < end_) emit();
@@ -152,7 +152,7 @@ class FrameProgram {
         return restore(reg);
       case Cfa::kUndefined:
         set(reg, {Where::kLost});
-        if (reg == common_.return_register) state_.outermost = true;
+        if (reg == cie_.return_register) state_.outermost = true;
         return;
       case Cfa::kSameValue:
         return set(reg, {});
@@ -177,7 +177,7 @@ class FrameProgram {
 
   // Unsigned, so that hostile operands wrap and do not overflow.
   [[nodiscard]] std::int64_t scaled(std::uint64_t factor) const {
-    return static_cast<std::int64_t>(factor * static_cast<std::uint64_t>(common_.data_alignment));
+    return static_cast<std::int64_t>(factor * static_cast<std::uint64_t>(cie_.data_alignment));
   }
 
   [[nodiscard]] SavedRegister at_cfa(std::uint64_t factor) const {
@@ -198,7 +198,7 @@ class FrameProgram {
   }
 
   SavedRegister* slot(State& state, std::uint64_t reg) const {
-    if (reg == common_.return_register) return &state.rule.return_address;
+    if (reg == cie_.return_register) return &state.rule.return_address;
     if (reg == cpu_.frame_pointer) return &state.rule.frame_pointer;
     if (reg == cpu_.base_pointer) return &state.rule.base_pointer;
     return reg == cpu_.stack_pointer ? &state.rule.stack_pointer : nullptr;
@@ -206,12 +206,12 @@ class FrameProgram {
 
   void set(std::uint64_t reg, SavedRegister saved) {
     if (SavedRegister* tracked = slot(state_, reg)) *tracked = saved;
-    if (reg == common_.return_register) state_.outermost = false;
+    if (reg == cie_.return_register) state_.outermost = false;
   }
 
   void restore(std::uint64_t reg) {
     if (const SavedRegister* saved = slot(initial_, reg)) set(reg, *saved);
-    if (reg == common_.return_register) state_.outermost = initial_.outermost;
+    if (reg == cie_.return_register) state_.outermost = initial_.outermost;
   }
 
   void define_register(std::uint64_t reg) {
@@ -236,7 +236,7 @@ class FrameProgram {
   }
 
   void advance(std::uint64_t steps) {
-    const std::uint64_t distance = steps * common_.code_alignment;
+    const std::uint64_t distance = steps * cie_.code_alignment;
     if (distance == 0) return;
     emit();
     address_ += std::min(distance, end_ - address_);
@@ -247,7 +247,7 @@ class FrameProgram {
     const bool cfa_usable = state_.by_expression ? state_.rule.expression_size != 0
                                                  : state_.register_usable && state_.offset_usable;
     if (!cfa_usable) return Rule::Kind::kUnusable;
-    if (common_.signal_frame) return Rule::Kind::kInterrupted;
+    if (cie_.signal_frame) return Rule::Kind::kInterrupted;
     // longjmp and setcontext, while they change stacks.
     if (state_.rule.stack_pointer.where != Where::kUnchanged) return Rule::Kind::kUnusable;
     return Rule::Kind::kCall;
@@ -275,12 +275,12 @@ class FrameProgram {
     if (now.expression_size != 0) rule.expression = now.expression;
     if (rule.return_address.where == Where::kUnchanged) {
       rule.return_address = cpu_.has_link_register
-                                ? by_register(Where::kInRegister, common_.return_register, 0)
+                                ? by_register(Where::kInRegister, cie_.return_register, 0)
                                 : SavedRegister{Where::kLost};
     }
   }
 
-  const CommonFrameFacts& common_;
+  const Cie& cie_;
   const Architecture& cpu_;
   std::vector<RuleRow>& rows_;
   std::uint64_t address_;
@@ -294,9 +294,9 @@ class FrameProgram {
 
 }  // namespace
 
-void run_frame_program(const CommonFrameFacts& common, Bytes program, AddressRange code,
-                       const Architecture& cpu, std::vector<RuleRow>& rows) {
-  FrameProgram(common, code, cpu, rows).run(program);
+void run_frame_program(const Cie& cie, Bytes program, AddressRange code, const Architecture& cpu,
+                       std::vector<RuleRow>& rows) {
+  FrameProgram(cie, code, cpu, rows).run(program);
 }
 
 }  // namespace oprof

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 
 #include "libop/base/byte_reader.h"
@@ -40,16 +39,7 @@ struct StackCopy {
   [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t at) const {
     const std::uint64_t offset = at - address;
     if (offset > bytes.size() || bytes.size() - offset < word_size) return std::nullopt;
-    if (word_size == 4) return load<std::uint32_t>(offset);
-    return load<std::uint64_t>(offset);
-  }
-
- private:
-  template <typename Word>
-  [[nodiscard]] Word load(std::uint64_t offset) const {
-    Word word = 0;
-    std::memcpy(&word, bytes.data() + offset, sizeof word);
-    return word;
+    return ByteReader(bytes.subspan(offset, word_size)).word(word_size);
   }
 };
 

@@ -1,8 +1,8 @@
 #include "libop/cfi/rule_table.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <cstring>
 #include <limits>
 
 #include "libop/base/byte_reader.h"
@@ -23,16 +23,6 @@ std::uint64_t hash_rule(const Rule& rule) {
       std::rotl(bits(rule.base_pointer), 18) + std::rotl(bits(rule.stack_pointer), 27);
   return mix_hash(registers + expression, std::uint64_t{rule.cfa_register} << 32 |
                                               static_cast<std::uint32_t>(rule.cfa_offset));
-}
-
-bool same_rule(const Rule& a, const Rule& b) {
-  using Words = std::array<std::uint64_t, sizeof(Rule) / 8>;
-  const auto first = std::bit_cast<Words>(a);
-  const auto second = std::bit_cast<Words>(b);
-  std::uint64_t difference = 0;
-#pragma GCC unroll 8
-  for (std::size_t word = 0; word < first.size(); ++word) difference |= first[word] ^ second[word];
-  return difference == 0;
 }
 
 }  // namespace
@@ -59,8 +49,9 @@ void RuleTableBuilder::add(std::uint64_t address, const Rule& rule) {
   const std::uint64_t offset = address - base_;
   if (offset > kTableSpan || rules_.size() >> (32 - RuleTable::kBlockBits) != 0) return;
   const auto fresh = static_cast<std::uint32_t>(rules_.size());
-  const std::uint32_t id = index_.find_or_add(
-      hash_rule(rule), fresh, [&](std::uint32_t known) { return same_rule(rules_[known], rule); });
+  const std::uint32_t id = index_.find_or_add(hash_rule(rule), fresh, [&](std::uint32_t known) {
+    return std::memcmp(&rules_[known], &rule, sizeof rule) == 0;
+  });
   if (id == fresh) rules_.push_back(rule);
 
   const std::size_t block = offset >> RuleTable::kBlockBits;

@@ -52,12 +52,7 @@ bool is_debug_file_for(const ElfFile& candidate, const DebugFileKey& key) {
   return key.build_id.empty() || id.empty() ? checksum_matches() : id == key.build_id;
 }
 
-std::optional<ElfFile> find_debug_file(const DebugFileKey& key, const std::string& root) {
-  return find_debug_file_with(
-      key, [&](const std::string& path) { return ElfFile::try_open(root + path); });
-}
-
-std::optional<ElfFile> find_debug_file_with(const DebugFileKey& key, const CandidateOpener& open) {
+std::optional<ElfFile> find_debug_file(const DebugFileKey& key, const CandidateOpener& open) {
   for (const std::string& path : debug_file_candidates(key)) {
     std::optional<ElfFile> candidate = open(path);
     if (!candidate || !is_debug_file_for(*candidate, key)) continue;

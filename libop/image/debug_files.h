@@ -27,10 +27,10 @@ std::vector<std::string> debug_file_candidates(const DebugFileKey& key);
 // By build id where the binary has one, else by the checksum in its link.
 bool is_debug_file_for(const ElfFile& candidate, const DebugFileKey& key);
 
-// The first candidate below `root` that is the right one, moved to the binary's addresses.
-std::optional<ElfFile> find_debug_file(const DebugFileKey& key, const std::string& root = {});
+// The first candidate that is the right one, moved to the binary's addresses.
 using CandidateOpener = std::function<std::optional<ElfFile>(const std::string& path)>;
-std::optional<ElfFile> find_debug_file_with(const DebugFileKey& key, const CandidateOpener& open);
+std::optional<ElfFile> find_debug_file(const DebugFileKey& key,
+                                       const CandidateOpener& open = ElfFile::try_open);
 
 // ".build-id/ab/cdef", to which debug files add ".debug".
 std::string build_id_path(const std::string& build_id);

@@ -206,6 +206,16 @@ DebugLink ElfFile::debuglink() const {
   return {std::string(file), crc};
 }
 
+std::optional<std::uint64_t> ElfFile::dynamic_value(std::uint64_t tag) const {
+  const ElfSegment* dynamic = segment_of_type(PT_DYNAMIC);
+  ByteReader reader(dynamic != nullptr ? content(*dynamic) : Bytes());
+  while (const std::uint64_t found = reader.word(word_size())) {
+    const std::uint64_t value = reader.word(word_size());
+    if (found == tag) return value;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::uint64_t> ElfFile::address_of(std::uint64_t file_offset) const {
   std::optional<std::uint64_t> address;
   for (const ElfSegment& segment : segments_) {

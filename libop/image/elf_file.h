@@ -49,7 +49,6 @@ struct DebugLink {
 class ElfFile {
  public:
   // Each throws Error if that is not an ELF file.
-  static ElfFile map(int fd, const std::string& name);
   static ElfFile open(const std::string& path);
   static ElfFile own(std::string bytes, const std::string& name);
   static ElfFile borrow(Bytes bytes, const std::string& name);
@@ -66,6 +65,7 @@ class ElfFile {
     return mapped_ != nullptr ? &mapped_->status() : nullptr;
   }
   [[nodiscard]] bool is_64_bit() const { return is_64_bit_; }
+  [[nodiscard]] std::uint8_t word_size() const { return is_64_bit_ ? 8 : 4; }
   [[nodiscard]] std::uint16_t type() const { return type_; }        // ET_*
   [[nodiscard]] std::uint16_t machine() const { return machine_; }  // EM_*
   [[nodiscard]] std::uint64_t entry() const { return entry_; }
@@ -74,6 +74,7 @@ class ElfFile {
 
   [[nodiscard]] std::string build_id() const;  // Hexadecimal; empty if there is none.
   [[nodiscard]] DebugLink debuglink() const;
+  [[nodiscard]] std::optional<std::uint64_t> dynamic_value(std::uint64_t tag) const;  // DT_*
 
   // Between file offsets, which mappings and uprobes use, and link-time addresses. Where two
   // segments hold the same bytes, the executable one counts.
@@ -105,6 +106,7 @@ class ElfFile {
 
  private:
   ElfFile(std::shared_ptr<const void> owner, Bytes bytes, std::string name);
+  static ElfFile map(int fd, const std::string& name);
   template <typename Layout>
   void read_headers();
   void lay_out_module();

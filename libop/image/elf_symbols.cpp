@@ -10,18 +10,9 @@ namespace {
 constexpr std::uint16_t kHiddenVersion = 0x8000;
 
 // What the dynamic section's entry points to, and all after it in that segment.
-Bytes dynamic_table(const ElfFile& file, std::uint64_t wanted_tag) {
-  const ElfSegment* dynamic = file.segment_of_type(PT_DYNAMIC);
-  if (dynamic == nullptr) return {};
-  ByteReader reader(file.content(*dynamic));
-  const auto word = [&]() -> std::uint64_t {
-    return file.is_64_bit() ? reader.read<std::uint64_t>() : reader.read<std::uint32_t>();
-  };
-  for (std::uint64_t tag = word(); tag != DT_NULL; tag = word()) {
-    const std::uint64_t value = word();
-    if (tag == wanted_tag) return file.bytes_at(value);
-  }
-  return {};
+Bytes dynamic_table(const ElfFile& file, std::uint64_t tag) {
+  const std::optional<std::uint64_t> address = file.dynamic_value(tag);
+  return address ? file.bytes_at(*address) : Bytes();
 }
 
 // Only the hash tables say how many dynamic symbols there are.
@@ -34,7 +25,7 @@ std::size_t count_dynamic_symbols(const ElfFile& file) {
   const auto buckets = gnu.read<std::uint32_t>();
   const auto first_hashed = gnu.read<std::uint32_t>();
   const std::uint64_t filter_words = gnu.read<std::uint32_t>();
-  gnu.skip(4 + filter_words * (file.is_64_bit() ? 8 : 4));
+  gnu.skip(4 + filter_words * file.word_size());
   std::size_t last = 0;
   for (std::uint32_t bucket = 0; bucket < buckets && gnu.ok(); ++bucket) {
     last = std::max<std::size_t>(last, gnu.read<std::uint32_t>());

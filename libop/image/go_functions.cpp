@@ -40,9 +40,7 @@ std::vector<FunctionSymbol> go_functions(const ElfFile& file) {
   if (magic != kGo118Magic && magic != kGo120Magic) return {};
   std::array<std::uint64_t, kWordCount> header{};
   ByteReader words = reader_at(8);
-  for (std::uint64_t& word : header) {
-    word = file.is_64_bit() ? words.read<std::uint64_t>() : words.read<std::uint32_t>();
-  }
+  for (std::uint64_t& word : header) word = words.word(file.word_size());
 
   // One more row than there are functions says where the last one ends.
   const std::uint64_t count = header[kFunctionCount];

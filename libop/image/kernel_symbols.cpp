@@ -41,8 +41,7 @@ bool marks_region(std::string_view name) {
 
 std::uint8_t kernel_alias_rank(char type, std::string_view name) {
   const bool code = type == 'T' || type == 't' || type == 'W' || type == 'w';
-  if (!code) return kBoundary;
-  if (ends_text(name)) return kBoundary;
+  if (!code || ends_text(name)) return kBoundary;
   if (marks_region(name)) return 200;
   // A system call without arguments has one body for several entry points.
   if (name.starts_with("__ia32_") || name.starts_with("__do_sys_")) return 100;
@@ -66,7 +65,7 @@ std::vector<KernelModule> parse_modules(std::string_view text) {
 
 KernelSymbols::KernelSymbols(std::string_view text, const std::vector<KernelModule>& modules) {
   add_line(add_lines(text));
-  settle(modules);
+  sort_and_measure(modules);
 }
 
 KernelSymbols KernelSymbols::read(int fd, const std::vector<KernelModule>& modules,
@@ -83,7 +82,7 @@ KernelSymbols KernelSymbols::read(int fd, const std::vector<KernelModule>& modul
     const std::string_view rest = symbols.add_lines({block.data(), held + got});
     std::memmove(block.data(), rest.data(), held = rest.size());
   }
-  symbols.settle(modules);
+  symbols.sort_and_measure(modules);
   return symbols;
 }
 
@@ -130,7 +129,7 @@ void KernelSymbols::add_line(std::string_view line) {
   entries_.push_back(entry);
 }
 
-void KernelSymbols::settle(const std::vector<KernelModule>& modules) {
+void KernelSymbols::sort_and_measure(const std::vector<KernelModule>& modules) {
   addresses_hidden_ = addresses_hidden_ && entries_.empty();
   // The kernel's own symbols, which are most of them, come sorted.
   const auto by_start = [](const Entry& a, const Entry& b) { return a.start < b.start; };

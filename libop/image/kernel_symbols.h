@@ -58,7 +58,7 @@ class KernelSymbols {
   // Gives what follows the last whole line.
   std::string_view add_lines(std::string_view text);
   void add_line(std::string_view line);
-  void settle(const std::vector<KernelModule>& modules);
+  void sort_and_measure(const std::vector<KernelModule>& modules);
   [[nodiscard]] KernelSymbol describe(const Entry& entry) const;
 
   std::vector<Entry> entries_;

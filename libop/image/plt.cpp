@@ -22,29 +22,26 @@ class Relocations {
  public:
   Relocations(const ElfFile& file, const ElfSection* section)
       : rows_(section != nullptr ? file.content(*section) : Bytes()),
-        wide_(file.is_64_bit()),
+        word_(file.word_size()),
         has_addend_(section != nullptr && section->type == SHT_RELA) {}
 
-  [[nodiscard]] std::size_t row_size() const { return (wide_ ? 8 : 4) * (has_addend_ ? 3 : 2); }
+  [[nodiscard]] std::size_t row_size() const { return word_ * (has_addend_ ? 3 : 2); }
   [[nodiscard]] std::size_t size() const { return rows_.size() / row_size(); }
 
   [[nodiscard]] Relocation at(std::uint64_t index) const {
     ByteReader reader(rows_);
     reader.seek(index * row_size());
-    const auto word = [&]() -> std::uint64_t {
-      return wide_ ? reader.read<std::uint64_t>() : reader.read<std::uint32_t>();
-    };
-    Relocation row{.slot = word()};
-    const std::uint64_t info = word();
-    row.type = wide_ ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
-    row.symbol = wide_ ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
-    if (has_addend_) row.addend = word();
+    Relocation row{.slot = reader.word(word_)};
+    const std::uint64_t info = reader.word(word_);
+    row.type = word_ == 8 ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
+    row.symbol = word_ == 8 ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
+    if (has_addend_) row.addend = reader.word(word_);
     return row;
   }
 
  private:
   Bytes rows_;
-  bool wide_;
+  std::size_t word_;
   bool has_addend_;
 };
 

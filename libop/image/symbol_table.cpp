@@ -88,7 +88,7 @@ SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
   add_plt_stubs(files_.front());
   std::sort(entries_.begin() + symbol_count, entries_.end(), in_order);
   std::inplace_merge(entries_.begin(), entries_.begin() + symbol_count, entries_.end(), in_order);
-  settle();
+  remove_aliases();
 }
 
 void SymbolTable::add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source) {
@@ -165,7 +165,7 @@ const char* SymbolTable::name_with_folded(std::size_t index) {
 }
 
 // Drops the lesser aliases, and labels within functions. Ends a sizeless symbol at the next one.
-void SymbolTable::settle() {
+void SymbolTable::remove_aliases() {
   std::size_t kept = 0;
   std::uint64_t reach = 0;  // Of the sized entries so far.
   for (std::size_t index = 0; index < entries_.size(); ++index) {

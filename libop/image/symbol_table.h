@@ -63,7 +63,7 @@ class SymbolTable {
   void add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source);
   void add_plt_stubs(const ElfFile& binary);
   const char* name_with_folded(std::size_t index);
-  void settle();
+  void remove_aliases();
   [[nodiscard]] std::uint64_t measured_size(const Entry& entry) const;
   [[nodiscard]] const Entry* entry_at(std::uint64_t address) const;
 

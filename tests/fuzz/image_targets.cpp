@@ -45,10 +45,10 @@ void call_frames(Bytes input) {
   std::vector<RuleRow> rows;
   for (const Architecture& cpu : kCpus) {
     const CallFrames frames({input, 0x2000, cpu.has_link_register, cpu.word_size});
-    for (const FrameEntry& entry : frames.entries()) {
+    for (const Fde& entry : frames.entries()) {
       frames.rows_of(entry, cpu, rows);
       require_in_order(rows, entry.code);
-      require(frames.find(entry.code.start) == &entry);
+      require(&entry == frames.entries().data() || (&entry)[-1].code.end <= entry.code.start);
     }
   }
 }

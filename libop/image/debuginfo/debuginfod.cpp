@@ -15,14 +15,14 @@ namespace {
 // Loaded on demand, since it brings libcurl and some thirty more libraries with it.
 class DebuginfodClient {
  public:
-  DebuginfodClient() {
+  explicit DebuginfodClient(const WarningHandler& on_warning) {
     const char* urls = std::getenv("DEBUGINFOD_URLS");
     if (urls == nullptr || *urls == '\0') return;
     library_ = ::dlopen("libdebuginfod.so.1", RTLD_LAZY);
     if (auto* begin = function<void*()>("debuginfod_begin")) {
       client_ = begin();
     } else {
-      warn("DEBUGINFOD_URLS is set, but libdebuginfod is missing: install libdebuginfod1");
+      on_warning("DEBUGINFOD_URLS is set, but libdebuginfod is missing: install libdebuginfod1");
     }
   }
 
@@ -47,24 +47,23 @@ class DebuginfodClient {
   void* client_ = nullptr;
 };
 
-DebuginfodClient& debuginfod() {
-  static DebuginfodClient client;
+DebuginfodClient& debuginfod(const WarningHandler& on_warning) {
+  static DebuginfodClient client(on_warning);
   return client;
 }
 
 }  // namespace
 
-std::optional<std::string> download_debug_file(const std::string& build_id) {
-  return debuginfod().find("debuginfod_find_debuginfo", build_id);
-}
-
-std::optional<std::string> download_binary(const std::string& build_id) {
-  return debuginfod().find("debuginfod_find_executable", build_id);
+std::optional<std::string> download_file(Download what, const std::string& build_id,
+                                         const WarningHandler& on_warning) {
+  const bool binary = what == Download::kBinary;
+  return debuginfod(on_warning)
+      .find(binary ? "debuginfod_find_executable" : "debuginfod_find_debuginfo", build_id);
 }
 
 std::optional<std::string> download_source(const std::string& build_id, const std::string& path) {
   if (!path.starts_with('/')) return std::nullopt;
-  return debuginfod().find("debuginfod_find_source", build_id, path.c_str());
+  return debuginfod(warn).find("debuginfod_find_source", build_id, path.c_str());
 }
 
 }  // namespace oprof

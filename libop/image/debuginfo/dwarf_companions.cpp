@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "libop/base/console.h"
+#include <utility>
+
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
-#include "libop/image/debuginfo/debuginfod.h"
 
 namespace oprof {
 namespace {
@@ -63,11 +63,9 @@ std::optional<ElfFile> DwarfCompanions::shared_file(const ElfFile& file) {
   }
   std::optional<ElfFile> shared =
       locator_.find_companion(image_, dwarf_path_, kept_name, places, accept);
-  if (!shared) {
-    if (const auto path = download_debug_file(link.id)) shared = ElfFile::try_open(*path);
-  }
+  if (!shared) shared = locator_.download(Download::kDebugFile, link.id);
   if (shared) found_.push_back(ImagePart::of(*shared, kept_name));
-  lacks_shared_file_ = !shared;
+  damage_explained_ = !shared;
   if (!shared) warn_of_missing(places.front(), "some inlined functions and source directories");
   return shared;
 }
@@ -103,13 +101,22 @@ std::unique_ptr<SplitUnit> DwarfCompanions::split_unit(const Skeleton& skeleton,
 void DwarfCompanions::warn_of_missing(const std::string& path, std::string_view loss) {
   constexpr std::size_t kMostNamed = 3;
   if (!missing_.insert(path).second) return;
-  if (missing_.size() == kMostNamed + 1) warn("more .dwo files of " + image_.path + " are missing");
+  if (missing_.size() == kMostNamed + 1)
+    locator_.warn("more .dwo files of " + image_.path + " are missing");
   if (missing_.size() > kMostNamed) return;
-  warn(
+  locator_.warn(
       fmt::format("{} lacks {}: {}, a part of its debug information, {}; give a directory that "
                   "holds it{} with --image-path=DIR",
                   image_.path, loss, path, locator_.why_unfit(path),
                   path.ends_with(".dwo") ? ", or the .dwp package," : ""));
+}
+
+void DwarfCompanions::warn_of_damage(std::string_view what) {
+  if (std::exchange(damage_explained_, true)) return;
+  locator_.warn(
+      fmt::format("some {} cannot be read from the debug information in {}: a section of it is "
+                  "damaged or was removed",
+                  what, dwarf_path_));
 }
 
 }  // namespace oprof

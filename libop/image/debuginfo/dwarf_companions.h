@@ -24,7 +24,8 @@ class DwarfCompanions {
                                         const std::string& build_directory);
 
   [[nodiscard]] const std::vector<ImagePart>& found() const { return found_; }
-  [[nodiscard]] bool lacks_shared_file() const { return lacks_shared_file_; }
+  // Once. Not if the shared file is missing: that has been named, and is the likely cause.
+  void warn_of_damage(std::string_view what);
 
  private:
   void warn_of_missing(const std::string& path, std::string_view loss);
@@ -36,7 +37,7 @@ class DwarfCompanions {
   std::optional<SplitFile> package_;
   std::vector<ImagePart> found_;
   std::set<std::string> missing_;
-  bool lacks_shared_file_ = false;
+  bool damage_explained_ = false;
 };
 
 }  // namespace oprof

@@ -1,12 +1,10 @@
 #include "libop/image/debuginfo/dwarf_index.h"
 
 #include <dwarf.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/image/debuginfo/line_checksums.h"
@@ -41,12 +39,12 @@ std::string_view function_name(Dwarf_Die* die) {
   return text_attribute(die, DW_AT_name);
 }
 
-void paint(std::map<std::uint64_t, std::int32_t>& map, CodeRange range, std::int32_t value,
-           std::int32_t blank) {
+void assign_range(std::map<std::uint64_t, std::int32_t>& map, AddressRange range,
+                  std::int32_t value, std::int32_t blank) {
   const auto after = map.upper_bound(range.end);
   const std::int32_t resumed = after == map.begin() ? blank : std::prev(after)->second;
-  map.erase(map.lower_bound(range.begin), after);
-  map.emplace_hint(map.emplace_hint(after, range.end, resumed), range.begin, value);
+  map.erase(map.lower_bound(range.start), after);
+  map.emplace_hint(map.emplace_hint(after, range.end, resumed), range.start, value);
 }
 
 }  // namespace
@@ -71,38 +69,39 @@ void DwarfIndex::read_units() {
   int status = 0;
   for (Dwarf_CU* cu = nullptr;
        (status = dwarf_get_units(reader_.get(), cu, &cu, nullptr, nullptr, &die, nullptr)) == 0;) {
-    const std::vector<CodeRange> ranges = live_ranges(&die, nullptr);
-    for (const CodeRange& range : ranges) found.push_back({range, units_.size()});
+    const std::vector<AddressRange> ranges = live_ranges(&die, nullptr);
+    for (const AddressRange& range : ranges) found.push_back({range, units_.size()});
     if (!ranges.empty()) units_.push_back({die});
   }
-  if (status < 0) warn_of_damage("compilation units");
+  if (status < 0) companions_.warn_of_damage("compilation units");
   // Every unit that uses an inline function may claim its one copy, which is the first unit's.
   std::stable_sort(found.begin(), found.end(), [](const UnitRange& a, const UnitRange& b) {
-    return a.code.begin < b.code.begin;
+    return a.code.start < b.code.start;
   });
   for (UnitRange range : found) {
-    if (!ranges_.empty()) range.code.begin = std::max(range.code.begin, ranges_.back().code.end);
-    if (range.code.begin < range.code.end) ranges_.push_back(range);
+    if (!ranges_.empty()) range.code.start = std::max(range.code.start, ranges_.back().code.end);
+    if (range.code.start < range.code.end) ranges_.push_back(range);
   }
 }
 
 // The linker leaves discarded functions at address 0, from where a long one reaches real code.
-std::vector<CodeRange> DwarfIndex::live_ranges(Dwarf_Die* die, const SplitUnit* split) {
-  std::vector<CodeRange> ranges;
+std::vector<AddressRange> DwarfIndex::live_ranges(Dwarf_Die* die, const SplitUnit* split) {
+  std::vector<AddressRange> ranges;
   if (split != nullptr) {
     ranges = split->ranges_of(die);
   } else {
     Dwarf_Addr base = 0;
-    CodeRange range;
+    AddressRange range;
     std::ptrdiff_t next = 0;
-    while ((next = dwarf_ranges(die, next, &base, &range.begin, &range.end)) > 0) {
+    while ((next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0) {
       ranges.push_back(range);
     }
-    if (next < 0) warn_of_damage("address ranges");
+    if (next < 0) companions_.warn_of_damage("address ranges");
   }
-  for (CodeRange& range : ranges) range = {range.begin + file_.shift(), range.end + file_.shift()};
-  std::erase_if(ranges, [&](const CodeRange& range) {
-    return range.end <= range.begin || file_.code_section_at(range.begin) == nullptr;
+  for (AddressRange& range : ranges)
+    range = {range.start + file_.shift(), range.end + file_.shift()};
+  std::erase_if(ranges, [&](const AddressRange& range) {
+    return range.end <= range.start || file_.code_section_at(range.start) == nullptr;
   });
   return ranges;
 }
@@ -110,7 +109,7 @@ std::vector<CodeRange> DwarfIndex::live_ranges(Dwarf_Die* die, const SplitUnit* 
 DwarfIndex::Unit* DwarfIndex::unit_at(std::uint64_t address) {
   const auto range = std::partition_point(
       ranges_.begin(), ranges_.end(), [&](const UnitRange& r) { return r.code.end <= address; });
-  return range != ranges_.end() && range->code.begin <= address ? &units_[range->unit] : nullptr;
+  return range != ranges_.end() && range->code.start <= address ? &units_[range->unit] : nullptr;
 }
 
 SplitUnit* DwarfIndex::split_half(Unit& unit) {
@@ -122,7 +121,7 @@ SplitUnit* DwarfIndex::split_half(Unit& unit) {
   return unit.split->get();
 }
 
-// Callers are painted before what is inlined into them, so the innermost scope is left on top.
+// A caller's ranges are assigned before those inlined into it, so the innermost scope remains.
 void DwarfIndex::read_scopes(Unit& unit, Dwarf_Die* parent, std::int32_t enclosing, int depth) {
   Dwarf_Die die;
   if (depth > kDeepestScope || dwarf_child(parent, &die) != 0) return;
@@ -130,13 +129,13 @@ void DwarfIndex::read_scopes(Unit& unit, Dwarf_Die* parent, std::int32_t enclosi
     const int tag = dwarf_tag(&die);
     std::int32_t scope = enclosing;
     if (tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && enclosing != kNoScope)) {
-      const std::vector<CodeRange> ranges = live_ranges(&die, split_half(unit));
+      const std::vector<AddressRange> ranges = live_ranges(&die, split_half(unit));
       if (tag == DW_TAG_subprogram) scope = kNoScope;
       if (!ranges.empty() || scope != kNoScope) {
         unit.scopes.push_back({die, scope});
         scope = static_cast<std::int32_t>(unit.scopes.size() - 1);
       }
-      for (const CodeRange& range : ranges) paint(unit.innermost, range, scope, kNoScope);
+      for (const AddressRange& range : ranges) assign_range(unit.innermost, range, scope, kNoScope);
     }
     if (tag != DW_TAG_enumeration_type) read_scopes(unit, &die, scope, depth + 1);
   } while (dwarf_siblingof(&die, &die) == 0);
@@ -190,7 +189,7 @@ SourceLine DwarfIndex::line_at(std::uint64_t address) {
   if (!std::exchange(unit->lines_read, true)) {
     Dwarf_Lines* rows = nullptr;
     std::size_t count = 0;
-    if (dwarf_getsrclines(&unit->die, &rows, &count) != 0) warn_of_damage("lines");
+    if (dwarf_getsrclines(&unit->die, &rows, &count) != 0) companions_.warn_of_damage("lines");
     unsummed_units_.push_back(unit->die);
   }
   Dwarf_Line* row = dwarf_getsrc_die(&unit->die, address - file_.shift());
@@ -212,7 +211,7 @@ std::vector<SourceFrame> DwarfIndex::frames_at(std::uint64_t address) {
                     position(*unit, &scope.die, DW_AT_call_file, DW_AT_call_line),
                     static_cast<std::uint32_t>(number_attribute(&scope.die, DW_AT_decl_line))};
       if (scope.call->function.empty() && scope.parent != kNoScope)
-        warn_of_damage("inlined functions");
+        companions_.warn_of_damage("inlined functions");
     }
     frames.push_back({scope.call->function, line, scope.call->first_line});
     line = scope.call->position;
@@ -244,15 +243,6 @@ std::string DwarfIndex::source_md5(std::string_view file) {
   }
   const auto found = md5_by_path_.find(file);
   return found != md5_by_path_.end() ? found->second : "";
-}
-
-void DwarfIndex::warn_of_damage(std::string_view what) {
-  // The missing file has been named, and is the likely cause.
-  if (companions_.lacks_shared_file() || std::exchange(damaged_, true)) return;
-  warn(
-      fmt::format("some {} cannot be read from the debug information in {}: a section of it is "
-                  "damaged or was removed",
-                  what, file_.name()));
 }
 
 std::vector<ImagePart> DwarfIndex::companion_files() {

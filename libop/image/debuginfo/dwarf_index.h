@@ -45,19 +45,18 @@ class DwarfIndex {
     std::map<std::uint64_t, std::int32_t> innermost;  // From each address until the next.
   };
   struct UnitRange {
-    CodeRange code;
+    AddressRange code;
     std::size_t unit = 0;
   };
 
   void read_units();
   Unit* unit_at(std::uint64_t address);
   SplitUnit* split_half(Unit& unit);
-  std::vector<CodeRange> live_ranges(Dwarf_Die* die, const SplitUnit* split);
+  std::vector<AddressRange> live_ranges(Dwarf_Die* die, const SplitUnit* split);
   void read_scopes(Unit& unit, Dwarf_Die* parent, std::int32_t enclosing, int depth);
   std::int32_t scope_at(Unit& unit, std::uint64_t address);
   SourceLine position(Unit& unit, Dwarf_Die* die, unsigned file_attribute, unsigned line_attribute);
   std::string_view full_path(Dwarf_Die* unit, const char* name);
-  void warn_of_damage(std::string_view what);
 
   DwarfCompanions companions_;
   ElfFile file_;
@@ -69,7 +68,6 @@ class DwarfIndex {
   std::unordered_map<const char*, std::string_view> path_by_name_;
   std::vector<Dwarf_Die> unsummed_units_;  // Those with lines read, but not yet checksums.
   std::unordered_map<std::string_view, std::string> md5_by_path_;
-  bool damaged_ = false;
 };
 
 }  // namespace oprof

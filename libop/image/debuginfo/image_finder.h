@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "libop/base/console.h"
 #include "libop/base/error.h"
 #include "libop/base/unique_fd.h"
 #include "libop/image/debuginfo/source_line.h"
@@ -23,10 +25,13 @@ namespace oprof {
 
 class DwarfIndex;
 
+using WarningHandler = std::function<void(std::string_view)>;
+
 struct ImageSearch {
   std::vector<std::string> image_directories;  // Profile::image_directories
   std::vector<std::string> image_paths;        // --image-path
   std::string root;                            // --root
+  WarningHandler on_warning = warn;  // Told of files that are damaged, missing or not the same.
 };
 
 // A file that an archive must carry.

@@ -10,13 +10,11 @@
 #include <cerrno>
 #include <memory>
 
-#include "libop/base/console.h"
 #include "libop/base/decompress.h"
 #include "libop/base/files.h"
 #include "libop/base/user_access.h"
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
-#include "libop/image/debuginfo/debuginfod.h"
 #include "libop/image/debuginfo/image_owner.h"
 
 namespace oprof {
@@ -51,16 +49,18 @@ std::optional<ElfFile> open_module(const std::string& path) {
   return std::nullopt;
 }
 
+std::optional<ElfFile> if_accepted(std::optional<ElfFile> file,
+                                   const ImageLocator::Accept& accept) {
+  return file && accept(*file) ? std::move(file) : std::nullopt;
+}
+
 std::optional<ElfFile> first_accepted(const Paths& paths, const ImageLocator::Accept& accept,
                                       decltype(open_module)* open = ElfFile::try_open) {
   for (const std::string& path : paths) {
-    std::optional<ElfFile> file = open(path);
-    if (file && accept(*file)) return file;
+    if (auto file = if_accepted(open(path), accept)) return file;
   }
   return std::nullopt;
 }
-
-Paths if_any(const std::optional<std::string>& path) { return path ? Paths{*path} : Paths{}; }
 
 // "snd-hda.ko.xz" is the module snd_hda, and "vmlinux-6.1.0" is a vmlinux.
 std::string search_key(std::string_view path) {
@@ -178,10 +178,7 @@ Paths ImageLocator::installed_modules_like(const std::string& name) {
 
 std::optional<ElfFile> ImageLocator::find_binary(const Image& image) {
   if (!may_have_file(image)) return std::nullopt;
-  return image.in_kernel() ? find_kernel_file(image) : find_program(image);
-}
-
-std::optional<ElfFile> ImageLocator::find_program(const Image& image) {
+  if (image.in_kernel()) return find_kernel_file(image);
   if (image.content_id.empty()) return find_same_build(image);
   std::optional<ElfFile> file = find_same_content(image);
   if (!file) {
@@ -233,7 +230,7 @@ std::optional<ElfFile> ImageLocator::find_same_build(const Image& image) {
     }
     return file;
   }
-  return first_accepted(if_any(download_binary(image.build_id)), same_build);
+  return if_accepted(download(Download::kBinary, image.build_id), same_build);
 }
 
 std::optional<Error> ImageLocator::fault_of_copy(const Image& image) const {
@@ -270,7 +267,7 @@ std::optional<ElfFile> ImageLocator::find_kernel_file(const Image& image) {
                                   search_.root + "/lib/modules/" + release + "/build/vmlinux"};
   }
   if (auto file = first_accepted(installed, accept, open)) return file;
-  return first_accepted(if_any(download_binary(image.build_id)), accept);
+  return if_accepted(download(Download::kBinary, image.build_id), accept);
 }
 
 std::optional<ElfFile> ImageLocator::find_debug_file(
@@ -298,7 +295,7 @@ std::optional<ElfFile> ImageLocator::find_debug_file(
   if (is_hex_id(key.build_id)) paths = paths + given_files_like(key.build_id.substr(2) + ".debug");
   if (!search_.root.empty()) paths.push_back(search_.root + image.path);
   if (auto file = first_accepted(paths, accept)) return file;
-  if (auto file = first_accepted(if_any(download_debug_file(image.build_id)), accept)) return file;
+  if (auto file = if_accepted(download(Download::kDebugFile, image.build_id), accept)) return file;
   return symbols_only;
 }
 
@@ -322,7 +319,7 @@ std::optional<ElfFile> ImageLocator::first_named(const Image& image, const std::
       if (!fd) continue;
       if (!may_name(image, named_by, path_of_open_file(fd.get(), place))) {
         refused_.insert(path);
-      } else if (auto file = ElfFile::try_map(fd.get(), place); file && accept(*file)) {
+      } else if (auto file = if_accepted(ElfFile::try_map(fd.get(), place), accept)) {
         return file;
       }
     }

@@ -7,9 +7,11 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "libop/image/debuginfo/debuginfod.h"
 #include "libop/image/debuginfo/image_finder.h"
 
 namespace oprof {
@@ -34,6 +36,11 @@ class ImageLocator {
   [[nodiscard]] std::string why_unfit(const std::string& path) const;
   [[nodiscard]] bool is_kept_copy(const std::string& path) const;
 
+  void warn(std::string_view text) const { search_.on_warning(text); }
+  [[nodiscard]] std::optional<ElfFile> download(Download what, const std::string& build_id) const {
+    return ElfFile::try_open(download_file(what, build_id, search_.on_warning).value_or(""));
+  }
+
   // These two tell of an earlier find_binary().
   // What is wrong with the image's kept copy, if there is one that could not be used.
   [[nodiscard]] std::optional<Error> fault_of_copy(const Image& image) const;
@@ -44,7 +51,6 @@ class ImageLocator {
  private:
   using Index = std::multimap<std::string, std::string>;  // Paths by file name.
 
-  std::optional<ElfFile> find_program(const Image& image);
   std::optional<ElfFile> find_same_content(const Image& image);
   std::optional<ElfFile> find_same_build(const Image& image);
   std::optional<ElfFile> find_kernel_file(const Image& image);

@@ -70,13 +70,15 @@ Binary* recover_file(Catalog& catalog, ImageId id, const std::vector<LocationId>
 
 }  // namespace
 
-void improve_names(Catalog& catalog, const ImageSearch& search) {
+std::vector<std::string> improve_names(Catalog& catalog, ImageSearch search) {
   std::vector<std::vector<LocationId>> unnamed(catalog.images.size());
   for (LocationId id = 0; id < catalog.locations.size(); ++id) {
     const Location& location = catalog.locations[id];
     if (catalog.symbols[location.symbol].name.empty()) unnamed[location.image].push_back(id);
   }
-  ImageFinder finder(search);
+  std::vector<std::string> warnings;
+  search.on_warning = [&](std::string_view text) { warnings.emplace_back(text); };
+  ImageFinder finder(std::move(search));
   for (ImageId id = 0; id < catalog.images.size(); ++id) {
     if (unnamed[id].empty() || !may_gain_names(catalog.images[id])) continue;
     const bool unread = catalog.images[id].fault != ImageFault::kNone;
@@ -86,6 +88,7 @@ void improve_names(Catalog& catalog, const ImageSearch& search) {
       name_locations(catalog, id, unnamed[id], binary);
     }
   }
+  return warnings;
 }
 
 }  // namespace oprof

@@ -8,10 +8,6 @@
 namespace oprof {
 namespace {
 
-std::uint64_t read_sized(ByteReader& reader, std::size_t size) {
-  return size == 8 ? reader.read<std::uint64_t>() : reader.read<std::uint32_t>();
-}
-
 // libdw would check these against sections that belong to the other half.
 std::uint64_t raw_offset(Dwarf_Die* die, unsigned name, std::size_t offset_size) {
   Dwarf_Attribute attribute;
@@ -39,7 +35,7 @@ void copy_strings(Bytes all, const Skeleton& skeleton, DwarfSections::ByName& pa
   const std::size_t header = skeleton.version >= 5 ? 2 * size : 0;
   for (std::size_t at = header; at + size <= offsets.size(); at += size) {
     ByteReader entry(from_offset(bytes_of(offsets), at));
-    ByteReader text(from_offset(all, read_sized(entry, size)));
+    ByteReader text(from_offset(all, entry.word(size)));
     const std::uint64_t offset = strings.size();
     // Only a damaged table, which names the same text again and again, makes it larger than all.
     if (offset <= 2 * all.size()) strings.append(text.c_string()).push_back('\0');
@@ -131,18 +127,18 @@ SplitUnit::SplitUnit(Skeleton skeleton, DwarfSections sections)
       range_lists_(reader_.sections()[".debug_rnglists"]) {}
 
 std::uint64_t SplitUnit::address(std::uint64_t index) const {
-  ByteReader reader(from_offset(skeleton_.addresses, index * skeleton_.address_size));
-  return read_sized(reader, skeleton_.address_size);
+  const std::size_t size = skeleton_.address_size;
+  return ByteReader(from_offset(skeleton_.addresses, index * size)).word(size);
 }
 
-std::vector<CodeRange> SplitUnit::ranges_of(Dwarf_Die* die) const {
+std::vector<AddressRange> SplitUnit::ranges_of(Dwarf_Die* die) const {
   Dwarf_Attribute attribute;
   if (dwarf_attr(die, DW_AT_ranges, &attribute) != nullptr) {
     std::uint64_t offset = raw_offset(die, DW_AT_ranges, skeleton_.offset_size);
     if (attribute.form == DW_FORM_rnglistx) {
       const std::size_t header = skeleton_.offset_size == 8 ? 20 : 12;
       ByteReader table(from_offset(range_lists_, header + offset * skeleton_.offset_size));
-      offset = header + read_sized(table, skeleton_.offset_size);
+      offset = header + table.word(skeleton_.offset_size);
     }
     return skeleton_.version >= 5 ? range_list(offset) : old_range_list(offset);
   }
@@ -151,13 +147,13 @@ std::vector<CodeRange> SplitUnit::ranges_of(Dwarf_Die* die) const {
   return {{begin, begin + number_attribute(die, DW_AT_high_pc)}};
 }
 
-std::vector<CodeRange> SplitUnit::old_range_list(std::uint64_t offset) const {
+std::vector<AddressRange> SplitUnit::old_range_list(std::uint64_t offset) const {
   const std::uint64_t sets_base = skeleton_.address_size == 8 ? ~std::uint64_t{0} : 0xffffffff;
-  std::vector<CodeRange> ranges;
+  std::vector<AddressRange> ranges;
   ByteReader reader(from_offset(skeleton_.ranges, offset));
   for (std::uint64_t base = skeleton_.base_address;;) {
-    const std::uint64_t first = read_sized(reader, skeleton_.address_size);
-    const std::uint64_t second = read_sized(reader, skeleton_.address_size);
+    const std::uint64_t first = reader.word(skeleton_.address_size);
+    const std::uint64_t second = reader.word(skeleton_.address_size);
     if (first == 0 && second == 0) return ranges;
     if (first == sets_base) {
       base = second;
@@ -167,8 +163,8 @@ std::vector<CodeRange> SplitUnit::old_range_list(std::uint64_t offset) const {
   }
 }
 
-std::vector<CodeRange> SplitUnit::range_list(std::uint64_t offset) const {
-  std::vector<CodeRange> ranges;
+std::vector<AddressRange> SplitUnit::range_list(std::uint64_t offset) const {
+  std::vector<AddressRange> ranges;
   ByteReader reader(from_offset(range_lists_, offset));
   for (std::uint64_t base = skeleton_.base_address;;) {
     const auto kind = reader.read<std::uint8_t>();

@@ -8,14 +8,10 @@
 #include <optional>
 #include <vector>
 
+#include "libop/cfi/rule.h"
 #include "libop/image/debuginfo/dwarf_file.h"
 
 namespace oprof {
-
-struct CodeRange {
-  std::uint64_t begin = 0;
-  std::uint64_t end = 0;
-};
 
 // What a skeleton says of its other half.
 struct Skeleton {
@@ -47,12 +43,12 @@ class SplitUnit {
   SplitUnit(Skeleton skeleton, DwarfSections sections);
 
   Dwarf_Die* root() { return &root_; }
-  [[nodiscard]] std::vector<CodeRange> ranges_of(Dwarf_Die* die) const;
+  [[nodiscard]] std::vector<AddressRange> ranges_of(Dwarf_Die* die) const;
 
  private:
   [[nodiscard]] std::uint64_t address(std::uint64_t index) const;
-  [[nodiscard]] std::vector<CodeRange> old_range_list(std::uint64_t offset) const;
-  [[nodiscard]] std::vector<CodeRange> range_list(std::uint64_t offset) const;
+  [[nodiscard]] std::vector<AddressRange> old_range_list(std::uint64_t offset) const;
+  [[nodiscard]] std::vector<AddressRange> range_list(std::uint64_t offset) const;
 
   Skeleton skeleton_;
   DwarfReader reader_;

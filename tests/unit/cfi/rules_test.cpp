@@ -126,7 +126,7 @@ std::size_t compare_with_libdw(const std::string& path, const char* section) {
   RuleTableBuilder builder(0);
   std::vector<AddressRange> ranges;
   std::vector<RuleRow> rows;
-  for (const FrameEntry& entry : library.frames.entries()) {
+  for (const Fde& entry : library.frames.entries()) {
     library.frames.rows_of(entry, library.cpu, rows);
     for (std::size_t index = 0; index < rows.size(); ++index) {
       builder.add(rows[index].address, rows[index].rule);
@@ -161,7 +161,7 @@ void compare_scanner_with_entries(const std::string& path) {
   std::string wrong;
   std::size_t wrong_count = 0;
   std::vector<RuleRow> truth;
-  for (const FrameEntry& entry : library.frames.entries()) {
+  for (const Fde& entry : library.frames.entries()) {
     library.frames.rows_of(entry, library.cpu, truth);
     const Rule& first = truth.front().rule;
     const int at_entry = library.cpu.has_link_register ? 0 : library.cpu.word_size;

@@ -100,5 +100,21 @@ TEST_CASE("a debug file that is installed later names old samples") {
   CHECK(catalog.images[image].names == NameSource::kDebugFile);
 }
 
+TEST_CASE("improving names returns its warnings") {
+  const TempDir dir;
+  const Extent hidden = functions_by_nm(build_version(dir, 1)).at("hidden");
+  output_of("objcopy --only-keep-debug app app.debug && strip app", dir.path());
+  const Image stripped = image_of(dir / "app");
+  const std::string copy = dir.write("images/" + stripped.content_id, "junk");
+  CatalogBuilder builder;
+  builder.location({builder.image(stripped), kNoSymbol, hidden.start});
+  Catalog catalog = std::move(builder).finish();
+
+  const std::vector<std::string> warnings =
+      improve_names(catalog, {.image_directories = {dir / "images"}, .image_paths = {dir.path()}});
+  REQUIRE(warnings.size() == 1);
+  CHECK_THAT(warnings[0], Catch::Contains(copy + ", is damaged"));
+}
+
 }  // namespace
 }  // namespace oprof::test
