@@ -10,6 +10,7 @@
 #include <cerrno>
 
 #include "libop/base/error.h"
+#include "libop/base/files.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -52,17 +53,7 @@ Tracepoints::Tracepoints() : root_(mounted_tracefs()) {
 }
 
 std::optional<std::string> Tracepoints::read(std::string_view relative_path) const {
-  const UniqueFd file(
-      ::openat(root_.get(), std::string(relative_path).c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return std::nullopt;
-  std::string text;
-  char block[4096];
-  for (;;) {
-    const ssize_t got = ::read(file.get(), block, sizeof block);
-    if (got == 0) return text;
-    if (got > 0) text.append(block, got);
-    if (got < 0 && errno != EINTR) return std::nullopt;
-  }
+  return try_read_file(fmt::format("/proc/self/fd/{}/{}", root_.get(), relative_path));
 }
 
 std::optional<std::uint64_t> Tracepoints::id(std::string_view subsystem,

@@ -119,7 +119,7 @@ Result measure(const RecordedRings& recorded, std::uint32_t cpus, unsigned worke
   machine.run(cpus, replay, result);
   const CollectorStatistics statistics = replay.finish();
   result.truncated = statistics.truncated_stacks * result.samples / statistics.samples;
-  result.lost = statistics.lost_samples();
+  result.lost = statistics.lost_samples;
   result.threads = statistics.workers;
   result.other_bytes = memory_field("VmHWM:") - before;
   return result;

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <utility>
 
+#include "libop/base/exit_status.h"
 #include "libop/base/files.h"
 #include "libop/base/spawn.h"
 
@@ -36,11 +37,6 @@ std::string how_to_run(const std::string& name, int errnum) {
 }
 
 }  // namespace
-
-CannotRun::CannotRun(const std::string& program, int errnum)
-    : Error(fmt::format("cannot run {}: {}", program, errno_text(errnum)),
-            how_to_run(program, errnum)),
-      exit_status_(errnum == ENOENT ? 127 : 126) {}
 
 HeldCommand::HeldCommand(const std::vector<std::string>& words) : program_(words.at(0)) {
   // spawn() cannot stop short of the exec.
@@ -73,7 +69,9 @@ void HeldCommand::release() {
   int errnum = 0;
   if (TEMP_FAILURE_RETRY(::read(channel.get(), &errnum, sizeof errnum)) == sizeof errnum) {
     wait();
-    throw CannotRun(program_, errnum);
+    throw ErrorWithStatus(errnum == ENOENT ? 127 : 126,
+                          fmt::format("cannot run {}: {}", program_, errno_text(errnum)),
+                          how_to_run(program_, errnum));
   }
 }
 

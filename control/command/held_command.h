@@ -7,20 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "libop/base/error.h"
 #include "libop/base/unique_fd.h"
 
 namespace oprof {
-
-class CannotRun : public Error {
- public:
-  CannotRun(const std::string& program, int errnum);
-  // As a shell gives it: 127 if there is no such program, else 126.
-  [[nodiscard]] int exit_status() const { return exit_status_; }
-
- private:
-  int exit_status_;
-};
 
 // A user's command, forked but held before its exec so that events can be attached to it first.
 // If it is never released, it ends without having run. It starts with no signal blocked.
@@ -32,7 +21,7 @@ class HeldCommand {
   ~HeldCommand();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  // Returns once the exec is done. Throws CannotRun.
+  // Returns once the exec is done. Throws ErrorWithStatus, with the status that a shell would give.
   void release();
   // Its status as a shell gives it, 128 + N for signal N, or nothing while it runs.
   std::optional<int> poll() { return reap(/*block=*/false); }

@@ -231,7 +231,6 @@ std::string import_perf_file(const PerfFile& file, const PerfSurvey& survey,
   }
   const CollectorStatistics statistics = replay.finish(
       {{LossCause::kRingFull, shortfall.lost}, {LossCause::kMalformed, shortfall.malformed}});
-  if (!statistics.storage_error.empty()) throw Error(statistics.storage_error);
   for (const Loss& loss : statistics.losses) {
     if (loss.cause == LossCause::kMalformed && loss.count > 0 && shortfall.damage.empty()) {
       return fmt::format("{} of its records cannot be decoded", loss.count);

@@ -7,10 +7,8 @@
 #include <csignal>
 #include <string>
 
+#include "daemon/tasks/procfs.h"
 #include "libop/base/error.h"
-#include "libop/base/files.h"
-#include "libop/base/process_stat.h"
-#include "libop/base/text.h"
 
 namespace oprof {
 namespace {
@@ -23,15 +21,8 @@ bool thread_lives(int thread) {
 }
 
 std::vector<int> threads_of(int process) {
-  std::vector<int> threads;
-  try {
-    for (const std::string& name : list_directory(fmt::format("/proc/{}/task", process))) {
-      if (const auto thread = parse_unsigned(name)) threads.push_back(static_cast<int>(*thread));
-    }
-  } catch (const Error&) {
-    return {};  // It ended while we read.
-  }
-  return threads;
+  return Procfs().threads(
+      {.roots = {{static_cast<std::uint32_t>(process)}}, .with_descendants = false});
 }
 
 // The main thread may end before the others.

@@ -3,12 +3,11 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include <cstdlib>
-
 #include "control/opcontrol/daemon_handle.h"
 #include "daemon/settings/daemonrc.h"
 #include "daemon/settings/sampling_plan.h"
 #include "events/cpus.h"
+#include "events/machine.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -59,9 +58,7 @@ void add_machine(SessionStatus& status) {
   ::uname(&system);
   status.kernel_release = system.release;
   status.online_cpus = online_cpus().size();
-  if (const auto level = try_read_file("/proc/sys/kernel/perf_event_paranoid")) {
-    status.paranoid = static_cast<int>(std::strtol(level->c_str(), nullptr, 10));
-  }
+  status.paranoid = read_kernel_number("/proc/sys/kernel/perf_event_paranoid");
   try {
     const Resolution usual =
         resolve_events({}, {.default_rate_hz = status.settings.default_rate_hz});

@@ -26,7 +26,7 @@ struct SessionStatus {
   std::size_t online_cpus = 0;
   bool hardware_counters = false;
   std::string default_event;
-  std::optional<int> paranoid;
+  std::optional<std::int64_t> paranoid;
 };
 
 SessionStatus gather_status(const std::string& directory, bool in_full);

@@ -102,8 +102,8 @@ bool is_false_start(const RunFacts& facts) {
          std::ranges::all_of(facts.settings.events, samples_time);
 }
 
-bool lost_many(const CollectorStatistics& statistics) {
-  return statistics.lost_samples() * 10000 > statistics.samples + statistics.lost_samples();
+bool lost_many(const DaemonStatus& statistics) {
+  return statistics.lost_samples * 10000 > statistics.samples + statistics.lost_samples;
 }
 
 }  // namespace oprof

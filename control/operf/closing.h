@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/collector/config.h"
+#include "daemon/sources/source.h"
 
 namespace oprof {
 
@@ -30,6 +30,6 @@ std::vector<std::string> closing_lines(const RunFacts& facts);
 bool is_false_start(const RunFacts& facts);
 
 // Whether more than 0.01% of the samples were lost.
-bool lost_many(const CollectorStatistics& statistics);
+bool lost_many(const DaemonStatus& statistics);
 
 }  // namespace oprof

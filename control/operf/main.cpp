@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "control/command/held_command.h"
 #include "control/operf/recording_run.h"
 #include "daemon/images/registry.h"
 #include "daemon/settings/setting_options.h"
 #include "libop/base/console.h"
+#include "libop/base/error.h"
 #include "libop/base/readers.h"
 #include "libop/base/text.h"
 #include "libop/session/directory.h"
@@ -146,14 +146,5 @@ int run_operf(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   oprof::run_image_helper_if_asked(argc, argv);
-  int cannot_run = 0;
-  const int status = oprof::run_program("operf", [&] {
-    try {
-      return oprof::run_operf(argc, argv);
-    } catch (const oprof::CannotRun& error) {
-      cannot_run = error.exit_status();
-      throw;
-    }
-  });
-  return cannot_run != 0 ? cannot_run : status;
+  return oprof::run_program("operf", [&] { return oprof::run_operf(argc, argv); });
 }

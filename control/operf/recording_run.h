@@ -23,7 +23,7 @@ struct RunRequest {
   std::string next_step;  // The report to suggest.
 };
 
-// Gives operf's exit status. Throws CannotRun if the command cannot be run.
+// Gives operf's exit status.
 int record_profile(const RunRequest& request);
 
 }  // namespace oprof

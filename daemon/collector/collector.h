@@ -1,17 +1,19 @@
 // The one collector, behind oprofiled, operf and optop.
 #pragma once
 
+#include <exception>
 #include <functional>
-#include <memory>
+#include <future>
 #include <mutex>
+#include <optional>
 
-#include "daemon/collector/config.h"
+#include "daemon/collector/drainer.h"
+#include "daemon/collector/governor.h"
 
 namespace oprof {
 
-class CollectorEngine;
-
 // Samples a target into a session, on threads of its own, which block every signal.
+// On one of them it runs the Drainer's rounds, the Committer's commits and the Governor's rates.
 // Any thread may call any method. Each returns when it is done, and is safe to repeat.
 // Fork a command before making one: a child of this process inherits nothing that it needs.
 class Collector {
@@ -40,9 +42,46 @@ class Collector {
   [[nodiscard]] CollectorStatistics statistics() const;
 
  private:
+  struct ThreadSetup;
+  Collector(CollectorConfig& config, const ThreadSetup&);
+  // Runs `request` on the draining thread, between two rounds, and passes on what it throws.
+  void call(const std::function<void()>& request);
+  std::vector<pid_t> list_target(bool threads);
+  std::optional<SourceSet> open(const SamplingSettings& settings);
+  void log(const std::string& line);
+  [[nodiscard]] Nanoseconds cpu_time_used() const;
+
+  // On the draining thread. The futures end when the disk has done its part.
+  void turn();
+  void step();
+  void start_sampling();
+  std::future<void> stop_sampling();
+  std::future<void> commit_all();
+  void apply(SamplingSettings settings, std::optional<SourceSet>& sources);
+  void cross_clock_step(WallTime offset);
+  void set_clock_offset(WallTime offset);
+  std::future<void> commit(MachineTimes times, bool exact_times);
+  MachineTimes read_machine_times();
+  void follow_cpus(const std::vector<int>& online);
+  void publish();
+
+  JobThread thread_;
+  CollectorConfig config_;
+  RingScope scope_;
+  ImageRegistry images_;
+  Recorder recorder_;
+  SliceWriter writer_;
+  Committer committer_;
+  ClockAnchor clock_;
+  Drainer drainer_;
+  Governor governor_;
+  Nanoseconds kept_up_at_ = 0;
+  std::exception_ptr failure_;  // What ended the sampling for good.
+
   std::mutex one_at_a_time_;
-  std::unique_ptr<CollectorEngine> engine_;
-  bool finished_ = false;
+  bool is_open_ = false;
+  mutable std::mutex mutex_;
+  CollectorStatistics statistics_;
 };
 
 }  // namespace oprof

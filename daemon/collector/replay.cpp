@@ -163,12 +163,7 @@ CollectorStatistics Replay::finish(const std::vector<Loss>& losses) {
   }
   state_->recorder.end_batch(state_->batch);
   state_->commit(/*final=*/true);
-  const Totals& totals = state_->recorder.totals();
-  return {.samples = totals.samples,
-          .unmapped_samples = totals.unmapped,
-          .truncated_stacks = totals.truncated,
-          .losses = totals.losses,
-          .workers = static_cast<std::uint32_t>(state_->recorder.threads())};
+  return statistics_of(state_->recorder);
 }
 
 }  // namespace oprof

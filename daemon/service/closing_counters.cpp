@@ -13,7 +13,7 @@ void log_closing_counters(LogFile& log, const CollectorStatistics& statistics) {
   count("non-backtrace samples", statistics.samples);
   count("samples without an image", statistics.unmapped_samples);
   count("truncated stacks", statistics.truncated_stacks);
-  count("lost samples", statistics.lost_samples());
+  count("lost samples", statistics.lost_samples);
   for (const Loss& loss : statistics.losses) {
     count(fmt::format("lost ({})", describe(loss.cause).key), loss.count);
   }

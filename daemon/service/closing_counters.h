@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/collector/config.h"
+#include "daemon/sources/source.h"
 #include "libop/upkeep/log_file.h"
 
 namespace oprof {

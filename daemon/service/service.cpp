@@ -256,33 +256,15 @@ void Service::log_progress() {
   next_progress_ = monotonic_now() + 10 * kSecond;
   const CollectorStatistics now = collector_->statistics();
   log_.write(fmt::format("{} samples, {} lost, {} processes, {} of CPU time", now.samples,
-                         now.lost_samples(), now.processes, format_duration(now.own_cpu_time)));
+                         now.lost_samples, now.processes, format_duration(now.cpu_time)));
 }
 
 DaemonStatus Service::status() const {
-  CollectorStatistics now = collector_->statistics();
-  DaemonStatus status{.pid = ::getpid(),
-                      .sampling = now.sampling,
-                      .started = started_,
-                      .updated = wall_now(),
-                      .last_commit = now.last_commit,
-                      .storage_error = std::move(now.storage_error),
-                      .samples = now.samples,
-                      .unmapped_samples = now.unmapped_samples,
-                      .truncated_stacks = now.truncated_stacks,
-                      .lost_samples = now.lost_samples(),
-                      .losses = std::move(now.losses),
-                      .overhead = now.overhead,
-                      .ring_bytes = now.ring_bytes,
-                      .stack_copy_bytes = now.stack_copy_bytes,
-                      .cpus = now.cpus,
-                      .processes = now.processes,
-                      .cpu_time = now.own_cpu_time,
-                      .settings = daemonrc_,
-                      .notices = std::move(now.notices)};
-  for (const RunningEvent& event : now.events) {
-    status.events.push_back({event.spec, event.samples, event.share_running});
-  }
+  DaemonStatus status = collector_->statistics();
+  status.pid = ::getpid();
+  status.started = started_;
+  status.updated = wall_now();
+  status.settings = daemonrc_;
   return status;
 }
 

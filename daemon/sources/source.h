@@ -15,6 +15,7 @@
 #include "daemon/recorder/totals.h"
 #include "daemon/rings/ring_set.h"
 #include "daemon/settings/sampling_settings.h"
+#include "libop/ipc/status_page.h"
 
 namespace oprof {
 
@@ -49,20 +50,13 @@ struct SourceTraits {
   bool needs_polling = false;  // It has samples of which its descriptors do not tell.
 };
 
-struct RunningEvent {
-  std::string spec;  // With the count or rate in force, which may be lower than was asked.
-  std::uint64_t samples = 0;
-  double share_running = 1;  // Under 1 if it is multiplexed; 0 if it never got a counter.
-};
-
-struct SourceStatistics {
-  std::vector<RunningEvent> events;
-  std::vector<std::string> notices;  // Those that hold now.
+// Counted since the collector was made. Of the notices, each was also logged once.
+struct CollectorStatistics : DaemonStatus {
   // What the first timer event adds up to, or else the CPU clock; -1 if neither ran.
   Nanoseconds sampled_cpu_time = -1;
   Nanoseconds clock_period = 0;  // That timer's, as it is now.
-  std::uint64_t ring_bytes = 0;
-  std::uint32_t stack_copy_bytes = 0;
+  bool per_cpu = true;           // False where only inherited events were allowed.
+  std::uint32_t workers = 0;
 };
 
 class SampleSource;
@@ -85,7 +79,7 @@ class SampleSource {
   // The batch has been recorded, and points to nothing any more. Losses may still be added.
   virtual void release(Batch&) {}
   // Adds its part.
-  virtual void describe(const Totals& totals, SourceStatistics& statistics) const = 0;
+  virtual void describe(const Totals& totals, CollectorStatistics& statistics) const = 0;
 
   // The rest is for a source that has rates, or something open on each CPU.
   // Sets its rates. `slowdown` is what the overhead budget asks for.

@@ -13,7 +13,14 @@ typedef _Bool bool;
 // It uses the above.
 #include <bpf/bpf_core_read.h>
 
-enum { kHashMap = 1, kArrayMap = 2, kPerCpuArrayMap = 6, kRingMap = 27 };
+enum {
+  kHashMap = 1,
+  kArrayMap = 2,
+  kPerfEventArrayMap = 4,
+  kPerCpuArrayMap = 6,
+  kLruHashMap = 9,
+  kRingMap = 27
+};
 enum { kMappable = 1 << 10 };
 enum { kCreateOrReplace = 0, kCreateOnly = 1 };
 enum { kRingUsedBytes = 0, kRingNoWakeup = 1, kRingForceWakeup = 2 };

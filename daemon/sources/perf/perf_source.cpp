@@ -49,7 +49,7 @@ class PerfSource final : public SampleSource {
   }
   Nanoseconds drain(Batch& batch, bool settle) override;
   void release(Batch& batch) override;
-  void describe(const Totals& totals, SourceStatistics& statistics) const override;
+  void describe(const Totals& totals, CollectorStatistics& statistics) const override;
   void govern(Nanoseconds elapsed, double budget_slowdown) override;
   Nanoseconds take_kernel_time() override;
   void end_slice(WeightScale& scale, std::vector<std::string>& notices) override;
@@ -311,7 +311,7 @@ void PerfSource::add_notices(std::vector<std::string>& notices) const {
   }
 }
 
-void PerfSource::describe(const Totals& totals, SourceStatistics& statistics) const {
+void PerfSource::describe(const Totals& totals, CollectorStatistics& statistics) const {
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     const Channel& opened = rings_->channels()[channel];
     const Totals::OfEvent& total = totals.events[opened.event];

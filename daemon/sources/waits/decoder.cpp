@@ -68,9 +68,8 @@ std::size_t wait_key_size(EventKind kind) {
   return kind == EventKind::kLockWait ? sizeof(bpf::wait_key) : offsetof(bpf::wait_key, frames);
 }
 
-WaitDecoder::WaitDecoder(EventKind kind, std::uint32_t event, std::uint64_t register_mask,
-                         KernelLocks locks)
-    : kind_(kind), event_(event), register_mask_(register_mask), locks_(std::move(locks)) {}
+WaitDecoder::WaitDecoder(EventKind kind, std::uint64_t register_mask, KernelLocks locks)
+    : kind_(kind), register_mask_(register_mask), locks_(std::move(locks)) {}
 
 std::string WaitDecoder::key_bytes(const bpf::wait_key& key) const {
   return {reinterpret_cast<const char*>(&key), wait_key_size(kind_)};
@@ -146,7 +145,6 @@ void WaitDecoder::end_epoch(std::uint32_t epoch) {
 
 void WaitDecoder::emit(WaitSample sample, const bpf::wait_key& key, Bytes record, WaitSink& sink) {
   if (!with_kernel_ && key.user_ip == 0) return;
-  sample.event = event_;
   sample.pid = key.pid;
   sample.tid = key.tid;
   sample.cpu = key.cpu;

@@ -16,8 +16,7 @@ namespace oprof {
 class WaitDecoder {
  public:
   // `register_mask` is the layout that the unwinder expects.
-  WaitDecoder(EventKind kind, std::uint32_t event, std::uint64_t register_mask,
-              KernelLocks locks = KernelLocks());
+  WaitDecoder(EventKind kind, std::uint64_t register_mask, KernelLocks locks = KernelLocks());
 
   // From now on stacks are their user part alone, and kernel threads are left out.
   void leave_out_kernel() { with_kernel_ = false; }
@@ -45,7 +44,6 @@ class WaitDecoder {
   void set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes record);
 
   EventKind kind_;
-  std::uint32_t event_;
   std::uint64_t register_mask_;
   KernelLocks locks_;
   bool with_kernel_ = true;

@@ -11,7 +11,7 @@ namespace oprof {
 
 // One wait, or a total of many. It borrows what it points to.
 struct WaitSample {
-  std::uint32_t event = 0;  // For whoever passes it on.
+  std::uint32_t event = 0;  // For a Replay.
   // CLOCK_MONOTONIC. It chooses the tick, and the mappings and name that the thread had.
   Nanoseconds time = 0;
   std::uint32_t pid = 0;  // In the collector's pid namespace.

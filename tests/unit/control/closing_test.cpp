@@ -9,12 +9,12 @@ namespace {
 // A command that took 1.5 s in user mode and 0.5 s in the kernel.
 RunFacts run_with(EventKind kind, std::uint64_t samples) {
   const Nanoseconds sampled = kind == EventKind::kSoftware ? -1 : samples * kMillisecond;
-  return {.settings = {.events = {{.event = {.kind = kind, .frequency_hz = 1000}, .spec = "E"}}},
-          .statistics = {.events = {{"E", samples}},
-                         .samples = samples,
-                         .sampled_cpu_time = sampled,
-                         .clock_period = kMillisecond},
-          .command = CpuTimes{1500 * kMillisecond, 500 * kMillisecond}};
+  RunFacts facts{
+      .settings = {.events = {{.event = {.kind = kind, .frequency_hz = 1000}, .spec = "E"}}},
+      .statistics = {.sampled_cpu_time = sampled, .clock_period = kMillisecond},
+      .command = CpuTimes{1500 * kMillisecond, 500 * kMillisecond}};
+  facts.statistics.samples = samples;
+  return facts;
 }
 
 std::string closing_text(const RunFacts& facts) { return join(closing_lines(facts), "\n"); }
@@ -39,8 +39,8 @@ TEST_CASE("a shortfall is split between the kernel and short processes") {
 }
 
 TEST_CASE("losses are many above 0.01%") {
-  CHECK_FALSE(lost_many({.samples = 9999, .losses = {{LossCause::kRingFull, 1}}}));
-  CHECK(lost_many({.samples = 9998, .losses = {{LossCause::kRingFull, 1}}}));
+  CHECK_FALSE(lost_many({.samples = 9999, .lost_samples = 1}));
+  CHECK(lost_many({.samples = 9998, .lost_samples = 1}));
 }
 
 }  // namespace

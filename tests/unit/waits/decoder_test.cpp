@@ -56,7 +56,7 @@ TEST_CASE("a total is shared out exactly, whatever its examples") {
   CHECK(rc::check([](const std::vector<std::pair<std::uint32_t, std::uint32_t>>& examples,
                      std::uint32_t count, std::uint64_t weight) {
     weight >>= 8;
-    WaitDecoder decoder(EventKind::kSyscallTime, 0, 0xff);
+    WaitDecoder decoder(EventKind::kSyscallTime, 0xff);
     KeepingSink sink;
     for (const auto& [duration, share] : examples) {
       decoder.add_record(record_of(example_of(duration, share), 8), sink);
@@ -73,7 +73,7 @@ TEST_CASE("a total is shared out exactly, whatever its examples") {
 }
 
 TEST_CASE("examples get equal time, and the shorter one more of the calls") {
-  WaitDecoder decoder(EventKind::kSyscallTime, 0, 0xff);
+  WaitDecoder decoder(EventKind::kSyscallTime, 0xff);
   KeepingSink sink;
   decoder.add_record(record_of(example_of(10, 1000), 8), sink);
   decoder.add_record(record_of(example_of(100, 1000), 16), sink);
@@ -89,7 +89,7 @@ TEST_CASE("examples get equal time, and the shorter one more of the calls") {
 }
 
 TEST_CASE("an example serves only the totals of its own epoch") {
-  WaitDecoder decoder(EventKind::kSyscallTime, 0, 0xff);
+  WaitDecoder decoder(EventKind::kSyscallTime, 0xff);
   KeepingSink sink;
   decoder.add_record(record_of(example_of(10, 1000), 8, /*epoch=*/1), sink);
   for (std::uint32_t epoch = 0; epoch < 3; ++epoch) {
@@ -101,7 +101,7 @@ TEST_CASE("an example serves only the totals of its own epoch") {
 }
 
 TEST_CASE("an unfinished wait has time but no count, and a cut record is a loss") {
-  WaitDecoder decoder(EventKind::kOffCpu, 0, 0xff);
+  WaitDecoder decoder(EventKind::kOffCpu, 0xff);
   KeepingSink sink;
   const bpf::wait_key key{.detail = bpf::kWokenByThread, .waker_tid = 9, .waker = "make"};
   const auto record = record_of({key, 900, 500, 700, 0, bpf::kUnfinishedWait}, 0);

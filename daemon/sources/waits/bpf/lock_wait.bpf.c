@@ -1,5 +1,5 @@
 // LOCK_WAIT: the time from finding a kernel lock taken to getting it.
-#include "kernel.h"
+#include "daemon/bpf/programs/kernel.h"
 #include "shared.h"
 
 struct wait_state {

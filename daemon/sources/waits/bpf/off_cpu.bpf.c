@@ -1,5 +1,5 @@
 // OFF_CPU: the time from leaving a CPU to being woken, and from then to running again.
-#include "kernel.h"
+#include "daemon/bpf/programs/kernel.h"
 #include "shared.h"
 
 struct wait_state {

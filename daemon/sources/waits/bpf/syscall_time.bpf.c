@@ -1,5 +1,5 @@
 // SYSCALL_TIME: the time from entering a system call to leaving it.
-#include "kernel.h"
+#include "daemon/bpf/programs/kernel.h"
 #include "shared.h"
 
 struct wait_state {

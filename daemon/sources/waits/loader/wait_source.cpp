@@ -76,8 +76,7 @@ WaitSource::WaitSource(const SourceConfig& config, std::size_t place)
     control_->static_begin = locks.static_data().begin;
     control_->static_end = locks.static_data().end;
   }
-  decoder_ =
-      std::make_unique<WaitDecoder>(event_.kind, number_, user_register_mask(), std::move(locks));
+  decoder_ = std::make_unique<WaitDecoder>(event_.kind, user_register_mask(), std::move(locks));
 
   if (!event_.kernel) decoder_->leave_out_kernel();
   follow_target(processes);

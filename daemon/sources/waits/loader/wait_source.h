@@ -29,7 +29,7 @@ class WaitSource final : public SampleSource, private WaitSink {
     return {object_.map_fd("ring")};
   }
   Nanoseconds drain(Batch& batch, bool settle) override;
-  void describe(const Totals& totals, SourceStatistics& statistics) const override {
+  void describe(const Totals& totals, CollectorStatistics& statistics) const override {
     statistics.events.push_back({spec_, totals.events[number_].samples});
   }
 

@@ -47,9 +47,21 @@ struct rw_semaphore {
     __s64 counter;
   } count;
 };
+struct inode {
+  unsigned long i_ino;
+  __s64 i_size;
+};
+struct file {
+  struct inode* f_inode;
+};
+struct vm_area_struct {
+  unsigned long vm_start, vm_pgoff;
+  struct file* vm_file;
+};
 struct mm_struct {
   struct rw_semaphore mmap_lock;
-  unsigned long start_code, start_stack;
+  unsigned long start_code, end_code, start_stack;
+  struct file* exe_file;
 };
 struct spinlock {
   int unused;  // Clang 19 crashes on the address of an empty member.
