@@ -18,12 +18,19 @@ enum class EventKind : std::uint8_t {
   kLockWait,
   // A timer without stacks that runs beside events which are no clock, only to tell CPU time.
   kCpuClock,
+  // Calls on files and sockets: their time, and the bytes that they moved.
+  kIoTime,
+  kIoRead,
+  kIoWritten,
 };
-inline constexpr EventKind kLastEventKind = EventKind::kCpuClock;
+inline constexpr EventKind kLastEventKind = EventKind::kIoWritten;
 
+constexpr bool is_io(EventKind kind) {
+  return kind == EventKind::kIoTime || kind == EventKind::kIoRead || kind == EventKind::kIoWritten;
+}
 constexpr bool is_wait(EventKind kind) {
   return kind == EventKind::kOffCpu || kind == EventKind::kSyscallTime ||
-         kind == EventKind::kLockWait;
+         kind == EventKind::kLockWait || is_io(kind);
 }
 constexpr bool is_timer(EventKind kind) {
   return kind == EventKind::kTimer || kind == EventKind::kCpuClock;
@@ -46,6 +53,7 @@ struct Measure {
   bool is_level = false;
 
   static constexpr Measure of(EventKind kind) {
+    if (kind == EventKind::kIoRead || kind == EventKind::kIoWritten) return {Unit::kBytes, false};
     return {is_timer(kind) || is_wait(kind) ? Unit::kNanoseconds : Unit::kEvents, !is_wait(kind)};
   }
   bool operator==(const Measure&) const = default;

@@ -20,6 +20,10 @@ inline constexpr std::string_view kWakerKey = "waker";
 inline constexpr std::string_view kSyscallKey = "syscall";
 inline constexpr std::string_view kFailedKey = "failed";  // It has no value.
 inline constexpr std::string_view kLockKey = "lock";
+inline constexpr std::string_view kObjectKey = "object";  // The mutex, file, pipe or socket.
+inline constexpr std::string_view kErrorKey = "error";    // An errno's name.
+inline constexpr std::string_view kWakerStackKey = "waker_stack";  // A stack, with no text.
+inline constexpr std::string_view kCpuHolderKey = "cpu_holder";    // Who ran while it was runnable.
 
 // Stands for the values that a key had beyond its limit.
 inline constexpr std::string_view kOtherValue = "[other]";
