@@ -90,6 +90,8 @@ struct Definition {
   StringId language = 0;  // Such as "python", for a script's function. Empty for native code.
   StringId file = 0;
   std::uint32_t first_line = 0;
+  StringId code = 0;     // Its instructions, where a compiler at run time has told them.
+  bool inlined = false;  // This symbol stands for it where it was compiled into its caller.
 
   bool operator==(const Definition&) const = default;
 };

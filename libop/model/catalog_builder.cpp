@@ -91,9 +91,9 @@ ImageId CatalogCopier::image(ImageId id) {
 SymbolId CatalogCopier::symbol(SymbolId id) {
   return copy_once(symbols_, from_.symbols.size(), id, [&] {
     const Symbol& old = from_.symbols[id];
-    const auto& [language, file, first_line] = old.definition;
+    const auto& [language, file, first_line, code, inlined] = old.definition;
     return to_.symbol(image(old.image), old.start, old.size, old.name,
-                      {string(language), string(file), first_line});
+                      {string(language), string(file), first_line, string(code), inlined});
   });
 }
 

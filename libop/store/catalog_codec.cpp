@@ -28,6 +28,8 @@ enum NameColumn {
   kScriptLocation,
   kScriptLine,
   kScriptNative,
+  kDefinitionCode,
+  kDefinitionInlined,
   kNameColumns,
 };
 
@@ -78,6 +80,8 @@ void pack_script_frames(const CatalogGrowth& growth, std::vector<ColumnWriter>& 
     out[kDefinitionLanguage].number(definition.language);
     out[kDefinitionFile].number(definition.file);
     out[kDefinitionLine].number(definition.first_line);
+    out[kDefinitionCode].number(definition.code);
+    out[kDefinitionInlined].number(definition.inlined ? 1 : 0);
   }
   for (std::size_t at = 0; at < growth.locations.size(); ++at) {
     const Location& location = growth.locations[at];
@@ -95,7 +99,9 @@ void unpack_script_frames(UnpackedChunk& in, const CatalogSize& before, Catalog&
     catalog.symbols[id].definition = {
         checked_id(in[kDefinitionLanguage].number(), catalog.strings.size()),
         checked_id(in[kDefinitionFile].number(), catalog.strings.size()),
-        static_cast<std::uint32_t>(in[kDefinitionLine].number())};
+        static_cast<std::uint32_t>(in[kDefinitionLine].number()),
+        checked_id(in[kDefinitionCode].number(), catalog.strings.size()),
+        in[kDefinitionInlined].number() != 0};
   }
   LocationId previous = 0;
   while (!in[kScriptLocation].at_end()) {

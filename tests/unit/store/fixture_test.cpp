@@ -72,8 +72,9 @@ void add_a_wait(SessionBuilder& builder, Nanoseconds at) {
   CatalogBuilder& names = builder.names;
   const LocationId unnamed = names.location({names.image(kStripped), kNoSymbol, 0xdead});
   const ImageId script = names.image({.kind = ImageKind::kJit, .path = "app.py"});
-  const SymbolId serve = names.symbol(script, 0x100, 8, "serve",
-                                      {names.string("python"), names.string("/srv/app.py"), 10});
+  const SymbolId serve = names.symbol(
+      script, 0x100, 8, "serve",
+      {names.string("python"), names.string("/srv/app.py"), 10, names.string("\x90\xc3"), true});
   Labels labels = kFailedRead;
   labels[1].stack = names.stack(stack_root(StackEnd::kWhole),
                                 names.location({script, serve, 0x104, 12, unnamed}));
@@ -153,6 +154,7 @@ TEST_CASE("a session of every format opens whole") {
       CHECK((frame.line == 12 && frame.native == count.leaf && serve.first_line == 10));
       CHECK(profile.strings[serve.language] == "python");
       CHECK(profile.strings[serve.file] == "/srv/app.py");
+      CHECK((profile.strings[serve.code] == "\x90\xc3" && serve.inlined));
     }
     CHECK((count.weight == 1234567 && count.longest == 1000001));
   }
