@@ -109,13 +109,13 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request) {
   parts.segments = loaded_segments(binary);
   parts.facts.debuglink_crc = key.link.crc;
   parts.facts.machine = binary.machine();
-  parts.facts.is_go = binary.section(".go.buildinfo") != nullptr ? 1 : 0;
+  parts.facts.is_go = is_go_binary(binary) ? 1 : 0;
   parts.facts.names =
       std::max(symbols.source(),
                frames.functions().empty() ? NameSource::kNone : NameSource::kUnwindEntries);
   if (request.is_kernel) parts.facts.kernel_text = kernel_text_address(binary);
   list_functions(symbols, frames, parts);
-  if (request.with_rules) parts.rules = make_rules(binary, frames, parts);
+  if (request.with_rules) parts.rules = make_rules(binary, frames, symbols, parts);
   return parts;
 }
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <span>
 
+#include "daemon/parser/go_rules.h"
 #include "daemon/parser/special_frames.h"
+#include "libop/cfi/clone_code.h"
 #include "libop/cfi/code_scanner.h"
 #include "libop/image/plt.h"
 
@@ -69,15 +71,8 @@ std::vector<CodeRegion> code_regions(const ElfFile& binary) {
 }
 
 // Sorted addresses at which a function is known to start.
-std::vector<std::uint64_t> known_entries(const ElfFile& binary, const BinaryTables& named) {
-  std::vector<std::uint64_t> entries;
-  for (const FunctionEntry& function : named.functions) {
-    const auto name =
-        std::string_view(named.names).substr(function.name_offset, function.name_size);
-    if (function.lead == 0 && !name.empty() && !name.ends_with(".cold")) {
-      entries.push_back(function.from);
-    }
-  }
+std::vector<std::uint64_t> known_entries(const ElfFile& binary, const SymbolTable& symbols) {
+  std::vector<std::uint64_t> entries = symbols.entry_points();
   const auto in_order = static_cast<std::ptrdiff_t>(entries.size());
   // The C runtime's constructors have neither symbols nor unwind entries, and fault pages in.
   for (const ElfSection& section : binary.sections()) {
@@ -92,12 +87,12 @@ std::vector<std::uint64_t> known_entries(const ElfFile& binary, const BinaryTabl
 
 class RuleMaker {
  public:
-  RuleMaker(const ElfFile& binary, const BinaryFrames& frames, const BinaryTables& named,
-            const Architecture& cpu, RuleTableBuilder& table)
+  RuleMaker(const ElfFile& binary, const BinaryFrames& frames, const SymbolTable& symbols,
+            const BinaryTables& named, const Architecture& cpu, RuleTableBuilder& table)
       : frames_(frames),
         cpu_(cpu),
         table_(table),
-        entries_(known_entries(binary, named)),
+        entries_(known_entries(binary, symbols)),
         special_(find_special_frames(binary, frames, named, cpu)) {}
 
   void add_region(const CodeRegion& region) {
@@ -108,11 +103,11 @@ class RuleMaker {
     for (; function != functions.end() && function->start < range.end; ++function) {
       add_gap(region, {done, function->start});
       frames_.rows_of(function - functions.begin(), cpu_, rows_);
+      const Rule first = rows_.empty() ? Rule{} : rows_[0].rule;
       // A handler returns to a trampoline's first byte, and callers are looked up a byte early.
-      if (!rows_.empty() && rows_[0].rule.kind == Rule::Kind::kInterrupted &&
-          done < function->start) {
-        --rows_[0].address;
-      }
+      if (first.kind == Rule::Kind::kInterrupted && done < function->start) --rows_[0].address;
+      if (first.kind == Rule::Kind::kOutermost) mend_clone(region.code, function->start);
+      if (first.kind == Rule::Kind::kCall && !is_at_entry(first)) doubt_rows();
       add_rows(function->end);
       done = function->end;
     }
@@ -122,6 +117,36 @@ class RuleMaker {
   }
 
  private:
+  [[nodiscard]] bool is_at_entry(const Rule& rule) const {
+    return rule.cfa_register == cpu_.stack_pointer &&
+           rule.cfa_offset == (cpu_.has_link_register ? 0 : cpu_.word_size);
+  }
+
+  // An entry that starts within a frame may be one rule for a whole interpreter, as LuaJIT's is,
+  // and wrong in each of its helpers.
+  void doubt_rows() {
+    for (RuleRow& row : rows_) {
+      if (row.rule.kind == Rule::Kind::kCall) row.rule.kind = Rule::Kind::kInferred;
+    }
+  }
+
+  // glibc ends the entry of clone() before its system call, and gives the new thread's code, which
+  // follows, an entry of its own.
+  void mend_clone(const CodeBlock& code, std::uint64_t child) {
+    constexpr std::uint64_t kFurthest = 32;
+    for (std::uint64_t address = child - kFurthest; address < child; ++address) {
+      const std::optional<ScannedInstruction> step = code.decode(address, cpu_);
+      if (!step || !step->is_system_call) continue;
+      const std::optional<CloneCode> clone = find_clone_code(code, address + step->length, cpu_);
+      Rule rule = table_.table().find(address - 1);
+      if (!clone || clone->child.start != child || rule.kind != Rule::Kind::kCall) continue;
+      table_.add(address, rule);
+      rule.kind = Rule::Kind::kAfterClone;
+      table_.add(clone->shared.start, rule);
+      return table_.add(clone->shared.end, {.kind = Rule::Kind::kUnusable});
+    }
+  }
+
   void add_gap(const CodeRegion& region, AddressRange gap) {
     if (gap.end <= gap.start) return;
     const auto entry_from = [&](std::uint64_t address) {
@@ -131,11 +156,14 @@ class RuleMaker {
     const auto first = entry_from(gap.start);
     const auto last = entry_from(gap.end);
     const CodeBlock code{gap.start, region.code.from(gap.start).first(gap.end - gap.start)};
-    // Nearly all gaps are padding. Leaving those unread spares faulting the whole text in.
-    constexpr std::size_t kLongestPadding = 64;
+    // Nearly all gaps only align the next function. Leaving those unread spares faulting the whole
+    // text in.
+    const bool only_aligns =
+        code.bytes.size() < std::min<std::uint64_t>(gap.end & (0 - gap.end), 16);
     if (region.stubs) {
       rows_ = scan_stubs(code, region.lazy && gap.start == region.code.address, cpu_);
-    } else if (first == last && code.bytes.size() < kLongestPadding) {
+    } else if (first == last &&
+               (only_aligns || padding_size(code.bytes, cpu_) == code.bytes.size())) {
       rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnusable}});
     } else {
       rows_ = scan_functions(code, {first, last}, cpu_, budget_);
@@ -184,21 +212,33 @@ class RuleMaker {
 }  // namespace
 
 BinaryFrames::BinaryFrames(const ElfFile& binary, const ElfFile* debug_file)
-    : eh_frame_(find_eh_frame(binary)),
-      debug_frame_(find_debug_frame(binary, debug_file, unpacked_)) {
+    : binary_(binary),
+      go_(go_functions(binary)),
+      eh_frame_(find_eh_frame(binary)),
+      // Go's linker makes .debug_frame from its table.
+      debug_frame_(go_.empty() ? find_debug_frame(binary, debug_file, unpacked_) : FrameSection{}) {
+  std::erase_if(go_, [](const GoFunction& function) { return function.frame_sizes.empty(); });
+  std::span<const GoFunction> go = go_;
   std::span<const Fde> eh = eh_frame_.entries();
   std::span<const Fde> debug = debug_frame_.entries();
-  functions_.reserve(eh.size() + debug.size());
-  sources_.reserve(eh.size() + debug.size());
-  while (!eh.empty() || !debug.empty()) {
+  functions_.reserve(go.size() + eh.size() + debug.size());
+  sources_.reserve(functions_.capacity());
+  const auto add = [&](AddressRange code, const Source& source) {
+    if (!functions_.empty() && code.start < functions_.back().end) return;
+    functions_.push_back(code);
+    sources_.push_back(source);
+  };
+  while (!go.empty() || !eh.empty() || !debug.empty()) {
     const bool from_debug =
         eh.empty() || (!debug.empty() && debug[0].code.start < eh[0].code.start);
     std::span<const Fde>& rest = from_debug ? debug : eh;
-    if (functions_.empty() || rest[0].code.start >= functions_.back().end) {
-      functions_.push_back(rest[0].code);
-      sources_.push_back({from_debug ? &debug_frame_ : &eh_frame_, rest.data()});
+    if (!go.empty() && (rest.empty() || go[0].start <= rest[0].code.start)) {
+      add({go[0].start, go[0].start + go[0].size}, {.go = go.data()});
+      go = go.subspan(1);
+    } else {
+      add(rest[0].code, {from_debug ? &debug_frame_ : &eh_frame_, rest.data()});
+      rest = rest.subspan(1);
     }
-    rest = rest.subspan(1);
   }
 }
 
@@ -210,18 +250,21 @@ const AddressRange* BinaryFrames::function_at(std::uint64_t address) const {
 
 void BinaryFrames::rows_of(std::size_t function, const Architecture& cpu,
                            std::vector<RuleRow>& rows) const {
-  sources_[function].frames->rows_of(*sources_[function].entry, cpu, rows);
+  const auto& [frames, entry, go] = sources_[function];
+  if (go == nullptr) return frames->rows_of(*entry, cpu, rows);
+  go_function_rules(*go, {go->start, ByteReader(binary_.bytes_at(go->start)).take(go->size)}, cpu,
+                    rows);
 }
 
 RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
-                            const BinaryTables& named) {
+                            const SymbolTable& symbols, const BinaryTables& named) {
   const std::vector<CodeRegion> regions = code_regions(binary);
   const Architecture* cpu = architecture_of(binary.machine());
   std::size_t code_bytes = 0;
   for (const CodeRegion& region : regions) code_bytes += region.code.bytes.size();
   RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
   if (cpu == nullptr || cpu->word_size != binary.word_size()) return table;
-  RuleMaker maker(binary, frames, named, *cpu, table);
+  RuleMaker maker(binary, frames, symbols, named, *cpu, table);
   for (const CodeRegion& region : regions) maker.add_region(region);
   return table;
 }

@@ -6,11 +6,12 @@
 #include "daemon/parser/parsed_binary.h"
 #include "libop/base/nearby_search.h"
 #include "libop/cfi/call_frames.h"
-#include "libop/image/elf_file.h"
+#include "libop/image/go_functions.h"
+#include "libop/image/symbol_table.h"
 
 namespace oprof {
 
-// A binary's unwind entries: those of .eh_frame, and of .debug_frame where that has none.
+// A binary's unwind entries: those of Go's table, of .eh_frame, and else of .debug_frame.
 class BinaryFrames {
  public:
   BinaryFrames(const ElfFile& binary, const ElfFile* debug_file);
@@ -26,8 +27,11 @@ class BinaryFrames {
   struct Source {
     const CallFrames* frames = nullptr;
     const Fde* entry = nullptr;
+    const GoFunction* go = nullptr;  // In place of those two.
   };
 
+  const ElfFile& binary_;
+  std::vector<GoFunction> go_;
   std::string unpacked_;
   CallFrames eh_frame_;
   CallFrames debug_frame_;
@@ -37,8 +41,8 @@ class BinaryFrames {
 };
 
 // Rules for all of a binary's code: from its entries, and elsewhere from its instructions.
-// `named` gives the functions that have symbols.
+// `named` lists the functions of `symbols`.
 RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
-                            const BinaryTables& named);
+                            const SymbolTable& symbols, const BinaryTables& named);
 
 }  // namespace oprof

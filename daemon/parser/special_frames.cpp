@@ -7,12 +7,13 @@
 #include <cstring>
 #include <string_view>
 
-#include "libop/cfi/code_scanner.h"
+#include "libop/cfi/code_block.h"
+#include "libop/cfi/routine_size.h"
 
 namespace oprof {
 namespace {
 
-constexpr std::size_t kLongestStub = 256;
+constexpr std::size_t kLongestEntryCode = 4096;
 constexpr std::size_t kLargestVdso = 64 << 10;
 
 template <std::size_t kSize>
@@ -44,6 +45,24 @@ constexpr std::array<std::string_view, 4> kRootNames = {"runtime.goexit.abi0", "
 
 bool needs_libraries(const ElfFile& binary) { return binary.dynamic_value(DT_NEEDED).has_value(); }
 
+// The function that starts there is called by nothing. Gives its end.
+std::uint64_t add_root(const ElfFile& binary, const BinaryFrames& frames, const Architecture& cpu,
+                       std::uint64_t start, std::vector<SpecialFrame>& found) {
+  const AddressRange* function = frames.function_at(start);
+  std::uint64_t end = function != nullptr ? function->end : start;
+  if (function == nullptr) {
+    Bytes code = binary.bytes_at(start);
+    code = code.first(std::min(code.size(), kLongestEntryCode));
+    const auto next = std::ranges::upper_bound(frames.functions(), start, {}, &AddressRange::start);
+    if (next != frames.functions().end() && next->start - start < code.size()) {
+      code = code.first(next->start - start);
+    }
+    end += routine_size(code, cpu, /*names_local_code=*/false);
+  }
+  found.push_back({{start, end}, Rule::Kind::kOutermost});
+  return end;
+}
+
 // Old linkers give a library an entry address too: the start of its text.
 void add_entry_stub(const ElfFile& binary, const BinaryFrames& frames, const Architecture& cpu,
                     std::vector<SpecialFrame>& found) {
@@ -54,15 +73,21 @@ void add_entry_stub(const ElfFile& binary, const BinaryFrames& frames, const Arc
   const bool has_data = std::ranges::any_of(binary.segments(), [](const ElfSegment& segment) {
     return segment.type == PT_LOAD && (segment.flags & PF_W) != 0;
   });
-  if ((!is_program && !has_data) || frames.function_at(entry) != nullptr) return;
+  if (!is_program && !has_data) return;
 
-  Bytes code = binary.bytes_at(entry);
-  code = code.first(std::min(code.size(), kLongestStub));
-  const auto next = std::ranges::upper_bound(frames.functions(), entry, {}, &AddressRange::start);
-  if (next != frames.functions().end() && next->start - entry < code.size()) {
-    code = code.first(next->start - entry);
+  const std::uint64_t next = add_root(binary, frames, cpu, entry, found);
+  // It may only jump to the code that does the work.
+  const CodeBlock code{entry, binary.bytes_at(entry)};
+  for (std::uint64_t address = entry; address < next;) {
+    const std::optional<ScannedInstruction> step = code.decode(address, cpu);
+    if (!step || step->flow == ScannedInstruction::Flow::kCall) return;
+    const std::uint64_t target = address + static_cast<std::uint64_t>(step->target.value_or(0));
+    if (!step->runs_on()) {
+      if (target < entry || target >= next) add_root(binary, frames, cpu, target, found);
+      return;
+    }
+    address += step->length;
   }
-  found.push_back({{entry, entry + straight_run(code, cpu)}, Rule::Kind::kOutermost});
 }
 
 void add_stubs_by_code(const ElfFile& binary, std::vector<SpecialFrame>& found) {

@@ -59,13 +59,14 @@ class PlainRun {
   PlainRun& operator=(const PlainRun&) = delete;
 
   void start(const StackCopy& stack, const FrameState& state) {
-    bytes_ = stack.word_size == 8 ? stack.bytes : Bytes{};
-    address_ = stack.address;
     const std::array<std::uint8_t, kBases> registers = bases_of(*state.cpu);
     for (std::size_t base = 0; base < kBases; ++base) {
       values_[base] = state.registers.get(registers[base]).value_or(0);
       places_[base] = place_of_value(base);
     }
+    const StackCopy* copy = stack.next != nullptr ? stack.holder_of(stack_pointer()) : &stack;
+    bytes_ = copy != nullptr && stack.word_size == 8 ? copy->bytes : Bytes{};
+    address_ = copy != nullptr ? copy->address : 0;
     pc_ = 0;
     expect_nothing();
   }
@@ -101,13 +102,15 @@ class PlainRun {
         saved_at(call_.base_pointer);
     return pc_ = pc;
   }
+  [[nodiscard]] std::uint64_t stack_pointer() const { return values_[PlainCall::kStackPointer]; }
   [[nodiscard]] bool has_moved() const { return pc_ != 0; }
 
   // Brings the state that it started from up to date.
   void update(FrameState& state) const {
     if (!has_moved()) return;
     const std::array<std::uint8_t, kBases> registers = bases_of(*state.cpu);
-    state.registers.forget_all_but(state.cpu->frame_pointer, state.cpu->base_pointer);
+    state.registers.keep_only(state.cpu->scratch_registers | 1U << state.cpu->frame_pointer |
+                              1U << state.cpu->base_pointer);
     for (std::size_t base = 0; base < kBases; ++base) {
       if (base == PlainCall::kStackPointer || places_[base] != place_of_value(base)) {
         state.registers.set(registers[base], word_at(places_[base]));
@@ -115,6 +118,7 @@ class PlainRun {
     }
     state.pc = pc_;
     state.interrupted = false;
+    state.guessed = false;
   }
 
  private:

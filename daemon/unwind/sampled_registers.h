@@ -13,7 +13,12 @@ struct FrameState {
   std::uint64_t pc = 0;
   // It was stopped at `pc`. Else `pc` is a return address, and the call lies before it.
   bool interrupted = true;
+  bool guessed = false;  // It was reached by a frame pointer, which the code may not have kept.
   Registers registers;
+  // Where the thread's goroutine stopped, if it has left its stack. 0 if that is not known.
+  std::uint64_t goroutine_sp = 0;
+  std::uint64_t goroutine_pc = 0;
+  bool left_goroutine = false;  // It has passed Go's scheduler.
 };
 
 // False if the sample has no registers that we know. `machine` is 0 for our own.

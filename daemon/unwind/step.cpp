@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "libop/cfi/expression.h"
 
@@ -81,29 +82,27 @@ std::optional<StackEnd> step_over_signal(const StackCopy& stack, FrameState& sta
 
 void enter_caller(FrameState& state, std::uint64_t pc, Word sp, Word fp, Word base) {
   const Architecture& cpu = *state.cpu;
-  state.registers.forget_all();
+  // A rule that needs one of these at a call says thereby that the callee leaves it alone.
+  state.registers.keep_only(cpu.scratch_registers);
   state.registers.set(cpu.stack_pointer, sp);
   state.registers.set(cpu.frame_pointer, fp);
   state.registers.set(cpu.base_pointer, base);
   state.pc = pc;
   state.interrupted = false;
+  state.guessed = false;
 }
 
-}  // namespace
-
-std::optional<StackEnd> step_by_rule(const Rule& rule, const StackCopy& stack, FrameState& state) {
+std::optional<StackEnd> step_to_caller(const Rule& rule, const StackCopy& stack,
+                                       FrameState& state) {
   using Kind = Rule::Kind;
-  if (rule.kind == Kind::kOutermost || rule.kind == Kind::kFiberRoot) return StackEnd::kWhole;
-  if (rule.kind == Kind::kSignalContext) return step_over_signal(stack, state);
   const bool signal = rule.kind == Kind::kInterrupted;
-  if (rule.kind != Kind::kCall && rule.kind != Kind::kInferred && !signal) return StackEnd::kNoRule;
-
   const Architecture& cpu = *state.cpu;
   const Evaluation cfa = frame_address(rule, stack, state);
   if (!cfa.value) return cfa.outside_copy ? StackEnd::kCopyEnded : StackEnd::kNoRule;
-  // Stacks only go up, but for a handler's own stack, and a function that has pushed nothing.
+  // Stacks only go up, but for a change of stacks, and a function that has pushed nothing.
   const std::uint64_t sp = state.registers.get(cpu.stack_pointer).value_or(0);
-  if (!signal && (*cfa.value < sp || (*cfa.value == sp && !state.interrupted))) {
+  if (!signal && rule.kind != Kind::kOtherStack &&
+      (*cfa.value < sp || (*cfa.value == sp && !state.interrupted))) {
     return StackEnd::kBadFrame;
   }
   const Word pc = recover(rule.return_address, cpu.return_address, *cfa.value, stack, state);
@@ -112,8 +111,11 @@ std::optional<StackEnd> step_by_rule(const Rule& rule, const StackCopy& stack, F
     return where == Where::kAtCfa || where == Where::kAtRegister ? StackEnd::kCopyEnded
                                                                  : StackEnd::kNoRule;
   }
-  // Coroutine libraries end a stack so.
-  if (*pc == 0 && rule.kind == Kind::kCall) return StackEnd::kWhole;
+  // Coroutine libraries end a stack so. But a wrong rule is as likely to find 0 as anything else.
+  if (*pc == 0 && rule.kind == Kind::kCall && !state.guessed &&
+      *cfa.value % (2 * cpu.word_size) == 0) {
+    return StackEnd::kWhole;
+  }
   const Word callers_sp =
       rule.stack_pointer.where == Where::kUnchanged
           ? cfa.value
@@ -121,8 +123,68 @@ std::optional<StackEnd> step_by_rule(const Rule& rule, const StackCopy& stack, F
   enter_caller(state, *pc, callers_sp,
                recover(rule.frame_pointer, cpu.frame_pointer, *cfa.value, stack, state),
                recover(rule.base_pointer, cpu.base_pointer, *cfa.value, stack, state));
-  state.interrupted = signal;
+  state.interrupted = signal || rule.kind == Kind::kInjectedCall;
   return std::nullopt;
+}
+
+std::optional<StackEnd> step_to_goroutine(const Rule& rule, const StackCopy& stack,
+                                          FrameState& state) {
+  // The system stack then belongs to no goroutine, and Go's own traces end here too.
+  if (state.left_goroutine && rule.kind == Rule::Kind::kGoMoreStack) return StackEnd::kWhole;
+  const std::uint64_t sp = std::exchange(state.goroutine_sp, 0);
+  if (stack.holder_of(sp) == nullptr) return StackEnd::kCopyEnded;
+  if (rule.kind == Rule::Kind::kGoMoreStack) {
+    enter_caller(state, state.goroutine_pc, sp, std::nullopt, std::nullopt);
+    return std::nullopt;
+  }
+  state.registers.set(state.cpu->stack_pointer, sp);
+  return step_to_caller(rule, stack, state);
+}
+
+// The frame pointer still points into the system stack. The copy of the frame that the runtime has
+// made on the goroutine's lies just below the place where that stopped to call C.
+std::optional<StackEnd> step_from_callback(const Rule& rule, const StackCopy& stack,
+                                           FrameState& state) {
+  state.goroutine_sp = frame_address(rule, stack, state).value.value_or(0);
+  constexpr Rule kByFramePointer{.kind = Rule::Kind::kOtherStack,
+                                 .cfa_register = kX86_64.frame_pointer,
+                                 .cfa_offset = 16,
+                                 .return_address = {Where::kAtCfa, 0, -8},
+                                 .frame_pointer = {Where::kAtCfa, 0, -16}};
+  return state.cpu == &kX86_64 ? step_to_caller(kByFramePointer, stack, state)
+                               : StackEnd::kCopyEnded;
+}
+
+}  // namespace
+
+std::optional<StackEnd> step_by_rule(const Rule& rule, const StackCopy& stack, FrameState& state) {
+  using Kind = Rule::Kind;
+  switch (rule.kind) {
+    case Kind::kOutermost:
+    case Kind::kFiberRoot:
+      return StackEnd::kWhole;
+    case Kind::kSignalContext:
+      return step_over_signal(stack, state);
+    case Kind::kAfterClone:
+      if (state.interrupted && state.registers.get(kResultRegister) == 0U) return StackEnd::kWhole;
+      return step_to_caller(rule, stack, state);
+    case Kind::kGoSystemStack:
+    case Kind::kGoMoreStack:
+      return step_to_goroutine(rule, stack, state);
+    case Kind::kGoCallback:
+      return step_from_callback(rule, stack, state);
+    case Kind::kGoScheduler:
+      state.left_goroutine = true;
+      return step_to_caller(rule, stack, state);
+    case Kind::kCall:
+    case Kind::kInferred:
+    case Kind::kInterrupted:
+    case Kind::kInjectedCall:
+    case Kind::kOtherStack:
+      return step_to_caller(rule, stack, state);
+    default:
+      return StackEnd::kNoRule;
+  }
 }
 
 std::optional<StackEnd> step_by_frame_pointer(const StackCopy& stack, FrameState& state) {
@@ -135,6 +197,7 @@ std::optional<StackEnd> step_by_frame_pointer(const StackCopy& stack, FrameState
   const Word pc = stack.word_at(*fp + word);
   if (!pc) return StackEnd::kCopyEnded;
   Word callers_fp = stack.word_at(*fp);
+  state.registers.forget_all();
   if (cpu.has_link_register) {
     // With no stack pointer to compare with, this is what keeps the walk going up.
     if (callers_fp && *callers_fp != 0 && *callers_fp <= *fp) callers_fp = std::nullopt;
@@ -142,6 +205,7 @@ std::optional<StackEnd> step_by_frame_pointer(const StackCopy& stack, FrameState
   } else {
     enter_caller(state, *pc, *fp + 2 * word, callers_fp, std::nullopt);
   }
+  state.guessed = true;
   return std::nullopt;
 }
 

@@ -14,12 +14,14 @@ struct Architecture {
   std::uint8_t base_pointer = 0;
   std::uint8_t return_address = 0;  // The link register, or on x86 the instruction pointer.
   bool has_link_register = false;
+  std::uint32_t scratch_registers = 0;  // A bit for each that a call may change.
 };
 
-inline constexpr Architecture kX86_64{62, 8, 7, 6, 3, 16, false};
-inline constexpr Architecture kI386{3, 4, 4, 5, 3, 8, false};
-inline constexpr Architecture kAarch64{183, 8, 31, 29, 19, 30, true};
+inline constexpr Architecture kX86_64{62, 8, 7, 6, 3, 16, false, 0xf37};
+inline constexpr Architecture kI386{3, 4, 4, 5, 3, 8, false, 0x7};
+inline constexpr Architecture kAarch64{183, 8, 31, 29, 19, 30, true, 0x7ffff};
 inline constexpr unsigned kRegisterCount = 32;
+inline constexpr unsigned kResultRegister = 0;  // Of a system call, on each of them.
 
 // Null for a CPU whose stacks we cannot unwind.
 constexpr const Architecture* architecture_of(std::uint16_t machine) {

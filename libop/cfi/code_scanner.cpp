@@ -1,93 +1,55 @@
 #include "libop/cfi/code_scanner.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string_view>
+#include <utility>
 
-#include "libop/cfi/instruction.h"
+#include "libop/cfi/clone_code.h"
+#include "libop/cfi/frame_shape.h"
 
 namespace oprof {
 namespace {
 
-// Where a function's frame is, before one of its instructions. Distances are down from the CFA.
-struct FrameShape {
-  std::optional<std::int64_t> stack_pointer;
-  std::optional<std::int64_t> frame_pointer;
-  SavedRegister callers_frame_pointer;
-  SavedRegister return_address;
+using Flow = ScannedInstruction::Flow;
 
-  bool operator==(const FrameShape&) const = default;
-
-  static SavedRegister stored_at(std::int64_t distance) {
-    return {SavedRegister::Where::kAtCfa, 0, static_cast<std::int32_t>(-distance)};
-  }
-  static SavedRegister link_register(const Architecture& cpu) {
-    return {SavedRegister::Where::kInRegister, cpu.return_address};
-  }
-  static FrameShape at_entry(const Architecture& cpu) {
-    if (cpu.has_link_register) return {.stack_pointer = 0, .return_address = link_register(cpu)};
-    return {.stack_pointer = cpu.word_size, .return_address = stored_at(cpu.word_size)};
-  }
-
-  static std::optional<std::int64_t> changed(ScannedInstruction::Change change,
-                                             std::optional<std::int64_t> itself,
-                                             std::optional<std::int64_t> other) {
-    if (change.write == ScannedInstruction::Write::kNone) return itself;
-    const auto from = change.write == ScannedInstruction::Write::kFromItself ? itself : other;
-    if (change.write == ScannedInstruction::Write::kUnknown || !from) return std::nullopt;
-    const std::int64_t distance = *from - change.amount;
-    if (std::abs(distance) >= 1 << 30) return std::nullopt;
-    return distance;
-  }
-
-  [[nodiscard]] FrameShape after(const ScannedInstruction& step, const Architecture& cpu) const {
-    using Where = SavedRegister::Where;
-    FrameShape next = *this;
-    next.stack_pointer = changed(step.stack_pointer, stack_pointer, frame_pointer);
-    next.frame_pointer = changed(step.frame_pointer, frame_pointer, stack_pointer);
-    if (callers_frame_pointer.where == Where::kUnchanged) {
-      if (step.saves_frame_pointer && stack_pointer) {
-        next.callers_frame_pointer = stored_at(*stack_pointer - *step.saves_frame_pointer);
-      } else if (step.frame_pointer.write != ScannedInstruction::Write::kNone) {
-        next.callers_frame_pointer = {Where::kLost};
-      }
-    }
-    if (step.restores_frame_pointer) next.frame_pointer = std::nullopt;
-    // Until its slot is popped, that still holds the value, whatever was loaded from elsewhere.
-    if (next.callers_frame_pointer.where == Where::kAtCfa && next.stack_pointer &&
-        *next.stack_pointer < -next.callers_frame_pointer.offset) {
-      next.callers_frame_pointer = {};
-    }
-    if (step.restores_link_register) next.return_address = link_register(cpu);
-    if (return_address.where == Where::kInRegister) {
-      if (step.saves_link_register && stack_pointer) {
-        next.return_address = stored_at(*stack_pointer - *step.saves_link_register);
-      } else if (step.flow == ScannedInstruction::Flow::kCall) {
-        next.return_address = {Where::kLost};
-      }
-    }
-    return next;
-  }
-
-  // The frame pointer points at the caller's, which is the convention.
-  [[nodiscard]] bool is_chained() const {
-    return frame_pointer && callers_frame_pointer == stored_at(*frame_pointer);
-  }
-
-  [[nodiscard]] Rule rule(const Architecture& cpu) const {
-    const bool chained = is_chained();
-    const std::optional<std::int64_t> distance = chained ? frame_pointer : stack_pointer;
-    if (!distance || *distance < 0) return {.kind = Rule::Kind::kUnusable};
-    return {.kind = Rule::Kind::kInferred,
-            .cfa_register = chained ? cpu.frame_pointer : cpu.stack_pointer,
-            .cfa_offset = static_cast<std::int32_t>(*distance),
-            .return_address = return_address,
-            .frame_pointer = callers_frame_pointer,
-            .base_pointer = {SavedRegister::Where::kLost}};
-  }
+struct Path {
+  std::uint64_t address = 0;
+  FrameShape shape;
 };
+
+std::uint64_t target_of(const ScannedInstruction& step, std::uint64_t address) {
+  return address + static_cast<std::uint64_t>(step.target.value_or(0));
+}
+
+// Whether a function starts here, going by its first instructions: code in the middle of one would
+// pop what it never pushed, or make a call with the stack out of alignment.
+bool starts_like_function(const CodeBlock& code, std::uint64_t start, const Architecture& cpu,
+                          bool trust_alignment) {
+  constexpr int kMostInstructions = 64;
+  Path path{start, FrameShape(cpu)};
+  std::optional<Path> first_branch;
+  for (int count = 0; count < kMostInstructions && path.shape.depth() >= 0; ++count) {
+    const std::optional<ScannedInstruction> step = code.decode(path.address, cpu);
+    if (!step || step->restores_link_register) break;
+    if (step->saves_link_register) return true;
+    if (step->flow == Flow::kReturn) return path.shape.depth() == 0;
+    if (step->flow == Flow::kCall) return trust_alignment && path.shape.is_aligned();
+    if (step->flow == Flow::kBranch && !first_branch) {
+      first_branch = {target_of(*step, path.address), path.shape};
+    }
+    if (step->runs_on()) {
+      path = {path.address + step->length, path.shape.after(*step)};
+    } else if (first_branch && path.shape.depth() > 0) {
+      path = *std::exchange(first_branch, std::nullopt);
+    } else {
+      break;
+    }
+  }
+  return false;
+}
 
 class FunctionScanner {
  public:
@@ -95,27 +57,50 @@ class FunctionScanner {
       : code_(code), cpu_(cpu), budget_(budget), done_(code.bytes.size()), entry_(done_) {}
 
   std::vector<RuleRow> scan(const std::vector<std::uint64_t>& entries) {
-    for (const std::uint64_t entry : entries) add_entry(entry);
     add_call_targets();
+    for (const std::uint64_t entry : entries) add_entry(entry);
+    // They are taken from the back, and a routine must come before a label in it.
+    std::ranges::sort(entries_, std::greater());
     scan_entries();
     add_prologues();
     scan_entries();
+    try_what_is_left();
+    for (const AddressRange& code : contradicted_) {
+      if (!is_done(code.start)) add_run(code, {.kind = Rule::Kind::kUnusable});
+    }
     return rows();
   }
 
  private:
-  using Flow = ScannedInstruction::Flow;
   struct Visit {
     FrameShape shape;
+    Rule rule;
     std::uint8_t length = 0;
   };
   struct Run {
-    AddressRange code;
+    std::uint64_t end = 0;
     Rule rule;
   };
+  // What is found by following the code from one place.
+  struct Trace {
+    std::map<std::uint64_t, Visit> visits;
+    std::vector<Path> paths;
+    std::vector<Path> after_calls;
+    std::vector<Path> indirect_jumps;
+    std::vector<std::uint64_t> callees;
+    std::optional<std::int64_t> call_number;
+    std::optional<CloneCode> clone;
+    bool is_trial = false;
+    bool confirmed = false;  // Something in it would not fit another shape at its start.
+  };
+
+  [[nodiscard]] bool is_done(std::uint64_t address) const { return done_[address - code_.address]; }
+  [[nodiscard]] bool is_entry(std::uint64_t address) const {
+    return code_.range().holds(address) && entry_[address - code_.address];
+  }
 
   void add_entry(std::uint64_t address) {
-    if (!code_.range().holds(address) || entry_[address - code_.address]) return;
+    if (!code_.range().holds(address) || is_entry(address)) return;
     entry_[address - code_.address] = true;
     entries_.push_back(address);
   }
@@ -139,7 +124,6 @@ class FunctionScanner {
     const std::string_view prologue = cpu_.word_size == 8 ? "\x55\x48\x89\xe5" : "\x55\x89\xe5";
     const std::string_view text = text_of(code_.bytes);
     for (auto at = text.find(prologue); at != text.npos; at = text.find(prologue, at + 1)) {
-      keeps_frame_pointers_ = true;
       if (!done_[at]) add_entry(code_.address + at);
     }
   }
@@ -148,94 +132,178 @@ class FunctionScanner {
     while (!entries_.empty() && budget_ > 0) {
       const std::uint64_t entry = entries_.back();
       entries_.pop_back();
-      visits_.clear();
-      callees_.clear();
-      const bool consistent = follow(entry);
-      if (consistent) {
-        for (const std::uint64_t callee : callees_) add_entry(callee);
-      }
-      keep_visits(consistent);
+      keep_trace(follow({entry, FrameShape(cpu_)}, /*is_trial=*/false));
     }
   }
 
-  // False if the code contradicts itself, as it does if `entry` is not where a function starts.
-  bool follow(std::uint64_t entry) {
-    paths_ = {{entry, FrameShape::at_entry(cpu_)}};
-    after_calls_.clear();
-    while (!paths_.empty() || !after_calls_.empty()) {
+  // Nothing leads to a stripped function that is called through a pointer or from another block,
+  // nor to the cases of a jump table. So each stretch that is left is tried as the one and as the
+  // other, and counts only if its code confirms that.
+  void try_what_is_left() {
+    const std::size_t spared = budget_ - std::min(budget_, 4 * code_.bytes.size());
+    for (std::uint64_t address = code_.address; budget_ > spared;) {
+      address = next_unreached(address);
+      if (!code_.range().holds(address)) return;
+      const auto jump = indirect_jumps_.lower_bound(address);
+      if (try_from({address, FrameShape(cpu_)}) ||
+          (jump != indirect_jumps_.begin() && try_from({address, std::prev(jump)->second}))) {
+        keep_trace(/*consistent=*/true);
+        scan_entries();
+      }
+      address = end_of_run(address);
+    }
+  }
+
+  bool try_from(const Path& start) { return follow(start, /*is_trial=*/true) && trace_.confirmed; }
+
+  [[nodiscard]] std::uint64_t next_unreached(std::uint64_t address) const {
+    while (code_.range().holds(address)) {
+      const std::size_t skipped = is_done(address) ? 1 : padding_size(code_.from(address), cpu_);
+      if (skipped == 0) break;
+      address += skipped;
+    }
+    return address;
+  }
+
+  // After the first instruction that does not lead to the next.
+  [[nodiscard]] std::uint64_t end_of_run(std::uint64_t address) const {
+    while (code_.range().holds(address) && !is_done(address)) {
+      const std::optional<ScannedInstruction> step = code_.decode(address, cpu_);
+      address += step ? step->length : 1;
+      if (step && !step->runs_on()) break;
+    }
+    return address;
+  }
+
+  // False if the code contradicts itself, as it does if the shape at the start is wrong.
+  bool follow(const Path& start, bool is_trial) {
+    trace_ = {.paths = {start}, .is_trial = is_trial};
+    while (!trace_.paths.empty() || !trace_.after_calls.empty()) {
       // A call may never return, so what follows one is believed last.
-      const bool after_call = paths_.empty();
-      auto& from = after_call ? after_calls_ : paths_;
-      auto [address, shape] = from.back();
+      const bool after_call = trace_.paths.empty();
+      std::vector<Path>& from = after_call ? trace_.after_calls : trace_.paths;
+      Path path = from.back();
       from.pop_back();
-      if (!code_.range().holds(address) || done_[address - code_.address]) continue;
-      if (address != entry && entry_[address - code_.address]) continue;
-      if (const auto seen = visits_.find(address); seen != visits_.end()) {
-        if (!after_call && !agree(seen->second.shape, shape)) return false;
+      if (!code_.range().holds(path.address)) continue;
+      if (is_done(path.address)) {
+        if (is_trial && !after_call && !meets_known_code(path)) return false;
         continue;
       }
-      if (!visit(address, shape)) return false;
+      // With a frame in place, it is no tail call, and the symbol there is only a label.
+      if (path.address != start.address && is_entry(path.address) && path.shape.depth() == 0) {
+        continue;
+      }
+      if (const auto seen = trace_.visits.find(path.address); seen != trace_.visits.end()) {
+        const std::optional<FrameShape> both = seen->second.shape.joined_with(path.shape);
+        if (!both && !after_call) return false;
+        if (!both || *both == seen->second.shape) continue;
+        path.shape = *both;
+      }
+      if (!visit(path)) return false;
     }
     return true;
   }
 
-  static bool agree(const FrameShape& a, const FrameShape& b) {
-    return a == b || (a.is_chained() && b.is_chained() && a.frame_pointer == b.frame_pointer);
+  // Whether the path's shape is the one that was found there before.
+  bool meets_known_code(const Path& path) {
+    const Rule ours = path.shape.rule({});
+    const Rule& known = std::prev(runs_.upper_bound(path.address))->second.rule;
+    if (known.kind != ours.kind || known.kind == Rule::Kind::kUnusable) return true;
+    const bool agree =
+        known.cfa_register == ours.cfa_register && known.cfa_offset == ours.cfa_offset;
+    trace_.confirmed = trace_.confirmed || agree;
+    return agree;
   }
 
-  bool visit(std::uint64_t address, const FrameShape& shape) {
-    const std::optional<ScannedInstruction> step = decode_instruction(code_.from(address), cpu_);
-    if (!step || budget_ == 0) return false;
+  bool visit(const Path& path) {
+    const auto& [address, shape] = path;
+    const std::optional<ScannedInstruction> step = code_.decode(address, cpu_);
+    if (!step || budget_ == 0 || (trace_.is_trial && shape.depth().value_or(0) < 0)) return false;
     --budget_;
     // The next function's prologue, so the call before it never returns.
     if (step->saves_frame_pointer && step->stack_pointer.amount < 0 && shape.is_chained())
       return true;
-    visits_[address] = {shape, step->length};
-    const FrameShape next = shape.after(*step, cpu_);
-    const std::uint64_t target = address + static_cast<std::uint64_t>(step->target.value_or(0));
-    if (step->flow == Flow::kReturn) {
-      return !shape.stack_pointer ||
-             shape.stack_pointer == FrameShape::at_entry(cpu_).stack_pointer;
+    if (trace_.clone && trace_.clone->child.holds(address)) return true;
+    trace_.visits.insert_or_assign(address, Visit{shape, shape.rule(*step), step->length});
+    const Path next{address + step->length, shape.after(*step)};
+    const std::uint64_t target = target_of(*step, address);
+    if (step->call_number) trace_.call_number = step->call_number;
+    if (step->is_system_call && is_clone_number(trace_.call_number.value_or(0), cpu_)) {
+      trace_.clone = find_clone_code(code_, next.address, cpu_);
     }
+    if (step->saves_link_register || (step->flow == Flow::kCall && shape.is_aligned()) ||
+        (step->flow == Flow::kReturn && shape.depth() == 0)) {
+      trace_.confirmed = true;
+    }
+    if (step->flow == Flow::kReturn) return shape.depth().value_or(0) == 0;
     if (step->flow == Flow::kCall) {
-      if (step->target) callees_.push_back(target);
-      after_calls_.emplace_back(address + step->length, next);
+      // A call before any push is the mark of a function's cold part, or of a landing pad.
+      if (trace_.is_trial && !trace_.confirmed && shape.depth() == 0) return false;
+      if (step->target) trace_.callees.push_back(target);
+      if (may_return_to(next)) trace_.after_calls.push_back(next);
       return true;
     }
-    if (step->target) paths_.emplace_back(target, next);
-    if (step->flow == Flow::kNext || step->flow == Flow::kBranch) {
-      paths_.emplace_back(address + step->length, next);
+    if (step->flow == Flow::kJump && !step->target && shape.depth() != 0) {
+      trace_.indirect_jumps.push_back(path);
     }
+    if (step->target) trace_.paths.push_back({target, next.shape});
+    if (step->runs_on()) trace_.paths.push_back(next);
     return true;
   }
 
-  void keep_visits(bool consistent) {
+  [[nodiscard]] bool may_return_to(const Path& path) const {
+    if (path.shape.depth() == 0 && !cpu_.has_link_register) return true;  // It makes no difference.
+    const std::uint64_t address = path.address + padding_size(code_.from(path.address), cpu_);
+    return !is_entry(address) &&
+           !starts_like_function(code_, address, cpu_, path.shape.is_aligned());
+  }
+
+  void keep_trace(bool consistent) {
     const bool chained = std::ranges::any_of(
-        visits_, [](const auto& visit) { return visit.second.shape.is_chained(); });
-    keeps_frame_pointers_ |= chained;
-    if (!consistent && chained) return;
-    for (const auto& [address, visit] : visits_) {
-      const Rule rule = consistent ? visit.shape.rule(cpu_) : Rule{.kind = Rule::Kind::kUnusable};
-      done_[address - code_.address] = true;
-      if (!runs_.empty() && runs_.back().code.end == address && runs_.back().rule == rule) {
-        runs_.back().code.end += visit.length;
-      } else {
-        runs_.push_back({{address, address + visit.length}, rule});
+        trace_.visits, [](const auto& visit) { return visit.second.shape.is_chained(); });
+    if (chained || !trace_.callees.empty()) chained_majority_ += chained ? 1 : -1;
+    if (!consistent) {
+      // Its start may be a label, which a later trace will come by.
+      for (const auto& [address, visit] : trace_.visits) {
+        if (!chained) contradicted_.push_back({address, address + visit.length});
       }
+      return;
+    }
+    for (const std::uint64_t callee : trace_.callees) add_entry(callee);
+    for (const Path& jump : trace_.indirect_jumps)
+      indirect_jumps_.emplace(jump.address, jump.shape);
+    for (auto& [address, visit] : trace_.visits) {
+      const bool shared = trace_.clone && trace_.clone->shared.holds(address);
+      if (shared && visit.rule.kind == Rule::Kind::kInferred) {
+        visit.rule.kind = Rule::Kind::kAfterClone;
+      }
+      add_run({address, address + visit.length}, visit.rule);
+    }
+    if (trace_.clone) add_run(trace_.clone->child, {.kind = Rule::Kind::kOutermost});
+  }
+
+  void add_run(AddressRange code, const Rule& rule) {
+    for (std::uint64_t at = code.start; at < code.end; ++at) done_[at - code_.address] = true;
+    const auto after = runs_.upper_bound(code.start);
+    Run* before = after != runs_.begin() ? &std::prev(after)->second : nullptr;
+    if (before != nullptr && before->end == code.start && before->rule == rule) {
+      before->end = code.end;
+    } else {
+      runs_.emplace_hint(after, code.start, Run{code.end, rule});
     }
   }
 
   std::vector<RuleRow> rows() {
-    const bool worth_trying = keeps_frame_pointers_ || cpu_.has_link_register;
+    // Where few functions keep a frame pointer, following it would skip the others.
+    const bool worth_trying = chained_majority_ > 0 || cpu_.has_link_register;
     const Rule unreached{.kind = worth_trying ? Rule::Kind::kUnknown : Rule::Kind::kUnusable};
-    std::ranges::sort(runs_, {}, [](const Run& run) { return run.code.start; });
     std::vector<RuleRow> rows;
     std::uint64_t covered = code_.address;
-    for (const Run& run : runs_) {
-      if (run.code.start < covered) continue;
-      if (run.code.start > covered) rows.push_back({covered, unreached});
-      rows.push_back({run.code.start, run.rule});
-      covered = run.code.end;
+    for (const auto& [start, run] : runs_) {
+      if (start < covered) continue;
+      if (start > covered) rows.push_back({covered, unreached});
+      rows.push_back({start, run.rule});
+      covered = run.end;
     }
     if (covered < code_.range().end) rows.push_back({covered, unreached});
     return rows;
@@ -247,13 +315,11 @@ class FunctionScanner {
   std::vector<bool> done_;  // Both by offset in the block.
   std::vector<bool> entry_;
   std::vector<std::uint64_t> entries_;
-  std::vector<Run> runs_;
-  bool keeps_frame_pointers_ = false;
-  // Of the function being followed.
-  std::map<std::uint64_t, Visit> visits_;
-  std::vector<std::pair<std::uint64_t, FrameShape>> paths_;
-  std::vector<std::pair<std::uint64_t, FrameShape>> after_calls_;
-  std::vector<std::uint64_t> callees_;
+  std::map<std::uint64_t, Run> runs_;
+  std::map<std::uint64_t, FrameShape> indirect_jumps_;  // Those from within a frame.
+  std::vector<AddressRange> contradicted_;  // Not even a frame pointer is worth a try there.
+  int chained_majority_ = 0;  // Functions with a frame pointer, less those that call without one.
+  Trace trace_;
 };
 
 }  // namespace
@@ -265,33 +331,20 @@ std::vector<RuleRow> scan_functions(const CodeBlock& code,
 }
 
 std::vector<RuleRow> scan_stubs(const CodeBlock& code, bool lazy, const Architecture& cpu) {
-  const FrameShape at_entry = FrameShape::at_entry(cpu);
-  FrameShape shape = at_entry;
   // A stub pushes its number and then jumps to the header. mold's pass it in a register.
   const bool pushed_by_header = text_of(code.bytes).starts_with("\xf3\x0f\x1e\xfa\x41\x53");
-  if (lazy && !cpu.has_link_register && !pushed_by_header) shape.stack_pointer = 2 * cpu.word_size;
+  FrameShape shape(cpu, lazy && !cpu.has_link_register && !pushed_by_header ? cpu.word_size : 0);
 
   std::vector<RuleRow> rows;
   for (std::uint64_t address = code.address; code.range().holds(address);) {
-    const std::optional<ScannedInstruction> step = decode_instruction(code.from(address), cpu);
-    const Rule rule = step ? shape.rule(cpu) : Rule{.kind = Rule::Kind::kUnusable};
+    const std::optional<ScannedInstruction> step = code.decode(address, cpu);
+    const Rule rule = step ? shape.rule(*step) : Rule{.kind = Rule::Kind::kUnusable};
     if (rows.empty() || rows.back().rule != rule) rows.push_back({address, rule});
     if (!step) break;
-    shape = step->flow == ScannedInstruction::Flow::kJump ? at_entry : shape.after(*step, cpu);
+    shape = step->flow == Flow::kJump ? FrameShape(cpu) : shape.after(*step);
     address += step->length;
   }
   return rows;
-}
-
-std::size_t straight_run(Bytes code, const Architecture& cpu) {
-  using Flow = ScannedInstruction::Flow;
-  std::size_t size = 0;
-  while (const auto step = decode_instruction(code.subspan(size), cpu)) {
-    size += step->length;
-    if (step->flow == Flow::kJump || step->flow == Flow::kReturn || step->flow == Flow::kTrap)
-      break;
-  }
-  return size;
 }
 
 }  // namespace oprof

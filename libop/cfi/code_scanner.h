@@ -8,31 +8,19 @@
 #include <cstdint>
 #include <vector>
 
-#include "libop/base/byte_reader.h"
-#include "libop/cfi/architecture.h"
+#include "libop/cfi/code_block.h"
 #include "libop/cfi/rule.h"
 
 namespace oprof {
 
-struct CodeBlock {
-  std::uint64_t address = 0;
-  Bytes bytes;
-
-  [[nodiscard]] AddressRange range() const { return {address, address + bytes.size()}; }
-  [[nodiscard]] Bytes from(std::uint64_t at) const { return bytes.subspan(at - address); }
-};
-
 // Each gives sorted rows for the whole block, the first at its start.
 
-// `entries` are known starts of functions; more are found from calls and prologues. Each
-// instruction takes one from `budget`, which bounds the work for a huge image.
+// `entries` are known starts of functions. More are found from calls and prologues, and in what is
+// left by trial. Each instruction takes one from `budget`, which bounds the work for a huge image.
 std::vector<RuleRow> scan_functions(const CodeBlock& code,
                                     const std::vector<std::uint64_t>& entries,
                                     const Architecture& cpu, std::size_t& budget);
 // A PLT, which only GNU ld on x86 describes. `lazy` if it starts with the call to the loader.
 std::vector<RuleRow> scan_stubs(const CodeBlock& code, bool lazy, const Architecture& cpu);
-
-// How many bytes run straight on from the start of `code`, as an entry stub does.
-std::size_t straight_run(Bytes code, const Architecture& cpu);
 
 }  // namespace oprof

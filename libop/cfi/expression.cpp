@@ -108,4 +108,20 @@ Evaluation evaluate_expression(Bytes expression, const Registers& registers,
   return {values[depth - 1]};
 }
 
+void set_cfa_from_memory(Rule& rule, unsigned reg, std::int32_t offset, std::int32_t amount) {
+  const auto put = [&](auto byte) {
+    rule.expression[rule.expression_size++] = static_cast<std::byte>(byte);
+  };
+  const auto add = [&](std::int32_t number) {
+    put(Op::kConstant4Signed);
+    for (int shift = 0; shift < 32; shift += 8) put(number >> shift & 0xff);
+    put(Op::kPlus);
+  };
+  put(kFirstRegisterOperation + reg);
+  put(0);
+  add(offset);
+  put(Op::kDereference);
+  add(amount);
+}
+
 }  // namespace oprof

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "libop/cfi/machine_state.h"
+#include "libop/cfi/rule.h"
 
 namespace oprof {
 
@@ -18,5 +19,8 @@ struct Evaluation {
 // frames and hand-written cryptography.
 Evaluation evaluate_expression(Bytes expression, const Registers& registers,
                                const StackCopy& stack);
+
+// Gives the rule the expression for `amount` more than the word at `reg` + `offset`.
+void set_cfa_from_memory(Rule& rule, unsigned reg, std::int32_t offset, std::int32_t amount);
 
 }  // namespace oprof

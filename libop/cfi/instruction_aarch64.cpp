@@ -100,6 +100,9 @@ std::optional<ScannedInstruction> decode_aarch64(Bytes code) {
   const auto word = in.read<std::uint32_t>();
   if (!in.ok()) return std::nullopt;
   ScannedInstruction out{.length = 4};
+  out.is_padding = word == 0xd503201f || word == 0;
+  out.is_system_call = word == 0xd4000001;
+  if ((word & 0x7fe0001f) == 0x52800008) out.call_number = field(word, 5, 16);  // MOVZ x8
   if (!describe_arm_control(word, out) && !describe_arm_stack_access(word, out)) {
     describe_arm_arithmetic(word, out);
   }

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <initializer_list>
 #include <string_view>
 
 #include "libop/cfi/instruction.h"
@@ -58,6 +60,8 @@ class X86Decoder {
     if (map_ == 0) {
       describe_control();
       describe_stack_use();
+      describe_implied_writes();
+      describe_padding();
     } else {
       describe_escaped();
     }
@@ -67,8 +71,15 @@ class X86Decoder {
  private:
   using Flow = ScannedInstruction::Flow;
   using Write = ScannedInstruction::Write;
+  using Transfer = ScannedInstruction::Transfer;
+  static constexpr int kAx = 0;
+  static constexpr int kCx = 1;
+  static constexpr int kDx = 2;
   static constexpr int kSp = 4;
   static constexpr int kFp = 5;
+  static constexpr int kSi = 6;
+  static constexpr int kDi = 7;
+  static constexpr int kR11 = 11;
   static constexpr int kNoRegister = -1;
 
   std::uint8_t next() { return in_.read<std::uint8_t>(); }
@@ -76,6 +87,7 @@ class X86Decoder {
   void read_opcode() {
     for (opcode_ = next(); kOneByteOperands[opcode_] == 'p'; opcode_ = next()) {
       if (opcode_ == 0x66) short_operand_ = true;
+      if ((opcode_ | 1) == 0xf3) repeats_ = true;
       if (opcode_ == 0x67 && word_ == 4) in_.fail();  // 16-bit addressing.
     }
     if (word_ == 8 && (opcode_ & 0xf0) == 0x40) {
@@ -97,7 +109,11 @@ class X86Decoder {
     map_ = opcode_ == 0xc5 ? 1 : first & 7;
     if (map_ < 1 || map_ > 3) in_.fail();
     if ((first & 0x80) == 0) rex_ |= 4;
-    in_.skip(opcode_ == 0xc5 ? 0 : opcode_ == 0xc4 ? 1 : 2);
+    if (opcode_ != 0xc5 && (first & 0x20) == 0) rex_ |= 1;
+    const std::uint8_t last = opcode_ == 0xc5 ? first : next();
+    vector_operand_ = ~last >> 3 & (word_ == 8 ? 15 : 7);
+    repeats_ = (last & 2) != 0;
+    if (opcode_ == 0x62) in_.skip(1);
     opcode_ = next();
   }
 
@@ -154,6 +170,15 @@ class X86Decoder {
     if (opcode_ == 0xff && (group == 4 || group == 5)) out_.flow = Flow::kJump;
     if (opcode_ == 0xc2 || opcode_ == 0xc3) out_.flow = Flow::kReturn;
     if (opcode_ == 0xcc || opcode_ == 0xf4) out_.flow = Flow::kTrap;
+    out_.is_system_call = opcode_ == 0xcd && immediate_ == -0x80;
+    const bool sets_ax = opcode_ == 0xc7 ? rm_ == kAx : (opcode_ | 8) == 0xb8 && (rex_ & 1) == 0;
+    if (sets_ax) out_.call_number = immediate_;
+  }
+
+  // For i386, the GNU assembler pads with "lea 0(%esi), %esi".
+  void describe_padding() {
+    out_.is_padding = (opcode_ == 0x90 && rex_ == 0) || opcode_ == 0xcc ||
+                      (opcode_ == 0x8d && reg_ == kSi && base_ == kSi && displacement_ == 0);
   }
 
   [[nodiscard]] int register_in_opcode() const { return (opcode_ & 7) | (rex_ & 1) << 3; }
@@ -167,10 +192,12 @@ class X86Decoder {
         (opcode_ == 0xff && group == 6) || (opcode_ == 0xe8 && immediate_ == 0)) {
       out_.stack_pointer = {Write::kFromItself, -word_};
       if (pushes_register && register_in_opcode() == kFp) out_.saves_frame_pointer = -word_;
+      if (pushes_register) transfer(Transfer::Kind::kStore, register_in_opcode(), kSp, -word_);
     } else if (pops_register || opcode_ == 0x8f || opcode_ == 0x9d) {
       out_.stack_pointer = {Write::kFromItself, word_};
-      if (pops_register && register_in_opcode() == kSp) overwrite(kSp);
       out_.restores_frame_pointer = pops_register && register_in_opcode() == kFp;
+      if (pops_register && !out_.restores_frame_pointer) overwrite(register_in_opcode());
+      if (pops_register) transfer(Transfer::Kind::kLoad, register_in_opcode(), kSp, 0);
     } else if (opcode_ == 0xc9) {  // LEAVE
       out_.stack_pointer = {Write::kFromOther, word_};
       out_.restores_frame_pointer = true;
@@ -181,6 +208,8 @@ class X86Decoder {
   }
 
   bool describe_move(int group) {
+    if (opcode_ == 0x89) transfer(Transfer::Kind::kStore, reg_, base_, displacement_);
+    if (opcode_ == 0x8b) transfer(Transfer::Kind::kLoad, reg_, base_, displacement_);
     if (opcode_ == 0x89 && reg_ == kFp && base_ == kSp) {
       out_.saves_frame_pointer = displacement_;
     } else if (opcode_ == 0x8b && reg_ == kFp && base_ == kSp) {
@@ -211,27 +240,91 @@ class X86Decoder {
         opcode_ == 0x87 || opcode_ == 0x63 || opcode_ == 0x69 || opcode_ == 0x6b) {
       overwrite(reg_);
     }
-    if ((opcode_ & 0xf8) == 0xb8 || (opcode_ & 0xf8) == 0x90 || (opcode_ & 0xf0) == 0x40) {
+    if ((opcode_ & 0xf8) == 0xb8 || (opcode_ & 0xf0) == 0x40 ||
+        ((opcode_ & 0xf8) == 0x90 && register_in_opcode() != kAx)) {
       overwrite(register_in_opcode());
     }
   }
 
   // GCC aligns the stack by clearing its lowest byte. Without REX, those numbers mean AH and CH.
   void describe_byte_write(int group) {
-    if (rex_ == 0) return;
-    if ((opcode_ & 0xf8) == 0xb0) overwrite(register_in_opcode());
-    if ((opcode_ == 0x80 && group != 7) || opcode_ == 0x30 || opcode_ == 0x88) overwrite(rm_);
+    const auto write = [&](int reg) { overwrite(rex_ == 0 && reg > 0 ? reg & 3 : reg); };
+    const bool arithmetic = opcode_ < 0x38;
+    if ((opcode_ & 0xf8) == 0xb0) write(register_in_opcode());
+    if ((opcode_ == 0x80 && group != 7) || (arithmetic && (opcode_ & 7) == 0) || opcode_ == 0x88 ||
+        opcode_ == 0xc0 || opcode_ == 0xc6 || opcode_ == 0xd0 || opcode_ == 0xd2 ||
+        opcode_ == 0xfe) {
+      write(rm_);
+    }
+    if ((arithmetic && (opcode_ & 7) == 2) || opcode_ == 0x8a) write(reg_);
+  }
+
+  // Of registers that the instruction does not name.
+  void describe_implied_writes() {
+    const bool multiplies = (opcode_ | 1) == 0xf7 && (reg_ & 7) >= 4;
+    const bool is_string = opcode_ >= 0xa4 && opcode_ <= 0xaf && (opcode_ | 1) != 0xa9;
+    if (multiplies || is_string || (opcode_ < 0x38 && (opcode_ & 6) == 4) || opcode_ == 0xcd ||
+        (opcode_ > 0x90 && opcode_ <= 0x98) || (opcode_ | 1) == 0xa1) {
+      overwrite(kAx);
+    }
+    if (multiplies || opcode_ == 0x99) overwrite(kDx);
+    if (is_string || (opcode_ & 0xfc) == 0xe0) overwrite(kCx);
+    if (is_string) overwrite({kSi, kDi});
   }
 
   void describe_escaped() {
-    if (map_ != 1 || vector_) return;
+    if (map_ == 1) describe_two_byte();
+    // MOVBE, CRC32, ADCX and the bit manipulations; some of those write their vector operand.
+    if (map_ == 2 && opcode_ >= 0xf0) {
+      if (opcode_ != 0xf3) overwrite(reg_);
+      if (opcode_ == 0xf3 || opcode_ == 0xf6) overwrite(vector_operand_);
+    }
+    if (map_ == 3 && opcode_ == 0xf0) overwrite(reg_);          // RORX
+    if (map_ == 3 && (opcode_ & 0xfc) == 0x14) overwrite(rm_);  // PEXTR
+    if (map_ == 3 && (opcode_ & 0xfd) == 0x61) overwrite(kCx);  // PCMPESTRI, PCMPISTRI
+  }
+
+  void describe_two_byte() {
+    // From a vector register: MOVMSK, PEXTRW, PMOVMSKB, a conversion, MOVD.
+    if (opcode_ == 0x50 || opcode_ == 0xc5 || opcode_ == 0xd7 || (vector_ && opcode_ == 0x93) ||
+        ((opcode_ | 1) == 0x2d && repeats_)) {
+      overwrite(reg_);
+    }
+    if (opcode_ == 0x7e && !repeats_) overwrite(rm_);
+    if (vector_) return;
     if ((opcode_ & 0xf0) == 0x80) go(Flow::kBranch);
     if (opcode_ == 0x0b) out_.flow = Flow::kTrap;
-    // CMOV, IMUL, MOVZX and MOVSX.
-    if ((opcode_ & 0xf0) == 0x40 || opcode_ == 0xaf || (opcode_ & 0xf6) == 0xb6) overwrite(reg_);
+    out_.is_padding = opcode_ == 0x1f;
+    out_.is_system_call = opcode_ == 0x05;
+    if (out_.is_system_call) overwrite({kAx, kCx, kR11});
+    if (opcode_ == 0xa2 || opcode_ == 0x31 || opcode_ == 0x01)
+      overwrite({0, 1, 2, 3});  // CPUID ...
+    // CMOV, IMUL, MOVZX, MOVSX, POPCNT, BSF and BSR.
+    if ((opcode_ & 0xf0) == 0x40 || opcode_ == 0xaf || (opcode_ & 0xf6) == 0xb6 ||
+        opcode_ == 0xb8 || (opcode_ | 1) == 0xbd) {
+      overwrite(reg_);
+    }
+    if ((opcode_ & 0xf6) == 0xa4) overwrite(rm_);                                    // SHLD, SHRD
+    if ((opcode_ & 0xf0) == 0x90 && rm_ >= 0) overwrite(rex_ == 0 ? rm_ & 3 : rm_);  // SETcc
+    if ((opcode_ & 0xf8) == 0xc8) overwrite(register_in_opcode());                   // BSWAP
+    if ((opcode_ | 1) == 0xb1) overwrite({kAx, rm_});                                // CMPXCHG
+    if (opcode_ == 0xc1) overwrite({reg_, rm_});                                     // XADD
+  }
+
+  [[nodiscard]] std::uint8_t dwarf_number(int reg) const {
+    constexpr std::array<std::uint8_t, 8> kLongMode = {0, 2, 1, 3, 7, 6, 4, 5};
+    return word_ == 8 && reg < 8 ? kLongMode[reg] : static_cast<std::uint8_t>(reg);
+  }
+
+  void transfer(Transfer::Kind kind, int reg, int base, std::int64_t offset) {
+    if (reg == kNoRegister || base == kNoRegister) return;
+    out_.transfer = {kind, dwarf_number(reg), dwarf_number(base), offset};
   }
 
   void assign(int to, int from, std::int64_t amount) {
+    if (to == kNoRegister) return;
+    out_.written |= 1U << dwarf_number(to);
+    transfer(Transfer::Kind::kCopy, to, from, amount);
     if (to != kSp && to != kFp) return;
     const Write write = from == to                   ? Write::kFromItself
                         : from == kSp || from == kFp ? Write::kFromOther
@@ -240,6 +333,9 @@ class X86Decoder {
   }
 
   void overwrite(int reg) { assign(reg, kNoRegister, 0); }
+  void overwrite(std::initializer_list<int> registers) {
+    for (const int reg : registers) overwrite(reg);
+  }
 
   ByteReader in_;
   std::int64_t word_;
@@ -248,7 +344,9 @@ class X86Decoder {
   std::uint8_t opcode_ = 0;
   std::uint8_t rex_ = 0;
   bool short_operand_ = false;
+  bool repeats_ = false;  // F2 or F3, which also tell vector instructions apart.
   bool vector_ = false;
+  int vector_operand_ = kNoRegister;
   int reg_ = kNoRegister;
   int rm_ = kNoRegister;    // If that operand is a register.
   int base_ = kNoRegister;  // If it is memory at a register plus `displacement_`.

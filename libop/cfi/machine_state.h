@@ -23,23 +23,35 @@ class Registers {
     known_ |= 1U << reg;
   }
   void forget_all() { known_ = 0; }
-  void forget_all_but(unsigned first, unsigned second) { known_ &= 1U << first | 1U << second; }
+  void keep_only(std::uint32_t mask) { known_ &= mask; }
 
  private:
   std::uint32_t known_ = 0;
   std::array<std::uint64_t, kRegisterCount> values_;
 };
 
-// The bytes from the sampled stack pointer upwards.
+// The bytes from a stack pointer upwards.
 struct StackCopy {
   Bytes bytes;
   std::uint64_t address = 0;
   std::uint8_t word_size = 8;
+  const StackCopy* next = nullptr;  // Of another stack of the same thread.
 
+  // The first copy from this one on that has a word there, or null.
+  [[nodiscard]] const StackCopy* holder_of(std::uint64_t at) const {
+    const StackCopy* copy = this;
+    while (copy != nullptr && !copy->holds(at)) copy = copy->next;
+    return copy;
+  }
   [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t at) const {
-    const std::uint64_t offset = at - address;
-    if (offset > bytes.size() || bytes.size() - offset < word_size) return std::nullopt;
-    return ByteReader(bytes.subspan(offset, word_size)).word(word_size);
+    const StackCopy* copy = holder_of(at);
+    if (copy == nullptr) return std::nullopt;
+    return ByteReader(copy->bytes.subspan(at - copy->address, word_size)).word(word_size);
+  }
+
+ private:
+  [[nodiscard]] bool holds(std::uint64_t at) const {
+    return at - address <= bytes.size() && bytes.size() - (at - address) >= word_size;
   }
 };
 

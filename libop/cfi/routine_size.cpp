@@ -1,7 +1,6 @@
 #include "libop/cfi/routine_size.h"
 
 #include <algorithm>
-#include <string_view>
 #include <vector>
 
 #include "libop/cfi/instruction.h"
@@ -64,28 +63,8 @@ class RoutineWalker {
     }
   }
 
-  // The length of the NOP, INT3 or zeros that assemblers and linkers align code with, else 0.
-  [[nodiscard]] std::size_t padding_at(std::size_t at) const {
-    using namespace std::string_view_literals;
-    std::string_view text = text_of(code_.subspan(at));
-    if (cpu_.has_link_register) {
-      return text.starts_with("\x1f\x20\x03\xd5") || text.starts_with("\0\0\0\0"sv) ? 4 : 0;
-    }
-    if (text.starts_with('\0') || text.starts_with('\xcc')) return 1;
-    const auto step = decode_instruction(code_.subspan(at), cpu_);
-    if (!step) return 0;
-    text.remove_prefix(text.find_first_not_of("\x66\x2e"));
-    // For i386, the GNU assembler pads with "lea 0(%esi), %esi".
-    const bool nop = text.starts_with('\x90') || text.starts_with("\x0f\x1f") ||
-                     text.starts_with("\x8d\x76\0"sv) || text.starts_with("\x8d\x74\x26\0"sv) ||
-                     text.starts_with("\x8d\xb6\0\0\0\0"sv) ||
-                     text.starts_with("\x8d\xb4\x26\0\0\0\0"sv);
-    return nop ? step->length : 0;
-  }
-
   [[nodiscard]] std::size_t after_padding(std::size_t at) const {
-    while (const std::size_t length = padding_at(at)) at += length;
-    return at;
+    return at + padding_size(code_.subspan(at), cpu_);
   }
 
   Bytes code_;

@@ -30,11 +30,19 @@ struct Rule {
     kUnknown,        // Nothing is known, so a frame pointer is worth a try.
     kUnusable,       // No rule, and no frame pointer either.
     kCall,           // An ordinary frame.
-    kInferred,       // As kCall, but read from the instructions.
+    kInferred,       // As kCall, but less sure: a return address of 0 is a mistake, not a root.
     kOutermost,      // The root of a thread.
     kFiberRoot,      // A root that is returned to but made no call.
     kInterrupted,    // As kCall, but the caller stopped at any instruction.
     kSignalContext,  // The kernel's signal frame, which holds every register.
+    kAfterClone,     // As kCall in the parent. The new thread, whose result is 0, has no caller.
+    kInjectedCall,   // As kCall, but a signal handler made it look as if it had been called.
+    kOtherStack,     // As kCall, but the frame may lie on another stack.
+    // Go's runtime, where it has switched stacks.
+    kGoSystemStack,  // As kCall, from the stack pointer that the goroutine has saved.
+    kGoMoreStack,    // The caller is where the goroutine has stopped.
+    kGoCallback,     // On the goroutine's stack, and called by C code on the system stack.
+    kGoScheduler,    // As kCall. The goroutine that the thread came from is no longer its own.
   };
 
   Kind kind = Kind::kUnknown;

@@ -76,7 +76,7 @@ SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
     if (std::optional<ElfFile> mini = binary.mini_debug_info()) {
       add_symbols(files_.emplace_back(std::move(*mini)), SHT_SYMTAB, NameSource::kMiniDebugInfo);
     }
-    for (const FunctionSymbol& function : go_functions(files_.front())) {
+    for (const GoFunction& function : go_functions(files_.front())) {
       entries_.push_back(
           {function.start, function.name.data(), clamped_size(function.size), kVerbatim});
       source_ = NameSource::kSymbolTable;
@@ -230,6 +230,17 @@ std::vector<std::uint64_t> SymbolTable::starts() const {
   std::vector<std::uint64_t> all;
   all.reserve(entries_.size());
   for (const Entry& entry : entries_) all.push_back(entry.start);
+  return all;
+}
+
+std::vector<std::uint64_t> SymbolTable::entry_points() const {
+  std::vector<std::uint64_t> all;
+  all.reserve(entries_.size());
+  for (const Entry& entry : entries_) {
+    const bool may_be_label =
+        !entry.sized && (entry.traits & kUntyped) != 0 && (entry.traits & kLocal) != 0;
+    if (!may_be_label && !entry.symbol().name.ends_with(".cold")) all.push_back(entry.start);
+  }
   return all;
 }
 

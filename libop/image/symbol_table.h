@@ -45,6 +45,8 @@ class SymbolTable {
   [[nodiscard]] NameSource source() const { return source_; }
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
   [[nodiscard]] std::vector<std::uint64_t> starts() const;  // Of every function, in order.
+  // Of those that are called: not a function's cold part, nor what may be a label in assembly.
+  [[nodiscard]] std::vector<std::uint64_t> entry_points() const;
 
  private:
   struct Entry {

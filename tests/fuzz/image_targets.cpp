@@ -60,7 +60,7 @@ void machine_code(Bytes input) {
     require_in_order(scan_functions(code, {code.address}, cpu, budget), code.range());
     require_in_order(scan_stubs(code, true, cpu), code.range());
     require(rule_at_frame_edge(input, cpu).cfa_offset >= 0);
-    require(straight_run(input, cpu) <= input.size());
+    require(padding_size(input, cpu) <= input.size());
   }
 }
 

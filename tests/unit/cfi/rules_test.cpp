@@ -1,6 +1,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +14,7 @@
 #include "libop/cfi/expression.h"
 #include "libop/cfi/rule_table.h"
 #include "libop/image/elf_file.h"
+#include "libop/image/symbol_table.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
@@ -166,6 +168,10 @@ void compare_scanner_with_entries(const std::string& path) {
     const Rule& first = truth.front().rule;
     const int at_entry = library.cpu.has_link_register ? 0 : library.cpu.word_size;
     if (first.kind != Rule::Kind::kCall || first.cfa_offset != at_entry) continue;  // A cold part.
+    const auto is_impossible = [&](const RuleRow& row) {
+      return row.rule.cfa_register == library.cpu.stack_pointer && row.rule.cfa_offset < at_entry;
+    };
+    if (std::ranges::any_of(truth, is_impossible)) continue;  // A hand-written entry's mistake.
     const CodeBlock code{
         entry.code.start,
         library.file.bytes_at(entry.code.start).first(entry.code.end - entry.code.start)};
@@ -190,6 +196,41 @@ void compare_scanner_with_entries(const std::string& path) {
   CHECK(unknown * 2 < compared);
   // Hand-written entries have a few mistakes of their own.
   CHECK(wrong_count * 500 < compared);
+}
+
+// As if it had no entries and were stripped: only the exported functions are known.
+TEST_CASE("reading a whole stripped library's instructions agrees with its entries") {
+  const std::string path = c_library_of("cc");
+  SKIP_UNLESS(!path.empty(), "cc has no GNU C library");
+  const Library library(path);
+  const ElfSection& text = *library.file.section(".text");
+  std::size_t budget = 2'000'000;
+  const std::vector<RuleRow> found =
+      scan_functions({text.address, library.file.content(text)},
+                     SymbolTable(library.file).entry_points(), library.cpu, budget);
+  std::size_t right = 0;
+  std::size_t unknown = 0;
+  std::vector<std::uint64_t> wrong;
+  std::vector<RuleRow> truth;
+  for (const Fde& entry : library.frames.entries()) {
+    library.frames.rows_of(entry, library.cpu, truth);
+    for (const auto& [address, rule] : truth) {
+      if (!text.holds(address) || rule.kind != Rule::Kind::kCall || rule.expression_size != 0)
+        continue;
+      const Rule& ours = std::ranges::upper_bound(found, address, {}, &RuleRow::address)[-1].rule;
+      if (ours.kind == Rule::Kind::kUnknown || ours.kind == Rule::Kind::kUnusable) {
+        ++unknown;
+      } else if (ours.cfa_register == rule.cfa_register && ours.cfa_offset != rule.cfa_offset) {
+        wrong.push_back(address);
+      } else {
+        ++right;
+      }
+    }
+  }
+  INFO(fmt::format("wrong at {:#x}", fmt::join(wrong, " ")));
+  // In cold code, one call that never returns may run on into another function's.
+  CHECK(wrong.size() * 200 < right);
+  CHECK(unknown * 10 < right);
 }
 
 void check_c_library(const std::string& compiler) {

@@ -14,6 +14,7 @@
 #include "daemon/code/proc_files.h"
 #include "libop/cfi/machine_state.h"
 #include "tests/support/catch.h"
+#include "tests/support/paths.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 #include "tests/unit/images/observer.h"
@@ -109,13 +110,8 @@ bool starts_with_calls(const Frames& found, const TrueStack& truth, Observer& ob
 }
 
 // `truncated_percent` allows for code that nothing describes. No frame may ever be wrong.
-void check_every_step(const std::string& flags, int truncated_percent = 0) {
-  const TempDir directory;
-  SKIP_UNLESS(
-      run("echo 'int main(){}' | cc -xc - -o probe " + flags + " && ./probe", directory.path())
-              .status == 0,
-      "cannot build and run with " + flags);
-  Tracee tracee(build_workload(directory, "awkward-stacks.c", flags));
+void check_every_step(const std::string& program, int truncated_percent) {
+  Tracee tracee(program);
   SKIP_UNLESS(tracee.stopped(), "ptrace is not allowed");
   Observer observer;
   observer.map_as_in_proc(tracee.pid());
@@ -148,37 +144,53 @@ void check_every_step(const std::string& flags, int truncated_percent = 0) {
   CHECK(truncated * 100 <= steps * truncated_percent);
 }
 
+void check_awkward_steps(const std::string& flags, int truncated_percent = 0) {
+  const TempDir directory;
+  SKIP_UNLESS(
+      run("echo 'int main(){}' | cc -xc - -o probe " + flags + " && ./probe", directory.path())
+              .status == 0,
+      "cannot build and run with " + flags);
+  check_every_step(build_workload(directory, "awkward-stacks.c", flags), truncated_percent);
+}
+
 const std::string kNoEntries = "-O2 -fno-asynchronous-unwind-tables";
 
-TEST_CASE("every instruction unwinds with .eh_frame") { check_every_step("-O2 -Wl,-z,lazy"); }
+TEST_CASE("every instruction unwinds with .eh_frame") { check_awkward_steps("-O2 -Wl,-z,lazy"); }
 
 TEST_CASE("every instruction unwinds with .debug_frame") {
-  check_every_step(kNoEntries + " -g -gz");
+  check_awkward_steps(kNoEntries + " -g -gz");
 }
 
 TEST_CASE("every instruction unwinds with frame pointers alone") {
-  check_every_step(kNoEntries + " -fno-omit-frame-pointer", 10);
+  check_awkward_steps(kNoEntries + " -fno-omit-frame-pointer", 10);
 }
 
 TEST_CASE("every instruction unwinds with frame pointers and no symbols") {
-  check_every_step(kNoEntries + " -fno-omit-frame-pointer -s", 10);
+  check_awkward_steps(kNoEntries + " -fno-omit-frame-pointer -s", 10);
 }
 
 TEST_CASE("code with neither entries nor frame pointers gets no wrong frame") {
-  check_every_step(kNoEntries + " -fomit-frame-pointer", 10);
+  check_awkward_steps(kNoEntries + " -fomit-frame-pointer", 10);
 }
 
-TEST_CASE("every instruction unwinds in a static program") { check_every_step("-O2 -static"); }
+TEST_CASE("every instruction unwinds in a static program") { check_awkward_steps("-O2 -static"); }
 
 TEST_CASE("every instruction unwinds through lld's stubs") {
-  check_every_step("-O2 -fuse-ld=lld -Wl,-z,lazy");
+  check_awkward_steps("-O2 -fuse-ld=lld -Wl,-z,lazy");
 }
 
 TEST_CASE("every instruction unwinds through mold's stubs") {
-  check_every_step("-O2 -fuse-ld=mold -Wl,-z,lazy");
+  check_awkward_steps("-O2 -fuse-ld=mold -Wl,-z,lazy");
 }
 
-TEST_CASE("every instruction unwinds in a 32-bit program") { check_every_step("-O2 -m32", 1); }
+TEST_CASE("every instruction unwinds in a 32-bit program") { check_awkward_steps("-O2 -m32", 1); }
+
+TEST_CASE("every instruction unwinds in assembly, stripped or with labels as symbols") {
+  const TempDir directory;
+  const std::string flags = GENERATE(" -O2", " -O2 -s");
+  const std::string routines = quote(source_path("tests/workloads/assembly.S"));
+  check_every_step(build_workload(directory, "assembly.c", routines + flags), 0);
+}
 
 }  // namespace
 }  // namespace oprof::test
