@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -49,6 +50,8 @@ std::optional<Error> bpf_obstacle(const std::string& what) {
   return Error("cannot record " + what + ": loading its BPF programs needs privilege",
                "run as root, or with CAP_BPF and CAP_PERFMON");
 }
+
+std::uint32_t possible_cpu_count() { return std::max(1, libbpf_num_possible_cpus()); }
 
 BpfObject::BpfObject(const std::string& name, Bytes code) : name_(name) {
   if (const std::optional<Error> obstacle = bpf_obstacle(name)) throw Error(*obstacle);
@@ -129,16 +132,21 @@ void BpfObject::leave_out(const char* program) {
   for (bpf_program* found : programs(program)) bpf_program__set_autoload(found, false);
 }
 
+void BpfObject::share_map(const char* map, int other_fd) {
+  const int status = bpf_map__reuse_fd(bpf_object__find_map_by_name(object_.get(), map), other_fd);
+  if (status != 0) throw failure(fmt::format("share its table {}", map), -status);
+}
+
 void BpfObject::load() {
   if (const int status = bpf_object__load(object_.get()); status != 0) {
     throw failure("load its BPF programs", -status);
   }
-  if (map_fd("ring") < 0) return;
+  if (map_fd(ring_name_) < 0) return;
   const auto take = [](void* self, void* record, std::size_t size) {
     (*static_cast<BpfObject*>(self)->ring_visitor_)({static_cast<const std::byte*>(record), size});
     return 0;
   };
-  ring_.reset(ring_buffer__new(map_fd("ring"), take, this, nullptr));
+  ring_.reset(ring_buffer__new(map_fd(ring_name_), take, this, nullptr));
   if (!ring_) throw failure("map its ring", errno);
 }
 
@@ -150,6 +158,21 @@ void BpfObject::read_ring(const RingVisitor& visit) {
 
 int BpfObject::map_fd(const char* map) const {
   return bpf_object__find_map_fd_by_name(object_.get(), map);
+}
+
+int BpfObject::program_fd(const char* program) const {
+  return bpf_program__fd(bpf_object__find_program_by_name(object_.get(), program));
+}
+
+void BpfObject::set(const char* map, const void* key, const void* value) const {
+  if (bpf_map_update_elem(map_fd(map), key, value, BPF_ANY) != 0) {
+    throw failure(fmt::format("fill its table {}", map), errno);
+  }
+}
+
+void BpfObject::set_descriptor(const char* map, std::uint32_t slot, int fd) const {
+  if (fd >= 0) return set(map, &slot, &fd);
+  bpf_map_delete_elem(map_fd(map), &slot);
 }
 
 void* BpfObject::map_bytes(const char* map, std::size_t size) {
@@ -181,8 +204,7 @@ BpfLink BpfObject::attach_kprobe(const char* program, const char* function) cons
 bool BpfObject::run(const char* program) const {
   bpf_test_run_opts options{};
   options.sz = sizeof options;
-  const bpf_program* found = bpf_object__find_program_by_name(object_.get(), program);
-  return bpf_prog_test_run_opts(bpf_program__fd(found), &options) == 0;
+  return bpf_prog_test_run_opts(program_fd(program), &options) == 0;
 }
 
 std::uint64_t BpfObject::missed_runs(std::string_view prefix) const {

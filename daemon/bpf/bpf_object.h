@@ -34,6 +34,9 @@ using BpfLink = std::unique_ptr<bpf_link, BpfCloser>;
 // Why this build or this process can load no BPF, and so cannot record `what`.
 std::optional<Error> bpf_obstacle(const std::string& what);
 
+// Those that are offline too.
+std::uint32_t possible_cpu_count();
+
 // One compiled BPF file. Nothing of it is pinned, so the kernel frees it all when we end.
 // A program called maybe_* is left out if the kernel lacks its tracepoint.
 class BpfObject {
@@ -49,16 +52,22 @@ class BpfObject {
   void set_constants(Bytes values);  // Its `const volatile` variables.
   [[nodiscard]] bool will_load(const char* program) const;
   void leave_out(const char* program);
+  void share_map(const char* map, int other_fd);        // It is to be that map of another object's.
+  void use_ring(const char* map) { ring_name_ = map; }  // In place of the one called "ring".
   void load();
 
   [[nodiscard]] int map_fd(const char* map) const;
+  [[nodiscard]] int program_fd(const char* program) const;
+  void set(const char* map, const void* key, const void* value) const;
+  // In a map of programs or of events. -1 empties the slot.
+  void set_descriptor(const char* map, std::uint32_t slot, int fd) const;
   // The memory lasts as long as this object.
   template <typename T>
   std::span<T> map_memory(const char* map, std::size_t count) {
     return {static_cast<T*>(map_bytes(map, count * sizeof(T))), count};
   }
 
-  // Takes what waits in the map called "ring", without a system call.
+  // Takes what waits in its ring, without a system call.
   using RingVisitor = std::function<void(Bytes record)>;
   void read_ring(const RingVisitor& visit);
 
@@ -80,6 +89,7 @@ class BpfObject {
   [[nodiscard]] std::vector<bpf_program*> programs(std::string_view prefix) const;
 
   std::string name_;
+  const char* ring_name_ = "ring";
   std::unique_ptr<bpf_object, BpfCloser> object_;
   std::vector<std::span<std::byte>> mappings_;
   std::unique_ptr<ring_buffer, BpfCloser> ring_;

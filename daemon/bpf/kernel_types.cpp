@@ -9,6 +9,29 @@
 #include "libop/base/files.h"
 
 namespace oprof {
+namespace {
+
+struct Member {
+  std::uint32_t bits = 0;
+  std::uint32_t type = 0;
+};
+
+// Also within members that have no name.
+std::optional<Member> find_member(const btf& types, std::uint32_t id, std::string_view name) {
+  const btf_type* type = btf__type_by_id(&types, id);
+  if (type == nullptr || !btf_is_composite(type)) return std::nullopt;
+  for (std::uint32_t index = 0; index < btf_vlen(type); ++index) {
+    const Member member{btf_member_bit_offset(type, index), btf_members(type)[index].type};
+    const std::string_view own = btf__name_by_offset(&types, btf_members(type)[index].name_off);
+    if (own == name) return member;
+    if (const auto inner = own.empty() ? find_member(types, member.type, name) : std::nullopt) {
+      return Member{member.bits + inner->bits, inner->type};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 // From Linux 6.16 the file can be mapped, which takes 7 ms and 6 MiB where reading takes 21 and 12.
 KernelTypes::KernelTypes() {
@@ -30,15 +53,10 @@ std::optional<std::uint32_t> KernelTypes::offset_of(
   std::int64_t id = types_ ? btf__find_by_name_kind(types_.get(), structure, BTF_KIND_STRUCT) : 0;
   std::uint32_t bits = 0;
   for (const std::string_view name : members) {
-    const btf_type* type = id > 0 ? btf__type_by_id(types_.get(), id) : nullptr;
-    if (type == nullptr || !btf_is_struct(type)) return std::nullopt;
-    std::uint32_t index = 0;
-    while (index < btf_vlen(type) &&
-           name != btf__name_by_offset(types_.get(), btf_members(type)[index].name_off))
-      ++index;
-    if (index == btf_vlen(type)) return std::nullopt;
-    bits += btf_member_bit_offset(type, index);
-    id = btf_members(type)[index].type;
+    const std::optional<Member> member = id > 0 ? find_member(*types_, id, name) : std::nullopt;
+    if (!member) return std::nullopt;
+    bits += member->bits;
+    id = member->type;
   }
   return bits / 8;
 }

@@ -11,6 +11,8 @@ std::optional<Error> bpf_obstacle(const std::string& what) {
                "build it with clang and libbpf-dev installed");
 }
 
+std::uint32_t possible_cpu_count() { return 1; }
+
 BpfObject::BpfObject(const std::string& name, Bytes) { throw *bpf_obstacle(name); }
 BpfObject::~BpfObject() = default;
 void BpfCloser::operator()(bpf_link*) const {}
@@ -18,7 +20,12 @@ void BpfCloser::operator()(bpf_object*) const {}
 void BpfCloser::operator()(ring_buffer*) const {}
 void BpfObject::resize_map(const char*, std::uint32_t) {}
 void BpfObject::set_constants(Bytes) {}
+void BpfObject::share_map(const char*, int) {}
 void BpfObject::load() {}
+int BpfObject::map_fd(const char*) const { return -1; }
+int BpfObject::program_fd(const char*) const { return -1; }
+void BpfObject::set(const char*, const void*, const void*) const {}
+void BpfObject::set_descriptor(const char*, std::uint32_t, int) const {}
 void* BpfObject::map_bytes(const char*, std::size_t) { return nullptr; }
 void BpfObject::read_ring(const RingVisitor&) {}
 std::vector<BpfLink> BpfObject::attach_all(std::string_view) const { return {}; }

@@ -15,6 +15,7 @@
 namespace oprof {
 
 class CodeImage;
+struct Capture;
 
 // The parts of a PERF_RECORD_SAMPLE that say where it was.
 struct RawSample {
@@ -30,15 +31,17 @@ struct RawSample {
   std::uint64_t register_mask = 0;
   std::span<const std::uint64_t> registers;
   Bytes stack;  // The valid part of the copy: dyn_size bytes.
+  const Capture* capture = nullptr;
 };
 
 struct Frame {
   static constexpr std::uint32_t kByImage = ~std::uint32_t{0};
   static constexpr std::uint32_t kByRuntime = kByImage - 1;  // Until a runtime has named it.
 
-  CodeImage* image = nullptr;     // Null where nothing is known to be mapped.
-  std::uint64_t address = 0;      // As in a Location.
-  std::uint32_t name = kByImage;  // Or its place in Frames::names.
+  CodeImage* image = nullptr;      // Null where nothing is known to be mapped.
+  std::uint64_t address = 0;       // As in a Location.
+  std::uint32_t name = kByImage;   // Or its place in Frames::names.
+  std::uint32_t stack_offset = 0;  // Its stack pointer less the sampled one, if both are known.
 };
 
 // For a frame whose address does not tell its function, as in generated code.

@@ -20,6 +20,7 @@ std::uint64_t program_counter(std::span<const std::uint64_t> registers) {
 void Sample::detach(bool keep_stack) {
   stack_was_dropped = !keep_stack && !raw.stack.empty();
   if (!keep_stack) raw.stack = {};
+  if (!keep_stack && capture) capture->stacks.clear();
   auto words = std::make_unique_for_overwrite<std::uint64_t[]>(
       raw.callchain.size() + raw.registers.size() + (raw.stack.size() + 7) / 8);
   std::uint64_t* registers = std::copy(raw.callchain.begin(), raw.callchain.end(), words.get());

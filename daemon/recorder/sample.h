@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "daemon/code/capture.h"
 #include "daemon/tasks/tracked_task.h"
 #include "daemon/unwind/unwinder.h"
 #include "libop/model/label.h"
@@ -43,6 +44,7 @@ struct Sample {
   bool stack_was_dropped = false;
   bool stack_is_from_exit = false;
   std::unique_ptr<WaitDetail> wait;
+  std::unique_ptr<Capture> capture;  // That of `raw`.
   std::unique_ptr<MissingTask> missing;
   std::unique_ptr<Frames> frames;  // In place of its stack, while only their names are awaited.
   std::unique_ptr<std::uint64_t[]> own_words;  // Null while `raw` points into a ring.
@@ -54,7 +56,7 @@ struct Sample {
   void detach(bool keep_stack);
   [[nodiscard]] std::size_t held_bytes() const {
     return sizeof(Sample) + raw.callchain.size_bytes() + raw.registers.size_bytes() +
-           raw.stack.size();
+           raw.stack.size() + (capture ? capture->held_bytes() : 0);
   }
 };
 

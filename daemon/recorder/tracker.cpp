@@ -150,6 +150,8 @@ void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
     sample.raw.register_mask = record.stream->attr.sample_regs_user;
     sample.raw.registers = taken.registers;
     sample.raw.stack = taken.stack;
+    if (record.capture != nullptr) sample.capture = std::move(*record.capture);
+    sample.raw.capture = sample.capture.get();
     if (!taken.in_kernel && thread->process->space.find(taken.ip) == nullptr) {
       survey_.seek_mapping(*thread, taken.ip, record.time);
     }

@@ -4,11 +4,13 @@
 #include <linux/perf_event.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "daemon/code/capture.h"
 #include "daemon/code/map_records.h"
 #include "libop/base/byte_reader.h"
 #include "libop/base/time.h"
@@ -29,6 +31,7 @@ struct RecordRef {
   Nanoseconds time = 0;
   Bytes bytes;  // Empty marks the moment from which task records may be missing.
   const Stream* stream = nullptr;
+  std::unique_ptr<Capture>* capture = nullptr;  // A sample's, for its reader to take.
 };
 
 // Records of one time keep their order.

@@ -7,7 +7,6 @@
 #include <ctime>
 #include <utility>
 
-#include "events/open.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -28,6 +27,15 @@ perf_event_attr dummy_attr() {
   attr.exclude_kernel = 1;
   prepare_for_ring(attr);
   return attr;
+}
+
+UniqueFd try_open_counter(perf_event_attr attr, EventTarget target) {
+  constexpr std::uint64_t kReadLost = 1U << 4;  // PERF_FORMAT_LOST
+  attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | kReadLost;
+  UniqueFd counter = try_open_event(attr, target);
+  if (counter || errno != EINVAL) return counter;
+  attr.read_format &= ~kReadLost;
+  return try_open_event(attr, target);
 }
 
 UniqueFd open_ring_owner(int cpu, std::size_t wake_bytes, bool privileged) {

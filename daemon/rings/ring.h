@@ -7,6 +7,7 @@
 #include <span>
 
 #include "daemon/rings/ring_reader.h"
+#include "events/open.h"
 #include "libop/base/error.h"
 #include "libop/base/unique_fd.h"
 
@@ -22,6 +23,9 @@ class RingTooLarge : public Error {
 void prepare_for_ring(perf_event_attr& attr);
 // An event that counts nothing, which any user may open. It is prepared for a ring.
 perf_event_attr dummy_attr();
+
+// As try_open_event(). Reading it gives its value, two times, and from Linux 6.0 its lost records.
+UniqueFd try_open_counter(perf_event_attr attr, EventTarget target);
 
 // One CPU's mapped ring. It hangs on an event that counts nothing, so that the events that write
 // into it can come and go.

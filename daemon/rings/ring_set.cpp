@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "daemon/rings/capture_reader.h"
 #include "daemon/rings/own_hits.h"
 #include "daemon/rings/timer_periods.h"
 #include "events/open.h"
@@ -17,7 +18,6 @@
 namespace oprof {
 namespace {
 
-constexpr std::uint64_t kReadLost = 1U << 4;  // PERF_FORMAT_LOST, from Linux 6.0.
 constexpr std::size_t kLargestTaskRecord = 4096 + 256;
 constexpr std::size_t kLargestRecord = 64 << 10;
 constexpr int kAttachAttempts = 4;
@@ -42,12 +42,7 @@ void add_drops(CountedDrops& drops, const UniqueFd& counter, const Channel& chan
 
 UniqueFd open_counter(const Channel& channel, perf_event_attr attr, EventTarget target) {
   attr.inherit = channel.inherited;
-  attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | kReadLost;
-  UniqueFd counter = try_open_event(attr, target);
-  if (!counter && errno == EINVAL) {
-    attr.read_format &= ~kReadLost;
-    counter = try_open_event(attr, target);
-  }
+  UniqueFd counter = try_open_counter(attr, target);
   if (!counter && errno != ESRCH) {
     const int errnum = errno;
     throw explain_open_failure(channel.resolved.event, attr, target, errnum);
@@ -106,6 +101,7 @@ struct RingSet::Cpu {
 
   int number;
   Ring ring;
+  std::unique_ptr<CaptureReader> captures;  // Null without a hook.
   std::vector<Counter> counters;
   std::unordered_map<std::uint64_t, Route> routes;
   std::vector<std::uint64_t> closed_ids;  // Their routes go after the next whole pass.
@@ -137,21 +133,31 @@ RingSet::Cpu* RingSet::map_cpu(int cpu) {
       scope_.privileged);
   if (!owner) return nullptr;
   cpus_.push_back(std::make_unique<Cpu>(cpu, std::move(owner), ring_bytes_));
-  cpus_.back()->samples.resize(channels_.size());
-  return cpus_.back().get();
+  Cpu& mapped = *cpus_.back();
+  mapped.samples.resize(channels_.size());
+  if (scope_.hook) {
+    mapped.captures =
+        CaptureReader::open(scope_.hook, cpu, mapped.ring.fd(), ring_bytes_,
+                            channels_[0].resolved.encodings[0].attr.sample_stack_user);
+  }
+  if (mapped.captures && enabled_) mapped.captures->set_enabled(true);
+  return &mapped;
 }
 
 RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& cpus,
                                  const std::vector<pid_t>& threads) const {
   const Channel& wanted = channels_[channel];
   Opened opened;
-  for (const auto& [encoding, attr, is_time_reference] : kernel_events(wanted)) {
+  for (auto& [encoding, attr, is_time_reference] : kernel_events(wanted)) {
+    const bool hooked = scope_.hook && attr.sample_stack_user != 0;
+    if (hooked) scope_.hook->mark(attr);
     const auto stream = std::make_shared<const Stream>(Stream{encoding->attr, wanted.event});
     for (Cpu* cpu : cpus) {
       if (wanted.resolved.encoding_for(cpu->number) != encoding) continue;
       for (const pid_t thread : threads) {
         UniqueFd fd = open_counter(wanted, attr, {.pid = thread, .cpu = cpu->number});
         if (!fd) continue;
+        if (hooked) scope_.hook->attach(attr, fd.get());
         if (ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd()) != 0) {
           throw os_error("cannot direct " + wanted.resolved.event.name + " into its ring");
         }
@@ -198,9 +204,11 @@ void RingSet::set_enabled(bool enabled) {
   enabled_ = enabled;
   for (const auto& cpu : cpus_) {
     cpu->heard_from = true;
+    if (cpu->captures && enabled) cpu->captures->set_enabled(true);
     for (const Counter& counter : cpu->counters) {
       ioctl(counter.fd.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
+    if (cpu->captures && !enabled) cpu->captures->set_enabled(false);
   }
 }
 
@@ -280,6 +288,14 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
     }
     cpu.drops.on_record(time);
     const std::uint64_t id = id_of(record, shared);
+    std::unique_ptr<Capture>* capture = nullptr;
+    if (cpu.captures && type == PERF_RECORD_SAMPLE) {
+      if (id == cpu.captures->id()) {
+        cpu.captures->on_own_record(record);
+        continue;
+      }
+      capture = cpu.captures->on_sample(record);
+    }
     if (route == cpu.routes.end() || route->first != id) route = cpu.routes.find(id);
     if (route == cpu.routes.end()) continue;
     const auto& [stream, channel, ignored_pid] = route->second;
@@ -290,7 +306,7 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
     } else if (type == PERF_RECORD_THROTTLE) {
       ++throttles_[channel];
     }
-    records.push_back({time, record, stream.get()});
+    records.push_back({time, record, stream.get(), capture});
   }
   if (mark_overflow && waiting + kLargestTaskRecord > reader.capacity()) {
     records.push_back({.time = cpu.drops.last_record()});
@@ -301,6 +317,7 @@ void RingSet::end_pass() {
   for (const auto& cpu : cpus_) {
     const std::size_t room = ring_bytes_ - std::min(ring_bytes_, cpu->ring.reader().end_pass());
     if (room < std::min(ring_bytes_ / 2, 2 * kLargestRecord)) cpu->drops.on_nearly_full();
+    if (cpu->captures) cpu->captures->end_pass();
     for (const std::uint64_t id : std::exchange(cpu->closed_ids, {})) cpu->routes.erase(id);
   }
 }
@@ -317,6 +334,11 @@ std::vector<Drops> RingSet::take_drops(Nanoseconds horizon) {
     CountedDrops counted = cpu->dropped_by_closed;
     for (const Counter& counter : cpu->counters) {
       add_drops(counted, counter.fd, channels_[counter.channel]);
+    }
+    if (cpu->captures) {
+      const std::uint64_t lost = read_counter(cpu->captures->event()).lost;
+      counted.all += lost;
+      counted.of_cpu_clock += lost;
     }
     all.push_back(cpu->drops.take(counted, horizon));
     *std::max_element(cpu->samples.begin(), cpu->samples.end()) += all.back().count;

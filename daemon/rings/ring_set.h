@@ -18,6 +18,8 @@
 
 namespace oprof {
 
+class SampleHook;
+
 // One event, with complete attrs.
 struct Channel {
   ResolvedEvent resolved;
@@ -30,7 +32,8 @@ struct RingScope {
   std::vector<int> cpus;
   bool privileged = true;
   std::function<std::vector<pid_t>()> list_threads;  // The target's, sorted, as of now.
-  double wake_share = 0.25;  // We are woken each time so much of a ring has been written.
+  double wake_share = 0.25;          // We are woken each time so much of a ring has been written.
+  std::shared_ptr<SampleHook> hook;  // For the channels that copy stacks. May be null.
 };
 
 struct CpuChange {

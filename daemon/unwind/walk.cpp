@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "daemon/code/capture.h"
 #include "daemon/unwind/step.h"
 
 namespace oprof {
@@ -70,6 +71,7 @@ StackEnd Walk::follow_user_chain() {
 bool Walk::start_in_user_code() {
   const Architecture& cpu = *state_.cpu;
   stack_ = {sample_.stack, state_.registers.get(cpu.stack_pointer).value_or(0), cpu.word_size};
+  if (sample_.capture != nullptr) use_capture(*sample_.capture);
   if (cpu.has_link_register) {
     address_bits_ >>= std::countl_zero(unwinding_.space->highest_address() | 1);
   }
@@ -85,6 +87,20 @@ bool Walk::start_in_user_code() {
     frames_.push_back(site_.frame);
   }
   return may_go_on();
+}
+
+void Walk::use_capture(const Capture& capture) {
+  state_.goroutine_sp = capture.goroutine_sp;
+  state_.goroutine_pc = capture.goroutine_pc;
+  captured_.reserve(capture.stacks.size());
+  for (const auto& [address, bytes] : capture.stacks) {
+    if (address != stack_.address) {
+      stack_.next =
+          &captured_.emplace_back(StackCopy{bytes, address, stack_.word_size, stack_.next});
+    } else if (bytes.size() > stack_.bytes.size()) {
+      stack_.bytes = bytes;
+    }
+  }
 }
 
 bool Walk::step_by_any_rule() {
@@ -118,6 +134,7 @@ bool Walk::step_by_any_rule() {
 bool Walk::enter_caller(std::uint64_t address, StackEnd if_unmapped) {
   site_ = locator_.in_process(address, Loaded::kRules);
   if (site_.frame.image == nullptr) return finish(if_unmapped);
+  if (plain_.stack_pointer() != 0) site_.frame.stack_offset = stack_offset();
   frames_.push_back(site_.frame);
   return may_go_on();
 }

@@ -28,7 +28,7 @@ class Walk {
     --frames_left_;
     site_.rules = text.rules;
     site_.frame.address = call + text.bias;
-    frames_.push_back({text.image, call + text.bias});
+    frames_.push_back({text.image, call + text.bias, Frame::kByImage, stack_offset()});
     return true;
   }
 
@@ -41,6 +41,10 @@ class Walk {
   [[gnu::always_inline]] void expect(PlainCall call) { plain_.expect(call); }
 
  private:
+  [[nodiscard]] std::uint32_t stack_offset() const {
+    return static_cast<std::uint32_t>(plain_.stack_pointer() - stack_.address);
+  }
+  void use_capture(const Capture& capture);
   void add_leaf();
   StackEnd follow_user_chain();
   bool start_in_user_code();
@@ -61,6 +65,7 @@ class Walk {
   const RawSample& sample_;
   StackCopy stack_;
   FrameState state_;
+  std::vector<StackCopy> captured_;
 };
 
 }  // namespace oprof

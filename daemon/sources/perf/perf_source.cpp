@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "daemon/bpf/sample_hook.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/sources/perf/channels.h"
 #include "daemon/sources/perf/cpu_clock.h"
@@ -130,6 +131,8 @@ PerfSource::PerfSource(const SourceConfig& config)
   // Beside copies of stacks, its samples take no room to speak of.
   if (clock && !demand.stack_copies) demand.samples_per_second += known_rate(clock->event);
 
+  RingScope scope = config.scope;
+  if (demand.stack_copies && scope.privileged) scope.hook = SampleHook::shared();
   bool memlock_binds = false;
   while (!rings_) {
     plan_ = plan_rings(demand);
@@ -145,7 +148,7 @@ PerfSource::PerfSource(const SourceConfig& config)
       add_tunings(channels, settings.max_overhead > 0, options.target == Target::Kind::kSystem);
     }
     try {
-      rings_ = std::make_unique<RingSet>(config.scope, plan_.ring_bytes, std::move(channels));
+      rings_ = std::make_unique<RingSet>(scope, plan_.ring_bytes, std::move(channels));
     } catch (const RingTooLarge&) {
       memlock_binds = true;
       demand.budget = plan_.ring_bytes / 2 * demand.cpus;

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "daemon/bpf/bpf_object.h"
+#include "daemon/bpf/kernel_types.h"
 #include "libop/base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
+#include "tests/support/skip.h"
 
 namespace oprof::test {
 
@@ -35,6 +38,10 @@ void expect_stacks(const Folded& profile, const std::string& function, const std
   CHECK(profile.through(function) >= least);
   // The kernel copies no stack for a sample that falls in a context switch.
   CHECK(truncated <= 4 + profile.through(function) / 20);
+}
+
+bool has_sample_hook() {
+  return !bpf_obstacle("") && kernel_is_at_least(6, 0) && path_exists(KernelTypes::kPath);
 }
 
 bool can_build(const std::string& flags) {

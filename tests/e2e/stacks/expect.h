@@ -19,6 +19,12 @@ std::string user_stack(const FoldedStack& stack);
 void expect_stacks(const Folded& profile, const std::string& function, const std::string& glob,
                    std::uint64_t least);
 
+// Whether BPF can copy more stacks in a sample's interrupt.
+bool has_sample_hook();
+#define NEEDS_SAMPLE_HOOK() \
+  NEEDS_ROOT();             \
+  SKIP_UNLESS(has_sample_hook(), "it needs BPF, and Linux 6.0 with BTF")
+
 bool can_build(const std::string& flags);
 // Builds lives.c as directory/FILE, with that hot function.
 std::string build_life(const TempDir& directory, const std::string& file,

@@ -43,8 +43,10 @@ TEST_CASE("every shape of stacks.c comes out exactly") {
   expect_stacks(only(all, "syscall"), "zero_reader", "_start;*;main;zero_reader*", least);
   expect_stacks(only(all, "deep"), "spin", "_start;*;main;" + repeated("descend;", 100) + "spin",
                 least);
-  expect_stacks(only(all, "huge"), "spin", "TRUNCATED;" + repeated("descend;", 100) + "*spin",
-                least);
+  expect_stacks(
+      only(all, "huge"), "spin",
+      (has_sample_hook() ? "_start;*;main;" : "TRUNCATED;") + repeated("descend;", 100) + "*spin",
+      least);
 
   const auto has_stack = [&](const std::string& comm, const std::string& glob) {
     return std::ranges::any_of(only(all, comm).stacks, [&](const FoldedStack& stack) {
@@ -69,8 +71,12 @@ void check_awkward_shapes(const std::string& flags) {
   expect_stacks(only(all, "noreturn"), "spin", "_start;*;main;doomed;never_returns;spin", least);
   expect_stacks(only(all, "thread"), "spin", "[!T]*;thread_main;spin", least);
   expect_stacks(only(all, "fiber"), "spin", "[!T]*;fiber_main;spin", least);
-  // The interrupted code's own stack is not in the copy.
-  expect_stacks(only(all, "altstack"), "spin", "TRUNCATED;*;on_signal;spin", least);
+  // Only BPF can copy the interrupted code's own stack, and only in a 64-bit program.
+  const bool copied = has_sample_hook() && !flags.ends_with("-m32");
+  expect_stacks(
+      only(all, "altstack"), "spin",
+      copied ? "_start;*;main;run_on_other_stack;*;on_signal;spin" : "TRUNCATED;*;on_signal;spin",
+      least);
   expect_stacks(only(all, "tiny"), "nothing", "_start;*;main;tiny_caller;tiny;nothing", 0);
   expect_stacks(only(all, "tiny"), "tiny", "_start;*;main;tiny_caller;tiny*", least / 4);
 }

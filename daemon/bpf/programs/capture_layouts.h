@@ -1,0 +1,43 @@
+// What the programs that run beside each sample and the daemon both see. It is C, and needs only
+// the __uN types.
+#pragma once
+
+// Each record starts with its kind, as a __u32.
+enum capture_kind { kScriptCapture = 1, kStacksCapture, kStackPiece };
+
+// Comes before the pieces of one sample's stacks.
+struct stacks_capture {
+  __u32 kind;
+  __u32 unused;
+  // Where the thread's goroutine stopped when it left its stack. 0 if there is none.
+  __u64 goroutine_sp;
+  __u64 goroutine_pc;
+};
+
+// Its bytes follow. A page that is not in memory leaves a gap between two pieces.
+struct stack_piece {
+  __u32 kind;
+  __u32 size;
+  __u64 address;
+  __u64 stack_start;  // Of all that is copied of this stack.
+  __u64 stack_end;
+};
+
+enum { kLargestStackCapture = 2 << 20 };
+
+// One for each CPU.
+struct capture_control {
+  __u64 sent;         // Bytes of stack, ever.
+  __u64 allowed;      // The daemon raises it as it reads them, so they never fill the ring.
+  __u64 sample_copy;  // How much of the stack a sample holds anyway. 0 if stacks are not wanted.
+  __u64 unused[5];    // Keeps CPUs off each other's cache lines.
+};
+
+// Offsets in the kernel's structures, and more.
+struct capture_settings {
+  __u64 timer_mark;
+  __s64 timer_to_mark;  // From a perf_event's hrtimer to its attr.config2.
+  __u32 task_memory, task_thread_pointer, task_signal_stack, task_signal_stack_size;
+  __u32 memory_stack_start;
+  __u32 stack_pointer;  // In pt_regs.
+};

@@ -1,0 +1,185 @@
+// Copies the stacks that a sample's own copy lacks: a deep one, the one that a handler on its own
+// stack interrupted, and those that a Go thread has switched from. Mostly there are none.
+#include "capture.h"
+#include "go_thread.h"
+
+enum { kPage = 4096, kLargestPiece = 7 * kPage };  // A per-CPU value is under 32 KiB.
+enum { kUnknownStackCopy = 64 << 10 };             // Of a stack whose end is not known.
+
+#if defined(OPROF_X86_64)
+enum { kContextStackPointer = 160, kRedZone = 128 };
+#else
+enum { kContextStackPointer = 432, kRedZone = 0 };
+#endif
+
+struct piece_buffer {
+  struct stack_piece header;
+  __u8 bytes[kLargestPiece];
+};
+
+const volatile struct capture_settings settings;
+SHARED_ARRAY(controls, struct capture_control);
+
+struct {
+  __uint(type, kPerCpuArrayMap);
+  __uint(max_entries, 2);  // By sample_cause.
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct piece_buffer));
+} buffers SEC(".maps");
+
+#define NEXT_PROGRAM(name)             \
+  struct {                             \
+    __uint(type, kProgramArrayMap);    \
+    __uint(max_entries, 1);            \
+    __uint(key_size, sizeof(__u32));   \
+    __uint(value_size, sizeof(__u32)); \
+  } name SEC(".maps")
+NEXT_PROGRAM(next_timer);
+NEXT_PROGRAM(next_event);
+
+static __always_inline __u64 kernel_word(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_kernel(&word, sizeof word, (void*)address);
+  return word;
+}
+
+struct copy {
+  void* context;
+  struct capture_control* control;
+  struct piece_buffer* buffer;
+};
+
+// A read is all or nothing, so after one that failed, go on a page at a time.
+static long send_piece(__u32 index, struct copy* copy) {
+  struct stack_piece* piece = &copy->buffer->header;
+  if (piece->address >= piece->stack_end) return 1;
+  __u64 size = piece->size - piece->address % kPage;
+  if (size > piece->stack_end - piece->address) size = piece->stack_end - piece->address;
+  barrier_var(size);
+  if (size > kLargestPiece) return 1;
+  if (bpf_probe_read_user(copy->buffer->bytes, size, (void*)piece->address) != 0) {
+    if (piece->size == kPage) piece->address += size;
+    piece->size = kPage;
+    return 0;
+  }
+  piece->size = size;
+  if (!send_capture(copy->context, piece, sizeof *piece + size)) return 1;
+  __sync_fetch_and_add(&copy->control->sent, size);
+  piece->address += size;
+  piece->size = kLargestPiece;
+  return 0;
+}
+
+static __always_inline void send_stack(struct copy* copy, __u64 start, __u64 end) {
+  const __u64 size = end - start;
+  if (size > kLargestStackCapture || copy->control->sent + size > copy->control->allowed) return;
+  copy->buffer->header = (struct stack_piece){kStackPiece, kLargestPiece, start, start, end};
+  bpf_loop(2 * kLargestStackCapture / kPage, send_piece, copy, 0);
+}
+
+struct signal_search {
+  __u64 start, size;
+  __u64 interrupted_sp;
+};
+
+// The kernel's ucontext_t lies below a register file of unknown size. It names the signal stack.
+static long try_signal_context(__u32 index, struct signal_search* search) {
+  const __u64 context = ((search->start + search->size) & ~15ULL) - kPage / 8 - 16 * index;
+  if (user_word(context + 16) != search->start || user_word(context + 32) != search->size) return 0;
+  search->interrupted_sp = user_word(context + kContextStackPointer);
+  return 1;
+}
+
+// No frame lies above the program's arguments, nor above a thread's own data, which C libraries put
+// on top of its stack. 0 for a stack that is neither, or is too deep.
+static __always_inline __u64 stack_end(__u64 sp, __u64 memory, __u64 thread_data) {
+  const __u64 arguments = kernel_word(memory + settings.memory_stack_start) + 64;
+  if (arguments - sp <= kLargestStackCapture) return arguments;
+  const __u64 ids = bpf_get_current_pid_tgid();
+  const bool is_main = (__u32)ids == ids >> 32;
+  return !is_main && thread_data - sp <= kLargestStackCapture ? thread_data : 0;
+}
+
+static __always_inline bool go_stack_holds(const struct go_stack* stack, __u64 sp) {
+  return stack->low <= sp && sp < stack->high;
+}
+
+// The stack that a Go thread is not on.
+static __always_inline void send_other_go_stack(struct copy* copy, const struct go_thread* go,
+                                                __u64 sp, __u64 memory, __u64 thread_data) {
+  const struct go_stack* goroutine = &go->goroutine;
+  __u64 start = 0;
+  __u64 end = 0;
+  if (go_stack_holds(goroutine, sp)) {
+    // C code may have called it. Without C, the thread's own data lies in its `m`.
+    if (thread_data - go->m < kPage) return;
+    start = go->system.saved_sp;
+    end = stack_end(start, memory, thread_data);
+  } else {
+    // For a call to the vdso, the goroutine does not save where it stopped.
+    const bool saved = go->g == go->system_g && go_stack_holds(goroutine, goroutine->saved_sp);
+    start = saved ? goroutine->saved_sp : goroutine->low;
+    end = goroutine->high;
+    if (end - start > kLargestStackCapture) start = end - kLargestStackCapture;
+  }
+  if (start < end) send_stack(copy, start, end);
+}
+
+static __always_inline void capture_stacks(void* context, enum sample_cause cause) {
+  struct task_struct* current = bpf_get_current_task_btf();
+  const __u64 task = (__u64)current;
+  const __u64 memory = kernel_word(task + settings.task_memory);
+  struct capture_control* control = element(&controls, bpf_get_smp_processor_id());
+  struct piece_buffer* buffer = element(&buffers, cause);
+  if (memory == 0 || !control || !buffer || control->sample_copy == 0) return;
+  const __u64 registers = bpf_task_pt_regs(current);
+  const __u64 sampled_sp = kernel_word(registers + settings.stack_pointer);
+  const __u64 thread_data = kernel_word(task + settings.task_thread_pointer);
+
+  struct signal_search signal = {.size = kernel_word(task + settings.task_signal_stack_size)};
+  if (signal.size != 0) signal.start = kernel_word(task + settings.task_signal_stack);
+  const bool in_handler = sampled_sp - signal.start < signal.size;
+  if (in_handler) bpf_loop(4 * kPage / 16, try_signal_context, &signal, 0);
+  const __u64 sp = in_handler ? signal.interrupted_sp : sampled_sp;
+  if (sp == 0) return;
+
+  struct go_thread go = {};
+  bool is_go = 0;
+#if defined(OPROF_X86_64)
+  if (signal.size == kGoSignalStackSize) {
+    const __u64 r14 = kernel_word(registers + 8);
+    struct go_search search = {thread_data, r14, signal.start};
+    is_go = find_go_thread(&search, &go);
+  }
+#endif
+  __u64 end = go.goroutine.high;
+  if (!go_stack_holds(&go.goroutine, sp)) {
+    const bool made_by_go = is_go && thread_data - go.m < kPage;
+    end = made_by_go ? go.system.high : stack_end(sp, memory, thread_data);
+  }
+  const bool is_missing = in_handler || (end > sp && end - sp > control->sample_copy);
+  if (!is_missing && !is_go) return;
+
+  struct stacks_capture first = {kStacksCapture, 0, go.goroutine.saved_sp, go.goroutine.saved_pc};
+  if (!send_capture(context, &first, sizeof first)) return;
+  struct copy copy = {context, control, buffer};
+  if (is_missing)
+    send_stack(&copy, in_handler ? sp - kRedZone : sp, end ? end : sp + kUnknownStackCopy);
+  if (is_go) send_other_go_stack(&copy, &go, sp, memory, thread_data);
+}
+
+// Every timer of the machine comes here, just before it fires.
+SEC("raw_tp/hrtimer_expire_entry")
+int oprof_timer(__u64* arguments) {
+  if (kernel_word(arguments[0] + settings.timer_to_mark) != settings.timer_mark) return 0;
+  capture_stacks(arguments, kTimerSample);
+  bpf_tail_call(arguments, &next_timer, 0);
+  return 0;
+}
+
+SEC("perf_event")
+int oprof_event(void* context) {
+  capture_stacks(context, kOverflowSample);
+  bpf_tail_call(context, &next_event, 0);
+  return 1;  // The sample follows.
+}

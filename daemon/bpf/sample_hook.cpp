@@ -1,0 +1,116 @@
+#include "daemon/bpf/sample_hook.h"
+
+#include <sys/ioctl.h>
+
+#include <atomic>
+#include <random>
+
+#include "daemon/bpf/kernel_types.h"
+#include "daemon/bpf/programs.h"
+#include "daemon/bpf/saved_registers.h"
+
+namespace oprof {
+
+OPROF_BPF_CODE(sample_hook)
+
+namespace {
+
+bool is_timer_attr(const perf_event_attr& attr) {
+  return attr.type == PERF_TYPE_SOFTWARE &&
+         (attr.config == PERF_COUNT_SW_CPU_CLOCK || attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+std::uint64_t random_mark() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>(1ULL << 60, 1ULL << 62)(source);
+}
+
+bpf::capture_settings settings_for_kernel(std::uint64_t timer_mark) {
+  const KernelTypes types;
+  const auto offset = [&](const char* structure, std::initializer_list<std::string_view> members) {
+    const std::optional<std::uint32_t> found = types.offset_of(structure, members);
+    if (!found || kSavedRegisterBytes == 0) throw Error("this kernel's structures are not known");
+    return *found;
+  };
+  return {
+    .timer_mark = timer_mark,
+    .timer_to_mark = std::int64_t{offset("perf_event", {"attr", "config2"})} -
+                     offset("perf_event", {"hw", "hrtimer"}),
+    .task_memory = offset("task_struct", {"mm"}),
+#if defined(__aarch64__)
+    .task_thread_pointer = offset("task_struct", {"thread", "uw", "tp_value"}),
+#else
+    .task_thread_pointer = offset("task_struct", {"thread", "fsbase"}),
+#endif
+    .task_signal_stack = offset("task_struct", {"sas_ss_sp"}),
+    .task_signal_stack_size = offset("task_struct", {"sas_ss_size"}),
+    .memory_stack_start = offset("mm_struct", {"start_stack"}),
+    .stack_pointer = kSavedStackPointer * 8
+  };
+}
+
+}  // namespace
+
+std::shared_ptr<SampleHook> SampleHook::shared() {
+  static std::mutex mutex;
+  static std::weak_ptr<SampleHook> known;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<SampleHook> hook = known.lock();
+  if (!hook) known = hook = make_if_bpf_allows<SampleHook>();
+  return hook;
+}
+
+SampleHook::SampleHook() : object_("whole stacks", sample_hook_code()), timer_mark_(random_mark()) {
+  const bpf::capture_settings settings = settings_for_kernel(timer_mark_);
+  object_.set_constants(std::as_bytes(std::span(&settings, 1)));
+  const std::uint32_t cpus = possible_cpu_count();
+  object_.resize_map("controls", cpus);
+  object_.load();
+  controls_ = object_.map_memory<bpf::capture_control>("controls", cpus);
+  timer_link_ = object_.attach("oprof_timer");
+}
+
+void SampleHook::chain(BpfObject& object) {
+  object.share_map("outputs", object_.map_fd("outputs"));
+  object.load();
+  object_.set_descriptor("next_timer", 0, object.program_fd("oprof_timer"));
+  object_.set_descriptor("next_event", 0, object.program_fd("oprof_event"));
+}
+
+void SampleHook::mark(perf_event_attr& attr) const {
+  if (is_timer_attr(attr)) attr.config2 = timer_mark_;
+}
+
+// The kernel refuses it for tracepoints and probes, whose samples then have no captures.
+void SampleHook::attach(const perf_event_attr& attr, int event_fd) const {
+  if (is_timer_attr(attr)) return;
+  ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, object_.program_fd("oprof_event"));
+}
+
+void SampleHook::connect(int cpu, int output_fd, std::uint64_t room, std::uint32_t sample_copy) {
+  const std::lock_guard lock(mutex_);
+  if (static_cast<std::size_t>(cpu) >= controls_.size()) return;
+  object_.set_descriptor("outputs", cpu, output_fd);
+  outputs_[cpu] = output_fd;
+  bpf::capture_control& control = controls_[cpu];
+  std::atomic_ref(control.allowed) = std::atomic_ref(control.sent) + room;
+  std::atomic_ref(control.sample_copy) = sample_copy;
+}
+
+void SampleHook::disconnect(int cpu, int output_fd) {
+  const std::lock_guard lock(mutex_);
+  const auto known = outputs_.find(cpu);
+  if (known == outputs_.end() || known->second != output_fd) return;
+  outputs_.erase(known);
+  std::atomic_ref(controls_[cpu].sample_copy) = 0;
+  object_.set_descriptor("outputs", cpu, -1);
+}
+
+void SampleHook::give_back_room(int cpu, int output_fd, std::uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const auto known = outputs_.find(cpu);
+  if (known == outputs_.end() || known->second != output_fd) return;
+  std::atomic_ref(controls_[cpu].allowed) += bytes;
+}
+
+}  // namespace oprof
