@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,15 @@ namespace oprof {
 struct PageOptions {
   std::string title;
   std::vector<std::string> labels = {"current"};  // One for each profile.
+  // The view that it opens with.
+  std::optional<EventKind> event;
+  bool inverted = false;
+  bool processes = false;
+  bool shares = false;
+  std::string sort;  // A key of table.js.
+  std::string tab;   // One of detail.js.
+  std::size_t top = 0;
+
   bool source = true;  // Whether the page may hold the text of source files.
   Demangling demangling = Demangling::kNormal;
   ReadOptions read;

@@ -1,5 +1,7 @@
 #include "report/html/page_data.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -13,6 +15,7 @@
 #include "report/analysis/call_tree.h"
 #include "report/analysis/load.h"
 #include "report/analysis/local_steps.h"
+#include "report/analysis/places.h"
 #include "report/analysis/process_tree.h"
 #include "report/html/summary.h"
 
@@ -33,20 +36,24 @@ std::string shortened(std::string_view text, std::size_t most) {
   return text.size() <= most ? printable(text) : printable(text.substr(0, most)) + "…";
 }
 
-std::string_view kind_of(const Frame& frame) {
-  if (frame.table == nullptr) return "group";
-  const Image& image = frame.table->image(frame.function);
-  if (image.in_kernel()) return "kernel";
-  switch (image.kind) {
-    case ImageKind::kJit:
-    case ImageKind::kAnonymous:
-      return "jit";
-    case ImageKind::kFile:
-    case ImageKind::kVdso:
-      return frame.in_program ? "program" : "library";
-    default:
-      return "unknown";
-  }
+std::string script_place(const Frame* frame) {
+  if (frame->table == nullptr) return {};
+  const Definition& definition = frame->table->symbol(frame->function).definition;
+  std::string file = printable(frame->table->profile().strings[definition.file]);
+  if (file.empty() || definition.first_line == 0) return file;
+  return fmt::format("{}:{}", file, definition.first_line);
+}
+
+// The event that the options ask for. Else, for a command, the clock that tells where most of its
+// time went: one that mostly waited opens with its waiting.
+std::size_t opening_event(const Side& side, std::optional<EventKind> wanted) {
+  const auto rank = [&](EventId id) {
+    const Event& event = side.profile->events[id];
+    const bool timed = !side.profile->system_wide && event.weighs_time() &&
+                       side.profile->events[side.events.front()].weighs_time();
+    return std::pair(event.kind == wanted, timed ? side.scales[id].total.weight : 0);
+  };
+  return std::ranges::max_element(side.events, {}, rank) - side.events.begin();
 }
 
 class DataWriter {
@@ -58,6 +65,9 @@ class DataWriter {
     json_.field("version", version());
     column(json_, "pruning", model_.pruning, printable);
     column(json_, "sources", model_.sources, printable);
+    write_opening(options);
+    write_methods();
+    json_.key("moments").begin_array().end_array();
     write_events();
     write_nodes();
     write_functions();
@@ -98,6 +108,32 @@ class DataWriter {
     return side.scales[side.events[event]].period();
   }
 
+  void write_opening(const PageOptions& options) {
+    json_.field("top", options.top).key("opening").begin_object();
+    json_.field("event", opening_event(model_.sides.back(), options.event));
+    json_.field("inverted", options.inverted).field("processes", options.processes);
+    json_.field("shares", options.shares).field("sort", options.sort).field("tab", options.tab);
+    json_.end_object();
+  }
+
+  void write_methods() {
+    json_.key("methods").begin_array();
+    for (std::size_t at = 0; model_.sides.size() > 1 && at < model_.sides[0].events.size(); ++at) {
+      json_.begin_object()
+          .field("onlyShares", true)
+          .field("byRate", false)
+          .field("description", "");
+      json_.field("spreadFactor", 0).key("sides").begin_array();
+      for (const Side& side : model_.sides) {
+        const Scale& scale = side.scales[side.events[at]];
+        json_.begin_object().field("divisor", 1).field("runs", 1);
+        json_.field("period", scale.by_weight ? 0 : scale.period()).end_object();
+      }
+      json_.end_array().end_object();
+    }
+    json_.end_array();
+  }
+
   void write_events() {
     const Side& side = model_.sides.back();
     const Profile& profile = *side.profile;
@@ -110,6 +146,7 @@ class DataWriter {
       json_.field("shown", scale.by_weight ? "weight" : "samples").field("title", scale.title);
       json_.field("unit", event.unit()).field("level", event.measure.is_level);
       json_.field("timeLoad", load_unit(event));
+      json_.field("placed", scale.by_weight).field("sampleName", scale.sample_name);
       json_.field("stacks", has_stacks(profile, side.events[at]));
       json_.field("period", period(at)).end_object();
     }
@@ -138,11 +175,17 @@ class DataWriter {
       return shortened(frame->table ? frame->table->name(frame->function) : frame->group,
                        kLongestName);
     });
+    column(json_, "start", frames_, [](const Frame* frame) {
+      if (frame->table == nullptr) return std::uint64_t{0};
+      return stable_start(frame->table->image(frame->function),
+                          frame->table->symbol(frame->function));
+    });
+    column(json_, "place", frames_, script_place);
     column(json_, "image", frames_, [&](const Frame* frame) {
-      ShownImage shown{"", "", kind_of(*frame)};
+      ShownImage shown{"", "", frame->kind};
       if (frame->table != nullptr) {
         const Image& image = frame->table->image(frame->function);
-        shown = {image_name(image), image.path, kind_of(*frame)};
+        shown = {image_name(image), image.path, frame->kind};
       }
       const auto [found, fresh] = numbers.try_emplace(shown, images.size());
       if (fresh) images.push_back(shown);
@@ -169,7 +212,8 @@ class DataWriter {
   }
 
   void write_listings() {
-    json_.field("spots", 1 + *std::max_element(model_.spots.begin(), model_.spots.end()));
+    column(json_, "spots", model_.spot_frames,
+           [&](FrameId frame) { return frame_numbers_[frame]; });
     json_.key("listings").begin_array();
     for (const Annotated& listing : model_.listings) {
       if (frame_numbers_[listing.frame] == kNone) continue;
@@ -194,6 +238,7 @@ class DataWriter {
     write_threads(side);
     write_processes(side);
     write_rows(side);
+    write_estimates(side);
     write_quality(json_.key("quality"), side);
     json_.end_object();
   }
@@ -227,6 +272,7 @@ class DataWriter {
     column(json_, "tid", side.threads, [](const Thread& thread) { return thread.tid; });
     column(json_, "program", side.threads,
            [](const Thread& thread) { return printable(thread.program); });
+    column(json_, "run", side.threads, [](const Thread& thread) { return thread.run; });
     column(json_, "idle", side.threads, [](const Thread& thread) { return thread.idle; });
     column(json_, "name", side.threads,
            [](const Thread& thread) { return printable(thread.name); });
@@ -253,9 +299,51 @@ class DataWriter {
     json_.end_object();
   }
 
+  void write_labels(const Side& side, const std::vector<LabelId>& used) {
+    const Profile& profile = *side.profile;
+    Places places(*side.functions);
+    json_.key("labels").begin_array();
+    for (const LabelId id : used) {
+      json_.begin_array();
+      for (const Label& label : profile.labels[id]) {
+        json_.value(shortened(fmt::format("{}={}", label.key, label.text), kLongestName));
+        if (label.stack < kStackRoots) continue;
+        const StackNode& leaf = profile.stacks[label.stack];
+        json_.value(fmt::format("{}'s stack={}", printable(label.key),
+                                places.brief({.leaf = leaf.location, .callers = leaf.parent})));
+      }
+      json_.end_array();
+    }
+    json_.end_array();
+  }
+
+  void write_estimates(const Side& side) {
+    json_.field("gathered", model_.gathered);
+    column(json_, "lots", side.events, [&](EventId event) {
+      return model_.stack_lot * static_cast<double>(side.scales[event].total.weight);
+    });
+    json_.key("totals").begin_array();
+    for (const std::vector<Tally>& totals : side.totals) {
+      const auto total = [&](const Frame* frame) { return totals[frame - model_.frames.data()]; };
+      json_.begin_object();
+      column(json_, "samples", frames_, [&](const Frame* frame) { return total(frame).samples; });
+      column(json_, "weight", frames_, [&](const Frame* frame) { return total(frame).weight; });
+      json_.end_object();
+    }
+    json_.end_array();
+  }
+
   void write_rows(const Side& side) {
     std::vector<Row> rows = side.rows;
-    for (Row& row : rows) row.node = node_numbers_[row.node];
+    std::map<LabelId, LabelId> numbers;
+    std::vector<LabelId> labels;
+    for (Row& row : rows) {
+      const auto [found, fresh] = numbers.try_emplace(row.label, labels.size());
+      if (fresh) labels.push_back(row.label);
+      row.label = found->second;
+      row.node = node_numbers_[row.node];
+    }
+    write_labels(side, labels);
     merge_rows(rows);
     json_.key("rows").begin_object();
     column(json_, "node", rows, [previous = NodeId{0}](const Row& row) mutable {
@@ -266,6 +354,8 @@ class DataWriter {
     column(json_, "cpu", rows, [](const Row& row) { return row.cpu; });
     column(json_, "step", rows, [](const Row& row) { return row.step; });
     column(json_, "spot", rows, [](const Row& row) { return row.spot; });
+    column(json_, "label", rows, [](const Row& row) { return row.label; });
+    column(json_, "part", rows, [](const Row& row) { return static_cast<int>(row.part); });
     column(json_, "samples", rows, [](const Row& row) { return row.tally.samples; });
     column(json_, "extra", rows, [&](const Row& row) {
       return static_cast<std::int64_t>(row.tally.weight - row.tally.samples * period(row.event));

@@ -9,12 +9,10 @@
 #include "report/analysis/difference.h"
 #include "report/analysis/transform.h"
 #include "report/html/processes.h"
+#include "report/html/spots.h"
 
 namespace oprof::page {
 namespace {
-
-constexpr std::size_t kMostListings = 30;    // For each event.
-constexpr double kLeastListedPercent = 0.2;  // Of its event.
 
 using Groups = std::map<std::string, FrameId>;
 
@@ -24,16 +22,27 @@ FrameId group_frame(Model& model, Groups& groups, const std::string& name) {
   return found->second;
 }
 
-// Gives a frame to each function that has none in `frames`, which is by FunctionId.
-void add_frames(Model& model, const Functions& functions, std::vector<FrameId>& frames) {
+std::string_view kind_of(const Image& image, const Symbol& symbol, bool is_program) {
+  if (image.in_kernel()) return "kernel";
+  if (symbol.definition.language != kEmptyString) return "jit";
+  if (image.kind == ImageKind::kJit || image.kind == ImageKind::kAnonymous) return "jit";
+  if (image.kind != ImageKind::kFile && image.kind != ImageKind::kVdso) return "unknown";
+  return is_program ? "program" : "library";
+}
+
+// Gives a frame to each function that has none yet.
+void add_frames(Model& model, Side& side) {
+  const Functions& functions = *side.functions;
   const Profile& profile = functions.profile();
   std::vector<bool> is_program(profile.images.size());
   for (const Task& task : profile.tasks) is_program[task.application] = true;
   for (LocationId location = 0; location < profile.locations.size(); ++location) {
     const FunctionId function = functions.at(location);
-    if (frames[function] != 0) continue;
-    frames[function] = model.frames.size();
-    model.frames.push_back({&functions, function, is_program[profile.locations[location].image]});
+    if (side.frames[function] != 0) continue;
+    side.frames[function] = model.frames.size();
+    model.frames.push_back({&functions, function,
+                            kind_of(functions.image(function), functions.symbol(function),
+                                    is_program[profile.locations[location].image])});
   }
 }
 
@@ -61,6 +70,7 @@ Side start_side(const Profile& profile, Demangling demangling) {
   Side side{.profile = &profile,
             .functions = std::make_unique<Functions>(profile, demangling),
             .scales = scales_of(profile)};
+  side.frames.resize(side.functions->size());
   side.events = counted_events(side.scales);
 
   const TimeRange range = profile.range();
@@ -71,10 +81,10 @@ Side start_side(const Profile& profile, Demangling demangling) {
   return side;
 }
 
-void add_rows(Model& model, Groups& groups, Side& side, const std::vector<FrameId>& frames,
-              const std::vector<std::uint32_t>& spots) {
+// Only the side that has listings has spots.
+void add_rows(Model& model, Groups& groups, Side& side, const Spots* spots) {
   std::vector<FrameId> frame_of = side.functions->by_location();
-  for (FrameId& frame : frame_of) frame = frames[frame];
+  for (FrameId& frame : frame_of) frame = side.frames[frame];
   const CountsByTop parts = group_counts(model, groups, side);
   const FrameId truncated = group_frame(model, groups, "[truncated]");
   side.rows.reserve(side.profile->counts.size());
@@ -88,44 +98,11 @@ void add_rows(Model& model, Groups& groups, Side& side, const std::vector<FrameI
                              .thread = count.task,
                              .step = static_cast<std::uint32_t>(step),
                              .cpu = static_cast<std::int32_t>(count.cpu),
-                             .spot = spots.empty() ? 0 : spots[count.leaf],
+                             .spot = spots == nullptr ? 0 : model.spots[spots->of(count)],
+                             .label = count.label,
                              .tally = Tally::of(count)});
       });
   merge_rows(side.rows);
-}
-
-std::vector<FunctionId> hottest_functions(const Side& side) {
-  std::vector<FunctionId> chosen;
-  for (const EventId event : side.events) {
-    const std::vector<Tally> self = self_tallies(*side.functions, of_event(event));
-    std::vector<FunctionId> hot;
-    for (FunctionId id = 0; id < self.size(); ++id) {
-      if (percent_of(self[id], side.scales[event].total) >= kLeastListedPercent) hot.push_back(id);
-    }
-    std::stable_sort(hot.begin(), hot.end(),
-                     [&](FunctionId a, FunctionId b) { return self[a].weight > self[b].weight; });
-    hot.resize(std::min(hot.size(), kMostListings));
-    chosen.insert(chosen.end(), hot.begin(), hot.end());
-  }
-  return chosen;
-}
-
-void add_listings(Model& model, const Side& side, const std::vector<FrameId>& frames,
-                  const PageOptions& options) {
-  Lister lister(*side.profile, options.read);
-  model.spots.resize(side.profile->locations.size());
-  std::uint32_t spots = 0;
-  for (const auto& [function, locations] :
-       sampled_locations(*side.functions, hottest_functions(side))) {
-    for (const LocationId location : locations) model.spots[location] = ++spots;
-    Annotated& listing = model.listings.emplace_back();
-    listing.frame = frames[function];
-    listing.assembly = lister.assembly(*side.profile, locations);
-    listing.source = options.source ? lister.source(*side.profile, locations)
-                                    : Listing{.note = "Source was left out, with --no-source."};
-  }
-  model.sources = lister.sources_taken();
-  model.readers = lister.readers();
 }
 
 }  // namespace
@@ -142,7 +119,8 @@ Nanoseconds time_step_for(Nanoseconds length, Nanoseconds least) {
 
 void merge_rows(std::vector<Row>& rows) {
   const auto key = [](const Row& row) {
-    return std::tie(row.node, row.event, row.thread, row.cpu, row.spot, row.step);
+    return std::tie(row.node, row.event, row.thread, row.cpu, row.spot, row.label, row.part,
+                    row.step);
   };
   std::sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) { return key(a) < key(b); });
   std::size_t kept = 0;
@@ -154,6 +132,13 @@ void merge_rows(std::vector<Row>& rows) {
     }
   }
   rows.resize(kept);
+}
+
+void join_lot(Row& lot, const Row& row, std::mt19937_64& random) {
+  Tally sum = lot.tally;
+  sum += row.tally;
+  if (random() % std::max<std::uint64_t>(sum.weight, 1) < row.tally.weight) lot = row;
+  lot.tally = sum;
 }
 
 Model build_model(const std::vector<const Profile*>& profiles, const PageOptions& options) {
@@ -173,18 +158,18 @@ Model build_model(const std::vector<const Profile*>& profiles, const PageOptions
   if (main.events.empty()) throw Error("there are no samples to show");
 
   Groups groups;
-  std::vector<FrameId> frames(main.functions->size());
-  add_frames(model, *main.functions, frames);
-  add_listings(model, main, frames, options);
-  add_rows(model, groups, main, frames, model.spots);
+  add_frames(model, main);
+  const Spots spots(model, main);
+  add_listings(model, main, spots, options);
+  add_rows(model, groups, main, &spots);
 
   if (&baseline != &main) {
-    std::vector<FrameId> matched(baseline.functions->size());
     for (const FunctionPair& pair : match_functions(*baseline.functions, *main.functions)) {
-      if (pair.baseline && pair.changed) matched[*pair.baseline] = frames[*pair.changed];
+      if (pair.baseline && pair.changed)
+        baseline.frames[*pair.baseline] = main.frames[*pair.changed];
     }
-    add_frames(model, *baseline.functions, matched);
-    add_rows(model, groups, baseline, matched, {});
+    add_frames(model, baseline);
+    add_rows(model, groups, baseline, nullptr);
   }
   return model;
 }

@@ -1,8 +1,10 @@
 // A profile cut down to what the page shows: stacks of functions, not of addresses.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
+#include <random>
 #include <set>
 #include <string>
 #include <string_view>
@@ -24,9 +26,13 @@ inline constexpr std::int32_t kNone = -1;
 struct Frame {
   const Functions* table = nullptr;  // Null for a group.
   FunctionId function = 0;
-  bool in_program = false;
+  std::string_view kind = "group";  // As data.js lists them.
   std::string group;
 };
+
+// A pruned page holds its rare stacks twice: all of them with only their last function, and a
+// random sample of them whole.
+enum class Part : std::uint8_t { kBoth, kOnlySelf, kOnlyStack };
 
 struct Row {
   NodeId node = 0;
@@ -35,6 +41,8 @@ struct Row {
   std::uint32_t step = 0;
   std::int32_t cpu = kNone;
   std::uint32_t spot = 0;
+  LabelId label = kNoLabel;
+  Part part = Part::kBoth;
   Tally tally;
 };
 
@@ -44,6 +52,9 @@ struct Thread {
   std::string_view program;
   std::string_view name;
   bool idle = false;
+  std::uint32_t run = 0;
+
+  auto operator<=>(const Thread&) const = default;
 };
 
 struct TreeProcess {
@@ -54,6 +65,7 @@ struct TreeProcess {
 struct Side {
   const Profile* profile = nullptr;
   std::unique_ptr<Functions> functions;
+  std::vector<FrameId> frames;  // By FunctionId.
   std::vector<Scale> scales;    // By the profile's EventId.
   std::vector<EventId> events;  // The profile's id of each of the page's events.
   WallTime start = 0;
@@ -62,6 +74,8 @@ struct Side {
   std::vector<TreeProcess> processes;
   std::vector<Thread> threads;
   std::vector<Row> rows;
+  // Where the rows hold a sample of the stacks: each frame's true total, by the page's event.
+  std::vector<std::vector<Tally>> totals;
 };
 
 struct Annotated {
@@ -77,8 +91,11 @@ struct Model {
   std::vector<Annotated> listings;
   std::set<std::string> sources;      // The files that they quote.
   Readers readers = Readers::kOwner;  // Who may read all that they quote.
-  // By the last side's LocationId: from 1 for the sampled addresses of listings, else 0.
+  // By the last side's LocationId: from 1 for those that Spots tells apart, else 0.
   std::vector<std::uint32_t> spots;
+  std::vector<FrameId> spot_frames = {0};
+  double stack_lot = 0;              // The most share that one stack of a sample stands for.
+  bool gathered = false;             // Whether rows were gathered over time.
   std::vector<std::string> pruning;  // What was left out, in sentences.
 };
 
@@ -90,6 +107,9 @@ Model build_model(const std::vector<const Profile*>& profiles, const PageOptions
 
 // Sums the rows that agree on every axis, and sorts them: by node first, and by step last.
 void merge_rows(std::vector<Row>& rows);
+
+// Adds the row to the lot, which stays like one of its rows, picked at random by weight.
+void join_lot(Row& lot, const Row& row, std::mt19937_64& random);
 
 // Of its event, so that a rare event's rows count as much as a frequent one's.
 inline double share_of(const Side& side, const Row& row) {

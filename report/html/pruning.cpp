@@ -7,14 +7,17 @@
 #include <map>
 #include <random>
 #include <tuple>
+#include <type_traits>
 
 #include "report/html/processes.h"
+#include "report/html/thinning.h"
 
 namespace oprof::page {
 namespace {
 
 constexpr int kMostRounds = 24;
 constexpr double kSmallThread = 0.01;
+constexpr double kLargestLot = 0.01;
 
 // Deflated bytes, by what each thing costs in a page of a compiler and a database.
 struct Cost {
@@ -30,12 +33,15 @@ Cost cost_of(const Model& model) {
   Cost cost{.nodes = model.tree.size() * std::size_t{2}};
   std::vector<bool> used(model.frames.size());
   for (NodeId node = 0; node < model.tree.size(); ++node) used[model.tree[node].frame] = true;
-  cost.names = 14 * std::count(used.begin(), used.end(), true);
+  cost.names = (model.stack_lot > 0 ? 21 : 17) * std::count(used.begin(), used.end(), true);
   for (const Side& side : model.sides) {
     const bool steady =
         std::none_of(side.scales.begin(), side.scales.end(),
                      [](const Scale& scale) { return scale.rate_varied || scale.by_weight; });
     cost.rows += side.rows.size() * (steady ? 4 : 8);
+    std::vector<bool> labels(side.profile->labels.size());
+    for (const Row& row : side.rows) labels[row.label] = true;
+    cost.rows += 12 * std::count(labels.begin(), labels.end(), true);
     cost.threads += 6 * side.threads.size();
     for (const TreeProcess& one : side.processes) {
       cost.threads += 8 + std::min<std::size_t>(one.process.command_line.size(), 400) / 8;
@@ -53,78 +59,87 @@ double cutoff(std::vector<double> shares, double fraction) {
   return *nth;
 }
 
+// The shares of the rows, by what key_of() gives each.
+template <typename KeyOf>
+auto shares_by(const Side& side, KeyOf key_of) {
+  std::map<std::invoke_result_t<KeyOf, Row>, double> shares;
+  for (const Row& row : side.rows) {
+    if (row.part != Part::kOnlyStack) shares[key_of(row)] += share_of(side, row);
+  }
+  return shares;
+}
+
+template <typename Key>
+double median_share(const std::map<Key, double>& shares) {
+  std::vector<double> values;
+  values.reserve(shares.size());
+  for (const auto& [key, share] : shares) values.push_back(share);
+  return cutoff(std::move(values), 0.5);
+}
+
 class Pruner {
  public:
-  explicit Pruner(Model& model) : model_(model), pruned_(model.frames.size()) {
-    model.frames.push_back({.group = "[pruned]"});
-  }
+  explicit Pruner(Model& model) : model_(model), thinner_(model) {}
 
-  // A rare stack keeps its outer frames and its function, with "[pruned]" between them.
-  void cut_stacks(bool cut_functions) {
-    const FrameTree& old = model_.tree;
-    std::vector<double> totals(old.size());
-    std::vector<double> selves(model_.frames.size());
+  // So that about this fraction of the call tree is left, in lots of no less than `least`.
+  void thin_stacks(double fraction, double least) {
+    std::vector<bool> ends(model_.tree.size());
+    double all = 0;
     for (const Side& side : model_.sides) {
-      for (const Row& row : side.rows) {
-        totals[row.node] += share_of(side, row);
-        selves[old[row.node].frame] += share_of(side, row);
-      }
+      for (const Row& row : side.rows) ends[row.node] = row.part != Part::kOnlySelf;
+      all += static_cast<double>(side.events.size());
     }
-    for (NodeId node = old.size() - 1; node > 0; --node) totals[old[node].parent] += totals[node];
-    const double least = std::max(cutoff(totals, 0.5), 1.5 * stack_cutoff_);
-    stack_cutoff_ = std::min(least, 0.01);
-    if (cut_functions) function_cutoff_ = std::min(cutoff(selves, 0.5), 0.001);
-
-    FrameTree tree;
-    std::vector<NodeId> moved(old.size());
-    for (NodeId node = 1; node < old.size(); ++node) {
-      const NodeId parent = moved[old[node].parent];
-      if (totals[node] > stack_cutoff_) {
-        moved[node] = tree.child(parent, old[node].frame);
-      } else {
-        moved[node] = tree[parent].frame == pruned_ ? parent : tree.child(parent, pruned_);
-      }
-    }
-    for (Side& side : model_.sides) {
-      for (Row& row : side.rows) {
-        const FrameId leaf = old[row.node].frame;
-        const bool cut = totals[row.node] <= stack_cutoff_;
-        row.node = moved[row.node];
-        if (cut && leaf != pruned_ && selves[leaf] > function_cutoff_) {
-          row.node = tree.child(row.node, leaf);
-        }
-      }
-    }
-    model_.tree = std::move(tree);
+    const auto stacks = static_cast<double>(std::count(ends.begin(), ends.end(), true));
+    const double lot = model_.stack_lot > 0 ? model_.stack_lot * std::max(1.25, 1 / fraction)
+                                            : all / (fraction * stacks);
+    thinner_.thin(std::min(std::max(lot, least), kLargestLot));
   }
 
-  // The smaller half of the threads, or all small ones, become one for each program.
+  void drop_names() {
+    std::vector<double> named = thinner_.shares();
+    std::erase_if(named, [&](double share) { return share <= function_cutoff_; });
+    function_cutoff_ = std::min(cutoff(std::move(named), 0.5), 0.001);
+    thinner_.drop_names(function_cutoff_);
+  }
+
+  // The smaller half of the threads, or all small ones, become one for each process. Small
+  // processes become one for each program. What stays keeps all of its samples.
   void fold_threads(Side& side, bool all_small) {
-    std::vector<double> shares(side.threads.size());
-    for (const Row& row : side.rows) {
-      if (side.threads[row.thread].tid != kNone) shares[row.thread] += share_of(side, row);
-    }
-    const double least = all_small ? kSmallThread : std::min(cutoff(shares, 0.5), kSmallThread);
+    auto tids = shares_by(side, [&](const Row& row) { return side.threads[row.thread].tid; });
+    auto processes =
+        shares_by(side, [&](const Row& row) { return side.threads[row.thread].process; });
+    const double least = all_small ? kSmallThread : std::min(median_share(tids), kSmallThread);
     std::vector<Thread> kept;
-    std::vector<std::uint32_t> moved(shares.size());
-    std::map<std::pair<std::string_view, bool>, std::uint32_t> folded;
+    std::vector<std::uint32_t> moved;
+    moved.reserve(side.threads.size());
+    std::map<Thread, std::uint32_t> numbers;
     std::vector<bool> marked(side.processes.size());
-    for (std::size_t at = 0; at < shares.size(); ++at) {
-      const Thread& thread = side.threads[at];
-      if (shares[at] > least) {
-        moved[at] = kept.size();
-        kept.push_back(thread);
-        if (thread.process != kNone) marked[thread.process] = true;
-        continue;
+    for (Thread thread : side.threads) {
+      if (thread.tid != kNone && tids[thread.tid] <= least) {
+        thread_cutoff_ = std::max(thread_cutoff_, tids[thread.tid]);
+        thread.tid = kNone;
+        thread.name = {};
       }
-      const auto [found, fresh] = folded.try_emplace({thread.program, thread.idle}, kept.size());
-      if (fresh) kept.push_back({.program = thread.program, .idle = thread.idle});
-      moved[at] = found->second;
-      thread_cutoff_ = std::max(thread_cutoff_, shares[at]);
+      if (thread.tid == kNone && processes[thread.process] <= least) thread.process = kNone;
+      if (thread.process != kNone) marked[thread.process] = true;
+      const auto [found, fresh] = numbers.try_emplace(thread, kept.size());
+      if (fresh) kept.push_back(thread);
+      moved.push_back(found->second);
     }
     for (Row& row : side.rows) row.thread = moved[row.thread];
     side.threads = std::move(kept);
     keep_processes(side, std::move(marked));
+  }
+
+  // The rarer half of them.
+  void drop_labels(Side& side) {
+    auto shares = shares_by(side, [](const Row& row) { return row.label; });
+    const double least = std::min(median_share(shares), 0.001);
+    for (Row& row : side.rows) {
+      if (row.label == kNoLabel || shares[row.label] > least) continue;
+      if (row.part != Part::kOnlyStack) unlabelled_ += share_of(side, row);
+      row.label = kNoLabel;
+    }
   }
 
   // A stack that shows up a little in every step makes most of a long profile's rows. Neighbours
@@ -132,21 +147,19 @@ class Pruner {
   // picked at random. Sums over all time stay exact, and those over part of it stay unbiased.
   void gather_in_time(Side& side, double lot) {
     const auto series = [](const Row& row) {
-      return std::tie(row.node, row.event, row.thread, row.cpu, row.spot);
+      return std::tie(row.node, row.event, row.thread, row.cpu, row.spot, row.label, row.part);
     };
     std::size_t kept = 0;
     for (const Row& row : side.rows) {
       Row& last = side.rows[kept == 0 ? 0 : kept - 1];
-      if (kept == 0 || series(last) != series(row) ||
+      const bool is_level = side.profile->events[side.events[row.event]].measure.is_level;
+      if (kept == 0 || is_level || series(last) != series(row) ||
           share_of(side, last) + share_of(side, row) > lot) {
         side.rows[kept++] = row;
         continue;
       }
-      last.tally += row.tally;
-      if (random_() % std::max<std::uint64_t>(last.tally.weight, 1) < row.tally.weight) {
-        last.step = row.step;
-      }
-      lot_ = lot;
+      join_lot(last, row, random_);
+      model_.gathered = true;
     }
     side.rows.resize(kept);
   }
@@ -160,25 +173,28 @@ class Pruner {
 
   [[nodiscard]] std::vector<std::string> summary() const {
     std::vector<std::string> sentences;
-    const auto say = [&](double share, std::string_view things, std::string_view fate) {
-      if (share <= 0) return;
-      sentences.push_back(fmt::format("{} of up to {:.2g}% {}.", things, 100 * share, fate));
+    const auto say = [&](double share, fmt::format_string<double> sentence) {
+      if (share > 0) sentences.push_back(fmt::format(sentence, 100 * share));
     };
-    say(stack_cutoff_, "Call paths", "are shortened to [pruned], so callers' totals may be low");
-    say(function_cutoff_, "Functions", "may have lost their names");
-    say(thread_cutoff_, "Threads", "count only towards their program");
-    say(lot_, "Samples are gathered into lots", "each, so shares in a selected time are estimates");
+    if (model_.stack_lot > 0) {
+      sentences.emplace_back(
+          "Rare call paths are shown by a random sample of them, so the flame graph, callers, and "
+          "totals under a filter are estimates, marked ≈.");
+    }
+    if (model_.gathered) sentences.emplace_back("Figures of a selected time are estimates.");
+    say(function_cutoff_, "Functions with a total of up to {:.2g}% may be missing.");
+    say(thread_cutoff_, "Threads of up to {:.2g}% count only towards their process or program.");
+    say(unlabelled_, "Rare objects and wakers, {:.2g}% in all, count as [none].");
     if (merged_cpus_) sentences.emplace_back("CPUs are summed.");
     return sentences;
   }
 
  private:
   Model& model_;
-  FrameId pruned_;
-  double stack_cutoff_ = 0;
+  StackThinner thinner_;
   double function_cutoff_ = 0;
   double thread_cutoff_ = 0;
-  double lot_ = 0;
+  double unlabelled_ = 0;
   std::mt19937_64 random_;  // With its default seed, so one profile always gives one page.
   bool merged_cpus_ = false;
 };
@@ -191,18 +207,24 @@ void prune(Model& model, std::size_t budget) {
   Pruner pruner(model);
   for (int round = 0; round < kMostRounds && cost.total() > budget; ++round) {
     // Rows are stacks times threads times CPUs times steps. Stacks matter most, so they go last.
-    const bool many_rows = cost.rows > budget / 2;
-    if (cost.nodes + cost.names > budget / 3 || (many_rows && round >= 3)) {
-      pruner.cut_stacks(cost.names > budget / 4 || round >= 12);
+    bool many_rows = cost.rows > budget / 2;
+    // So that the lots of all events take about a third of the budget, at first.
+    const double lot =
+        12.0 * model.sides.size() * model.sides[0].events.size() / budget * (1 + round / 4.0);
+    const bool many_names = cost.names > budget / 4;
+    if (cost.nodes > budget / 3 || many_names || (many_rows && round >= 3)) {
+      pruner.thin_stacks(std::min(0.8, budget / 3.0 / cost.nodes),
+                         many_rows && round >= 3 ? lot : 0);
+      if (many_names || round >= 12) pruner.drop_names();
+      cost = cost_of(model);
+      many_rows = cost.rows > budget / 2;
     }
     for (Side& side : model.sides) {
       const bool fold_all = many_rows && round >= 1;
       if (fold_all || cost.threads > budget / 6) pruner.fold_threads(side, fold_all);
       if (many_rows && round >= 2) pruner.merge_cpus(side);
+      if (many_rows && round >= 4) pruner.drop_labels(side);
       merge_rows(side.rows);
-      // So that the lots of all events take about a third of the budget, at first.
-      const double lot =
-          12.0 * model.sides.size() * side.events.size() / budget * (1 + round / 4.0);
       if (many_rows) pruner.gather_in_time(side, lot);
     }
     cost = cost_of(model);

@@ -7,12 +7,35 @@
 namespace oprof {
 namespace {
 
+// What the options left out or changed, as they would be typed.
+std::vector<std::string> page_filters(const ReportOptions& options) {
+  std::vector<std::string> words;
+  words.reserve(options.focus.size() + options.ignore.size());
+  for (const std::string& glob : options.focus) words.push_back("--focus=" + glob);
+  for (const std::string& glob : options.ignore) words.push_back("--ignore=" + glob);
+  if (!options.included_symbols.empty())
+    words.push_back("--include-symbols=" + join(options.included_symbols, ","));
+  if (!options.excluded_symbols.empty())
+    words.push_back("--exclude-symbols=" + join(options.excluded_symbols, ","));
+  if (options.own_code_only) words.emplace_back("--exclude-dependent");
+  if (options.inlines) words.emplace_back("--inline");
+  return words;
+}
+
 std::string page_title(const Report& report, bool compared) {
-  const std::string& command = report.profile.command;
-  if (compared) return command.empty() ? "Comparison" : "Comparison of " + command;
-  const std::string words = join(report.options.words, " ");
-  if (command.empty()) return words.empty() ? "Whole system" : words;
-  return words.empty() ? command : command + " · " + words;
+  constexpr std::size_t kLongestCommand = 120;  // So that the filters after it are seen.
+  std::string command = report.profile.command;
+  if (command.size() > kLongestCommand) command = command.substr(0, kLongestCommand) + "…";
+  std::vector<std::string> parts = {command, join(report.options.words, " "),
+                                    join(page_filters(report.options), " ")};
+  if (compared) {
+    parts[0] = command.empty() ? "Comparison" : "Comparison of " + command;
+    parts[1].clear();  // Each side's timeline has its words.
+  } else if (command.empty() && parts[1].empty()) {
+    parts[0] = "Whole system";
+  }
+  std::erase(parts, "");
+  return join(parts, " · ");
 }
 
 std::string side_label(const Specification& side) {
@@ -24,6 +47,12 @@ std::string side_label(const Specification& side) {
 void write_page(const Report& report, const Report* baseline, ReportOutput& out) {
   const ReportOptions& options = report.options;
   PageOptions chosen{.title = page_title(report, baseline != nullptr),
+                     .event = options.view->event,
+                     .inverted = options.inverted,
+                     .processes = options.view == &kProcessesView,
+                     .tab = options.view == &kLinesView     ? "source"
+                            : options.view == &kDetailsView ? "assembly"
+                                                            : "",
                      .source = options.source,
                      .demangling = options.demangling,
                      .read = options.read};

@@ -1,4 +1,5 @@
-// Drawing in CSS pixels, with the colours of style.css.
+// Drawing in CSS pixels, with the colours of colours.css.
+import { abridge } from './names.js';
 
 /** Clears the canvas and fits it to its box. @param {HTMLCanvasElement} canvas */
 export function beginPainting(canvas) {
@@ -28,13 +29,13 @@ export function beginPainting(canvas) {
  */
 export function fitText(pen, text, room) {
   if (room < 22) return '';
-  let shown = text.slice(0, Math.ceil(room / 3));
-  let length = shown.length;
-  for (let width; length > 1 && (width = pen.measureText(shown).width) > room; ) {
+  for (let length = Math.min(text.length, Math.ceil(room / 3)); length > 1; ) {
+    const shown = abridge(text, length);
+    const { width } = pen.measureText(shown);
+    if (width <= room) return shown;
     length = Math.min(length - 1, Math.floor((length * room) / width));
-    shown = `${text.slice(0, length)}…`;
   }
-  return length > 1 || text.length === 1 ? shown : '';
+  return text.length === 1 ? text : '';
 }
 
 /** The least of 1, 2, 5, 10, 20 ... that is at least `value`. @param {number} value */

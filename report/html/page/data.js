@@ -1,5 +1,6 @@
 // The profile, as report/html/page_data.cpp writes it: JSON in columns, deflated, in base 64.
 import { rankPrograms } from './tally.js';
+/** @import { State } from './state.js' */
 
 /**
  * @typedef {'program' | 'library' | 'kernel' | 'jit' | 'unknown' | 'group'} Kind
@@ -14,6 +15,8 @@ import { rankPrograms } from './tally.js';
  * @property {boolean} level It does not add up over time: each process's last reading counts.
  * @property {string} timeLoad What a second of it in a second means, if its unit is time.
  * @property {boolean} stacks
+ * @property {boolean} placed Its spots are the places in the program that led to it.
+ * @property {string} sampleName What its samples count.
  * @property {number} period A row weighs `samples * period + extra`.
  *
  * @typedef {object} Rows What was counted; sorted by node.
@@ -22,7 +25,9 @@ import { rankPrograms } from './tally.js';
  * @property {number[]} cpu -1 if unknown.
  * @property {number[]} step
  * @property {number[]} node Written as the difference from the row before.
- * @property {number[]} spot Which sampled address of a listing; 0 for none.
+ * @property {number[]} spot Where it was sampled, or its place in the program; 0 for none.
+ * @property {number[]} label
+ * @property {number[]} part 0, unless the page is pruned: see tally.js.
  * @property {number[]} samples
  * @property {number[]} extra
  *
@@ -31,6 +36,7 @@ import { rankPrograms } from './tally.js';
  * @property {number[]} tid The same.
  * @property {string[]} name
  * @property {string[]} program Its file name, which two builds have in common.
+ * @property {number[]} run Which run of a repeated command.
  * @property {boolean[]} idle It stands for an idle CPU.
  *
  * @typedef {object} Processes Parents come first. Times are in ms from the side's start.
@@ -45,6 +51,29 @@ import { rankPrograms } from './tally.js';
  * @property {boolean} good
  * @property {{label: string, value: string}[]} measures
  * @property {{text: string, remedy: string}[]} findings
+ *
+ * @typedef {object} Basis What one side of a comparison is measured by.
+ * @property {number} divisor Its runs, or its recorded seconds.
+ * @property {number} period The weight of a sample; 0 if each weight was measured.
+ * @property {number} runs
+ *
+ * @typedef {object} Method How one event is compared.
+ * @property {boolean} onlyShares The sides counted different events.
+ * @property {boolean} byRate
+ * @property {string} description
+ * @property {number} spreadFactor The noise that a standard deviation between runs makes.
+ * @property {Basis[]} sides
+ *
+ * @typedef {object} Moment A spike, or one long wait.
+ * @property {number} event
+ * @property {number} begin In ms from the start.
+ * @property {number} end
+ * @property {string} program
+ * @property {number} thread -1 for all.
+ * @property {number} fn -1 for none.
+ * @property {string} text
+ * @property {number} weight
+ * @property {number} usual The weight of as much of the usual time; -1 for a wait.
  *
  * @typedef {object} Side One profile. A comparison has two, the baseline first.
  * @property {string} label
@@ -62,6 +91,11 @@ import { rankPrograms } from './tally.js';
  * @property {Tasks} tasks
  * @property {Processes} processes
  * @property {Rows} rows
+ * @property {string[][]} labels Each is some texts "KEY=VALUE".
+ * @property {{samples: number[], weight: number[]}[]} totals By event and function, of
+ *   the whole profile, where the rows hold only a sample of the stacks.
+ * @property {number[]} lots By event: the most weight that one row of a sample stands for.
+ * @property {boolean} gathered Whether rows were gathered over time.
  * @property {Quality} quality
  *
  * @typedef {object} Line Of source or assembly.
@@ -76,13 +110,19 @@ import { rankPrograms } from './tally.js';
  * @property {string} version
  * @property {EventInfo[]} events
  * @property {{name: string, path: string, kind: Kind}[]} images
- * @property {{name: string[], image: number[]}} functions
+ * @property {{name: string[], image: number[], start: number[], place: string[]}} functions
+ *   A script's function has a place, "FILE:LINE".
  * @property {{up: number[], fn: number[]}} nodes The call tree in pre-order. A node's parent
  *   lies `up` levels above the node before it.
  * @property {Side[]} sides
  * @property {{fn: number, source: Listing, assembly: Listing}[]} listings
  * @property {string[]} sources The files that the listings quote.
- * @property {number} spots
+ * @property {number[]} spots The function of each; -1 for none.
+ * @property {Method[]} methods By event, in a comparison.
+ * @property {{name: string, note: string, event: number, items: Moment[]}[]} moments Lists of
+ *   them, each for one event or, with -1, for all.
+ * @property {Partial<State>} opening The view that opreport's options ask for.
+ * @property {number} top How many rows a table starts with.
  * @property {string[]} pruning What was left out to keep the page small.
  *
  * @typedef {object} Tree Node 0 is the root, and a node's subtree is [node, end[node]).

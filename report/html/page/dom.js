@@ -28,7 +28,7 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @param {string} colour A custom property of style.css, without its dashes. */
+/** @param {string} colour A custom property of colours.css, without its dashes. */
 export function swatch(colour) {
   const dot = span('swatch');
   dot.style.background = `var(--${colour})`;
@@ -46,7 +46,9 @@ export function meter(text, fraction) {
 export class Choice {
   /** @param {string} label @param {string[]} names @param {(index: number) => void} choose */
   constructor(label, names, choose) {
-    this.buttons = names.map((name, at) => el('button', { onclick: () => choose(at) }, name));
+    this.buttons = names.map((name, at) =>
+      keyed(name, el('button', { onclick: () => choose(at) }, name)),
+    );
     this.element = el('div', { className: 'choice', role: 'group', ariaLabel: label });
     this.element.append(...this.buttons);
   }
@@ -55,6 +57,41 @@ export class Choice {
   show(chosen) {
     this.buttons.forEach((button, at) => (button.ariaPressed = String(at === chosen)));
   }
+}
+
+/**
+ * Marks a control, so that the one which replaces it gets its focus.
+ * @template {HTMLElement} Control @param {string | number} key @param {Control} control
+ */
+export function keyed(key, control) {
+  control.dataset.key = String(key);
+  return control;
+}
+
+/** If the focused control goes, its successor or another takes over. @param {Function} change */
+export function keepingFocus(change) {
+  const had = /** @type {HTMLElement} */ (document.activeElement);
+  const homes = [had.closest('.keeps-focus'), had.closest('section, nav'), byId('app')];
+  change();
+  const usable = (/** @type {HTMLElement} */ one) => one.offsetParent && !one.matches(':disabled');
+  if (had === document.body || usable(had) || had.closest('dialog')) return;
+  for (const home of homes) {
+    const controls = /** @type {HTMLElement[]} */ ([
+      ...(home?.querySelectorAll('button, select, [tabindex]') ?? []),
+    ]).filter(usable);
+    const heir =
+      controls.find(({ dataset }) => dataset.key && dataset.key === had.dataset.key) ??
+      controls.find((control) => control.getAttribute('tabindex') === '0') ??
+      controls[0];
+    if (heir) return heir.focus({ preventScroll: true });
+  }
+}
+
+/** Scrolls one box, and not the page. @param {HTMLElement} box @param {Element} child */
+export function scrollWithin(box, child) {
+  const [outer, inner] = [box.getBoundingClientRect(), child.getBoundingClientRect()];
+  if (inner.top >= outer.top + 30 && inner.bottom <= outer.bottom) return;
+  box.scrollTop += inner.top - outer.top - outer.height / 2;
 }
 
 /** A test of whether its arguments differ from those of the call before. */
@@ -68,7 +105,7 @@ export function changeDetector() {
   };
 }
 
-/** @param {MouseEvent} pointer @param {...Child} content */
+/** @param {{clientX: number, clientY: number}} pointer @param {...Child} content */
 export function showTip(pointer, ...content) {
   const tip = fill(byId('tip'), ...content);
   tip.hidden = false;

@@ -1,9 +1,11 @@
-// The bar of filters and the search, with what they leave.
+// The bar of filters, with what they leave.
+import { describe } from './captions.js';
 import { mainSide } from './data.js';
-import { byId, changeDetector, el, fill, span } from './dom.js';
-import { describeAmount, formatClock, formatMoment, formatShare, formatWeight } from './format.js';
+import { Choice, byId, changeDetector, el, fill, span } from './dom.js';
+import { describeAmount, formatClock, formatCount, formatMoment, formatWeight } from './format.js';
+import { nameElement } from './names.js';
 import { NO_FILTERS, parseSteps } from './state.js';
-import { weighBy } from './tally.js';
+import { sumBy } from './tally.js';
 /** @import { Side } from './data.js' */
 /** @import { State, Store } from './state.js' */
 /** @import { View } from './view.js' */
@@ -49,15 +51,20 @@ const AXES = [
 /** The values that the other filters leave, hottest first. @param {View} view @param {Axis} axis */
 function axisOptions({ data, state }, { key, resets, valueOf, nameOf }) {
   const filters = { ...state, ...resets, [key]: NO_FILTERS[key] };
-  const hottest = [...data.sides].reverse().flatMap((side) => {
-    const { weights } = weighBy(data, side, filters, (task, row) => valueOf(side, task, row));
-    return key === 'cpu' ? [...weights.keys()] : [...weights.keys()].slice(0, MOST_OPTIONS);
+  const found = [...data.sides].reverse().flatMap((side) => {
+    const { amounts } = sumBy(data, side, filters, (task, row) => valueOf(side, task, row));
+    return [...amounts.keys()];
   });
-  if (key === 'cpu') hottest.sort((a, b) => +a - +b);
-  return [...new Set([NO_FILTERS[key], ...hottest, state[key]])].map((value, at) => {
+  const values = [...new Set([NO_FILTERS[key], ...found])];
+  if (key === 'cpu') values.sort((a, b) => +a - +b);
+  const listed = new Set([...(key === 'cpu' ? values : values.slice(0, MOST_OPTIONS)), state[key]]);
+  const options = [...listed].map((value, at) => {
     const name = at === 0 ? 'All' : (nameOf?.(mainSide(data), +value) ?? value);
     return new Option(String(name), String(value));
   });
+  const left = values.length - listed.size;
+  if (left > 0) options.push(el('option', { disabled: true }, `and ${formatCount(left)} smaller`));
+  return options;
 }
 
 /** @param {string} id @param {string} label @param {(value: string) => void} choose */
@@ -78,11 +85,30 @@ function timeChip(side, time, prefix) {
   return el('span', { className: 'chip', title }, text);
 }
 
+/** @param {View} view */
+function describeTotal(view) {
+  const { event, tally, comparison } = view;
+  if (comparison && !comparison.shares) {
+    return [describe(view, ({ all }) => all), span('muted', ` · ${comparison.description}`)];
+  }
+  if (comparison) {
+    return [comparison.sides.map((side) => describeAmount(event, side.tally.all)).join(' → ')];
+  }
+  const { samples, weight } = tally.all;
+  const other =
+    event.shown === 'weight'
+      ? `${formatCount(samples)} ${event.sampleName}`
+      : `${formatWeight(event.unit, weight)}${event.unit === 'nanoseconds' ? ' of CPU' : ''}`;
+  return [describeAmount(event, tally.all), span('muted', ` · ${other}`)];
+}
+
 export class FilterBar {
   /** @param {Store} store @param {View} view */
   constructor(store, view) {
     this.filtersChanged = changeDetector();
-    this.events = addMenu('event', 'Event', (event) => store.go({ event: +event, zoom: '' }));
+    this.events = addMenu('event', 'Event', (event) =>
+      store.go({ event: +event, zoom: '', label: '', fn: -1 }),
+    );
     view.data.events.forEach(({ name, description }, at) => {
       this.events.append(el('option', { value: String(at), title: description }, name));
     });
@@ -94,17 +120,18 @@ export class FilterBar {
       return { axis, menu: addMenu(axis.key, axis.label, choose) };
     });
 
-    this.search = /** @type {HTMLInputElement} */ (byId('search'));
-    this.search.oninput = () => store.adjust({ search: this.search.value });
-    byId('clear').onclick = () => {
-      store.go(NO_FILTERS);
-      this.events.focus();
-    };
+    this.method = new Choice('Compare', ['Amounts', 'Shares'], (at) =>
+      store.go({ shares: at === 1 }),
+    );
+    if (view.comparison) byId('menus').append(this.method.element);
+    byId('clear').onclick = () => store.go(NO_FILTERS);
   }
 
   /** @param {View} view */
   render(view) {
-    const { data, state, event, tally, baseline, matches } = view;
+    const { data, state, baseline } = view;
+    this.method.show(Number(view.comparison?.shares));
+    this.method.buttons[0].disabled = data.methods[state.event]?.onlyShares;
     if (this.filtersChanged(view.filters)) {
       this.events.value = String(state.event);
       for (const { axis, menu } of this.menus) {
@@ -118,20 +145,9 @@ export class FilterBar {
       byId('times'),
       baseline && timeChip(data.sides[0], state.baseTime, 'Before: '),
       timeChip(mainSide(data), state.time, baseline ? 'After: ' : ''),
+      state.label && span('chip', nameElement(state.label.replace('=', ': '))),
     );
     byId('clear').hidden = !times.firstChild && this.menus.every(({ menu }) => !menu.selectedIndex);
-
-    const isCpuTime = event.shown === 'samples' && event.unit === 'nanoseconds' && !baseline;
-    fill(
-      byId('total'),
-      baseline && `${describeAmount(event, baseline.all)} → `,
-      describeAmount(event, tally.all),
-      isCpuTime && span('muted', ` · ${formatWeight(event.unit, tally.all.weight)} of CPU`),
-    );
-    if (this.search.value !== state.search) this.search.value = state.search;
-    const shares = [baseline, tally].flatMap((side) =>
-      side && matches ? [formatShare(side.share(side.through(matches)))] : [],
-    );
-    fill(byId('matched'), matches && `${shares.join(' → ')} matched`);
+    fill(byId('total'), ...describeTotal(view));
   }
 }

@@ -1,6 +1,5 @@
 import { fitText } from './canvas.js';
 import { imageOf } from './data.js';
-import { compareShares } from './view.js';
 /** @import { Painting } from './canvas.js' */
 /** @import { Box, Frame } from './frames.js' */
 /** @import { View } from './view.js' */
@@ -8,13 +7,13 @@ import { compareShares } from './view.js';
 export const FRAME_HEIGHT = 20;
 
 /** @param {View} view @param {Frame} frame @returns {[colour: string, opacity: number]} */
-function frameFill({ data, matches, baseline, tally }, frame) {
+function frameFill({ data, matches, comparison }, frame) {
   if (matches?.[frame.fn]) return ['match', 1];
   const fade = matches ? 0.35 : 1;
-  if (baseline && frame.before) {
-    const { change, noise } = compareShares(baseline, frame.before, tally, frame.amount);
+  if (comparison) {
+    const { before, after, change, noise } = comparison.of((tally) => frame.measure(tally));
     if (noise) return ['group', fade];
-    const larger = Math.max(tally.share(frame.amount), baseline.share(frame.before));
+    const larger = Math.max(before, after);
     return [change > 0 ? 'grew' : 'shrank', fade * (0.4 + (0.6 * Math.abs(change)) / larger)];
   }
   // A function keeps one shade everywhere, which tells it from its neighbours.

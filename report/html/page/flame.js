@@ -1,21 +1,25 @@
 // The flame graph, root at the top. The canvas is only as tall as its window, whatever the depth.
 import { beginPainting } from './canvas.js';
-import { imageOf, isCode } from './data.js';
+import { describe, originOf } from './captions.js';
+import { isCode } from './data.js';
 import { Choice, byId, changeDetector, el, fill, hideTip } from './dom.js';
 import { showTip, span, swatch, tipRow } from './dom.js';
 import { FRAME_HEIGHT, paintFrames } from './flame-paint.js';
-import { describeShare, formatPoints } from './format.js';
-import { layOutFrames, rootFrame } from './frames.js';
-import { compareShares } from './view.js';
+import { frameOfNode, layOutFrames, rootFrame } from './frames.js';
+import { abridge, nameElement } from './names.js';
 /** @import { Data } from './data.js' */
 /** @import { Box, Frame } from './frames.js' */
 /** @import { Store } from './state.js' */
 /** @import { View } from './view.js' */
 
+/** A frame that is narrower than this part of the graph has no room for its name. */
+const READABLE = 0.05;
+const LONGEST_TIP_NAME = 300;
+
 /** @param {Data} data */
 function flameLegend(data) {
   const kinds = new Set(data.images.map((image) => String(image.kind)));
-  const names = { program: 'Program', library: 'Library', kernel: 'Kernel', jit: 'JIT' };
+  const names = { program: 'Program', library: 'Library', kernel: 'Kernel', jit: 'JIT or script' };
   const entries =
     data.sides.length > 1
       ? Object.entries({ grew: 'Grew', shrank: 'Shrank', group: 'Within noise' })
@@ -24,20 +28,12 @@ function flameLegend(data) {
 }
 
 /** @param {Frame} frame @returns {[string, string][]} */
-function frameFigures({ view, amount, before, nodes, leaves }) {
-  const { event, tally, baseline } = view;
-  const figure = describeShare.bind(null, event);
-  if (baseline && before) {
-    const { change, noise } = compareShares(baseline, before, tally, amount);
-    return [
-      ['Before', figure(baseline, before)],
-      ['After', figure(tally, amount)],
-      ['Change', `${formatPoints(change)} points${noise ? ', within noise' : ''}`],
-    ];
-  }
-  const self = tally.nodeSelf.sum(leaves ? [] : nodes);
-  if (self.weight === 0) return [['Total', figure(tally, amount)]];
-  return [['Total', figure(tally, amount)], ['Self', figure(tally, self)]];
+function frameFigures(frame) {
+  const { view, nodes, leaves } = frame;
+  const total = describe(view, (tally) => frame.measure(tally));
+  const hasSelf = !leaves && !view.comparison && view.tally.nodeSelf.sum(nodes).weight > 0;
+  if (!hasSelf) return [['Total', total]];
+  return [['Total', total], ['Self', describe(view, (tally) => tally.nodeSelf.sum(nodes))]];
 }
 
 export class FlameGraph {
@@ -51,6 +47,7 @@ export class FlameGraph {
     this.treeChanged = changeDetector();
     this.layoutChanged = changeDetector();
     this.zoomChanged = changeDetector();
+    this.choiceChanged = changeDetector();
     this.scroller = byId('flame');
     this.canvas = el('canvas');
     this.extent = el('div', {}, this.canvas);
@@ -75,10 +72,7 @@ export class FlameGraph {
     canvas.onmouseleave = hideTip;
     scroller.onkeydown = (key) => this.press(key);
     scroller.onscroll = scroller.onfocus = scroller.onblur = () => this.paint();
-    byId('reset-zoom').onclick = () => {
-      this.zoomTo(this.root);
-      scroller.focus({ preventScroll: true });
-    };
+    byId('reset-zoom').onclick = () => this.zoomTo(this.root);
     new ResizeObserver(() => this.render(this.view)).observe(scroller);
   }
 
@@ -88,12 +82,13 @@ export class FlameGraph {
     const { state } = view;
     this.direction.show(Number(state.inverted));
     this.widths.show(Number(!state.baseWidths));
-    if (this.treeChanged(view.tally, view.baseline, state.inverted, state.baseWidths)) {
+    if (this.treeChanged(view.tally, state.inverted, state.baseWidths)) {
       this.root = rootFrame(view);
     }
     this.scroller.classList.toggle('shallow', !view.event.stacks);
     this.canvas.style.height = `${this.scroller.clientHeight}px`;
     if (this.layoutChanged(this.root, state.zoom, this.scroller.clientWidth)) this.layOut();
+    if (this.choiceChanged(state.fn) && this.cursor.fn !== state.fn) this.pointAtFunction(state.fn);
     byId('reset-zoom').hidden = this.zoomed === this.root;
     byId('flame-note').textContent = this.note();
     this.paint();
@@ -102,8 +97,9 @@ export class FlameGraph {
   note() {
     const { event, state } = this.view;
     if (this.root.width === 0) return 'No samples pass the filters.';
+    if (this.zoomed.path !== state.zoom) return 'The zoomed frame has no samples here.';
     if (!event.stacks) return 'Recorded without stacks: grouped by image. Add them with operf -g.';
-    return state.inverted ? 'Where time is spent, then who called it.' : '';
+    return state.inverted ? 'Where samples fell, then their callers.' : '';
   }
 
   layOut() {
@@ -121,7 +117,7 @@ export class FlameGraph {
     paintFrames(beginPainting(this.canvas), this.view, this.rows, {
       top: this.scroller.scrollTop,
       zoomed: this.zoomed,
-      cursor: this.scroller.matches(':focus-visible') ? this.cursor : null,
+      cursor: this.view.matches || this.scroller.matches(':focus-visible') ? this.cursor : null,
     });
   }
 
@@ -136,11 +132,10 @@ export class FlameGraph {
     const frame = this.frameAt(pointer);
     this.canvas.style.cursor = frame ? 'pointer' : '';
     if (!frame) return hideTip();
-    const { data } = this.view;
     showTip(
       pointer,
-      el('strong', {}, data.functions.name[frame.fn]),
-      el('div', { className: 'muted' }, imageOf(data, frame.fn).path),
+      el('strong', {}, abridge(this.view.data.functions.name[frame.fn], LONGEST_TIP_NAME)),
+      el('div', { className: 'muted' }, originOf(this.view, frame.fn).path),
       ...frameFigures(frame).map(([label, value]) => tipRow(label, value)),
     );
   }
@@ -149,7 +144,39 @@ export class FlameGraph {
   zoomTo(frame) {
     if (!frame) return;
     hideTip();
-    this.store.go({ zoom: frame.path, fn: isCode(this.view.data, frame.fn) ? frame.fn : -1 });
+    this.store.go({ zoom: frame.path, fn: this.functionOf(frame) });
+  }
+
+  /** @param {Frame} frame */
+  functionOf({ fn }) {
+    return isCode(this.view.data, fn) ? fn : -1;
+  }
+
+  /** Chooses a node of the call tree, and zooms in until it can be read. @param {number} node */
+  reveal(node) {
+    const { state, baseline, tally } = this.view;
+    const target = frameOfNode(this.root, (state.baseWidths && baseline) || tally, node);
+    let zoomed = target;
+    while (zoomed.parent && target.width >= READABLE * zoomed.parent.width) zoomed = zoomed.parent;
+    this.store.adjust({ zoom: zoomed.path, fn: this.functionOf(target) });
+    this.moveTo(target);
+    this.scroller.scrollIntoView({ block: 'nearest' });
+  }
+
+  /** At its widest frame in the graph, if it has one. @param {number} fn */
+  pointAtFunction(fn) {
+    const boxes = this.rows.flat().filter(({ frame }) => frame.fn === fn);
+    if (boxes.length > 0) this.moveTo(boxes.reduce((a, b) => (b.width > a.width ? b : a)).frame);
+  }
+
+  /** @param {Frame} frame */
+  moveTo(frame) {
+    const { scroller } = this;
+    this.pointAt(frame);
+    const y = frame.depth * FRAME_HEIGHT;
+    const least = y + FRAME_HEIGHT - scroller.clientHeight;
+    scroller.scrollTop = Math.max(least, Math.min(y, scroller.scrollTop));
+    this.paint();
   }
 
   /** Moves the keyboard's cursor, and says what is under it. @param {Frame} frame */
@@ -157,14 +184,14 @@ export class FlameGraph {
     this.cursor = frame;
     fill(
       byId('flame-status'),
-      span('name', this.view.data.functions.name[frame.fn]),
+      nameElement(this.view.data.functions.name[frame.fn]),
       ...frameFigures(frame).map(([label, value]) => span('number', `${label} ${value}`)),
     );
   }
 
   /** @param {KeyboardEvent} event */
   press(event) {
-    const { cursor, rows, scroller } = this;
+    const { cursor, rows } = this;
     const row = rows[cursor.depth] ?? [];
     const at = row.findIndex((box) => box.frame === cursor);
     /** @type {Record<string, Frame | null | undefined>} */
@@ -177,12 +204,8 @@ export class FlameGraph {
     if (event.altKey) return;
     if (event.key === 'Enter') this.zoomTo(cursor);
     else if (event.key === 'Escape') this.zoomTo(this.root);
-    else if (event.key in moves) this.pointAt(moves[event.key] ?? cursor);
+    else if (event.key in moves) this.moveTo(moves[event.key] ?? cursor);
     else return;
     event.preventDefault();
-    const y = this.cursor.depth * FRAME_HEIGHT;
-    const least = y + FRAME_HEIGHT - scroller.clientHeight;
-    scroller.scrollTop = Math.max(least, Math.min(y, scroller.scrollTop));
-    this.paint();
   }
 }

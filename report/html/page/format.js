@@ -1,8 +1,12 @@
+/** @import { Change, Comparison } from './compare.js' */
 /** @import { EventInfo, Side } from './data.js' */
 /** @import { Amount, Tally } from './tally.js' */
 
 const GROUPED = new Intl.NumberFormat('en-US');
-const COMPACT = new Intl.NumberFormat('en-US', { notation: 'compact' });
+const COMPACT = new Intl.NumberFormat('en-US', {
+  notation: 'compact',
+  maximumSignificantDigits: 3,
+});
 
 /** @param {number} count */
 export function formatCount(count) {
@@ -14,20 +18,24 @@ export function plural(count, noun) {
   return `${formatCount(count)} ${noun}${Math.round(count) === 1 ? '' : 's'}`;
 }
 
+/** For a title: "waker_stack" is "Waker stack". @param {string} word */
+export function capitalised(word) {
+  return word.charAt(0).toUpperCase() + word.slice(1).replaceAll('_', ' ');
+}
+
 /** @param {number} fraction */
-export function formatShare(fraction) {
+function formatShare(fraction) {
   return fraction > 0 && fraction < 0.00005 ? '<0.01%' : `${(100 * fraction).toFixed(2)}%`;
 }
 
-/** Blank for none. @param {number | undefined} part @param {number} whole */
-export function formatPart(part, whole) {
-  return part ? formatShare(part / whole) : '';
+/** @param {{estimated: boolean}} figure @param {string} text */
+function marked({ estimated }, text) {
+  return estimated ? `≈${text}` : text;
 }
 
-/** A difference of two shares, in percentage points. @param {number} fraction */
-export function formatPoints(fraction) {
-  const size = Math.abs(100 * fraction).toFixed(2);
-  return size === '0.00' ? size : `${fraction < 0 ? '−' : '+'}${size}`;
+/** @param {Amount | undefined} part Blank for none. @param {number} whole A weight. */
+export function formatPart(part, whole) {
+  return part ? marked(part, formatShare(whole > 0 ? part.weight / whole : 0)) : '';
 }
 
 /** @type {Record<string, [least: number, size: number, name: string][]>} */
@@ -54,19 +62,40 @@ export function formatLoad({ unit, level, timeLoad }, load) {
   return `${number} ${number === 1 ? meaning.replace(/s\b/, '') : meaning}`;
 }
 
-/** Without a unit where it is samples. @param {EventInfo} event @param {Amount} amount */
+/** Without a unit where that is a count. @param {EventInfo} event @param {Amount} amount */
 export function formatAmount({ shown, unit }, amount) {
-  return shown === 'weight' ? formatWeight(unit, amount.weight) : formatCount(amount.samples);
+  const isCount = shown === 'samples' || unit === 'events';
+  return marked(amount, isCount ? formatCount(amount[shown]) : formatWeight(unit, amount.weight));
 }
 
 /** @param {EventInfo} event @param {Amount} amount */
-export function describeAmount(event, amount) {
-  return event.shown === 'weight' ? formatAmount(event, amount) : plural(amount.samples, 'sample');
+export function describeAmount({ shown, unit }, amount) {
+  if (shown === 'weight') return marked(amount, formatWeight(unit, amount.weight));
+  return marked(amount, plural(amount.samples, 'sample'));
 }
 
 /** @param {EventInfo} event @param {Tally} tally @param {Amount} amount */
 export function describeShare(event, tally, amount) {
-  return `${formatShare(tally.share(amount))} · ${describeAmount(event, amount)}`;
+  return `${formatPart(amount, tally.all.weight)} · ${describeAmount(event, amount)}`;
+}
+
+/** @param {EventInfo} event @param {Comparison} comparison @param {Change} of */
+export function formatChange({ unit }, { shares, byRate }, of) {
+  const value = (/** @type {number} */ size) => {
+    if (shares) return formatShare(size);
+    const text = unit === 'events' || size === 0 ? COMPACT.format(size) : formatWeight(unit, size);
+    return byRate && size > 0 ? `${text}/s` : text;
+  };
+  const sign = of.change === 0 ? '' : of.change < 0 ? '−' : '+';
+  const size = Math.abs(of.change);
+  const percent = (100 * size) / of.before;
+  const relative = `${sign}${percent < 100 ? percent.toFixed(1) : formatCount(percent)}%`;
+  return {
+    before: marked(of, value(of.before)),
+    after: marked(of, value(of.after)),
+    change: `${sign}${shares ? `${(100 * size).toFixed(2)} pt` : value(size)}`,
+    percent: of.before > 0 ? relative : of.after > 0 ? 'new' : '',
+  };
 }
 
 /** As since: and until: take it. @param {Side} side @param {number} ms From the start. */

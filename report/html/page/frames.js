@@ -1,4 +1,5 @@
 // The flame graph's tree. Children are made when first asked for, so a zoom costs only what shows.
+/** @import { Tally } from './tally.js' */
 /** @import { View } from './view.js' */
 
 export class Frame {
@@ -18,11 +19,14 @@ export class Frame {
     /** @type {Frame[] | null} */
     this.knownChildren = null;
 
-    const measure = (/** @type {View['tally']} */ tally) =>
-      leaves ? tally.nodeSelf.sum(leaves) : tally.nodeTotal.sum(nodes);
-    this.amount = measure(view.tally);
-    this.before = view.baseline && measure(view.baseline);
-    this.width = ((view.state.baseWidths && this.before) || this.amount).weight;
+    const widths = (view.state.baseWidths && view.baseline) || view.tally;
+    this.width = this.measure(widths).weight;
+  }
+
+  /** @param {Tally} tally */
+  measure(tally) {
+    if (!this.parent) return tally.all;
+    return this.leaves ? tally.nodeSelf.sum(this.leaves) : tally.nodeTotal.sum(this.nodes);
   }
 
   /** Widest first. @returns {Frame[]} */
@@ -88,6 +92,24 @@ export function rootFrame(view) {
     if (view.tally.nodeSelf.weight[node] || view.baseline?.nodeSelf.weight[node]) leaves.push(node);
   }
   return new Frame(view, null, 0, leaves, leaves);
+}
+
+/**
+ * The frame that shows a node of the call tree. When inverted, it is the one in the node's heaviest
+ * stack.
+ * @param {Frame} root @param {Tally} tally @param {number} node
+ */
+export function frameOfNode(root, { tree, nodeSelf }, node) {
+  let [inner, outer] = [node, 0];
+  if (root.leaves) {
+    outer = tree.parent[node];
+    for (let below = node; below < tree.end[node]; below++) {
+      if (nodeSelf.weight[below] > nodeSelf.weight[inner]) inner = below;
+    }
+  }
+  const path = [];
+  for (; inner !== outer; inner = tree.parent[inner]) path.push(tree.fn[inner]);
+  return root.descend((root.leaves ? path : path.reverse()).join('.'));
 }
 
 /** @typedef {{frame: Frame, x: number, width: number}} Box */

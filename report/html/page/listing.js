@@ -1,6 +1,6 @@
 // Annotated source or assembly, weighed by the samples that pass the filters.
 import { el, span } from './dom.js';
-import { formatAmount, formatShare } from './format.js';
+import { formatAmount, formatPart } from './format.js';
 /** @import { Listing } from './data.js' */
 /** @import { View } from './view.js' */
 
@@ -16,12 +16,12 @@ export function renderListing({ event, tally }, fn, { lines, note }) {
     const line = el(
       'div',
       { className: hot && amount.weight === most ? 'line hottest' : 'line' },
-      span('number', hot && formatShare(amount.weight / tally.self.weight[fn])),
+      span('number', hot && formatPart(amount, tally.placed.weight[fn])),
       span('number muted', hot && formatAmount(event, amount)),
       span('number muted at', at),
       el('code', {}, text),
     );
-    if (hot) line.style.setProperty('--heat', `${8 + (42 * amount.weight) / most}%`);
+    if (hot) line.style.setProperty('--heat', `${8 + (34 * amount.weight) / most}%`);
     code.append(line);
   });
   return [note ? el('p', { className: 'note' }, note) : null, code];

@@ -1,15 +1,17 @@
 // The process tree under the load chart. Siblings of one name share a lane, so that a thousand
 // short compiles take one line.
 import { beginPainting } from './canvas.js';
-import { el, fill, hideTip, showTip, span, tipRow } from './dom.js';
-import { formatCount, formatPart, formatWeight } from './format.js';
+import { el, fill, hideTip, keyed, showTip, span, tipRow } from './dom.js';
+import { formatCount, formatPart, formatWeight, plural } from './format.js';
 import { programColour } from './load-chart.js';
-import { loadBy, weighBy } from './tally.js';
+import { loadBy, sumBy } from './tally.js';
 /** @import { Side } from './data.js' */
+/** @import { Store } from './state.js' */
 /** @import { View } from './view.js' */
 
 const LANE_HEIGHT = 20;
-const MOST_LANES = 80;
+const MOST_LANES = 400;
+const LANES_IN_VIEW = 12;
 
 /**
  * @typedef {object} Lane
@@ -17,7 +19,7 @@ const MOST_LANES = 80;
  * @property {number} depth
  * @property {Lane | null} parent
  * @property {Map<string, Lane>} children
- * @property {number[]} processes
+ * @property {number[]} processes The busiest first.
  * @property {string} program
  * @property {number} subtree Its weight, with that of the lanes below it.
  */
@@ -32,7 +34,8 @@ function newLane(name, parent) {
 function buildLanes({ data, state }, side) {
   const { processes, tasks } = side;
   const filters = { ...state, process: -1, thread: -1 };
-  const { weights, all } = weighBy(data, side, filters, (task) => tasks.process[task]);
+  const { amounts, all } = sumBy(data, side, filters, (task) => tasks.process[task]);
+  const weightOf = (/** @type {number} */ process) => amounts.get(process)?.weight ?? 0;
   const root = newLane('', null);
   /** @type {Lane[]} */
   const laneOf = [];
@@ -41,7 +44,7 @@ function buildLanes({ data, state }, side) {
     const lane = parent.children.get(name) ?? newLane(name, parent);
     parent.children.set(name, lane);
     lane.processes.push(process);
-    lane.subtree += weights.get(process) ?? 0;
+    lane.subtree += weightOf(process);
     laneOf.push(lane);
   });
   tasks.program.forEach((program, task) => {
@@ -51,14 +54,15 @@ function buildLanes({ data, state }, side) {
   const every = [...new Set(laneOf)].reverse();
   for (const lane of every) {
     if (lane.parent) lane.parent.subtree += lane.subtree;
+    lane.processes.sort((a, b) => weightOf(b) - weightOf(a));
   }
   const laneOfTask = (/** @type {number} */ task) => laneOf[tasks.process[task]];
-  return { lanes: busiestLanes(root, every), laneOfTask, filters, weights, all };
+  const busy = every.filter((lane) => lane.subtree > 0);
+  return { lanes: busiestLanes(root, busy), count: busy.length, laneOfTask, filters, amounts, all };
 }
 
-/** In the tree's order, each below its parent. @param {Lane} root @param {Lane[]} all */
-function busiestLanes(root, all) {
-  const busy = all.filter((lane) => lane.subtree > 0);
+/** In the tree's order, each below its parent. @param {Lane} root @param {Lane[]} busy */
+function busiestLanes(root, busy) {
   busy.sort((a, b) => b.subtree - a.subtree || a.depth - b.depth);
   const kept = busy.slice(0, MOST_LANES);
   /** @type {(parent: Lane) => Lane[]} */
@@ -68,14 +72,18 @@ function busiestLanes(root, all) {
 }
 
 export class ProcessTree {
-  /** @param {View} view @param {Side} side */
-  constructor(view, side) {
+  /** @param {Store} store @param {View} view @param {Side} side */
+  constructor(store, view, side) {
+    this.store = store;
     this.view = view;
     this.side = side;
     this.tree = buildLanes(view, side);
-    this.labels = el('div', { className: 'gutter' });
+    this.labels = el('div', { className: 'gutter keeps-focus' });
+    this.labels.onkeydown = (key) => this.press(key);
     this.canvas = el('canvas');
-    this.element = el('div', { className: 'lanes' }, this.labels, this.canvas);
+    this.note = el('p', { className: 'note' });
+    const lanes = el('div', { className: 'lanes', tabIndex: -1 }, this.labels, this.canvas);
+    this.element = el('div', {}, lanes, this.note);
   }
 
   /** @param {View} view */
@@ -84,25 +92,62 @@ export class ProcessTree {
     this.tree = buildLanes(view, this.side);
     this.canvas.style.height = `${this.tree.lanes.length * LANE_HEIGHT}px`;
     this.paint();
+    const left = this.tree.count - this.tree.lanes.length;
+    this.note.hidden = this.tree.count <= LANES_IN_VIEW;
+    fill(
+      this.note,
+      `${plural(this.tree.lanes.length, 'lane')}: scroll for the rest.`,
+      left > 0 && ` ${formatCount(left)} smaller ones are left out.`,
+    );
   }
 
   /** @param {[number, number]} steps */
   renderLabels(steps) {
     const { lanes, laneOfTask, filters } = this.tree;
-    const { weights, all } = weighBy(this.view.data, this.side, filters, laneOfTask, steps);
+    const { amounts, all } = sumBy(this.view.data, this.side, filters, laneOfTask, steps);
+    const chosen = lanes.find(({ processes }) => processes.includes(this.view.state.process));
     const labels = lanes.map((lane) => {
       const { name, depth, processes } = lane;
       const label = el(
-        'div',
-        { className: 'lane', title: name },
+        'button',
+        { className: 'lane', ariaPressed: String(lane === chosen), title: name },
         span('name', name),
         processes.length > 1 && span('muted', `×${formatCount(processes.length)}`),
-        span('number muted', formatPart(weights.get(lane), all)),
+        span('number muted', formatPart(amounts.get(lane), all)),
       );
       label.style.paddingLeft = `${6 + 8 * Math.min(depth, 10)}px`;
-      return label;
+      label.tabIndex = lane === (chosen ?? lanes[0]) ? 0 : -1;
+      label.onclick = () => this.choose(lane === chosen ? -1 : processes[0]);
+      label.onfocus = () => {
+        if (!label.matches(':focus-visible')) return;
+        const { right, top } = label.getBoundingClientRect();
+        const process = lane === chosen ? this.view.state.process : processes[0];
+        this.describe(process, { clientX: right, clientY: top });
+      };
+      label.onblur = hideTip;
+      return keyed(Math.min(...processes), label);
     });
     fill(this.labels, ...labels);
+  }
+
+  /** @param {number} process -1 for all. */
+  choose(process) {
+    this.store.go({ process, thread: -1 });
+  }
+
+  /** Up and down change lanes, left and right processes. @param {KeyboardEvent} event */
+  press(event) {
+    const labels = /** @type {HTMLElement[]} */ ([...this.labels.children]);
+    const at = labels.findIndex((label) => label === event.target);
+    const down = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    const across = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if ((!down && !across) || event.altKey) return;
+    event.preventDefault();
+    if (down) labels[at + down]?.focus();
+    if (!across) return;
+    const { processes } = this.tree.lanes[at];
+    const next = Math.max(0, processes.indexOf(this.view.state.process) + across);
+    this.store.adjust({ process: processes[Math.min(next, processes.length - 1)], thread: -1 });
   }
 
   /** A thin line for each process's life, and a bar where it was sampled. */
@@ -139,16 +184,13 @@ export class ProcessTree {
     const pixel = (steps * stepMs) / width;
     const ms = (pointer.clientX - left) * pixel;
     const lane = this.tree.lanes[Math.floor((pointer.clientY - top) / LANE_HEIGHT)];
-    const alive = (lane?.processes ?? []).filter(
-      (process) => processes.start[process] <= ms + pixel && ms - pixel <= processes.end[process],
-    );
-    const weight = (/** @type {number} */ process) => this.tree.weights.get(process) ?? 0;
-    return alive.sort((a, b) => weight(b) - weight(a))[0] ?? -1;
+    const alive = (/** @type {number} */ process) =>
+      processes.start[process] <= ms + pixel && ms - pixel <= processes.end[process];
+    return lane?.processes.find(alive) ?? -1;
   }
 
-  /** @param {MouseEvent} pointer */
-  hover(pointer) {
-    const process = this.processAt(pointer);
+  /** @param {number} process @param {{clientX: number, clientY: number}} pointer */
+  describe(process, pointer) {
     if (process < 0) return hideTip();
     const { name, pid, command, start, end } = this.side.processes;
     showTip(
@@ -156,7 +198,7 @@ export class ProcessTree {
       el('strong', {}, `${name[process]} (${pid[process]})`),
       el('div', { className: 'muted' }, command[process]),
       tipRow('Alive here', formatWeight('nanoseconds', (end[process] - start[process]) * 1e6)),
-      tipRow('Share', formatPart(this.tree.weights.get(process), this.tree.all) || '0%'),
+      tipRow('Share', formatPart(this.tree.amounts.get(process), this.tree.all) || '0%'),
     );
   }
 }

@@ -1,22 +1,35 @@
 // What the reader chose. It lives in the URL's fragment, so links and Back restore the view.
+/** @import { Links } from './links.js' */
 
-const DEFAULT_STATE = {
-  event: 0,
+export const NO_FILTERS = {
   program: '',
   process: -1,
   thread: -1,
   cpu: -1,
+  /** "KEY=VALUE". */
+  label: '',
   /** "FROM-TO", in seconds from the start. */
   time: '',
   /** The same for the baseline of a comparison. */
   baseTime: '',
+};
+
+export const DEFAULT_STATE = {
+  event: 0,
+  ...NO_FILTERS,
   search: '',
   /** The functions from the flame graph's root down to the zoomed frame, joined by dots. */
   zoom: '',
   inverted: false,
   /** In a comparison, whether the baseline gives the frames their widths. */
   baseWidths: false,
+  /** Whether a comparison goes by shares. */
+  shares: false,
   processes: false,
+  /** Which of lists.js is shown. */
+  list: '',
+  listSort: '',
+  listReversed: false,
   fn: -1,
   tab: '',
   sort: '',
@@ -26,53 +39,57 @@ const DEFAULT_STATE = {
 
 /** @typedef {typeof DEFAULT_STATE} State */
 
-export const NO_FILTERS = { program: '', process: -1, thread: -1, cpu: -1, time: '', baseTime: '' };
-
-/** @param {string} fragment @returns {State} */
-function parseFragment(fragment) {
-  const given = new URLSearchParams(fragment.replace(/^#/, ''));
-  const entries = Object.entries(DEFAULT_STATE).map(([key, fallback]) => {
-    const text = given.get(key);
-    if (text === null) return [key, fallback];
-    if (typeof fallback === 'number') return [key, /^\d+$/.test(text) ? Number(text) : fallback];
-    return [key, typeof fallback === 'boolean' ? text === '1' : text];
-  });
-  return Object.fromEntries(entries);
-}
-
-/** @param {State} state */
-function formatFragment(state) {
-  const changed = Object.entries(state)
-    .filter(([key, value]) => value !== DEFAULT_STATE[/** @type {keyof State} */ (key)])
-    .map(([key, value]) => [key, value === true ? '1' : String(value)]);
-  return `#${new URLSearchParams(changed)}`;
-}
-
 export class Store {
-  /** @param {(state: State) => void} show */
-  constructor(show) {
+  /** @param {Links} links @param {() => void} show */
+  constructor(links, show) {
+    this.links = links;
     this.show = show;
-    this.state = parseFragment(location.hash);
-    addEventListener('popstate', () => this.preview(parseFragment(location.hash)));
+    /** The keys that adjust() last changed, while its step is still open. */
+    this.adjusting = '';
+    const { state, missing } = links.parse(location.hash);
+    this.state = state;
+    /** What the address names, and this profile lacks. */
+    this.missing = missing;
+    addEventListener('popstate', () => {
+      Object.assign(this, links.parse(location.hash));
+      this.endStep();
+      show();
+    });
   }
 
   /** Shows a change without recording it, as during a drag. @param {Partial<State>} change */
   preview(change) {
     this.state = { ...this.state, ...change };
-    this.show(this.state);
+    this.missing = [];
+    this.show();
   }
 
-  /** A step that Back undoes. @param {Partial<State>} change */
+  /** A step that Back undoes. Says whether it changed anything. @param {Partial<State>} change */
   go(change) {
+    this.endStep();
     this.preview(change);
-    const fragment = formatFragment(this.state);
-    if (fragment !== (location.hash || '#')) history.pushState(null, '', fragment);
+    const fragment = this.links.format(this.state);
+    if (fragment === (location.hash || '#')) return false;
+    history.pushState(null, '', fragment);
+    return true;
   }
 
-  /** A step too small for the history, such as a letter typed. @param {Partial<State>} change */
+  /**
+   * A small change, such as a letter typed. Those of one kind in a row are one step.
+   * @param {Partial<State>} change
+   */
   adjust(change) {
-    this.preview(change);
-    history.replaceState(null, '', formatFragment(this.state));
+    const keys = Object.keys(change).join();
+    if (keys === this.adjusting) {
+      this.preview(change);
+      history.replaceState(null, '', this.links.format(this.state));
+    } else if (this.go(change)) {
+      this.adjusting = keys;
+    }
+  }
+
+  endStep() {
+    this.adjusting = '';
   }
 }
 

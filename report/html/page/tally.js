@@ -1,4 +1,5 @@
 // Every sum that the page makes. test/sums.js holds them to opreport's.
+import { NO_FILTERS } from './state.js';
 /** @import { Data, Side, Stored } from './data.js' */
 
 /**
@@ -8,17 +9,25 @@
  * @property {number} process
  * @property {number} thread
  * @property {number} cpu
+ * @property {string} label
+ * @property {number} [run]
  *
  * @typedef {[from: number, to: number]} Steps
  * @typedef {(row: number, weight: number) => void} Visit
  */
 
-/** @typedef {{samples: number, weight: number}} Amount Shares come from the weight. */
+/** @typedef {{samples: number, weight: number, estimated: boolean}} Amount Shares go by weight. */
+
+// A pruned page holds its rare stacks twice: all of them with only their last function, and a
+// random sample of them whole. These are Rows.part.
+const ONLY_SELF = 1;
+const ONLY_STACK = 2;
 
 /** An Amount for each index. */
 export class Amounts {
   /** @param {number} size */
-  constructor(size) {
+  constructor(size, estimated = false) {
+    this.estimated = estimated;
     this.samples = new Float64Array(size);
     this.weight = new Float64Array(size);
   }
@@ -36,12 +45,12 @@ export class Amounts {
 
   /** @param {number} index @returns {Amount} */
   at(index) {
-    return { samples: this.samples[index], weight: this.weight[index] };
+    return { samples: this.samples[index], weight: this.weight[index], estimated: this.estimated };
   }
 
   /** @param {number[]} indexes @returns {Amount} */
   sum(indexes) {
-    const amount = { samples: 0, weight: 0 };
+    const amount = { samples: 0, weight: 0, estimated: this.estimated };
     for (const index of indexes) {
       amount.samples += this.samples[index];
       amount.weight += this.weight[index];
@@ -51,17 +60,21 @@ export class Amounts {
 }
 
 /** @param {Stored} data @param {Side} side @param {Filters} filters @param {Visit} visit */
-function forEachRow(data, { rows, tasks }, { event, program, process, thread, cpu }, visit) {
+function forEachRow(data, { rows, tasks, labels }, filters, visit) {
+  const { event, program, process, thread, cpu, label, run } = filters;
   const { period } = data.events[event];
   const wanted = tasks.tid.map(
     (tid, task) =>
       (!program || tasks.program[task] === program) &&
       (process < 0 || tasks.process[task] === process) &&
-      (thread < 0 || tid === thread),
+      (thread < 0 || tid === thread) &&
+      (run === undefined || tasks.run[task] === run),
   );
+  const labelled = labels.map((pairs) => !label || pairs.includes(label));
   for (let row = 0; row < rows.node.length; row++) {
     if (rows.event[row] !== event || !wanted[rows.task[row]]) continue;
-    if (cpu < 0 || rows.cpu[row] === cpu) visit(row, rows.samples[row] * period + rows.extra[row]);
+    if (!labelled[rows.label[row]] || (cpu >= 0 && rows.cpu[row] !== cpu)) continue;
+    visit(row, rows.samples[row] * period + rows.extra[row]);
   }
 }
 
@@ -86,21 +99,27 @@ function forEachRowIn(data, side, filters, [from, to], visit) {
 }
 
 /**
- * The weight of each key, heaviest first, and of all.
+ * The amount of each key, heaviest first, and the weight of all.
  * @template Key
  * @param {Stored} data @param {Side} side @param {Filters} filters
  * @param {(task: number, row: number) => Key} keyOf @param {Steps} steps
  */
-export function weighBy(data, side, filters, keyOf, steps = [0, side.steps]) {
-  /** @type {Map<Key, number>} */
-  const weights = new Map();
+export function sumBy(data, side, filters, keyOf, steps = [0, side.steps]) {
+  const { task, samples, part } = side.rows;
+  const estimated = side.gathered && steps[1] - steps[0] < side.steps;
+  /** @type {Map<Key, Amount>} */
+  const amounts = new Map();
   let all = 0;
   forEachRowIn(data, side, filters, steps, (row, weight) => {
-    const key = keyOf(side.rows.task[row], row);
-    if (weight > 0) weights.set(key, (weights.get(key) ?? 0) + weight);
+    if (part[row] === ONLY_STACK || weight + samples[row] === 0) return;
+    const key = keyOf(task[row], row);
+    let amount = amounts.get(key);
+    if (!amount) amounts.set(key, (amount = { samples: 0, weight: 0, estimated }));
+    amount.samples += samples[row];
+    amount.weight += weight;
     all += weight;
   });
-  return { weights: new Map([...weights].sort((a, b) => b[1] - a[1])), all };
+  return { amounts: new Map([...amounts].sort((a, b) => b[1].weight - a[1].weight)), all };
 }
 
 /**
@@ -116,7 +135,7 @@ export function loadBy(data, side, filters, keyOf) {
   const loads = new Map();
   forEachRow(data, side, filters, (row, weight) => {
     const [task, step] = [side.rows.task[row], side.rows.step[row]];
-    if (side.tasks.idle[task] || !lengths[step]) return;
+    if (side.tasks.idle[task] || !lengths[step] || side.rows.part[row] === ONLY_STACK) return;
     let load = loads.get(keyOf(task));
     if (!load) loads.set(keyOf(task), (load = new Float64Array(side.steps)));
     load[step] += weight / lengths[step];
@@ -130,33 +149,81 @@ export function rankPrograms(data) {
   const shares = new Map();
   for (const side of data.sides) {
     for (const event of data.events.keys()) {
-      const filters = { event, program: '', process: -1, thread: -1, cpu: -1 };
-      const { weights, all } = weighBy(data, side, filters, (task) => side.tasks.program[task]);
-      weights.forEach((weight, name) => shares.set(name, (shares.get(name) ?? 0) + weight / all));
+      const filters = { ...NO_FILTERS, event };
+      const { amounts, all } = sumBy(data, side, filters, (task) => side.tasks.program[task]);
+      for (const [name, { weight }] of amounts) {
+        shares.set(name, (shares.get(name) ?? 0) + weight / (all || 1));
+      }
     }
   }
   return [...shares].sort((a, b) => b[1] - a[1]).map(([name]) => name);
 }
 
+/** @param {string} pair "KEY=VALUE". */
+export function labelKey(pair) {
+  return pair.split('=', 1)[0];
+}
+
+/** @param {Filters} filters */
+function selectsAll({ program, process, thread, cpu, label, run }) {
+  return !program && !label && Math.max(process, thread, cpu, run ?? -1) < 0;
+}
+
 export class Tally {
   /** @param {Data} data @param {Side} side @param {Filters} filters @param {Steps} steps */
   constructor(data, side, filters, steps) {
+    const allTime = steps[1] - steps[0] === side.steps;
+    const gathered = side.gathered && !allTime;
+    const [nodes, functions] = [data.tree.fn.length, data.functions.name.length];
     this.tree = data.tree;
-    this.nodeSelf = new Amounts(data.tree.fn.length);
-    this.nodeTotal = new Amounts(data.tree.fn.length);
-    this.self = new Amounts(data.functions.name.length);
-    this.total = new Amounts(data.functions.name.length);
-    this.spots = new Amounts(data.spots);
+    this.self = new Amounts(functions, gathered);
+    this.spots = new Amounts(data.spots.length, gathered);
+    this.labelPairs = side.labels;
+    this.labels = new Amounts(side.labels.length, gathered);
+    /** @type {Map<string, Map<string, number[]>>} */
+    this.knownKeys = new Map();
+    this.nodeSelf = new Amounts(nodes, gathered);
+    this.addRows(data, side, filters, steps);
+    this.all = this.self.sum([...data.functions.name.keys()]);
 
-    const { node, spot, samples } = side.rows;
+    /** By function, what its spots hold. */
+    this.placed = new Amounts(functions, gathered);
+    data.spots.forEach((fn, spot) => fn >= 0 && this.placed.addFrom(fn, this.spots, spot));
+    this.nodeTotal = new Amounts(nodes, this.nodeSelf.estimated);
+    this.total = new Amounts(functions, this.nodeSelf.estimated);
+    this.sumTree();
+    const known = side.totals[filters.event];
+    if (known && allTime && selectsAll(filters) && !data.events[filters.event].level) {
+      this.total = new Amounts(functions);
+      const scale = side.scales[filters.event];
+      known.weight.forEach((weight, fn) =>
+        this.total.add(fn, scale ? weight * scale : known.samples[fn], weight),
+      );
+    }
+  }
+
+  /** @param {Data} data @param {Side} side @param {Filters} filters @param {Steps} steps */
+  addRows(data, side, filters, steps) {
+    const { node, spot, label, samples, part } = side.rows;
     const scale = side.scales[filters.event];
+    /** @type {[row: number, samples: number, weight: number][][]} By part. */
+    const rare = [[], [], []];
     forEachRowIn(data, side, filters, steps, (row, weight) => {
       const shown = scale ? weight * scale : samples[row];
-      this.nodeSelf.add(node[row], shown, weight);
+      if (part[row]) rare[part[row]].push([row, shown, weight]);
+      else this.nodeSelf.add(node[row], shown, weight);
+      if (part[row] === ONLY_STACK) return;
+      this.self.add(this.tree.fn[node[row]], shown, weight);
       this.spots.add(spot[row], shown, weight);
+      this.labels.add(label[row], shown, weight);
     });
-    this.sumTree();
-    this.all = this.nodeTotal.at(0);
+    // The sample is stretched to what it stands for. Without one, that stays [pruned].
+    const [, whole, sampled] = rare.map((rows) => rows.reduce((sum, row) => sum + row[2], 0));
+    const factor = sampled ? whole / sampled : 1;
+    for (const [row, shown, weight] of rare[sampled ? ONLY_STACK : ONLY_SELF]) {
+      this.nodeSelf.add(node[row], shown * factor, weight * factor);
+    }
+    this.nodeSelf.estimated ||= whole > 0;
   }
 
   sumTree() {
@@ -168,11 +235,16 @@ export class Tally {
     // Only a function's outermost call counts, so recursion adds a sample once.
     const countedUntil = new Int32Array(this.self.weight.length);
     for (let node = 0; node < fn.length; node++) {
-      this.self.addFrom(fn[node], this.nodeSelf, node);
       if (node < countedUntil[fn[node]]) continue;
       countedUntil[fn[node]] = end[node];
       this.total.addFrom(fn[node], this.nodeTotal, node);
     }
+    // A sample of the stacks may have missed a function.
+    this.self.weight.forEach((weight, one) => {
+      if (weight <= this.total.weight[one]) return;
+      this.total.weight[one] = weight;
+      this.total.samples[one] = this.self.samples[one];
+    });
   }
 
   /** @param {Amount} amount */
@@ -180,14 +252,60 @@ export class Tally {
     return this.all.weight > 0 ? amount.weight / this.all.weight : 0;
   }
 
+  /**
+   * The labels by their "KEY=VALUE", or by '' if they lack the key.
+   * @param {string} key @param {number[]} labels
+   */
+  groupLabels(key, labels) {
+    /** @type {Map<string, number[]>} */
+    const groups = new Map();
+    for (const label of labels) {
+      const pair = this.labelPairs[label].find((one) => labelKey(one) === key) ?? '';
+      if (!groups.get(pair)?.push(label)) groups.set(pair, [label]);
+    }
+    return groups;
+  }
+
+  /** The same for all labels that were counted. @param {string} key */
+  holders(key) {
+    let groups = this.knownKeys.get(key);
+    if (!groups) {
+      const { samples, weight } = this.labels;
+      groups = this.groupLabels(key, [...samples.keys()].filter((at) => samples[at] || weight[at]));
+      this.knownKeys.set(key, groups);
+    }
+    return groups;
+  }
+
+  /** @param {string} key @param {string} pair */
+  labelled(key, pair) {
+    return this.labels.sum(this.holders(key).get(pair) ?? []);
+  }
+
   /** The stacks that hold any of the marked functions. @param {boolean[]} marked */
   through(marked) {
     const { fn, end } = this.tree;
+    const only = marked.indexOf(true);
+    if (only >= 0 && only === marked.lastIndexOf(true)) return this.total.at(only);
     const outermost = [];
     for (let node = 1; node < fn.length; node = marked[fn[node]] ? end[node] : node + 1) {
       if (marked[fn[node]]) outermost.push(node);
     }
     return this.nodeTotal.sum(outermost);
+  }
+
+  /** Each marked function's outermost calls, heaviest first. @param {boolean[]} marked */
+  callsOf(marked) {
+    const { fn, end } = this.tree;
+    const { weight } = this.nodeTotal;
+    const countedUntil = new Int32Array(marked.length);
+    const nodes = [];
+    for (let node = 1; node < fn.length; node++) {
+      if (!marked[fn[node]] || !weight[node] || node < countedUntil[fn[node]]) continue;
+      countedUntil[fn[node]] = end[node];
+      nodes.push(node);
+    }
+    return nodes.sort((a, b) => weight[b] - weight[a]);
   }
 
   /**
@@ -196,7 +314,7 @@ export class Tally {
    */
   neighbours(target, direction) {
     const { fn, parent, end } = this.tree;
-    const amounts = new Amounts(this.self.weight.length);
+    const amounts = new Amounts(this.self.weight.length, this.nodeTotal.estimated);
     const countedUntil = new Int32Array(this.self.weight.length);
     const upward = direction === 'callers';
     for (let node = 1; node < fn.length; node++) {

@@ -1,11 +1,11 @@
 // One side's load chart and process tree, and the choice of a stretch of time on them.
 import { beginPainting } from './canvas.js';
-import { changeDetector, el, fill, hideTip, showTip, span, swatch, tipRow } from './dom.js';
+import { changeDetector, el, fill, hideTip, keyed, showTip, span, swatch, tipRow } from './dom.js';
 import { formatClock, formatLoad, formatMoment, formatPart } from './format.js';
 import { paintLoad, programColour } from './load-chart.js';
 import { ProcessTree } from './process-tree.js';
 import { formatSteps, parseSteps } from './state.js';
-import { loadBy, weighBy } from './tally.js';
+import { loadBy, sumBy } from './tally.js';
 /** @import { Side } from './data.js' */
 /** @import { Series } from './load-chart.js' */
 /** @import { Store } from './state.js' */
@@ -24,11 +24,11 @@ export class Timeline {
     this.drag = null;
     this.chartChanged = changeDetector();
     this.sharesChanged = changeDetector();
-    this.processes = new ProcessTree(view, side);
+    this.processes = new ProcessTree(store, view, side);
 
     const ariaLabel = 'Timeline. Arrows move the selected time, with Shift they resize it.';
     this.canvas = el('canvas', { tabIndex: 0, role: 'application', ariaLabel });
-    this.legend = el('div', { className: 'gutter programs' });
+    this.legend = el('div', { className: 'gutter programs keeps-focus' });
     this.selection = el('div', { className: 'selection' });
     this.element = el(
       'div',
@@ -37,11 +37,12 @@ export class Timeline {
         el('h3', {}, this.isBaseline ? 'Before ' : 'After ', span('muted', side.label)),
       el('div', { className: 'load' }, this.legend, this.canvas),
       this.processes.element,
-      el('div', { className: 'overlay' }, this.selection),
+      el('div', { className: 'overlay' }, el('div', {}, this.selection)),
     );
     this.listen(this.canvas);
     this.listen(this.processes.canvas);
     this.canvas.onkeydown = (key) => this.press(key);
+    this.canvas.onblur = () => store.endStep();
     new ResizeObserver(() => this.render(this.view)).observe(this.canvas);
   }
 
@@ -55,12 +56,12 @@ export class Timeline {
     canvas.onpointermove = (pointer) => {
       if (this.drag) this.dragTo(this.drag, pointer);
       else if (canvas === this.canvas) this.hover(pointer);
-      else this.processes.hover(pointer);
+      else this.processes.describe(this.processes.processAt(pointer), pointer);
     };
     canvas.onpointerup = (pointer) => {
       if (this.drag?.moved) this.store.go({});
       else if (this.drag && canvas === this.canvas) this.store.go(this.timeChange(''));
-      else if (this.drag) this.store.go({ process: this.processes.processAt(pointer), thread: -1 });
+      else if (this.drag) this.processes.choose(this.processes.processAt(pointer));
       this.drag = null;
     };
     canvas.onpointercancel = () => (this.drag = null);
@@ -119,22 +120,21 @@ export class Timeline {
   /** @param {[number, number]} steps */
   renderLegend(steps) {
     const { data, state } = this.view;
-    const { weights, all } = weighBy(data, this.side, state, this.seriesOfTasks(), steps);
-    const hadFocus = this.legend.contains(document.activeElement);
+    const { amounts, all } = sumBy(data, this.side, state, this.seriesOfTasks(), steps);
     const buttons = this.series.map(({ program, colour }) => {
       const chosen = program !== '' && program === state.program;
       const onclick = () =>
         this.store.go({ program: chosen ? '' : program, process: -1, thread: -1 });
-      return el(
+      const button = el(
         'button',
         { className: 'lane', disabled: !program, ariaPressed: String(chosen), onclick },
         swatch(colour),
         span('name', program || 'others'),
-        span('number muted', formatPart(weights.get(program), all)),
+        span('number muted', formatPart(amounts.get(program), all)),
       );
+      return keyed(program, button);
     });
     fill(this.legend, ...buttons);
-    if (hadFocus) buttons[0]?.focus();
   }
 
   /** @param {MouseEvent} pointer */

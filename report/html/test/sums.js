@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { decodeData, imageOf, isCode, mainSide } from '../page/data.js';
 import { NO_FILTERS } from '../page/state.js';
-import { Tally, loadBy, weighBy } from '../page/tally.js';
+import { Tally, loadBy, sumBy } from '../page/tally.js';
 import { START, jsonRows, packedData, runChecks, writePage } from './support.js';
 /** @import { Data } from '../page/data.js' */
 /** @import { Filters, Steps } from '../page/tally.js' */
@@ -77,7 +77,7 @@ await runChecks({
     const side = mainSide(units);
     const { name, tid } = side.tasks;
     const [filters] = selection(units, 'event:cycles');
-    const { weights } = weighBy(units, side, filters, (task) => `${name[task]} ${tid[task]}`);
+    const { amounts } = sumBy(units, side, filters, (task) => `${name[task]} ${tid[task]}`);
     const rows = jsonRows('-l --group-by=thread session:units event:cycles');
     /** @type {Map<string, number>} */
     const expected = new Map();
@@ -85,7 +85,7 @@ await runChecks({
       const key = `${row.comm} ${row.tid}`;
       expected.set(key, (expected.get(key) ?? 0) + row.weight);
     }
-    assert.deepEqual(weights, expected);
+    assert.deepEqual(new Map([...amounts].map(([key, { weight }]) => [key, weight])), expected);
   },
 
   async 'load is that of --timeline, without idle CPUs'() {

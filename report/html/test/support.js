@@ -1,10 +1,11 @@
-// What the tests share. CTest runs each of them as: node TEST.js DIRECTORY SESSION [ARGUMENT...]
-// tests/e2e/views/page_test.cpp makes the session, and some pages in DIRECTORY.
+// What the tests share. CTest runs each of them as:
+//   node TEST.js DIRECTORY SESSION [REAL_SESSION [REAL_SESSION_OF_WAITS]]
+// tests/e2e/views/page_test.cpp makes the sessions, and some pages in DIRECTORY.
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-export const [directory, known, ...others] = process.argv.slice(2);
+export const [directory, known, real, realWaits] = process.argv.slice(2);
 /** When the session's profiles begin, in seconds since the epoch. */
 export const START = 1700000000;
 
@@ -31,7 +32,10 @@ export function packedData(file) {
   return /id="profile"[^>]*>([^<]*)/.exec(readFileSync(file, 'utf8'))?.[1] ?? '';
 }
 
-/** Runs all, even after a failure. @param {Record<string, () => Promise<void>>} checks */
+/**
+ * Those whose names hold $CHECK, or all; even after a failure.
+ * @param {Record<string, () => Promise<void>>} checks
+ */
 export async function runChecks(checks) {
   for (const [name, check] of Object.entries(checks)) {
     if (!name.includes(process.env.CHECK ?? '')) continue;

@@ -66,7 +66,7 @@ Profile known_profile(std::uint64_t heavy) {
   }
   builder.add({.stack = {"main", "nap"},
                .samples = 3,
-               .weight = 2500 * kMillisecond,
+               .weight = 1500 * kMillisecond,
                .event = waits,
                .subject = std::string(kBlockedState)});
   add_hostile_names(builder);

@@ -1,7 +1,11 @@
 #include "report/html/page.h"
 
-#include <optional>
+#include <fmt/format.h>
 
+#include <optional>
+#include <random>
+
+#include "tests/e2e/support/needs_event.h"
 #include "tests/e2e/views/known_session.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
@@ -11,15 +15,35 @@
 namespace oprof::test {
 namespace {
 
-// 6,000 samples in "hot", and one in each of 30,000 stacks that end in "cold".
+// One sample in each of 10,000 deep stacks, of which 96% pass through "hub", and 300 in "hot".
 Profile sprawling_profile() {
   ProfileBuilder builder;
-  builder.add({.stack = {"main", "hot"}, .samples = 6000});
-  for (std::uint32_t at = 0; at < 30'000; ++at) {
-    const auto frame = [&](std::uint32_t part) { return "f" + std::to_string(part % 32); };
-    builder.add({.stack = {"main", frame(at), frame(at / 32), frame(at / 1024), "cold"},
-                 .pid = 1000 + at % 300,
-                 .at = at % 97 * kTick});
+  builder.add({.stack = {"main", "hot"}, .samples = 300});
+  std::minstd_rand random;
+  for (std::uint32_t at = 0; at < 10'000; ++at) {
+    std::vector<std::string> stack = {"main"};
+    while (stack.size() < 12) stack.push_back("f" + std::to_string(random() % 32));
+    stack.insert(stack.end(), {at % 101 == 0 ? "spoke" : "hub", "cold"});
+    builder.add({.stack = std::move(stack), .pid = 1000 + at % 300, .at = at % 97 * kTick});
+  }
+  return builder.build();
+}
+
+// 20 programs, with 100 functions whose long names differ only in the middle.
+Profile crowded_profile() {
+  ProfileBuilder builder;
+  for (std::uint32_t at = 0; at < 100; ++at) {
+    const std::string name = fmt::format(
+        "/lib/"
+        "libacme.so!acme::storage::replication::detail::RequestHandler<std::basic_string<char, "
+        "std::char_traits<char>, std::allocator<char> > >::handle_{}(acme::Request const&, "
+        "acme::Response&) const",
+        at);
+    builder.add({.stack = {"main", name},
+                 .samples = 10 + at,
+                 .application = fmt::format("/bin/tool{}", at % 20),
+                 .pid = 1000 + at % 20,
+                 .at = at * kTick});
   }
   return builder.build();
 }
@@ -65,9 +89,8 @@ std::string page_of(const Profile& profile, std::size_t budget = PageOptions().d
 }
 
 // Runs one of report/html/test.
-void run_checks(const std::string& script, const TempDir& pages, const std::string& arguments = "",
-                const std::string& environment = "") {
-  const KnownSession known;
+void run_checks(const std::string& script, const KnownSession& known, const TempDir& pages,
+                const std::string& arguments = "", const std::string& environment = "") {
   known.add("units", profile_of_units());
   const Outcome checks =
       run(environment + " node " + quote(source_path("report/html/test/" + script)) + " " +
@@ -76,9 +99,32 @@ void run_checks(const std::string& script, const TempDir& pages, const std::stri
   REQUIRE(checks.status == 0);
 }
 
+// `browser` is an assignment that test/browser.js reads.
+void check_in_browser(const std::string& browser) {
+  const TempDir pages;
+  const KnownSession known;
+  const Profile deep = sprawling_profile();
+  known.add("deep", deep);
+  known.add("crowd", crowded_profile());
+  write_file(pages / "pruned.html", page_of(deep, 60'000));
+  Profile damaged = ProfileBuilder().add({{"main"}, 500}).build();
+  damaged.damage = {{.path = "/s/1.db", .cause = "/s/1.db is damaged"}};
+  damaged.lossy_ranges = {{{kProfileStart + 4 * kSecond, kProfileStart + 6 * kSecond}, 2000}};
+  write_file(pages / "damaged.html", page_of(damaged));
+  std::optional<Recorded> real;
+  std::optional<Recorded> waits;
+  if (can_profile_system()) real.emplace("-g " + build_workload(pages, "shares.c") + " 0.3");
+  if (real && !lack_for("OFF_CPU"))
+    waits.emplace("--wall " + build_workload(pages, "waits.c") + " known");
+
+  run_checks("page.js", known, pages,
+             (real ? real->path() : "") + " " + (waits ? waits->path() : ""), browser);
+  if (!waits) report_skipped("all passed but source and assembly, which need real recordings");
+}
+
 TEST_CASE("the page's sums are those of opreport's JSON") {
   NEEDS_PROGRAM("node");
-  run_checks("sums.js", TempDir());
+  run_checks("sums.js", KnownSession(), TempDir());
 }
 
 TEST_CASE("the page shows opreport's numbers in Chromium, and every control works") {
@@ -86,18 +132,15 @@ TEST_CASE("the page shows opreport's numbers in Chromium, and every control work
   auto chromium = find_program("chromium");
   if (!chromium) chromium = find_program("google-chrome");
   SKIP_UNLESS(chromium, "chromium is not installed");
+  check_in_browser("CHROMIUM=" + quote(*chromium));
+}
 
-  const TempDir pages;
-  write_file(pages / "pruned.html", page_of(sprawling_profile(), 60'000));
-  Profile damaged = ProfileBuilder().add({{"main"}, 500}).build();
-  damaged.damage = {{.path = "/s/1.db", .cause = "/s/1.db is damaged"}};
-  damaged.lossy_ranges = {{{kProfileStart + 4 * kSecond, kProfileStart + 6 * kSecond}, 2000}};
-  write_file(pages / "damaged.html", page_of(damaged));
-  std::optional<Recorded> real;
-  if (can_profile_system()) real.emplace("-g " + build_workload(pages, "shares.c") + " 0.3");
-
-  run_checks("page.js", pages, real ? real->path() : "", "CHROMIUM=" + quote(*chromium));
-  if (!real) report_skipped("all passed but source and assembly, which need a real recording");
+TEST_CASE("the page does the same in Firefox") {
+  NEEDS_PROGRAM("node");
+  auto firefox = find_program("firefox-esr");
+  if (!firefox) firefox = find_program("firefox");
+  SKIP_UNLESS(firefox, "firefox is not installed");
+  check_in_browser("FIREFOX=" + quote(*firefox));
 }
 
 TEST_CASE("a page over its budget is pruned to fit") {
