@@ -168,7 +168,25 @@ void FileImage::read(Loaded level) {
                                !is_recorded_build(*outcome.parsed, recorded_id))) {
     outcome = {nullptr, ImageFault::kGone};
   }
+  const bool is_runtime = outcome.parsed && !outcome.parsed->runtime_symbols().empty();
   finish(level, std::move(outcome));
+  if (is_runtime && tools_.on_runtime) tools_.on_runtime(*this);
+}
+
+std::unique_ptr<ParsedBinary> FileImage::read_runtime_symbols() {
+  const UniqueFd fd = open();
+  if (!fd) return nullptr;
+  return tools_.workers.helpers.read_binary(fd.get(), {.runtime_symbols_only = true}).parsed;
+}
+
+void FileImage::take_names(const ParsedBinary& parsed) {
+  parsed.describe(description_);
+  auto part = interpreter_loop.begin();
+  for (const RuntimeSymbol& symbol : parsed.runtime_symbols()) {
+    if (symbol.is_interpreter_loop == 0 || part == interpreter_loop.end()) continue;
+    *part++ = {symbol.address, symbol.address + symbol.size};
+  }
+  with_names_ = &parsed;
 }
 
 void FileImage::finish(Loaded level, ParseOutcome outcome, bool is_binary) {
@@ -184,8 +202,7 @@ void FileImage::finish(Loaded level, ParseOutcome outcome, bool is_binary) {
     if (!has(Loaded::kNames)) {
       description_.fault = outcome.fault;
       is_binary_ = is_binary;
-      if (parsed != nullptr) parsed->describe(description_);
-      with_names_ = parsed;
+      if (parsed != nullptr) take_names(*parsed);
     }
     if (level == Loaded::kRules) with_rules_ = parsed;
     if (parsed != nullptr) parsed_.push_back(std::move(outcome.parsed));

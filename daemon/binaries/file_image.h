@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 
@@ -16,11 +17,15 @@ namespace oprof {
 // How much of a binary has been read, or has been given up on.
 enum class Loaded : std::uint8_t { kNothing, kNames, kRules };
 
+class FileImage;
+
 struct FileTools {
   ImageWorkers& workers;
   FileFinder finder;
   ImageCache cache;
   std::atomic<bool> stacks_wanted = false;  // So that no binary is read twice.
+  // Hears of each binary with runtime symbols, once it has its names. It must not block.
+  std::function<void(FileImage&)> on_runtime;
 };
 
 // One version of a binary. It is read when first needed, and its file is held while it is mapped.
@@ -57,8 +62,11 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
 
   // Can hang. Fails if the file has gone or changed.
   UniqueFd open();
+  // Can hang. For those who cannot wait for a sample to have it read. Null if it cannot be.
+  std::unique_ptr<ParsedBinary> read_runtime_symbols();
   // Strictly: not even renamed since it was found. This asks no server.
   [[nodiscard]] bool is_held_and_untouched() const;
+  [[nodiscard]] const struct stat& status() const { return status_; }
   [[nodiscard]] dev_t device() const { return status_.st_dev; }
   // Gives the one that it held before.
   std::shared_ptr<const UniqueFd> exchange_handle(std::shared_ptr<const UniqueFd> handle);
@@ -69,6 +77,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   FileImage& successor();                              // With the lock held.
   std::shared_ptr<FileImage> another_reading() const;  // Likewise.
   void keep_copy();
+  void take_names(const ParsedBinary& parsed);
   void start_reading(Loaded level);
   void read(Loaded level);
   void finish(Loaded level, ParseOutcome outcome, bool is_binary = true);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 
 #include "daemon/parser/named_code.h"
+#include "libop/cfi/rule.h"
 #include "libop/model/catalog.h"
 
 namespace oprof {
@@ -31,6 +33,9 @@ class CodeImage {
     std::uint64_t version = 0;  // Rises whenever there may be new names.
   };
   [[nodiscard]] virtual NameProgress name_progress() const { return {}; }
+
+  // The code whose frames a script's take the place of: a function, and its cold part.
+  std::array<AddressRange, 2> interpreter_loop{};
 
   // The interner's, and so used by one thread.
   struct CatalogEntry {

@@ -7,9 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/parser/named_code.h"
+#include "daemon/code/runtime_function.h"
 #include "libop/base/byte_reader.h"
-#include "libop/base/id_cache.h"
 #include "libop/model/catalog.h"
 
 namespace oprof {
@@ -46,13 +45,16 @@ struct Frame {
 
 // For a frame whose address does not tell its function, as in generated code.
 struct FrameName {
-  std::shared_ptr<const NamedCode> function;  // Null if it is not known yet.
-  std::uint64_t key = 0;  // Differs for frames at one address that may be of different functions.
+  std::shared_ptr<const RuntimeFunction> function;  // Null if it is not known yet.
+  // Without a function: differs for frames at one address that may come to get different ones.
+  std::uint64_t version = 0;
+  std::uint32_t line = 0;
+  // For the outermost of the script frames that took one native frame's place: that frame, which
+  // may have a name but no `native` of its own.
+  Frame native;
 
   static FrameName of(NamedCode code) {
-    const std::uint64_t key =
-        scramble(scramble(code.start) ^ code.size) ^ std::hash<std::string>{}(code.name);
-    return {std::make_shared<const NamedCode>(std::move(code)), key};
+    return {std::make_shared<const RuntimeFunction>(RuntimeFunction::generated(std::move(code)))};
   }
 };
 

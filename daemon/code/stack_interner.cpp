@@ -13,8 +13,8 @@ namespace {
 // A new chain mostly joins a known one within this many frames.
 constexpr std::size_t kUsualNewFrames = 4;
 
-std::uint64_t symbol_key(const CodeImage& image, const NamedCode& code, std::uint64_t name_key) {
-  return scramble(scramble(scramble(~image.entry.key ^ code.start) ^ code.size) ^ name_key);
+std::uint64_t symbol_key(const CodeImage& image, const NamedCode& code) {
+  return scramble(scramble(~image.entry.key ^ code.start) ^ code.size);
 }
 
 // As good as scramble() for a chain of hashes, where each step has to wait for the last.
@@ -42,44 +42,73 @@ ImageId StackInterner::image_id(CodeImage* image, CatalogStream& catalog) {
   return image->entry.id;
 }
 
-SymbolId StackInterner::symbol_id(const CodeImage& image, NamedCode code, std::uint64_t name_key,
-                                  CatalogStream& catalog) {
-  const std::uint64_t key = symbol_key(image, code, name_key);
+SymbolId StackInterner::symbol_id(const CodeImage& image, NamedCode code, CatalogStream& catalog) {
+  const std::uint64_t key = symbol_key(image, code);
   if (const SymbolId known = ids_.find(key); known != IdCache::kAbsent) return known;
   return ids_.add(
       key, catalog.add_symbol({image.entry.id, code.start, code.size, std::move(code.name)}));
 }
 
+SymbolId StackInterner::symbol_id(const CodeImage& image, const RuntimeFunction& function,
+                                  CatalogStream& catalog) {
+  const NamedCode& code = function.code;
+  const std::uint64_t key = scramble(symbol_key(image, code) ^ function.key);
+  if (const SymbolId known = ids_.find(key); known != IdCache::kAbsent) return known;
+  const Definition definition{catalog.string(function.language), catalog.string(function.file),
+                              function.first_line};
+  return ids_.add(
+      key, catalog.add_symbol({image.entry.id, code.start, code.size, code.name, definition}));
+}
+
+[[gnu::always_inline]] inline std::uint64_t StackInterner::place_of(const Frames& stack,
+                                                                    const Frame& frame,
+                                                                    CatalogStream& catalog) {
+  if (frame.image == nullptr) return seed_;
+  if (frame.image->entry.catalog != catalog_serial_) image_id(frame.image, catalog);
+  const std::uint64_t place = frame.image->entry.key + frame.address;
+  if (frame.name == Frame::kByImage) return place;
+  return scramble(place) + place_of(stack, stack.names[frame.name], catalog);
+}
+
+std::uint64_t StackInterner::place_of(const Frames& stack, const FrameName& name,
+                                      CatalogStream& catalog) {
+  const std::uint64_t function = name.function ? name.function->key : name.version;
+  return fold_product(function + name.line) ^ place_of(stack, name.native, catalog);
+}
+
 void StackInterner::make_keys(const Frames& stack, FrameKeys* keys, CatalogStream& catalog) {
   std::uint64_t chain = scramble(~seed_ + stack_root(stack.end));
   for (std::size_t depth = stack.frames.size(); depth-- > 0;) {
-    const Frame& frame = stack.frames[depth];
-    std::uint64_t place = seed_;
-    if (frame.image != nullptr) {
-      if (frame.image->entry.catalog != catalog_serial_) image_id(frame.image, catalog);
-      place = frame.image->entry.key + frame.address;
-      if (frame.name != Frame::kByImage) place = scramble(place) + stack.names[frame.name].key;
-    }
+    const std::uint64_t place = place_of(stack, stack.frames[depth], catalog);
     chain = fold_product(chain + place);
     keys[depth] = {place, chain};
   }
 }
 
-LocationId StackInterner::location_id(const Frames& stack, std::size_t depth, const FrameKeys* keys,
+LocationId StackInterner::location_id(const Frames& stack, const Frame& frame, std::uint64_t key,
                                       CatalogStream& catalog) {
-  const Frame& frame = stack.frames[depth];
   if (frame.image == nullptr) return kUnmappedLocation;
-  const std::uint64_t key = keys[depth].location();
   if (const LocationId known = ids_.find(key); known != IdCache::kAbsent) return known;
+  if (frame.name != Frame::kByImage)
+    return ids_.add(key, new_named_location(stack, frame, catalog));
   const LocationId id = catalog.add_location({frame.image->entry.id, kNoSymbol, frame.address});
-  if (frame.name == Frame::kByImage) {
-    new_locations_.push_back({frame.image, frame.address, id});
-  } else if (const FrameName& name = stack.names[frame.name]; name.function) {
-    catalog.name(id, symbol_id(*frame.image, *name.function, name.key, catalog));
-  } else if (const auto held = frame.image->hold_for_late_names()) {
+  new_locations_.push_back({frame.image, frame.address, id});
+  return ids_.add(key, id);
+}
+
+LocationId StackInterner::new_named_location(const Frames& stack, const Frame& frame,
+                                             CatalogStream& catalog) {
+  const FrameName& name = stack.names[frame.name];
+  const LocationId native =
+      location_id(stack, name.native, scramble(place_of(stack, name.native, catalog)), catalog);
+  const SymbolId symbol =
+      name.function ? symbol_id(*frame.image, *name.function, catalog) : kNoSymbol;
+  const LocationId id =
+      catalog.add_location({frame.image->entry.id, symbol, frame.address, name.line, native});
+  if (const auto held = name.function ? nullptr : frame.image->hold_for_late_names()) {
     unnamed_[held].locations.push_back({frame.address, stack.time, id});
   }
-  return ids_.add(key, id);
+  return id;
 }
 
 StackId StackInterner::new_callers(const Frames& stack, const FrameKeys* keys,
@@ -96,7 +125,8 @@ StackId StackInterner::new_callers(const Frames& stack, const FrameKeys* keys,
   }
   if (callers == IdCache::kAbsent) callers = stack_root(stack.end);
   while (--depth > 0) {
-    const LocationId location = location_id(stack, depth, keys, catalog);
+    const LocationId location =
+        location_id(stack, stack.frames[depth], keys[depth].location(), catalog);
     callers = ids_.add(keys[depth].chain, catalog.add_stack({callers, location}));
   }
   return callers;
@@ -123,7 +153,7 @@ void StackInterner::intern(std::span<const Frames* const> stacks, CatalogStream&
     if (stack.frames.size() > 1) ids_.prefetch(keys[1].chain);
   });
   for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
-    sample.leaf = location_id(stack, 0, keys, catalog);
+    sample.leaf = location_id(stack, stack.frames[0], keys[0].location(), catalog);
     sample.callers = stack.frames.size() > 1 ? ids_.find(keys[1].chain) : IdCache::kAbsent;
     if (sample.callers != IdCache::kAbsent) return;
     for (std::size_t depth = 2; depth <= kUsualNewFrames && depth < stack.frames.size(); ++depth) {
@@ -148,7 +178,7 @@ void StackInterner::name_locations(CatalogStream& catalog) {
     if (std::exchange(image, location.image) != location.image || location.address >= same_until) {
       std::optional<NamedCode> code = image->function_at(location.address, 0);
       same_until = code ? code->same_until : 0;
-      symbol = code ? symbol_id(*image, std::move(*code), 0, catalog) : kNoSymbol;
+      symbol = code ? symbol_id(*image, std::move(*code), catalog) : kNoSymbol;
     }
     catalog.name(location.id, symbol);
   }
@@ -167,8 +197,8 @@ void StackInterner::name_generated_code(CatalogStream& catalog) {
       std::erase_if(unnamed.locations, [&](const UnnamedCode& code) {
         std::optional<NamedCode> function = image.function_at(code.address, code.first_sampled);
         if (!function) return false;
-        const FrameName name = FrameName::of(std::move(*function));
-        catalog.name(code.id, symbol_id(image, *name.function, name.key, catalog));
+        catalog.name(code.id,
+                     symbol_id(image, RuntimeFunction::generated(std::move(*function)), catalog));
         return true;
       });
     }

@@ -52,11 +52,15 @@ class StackInterner {
   };
 
   ImageId image_id(CodeImage* image, CatalogStream& catalog);
-  SymbolId symbol_id(const CodeImage& image, NamedCode code, std::uint64_t name_key,
+  SymbolId symbol_id(const CodeImage& image, NamedCode code, CatalogStream& catalog);
+  SymbolId symbol_id(const CodeImage& image, const RuntimeFunction& function,
                      CatalogStream& catalog);
+  std::uint64_t place_of(const Frames& stack, const Frame& frame, CatalogStream& catalog);
+  std::uint64_t place_of(const Frames& stack, const FrameName& name, CatalogStream& catalog);
   void make_keys(const Frames& stack, FrameKeys* keys, CatalogStream& catalog);
-  LocationId location_id(const Frames& stack, std::size_t depth, const FrameKeys* keys,
+  LocationId location_id(const Frames& stack, const Frame& frame, std::uint64_t key,
                          CatalogStream& catalog);
+  LocationId new_named_location(const Frames& stack, const Frame& frame, CatalogStream& catalog);
   StackId new_callers(const Frames& stack, const FrameKeys* keys, CatalogStream& catalog);
   void name_generated_code(CatalogStream& catalog);
 

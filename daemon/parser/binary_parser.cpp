@@ -95,6 +95,12 @@ std::uint64_t kernel_text_address(const ElfFile& vmlinux) {
 }  // namespace
 
 BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request) {
+  BinaryTables parts;
+  parts.facts.machine = binary.machine();
+  parts.segments = loaded_segments(binary);
+  parts.runtime_symbols = find_runtime_symbols(binary);
+  if (request.runtime_symbols_only) return parts;
+
   const DebugFileKey key = DebugFileKey::of(binary, request.path.data());
   const bool stripped = binary.section_of_type(SHT_SYMTAB) == nullptr;
   const std::optional<ElfFile> debug_file =
@@ -103,12 +109,9 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request) {
   const SymbolTable symbols(binary, debug);
   const BinaryFrames frames(binary, debug);
 
-  BinaryTables parts;
   parts.build_id = key.build_id;
   parts.debuglink = key.link.name;
-  parts.segments = loaded_segments(binary);
   parts.facts.debuglink_crc = key.link.crc;
-  parts.facts.machine = binary.machine();
   parts.facts.is_go = is_go_binary(binary) ? 1 : 0;
   parts.facts.names =
       std::max(symbols.source(),

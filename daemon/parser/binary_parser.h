@@ -16,6 +16,7 @@ struct ParseRequest {
   bool with_rules = false;
   bool with_content_id = false;
   bool is_kernel = false;
+  bool runtime_symbols_only = false;  // And its segments. That takes about a millisecond.
   int root = -1;  // The directory that `path` starts from, if it is a container's.
   // If not 0, the binary is the one inside the file that has code at this offset.
   std::uint64_t member_at = 0;

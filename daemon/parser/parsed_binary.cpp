@@ -49,6 +49,7 @@ void write_binary_tables(const BinaryTables& parts, int fd) {
   }
   write_table<LoadedSegment>(fd, parts.segments);
   write_table<FunctionEntry>(fd, parts.functions);
+  write_table<RuntimeSymbol>(fd, parts.runtime_symbols);
   write_table(fd, rules.blocks);
   write_table(fd, rules.rows);
   write_table(fd, rules.rules);
@@ -64,6 +65,7 @@ ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word(
   names_ = read_text(in);
   segments_ = read_table<LoadedSegment>(in);
   functions_ = read_table<FunctionEntry>(in);
+  runtime_symbols_ = read_table<RuntimeSymbol>(in);
   rules_.base = facts_.rule_base;
   rules_.blocks = read_table<std::uint32_t>(in);
   rules_.rows = read_table<std::uint32_t>(in);
@@ -103,6 +105,11 @@ void ParsedBinary::describe(Image& image) const {
                             member_name_.find('\0') == std::string_view::npos;
   image.path +=
       fit_for_path ? fmt::format("!/{}", member_name_) : fmt::format("@{:#x}", facts_.file_offset);
+}
+
+const RuntimeSymbol* ParsedBinary::runtime_symbol(std::string_view name) const {
+  const auto found = std::ranges::find(runtime_symbols_, name, &RuntimeSymbol::name);
+  return found != runtime_symbols_.end() ? &*found : nullptr;
 }
 
 std::optional<NamedCode> ParsedBinary::function_at(std::uint64_t address) const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "daemon/parser/named_code.h"
+#include "daemon/parser/runtime_symbols.h"
 #include "libop/base/byte_reader.h"
 #include "libop/cfi/rule_table.h"
 #include "libop/model/catalog.h"
@@ -52,6 +53,7 @@ struct BinaryTables {
   std::vector<LoadedSegment> segments;  // The executable ones first.
   std::vector<FunctionEntry> functions;
   std::string names;
+  std::vector<RuntimeSymbol> runtime_symbols;
   RuleTableBuilder rules{0};
 };
 
@@ -82,6 +84,10 @@ class ParsedBinary {
   }
   [[nodiscard]] std::uint64_t text_address() const { return segments_.front().address; }
 
+  [[nodiscard]] std::span<const RuntimeSymbol> runtime_symbols() const { return runtime_symbols_; }
+  // Null if it has none of that name.
+  [[nodiscard]] const RuntimeSymbol* runtime_symbol(std::string_view name) const;
+
   [[nodiscard]] const BinaryFacts& facts() const { return facts_; }
   [[nodiscard]] const RuleTable& rules() const { return rules_; }
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
@@ -97,6 +103,7 @@ class ParsedBinary {
   std::string_view content_id_, build_id_, debuglink_, member_name_, names_;
   std::span<const LoadedSegment> segments_;
   std::span<const FunctionEntry> functions_;
+  std::span<const RuntimeSymbol> runtime_symbols_;
   RuleTable rules_;
 };
 

@@ -293,12 +293,13 @@ FrameName JitProcess::name_at(std::uint64_t address, Nanoseconds time) {
   const JitSymbol* symbol = symbol_at(address, time);
   if (symbol == nullptr) {
     if (workers_.settings().offline) return {};
-    return {.key = history_.watch(address, time) + (map_is_snapshot_ ? map_written_.load() : 0)};
+    return {.version =
+                history_.watch(address, time) + (map_is_snapshot_ ? map_written_.load() : 0)};
   }
   if (names_.size() == kMostNames) names_.clear();
   FrameName& name = names_[symbol->start];
-  if (!name.function || name.function->size != symbol->size ||
-      name.function->name != symbol->name) {
+  if (!name.function || name.function->code.size != symbol->size ||
+      name.function->code.name != symbol->name) {
     name = FrameName::of({symbol->start, symbol->size, symbol->name});
   }
   return name;

@@ -40,7 +40,7 @@ TEST_CASE("a sample that awaits its JIT map keeps its frames, and needs its stac
   REQUIRE(stack.frames.size() == 2);
   const auto name_of = [&](const Frame& frame) {
     const FrameName& name = stack.names.at(frame.name);
-    return name.function ? name.function->name : "";
+    return name.function ? name.function->code.name : "";
   };
   CHECK(name_of(stack.frames[0]) == "callee");
   CHECK(name_of(stack.frames[1]) == "caller");
