@@ -9,6 +9,7 @@
 #include <csignal>
 #include <utility>
 
+#include "libop/base/child_status.h"
 #include "libop/base/exit_status.h"
 #include "libop/base/files.h"
 #include "libop/base/spawn.h"
@@ -58,9 +59,11 @@ HeldCommand::HeldCommand(const std::vector<std::string>& words) : program_(words
 }
 
 HeldCommand::~HeldCommand() {
-  if (!channel_) return;
-  ::shutdown(channel_.get(), SHUT_RDWR);
-  wait();
+  if (channel_) {
+    ::shutdown(channel_.get(), SHUT_RDWR);
+    wait();
+  }
+  ::waitpid(pid_, nullptr, WNOHANG);
 }
 
 void HeldCommand::release() {
@@ -75,11 +78,10 @@ void HeldCommand::release() {
   }
 }
 
-std::optional<int> HeldCommand::reap(bool block) {
-  int raw = 0;
-  if (!status_ && TEMP_FAILURE_RETRY(::wait4(pid_, &raw, block ? 0 : WNOHANG, &usage_)) == pid_) {
-    fatal_signal_ = WIFSIGNALED(raw) ? WTERMSIG(raw) : 0;
-    status_ = fatal_signal_ != 0 ? 128 + fatal_signal_ : WEXITSTATUS(raw);
+std::optional<int> HeldCommand::check(bool block) {
+  if (const auto raw = status_ ? std::nullopt : peek_wait_status(pid_, block, &usage_)) {
+    fatal_signal_ = WIFSIGNALED(*raw) ? WTERMSIG(*raw) : 0;
+    status_ = fatal_signal_ != 0 ? 128 + fatal_signal_ : WEXITSTATUS(*raw);
   }
   return status_;
 }

@@ -13,6 +13,7 @@ namespace oprof {
 
 // A user's command, forked but held before its exec so that events can be attached to it first.
 // If it is never released, it ends without having run. It starts with no signal blocked.
+// It is reaped only when this is destroyed, so that a collector can see how it ended.
 class HeldCommand {
  public:
   explicit HeldCommand(const std::vector<std::string>& words);
@@ -24,14 +25,14 @@ class HeldCommand {
   // Returns once the exec is done. Throws ErrorWithStatus, with the status that a shell would give.
   void release();
   // Its status as a shell gives it, 128 + N for signal N, or nothing while it runs.
-  std::optional<int> poll() { return reap(/*block=*/false); }
-  int wait() { return reap(/*block=*/true).value_or(1); }
+  std::optional<int> poll() { return check(/*block=*/false); }
+  int wait() { return check(/*block=*/true).value_or(1); }
   // Once it has ended: what it used, with the children that it waited for.
   [[nodiscard]] const rusage& usage() const { return usage_; }
   [[nodiscard]] int fatal_signal() const { return fatal_signal_; }  // 0 if it exited.
 
  private:
-  std::optional<int> reap(bool block);
+  std::optional<int> check(bool block);
 
   std::string program_;
   pid_t pid_ = 0;

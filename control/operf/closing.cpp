@@ -65,6 +65,18 @@ void explain_shortfall(std::vector<std::string>& lines, const RunFacts& facts,
 
 }  // namespace
 
+void RunFacts::add_earlier(const RunFacts& earlier) {
+  const CollectorStatistics& before = earlier.statistics;
+  statistics.samples += before.samples;
+  if (before.sampled_cpu_time > 0) statistics.sampled_cpu_time += before.sampled_cpu_time;
+  for (const Loss& loss : before.losses) add_loss(statistics.losses, loss);
+  for (const std::string& notice : before.notices) add_notice(statistics.notices, notice);
+  if (!earlier.command) command.reset();
+  if (!command) return;
+  command->user_time += earlier.command->user_time;
+  command->system_time += earlier.command->system_time;
+}
+
 std::vector<std::string> closing_lines(const RunFacts& facts) {
   const std::uint64_t count = facts.statistics.samples;
   const std::string samples = fmt::format("{} sample{}", count, count == 1 ? "" : "s");

@@ -21,6 +21,9 @@ struct RunFacts {
   bool saw_kernel = true;           // Whether we were allowed to.
   int exit_status = 0;              // Of `command`.
   Nanoseconds elapsed = 0;
+
+  // For the closing lines of a command that was repeated.
+  void add_earlier(const RunFacts& earlier);
 };
 
 // The shortfall and its causes, if any; then a line with the share of the CPU time sampled.

@@ -47,6 +47,16 @@ Nanoseconds parse_run_time(const std::string& value) {
   return *duration;
 }
 
+unsigned parse_runs(const std::string& value) {
+  constexpr unsigned kMostRuns = 500;  // Each holds a process and a descriptor from the start.
+  const std::optional<std::uint64_t> runs = parse_unsigned(value, 10);
+  if (!runs || *runs == 0 || *runs > kMostRuns) {
+    throw Error("--repeat: \"" + value + "\" is not a number of runs",
+                fmt::format("give one from 1 to {}", kMostRuns));
+  }
+  return static_cast<unsigned>(*runs);
+}
+
 void add_target_options(CommandLine& line, RunRequest& request) {
   line.heading("What to profile");
   line.flag("system-wide", 's', "every CPU, until Ctrl-C or the end of COMMAND",
@@ -59,6 +69,8 @@ void add_target_options(CommandLine& line, RunRequest& request) {
               });
   line.option("duration", 0, "TIME", "stop after that long, and end COMMAND",
               [&](const std::string& value) { request.duration = parse_run_time(value); });
+  line.option("repeat", 0, "N", "run COMMAND N times, so that comparisons know its spread",
+              [&](const std::string& value) { request.runs = parse_runs(value); });
 }
 
 void add_settings(SettingOptions& settings) {
@@ -89,6 +101,9 @@ void add_wall_events(Settings& settings) {
 void check_target(const RunRequest& request) {
   if (request.system_wide && request.pid) {
     throw Error("--system-wide and --pid exclude each other", "choose one of them");
+  }
+  if (request.runs > 1 && (request.system_wide || request.pid)) {
+    throw Error("--repeat is for profiling a command", "leave out --system-wide and --pid");
   }
   if (!request.system_wide && !request.pid && request.command.empty()) {
     throw Error("nothing to profile", "give a command, --pid or --system-wide; see operf --help");

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <deque>
 
 #include "control/command/held_command.h"
 #include "control/operf/closing.h"
@@ -76,7 +77,10 @@ class RecordingRun {
   int run() {
     if (request_.system_wide) check_may_profile_system();
     if (request_.pid) process_ = watch_process(*request_.pid);
-    if (!request_.command.empty()) command_.emplace(request_.command);
+    // All are forked now, so that none inherits the limits and flags that recording sets.
+    while (!request_.command.empty() && commands_.size() < request_.runs) {
+      commands_.emplace_back(request_.command);
+    }
     forbid_core_dumps();
     survive_failed_writes();
     signals_.emplace(signals_to_catch());
@@ -86,31 +90,61 @@ class RecordingRun {
     const std::optional<gid_t> readers = privileged ? access_group() : std::nullopt;
     RunDirectory directory(request_.directory, request_.append, readers);
     LogFile log(directory.paths().operf_log(), readers, request_.verbose);
-    Collector collector(config(log, directory.recording_id()));
+    int status = 0;
+    do {
+      const int status_of_run = record_once(directory, log);
+      if (status == 0) status = status_of_run;
+    } while (runs_done_ < request_.runs && !is_interrupted() && !false_start_);
+    if (runs_done_ < request_.runs) {
+      note(fmt::format("operf: stopped after {} of {} runs", runs_done_, request_.runs));
+      if (status == 0 && last_signal_ != 0) status = 128 + last_signal_;
+    }
+    announce_end(*facts_, /*discarded=*/!kept_, directory.paths().operf_log());
+    return status;
+  }
+
+ private:
+  int record_once(RunDirectory& directory, LogFile& log) {
+    if (!commands_.empty()) command_ = &commands_[runs_done_];
+    Collector collector(config(log, directory.add_recording()));
     collector.start();
-    announce_start();
+    if (runs_done_++ == 0) announce_start();
     if (command_) command_->release();
 
     const Nanoseconds started = monotonic_now();
     wait_for_end();
     const bool whole_command = command_ && command_->poll();
-    const RunFacts facts = finish(collector, whole_command, monotonic_now() - started);
-    const bool discarded =
-        directory.displaces_profile() && (!directory.has_samples() || is_false_start(facts));
-    if (!discarded) directory.keep();
+    RunFacts facts = finish(collector, whole_command, monotonic_now() - started);
+    if (!kept_) {
+      false_start_ = directory.displaces_profile() && is_false_start(facts);
+      kept_ = !directory.displaces_profile() || (directory.has_samples() && !false_start_);
+      if (kept_) directory.keep();
+    }
     if (command_ && !whole_command) end_command();
     log_closing_counters(log, facts.statistics);
     if (failure_) {
-      throw Error(fmt::format("{}: {}", discarded ? kNothingRecorded : "the profile is incomplete",
+      throw Error(fmt::format("{}: {}", kept_ ? "the profile is incomplete" : kNothingRecorded,
                               failure_->what()),
                   failure_->fix());
     }
+    if (request_.runs > 1) {
+      note(fmt::format("Run {} of {} took {}.", runs_done_, request_.runs,
+                       format_duration(facts.elapsed)));
+    }
     if (command_) announce_command_end(whole_command);
-    announce_end(facts, discarded, directory.paths().operf_log());
+    if (facts_) facts.add_earlier(*facts_);
+    facts_ = std::move(facts);
     return exit_status(whole_command);
   }
 
- private:
+  // Also by a signal that came between two runs.
+  bool is_interrupted() {
+    while (const std::optional<signalfd_siginfo> signal = signals_->next()) {
+      if (signal->ssi_signo != SIGCHLD) last_signal_ = static_cast<int>(signal->ssi_signo);
+    }
+    return last_signal_ != 0 || passed_on_ != 0;
+  }
+
   [[nodiscard]] Target target() const {
     if (request_.system_wide) return {};
     if (request_.pid) return {Target::Kind::kProcess, *request_.pid};
@@ -250,7 +284,12 @@ class RecordingRun {
 
   const RunRequest& request_;
   UniqueFd process_;
-  std::optional<HeldCommand> command_;
+  std::deque<HeldCommand> commands_;
+  HeldCommand* command_ = nullptr;  // The one whose turn it is.
+  unsigned runs_done_ = 0;
+  std::optional<RunFacts> facts_;  // Of all runs so far.
+  bool kept_ = false;
+  bool false_start_ = false;
   std::optional<SignalQueue> signals_;
   std::optional<Error> failure_;
   int last_signal_ = 0;

@@ -18,6 +18,7 @@ struct RunRequest {
   // With either of the two above, it only says for how long to record.
   std::vector<std::string> command;
   std::optional<Nanoseconds> duration;
+  unsigned runs = 1;  // Of the command, if that is the target.
   bool append = false;
   bool verbose = false;
   std::string next_step;  // The report to suggest.

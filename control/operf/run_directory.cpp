@@ -107,10 +107,7 @@ bool is_users_profile(const std::string& path) {
 }  // namespace
 
 RunDirectory::RunDirectory(const std::string& directory, bool append, std::optional<gid_t> readers)
-    : paths_{directory},
-      lock_(lock_run_directory(paths_)),
-      recording_id_(random_hex(12)),
-      append_(append) {
+    : paths_{directory}, lock_(lock_run_directory(paths_)), append_(append) {
   make_directories(paths_.samples(), 0755);
   if (path_exists(paths_.profile(kDisplaced))) {  // The last run was killed.
     if (contents_of(paths_.current()).empty()) {
@@ -128,7 +125,12 @@ RunDirectory::RunDirectory(const std::string& directory, bool append, std::optio
     take_back();
     throw;
   }
-  add_operf_run(paths_.current(), recording_id_);
+}
+
+std::string RunDirectory::add_recording() const {
+  std::string id = random_hex(12);
+  add_operf_run(paths_.current(), id);
+  return id;
 }
 
 RunDirectory::~RunDirectory() {

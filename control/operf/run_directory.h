@@ -22,7 +22,8 @@ class RunDirectory {
   ~RunDirectory();
 
   [[nodiscard]] const SessionPaths& paths() const { return paths_; }
-  [[nodiscard]] const std::string& recording_id() const { return recording_id_; }
+  // Gives its id, which is noted as that of one of operf's runs.
+  [[nodiscard]] std::string add_recording() const;
   // Whether keeping this run would bring an earlier profile nearer to being erased.
   [[nodiscard]] bool displaces_profile() const { return displaces_; }
   [[nodiscard]] bool has_samples() const;
@@ -37,7 +38,6 @@ class RunDirectory {
 
   SessionPaths paths_;
   SessionLock lock_;
-  std::string recording_id_;
   std::string last_run_;  // The name that `current` got; empty if it did not move.
   bool append_;
   bool displaces_ = false;

@@ -9,6 +9,7 @@
 #include "daemon/tasks/exit_probe.h"
 #include "daemon/tasks/taskstats.h"
 #include "events/open.h"
+#include "libop/base/child_status.h"
 
 namespace oprof {
 namespace {
@@ -90,6 +91,10 @@ void TaskFeed::set_enabled(bool enabled) {
 }
 
 void TaskFeed::read_accounts(Batch& batch) {
+  if (target_.kind == Target::Kind::kCommand && !command_has_ended_) {
+    batch.command_status = peek_wait_status(target_.pid);
+    command_has_ended_ = batch.command_status.has_value();
+  }
   if (accounting_) accounting_->read(batch.accounts);
   if (!clocks_) return;
   std::vector<RecordRef> records;

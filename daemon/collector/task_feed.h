@@ -51,6 +51,7 @@ class TaskFeed {
   // machine ten wake-ups a second. So a second ring wakes us for the first, and is then muted.
   std::unique_ptr<RingSet> doorbell_;
   bool quiet_ = false;
+  bool command_has_ended_ = false;
   std::unique_ptr<ExitAccounting> accounting_;
   // Without that, inherited clocks report when their thread ends. The threads that were there
   // first have clocks of their own.

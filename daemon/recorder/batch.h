@@ -1,6 +1,7 @@
 // How records and samples reach the Recorder.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ struct Batch {
   // From sources that have no perf records. One from beyond the horizon waits for its turn.
   std::vector<Sample> samples;
   std::vector<ThreadAccount> accounts;
+  std::optional<int> command_status;  // Once, when the target is a command and has ended.
   const ExitStacks* exit_stacks = nullptr;
   std::vector<TimedLoss> losses;
   std::vector<std::string> notices;
@@ -38,6 +40,7 @@ struct Batch {
     records.clear();
     samples.clear();
     accounts.clear();
+    command_status.reset();
     losses.clear();
     notices.clear();
   }

@@ -63,6 +63,7 @@ bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
     } else {
       for (const ThreadAccount& account : batch_->accounts) follower_.on_account(account);
       batch_->accounts.clear();
+      if (batch_->command_status) follower_.on_command_end(*batch_->command_status);
       break;
     }
   }

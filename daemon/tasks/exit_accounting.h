@@ -12,9 +12,10 @@ struct ThreadAccount {
   Nanoseconds cpu_time = 0;
   Nanoseconds doubt = 0;  // The most by which that may fall short.
   bool corrects = false;  // It is to be added to one made at its exit.
+  int wait_status = -1;   // What the thread exited with, as wait(2) would say; -1 if unknown.
 };
 
-// The CPU time of every thread that ends.
+// The CPU time of every thread that ends, and how it ended.
 class ExitAccounting {
  public:
   virtual ~ExitAccounting() = default;

@@ -17,15 +17,24 @@ constexpr std::size_t kExitRingBytesPerCpu = 256 << 10;
 constexpr std::size_t kLargestExitRing = 8 << 20;
 constexpr std::size_t kMostUnfreedThreads = 50'000;  // Then a full ring has dropped their news.
 
+bpf::thread_offsets find_thread_offsets() {
+  const KernelTypes types;
+  const auto cpu_time = types.offset_of("task_struct", {"se", "sum_exec_runtime"});
+  const auto exit_code = types.offset_of("task_struct", {"exit_code"});
+  if (!cpu_time || !exit_code) {
+    throw Error("this kernel does not say where it keeps a thread's CPU time and exit code");
+  }
+  return {*cpu_time, *exit_code};
+}
+
 // The scheduler brings a thread's time up to date only at a tick or a switch, so at their exit most
 // processes of a shell script seem to have used none. Watching for a thread's last switch would
 // give the right time sooner, but add 0.1 µs to every switch on the machine.
 class ExitProbe final : public ExitAccounting {
  public:
   explicit ExitProbe(std::size_t ring_bytes) : object_("CPU times", exit_times_code()) {
-    const auto offset = KernelTypes().offset_of("task_struct", {"se", "sum_exec_runtime"});
-    if (!offset) throw Error("this kernel does not say where it keeps a thread's CPU time");
-    object_.set_constants(std::as_bytes(std::span(&*offset, 1)));
+    const bpf::thread_offsets offsets = find_thread_offsets();
+    object_.set_constants(std::as_bytes(std::span(&offsets, 1)));
     object_.resize_map("ring", ring_bytes);
     object_.load();
     links_ = object_.attach_all("oprof_");
@@ -38,7 +47,7 @@ class ExitProbe final : public ExitAccounting {
       if (news.pid_and_tid == 0) return on_free(news, accounts);
       const auto tid = static_cast<std::uint32_t>(news.pid_and_tid);
       unfreed_[news.thread] = {tid, news.cpu_time};
-      accounts.push_back({tid, news.cpu_time, tick_});
+      accounts.push_back({tid, news.cpu_time, tick_, /*corrects=*/false, news.exit_code});
     });
   }
 

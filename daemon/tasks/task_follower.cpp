@@ -129,8 +129,19 @@ void TaskFollower::on_account(const ThreadAccount& account) {
   process.accounted_cpu_time =
       std::max<Nanoseconds>(process.accounted_cpu_time, 0) + account.cpu_time;
   process.accounts_doubt += account.doubt;
+  // Threads that end by themselves give 0, and may well be told of last.
+  if (account.wait_status > 0 || process.accounted_status < 0) {
+    process.accounted_status = account.wait_status;
+  }
   if (!account.corrects) --process.accounts_due;
   if (process.record.end != 0) tasks_.mark_changed(thread->process);
+}
+
+void TaskFollower::on_command_end(int wait_status) {
+  const ProcessPointer command = tasks_.process(tasks_.config().root_pid);
+  if (!command) return;
+  command->record.wait_status = wait_status;
+  tasks_.mark_changed(command);
 }
 
 TrackedThread* TaskFollower::locate_reaped(std::uint32_t pid, std::uint32_t cpu, Nanoseconds time) {

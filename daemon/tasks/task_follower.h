@@ -22,6 +22,7 @@ class TaskFollower {
   // Gives the process if this was its first mapping since exec, which is the program's.
   const TrackedProcess* on_mmap(const MapRecord& map);
   void on_account(const ThreadAccount& account);
+  void on_command_end(int wait_status);
 
   // The thread that a sample belongs to; null if it is outside the target.
   TrackedThread* locate(std::uint32_t pid, std::uint32_t tid, std::uint32_t cpu, Nanoseconds time);

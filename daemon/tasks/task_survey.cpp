@@ -73,8 +73,9 @@ void TaskSurvey::take_census(Nanoseconds now) {
   questions_.set_time(now);
   census_due_ = !questions_.ask({.topic = ProcTopic::kCensus, .time = now, .target = target()});
   const std::uint32_t root = tasks_.config().root_pid;
-  if (std::exchange(census_at_, now) == 0 && root != 0)
-    adopt(root, now)->awaits_exec = awaits_exec_;
+  if (std::exchange(census_at_, now) != 0 || root == 0) return;
+  const ProcessPointer process = adopt(root, now);
+  process->record.is_command = process->awaits_exec = awaits_exec_;
 }
 
 void TaskSurvey::ask_status(TrackedProcess& process, Nanoseconds time) {

@@ -145,7 +145,11 @@ std::vector<Process> TaskTable::take_processes(bool everyone, bool exact) {
     process->changed = false;
     if (!process->reported || process->awaits_exec) continue;
     Process& record = records.emplace_back(process->record);
-    if (record.end != 0) record.cpu_time = final_cpu_time(*process);
+    if (record.end == 0) continue;
+    record.cpu_time = final_cpu_time(*process);
+    if (record.wait_status < 0 && process->accounts_due <= 0) {
+      record.wait_status = process->accounted_status;
+    }
   }
   return records;
 }

@@ -119,6 +119,8 @@ bool parse_taskstats(Bytes message, ThreadAccount& account) {
   const Bytes thread = find_attribute(attributes_of(message), TASKSTATS_TYPE_AGGR_PID);
   ByteReader stats(find_attribute(thread, TASKSTATS_TYPE_STATS));
   const std::size_t shift = stats.read<std::uint16_t>() == 15 ? kShiftInVersion15 : 0;
+  stats.seek(offsetof(taskstats, ac_exitcode));
+  account.wait_status = stats.read<std::int32_t>();
   const auto field = [&](std::size_t offset) {
     stats.seek(offset + shift);
     return static_cast<Nanoseconds>(stats.read<std::uint64_t>());

@@ -47,8 +47,9 @@ struct TrackedProcess {
   bool awaits_exec = false;    // A command that is still its launcher.
   bool borrowed_code = false;  // It has forked, and not yet called exec.
   bool lost_its_pid = false;   // /proc showed another process under it.
-  // The sums of its ended threads' accounts.
+  // From its ended threads' accounts.
   Nanoseconds accounted_cpu_time = -1;
+  int accounted_status = -1;
   Nanoseconds accounts_doubt = 0;
   std::int64_t accounts_due = 0;
   std::uint64_t epoch = 0;  // Behind the survey's if records about it may have been lost.

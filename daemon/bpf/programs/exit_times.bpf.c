@@ -1,10 +1,9 @@
-// Tells each thread's CPU time as it exits, and again as it is freed.
+// Tells each thread's CPU time and exit code as it exits, and again as it is freed.
 #include "prelude.h"
 // It uses the above.
 #include "layouts.h"
 
-// Of se.sum_exec_runtime in struct task_struct. A CO-RE relocation would add 14 ms to every start.
-const volatile __u32 runtime_offset;
+const volatile struct thread_offsets offsets;
 
 struct {
   __uint(type, kRingMap);
@@ -13,7 +12,9 @@ struct {
 
 static __always_inline int tell(__u64 thread, __u64 pid_and_tid) {
   struct thread_news news = {thread, pid_and_tid};
-  bpf_probe_read_kernel(&news.cpu_time, sizeof news.cpu_time, (void*)(thread + runtime_offset));
+  bpf_probe_read_kernel(&news.cpu_time, sizeof news.cpu_time, (void*)(thread + offsets.cpu_time));
+  bpf_probe_read_kernel(&news.exit_code, sizeof news.exit_code,
+                        (void*)(thread + offsets.exit_code));
   bpf_ringbuf_output(&ring, &news, sizeof news, kRingNoWakeup);
   return 0;
 }

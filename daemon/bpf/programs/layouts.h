@@ -5,6 +5,14 @@ struct thread_news {
   __u64 thread;       // Its address.
   __u64 pid_and_tid;  // 0 when it is freed.
   __s64 cpu_time;
+  __s32 exit_code;
+  __u32 unused;
+};
+
+// In struct task_struct. CO-RE relocations would add 14 ms to every start.
+struct thread_offsets {
+  __u32 cpu_time;
+  __u32 exit_code;
 };
 
 struct exit_slot {
