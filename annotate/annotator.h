@@ -37,6 +37,7 @@ class Annotator {
   explicit Annotator(AnnotatorOptions options);
   ~Annotator();
 
+  ImageFinder& finder() { return finder_; }
   Binary& binary(const Image& image) { return finder_.binary(image); }
   // If it is not found(), SourceFiles::why_missing() says what to do.
   const SourceFile& source(std::string_view path, const Image& image) {

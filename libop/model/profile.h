@@ -10,12 +10,14 @@
 namespace oprof {
 
 // Which axes a Profile keeps apart. Each one left out makes it smaller and faster to load.
-// Event, host, application, comm, cgroup, label and address are always kept.
+// Event, host, application, comm, cgroup, address and the other labels are always kept.
 struct Detail {
   bool stacks = false;     // Else every count's callers are StackEnd::kNotRecorded.
   bool threads = false;    // Else every task's pid, tid and process_start are 0.
   bool cpus = false;       // Else every count's cpu is kAnyCpu.
   bool processes = false;  // Else `processes` is empty.
+  bool objects = false;    // Else no label has kObjectKey.
+  bool causes = false;     // Else none has kWakerStackKey or kCpuHolderKey.
   // A count's time is rounded down to a multiple of this. If 0, every count's time is 0.
   Nanoseconds time_step = 0;
   // The step of that length that holds a time. If null, steps start at multiples of their length.
@@ -67,6 +69,10 @@ struct Profile : Catalog {
   std::vector<LossyRange> lossy_ranges;
   std::vector<Damage> damage;
   std::vector<std::string> notices;
+  // Each run of the command that operf started, and the other processes of such a recording that
+  // crashed. Both are in order of start.
+  std::vector<Process> runs;
+  std::vector<Process> crashes;
   Nanoseconds busy_time = 0;
   Nanoseconds idle_time = 0;
   std::uint64_t recorded_samples = 0;

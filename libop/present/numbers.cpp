@@ -31,11 +31,16 @@ std::string format_percent(double percent) {
   }
 }
 
+std::optional<double> parse_percent(std::string_view text) {
+  text = trim(text);
+  if (text.ends_with('%')) text.remove_suffix(1);
+  const std::optional<double> percent = parse_decimal(trim(text));
+  return percent && std::isfinite(*percent) && *percent >= 0 ? percent : std::nullopt;
+}
+
 double parse_threshold(const std::string& text) {
-  std::string_view number = text;
-  if (number.ends_with('%')) number.remove_suffix(1);
-  const std::optional<double> percent = parse_decimal(number);
-  if (!percent || *percent < 0 || *percent > 100) {
+  const std::optional<double> percent = parse_percent(text);
+  if (!percent || *percent > 100) {
     throw Error(fmt::format("--threshold does not take \"{}\"", text),
                 "give a percentage from 0 to 100");
   }

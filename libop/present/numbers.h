@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,7 +31,9 @@ double percent_of(Tally part, Tally whole);
 // Seven characters wide: " 2.6871", "100.000", "      0", "8.9e-04".
 std::string format_percent(double percent);
 
-// The value of --threshold, "2.5" or "2.5%". Throws Error unless it is from 0 to 100.
+// "2.5" or "2.5%"; nothing if it is no number, or negative.
+std::optional<double> parse_percent(std::string_view text);
+// The value of --threshold. Throws Error unless it is from 0 to 100.
 double parse_threshold(const std::string& text);
 
 // For people: "412", "1.5 s" or "3.0 MiB".

@@ -7,6 +7,7 @@
 #include "libop/model/count_copier.h"
 #include "libop/model/latest_levels.h"
 #include "libop/model/steps.h"
+#include "libop/present/endings.h"
 #include "libop/query/image_forms.h"
 #include "libop/store/slice_codec.h"
 
@@ -75,6 +76,11 @@ bool chooses_a_level(const SegmentFilter& filter, const Catalog& catalog) {
   return false;
 }
 
+bool is_kept(const Label& label, const Detail& detail) {
+  if (label.key == kWakerStackKey || label.key == kCpuHolderKey) return detail.causes;
+  return label.key != kObjectKey || detail.objects;
+}
+
 class Loader {
  public:
   Loader(Selection& selection, const Detail& detail) : selection_(selection), detail_(detail) {}
@@ -86,13 +92,19 @@ class Loader {
     const Recording& recording = segment.recording();
     profile_.separation = recording.separation;
     profile_.system_wide |= recording.system_wide;
-    if (!recording.command.empty()) profile_.command = recording.command;
+    if (!recording.command.empty()) {
+      profile_.command = recording.command;
+      selection_.add_processes(segment, reader, command_processes_);
+    }
 
     SegmentFilter filter(selection_, segment, catalog);
     const std::vector<Event> as_stored = catalog.events;
     // From here on, an event's id stands for all of its rates.
     for (Event& event : catalog.events) event = first_form_of(event);
     for (Image& image : catalog.images) image = image_forms_.first_form_of(image);
+    for (Labels& labels : catalog.labels) {
+      std::erase_if(labels, [&](const Label& label) { return !is_kept(label, detail_); });
+    }
     const HostId host = selection_.host_of(segment);
     CountCopier copier(catalog, names_, table_, {host, detail_.threads});
     const bool has_levels = chooses_a_level(filter, catalog);
@@ -154,6 +166,7 @@ class Loader {
     profile_.timed_coverage = join_ranges(std::move(profile_.timed_coverage));
     std::ranges::sort(profile_.lossy_ranges, {}, [](const auto& it) { return it.range.begin; });
     if (detail_.processes) add_processes();
+    add_runs();
     profile_.damage = selection_.damage();
     return std::move(profile_);
   }
@@ -276,6 +289,19 @@ class Loader {
     });
   }
 
+  void add_runs() {
+    const TimeRange range = profile_.range();
+    for (Process& process : command_processes_.by_start()) {
+      if (process.start >= range.end || (process.end != 0 && process.end < range.begin)) continue;
+      if (process.is_command) {
+        profile_.runs.push_back(std::move(process));
+      } else if (has_crashed(process)) {
+        profile_.crashes.push_back(std::move(process));
+      }
+    }
+    for (const std::string& failure : failures_of(profile_)) add_notice(profile_.notices, failure);
+  }
+
   Selection& selection_;
   Detail detail_;
   Profile profile_;
@@ -284,6 +310,7 @@ class Loader {
   CountTable table_{profile_.tasks, profile_.counts};
   CountTable cpu_time_{profile_.tasks, profile_.cpu_time};  // Its tasks come from `table_`.
   LatestLevels levels_;
+  ProcessTable command_processes_;
   TimeRange step_;                                  // The last that step_around gave.
   std::vector<std::optional<Event>> latest_forms_;  // By event; empty until it has a count.
   Slice slice_;                                     // Reused for its memory.

@@ -117,7 +117,10 @@ Profile ProfileSource::load(const Detail& detail, TimeRange time) const {
   }
   profile.image_directories = inputs_->image_directories();
   profile.archive_roots = inputs_->archive_roots();
-  improve_names(profile, {profile.image_directories, options_.image_paths, options_.root});
+  for (const std::string& warning :
+       improve_names(profile, {profile.image_directories, options_.image_paths, options_.root})) {
+    add_notice(profile.notices, warning);
+  }
   return profile;
 }
 

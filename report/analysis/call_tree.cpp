@@ -1,6 +1,7 @@
 #include "report/analysis/call_tree.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "libop/base/id_index.h"
 
@@ -176,6 +177,18 @@ CallGraph call_graph(std::size_t function_count, const CallTree& top_down) {
     sort_arcs(entry.callees);
   }
   return graph;
+}
+
+std::vector<bool> heaviest_nodes(const FrameTree& tree, std::size_t most,
+                                 const std::function<double(NodeId)>& weight_of) {
+  std::vector<bool> chosen(tree.size(), most >= tree.size() - 1);
+  if (chosen[0]) return chosen;
+  std::vector<NodeId> nodes(tree.size() - 1);
+  std::iota(nodes.begin(), nodes.end(), 1);
+  std::ranges::nth_element(nodes, nodes.begin() + static_cast<std::ptrdiff_t>(most), {},
+                           [&](NodeId id) { return std::pair(-weight_of(id), id); });
+  for (const NodeId id : std::span(nodes).first(most)) chosen[id] = true;
+  return chosen;
 }
 
 }  // namespace oprof

@@ -136,4 +136,9 @@ struct CallGraph {
 
 CallGraph call_graph(std::size_t function_count, const CallTree& top_down);
 
+// By node: whether it is among the `most` that weight_of() finds heaviest. Of equals, parents come
+// first.
+std::vector<bool> heaviest_nodes(const FrameTree& tree, std::size_t most,
+                                 const std::function<double(FrameTree::NodeId)>& weight_of);
+
 }  // namespace oprof

@@ -1,5 +1,7 @@
 #include "report/analysis/difference.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -8,6 +10,7 @@
 #include <string>
 
 #include "libop/base/error.h"
+#include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/present/header.h"
 
@@ -22,8 +25,7 @@ struct ComparedImages {
   std::map<std::string, std::string> keys;
   std::set<std::string> programs;
 
-  explicit ComparedImages(const Functions& functions) {
-    const Profile& profile = functions.profile();
+  explicit ComparedImages(const Profile& profile) {
     std::vector<bool> used(profile.images.size());
     std::vector<bool> is_program(profile.images.size());
     std::vector<bool> seen(profile.stacks.size());
@@ -106,6 +108,9 @@ std::pair<std::string, std::string> comparison_key(const Functions& functions, F
   const std::string& key = images.keys.at(image.path);
   if (functions.is_named(id)) {
     const std::string& name = functions.symbol(id).name;
+    // Many scripts have a `main`.
+    const std::string& file = functions.profile().strings[functions.symbol(id).definition.file];
+    if (!file.empty()) return {key, fmt::format("{} {}", name, base_name(file))};
     return {key, image.kind == ImageKind::kJit ? name : without_clone_numbers(name)};
   }
   if (functions[id].symbol == kNoSymbol) return {key, {}};
@@ -119,7 +124,9 @@ void pair_namesakes(const Functions& baseline, std::vector<FunctionId> before,
                     std::vector<FunctionPair>& pairs) {
   const auto start_in = [](const Functions& functions) {
     return [&functions](FunctionId id) {
-      return stable_start(functions.image(id), functions.symbol(id));
+      const Symbol& symbol = functions.symbol(id);
+      return is_script(symbol) ? symbol.definition.first_line
+                               : stable_start(functions.image(id), symbol);
     };
   };
   std::ranges::sort(before, {}, start_in(baseline));
@@ -147,40 +154,64 @@ std::string counted_event_names(const Profile& profile, const std::vector<EventI
   return join(names, ", ");
 }
 
-// One side's tallies by function, and each function's heaviest row.
-struct FunctionSums {
-  const Breakdown& side;
-  TallyTable table;  // A row per FunctionId.
-  std::vector<RowKey> keys;
+using NewNames = std::map<std::string, std::string>;
 
-  explicit FunctionSums(const Breakdown& of)
-      : side(of), table(of.columns.size()), keys(of.functions.size()) {
-    for (FunctionId id = 0; id < keys.size(); ++id) table.row({.function = id});
-    const TallyTable rows = side.tabulate([&](const Count& count) {
-      RowKey key = side.function_key(count);
-      key.label = kNoLabel;
-      return key;
-    });
-    std::vector<std::uint64_t> heaviest(keys.size());
-    for (RowId row = 0; row < rows.size(); ++row) {
-      const RowKey& key = rows.key(row);
-      table.add(key.function, rows.cells(row));
-      if (rows.cells(row)[0].weight < heaviest[key.function]) continue;
-      heaviest[key.function] = rows.cells(row)[0].weight;
-      keys[key.function] = key;
+// As threads bear them.
+NewNames renamed_programs(const Profile& baseline, const Profile& changed) {
+  constexpr std::size_t kCommLength = 15;
+  ComparedImages old_images(baseline);
+  ComparedImages new_images(changed);
+  match_images(old_images, new_images);
+  NewNames names;
+  for (const std::string& path : old_images.programs) {
+    names.emplace(base_name(path).substr(0, kCommLength),
+                  base_name(old_images.keys.at(path)).substr(0, kCommLength));
+  }
+  return names;
+}
+
+void align_generated_code(Profile& profile) {
+  const bool several_jits = std::ranges::count(profile.images, ImageKind::kJit, &Image::kind) > 1;
+  for (Image& image : profile.images) {
+    if (image.kind == ImageKind::kAnonymous)
+      image.path.resize(std::min(image.path.size(), image.path.find(" (tgid:")));
+    if (image.kind == ImageKind::kJit && several_jits && image.path.ends_with(".jo"))
+      image.path = "*.jo";
+  }
+}
+
+void align_threads(Profile& profile, const NewNames& names) {
+  const auto new_name = [&](const std::string& name) {
+    const auto found = names.find(name);
+    return found == names.end() ? name : found->second;
+  };
+  std::map<StringId, StringId> comms;
+  for (Task& task : profile.tasks) {
+    const auto [at, fresh] = comms.try_emplace(task.comm, profile.strings.size());
+    if (fresh) profile.strings.push_back(new_name(profile.strings[task.comm]));
+    task.comm = at->second;
+  }
+  for (Labels& labels : profile.labels) {
+    for (Label& label : labels) {
+      if (label.key == kStateKey && label.text == kParkedState) label.text = kBlockedState;
+      if (label.key != kWakerKey || label.text.starts_with('[')) continue;
+      label.text = new_name(label.text.substr(0, label.text.rfind(':')));
     }
   }
-
-  [[nodiscard]] Tally tally(std::optional<FunctionId> function, EventId event) const {
-    return function ? table.cells(*function)[side.columns.of({.event = event})] : Tally{};
-  }
-};
+}
 
 }  // namespace
 
+void align_profiles(Profile& baseline, Profile& changed) {
+  align_generated_code(baseline);
+  align_generated_code(changed);
+  align_threads(baseline, renamed_programs(baseline, changed));
+  align_threads(changed, {});
+}
+
 std::vector<FunctionPair> match_functions(const Functions& baseline, const Functions& changed) {
-  ComparedImages old_images(baseline);
-  ComparedImages new_images(changed);
+  ComparedImages old_images(baseline.profile());
+  ComparedImages new_images(changed.profile());
   match_images(old_images, new_images);
   using Ids = std::vector<FunctionId>;
   std::map<std::pair<std::string, std::string>, std::pair<Ids, Ids>> by_key;
@@ -229,34 +260,6 @@ bool within_noise(Tally baseline, Tally baseline_total, Tally changed, Tally cha
   const double pooled = (before * old_samples + after * new_samples) / (old_samples + new_samples);
   const double error = std::sqrt(pooled * (1 - pooled) * (1 / old_samples + 1 / new_samples));
   return std::abs(after - before) <= kNoiseErrors * error;
-}
-
-std::vector<FunctionChange> compare_functions(const Breakdown& baseline, const Breakdown& changed,
-                                              const std::vector<EventPair>& events) {
-  const FunctionSums before(baseline);
-  const FunctionSums after(changed);
-  std::vector<FunctionChange> rows;
-  for (const FunctionPair& pair : match_functions(baseline.functions, changed.functions)) {
-    FunctionChange row;
-    for (const EventPair event : events) {
-      Change change{before.tally(pair.baseline, event.baseline),
-                    after.tally(pair.changed, event.changed)};
-      const Tally old_total = baseline.scales[event.baseline].total;
-      const Tally new_total = changed.scales[event.changed].total;
-      if (change.before.weight != 0 && change.after.weight != 0) {
-        change.percent =
-            100 * (percent_of(change.after, new_total) / percent_of(change.before, old_total) - 1);
-      }
-      change.is_noise = within_noise(change.before, old_total, change.after, new_total);
-      if (!change.after.empty()) row.side = &changed;
-      if (!change.before.empty() && row.side == nullptr) row.side = &baseline;
-      row.changes.push_back(change);
-    }
-    if (row.side == nullptr) continue;
-    row.key = row.side == &changed ? after.keys[*pair.changed] : before.keys[*pair.baseline];
-    rows.push_back(std::move(row));
-  }
-  return rows;
 }
 
 }  // namespace oprof

@@ -1,13 +1,19 @@
-// What changed between two profiles.
+// What is the same thing in two profiles.
 #pragma once
 
 #include <optional>
 #include <vector>
 
 #include "libop/present/numbers.h"
-#include "report/analysis/table.h"
+#include "report/analysis/functions.h"
 
 namespace oprof {
+
+// Takes out of both what differs between any two runs: the thread ids in wakers' names, and the
+// process ids in those of generated code. Threads that bear the name of the baseline's program get
+// that of its counterpart. Parked threads become blocked ones, since they may be parked in only
+// one.
+void align_profiles(Profile& baseline, Profile& changed);
 
 // One function, on either side or both.
 struct FunctionPair {
@@ -29,22 +35,5 @@ std::vector<EventPair> match_events(const Profile& baseline, const Profile& chan
 // Whether chance alone could well part the two shares this far: by under 3 standard errors, since
 // a report makes this test on many rows.
 bool within_noise(Tally baseline, Tally baseline_total, Tally changed, Tally changed_total);
-
-struct Change {
-  Tally before;
-  Tally after;
-  std::optional<double> percent;  // Of the share; nothing if a side has no samples.
-  bool is_noise = false;
-};
-
-struct FunctionChange {
-  const Breakdown* side = nullptr;  // The changed one, unless only the baseline has samples of it.
-  RowKey key;                       // There, with the application that it ran in most.
-  std::vector<Change> changes;      // One for each pair of events.
-};
-
-// Each function that has samples on either side. The sides' columns must be their events.
-std::vector<FunctionChange> compare_functions(const Breakdown& baseline, const Breakdown& changed,
-                                              const std::vector<EventPair>& events);
 
 }  // namespace oprof

@@ -40,7 +40,9 @@ void match_versions(const Profile& profile, const std::vector<ImageId>& first, S
     if (may_repeat[first[symbol.image]] && !symbol.name.empty()) order.push_back(id);
   }
   const auto group = [&](SymbolId id) {
-    return std::tie(first[profile.symbols[id].image], profile.symbols[id].name);
+    const Symbol& symbol = profile.symbols[id];
+    return std::tie(first[symbol.image], symbol.name, symbol.definition.file,
+                    symbol.definition.first_line);
   };
   const auto start = [&](SymbolId id) {
     return stable_start(profile.images[profile.symbols[id].image], profile.symbols[id]);
@@ -93,7 +95,9 @@ Functions::Functions(const Profile& profile, Demangling demangling, Versions ver
 const std::string& Functions::name(FunctionId id) const {
   std::string& name = names_[id];
   if (!name.empty()) return name;
-  if (is_named(id)) return name = demangle(symbol(id).name, demangling_);
+  if (is_named(id))
+    return name =
+               demangle(symbol(id).name, is_script(symbol(id)) ? Demangling::kNone : demangling_);
   std::string_view file = image_name(image(id));
   // The image's own name says which process and range: "anon (tgid:7 range:0x1000-0x2000)".
   if (image(id).kind == ImageKind::kAnonymous) file = file.substr(0, file.find(" (tgid:"));
@@ -105,13 +109,18 @@ const std::string& Functions::name(FunctionId id) const {
 std::string Functions::folded_name(FunctionId id) const {
   std::string text = name(id);
   std::ranges::replace(text, ';', ':');
-  return text + (image(id).in_kernel() ? "_[k]" : image(id).kind == ImageKind::kJit ? "_[j]" : "");
+  const bool scripted = image(id).kind == ImageKind::kJit || is_script(symbol(id));
+  return text + (image(id).in_kernel() ? "_[k]" : scripted ? "_[j]" : "");
 }
 
 bool Functions::matches(FunctionId id, const std::string& glob) const {
-  if (glob_matches(glob, name(id))) return true;
-  return is_named(id) &&
-         std::ranges::any_of(spellings_of(symbol(id).name), [&](const std::string& spelling) {
+  return is_named(id) ? symbol_matches(symbol(id).name, demangling_, glob)
+                      : glob_matches(glob, name(id));
+}
+
+bool symbol_matches(std::string_view symbol, Demangling demangling, const std::string& glob) {
+  return glob_matches(glob, demangle(std::string(symbol), demangling)) ||
+         std::ranges::any_of(spellings_of(symbol), [&](const std::string& spelling) {
            return glob_matches(glob, spelling);
          });
 }

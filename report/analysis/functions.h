@@ -12,6 +12,8 @@ namespace oprof {
 
 using FunctionId = std::uint32_t;
 
+inline bool is_script(const Symbol& symbol) { return symbol.definition.language != kEmptyString; }
+
 // Row 0 is no code: it stands above the stacks that did not reach their root.
 inline constexpr FunctionId kTruncatedFunction = 0;
 
@@ -62,6 +64,9 @@ class Functions {
   std::vector<FunctionId> by_location_;
   mutable std::vector<std::string> names_;
 };
+
+// As Functions::matches(), for a mangled name.
+bool symbol_matches(std::string_view symbol, Demangling demangling, const std::string& glob);
 
 // For each image, the first one with its path: all versions of a binary are one row.
 std::vector<ImageId> first_versions(const Profile& profile);

@@ -1,6 +1,7 @@
 #include "report/analysis/transform.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -14,18 +15,12 @@ namespace {
 constexpr std::uint8_t kWanted = 1;
 constexpr std::uint8_t kUnwanted = 2;
 
-// kWanted and kUnwanted, by FunctionId.
-
-std::vector<std::uint8_t> mark_functions(const Functions& functions,
-                                         const std::vector<std::string>& wanted,
-                                         const std::vector<std::string>& unwanted) {
-  std::vector<std::uint8_t> marks(functions.size());
-  for (FunctionId id = 0; id < marks.size(); ++id) {
-    const auto names_it = [&](const std::string& word) { return functions.matches(id, word); };
-    if (wanted.empty() || std::ranges::any_of(wanted, names_it)) marks[id] |= kWanted;
-    if (std::ranges::any_of(unwanted, names_it)) marks[id] |= kUnwanted;
-  }
-  return marks;
+// kWanted and kUnwanted, for a function that matches(glob).
+template <typename Matches>
+std::uint8_t marks_of(const std::vector<std::string>& wanted,
+                      const std::vector<std::string>& unwanted, Matches matches) {
+  return (wanted.empty() || std::ranges::any_of(wanted, matches) ? kWanted : 0) |
+         (std::ranges::any_of(unwanted, matches) ? kUnwanted : 0);
 }
 
 // After counts were dropped by their stacks, only a timer among them tells the time of the rest.
@@ -61,22 +56,41 @@ LabelId state_label(Profile& profile, std::string_view state) {
 
 }  // namespace
 
-void filter_stacks(Profile& profile, const std::vector<std::string>& focus,
+void filter_stacks(Profile& profile, Sources& sources, const std::vector<std::string>& focus,
                    const std::vector<std::string>& ignore, Demangling demangling) {
   if (focus.empty() && ignore.empty()) return;
   const Functions functions(profile, demangling);
-  const std::vector<std::uint8_t> marks = mark_functions(functions, focus, ignore);
+  std::vector<std::uint8_t> marks(functions.size());
+  for (FunctionId id = 0; id < marks.size(); ++id) {
+    marks[id] = marks_of(focus, ignore,
+                         [&](const std::string& glob) { return functions.matches(id, glob); });
+  }
+  std::vector<std::uint8_t> at_location(profile.locations.size());
+  std::map<std::string_view, std::uint8_t> of_inlined;
+  for (LocationId id = 0; id < at_location.size(); ++id) {
+    at_location[id] = marks[functions.at(id)];
+    const std::vector<SourceFrame> frames = sources.frames_at(id);
+    for (std::size_t i = 0; i + 1 < frames.size(); ++i) {
+      const std::string_view name = frames[i].function;
+      const auto [at, fresh] = of_inlined.try_emplace(name);
+      if (fresh)
+        at->second = marks_of(focus, ignore, [&](const std::string& glob) {
+          return symbol_matches(name, demangling, glob);
+        });
+      at_location[id] |= at->second;
+    }
+  }
   std::vector<std::uint8_t> on_stack(profile.stacks.size());
   for (StackId id = 0; id < on_stack.size(); ++id) {
     if (id >= kStackRoots) {
       const StackNode& node = profile.stacks[id];
-      on_stack[id] = on_stack[node.parent] | marks[functions.at(node.location)];
+      on_stack[id] = on_stack[node.parent] | at_location[node.location];
     } else if (is_truncated(static_cast<StackEnd>(id))) {
       on_stack[id] = marks[kTruncatedFunction];
     }
   }
   std::erase_if(profile.counts, [&](const Count& count) {
-    return (on_stack[count.callers] | marks[functions.at(count.leaf)]) != kWanted;
+    return (on_stack[count.callers] | at_location[count.leaf]) != kWanted;
   });
   retake_cpu_time(profile);
 }
@@ -137,12 +151,15 @@ void fold_parked_threads(Profile& profile) {
 void add_label_frames(Profile& profile) {
   std::optional<ImageId> image;
   std::vector<LocationId> markers(profile.labels.size());
+  std::map<std::string, LocationId> by_text;
   for (Count& count : profile.counts) {
     if (count.label == kNoLabel || is_parked(profile, count)) continue;
     if (!image) image = add_marker_image(profile, "[waiting]");
     LocationId& marker = markers[count.label];
     if (marker == 0) {
-      marker = add_marker(profile, *image, "[" + label_text(profile, count.label) + "]");
+      const auto [at, fresh] = by_text.try_emplace("[" + label_text(profile, count.label) + "]");
+      if (fresh) at->second = add_marker(profile, *image, at->first);
+      marker = at->second;
     }
     // A wait that was recorded without its place has only its label to show.
     if (count.leaf != kUnmappedLocation || count.callers >= kStackRoots) {

@@ -7,12 +7,13 @@
 
 #include "libop/image/demangle.h"
 #include "libop/model/profile.h"
+#include "report/analysis/sources.h"
 
 namespace oprof {
 
 // Keeps the counts whose stack passes through a function that matches one of `focus` (all, if it
-// is empty), and through none that matches one of `ignore`.
-void filter_stacks(Profile& profile, const std::vector<std::string>& focus,
+// is empty), and through none that matches one of `ignore`. Inlined functions count too.
+void filter_stacks(Profile& profile, Sources& sources, const std::vector<std::string>& focus,
                    const std::vector<std::string>& ignore, Demangling demangling);
 
 // The same by the function that a sample fell in, and by its exact name.

@@ -59,6 +59,7 @@ void add_sources(const Profile& profile, Annotator& annotator, ArchiveContents& 
       const SourceFile*& file = files[place_of(path).value_or(std::string(path))];
       if (file == nullptr || !file->found()) file = &annotator.source(path, image);
     };
+    add(profile.strings[profile.symbols[location.symbol].definition.file]);
     Binary& binary = annotator.binary(image);
     for (const SourceFrame& frame : binary.frames_at(location.address)) add(frame.position.file);
     add(binary.function_line(location.address).file);

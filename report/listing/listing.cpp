@@ -7,6 +7,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "report/analysis/sources.h"
 
 namespace oprof {
 namespace {
@@ -104,17 +105,18 @@ Listing Lister::source(const Profile& profile, const std::vector<LocationId>& al
   const std::vector<LocationId> locations = of_newest_version(profile, all, listing);
   const Image& image = profile.image_at(locations.front());
   Binary& binary = annotator_.binary(image);
-  if (!binary.has_lines()) return {.note = printable(binary.why_no_lines().describe())};
+  const Symbol& symbol = profile.symbols[profile.locations[locations.front()].symbol];
+  if (!has_definition(symbol) && !binary.has_lines())
+    return {.note = printable(binary.why_no_lines().describe())};
 
   std::map<std::pair<bool, std::string>, SampledLines> sections;  // By inlined, and file.
   const auto credit = [&](bool inlined, const SourceLine& line, LocationId id) {
     if (line.line != 0) sections[{inlined, std::string(line.file)}][line.line].push_back(id);
   };
+  Sources sources(profile, annotator_.finder());
   for (const LocationId id : locations) {
-    const std::vector<SourceFrame> frames = binary.frames_at(profile.locations[id].address);
-    credit(false,
-           frames.empty() ? binary.line_at(profile.locations[id].address) : frames.back().position,
-           id);
+    const std::vector<SourceFrame> frames = sources.frames_at(id);
+    credit(false, frames.empty() ? sources.line_at(id) : frames.back().position, id);
     if (frames.size() > 1) credit(true, frames.front().position, id);
   }
   if (sections.empty()) add_note(listing, "The debug information has no lines for this function");

@@ -60,6 +60,8 @@ void add_content_options(CommandLine& line, ListingOptions& options, bool& own_c
             options.assembly);
   line.flag("call-sites", 0, "credit libraries' and the kernel's samples to the program's calls",
             options.call_sites);
+  line.flag("own-code", 0, "credit libraries, also inlined, to the program's own source",
+            options.own_code);
   line.option("context", 'C', "N", "only the hot lines, and N on either side",
               [&](const std::string& text) {
                 const std::optional<std::uint64_t> lines = parse_unsigned(text);

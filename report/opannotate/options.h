@@ -14,6 +14,7 @@ struct ListingOptions {
   bool source = false;
   bool assembly = false;
   bool call_sites = false;
+  bool own_code = false;
   std::string output_dir;
   std::vector<std::string> search_dirs;
   std::vector<std::string> base_dirs;

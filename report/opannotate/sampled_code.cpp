@@ -56,7 +56,8 @@ double Tallies::percent_of(const Tallies& whole) const {
 }
 
 Detail detail_for(const ListingOptions& options, Separation separation) {
-  return {.threads = separation.thread && !options.merge_processes,
+  return {.stacks = options.own_code,
+          .threads = separation.thread && !options.merge_processes,
           .cpus = separation.cpu && !options.merge_cpus};
 }
 
@@ -77,6 +78,7 @@ SampledCode select_code(const Profile& profile, const ListingOptions& options) {
     const Tallies tallies(table.cells(row));
     function.total += tallies;
     function.by_address[profile.locations[table.key(row).place].address] += tallies;
+    function.by_location[table.key(row).place] += tallies;
   }
   std::vector<std::string> present;
   for (auto& [id, function] : functions) {

@@ -41,6 +41,7 @@ struct SampledFunction {
   std::string name;                // As shown, and printable.
   Tallies total;
   std::map<std::uint64_t, Tallies> by_address;
+  std::map<LocationId, Tallies> by_location;
 };
 
 // The selected samples, by function. It points into the Profile.

@@ -53,22 +53,25 @@ void credit_frames(SampledFiles& files, const std::vector<SourceFrame>& frames, 
   }
 }
 
-SampledFiles credit_lines(const SampledCode& code, Annotator& annotator, Omissions& omissions) {
+SampledFiles credit_lines(const SampledCode& code, Annotator& annotator, Sources& sources,
+                          Omissions& omissions) {
   SampledFiles files;
   Progress progress("reading debug information");
   for (const SampledFunction& function : code.functions) {
     progress.update(&function - code.functions.data(), code.functions.size());
     Binary& binary = annotator.binary(*function.image);
-    if (!binary.has_lines()) {
+    const bool native = !has_definition(*function.symbol);
+    if (native && !binary.has_lines()) {
       omissions.add(binary.why_no_lines(), function.total);
       continue;
     }
-    if (const std::optional<Error> mismatch = binary.check_placement(*function.symbol)) {
+    if (const std::optional<Error> mismatch =
+            native ? binary.check_placement(*function.symbol) : std::nullopt) {
       omissions.add(*mismatch, function.total);
       continue;
     }
-    for (const auto& [address, samples] : function.by_address) {
-      const std::vector<SourceFrame> frames = binary.frames_at(address);
+    for (const auto& [location, samples] : function.by_location) {
+      const std::vector<SourceFrame> frames = sources.frames_at(location);
       credit_frames(files, frames, function.image, samples);
       if ((frames.empty() || !frames[0].position.known()) && !function.name.ends_with("@plt")) {
         omissions.add(Error("part of " + function.image->path + " has no line information",
@@ -76,8 +79,8 @@ SampledFiles credit_lines(const SampledCode& code, Annotator& annotator, Omissio
                       samples);
       }
     }
-    if (function.symbol->size == 0) continue;
-    const SourceLine home = binary.function_line(function.symbol->start);
+    if (native && function.symbol->size == 0) continue;
+    const SourceLine home = sources.function_line(*function.symbol);
     if (const auto file = files.find(home.file); file != files.end()) {
       file->second.lines[home.line].defines.push_back(&function);
     }
@@ -207,12 +210,13 @@ class FileLister {
 
 }  // namespace
 
-void list_source(const SampledCode& code, const ListingOptions& options, Annotator& annotator) {
+void list_source(const SampledCode& code, const ListingOptions& options, Annotator& annotator,
+                 Sources& sources) {
   Omissions omissions(code.total);
   const ListingPage page(code, options);
   std::vector<AnnotatedFile> tree;
   const std::vector<FileSamples> files =
-      chosen_files(credit_lines(code, annotator, omissions), code.total, options);
+      chosen_files(credit_lines(code, annotator, sources, omissions), code.total, options);
   // Without its source a file is listed by line numbers, which alone are not what was asked for.
   const bool anything_shown = std::ranges::any_of(
       files, [&](const FileSamples& file) { return source_of(file, annotator).found(); });

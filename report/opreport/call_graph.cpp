@@ -1,6 +1,7 @@
 // Each function between its callers and its callees.
 #include <algorithm>
 
+#include "report/opreport/comparison.h"
 #include "report/opreport/symbol_layout.h"
 #include "report/opreport/views.h"
 
@@ -13,7 +14,7 @@ class CallGraphView {
       : report_(report),
         calls_(report),
         totals_(report.columns.totals()),
-        entries_(shown_rows(report, calls_.rows())),
+        entries_(shown_rows(report, calls_)),
         texts_(calls_.rows().size()) {
     if (!report.options.included_symbols.empty() || !report.options.excluded_symbols.empty()) {
       entry_totals_.resize(totals_.size());
@@ -48,15 +49,15 @@ class CallGraphView {
                            .share("total", {}, {}));
     const std::vector<Tally> nothing(totals_.size());
     for (const SymbolRow& row : entries_) {
-      write_record(writer, row.record(false).add("callee_image").add("callee"), row.cells,
-                   calls_.totals(row.id));
+      writer.write_cells(report_, row.record(false).add("callee_image").add("callee"), row.cells,
+                         row.totals);
       for (const CallTable::Arc& arc : calls_.callees(row.id)) {
         const RowKey& callee = calls_.rows().key(arc.row);
-        write_record(writer,
-                     row.record(false)
-                         .add("callee_image", report_.profile.images[callee.image].path)
-                         .add("callee", report_.functions.name(callee.function)),
-                     nothing, arc.cells);
+        writer.write_cells(report_,
+                           row.record(false)
+                               .add("callee_image", report_.profile.images[callee.image].path)
+                               .add("callee", report_.functions.name(callee.function)),
+                           nothing, arc.cells);
       }
     }
     writer.finish();
@@ -133,16 +134,6 @@ class CallGraphView {
         line_.assign(indent).append(text.address).append(counts).append(text.names).append(suffix));
   }
 
-  void write_record(RecordWriter& writer, const ReportRecord& names, Cells self,
-                    Cells total) const {
-    for (std::size_t column = 0; column < self.size(); ++column) {
-      if (total[column].empty()) continue;
-      writer.write(ReportRecord(names)
-                       .cell(report_, column, self[column])
-                       .share("total", total[column], totals_[column]));
-    }
-  }
-
   const Report& report_;
   CallTable calls_;
   std::vector<Tally> totals_;
@@ -163,6 +154,7 @@ const View kCallGraphView = {.name = "callgraph",
                              .letter = 'c',
                              .help = "each function with its callers and callees",
                              .write = write_call_graph,
+                             .compare = write_call_changes,
                              .lists_functions = true,
                              .has_columns = true,
                              .has_exports = true,

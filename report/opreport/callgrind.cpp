@@ -9,7 +9,6 @@
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"
-#include "report/analysis/inlines.h"
 #include "report/opreport/writers.h"
 
 namespace oprof {
@@ -75,12 +74,8 @@ class CallgrindWriter {
   // Readers take a change of file for another function, so a line elsewhere counts as its first.
   std::uint32_t line_at(LocationId id) {
     if (!lines_[id]) {
-      const Location& location = report_.profile.locations[id];
       const SourceLine start = home(report_.functions.at(id));
-      const SourceLine line =
-          frame_in_function(report_.binary(location.image),
-                            report_.profile.symbols[location.symbol], location.address)
-              .position;
+      const SourceLine line = report_.sources.frame_in_function(id).position;
       lines_[id] = line.file == start.file ? line.line : start.line;
     }
     return *lines_[id];

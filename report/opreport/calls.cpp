@@ -16,6 +16,12 @@ constexpr std::size_t kRowsWithOrigins = 10;
 constexpr std::size_t kOriginsPerRow = 4;
 constexpr double kLeastOriginPercent = 1;
 
+auto top_rows(const Report& report, const WaitSums& sums) {
+  auto rows = by_time(sums.rows);
+  rows.resize(std::min(rows.size(), report.options.most_rows()));
+  return rows;
+}
+
 void write_origins(const WaitSum& row, std::optional<double> threshold, ReportOutput& out) {
   std::size_t shown = 0;
   for (const auto* entry : by_time(row.origins)) {
@@ -33,7 +39,7 @@ template <typename Rest>
 void write_wait_sums(const Report& report, const WaitSums& sums, const std::string& titles,
                      Rest rest, ReportOutput& out) {
   const std::optional<double> threshold = report.options.threshold;
-  auto rows = by_time(sums.rows);
+  auto rows = top_rows(report, sums);
   std::erase_if(rows, [&](const auto* row) {
     return percent_of_time(row->second.time, sums.total.time) < threshold.value_or(0);
   });
@@ -81,7 +87,7 @@ void write_syscalls(const Report& report, ReportOutput& out) {
         rest, out);
   }
   RecordWriter writer(report, out, "syscalls");
-  for (const auto* row : by_time(sums.rows)) {
+  for (const auto* row : top_rows(report, sums)) {
     ReportRecord record;
     record.add("syscall", row->first.first)
         .number("samples", row->second.samples)
@@ -107,7 +113,7 @@ void write_locks(const Report& report, ReportOutput& out) {
         out);
   }
   RecordWriter writer(report, out, "locks");
-  for (const auto* row : by_time(sums.rows)) {
+  for (const auto* row : top_rows(report, sums)) {
     ReportRecord record;
     record.add("lock", row->first.first)
         .add("caller", row->first.second)

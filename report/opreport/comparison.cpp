@@ -1,153 +1,184 @@
-// opreport -l { A } { B }
+#include "report/opreport/comparison.h"
+
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
-#include <optional>
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"
-#include "report/analysis/difference.h"
-#include "report/opreport/symbol_layout.h"
-#include "report/opreport/writers.h"
+#include "libop/present/phrases.h"
 
 namespace oprof {
 namespace {
 
-constexpr std::size_t kDifferenceWidth = 10;
+// What was measured exactly has no noise, and would else all be listed.
+constexpr double kTriflePercent = 1;
+constexpr double kTrifleOfTotal = 0.001;
 
-class ComparisonView {
- public:
-  ComparisonView(const Report& baseline, const Report& changed)
-      : old_(baseline), new_(changed), events_(match_events(baseline.profile, changed.profile)) {
-    for (FunctionChange& row : compare_functions(baseline, changed, events_))
-      add_row(std::move(row));
-    for (SymbolRow& row : rows_) row.cells = sort_cells_[row.id];
-    sort_rows(changed.options, rows_);
+constexpr std::string_view kChangeLayout = "{:>11} {:>11} {:>11} {:>9}{:1} ";
+
+std::string amount_text(const ProfileComparison& event, double weight) {
+  const Unit unit = event.event().measure.unit;
+  if (weight == 0) return "0";
+  if (unit == Unit::kEvents && weight < 1000) return fmt::format("{:.4g}", weight);
+  return format_weight(std::llround(weight), unit);
+}
+
+std::string change_percent_text(const Change& change) {
+  const std::optional<double> percent = change.percent();
+  return percent ? fmt::format("{:+.1f}%", *percent) : change.after > 0 ? "new" : "-";
+}
+
+const char* per_second(const ProfileComparison& event) {
+  return event.by_rate && !event.event().measure.is_level ? "/s" : "";
+}
+
+// Of one run, from its start to its end. Nothing unless all were seen to end.
+std::optional<Nanoseconds> mean_elapsed(const Profile& profile) {
+  Nanoseconds sum = 0;
+  for (const Process& run : profile.runs) {
+    if (run.end == 0) return std::nullopt;
+    sum += run.end - run.start;
   }
-
-  void write_text(ReportOutput& out) const {
-    const SymbolLayout layout(new_, rows_);
-    if (new_.options.header) write_header(layout, out);
-    std::vector<Tally> running(events_.size());
-    for (const SymbolRow& row : rows_) {
-      std::string line = layout.address(row.address);
-      for (std::size_t i = 0; i < events_.size(); ++i) {
-        line += fields(layout, events_[i], changes_[row.id][i], running[i]);
-      }
-      out.line(line + layout.source_line(row.line) + layout.names(row));
-    }
-  }
-
-  void write_records(ReportOutput& out) const {
-    RecordWriter writer(new_.options, out, "comparison", [&](JsonWriter& json) {
-      describe_profile(new_, json);
-      describe_profile(old_, json.key("baseline").begin_object());
-      json.end_object();
-    });
-    writer.name_fields(record({&new_}, events_[0], {}));
-    for (const SymbolRow& row : rows_) {
-      for (std::size_t i = 0; i < events_.size(); ++i) {
-        const Change& change = changes_[row.id][i];
-        if (change.before.empty() && change.after.empty()) continue;
-        writer.write(record(row, events_[i], change));
-      }
-    }
-    writer.finish();
-  }
-
- private:
-  [[nodiscard]] ReportRecord record(const SymbolRow& row, EventPair event,
-                                    const Change& change) const {
-    return row.record(false)
-        .cell(new_, column_of(event), change.after)
-        .share("baseline", change.before, old_.scales[event.baseline].total)
-        .percent("diff_percent", change.percent)
-        .add("within_noise", change.is_noise);
-  }
-
-  [[nodiscard]] std::size_t column_of(EventPair event) const {
-    return new_.columns.of({.event = event.changed});
-  }
-
-  void add_row(FunctionChange row) {
-    const std::optional<double> percent = row.changes[0].percent;
-    if (percent && std::abs(*percent) < new_.options.threshold.value_or(0)) return;
-    std::vector<Tally> by_share;
-    for (std::size_t i = 0; i < events_.size(); ++i) {
-      // What has gone sorts by the share that it had.
-      const Change& change = row.changes[i];
-      const double share = change.after.empty()
-                               ? percent_of(change.before, old_.scales[events_[i].baseline].total)
-                               : percent_of(change.after, new_.scales[events_[i].changed].total);
-      by_share.push_back({.weight = static_cast<std::uint64_t>(share * 1e12)});
-    }
-    rows_.push_back(SymbolRow::of(row.side == &new_ ? new_ : old_, row.key,
-                                  static_cast<RowId>(changes_.size())));
-    changes_.push_back(std::move(row.changes));
-    sort_cells_.push_back(std::move(by_share));
-  }
-
-  void write_header(const SymbolLayout& layout, ReportOutput& out) const {
-    const Report& report = new_;
-    out.line(cpu_line(report.profile));
-    std::string titles;
-    for (const EventPair event : events_) {
-      out.line(counted_line(report.profile.events[event.changed], report.scales[event.changed]));
-      titles += layout.count_title(column_of(event));
-      add_field(titles, "diff %", kDifferenceWidth);
-    }
-    for (const std::string& line : remark_lines(report.profile, report.scales)) out.line(line);
-    for (const std::string& line : remark_lines(old_.profile, old_.scales)) {
-      out.line("In the baseline, " + to_lower(line.substr(0, 1)) + line.substr(1));
-    }
-    for (const EventPair event : events_) {
-      out.line(fmt::format("Totals: {} before, {} after", total_text(old_, event.baseline),
-                           total_text(report, event.changed)));
-    }
-    out.line("Note: diff % is the change in share; ~ marks one that is within sampling noise");
-    out.line(layout.title(titles));
-  }
-
-  static std::string total_text(const Report& report, EventId id) {
-    const Event& event = report.profile.events[id];
-    return fmt::format("{}{} {}", format_weight(report.scales[id].total.weight, event.measure.unit),
-                       event.measure.unit == Unit::kEvents ? "" : " of", printable(event.name));
-  }
-
-  std::string fields(const SymbolLayout& layout, EventPair event, const Change& change,
-                     Tally& running) const {
-    const Scale& scale = new_.scales[event.changed];
-    const bool gone = change.after.empty() && !change.before.empty();
-    running += change.after;
-    std::string line = layout.count(
-        column_of(event),
-        gone ? old_.scales[event.baseline].value(change.before) : scale.value(change.after),
-        scale.value(running), gone ? "---" : format_percent(percent_of(change.after, scale.total)),
-        percent_of(running, scale.total));
-    std::string difference = gone ? "---" : "+++";
-    if (change.percent || (change.after.empty() && !gone)) {
-      const double percent = change.percent.value_or(0);
-      const std::string size(trim(format_percent(std::abs(percent))));
-      difference = fmt::format("{:>8}", (percent > 0 ? "+" : percent < 0 ? "-" : "") + size);
-    }
-    add_field(line, change.is_noise ? difference + "~" : difference, kDifferenceWidth);
-    return line;
-  }
-
-  const Report& old_;
-  const Report& new_;
-  std::vector<EventPair> events_;
-  std::vector<SymbolRow> rows_;
-  // Both are by SymbolRow::id, then as `events_`.
-  std::vector<std::vector<Change>> changes_;
-  std::vector<std::vector<Tally>> sort_cells_;
-};
+  if (profile.runs.empty()) return std::nullopt;
+  return sum / static_cast<Nanoseconds>(profile.runs.size());
+}
 
 }  // namespace
 
-void write_comparison(const Report& baseline, const Report& changed, ReportOutput& out) {
-  const ComparisonView view(baseline, changed);
-  changed.options.writes_records() ? view.write_records(out) : view.write_text(out);
+ComparedReports::ComparedReports(const Report& baseline, const Report& changed,
+                                 std::vector<ProfileComparison> compared)
+    : before(baseline),
+      after(changed),
+      options(changed.options),
+      functions(baseline, changed),
+      events(std::move(compared)) {}
+
+SymbolRow ComparedReports::row(std::uint32_t frame) const {
+  return SymbolRow::of(functions[frame].side == kBefore ? before : after, functions[frame].key,
+                       frame);
+}
+
+void ComparedReports::write_sides(ReportOutput& out) const {
+  out.line(cpu_line(after.profile));
+  for (const ProfileComparison& event : events)
+    out.line(counted_line(event.event(), after.scales[event.after.event]));
+  for (const std::string& line : remark_lines(after.profile, after.scales)) out.line(line);
+  for (const std::string& line : remark_lines(before.profile, before.scales)) {
+    out.line("In the baseline, " + to_lower(line.substr(0, 1)) + line.substr(1));
+  }
+}
+
+void ComparedReports::write_header(ReportOutput& out) const {
+  if (!options.header) return;
+  write_sides(out);
+  out.line(events[0].describe());
+  const std::optional<Nanoseconds> old_time = mean_elapsed(before.profile);
+  const std::optional<Nanoseconds> new_time = mean_elapsed(after.profile);
+  if (!events[0].by_rate && old_time && new_time) {
+    out.line(fmt::format("Elapsed: {} before, {} after", format_duration(*old_time),
+                         format_duration(*new_time)));
+  }
+  for (const ProfileComparison& event : events) {
+    out.line(fmt::format("Total of {}: {}", printable(event.event().name),
+                         describe_change(event, event.total())));
+  }
+}
+
+void ComparedReports::write_text(const std::string& names, ReportOutput& out,
+                                 const std::function<void(const ProfileComparison&)>& write) const {
+  write_header(out);
+  for (const ProfileComparison& event : events) {
+    if (&event != events.data()) out.line("");
+    if (options.header && events.size() > 1)
+      out.line("Changes in " + printable(event.event().name));
+    if (options.header) out.line(change_titles(event) + names);
+    write(event);
+  }
+}
+
+RecordWriter ComparedReports::record_writer(std::string_view view, ReportOutput& out) const {
+  return {options, out, view, [&](JsonWriter& json) {
+            describe_profile(after, json);
+            describe_profile(before, json.key("baseline").begin_object());
+            json.end_object().field("basis", events[0].by_rate ? "rates" : "totals");
+            json.key("totals").begin_array();
+            for (const ProfileComparison& event : events) {
+              ReportRecord record;
+              write_json_object(
+                  json, add_change(add_tallies(record, event, event.total()), event.total()));
+            }
+            json.end_array();
+          }};
+}
+
+bool ComparedReports::shows(const ProfileComparison& event, const Change& change) const {
+  if (change.empty()) return false;
+  const double percent = std::abs(change.percent().value_or(HUGE_VAL));
+  if (options.writes_records() || options.threshold == 0)
+    return percent >= options.threshold.value_or(0);
+  const double total = std::max(event.total().before, event.total().after);
+  return !change.is_noise() && percent >= options.threshold.value_or(kTriflePercent) &&
+         change.size() >= kTrifleOfTotal * total;
+}
+
+std::string change_titles(const ProfileComparison& event) {
+  const std::string suffix = per_second(event);
+  return fmt::format(kChangeLayout, "before" + suffix, "after" + suffix, "change" + suffix,
+                     "change %", "");
+}
+
+std::string change_fields(const ProfileComparison& event, const Change& change) {
+  const char* sign = change.difference() > 0 ? "+" : change.difference() < 0 ? "-" : "";
+  return fmt::format(kChangeLayout, amount_text(event, change.before),
+                     amount_text(event, change.after), sign + amount_text(event, change.size()),
+                     change_percent_text(change), change.is_noise() ? "~" : "");
+}
+
+std::string describe_change(const ProfileComparison& event, const Change& change) {
+  std::string text =
+      fmt::format("{0}{1} before, {2}{1} after: {3}", amount_text(event, change.before),
+                  per_second(event), amount_text(event, change.after), change_percent_text(change));
+  if (change.noise == 0 || change.before == 0) return text;
+  return text + fmt::format(", {} the noise of {:.1f}%", change.is_noise() ? "within" : "beyond",
+                            100 * change.noise / change.before);
+}
+
+void write_rest(const ProfileComparison& event, const Change& rest, std::size_t rows,
+                ReportOutput& out) {
+  if (rows != 0) out.write(change_fields(event, rest));
+  write_hidden(rows, out);
+}
+
+void write_hidden(std::size_t rows, ReportOutput& out) {
+  if (rows != 0)
+    out.line(fmt::format("({} folded away; -t 0 shows small changes, and noise with ~)",
+                         counted(rows, "row", "rows")));
+}
+
+ReportRecord& add_tallies(ReportRecord& record, const ProfileComparison& event,
+                          const Change& change) {
+  const auto [old_total, new_total] = event.total().tallies;
+  return record.cell(event.event(), change.tallies[kAfter], new_total)
+      .share("baseline", change.tallies[kBefore], old_total);
+}
+
+ReportRecord& add_totals(ReportRecord& record, const ProfileComparison& event,
+                         const Change& change) {
+  const auto [old_total, new_total] = event.total().tallies;
+  return record.share("total", change.tallies[kAfter], new_total)
+      .share("baseline_total", change.tallies[kBefore], old_total);
+}
+
+ReportRecord& add_change(ReportRecord& record, const Change& change) {
+  const auto rounded = [](double weight) { return std::round(weight * 1000) / 1000; };
+  return record.add("before", rounded(change.before))
+      .add("after", rounded(change.after))
+      .add("change", rounded(change.difference()))
+      .add("noise", rounded(change.noise))
+      .percent("change_percent", change.percent())
+      .add("change_is_noise", change.is_noise());
 }
 
 }  // namespace oprof

@@ -24,14 +24,17 @@ struct LoadedProfile {
 
 LoadedProfile load_profile(Specification specification, const ReportOptions& options,
                            bool compared) {
-  specification.own_code_only = options.own_code_only;
+  specification.own_code_only = options.exclude_dependent;
   ProfileSource source = open_profiles(std::move(specification), options.read);
   Detail detail =
       detail_for(options, compared ? Separation{} : source.separation(), source.stored_range());
   Profile profile = source.load(detail);
-  // Only a thread's own counts tell whether it was parked the whole time.
+  // Only a thread's own counts tell which run it was in, and whether it was parked the whole time.
   const auto parked = [](const Labels& it) { return label_value(it, kStateKey) == kParkedState; };
-  if (!detail.threads && std::ranges::any_of(profile.labels, parked)) {
+
+  const bool needs_threads =
+      (compared && profile.runs.size() > 1) || std::ranges::any_of(profile.labels, parked);
+  if (!detail.threads && needs_threads) {
     detail.threads = true;
     profile = {};  // Not both at once.
     profile = source.load(detail);
@@ -42,7 +45,7 @@ LoadedProfile load_profile(Specification specification, const ReportOptions& opt
 int list_sessions(const ReportOptions& options, ReportOutput& out) {
   const std::string directory =
       choose_directory(options.read.directory, DirectoryUser::kReader).path;
-  const std::vector<StoredProfile> sessions = list_profiles(directory);
+  std::vector<StoredProfile> sessions = list_profiles(directory);
   if (sessions.empty()) {
     throw EmptyResult("no profile is stored in " + directory,
                       "record one with operf or opcontrol --start, or name another --session-dir");
@@ -55,6 +58,7 @@ int list_sessions(const ReportOptions& options, ReportOutput& out) {
       out.restrict_to(readers_of(fmt::format("{}/{}", profile, file)));
     }
   }
+  options.keep_top(sessions, [](const StoredProfile& session) { return session.range.end; });
   write_sessions(sessions, damage, options, out);
   return report_damage(damage);
 }
@@ -71,8 +75,9 @@ int write_report(const ReportOptions& options, ReportOutput& out) {
       if (std::ranges::count(damage, file) == 0) damage.push_back(file);
     }
     const int status = report_damage(damage);
-    render_comparison(std::move(baseline.profile), std::move(changed.profile), options, out);
-    return status;
+    const int verdict =
+        render_comparison(std::move(baseline.profile), std::move(changed.profile), options, out);
+    return status != 0 ? status : verdict;
   }
   LoadedProfile loaded = load_profile(parse_specification(options.words), options, false);
   const int status = report_damage(loaded.profile.damage);

@@ -20,7 +20,8 @@ constexpr const char* kReportExamples =
     "opreport --lines -t 1 ./app         its hottest source lines\n"
     "opreport --tree --focus='malloc*'   who calls the allocator\n"
     "opreport --history -l since:03:05 until:03:15\n"
-    "opreport -l { session:before } { session:after }\n"
+    "opreport --own-code --sort=total --top=10   your functions, with what they call\n"
+    "opreport { session:before } { session:after }\n"
     "opreport -o report.html             a page to explore in a browser\n";
 
 template <typename Value>
@@ -59,6 +60,7 @@ void add_merged_axes(MergedAxes& merged, const std::string& list) {
 SortKey parse_sort_key(const std::string& word) {
   return choose_word<SortKey>("--sort", word,
                               {{"sample", SortKey::kSample},
+                               {"total", SortKey::kTotal},
                                {"image", SortKey::kImage},
                                {"app-name", SortKey::kApplication},
                                {"symbol", SortKey::kSymbol},
@@ -122,6 +124,22 @@ Nanoseconds parse_step(const std::string& text) {
   return *step;
 }
 
+std::size_t parse_top(const std::string& text) {
+  const std::optional<std::uint64_t> rows = parse_unsigned(trim(text), 10);
+  if (!rows || *rows == 0)
+    throw Error(fmt::format("--top does not take \"{}\"", text),
+                "give a number of rows, such as 10");
+  return *rows;
+}
+
+double parse_growth(const std::string& text) {
+  const std::optional<double> percent = parse_percent(text);
+  if (!percent)
+    throw Error(fmt::format("--fail-above does not take \"{}\"", text),
+                "give a percentage, such as 10 or 2.5");
+  return *percent;
+}
+
 void refuse_if(bool wrong, const std::string& cause, const std::string& fix) {
   if (wrong) throw Error(cause, fix);
 }
@@ -140,6 +158,10 @@ class ReportParser {
     add_views(line);
     add_selection(line);
     add_layout(line);
+    line.heading("Comparing, with { A } { B }");
+    line.flag("shares", 0, "compare shares, in OProfile's table, and not time", options_.shares);
+    line.option("fail-above", 0, "PERCENT", "exit with 3 if B grew by more than that, beyond noise",
+                [this](const std::string& text) { options_.fail_above = parse_growth(text); });
     line.heading("Where to read");
     add_read_options(line, options_.read);
     auto words = line.parse(argc, argv);
@@ -151,7 +173,7 @@ class ReportParser {
     if (view_option_.empty()) {
       if (as_opstack) {
         options_.view = &kCallGraphView;
-      } else if (symbols_ || options_.inlines) {
+      } else if (symbols_ || options_.inlines || options_.own_code || options_.sorts_by_total()) {
         options_.view = &kSymbolsView;
       }
     }
@@ -216,12 +238,19 @@ class ReportParser {
                 [this](const std::string& word) { options_.group_by = parse_group_by(word); });
     line.option("merge", 'm', "AXES", "sum over cpu, tid, tgid, unitmask, lib or all",
                 [this](const std::string& list) { add_merged_axes(options_.merge, list); });
-    line.flag("exclude-dependent", 'x', "only each program's own code", options_.own_code_only);
+    line.flag("exclude-dependent", 'x', "only each program's own code", options_.exclude_dependent);
     names("include-symbols", 'i', "only these functions", options_.included_symbols);
     names("exclude-symbols", 'e', "all but these functions", options_.excluded_symbols);
     glob("focus", "only stacks that pass through such a function", options_.focus);
     glob("ignore", "no stacks that pass through such a function", options_.ignore);
     line.flag("inline", 0, "show inlined calls as frames", options_.inlines);
+    line.flag("own-code", 0, "charge libraries, also inlined, to the program's own source",
+              options_.own_code);
+    line.option("frames", 0, "KIND", "mixed, or native for an interpreter's own frames",
+                [this](const std::string& word) {
+                  options_.native_frames =
+                      choose_word<bool>("--frames", word, {{"mixed", false}, {"native", true}});
+                });
   }
 
   void add_layout(CommandLine& line) {
@@ -233,12 +262,14 @@ class ReportParser {
                 options_.output_file);
     line.option("threshold", 't', "PERCENT", "hide rows with a smaller share",
                 [this](const std::string& text) { options_.threshold = parse_threshold(text); });
-    line.option("sort", 's', "KEYS", "by sample, image, app-name, symbol, debug or vma",
+    line.option("sort", 's', "KEYS", "by sample, total, image, app-name, symbol, debug or vma",
                 [this](const std::string& list) {
                   for (const std::string& word : list_items("--sort", list)) {
                     options_.sort.push_back(parse_sort_key(word));
                   }
                 });
+    line.option("top", 0, "N", "only the N heaviest rows",
+                [this](const std::string& text) { options_.top = parse_top(text); });
     line.flag("reverse-sort", 'r', "reverse the order", options_.reverse_sort);
     line.flag("debug-info", 'g', "add each row's source file and line", options_.debug_info);
     line.flag("show-address", 'w', "add each function's address", options_.show_address);
@@ -271,6 +302,14 @@ class ReportParser {
     refuse_if(o.global_percent && (o.view == &kSymbolsView || o.view == &kLinesView),
               "--global-percent changes nothing here: no row is nested in another",
               "leave it out, or use it with --details or --callgraph");
+    refuse_if(o.sorts_by_total() && o.view != &kSymbolsView && !o.view->shows_stacks,
+              "--sort=total does not apply to " + view_option_, "use it with -l or -c");
+    const bool compares = std::ranges::any_of(
+        o.words, [](const std::string& word) { return word.find('{') != std::string::npos; });
+    refuse_if(
+        !compares && (o.shares || o.fail_above),
+        fmt::format("{} needs two profiles to compare", o.shares ? "--shares" : "--fail-above"),
+        "add them, as in { session:previous } { }");
     refuse_if(o.step != 0 && !o.view->takes_step, "--step belongs to --timeline", "add --timeline");
     refuse_if(o.group_by != GroupBy::kNothing && !o.view->takes_groups,
               "--group-by does not apply to " + view_option_,
@@ -283,7 +322,9 @@ class ReportParser {
     const ReportOptions& o = options_;
     const bool xml = o.format == ReportFormat::kXml;
 
-    refuse_if((o.is_export() || xml) && !o.view->has_exports && !(xml && o.view == &kDetailsView),
+    const bool page = o.format == ReportFormat::kHtml && o.view != &kSessionsView;
+    refuse_if((o.is_export() || xml) && !page && !o.view->has_exports &&
+                  !(xml && o.view == &kDetailsView),
               view_option_ + " has no form in this format", "use --format=text, json or csv");
     refuse_if(xml && (o.accumulated || o.global_percent),
               "XML holds no percentages or running totals",
@@ -292,6 +333,11 @@ class ReportParser {
                   (xml || o.format == ReportFormat::kCallgrind || o.format == ReportFormat::kHtml),
               "--group-by has no form in this format",
               "use --format=text, json, csv, folded or pprof");
+    refuse_if(xml && o.sorts_by_total() && o.view != &kCallGraphView, "XML holds no totals",
+              "leave out --sort=total, or add --callgraph");
+    refuse_if(o.top && o.is_export() && !page && o.format != ReportFormat::kFolded,
+              "--top has no form in this format, which holds the whole profile",
+              "use --format=text, json, csv, xml or folded");
     refuse_if(!o.source && o.format != ReportFormat::kHtml, "--no-source belongs to --format=html",
               "add --format=html");
   }
@@ -309,13 +355,30 @@ std::optional<ReportOptions> parse_report_options(int argc, const char* const* a
 }
 
 void check_comparison_options(const ReportOptions& options) {
-  refuse_if(options.view != &kImagesView && options.view != &kSymbolsView,
-            "only a list of functions can be compared", "use opreport -l { A } { B }");
-  refuse_if(options.format != ReportFormat::kText && options.format != ReportFormat::kHtml &&
-                !options.writes_records(),
-            "a comparison has no form in this format", "use --format=text, json, csv or html");
+  refuse_if(options.view->compare == nullptr,
+            fmt::format("--{} has no form as a comparison", options.view->name),
+            "compare with -l, --tree, --inverted, --callgraph or --wall");
+  const ReportFormat format = options.format;
+  refuse_if(format == ReportFormat::kXml || format == ReportFormat::kPprof ||
+                format == ReportFormat::kCallgrind,
+            "a comparison has no form in this format",
+            "use --format=text, json, csv, folded or html");
+  refuse_if(options.shares && !options.can_compare_shares(),
+            "--shares compares only a list of functions", "leave it out, or use it with plain -l");
+  refuse_if(options.accumulated && !options.shares, "a comparison of time has no running totals",
+            "leave out --accumulated, or add --shares");
+  refuse_if(options.fail_above && options.names_choose_rows() &&
+                !(options.included_symbols.empty() && options.excluded_symbols.empty()),
+            "here -i and -e choose rows, and --fail-above would still judge everything",
+            "select with --focus or --ignore");
   refuse_if(options.group_by != GroupBy::kNothing, "--group-by does not apply to a comparison",
             "select the group with a tag, as in comm:NAME { A } { B }");
+}
+
+bool ReportOptions::compares_whole_recordings() const {
+  const std::optional<Comparison> sides = parse_comparison(words);
+  return !sides || (sides->baseline.time == TimeRange::always() &&
+                    sides->changed.time == TimeRange::always());
 }
 
 }  // namespace oprof

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,7 +15,7 @@
 namespace oprof {
 
 enum class ReportFormat { kText, kJson, kCsv, kXml, kFolded, kPprof, kCallgrind, kHtml };
-enum class SortKey { kSample, kImage, kApplication, kSymbol, kDebug, kAddress };
+enum class SortKey { kSample, kImage, kApplication, kSymbol, kDebug, kAddress, kTotal };
 
 struct MergedAxes {
   bool cpu = false;
@@ -32,8 +35,10 @@ struct ReportOptions {
 
   MergedAxes merge;
   GroupBy group_by = GroupBy::kNothing;
-  bool own_code_only = false;
+  bool exclude_dependent = false;
   bool inlines = false;
+  bool own_code = false;
+  bool native_frames = false;
   std::vector<std::string> focus;
   std::vector<std::string> ignore;
   std::vector<std::string> included_symbols;
@@ -42,6 +47,9 @@ struct ReportOptions {
   std::vector<SortKey> sort;
   bool reverse_sort = false;
   std::optional<double> threshold;
+  std::optional<std::size_t> top;
+  bool shares = false;
+  std::optional<double> fail_above;
   Nanoseconds step = 0;  // Of the timeline; 0 to choose one.
   bool inverted = false;
 
@@ -60,6 +68,28 @@ struct ReportOptions {
   // These hold the whole profile, and have no views.
   [[nodiscard]] bool is_export() const { return format >= ReportFormat::kFolded; }
 
+  [[nodiscard]] bool sorts_by_total() const {
+    return std::ranges::count(sort, SortKey::kTotal) != 0;
+  }
+  // Then -i and -e leave all samples, since a function's total needs those of its callees.
+  [[nodiscard]] bool names_choose_rows() const {
+    return !is_export() && (view == &kCallGraphView || sorts_by_total());
+  }
+  [[nodiscard]] bool can_compare_shares() const {
+    if (format == ReportFormat::kHtml) return true;
+    return (view == &kImagesView || view == &kSymbolsView) && !sorts_by_total() &&
+           format != ReportFormat::kFolded;
+  }
+  // Whether neither side has since: or until:.
+  [[nodiscard]] bool compares_whole_recordings() const;
+  [[nodiscard]] std::size_t most_rows() const { return top.value_or(SIZE_MAX); }
+  // Applies --top. If that cuts any, the rest are left heaviest first.
+  template <typename Row, typename WeightOf>
+  void keep_top(std::vector<Row>& rows, WeightOf weight_of) const {
+    if (rows.size() <= most_rows()) return;
+    std::ranges::stable_sort(rows, std::greater(), weight_of);
+    rows.erase(rows.begin() + static_cast<std::ptrdiff_t>(most_rows()), rows.end());
+  }
   [[nodiscard]] bool shows_stacks() const { return is_export() || view->shows_stacks; }
 };
 

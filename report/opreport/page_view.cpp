@@ -17,8 +17,9 @@ std::vector<std::string> page_filters(const ReportOptions& options) {
     words.push_back("--include-symbols=" + join(options.included_symbols, ","));
   if (!options.excluded_symbols.empty())
     words.push_back("--exclude-symbols=" + join(options.excluded_symbols, ","));
-  if (options.own_code_only) words.emplace_back("--exclude-dependent");
+  if (options.exclude_dependent) words.emplace_back("--exclude-dependent");
   if (options.inlines) words.emplace_back("--inline");
+  if (options.own_code) words.emplace_back("--own-code");
   return words;
 }
 

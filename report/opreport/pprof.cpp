@@ -8,7 +8,6 @@
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"
-#include "report/analysis/inlines.h"
 #include "report/opreport/writers.h"
 
 namespace oprof {
@@ -191,8 +190,7 @@ class PprofWriter {
     if (!written_locations_[id]) {
       written_locations_[id] = true;
       const Location& location = profile_.locations[id];
-      const SourceFrame frame = frame_in_function(
-          report_.binary(location.image), profile_.symbols[location.symbol], location.address);
+      const SourceFrame frame = report_.sources.frame_in_function(id);
       const std::uint64_t function = function_id(report_.functions.at(id), frame);
       emit(kLocationField,
            ProtoMessage()

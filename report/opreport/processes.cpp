@@ -7,6 +7,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
+#include "libop/present/endings.h"
 #include "libop/present/phrases.h"
 #include "report/analysis/idle_cpus.h"
 #include "report/analysis/process_tree.h"
@@ -79,9 +80,15 @@ class ProcessText {
       std::ranges::sort(sorted, std::greater());
       least = std::max(sorted[kProcessesApart] + 1, range_.length() / 100);
     }
+    if (options_.top && weights.size() > *options_.top) {
+      std::vector<Nanoseconds> sorted = weights;
+      std::ranges::sort(sorted, std::greater());
+      least = std::max(options_.threshold ? least : 0, sorted[*options_.top] + 1);
+    }
     shown_.resize(weights.size());
     for (std::size_t i = weights.size(); i-- > 0;) {
-      shown_[i] = shown_[i] || weights[i] >= least;
+      shown_[i] = shown_[i] || weights[i] >= least ||
+                  (!options_.top && has_crashed(*tree_.nodes[i].process));
       const std::optional<std::size_t> parent = tree_.nodes[i].parent;
       if (shown_[i] && parent) shown_[*parent] = true;
     }
@@ -126,6 +133,7 @@ class ProcessText {
   }
 
   void add_process(const ProcessNode& node, const std::string& indent) {
+    const std::string failure = failure_of(*node.process);
     std::string bar(kBarWidth, ' ');
     const bool busy = (node.cpu.value_or(0) + node.runnable) * 2 >= node.wall;
     draw_life(bar, node, busy ? '#' : !node.cpu || node.samples_lost ? '?' : '-');
@@ -133,7 +141,8 @@ class ProcessText {
               (node.samples_lost ? ">" : "") + in_seconds(node.cpu),
               (node.samples_lost ? "<" : "") + in_seconds(node.waiting()),
               in_seconds(node.runnable), in_seconds(node.tree_cpu)},
-             bar, std::to_string(node.process->pid), indent + title_of(node));
+             bar, std::to_string(node.process->pid),
+             indent + title_of(node) + (failure.empty() ? "" : " [" + failure + "]"));
   }
 
   // One row for the children that are not shown, with their descendants.
@@ -228,7 +237,8 @@ class ProcessText {
         compilers, [](const auto* a, const auto* b) { return a->tree_cpu > b->tree_cpu; });
     text_ += fmt::format("\nSlowest source files, of {}:\n", compilers.size());
     if (options_.header) text_ += "start (s)      wall       cpu      pid  file\n";
-    if (options_.threshold != 0) compilers.resize(std::min(compilers.size(), kSlowestSources));
+    if (options_.top || options_.threshold != 0)
+      compilers.resize(std::min(compilers.size(), options_.top.value_or(kSlowestSources)));
     for (const ProcessNode* node : compilers) {
       text_ +=
           fmt::format("{:>9} {:>9} {:>9}  {:>7}  {}\n", in_seconds(node->life.begin - range_.begin),
@@ -293,7 +303,9 @@ void write_process_records(const Report& report, const ProcessTree& tree, const 
   RecordWriter writer(report, out, "processes");
   const bool has_runnable = has_counts_of(report.profile, EventKind::kOffCpu);
   const WallTime begin = report.profile.range().begin;
-  for (const ProcessNode& node : tree.nodes) {
+  std::vector<ProcessNode> nodes = tree.nodes;
+  report.options.keep_top(nodes, &ProcessNode::cpu);
+  for (const ProcessNode& node : nodes) {
     const Process& process = *node.process;
     writer.write(process_record("process", node.life.begin - begin, node.wall)
                      .number("pid", process.pid)
@@ -308,8 +320,10 @@ void write_process_records(const Report& report, const ProcessTree& tree, const 
                      .number("samples", node.samples)
                      .add("idle_cpus")
                      .add("unit", "nanoseconds")
-                     .add("samples_lost", node.samples_lost));
+                     .add("samples_lost", node.samples_lost)
+                     .ending(process));
   }
+  if (report.options.top) return writer.finish();
   for (const IdleStretch& stretch : load.idle_stretches()) {
     ReportRecord record =
         process_record("idle", stretch.range.begin - begin, stretch.range.length());
@@ -319,7 +333,8 @@ void write_process_records(const Report& report, const ProcessTree& tree, const 
     }
     writer.write(record.number("idle_cpus", stretch.idle_cpus)
                      .add("unit", "nanoseconds")
-                     .add("samples_lost", false));
+                     .add("samples_lost", false)
+                     .ending({}));
   }
   writer.finish();
 }

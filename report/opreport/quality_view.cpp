@@ -19,7 +19,8 @@ void write_culprits(const Report& report, std::size_t column, const char* title,
   const Tally total = report.columns[column].total;
   std::size_t listed = 0;
   for (const Quality::Culprit& culprit : culprits) {
-    const bool enough = !report.options.threshold && listed == kCulpritsListed;
+    const bool enough =
+        !report.options.threshold && !report.options.top && listed == kCulpritsListed;
     if (enough || !report.passes_threshold(culprit.tally, total)) break;
     ++listed;
     out.line(fmt::format("  {}%  {}: {}", format_percent(percent_of(culprit.tally, total)),
@@ -98,6 +99,9 @@ void write_quality(const Report& report, ReportOutput& out) {
   std::vector<Quality> qualities;
   for (std::size_t column = 0; column < report.columns.size(); ++column) {
     qualities.push_back(assess_quality(report.profile, report.columns[column].event));
+    for (auto* culprits : {&qualities.back().unnamed, &qualities.back().truncated}) {
+      culprits->resize(std::min(culprits->size(), report.options.most_rows()));
+    }
   }
   if (!report.options.writes_records()) {
     report.write_header(out);

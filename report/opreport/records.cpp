@@ -6,6 +6,7 @@
 
 #include "libop/base/csv.h"
 #include "libop/base/text.h"
+#include "libop/present/endings.h"
 #include "libop/present/header.h"
 
 namespace oprof {
@@ -14,21 +15,6 @@ namespace {
 double epoch_seconds(WallTime time) {
   const WallTime milliseconds = time / kMillisecond;
   return static_cast<double>(milliseconds) / 1000;
-}
-
-void write_json_fields(JsonWriter& json, const ReportRecord& record) {
-  for (const ReportRecord::Field& field : record.fields()) {
-    json.key(field.name);
-    std::visit(
-        [&]<typename Type>(const Type& value) {
-          if constexpr (std::is_same_v<Type, std::monostate>) {
-            json.null();
-          } else {
-            json.value(value);
-          }
-        },
-        field.value);
-  }
 }
 
 // A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe leads.
@@ -64,6 +50,18 @@ void write_ranges(JsonWriter& json, std::string_view name, const std::vector<Tim
   json.end_array();
 }
 
+void describe_endings(JsonWriter& json, std::string_view name,
+                      const std::vector<Process>& processes) {
+  json.key(name).begin_array();
+  for (const Process& process : processes) {
+    ReportRecord record;
+    record.number("pid", process.pid).add("name", process.name).time("begin", process.start);
+    process.end == 0 ? record.add("end") : record.time("end", process.end);
+    write_json_object(json, record.ending(process));
+  }
+  json.end_array();
+}
+
 void describe_columns(const Report& report, JsonWriter& json) {
   json.key("columns").begin_array();
   for (std::size_t column = 0; column < report.columns.size(); ++column) {
@@ -73,13 +71,29 @@ void describe_columns(const Report& report, JsonWriter& json) {
         .number("period", report.scale(column).period())
         .number("unit_mask", event.unit_mask)
         .text("requested", event.requested);
-    write_json_fields(json.begin_object(), record);
-    json.end_object();
+    write_json_object(json, record);
   }
   json.end_array();
 }
 
 }  // namespace
+
+void write_json_object(JsonWriter& json, const ReportRecord& record) {
+  json.begin_object();
+  for (const ReportRecord::Field& field : record.fields()) {
+    json.key(field.name);
+    std::visit(
+        [&]<typename Type>(const Type& value) {
+          if constexpr (std::is_same_v<Type, std::monostate>) {
+            json.null();
+          } else {
+            json.value(value);
+          }
+        },
+        field.value);
+  }
+  json.end_object();
+}
 
 double rounded_percent(double percent) { return std::round(percent * 1e6) / 1e6; }
 
@@ -94,6 +108,11 @@ ReportRecord& ReportRecord::address(std::uint64_t value) {
 ReportRecord& ReportRecord::source_line(SourceLine line) {
   if (!line.known()) return add("file").add("line");
   return add("file", std::string(line.file)).number("line", line.line);
+}
+
+ReportRecord& ReportRecord::ending(const Process& process) {
+  return maybe<std::int64_t>("exit_status", exit_status_of(process))
+      .maybe<std::int64_t>("signal", fatal_signal_of(process));
 }
 
 ReportRecord& ReportRecord::group(const Report& report, GroupId group) {
@@ -113,16 +132,31 @@ ReportRecord& ReportRecord::cell(const Report& report, std::size_t column, Tally
   if (report.columns.axis() != ColumnAxis::kEvent) {
     add(report.columns.axis_name(), about.id ? Value(std::uint64_t{*about.id}) : Value());
   }
+  return amounts(report.event(column), tally, about.total);
+}
+
+ReportRecord& ReportRecord::cell(const Event& event, Tally tally, Tally whole) {
+  return add("event", event.name).amounts(event, tally, whole);
+}
+
+ReportRecord& ReportRecord::amounts(const Event& event, Tally tally, Tally whole) {
   return number("samples", tally.samples)
       .number("weight", tally.weight)
-      .add("unit", std::string(report.event(column).unit()))
-      .add("percent", rounded_percent(percent_of(tally, about.total)));
+      .add("unit", std::string(event.unit()))
+      .percent("percent", percent_of(tally, whole));
 }
 
 ReportRecord& ReportRecord::share(const std::string& prefix, Tally tally, Tally whole) {
   return number(prefix + "_samples", tally.samples)
       .number(prefix + "_weight", tally.weight)
       .add(prefix + "_percent", rounded_percent(percent_of(tally, whole)));
+}
+
+ReportRecord tree_record(std::uint64_t id, const std::vector<std::uint64_t>& path) {
+  ReportRecord record;
+  record.number("id", id);
+  path.empty() ? record.add("parent") : record.number("parent", path.back());
+  return record.number("depth", path.size());
 }
 
 RecordWriter::RecordWriter(const ReportOptions& options, ReportOutput& out, std::string_view view,
@@ -156,8 +190,7 @@ void RecordWriter::write(const ReportRecord& record) {
   if (options_.format == ReportFormat::kJson) {
     std::string text = wrote_any_ ? ",\n" : "\n";
     JsonWriter json(text);
-    write_json_fields(json.begin_object(), record);
-    json.end_object();
+    write_json_object(json, record);
     out_.write(text);
   } else {
     name_fields(record);
@@ -171,6 +204,16 @@ void RecordWriter::write(const ReportRecord& record) {
 void RecordWriter::write_cells(const Report& report, const ReportRecord& record, Cells cells) {
   for (std::size_t column = 0; column < cells.size(); ++column) {
     if (!cells[column].empty()) write(ReportRecord(record).cell(report, column, cells[column]));
+  }
+}
+
+void RecordWriter::write_cells(const Report& report, const ReportRecord& record, Cells self,
+                               Cells totals) {
+  for (std::size_t column = 0; column < self.size(); ++column) {
+    if (totals[column].empty()) continue;
+    write(ReportRecord(record)
+              .cell(report, column, self[column])
+              .share("total", totals[column], report.columns[column].total));
   }
 }
 
@@ -208,6 +251,8 @@ void describe_profile(const Report& report, JsonWriter& json) {
     json.field("count", loss.count).end_object();
   }
   describe_damage(profile.damage, json.end_array());
+  describe_endings(json, "runs", profile.runs);
+  describe_endings(json, "crashes", profile.crashes);
   json.key("notices").begin_array();
   for (const std::string& notice : profile.notices) json.value(notice);
   json.end_array();

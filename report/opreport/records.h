@@ -53,17 +53,24 @@ class ReportRecord {
   // Text, since JSON's numbers hold only 53 bits in most readers.
   ReportRecord& address(std::uint64_t value);
   ReportRecord& source_line(SourceLine line);
+  ReportRecord& ending(const Process& process);  // "exit_status" and "signal".
   ReportRecord& group(const Report& report, GroupId group);
   // "event", the column's thread or CPU, "samples", "weight", "unit" and "percent".
   ReportRecord& cell(const Report& report, std::size_t column, Tally tally);
+  ReportRecord& cell(const Event& event, Tally tally, Tally whole);
   // PREFIX_samples, PREFIX_weight and PREFIX_percent.
   ReportRecord& share(const std::string& prefix, Tally tally, Tally whole);
 
   [[nodiscard]] const std::vector<Field>& fields() const { return fields_; }
 
  private:
+  ReportRecord& amounts(const Event& event, Tally tally, Tally whole);
+
   std::vector<Field> fields_;
 };
+
+// "id", "parent" and "depth". `path` holds the ids of the records above it.
+ReportRecord tree_record(std::uint64_t id, const std::vector<std::uint64_t>& path);
 
 class RecordWriter {
  public:
@@ -79,6 +86,8 @@ class RecordWriter {
   void write(const ReportRecord& record);
   // The record with each cell that is not empty.
   void write_cells(const Report& report, const ReportRecord& record, Cells cells);
+  // The same for each of the totals, which add "total_samples", "total_weight" and "total_percent".
+  void write_cells(const Report& report, const ReportRecord& record, Cells self, Cells totals);
   void finish();
 
  private:
@@ -87,6 +96,8 @@ class RecordWriter {
   bool named_fields_ = false;
   bool wrote_any_ = false;
 };
+
+void write_json_object(JsonWriter& json, const ReportRecord& record);
 
 // What the text's header says: hosts, time, columns, losses, damage and notices.
 void describe_profile(const Report& report, JsonWriter& json);

@@ -1,15 +1,20 @@
 #include "report/opreport/render.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "libop/base/console.h"
 #include "libop/base/text.h"
+#include "libop/present/endings.h"
 #include "libop/present/header.h"
 #include "report/analysis/call_tree.h"
-#include "report/analysis/inlines.h"
+#include "report/analysis/frames.h"
+#include "report/analysis/own_code.h"
 #include "report/analysis/quality.h"
 #include "report/analysis/transform.h"
 #include "report/html/page.h"
+#include "report/opreport/comparison.h"
+#include "report/opreport/gate.h"
 #include "report/opreport/page_view.h"
 #include "report/opreport/writers.h"
 
@@ -18,7 +23,8 @@ namespace {
 
 bool depends_on_stacks(const ReportOptions& options) {
   return options.view->shows_stacks || options.group_by == GroupBy::kContext ||
-         !options.focus.empty() || !options.ignore.empty();
+         !options.focus.empty() || !options.ignore.empty() || options.own_code ||
+         options.sorts_by_total();
 }
 
 void warn_if_flat(const Profile& profile) {
@@ -40,21 +46,6 @@ std::string suggest_functions(const Profile& profile, const ReportOptions& optio
   return "the nearest names are " + join(nearest, ", ");
 }
 
-void filter_profile(Profile& profile, const ReportOptions& options) {
-  if (profile.counts.empty()) return;  // --processes needs none.
-  filter_stacks(profile, options.focus, options.ignore, options.demangling);
-  if (profile.counts.empty()) {
-    throw EmptyResult("--focus and --ignore leave no samples",
-                      suggest_functions(profile, options, options.focus));
-  }
-  if (options.view == &kCallGraphView && !options.is_export()) return;
-  filter_symbols(profile, options.included_symbols, options.excluded_symbols, options.demangling);
-  if (profile.counts.empty()) {
-    throw EmptyResult("--include-symbols and --exclude-symbols leave no samples",
-                      suggest_functions(profile, options, options.included_symbols));
-  }
-}
-
 // Makes one event of those that differ only in their unit mask.
 void merge_unit_masks(Profile& profile) {
   std::vector<EventId> first;
@@ -67,23 +58,97 @@ void merge_unit_masks(Profile& profile) {
   for (Count& count : profile.counts) count.event = first[count.event];
 }
 
-ImageFinder prepare_profile(Profile& profile, const ReportOptions& options) {
-  ImageFinder finder({profile.image_directories, options.read.image_paths, options.read.root});
-  if (depends_on_stacks(options) && !options.read.quiet) warn_if_flat(profile);
-  if (options.merge.unit_mask) merge_unit_masks(profile);
-  if (!options.view->shows_parked) fold_parked_threads(profile);
-  if (options.inlines) expand_inlines(profile, finder);
-  filter_profile(profile, options);
-  // A line is listed under the function whose text it is in.
-  if (options.view == &kLinesView && !options.inlines) expand_inlines(profile, finder);
-  if (options.shows_stacks() && options.format != ReportFormat::kHtml) add_label_frames(profile);
-  return finder;
+// A profile on its way to a view, with the files that its names come from.
+struct Prepared {
+  Profile profile;
+  ImageFinder finder;
+  Sources sources{profile, finder};
+  std::optional<EmptyResult> emptied;  // Why the options left no samples.
+
+  Prepared(Profile loaded, const ReportOptions& options)
+      : profile(std::move(loaded)),
+        finder({profile.image_directories, options.read.image_paths, options.read.root}) {
+    if (options.merge.unit_mask) merge_unit_masks(profile);
+  }
+
+  void apply(const ReportOptions& options) {
+    if (profile.counts.empty()) return;  // --processes needs none.
+    const bool page = options.format == ReportFormat::kHtml;
+    if (!options.view->shows_parked || page) fold_parked_threads(profile);
+    if (options.native_frames) show_native_frames(profile);
+    filter_stacks(profile, sources, options.focus, options.ignore, options.demangling);
+    if (profile.counts.empty()) {
+      emptied.emplace("--focus and --ignore leave no samples",
+                      suggest_functions(profile, options, options.focus));
+      return;
+    }
+    if (options.own_code) keep_own_code(profile, sources, find_own_code(profile, sources), true);
+    if (options.inlines) {
+      expand_inlines(profile, sources);
+    } else if (!options.own_code && options.view != &kLinesView) {
+      hide_inlined_methods(profile);
+    }
+    if (!apply_names(options)) {
+      emptied.emplace("--include-symbols and --exclude-symbols leave no samples",
+                      suggest_functions(profile, options, options.included_symbols));
+    }
+    // A line is listed under the function whose text it is in.
+    if (options.view == &kLinesView && !options.inlines && !page) expand_inlines(profile, sources);
+    if (options.shows_stacks() && !page) add_label_frames(profile);
+  }
+
+  // False if -i and -e leave nothing.
+  bool apply_names(const ReportOptions& options) {
+    if (!options.names_choose_rows()) {
+      filter_symbols(profile, options.included_symbols, options.excluded_symbols,
+                     options.demangling);
+      return !profile.counts.empty();
+    }
+    if (options.included_symbols.empty()) return true;
+    const Functions functions(profile, options.demangling);
+    for (FunctionId id = 1; id < functions.size(); ++id) {
+      if (functions.passes(id, options.included_symbols, options.excluded_symbols)) return true;
+    }
+    return false;
+  }
+};
+
+// Totals with callees, against totals without, would be no comparison.
+void compare_flat_if_one_is(Profile& baseline, Profile& changed, const ReportOptions& options) {
+  const bool old_stacks = std::ranges::any_of(baseline.counts, has_stack);
+  const bool new_stacks = std::ranges::any_of(changed.counts, has_stack);
+  if ((old_stacks && new_stacks) || !(options.is_export() || depends_on_stacks(options))) return;
+  const std::string notice =
+      fmt::format("{} no stacks, so both are compared flat, by the sampled functions alone",
+                  old_stacks   ? "the new profile has"
+                  : new_stacks ? "the baseline has"
+                               : "the two profiles have");
+  add_notice(changed.notices, notice);
+  warn(notice + "; record with operf -g or opcontrol --callgraph=DEPTH");
+  for (Profile* profile : {&baseline, &changed}) {
+    for (Count& count : profile->counts) count.callers = stack_root(StackEnd::kNotRecorded);
+  }
 }
 
-// Where the output has no header to say it, or none that its reader will show.
+// Of two different events, only the shares can be compared.
+void compare_shares_if_events_differ(const Event& before, const Event& after,
+                                     ReportOptions& options) {
+  if (before.name == after.name && before.unit_mask == after.unit_mask) return;
+  const std::string cause =
+      fmt::format("the baseline counted {} and the new profile {}", before.name, after.name);
+  if (options.fail_above || !options.can_compare_shares())
+    throw Error(cause, "record both with one event, or compare their shares with plain -l");
+  if (!std::exchange(options.shares, true)) warn(cause + ", so their shares are compared");
+}
+
+// False where the output has no header, or none that its reader will show.
+bool says_notices(const ReportOptions& options) {
+  return options.format == ReportFormat::kJson || options.format == ReportFormat::kHtml ||
+         (options.format == ReportFormat::kText && options.header);
+}
+
 void warn_of_losses(const Profile& profile, const ReportOptions& options, const char* prefix = "") {
-  if (options.format == ReportFormat::kJson || options.format == ReportFormat::kHtml) return;
-  if (options.format == ReportFormat::kText && options.header) return;
+  if (says_notices(options)) return;
   for (const Loss& loss : profile.losses) warn(prefix + describe(loss));
 }
 
@@ -93,14 +158,15 @@ void explain_missing_lines(const Report& report) {
   const Profile& profile = report.profile;
   std::vector<Tally> tallies(profile.images.size());
   for (const Count& count : profile.counts) {
-    if (count.event == report.columns[0].event)
+    const Symbol& symbol = profile.symbols[profile.locations[count.leaf].symbol];
+    if (count.event == report.columns[0].event && !has_definition(symbol))
       tallies[profile.locations[count.leaf].image] += Tally::of(count);
   }
   for (ImageId image = 0; image < tallies.size(); ++image) {
     if (profile.images[image].kind != ImageKind::kFile || tallies[image].empty() ||
         percent_of(tallies[image], report.scale(0).total) < kWorthANote)
       continue;
-    Binary& binary = report.binary(image);
+    Binary& binary = report.sources.binary(image);
     if (!binary.has_lines()) warn(binary.why_no_lines().describe());
   }
 }
@@ -142,11 +208,18 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
   return detail;
 }
 
-void render_report(Profile profile, const Detail& detail, const ReportOptions& options,
+void render_report(Profile loaded, const Detail& detail, const ReportOptions& options,
                    ReportOutput& out) {
-  ImageFinder finder = prepare_profile(profile, options);
-  const Report report(profile, detail, options, finder);
+  Prepared prepared(std::move(loaded), options);
+  const Profile& profile = prepared.profile;
+  if (depends_on_stacks(options) && !options.read.quiet) warn_if_flat(profile);
+  prepared.apply(options);
+  if (prepared.emptied) throw EmptyResult(*prepared.emptied);
+  const Report report(profile, detail, options, prepared.sources);
   advise(report);
+  if (!says_notices(options) && !options.read.quiet) {
+    for (const std::string& failure : failures_of(profile)) warn(failure);
+  }
   out.restrict_to(profile.readers);
   switch (options.format) {
     case ReportFormat::kHtml:
@@ -164,25 +237,50 @@ void render_report(Profile profile, const Detail& detail, const ReportOptions& o
   }
 }
 
-void render_comparison(Profile baseline, Profile changed, ReportOptions options,
-                       ReportOutput& out) {
+int render_comparison(Profile old_profile, Profile new_profile, ReportOptions options,
+                      ReportOutput& out) {
+  if (options.fail_above) check_fit_for_gate(old_profile, new_profile);
+  for (const std::string& failure : failures_of(old_profile)) warn("in the baseline, " + failure);
+  for (const std::string& failure : failures_of(new_profile)) warn(failure);
   // Thread and CPU numbers of two runs have nothing to do with each other.
   options.merge.cpu = options.merge.tid = options.merge.tgid = true;
-  options.view = &kSymbolsView;
-  ImageFinder old_finder = prepare_profile(baseline, options);
-  ImageFinder new_finder = prepare_profile(changed, options);
-  const Report before(baseline, {}, options, old_finder);
-  const Report after(changed, {}, options, new_finder);
-  if (const auto warning = few_samples_warning(baseline, before.scales)) {
+
+  Prepared baseline(std::move(old_profile), options);
+  Prepared changed(std::move(new_profile), options);
+  const std::vector<EventPair> pairs = match_events(baseline.profile, changed.profile);
+  compare_shares_if_events_differ(baseline.profile.events[pairs[0].baseline],
+                                  changed.profile.events[pairs[0].changed], options);
+  compare_flat_if_one_is(baseline.profile, changed.profile, options);
+  if (!options.shares) align_profiles(baseline.profile, changed.profile);
+  baseline.apply(options);
+  changed.apply(options);
+  // What is new, or has gone, has a time on both sides, but a share on only one.
+  const bool needs_both = options.shares || options.format == ReportFormat::kHtml;
+  if (changed.emptied && (baseline.emptied || needs_both)) throw EmptyResult(*changed.emptied);
+  if (baseline.emptied && needs_both) throw EmptyResult(*baseline.emptied);
+
+  const Report before(baseline.profile, {}, options, baseline.sources);
+  const Report after(changed.profile, {}, options, changed.sources);
+  if (const auto warning = few_samples_warning(before.profile, before.scales))
     warn("in the baseline, " + *warning);
-  }
-  warn_of_losses(baseline, options, "in the baseline, ");
+  warn_of_losses(before.profile, options, "in the baseline, ");
   advise(after);
-  out.restrict_to(std::min(baseline.readers, changed.readers));
-  if (options.format == ReportFormat::kHtml) {
-    return write_page(after, &before, out);
+  out.restrict_to(std::min(before.profile.readers, after.profile.readers));
+  std::vector<ProfileComparison> events;
+  for (const EventPair pair :
+       options.shares ? match_events(before.profile, after.profile) : pairs) {
+    events.emplace_back(before.profile, after.profile, pair, options.compares_whole_recordings());
   }
-  write_comparison(before, after, out);
+  const ComparedReports reports(before, after, std::move(events));
+  if (options.format == ReportFormat::kHtml) {
+    write_page(after, &before, out);
+  } else if (options.format == ReportFormat::kFolded) {
+    write_folded_changes(reports, out);
+  } else {
+    (options.shares ? write_share_changes : options.view->compare)(reports, out);
+  }
+  out.flush();
+  return options.fail_above ? judge_growth(reports.events, *options.fail_above) : 0;
 }
 
 }  // namespace oprof

@@ -12,6 +12,7 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
 // The profile must have been loaded with `detail`, or more.
 void render_report(Profile profile, const Detail& detail, const ReportOptions& options,
                    ReportOutput& out);
-void render_comparison(Profile baseline, Profile changed, ReportOptions options, ReportOutput& out);
+// Gives the exit status that --fail-above asks for.
+int render_comparison(Profile baseline, Profile changed, ReportOptions options, ReportOutput& out);
 
 }  // namespace oprof

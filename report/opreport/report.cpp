@@ -7,7 +7,6 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/present/header.h"
-#include "report/analysis/inlines.h"
 
 namespace oprof {
 namespace {
@@ -58,12 +57,11 @@ Separation shown_separation(Separation recorded, const ReportOptions& options) {
 }
 
 Report::Report(const Profile& shown, const Detail& loaded, const ReportOptions& chosen,
-               ImageFinder& image_finder)
+               Sources& its_sources)
     : Breakdown(shown, axes_for(shown, chosen)),
       detail(loaded),
       options(chosen),
-      finder_(image_finder),
-      binaries_(profile.images.size()) {
+      sources(its_sources) {
   choose_columns(columns, axes.apart, options);
   for (const Image& image : profile.images) {
     image_names_.push_back(printable(image_name(image, options.long_filenames)));
@@ -84,19 +82,9 @@ std::size_t Report::count_width(std::size_t column) const {
   return scale(column).by_weight ? 16 : 9;
 }
 
-Binary& Report::binary(ImageId image) const {
-  if (binaries_[image] == nullptr) binaries_[image] = &finder_.binary(profile.images[image]);
-  return *binaries_[image];
-}
-
 SourceLine Report::function_line(FunctionId function) const {
   if (functions[function].symbol == kNoSymbol) return {};
-  const Symbol& symbol = functions.symbol(function);
-  Binary& file = binary(symbol.image);
-  // A function that was only ever inlined has no start: its address is one within it.
-  const bool only_inlined = symbol.size == 0 && (options.inlines || options.view == &kLinesView);
-  return only_inlined ? frame_in_function(file, symbol, symbol.start).position
-                      : file.function_line(symbol.start);
+  return sources.function_line(functions.symbol(function));
 }
 
 void Report::write_header(ReportOutput& out) const {

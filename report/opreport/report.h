@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "libop/image/debuginfo/image_finder.h"
+#include "report/analysis/sources.h"
 #include "report/analysis/table.h"
 #include "report/opreport/options.h"
 #include "report/opreport/output.h"
@@ -13,10 +13,11 @@ namespace oprof {
 // A profile as the options see it: what every view starts from.
 struct Report : Breakdown {
   Report(const Profile& shown, const Detail& loaded, const ReportOptions& chosen,
-         ImageFinder& image_finder);
+         Sources& its_sources);
 
   const Detail detail;
   const ReportOptions& options;
+  Sources& sources;
 
   // Both are printable, and as long as --long-filenames asks.
   [[nodiscard]] const std::string& shown_image(ImageId image) const { return image_names_[image]; }
@@ -26,16 +27,12 @@ struct Report : Breakdown {
   // Of a field that holds the column's values.
   [[nodiscard]] std::size_t count_width(std::size_t column) const;
 
-  [[nodiscard]] Binary& binary(ImageId image) const;
   [[nodiscard]] SourceLine function_line(FunctionId function) const;
 
   void write_header(ReportOutput& out) const;
 
  private:
-  ImageFinder& finder_;
-
   std::vector<std::string> image_names_;
-  mutable std::vector<Binary*> binaries_;
 };
 
 // The axes that a view may show apart, which its Detail must then keep.

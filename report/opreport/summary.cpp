@@ -5,6 +5,7 @@
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"
+#include "report/opreport/comparison.h"
 #include "report/opreport/records.h"
 #include "report/opreport/views.h"
 
@@ -74,6 +75,7 @@ class Summary {
   }
 
   void sort(const TallyTable& table, std::vector<RowId>& rows) const {
+    report_.options.keep_top(rows, [&](RowId row) { return table.cells(row)[0].weight; });
     const std::vector<SortKey>& keys = report_.options.sort;
     const bool by_name =
         !keys.empty() && (keys[0] == SortKey::kImage || keys[0] == SortKey::kApplication);
@@ -138,7 +140,10 @@ void write_summary(const Report& report, ReportOutput& out) {
 
 }  // namespace
 
-const View kImagesView = {
-    .write = write_summary, .has_columns = true, .has_exports = true, .takes_groups = true};
+const View kImagesView = {.write = write_summary,
+                          .compare = write_function_changes,
+                          .has_columns = true,
+                          .has_exports = true,
+                          .takes_groups = true};
 
 }  // namespace oprof

@@ -35,6 +35,8 @@ std::strong_ordering compare_by(SortKey key, const SymbolRow& a, const SymbolRow
   switch (key) {
     case SortKey::kSample:
       return compare_weights(b.cells, a.cells);
+    case SortKey::kTotal:
+      return compare_weights(b.totals, a.totals);
     case SortKey::kImage:
       return by_file(a.key.image, b.key.image);
     case SortKey::kApplication:
@@ -47,14 +49,6 @@ std::strong_ordering compare_by(SortKey key, const SymbolRow& a, const SymbolRow
       return a.address <=> b.address;
   }
   return std::strong_ordering::equal;
-}
-
-// In a call graph the names choose entries and not samples, since an entry needs its callees'.
-bool is_listed(const Report& report, FunctionId function) {
-  const ReportOptions& options = report.options;
-  if (function == kTruncatedFunction) return false;
-  return options.view != &kCallGraphView ||
-         report.functions.passes(function, options.included_symbols, options.excluded_symbols);
 }
 
 // OProfile's lists name a file that has no symbols by its path.
@@ -90,6 +84,27 @@ ReportRecord SymbolRow::record(bool with_label) const {
   return record;
 }
 
+bool is_listed(const Report& report, FunctionId function) {
+  const ReportOptions& options = report.options;
+  if (function == kTruncatedFunction) return false;
+  return !options.names_choose_rows() ||
+         report.functions.passes(function, options.included_symbols, options.excluded_symbols);
+}
+
+std::vector<SymbolRow> shown_rows(const Report& report, const CallTable& calls) {
+  std::vector<SymbolRow> rows;
+  for (RowId id = 0; id < calls.rows().size(); ++id) {
+    std::vector<Tally> totals = calls.totals(id);
+    if (!is_listed(report, calls.rows().key(id).function) ||
+        !report.passes_threshold(totals[0], report.columns[0].total))
+      continue;
+    rows.push_back(SymbolRow::of(report, calls.rows(), id));
+    rows.back().totals = std::move(totals);
+  }
+  sort_rows(report.options, rows);
+  return rows;
+}
+
 std::vector<SymbolRow> shown_rows(const Report& report, const TallyTable& table) {
   std::vector<SymbolRow> rows;
   for (RowId id = 0; id < table.size(); ++id) {
@@ -109,15 +124,21 @@ std::vector<SymbolRow> shown_rows(const Report& report, const TallyTable& table)
 }
 
 void sort_rows(const ReportOptions& options, std::vector<SymbolRow>& rows) {
-  std::vector<SortKey> keys = options.sort;
-  keys.insert(keys.end(), {SortKey::kSample, SortKey::kImage, SortKey::kApplication,
-                           SortKey::kSymbol, SortKey::kDebug, SortKey::kAddress});
-  std::ranges::sort(rows, [&](const SymbolRow& a, const SymbolRow& b) {
-    for (const SortKey key : keys) {
-      if (const auto order = compare_by(key, a, b); std::is_neq(order)) return std::is_lt(order);
-    }
-    return a.key < b.key;
-  });
+  const auto sort_by = [&](std::vector<SortKey> keys) {
+    keys.insert(keys.end(), {SortKey::kSample, SortKey::kImage, SortKey::kApplication,
+                             SortKey::kSymbol, SortKey::kDebug, SortKey::kAddress});
+    std::ranges::sort(rows, [&](const SymbolRow& a, const SymbolRow& b) {
+      for (const SortKey key : keys) {
+        if (const auto order = compare_by(key, a, b); std::is_neq(order)) return std::is_lt(order);
+      }
+      return a.key < b.key;
+    });
+  };
+  if (rows.size() > options.most_rows()) {
+    sort_by({options.sorts_by_total() ? SortKey::kTotal : SortKey::kSample});
+    rows.resize(options.most_rows());
+  }
+  sort_by(options.sort);
   if (options.reverse_sort) std::ranges::reverse(rows);
 }
 
@@ -252,7 +273,7 @@ std::vector<SymbolRow> InstructionTable::within(const SymbolRow& function) const
     const Location& location = report_.profile.locations[table_.key(id).place];
     rows.push_back({&report_, id, function.key, table_.cells(id), location.address});
     if (report_.options.debug_info) {
-      rows.back().line = report_.binary(location.image).line_at(location.address);
+      rows.back().line = report_.sources.line_at(table_.key(id).place);
     }
   }
   std::ranges::sort(rows, {}, &SymbolRow::address);

@@ -17,7 +17,8 @@ struct SymbolRow {
   RowKey key;
   Cells cells;
   std::uint64_t address = 0;
-  SourceLine line;  // Looked up only if it is shown, or sorted by.
+  std::vector<Tally> totals;  // With its callees, where the view has those.
+  SourceLine line;            // Looked up only if it is shown, or sorted by.
 
   static SymbolRow of(const Report& report, const RowKey& key, RowId id, Cells cells = {});
   static SymbolRow of(const Report& report, const TallyTable& table, RowId id) {
@@ -28,8 +29,13 @@ struct SymbolRow {
   [[nodiscard]] ReportRecord record(bool with_label) const;
 };
 
+// Whether -i and -e leave its row, where they choose rows.
+bool is_listed(const Report& report, FunctionId function);
 // Those that pass the threshold and the lists of names, in the order that the options ask for.
 std::vector<SymbolRow> shown_rows(const Report& report, const TallyTable& table);
+// The same with totals, which the threshold is then applied to.
+std::vector<SymbolRow> shown_rows(const Report& report, const CallTable& calls);
+// It also applies --top.
 void sort_rows(const ReportOptions& options, std::vector<SymbolRow>& rows);
 
 bool has_labels(std::span<const SymbolRow> rows);
@@ -42,6 +48,7 @@ class SymbolLayout {
   [[nodiscard]] std::string title() const { return title(count_titles()); }
   [[nodiscard]] std::string title(const std::string& counts) const;
   [[nodiscard]] std::string count_title(std::size_t column) const;
+  [[nodiscard]] std::string count_titles() const;
 
   // Each row of a list, with the running totals of that list.
   [[nodiscard]] std::string row(const SymbolRow& row, Cells whole,
@@ -55,8 +62,6 @@ class SymbolLayout {
   [[nodiscard]] std::string names(const SymbolRow& row) const;
 
  private:
-  [[nodiscard]] std::string count_titles() const;
-
   const Report& report_;
   int address_digits_ = 0;  // 0 where addresses are not shown.
   bool lines_ = false;

@@ -2,6 +2,7 @@
 #include <map>
 #include <optional>
 
+#include "report/opreport/comparison.h"
 #include "report/opreport/symbol_layout.h"
 #include "report/opreport/views.h"
 
@@ -59,7 +60,47 @@ void write_details(const Report& report, const std::vector<SymbolRow>& functions
   }
 }
 
+// Each function with its callees, and then alone.
+void write_totals(const Report& report, ReportOutput& out) {
+  const CallTable calls(report);
+  const std::vector<SymbolRow> rows = shown_rows(report, calls);
+  const std::vector<Tally> whole = report.columns.totals();
+  if (report.options.writes_records()) {
+    RecordWriter writer(report, out, "symbols");
+    writer.name_fields(SymbolRow{&report}.record(false).cell(report, 0, {}).share("total", {}, {}));
+    for (const SymbolRow& row : rows)
+      writer.write_cells(report, row.record(false), row.cells, row.totals);
+    return writer.finish();
+  }
+  const SymbolLayout layout(report, rows);
+  const auto total_fields = [&](const auto& text_of) {
+    std::string line;
+    for (std::size_t column = 0; column < whole.size(); ++column) {
+      const auto [count, percent] = text_of(column);
+      add_field(line, count, report.count_width(column));
+      add_field(line, percent, 9);
+    }
+    return line;
+  };
+  report.write_header(out);
+  if (report.options.header) {
+    out.line(layout.title(total_fields([](std::size_t) { return std::pair("total", "%"); }) +
+                          layout.count_titles()));
+  }
+  std::vector<Tally> running;
+  for (const SymbolRow& row : rows) {
+    std::string line = layout.address(row.address);
+    line += total_fields([&](std::size_t column) {
+      return std::pair(std::to_string(report.scale(column).value(row.totals[column])),
+                       format_percent(percent_of(row.totals[column], whole[column])));
+    });
+    line += layout.counts(row.cells, whole, running);
+    out.line(line.append(layout.source_line(row.line)).append(layout.names(row)));
+  }
+}
+
 void write_symbols(const Report& report, ReportOutput& out) {
+  if (report.options.sorts_by_total()) return write_totals(report, out);
   const TallyTable table = report.by_function();
   const std::vector<SymbolRow> rows = shown_rows(report, table);
   if (report.options.view == &kDetailsView) return write_details(report, rows, out);
@@ -73,8 +114,7 @@ void write_lines(const Report& report, ReportOutput& out) {
   const TallyTable table = report.tabulate([&](const Count& count) {
     std::optional<std::uint32_t>& id = by_location[count.leaf];
     if (!id) {
-      const Location& leaf = report.profile.locations[count.leaf];
-      const SourceLine line = report.binary(leaf.image).line_at(leaf.address);
+      const SourceLine line = report.sources.line_at(count.leaf);
       id = line_ids.try_emplace(line, lines.size()).first->second;
       if (*id == lines.size()) lines.push_back(line);
     }
@@ -94,6 +134,7 @@ const View kSymbolsView = {.name = "symbols",
                            .letter = 'l',
                            .help = "a row per function",
                            .write = write_symbols,
+                           .compare = write_function_changes,
                            .lists_functions = true,
                            .has_columns = true,
                            .has_exports = true,

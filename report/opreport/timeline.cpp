@@ -41,7 +41,10 @@ class Timeline {
         timed_(!loads_cpus(event_) || !report.profile.timed_coverage.empty()),
         // Beside an event that is sampled at a count, such as a probe, the bar shows that event.
         bar_is_load_(timed_ && (event_.weighs_time() ||
-                                (event_.measure.sampled && event_.frequency_hz != 0))) {}
+                                (event_.measure.sampled && event_.frequency_hz != 0))) {
+    report.options.keep_top(steps_, [](const TimelineStep& one) { return one.tally.weight; });
+    std::ranges::sort(steps_, {}, [](const TimelineStep& one) { return one.time.begin; });
+  }
 
   void write_text(ReportOutput& out) const {
     const std::string top = fmt::format("top {}", groups_.title());
@@ -53,7 +56,8 @@ class Timeline {
     const double full = full_bar();
     WallTime next = steps_.empty() ? 0 : steps_.front().time.begin;
     for (const TimelineStep& step : steps_) {
-      if (step.time.begin > next) out.line(gap_row({next, step.time.begin}));
+      if (step.time.begin > next && !report_.options.top)
+        out.line(gap_row({next, step.time.begin}));
       next = step.time.end;
       std::string rest;
       if (step.top) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "libop/base/text.h"
+#include "report/opreport/comparison.h"
 #include "report/opreport/records.h"
 #include "report/opreport/views.h"
 
@@ -27,7 +28,8 @@ class TreeView {
       : report_(report), column_(column), tree_(shown_tree(report, column)) {}
 
   void write_text(ReportOutput& out) const {
-    const double threshold = report_.options.threshold.value_or(kTextTreeThreshold);
+    const double threshold =
+        report_.options.threshold.value_or(report_.options.top ? 0 : kTextTreeThreshold);
     const bool with_self = !report_.options.inverted;
     if (report_.options.header) {
       if (report_.columns.size() > 1) out.line("Tree of " + printable(report_.event(column_).name));
@@ -58,15 +60,11 @@ class TreeView {
   }
 
  private:
-  // `path` holds the ids of the records above it.
   [[nodiscard]] ReportRecord record(CallTree::NodeId at, std::uint64_t id,
                                     const std::vector<std::uint64_t>& path) const {
     using Value = ReportRecord::Value;
     const CallTree::Node& node = tree_[at];
-    return ReportRecord()
-        .number("id", id)
-        .add("parent", path.empty() ? Value() : Value(path.back()))
-        .number("depth", path.size())
+    return tree_record(id, path)
         .add("image", is_code(node) ? report_.functions.image(node.frame).path : Value())
         .add("symbol", name(node))
         .cell(report_, column_, tree_.self(at))
@@ -98,10 +96,14 @@ class TreeView {
   // Calls show(NodeId, depth), and says whether the threshold hid anything.
   template <typename Show>
   bool visit(double threshold, Show show) const {
+    const std::vector<bool> on_top = heaviest_nodes(
+        tree_, report_.options.most_rows(),
+        [&](CallTree::NodeId id) { return static_cast<double>(tree_.total(id).weight); });
     std::size_t depth = 0;
     bool hid_some = false;
     tree_.walk(
         [&](CallTree::NodeId id) {
+          if (!on_top[id]) return false;
           const bool shown = percent_of(tree_.total(id), whole()) >= threshold;
           if (shown) show(id, depth++);
           hid_some |= !shown;
@@ -137,6 +139,7 @@ void write_tree(const Report& report, ReportOutput& out) {
 const View kTreeView = {.name = "tree",
                         .help = "the call tree, from the outermost callers down",
                         .write = write_tree,
+                        .compare = write_tree_changes,
                         .shows_stacks = true,
                         .takes_groups = true};
 

@@ -7,6 +7,7 @@
 
 namespace oprof {
 
+struct ComparedReports;
 struct Report;
 struct ReportOptions;
 class ReportOutput;
@@ -17,14 +18,16 @@ struct View {
   const char* help = "";
   // As text, or as records where the options ask for JSON or CSV.
   void (*write)(const Report&, ReportOutput&) = nullptr;
+  // The same for { A } { B }, if the view has such a form.
+  void (*compare)(const ComparedReports&, ReportOutput&) = nullptr;
   // Adds the axes that it needs to those that the options need, for a session of that time.
   void (*add_detail)(Detail&, const ReportOptions&, TimeRange stored) = nullptr;
   // The event that it was made for. A summary of that event suggests the view.
   std::optional<EventKind> event;
   bool lists_functions = false;  // So -g, -w, -a, -i and -e apply.
   bool has_columns = false;      // For the threads or CPUs that were recorded apart.
-  bool has_exports = false;      // It may be asked for together with any --format.
-  bool shows_stacks = false;     // With a frame for what each wait was for.
+  bool has_exports = false;   // It may be asked for together with any --format. All may with html.
+  bool shows_stacks = false;  // With a frame for what each wait was for.
   bool takes_groups = false;
   bool takes_step = false;
   bool shows_parked = false;  // Else parked threads are folded into one before it sees them.

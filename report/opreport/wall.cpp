@@ -10,6 +10,7 @@
 #include "report/analysis/places.h"
 #include "report/analysis/threads.h"
 #include "report/analysis/waits.h"
+#include "report/opreport/comparison.h"
 #include "report/opreport/records.h"
 #include "report/opreport/views.h"
 
@@ -143,9 +144,15 @@ void write_wall(const Report& report, ReportOutput& out) {
   const ReportOptions& options = report.options;
   require_counts_of(profile, EventKind::kOffCpu, "--wall", "OFF_CPU", "operf --wall");
   const std::optional<std::vector<Count>> with_stacks = timer_counts(profile);
-  const std::vector<ThreadGroup> threads =
+  std::vector<ThreadGroup> threads =
       sum_threads(profile, with_stacks ? *with_stacks : profile.cpu_time);
-  const std::vector<ThreadGroup> rows = fold_threads(profile, threads, options.threshold);
+  if (options.top) {
+    std::ranges::stable_partition(threads,
+                                  [](const ThreadGroup& thread) { return !thread.parked; });
+    threads.resize(std::min(threads.size(), *options.top));
+  }
+  const std::vector<ThreadGroup> rows =
+      fold_threads(profile, threads, options.top && !options.threshold ? 0 : options.threshold);
   Places places(report.functions);
   if (options.writes_records()) {
     RecordWriter writer(report, out, "wall");
@@ -172,6 +179,7 @@ void add_wall_detail(Detail& detail, const ReportOptions&, TimeRange) {
 const View kWallView = {.name = "wall",
                         .help = "each thread's time running, runnable and blocked",
                         .write = write_wall,
+                        .compare = write_wall_changes,
                         .add_detail = add_wall_detail,
                         .event = EventKind::kOffCpu,
                         .shows_parked = true};

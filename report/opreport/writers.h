@@ -7,7 +7,6 @@
 
 namespace oprof {
 
-void write_comparison(const Report& baseline, const Report& changed, ReportOutput& out);
 void write_sessions(const std::vector<StoredProfile>& sessions, const std::vector<Damage>& damage,
                     const ReportOptions& options, ReportOutput& out);
 

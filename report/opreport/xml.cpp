@@ -50,7 +50,7 @@ std::string xml_options(const ReportOptions& options) {
   list("session", parse_specification(options.words).sessions);
   truth("debuginfo", options.debug_info);
   truth("details", options.view == &kDetailsView);
-  truth("excludedependent", options.own_code_only);
+  truth("excludedependent", options.exclude_dependent);
   list("excludesymbols", options.excluded_symbols);
   list("includesymbols", options.included_symbols);
   list("imagepath", options.read.image_paths);
@@ -73,7 +73,7 @@ class XmlReport {
       : report_(report), out_(out), table_(report.by_function()) {
     if (report.options.view == &kCallGraphView) calls_.emplace(report);
     if (report.options.view == &kDetailsView) instructions_.emplace(report);
-    rows_ = shown_rows(report, table());
+    rows_ = calls_ ? shown_rows(report, *calls_) : shown_rows(report, table_);
     shown_.resize(table().size());
     for (const SymbolRow& row : rows_) shown_[row.id] = true;
     // Hidden rows still count towards their image and their thread.
@@ -303,7 +303,7 @@ class XmlReport {
     for (std::size_t id = 0; id < symbols_.size(); ++id) {
       const Symbol& symbol = report_.functions.symbol(symbols_[id].function);
       if (symbol.size == 0) continue;
-      Binary& binary = report_.binary(symbol.image);
+      Binary& binary = report_.sources.binary(symbol.image);
       std::string hex = to_hex(binary.code(symbol.start, symbol.size));
       if (hex.empty()) continue;
       out_.restrict_to(readers_of(binary.file()->name()));

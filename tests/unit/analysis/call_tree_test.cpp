@@ -125,7 +125,9 @@ TEST_CASE("focus keeps and ignore drops the stacks that pass through a function"
       }
     }
     Profile profile = profile_of(stacks);
-    filter_stacks(profile, {"[ab]"}, {"d"}, Demangling::kNormal);
+    ImageFinder finder({});
+    Sources sources(profile, finder);
+    filter_stacks(profile, sources, {"[ab]"}, {"d"}, Demangling::kNormal);
     RC_ASSERT(scales_of(profile)[0].total.samples == expected);
   }));
 }

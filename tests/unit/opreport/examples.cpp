@@ -36,12 +36,15 @@ std::string opreport(const std::string& arguments, const Profile& profile, const
   });
 }
 
-std::string opreport(const std::string& arguments, const Profile& baseline,
-                     const Profile& changed) {
-  return rendered(arguments, "UTC", [&](const ReportOptions& options, ReportOutput& out) {
-    check_comparison_options(options);
-    render_comparison(baseline, changed, options, out);
-  });
+std::string opreport(const std::string& arguments, const Profile& baseline, const Profile& changed,
+                     int* status) {
+  const bool has_sides = arguments.find('{') != std::string::npos;
+  return rendered(has_sides ? arguments : arguments + " { session:previous } { }", "UTC",
+                  [&](const ReportOptions& options, ReportOutput& out) {
+                    check_comparison_options(options);
+                    const int verdict = render_comparison(baseline, changed, options, out);
+                    if (status != nullptr) *status = verdict;
+                  });
 }
 
 Profile machine_example() {

@@ -9,7 +9,8 @@ namespace oprof::test {
 // What opreport prints for the profile, with times in that zone. Arguments are split at spaces.
 std::string opreport(const std::string& arguments, const Profile& profile,
                      const char* zone = "UTC");
-std::string opreport(const std::string& arguments, const Profile& baseline, const Profile& changed);
+std::string opreport(const std::string& arguments, const Profile& baseline, const Profile& changed,
+                     int* status = nullptr);
 
 // Two programs, three threads and two CPUs, with recursion, a truncated stack and unnamed code.
 Profile machine_example();

@@ -96,7 +96,8 @@ TEST_CASE("CSV names its fields even where there is no row") {
   }
   CHECK(opreport("--format=csv -t 100", profile, profile) ==
         "application,image,symbol,event,samples,weight,unit,percent,baseline_samples,"
-        "baseline_weight,baseline_percent,diff_percent,within_noise\n");
+        "baseline_weight,baseline_percent,diff_percent,within_noise,"
+        "before,after,change,noise,change_percent,change_is_noise\n");
 }
 
 TEST_CASE("an output file's name chooses the format, unless an option does") {

@@ -93,7 +93,7 @@ TEST_CASE("the call graph has OProfile's layout") {
 }
 
 TEST_CASE("a comparison has OProfile's layout") {
-  CHECK_THAT(opreport("-l", demo_of(542, 270), demo_of(449, 93)),
+  CHECK_THAT(opreport("-l --shares", demo_of(542, 270), demo_of(449, 93)),
              Catch::EndsWith("\nsamples  %        diff %    image name               symbol name\n"
                              "449      82.8413  +24.1091  demo                     heavy\n"
                              "93       17.1587  -48.3969  libmix.so                mix\n"));

@@ -1,0 +1,49 @@
+// What changed, and in which of the program's own functions: on real recordings.
+#include <nlohmann/json.hpp>
+
+#include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
+#include "tests/support/paths.h"
+#include "tests/support/skip.h"
+
+namespace oprof::test {
+namespace {
+
+using Catch::Contains;
+
+int own_line_of(const std::string& text) {
+  return std::stoi(
+      output_of("grep -nF " + quote(text) + " " + source_path("tests/workloads/own_code.cpp")));
+}
+
+TEST_CASE("libraries and inlined templates are charged to the lines that call them") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const Recorded session("-g " + build_workload(directory, "own_code.cpp") + " 0.4 0.2");
+  const nlohmann::json lines = session.json("--lines --own-code --top=2")["rows"];
+  REQUIRE(lines.size() == 2);
+  CHECK(lines[0]["line"] == own_line_of("the sorting line"));
+  CHECK(lines[0]["weight"].get<double>() == Approx(0.4e9).epsilon(0.25));
+  CHECK(lines[1]["line"] == own_line_of("the printing line"));
+  CHECK(lines[1]["weight"].get<double>() == Approx(0.2e9).epsilon(0.25));
+  CHECK(session.json("--own-code --sort=total")["rows"][0]["symbol"] == "main");
+  const std::string listing = output_of(session.command("opannotate", "--source --own-code"));
+  CHECK_THAT(listing, !Contains("stl_algo.h"));
+  const std::size_t line = listing.rfind('\n', listing.find("the sorting line"));
+  CHECK(std::stoull(listing.substr(line)) ==
+        Approx(lines[0]["samples"].get<double>()).epsilon(0.1));
+}
+
+TEST_CASE("an inlined function can be focused on without being shown") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const Recorded session("-g " + build_workload(directory, "inlined.c") + " 0.2 0.1");
+  const Folded focused = session.folded("--focus=middle");
+  CHECK(focused.total() > 100);
+  CHECK(focused.total() == session.folded("--inline").through("middle"));
+  CHECK(focused.through("middle") == 0);
+  CHECK(session.folded("--ignore=middle").total() == session.folded().total() - focused.total());
+}
+
+}  // namespace
+}  // namespace oprof::test
