@@ -49,7 +49,8 @@ _oprof_value() {
     --event | --events) _oprof_list "$value" < <(_oprof_events) ;;
     --separate) choices='none library kernel thread cpu all' ;;
     --merge) choices='cpu tid tgid lib unitmask all' ;;
-    --sort) choices='sample image app-name symbol debug vma' ;;
+    --sort) choices='sample total image app-name symbol debug vma' ;;
+    --frames) choices='mixed native' ;;
     --demangle) choices='none normal smart' ;;
     --format) choices='text json csv folded pprof callgrind html' ;;
     --group-by) choices='process thread cpu comm cgroup command context host' ;;
