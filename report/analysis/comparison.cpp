@@ -24,10 +24,12 @@ double errors_for(std::size_t degrees_of_freedom) {
   return kTotalErrors + 4.916 / degrees + 10.1 / (degrees * degrees);  // Within 0.003.
 }
 
-// Format 1 and imported profiles name their command, but list no runs.
+// A command that was cut off, as by operf --duration, has no total.
 bool is_of_a_command(const Profile& profile) {
-  return !profile.system_wide && (!profile.runs.empty() || (!profile.command.empty() &&
-                                                            !profile.command.starts_with("pid ")));
+  if (profile.system_wide) return false;
+  if (!profile.runs.empty()) return std::ranges::count(profile.runs, 0, &Process::end) == 0;
+  // Format 1 and imported profiles name their command, but list no runs.
+  return !profile.command.empty() && !profile.command.starts_with("pid ");
 }
 
 // The runs follow one another, so a process belongs to the last that started before it.

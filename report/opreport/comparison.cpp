@@ -133,7 +133,7 @@ std::string change_fields(const ProfileComparison& event, const Change& change) 
   const char* sign = change.difference() > 0 ? "+" : change.difference() < 0 ? "-" : "";
   return fmt::format(kChangeLayout, amount_text(event, change.before),
                      amount_text(event, change.after), sign + amount_text(event, change.size()),
-                     change_percent_text(change), change.is_noise() ? "~" : "");
+                     change_percent_text(change), change.is_noise() && !change.empty() ? "~" : "");
 }
 
 std::string describe_change(const ProfileComparison& event, const Change& change) {

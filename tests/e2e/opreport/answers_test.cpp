@@ -34,6 +34,38 @@ TEST_CASE("libraries and inlined templates are charged to the lines that call th
         Approx(lines[0]["samples"].get<double>()).epsilon(0.1));
 }
 
+TEST_CASE("repeated runs are compared by their mean, and the gate fails only the slower") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const std::string program = build_workload(directory, "inlined.c");
+  const Recorded before("-g --repeat=3 " + program + " 0.1 0.1");
+  const Recorded after("-g --repeat=4 " + program + " 0.25 0.1");
+  const std::string sides = " { session:" + before.path() + " } { }";
+  const nlohmann::json changes = after.json("--tree --focus=outer" + sides);
+  CHECK(changes["basis"] == "totals");
+  CHECK(changes["runs"].size() == 4);
+  CHECK(changes["totals"][0]["before"].get<double>() == Approx(0.1e9).epsilon(0.25));
+  CHECK(changes["totals"][0]["after"].get<double>() == Approx(0.25e9).epsilon(0.25));
+  CHECK(run(after.command("opreport", "--fail-above=20" + sides)).status == 3);
+  CHECK(run(after.command("opreport", "--fail-above=20 --focus=steady" + sides)).status == 0);
+}
+
+TEST_CASE("a report names a crash whatever it selects, and the gate refuses it") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const std::string work = build_workload(directory, "inlined.c") + " 0.1 0";
+  const Recorded good(work);
+  const std::string session = " --session-dir=" + directory / "crashed";
+  CHECK(run("operf" + session + " sh -c " + quote("ulimit -c 0; " + work + "; kill -SEGV $$"))
+            .status != 0);
+  CHECK_THAT(output_of("opreport -l comm:inlined" + session),
+             Contains("the command was killed by signal 11"));
+  CHECK_THAT(output_of("opreport --processes" + session), Contains("[was killed by signal 11"));
+  const auto gate = run("opreport --fail-above=10 { session:" + good.path() + " } { }" + session);
+  CHECK(gate.status == 1);
+  CHECK_THAT(gate.err, Contains("cannot judge the new profile"));
+}
+
 TEST_CASE("an inlined function can be focused on without being shown") {
   NEEDS_ROOT();
   const TempDir directory;

@@ -92,7 +92,8 @@ TEST_CASE("runs compare totals, and stretches of time compare rates") {
   CHECK(compared("-n", before, after) == " 1 s 3 s +2 s +200.0% work\n");
   CHECK_THAT(compared("-t 0 { since:1h } { }", before, after),
              Contains("Comparing rates") && Contains(" 100 ms 100 ms 0 +0.0%~ work"));
-  before.system_wide = after.system_wide = true;
+  SECTION("of the whole machine") { before.system_wide = after.system_wide = true; }
+  SECTION("of a command that was cut off") { after.runs[0].end = 0; }
   CHECK_THAT(compared("", before, after), Contains("Comparing rates") && !Contains("work"));
 }
 
