@@ -1,1 +1,1 @@
-oprof_library(op_query USES op_archive op_store op_ipc op_debuginfo)
+oprof_library(op_query USES op_archive op_store op_ipc op_debuginfo op_present)

@@ -79,9 +79,7 @@ void expand_inlines(Profile& profile, Sources& sources) {
 }
 
 void hide_inlined_methods(Profile& profile) {
-  const auto is_inlined = [](const Symbol& symbol) {
-    return is_script(symbol) && symbol.size == 0;
-  };
+  const auto is_inlined = [](const Symbol& symbol) { return symbol.definition.inlined; };
   if (std::ranges::none_of(profile.symbols, is_inlined)) return;
   replace_frames(profile, [&](LocationId id) {
     return is_inlined(profile.symbols[profile.locations[id].symbol]) ? std::vector<LocationId>()

@@ -106,7 +106,7 @@ TEST_CASE("own code is charged with the libraries that it calls, and only it is 
 
 TEST_CASE("a runtime's inlined methods are frames only when they are asked for") {
   Profile profile = script_example();
-  std::ranges::find(profile.symbols, "loads", &Symbol::name)->size = 0;
+  std::ranges::find(profile.symbols, "loads", &Symbol::name)->definition.inlined = true;
   CHECK_THAT(opreport("--format=folded", profile), Contains(";handle_[j];scan 300"));
   CHECK_THAT(opreport("--format=folded --inline", profile),
              Contains(";handle_[j];loads_[j];scan 300"));
