@@ -34,7 +34,6 @@ endif()
 function(oprof_bpf_programs target folder)
   set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.bpf.c)
-  file(GLOB headers CONFIGURE_DEPENDS ${folder}/*.h ${here}/programs/*.h)
   string(TOUPPER "${CMAKE_SYSTEM_PROCESSOR}" processor)
   string(MAKE_C_IDENTIFIER "OPROF_${processor}" processor)
   set(machine bpfel)
@@ -55,9 +54,9 @@ function(oprof_bpf_programs target folder)
       add_custom_command(OUTPUT ${object}
         COMMAND ${OPROF_CLANG} -target ${machine} -mcpu=v3 -O2 -g -Wall -D${processor}
           -fdebug-prefix-map=${PROJECT_SOURCE_DIR}/= -nostdinc -isystem ${OPROF_BPF_HEADERS}
-          -I ${PROJECT_SOURCE_DIR} -c ${source} -o ${object}
+          -I ${PROJECT_SOURCE_DIR} -MD -MF ${object}.d -c ${source} -o ${object}
         ${strip}
-        DEPENDS ${source} ${headers}
+        DEPENDS ${source} DEPFILE ${object}.d
         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
     endif()
     set(embedded ${CMAKE_CURRENT_BINARY_DIR}/${program}.c)

@@ -34,9 +34,7 @@ std::vector<std::string> ImageWorkers::take_notices() {
 }
 
 void ImageWorkers::supervise() {
-  finder.supervise();
-  loader.supervise();
-  copier.supervise();
+  for (WorkQueue* queue : {&finder, &loader, &prober, &copier}) queue->supervise();
   helpers.retire_idle();
 }
 
@@ -46,7 +44,7 @@ bool ImageWorkers::stop() {
   }
   helpers.stop();
   bool clean = true;
-  for (WorkQueue* queue : {&finder, &loader, &copier}) clean &= queue->stop(2 * kSecond);
+  for (WorkQueue* queue : {&finder, &loader, &prober, &copier}) clean &= queue->stop(2 * kSecond);
   const std::lock_guard lock(mutex_);
   stopped_ = true;
   return clean;

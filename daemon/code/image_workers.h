@@ -37,6 +37,8 @@ class ImageWorkers {
   WorkQueue finder{{.slow = 50 * kMillisecond, .hung = 0, .too_late = 5 * kSecond}, ready_fd()};
   WorkQueue loader{{.slow = 500 * kMillisecond, .hung = 12 * kSecond, .too_late = 15 * kSecond},
                    ready_fd()};
+  // It finds out about language runtimes, and loads their BPF.
+  WorkQueue prober{{.slow = 500 * kMillisecond, .hung = 0, .too_late = 15 * kSecond}, ready_fd()};
   WorkQueue copier{{.slow = 10 * kSecond, .hung = 0, .too_late = 10 * kMinute}};
 
  private:

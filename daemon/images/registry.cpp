@@ -30,7 +30,9 @@ Mapping ImageRegistry::notice(const MapRecord& record) {
   std::shared_ptr<MappedCode> code = record.is_vdso()        ? files.notice_vdso(record)
                                      : record.is_anonymous() ? files.notice_memory(record)
                                                              : files.notice_file(record);
-  return {record.start, record.start + record.length, record.file_offset, std::move(code)};
+  Mapping mapping{record.start, record.start + record.length, record.file_offset, std::move(code)};
+  if (!mapping.code->anonymous) services_->scripts.notice(record, mapping);
+  return mapping;
 }
 
 void ImageRegistry::notice(const KernelSymbolRecord& record) { services_->kernel.notice(record); }
@@ -42,6 +44,7 @@ void ImageRegistry::process_ended(std::uint32_t pid) {
 
 void ImageRegistry::dispatch() {
   services_->files.dispatch();
+  services_->scripts.dispatch();
   for (const auto& runtime : services_->runtimes) runtime->dispatch();
   services_->workers.supervise();
 }
@@ -54,6 +57,14 @@ void ImageRegistry::clear_ready() {
 }
 
 void ImageRegistry::on_pause(Nanoseconds time) { services_->kernel.on_pause(time); }
+
+void ImageRegistry::expect_command(const std::string& command) {
+  services_->scripts.expect(command);
+}
+
+void ImageRegistry::share_script_maps_with(BpfObject& object) {
+  services_->scripts.share_maps_with(object);
+}
 
 void ImageRegistry::set_vmlinux(const std::string& path) { services_->kernel.set_vmlinux(path); }
 
@@ -74,6 +85,7 @@ bool ImageRegistry::is_idle() const {
 void ImageRegistry::forget_unused() {
   services_->files.forget_unused();
   services_->kernel.forget_unused();
+  services_->scripts.forget_unused();
   for (const auto& runtime : services_->runtimes) runtime->forget_unused();
 }
 

@@ -22,6 +22,7 @@
 
 namespace oprof {
 
+class BpfObject;
 class ImageServices;
 
 // Safe on any thread.
@@ -46,6 +47,9 @@ class ImageRegistry {
   // on within about 20 s. Call clear_ready() before trying.
   [[nodiscard]] int ready_fd() const;
   void clear_ready();
+  // These two may take some tens of milliseconds, and are as in Scripts.
+  void expect_command(const std::string& command);
+  void share_script_maps_with(BpfObject& object);
   void set_vmlinux(const std::string& path);
   void set_keep_limit(std::uint64_t bytes);
   // Before the commit for a dump or a stop: starts a last reading of the JIT maps. Then wait, for

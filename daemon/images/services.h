@@ -6,6 +6,7 @@
 #include "daemon/binaries/file_images.h"
 #include "daemon/code/image_workers.h"
 #include "daemon/kernel/kernel_images.h"
+#include "daemon/runtimes/capture/scripts.h"
 #include "daemon/runtimes/runtime.h"
 
 namespace oprof {
@@ -18,6 +19,7 @@ class ImageServices {
   ImageWorkers workers;
   FileImages files{workers};
   KernelImages kernel{workers};
+  Scripts scripts;
   // Generated code is the first's that knows its process. The last knows them all.
   std::vector<std::unique_ptr<LanguageRuntime>> runtimes;
 };

@@ -83,6 +83,7 @@ class ParsedBinary {
     return segment->address + (file_offset - segment->file_offset);
   }
   [[nodiscard]] std::uint64_t text_address() const { return segments_.front().address; }
+  [[nodiscard]] std::uint64_t text_offset() const { return segments_.front().file_offset; }
 
   [[nodiscard]] std::span<const RuntimeSymbol> runtime_symbols() const { return runtime_symbols_; }
   // Null if it has none of that name.

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/code/capture.h"
 #include "daemon/unwind/walk.h"
 #include "libop/base/files.h"
 #include "libop/base/prefetch.h"
@@ -51,6 +52,10 @@ class Unwinder::Lockstep {
     const bool generated = std::ranges::any_of(spaces_, &KnownSpace::has_generated_code);
     for (Unwinding& unwinding : batch) {
       if (generated || unwinding.awaits_names) name(unwinding, may_wait);
+      const Capture* capture = unwinding.sample->capture;
+      if (capture != nullptr && !capture->script.empty() && unwinding.ready) {
+        services_.scripts.name(*unwinding.sample, unwinding.frames);
+      }
     }
   }
 

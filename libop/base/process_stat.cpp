@@ -34,7 +34,8 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
                      .threads = static_cast<std::uint32_t>(field(20)),
                      .start_since_boot = from_clock_ticks(field(22)),
                      .text_start = field(26),
-                     .text_end = field(27)};
+                     .text_end = field(27),
+                     .stack_start = field(28)};
 }
 
 std::optional<ProcessStat> read_process_stat(const std::string& directory) {

@@ -20,6 +20,7 @@ struct ProcessStat {
   Nanoseconds start_since_boot = 0;  // To 10 ms.
   std::uint64_t text_start = 0;      // Of its program.
   std::uint64_t text_end = 0;
+  std::uint64_t stack_start = 0;
 };
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text);

@@ -25,6 +25,7 @@ struct Finding {
 struct Runtime {
   std::string_view glob;  // Of a program's or a library's file name.
   std::string_view advice;
+  std::string_view language = {};  // If its scripts' frames can be recorded.
 };
 
 constexpr auto kJitRuntimes = std::to_array<Runtime>({
@@ -47,10 +48,13 @@ constexpr auto kJitRuntimes = std::to_array<Runtime>({
     {"postgres", "set jit_profiling_support=on"},
 });
 
+constexpr std::string_view kPythonAdvice =
+    "; those need stacks (-g), root, Linux 5.17 and CPython 3.9 to 3.15";
+
 constexpr auto kInterpreters = std::to_array<Runtime>({
-    {"python[0-9]*", "; Python 3.12 and later name them with -X perf"},
-    {"python", "; Python 3.12 and later name them with -X perf"},
-    {"libpython[0-9]*", "; Python 3.12 and later name them with -X perf"},
+    {"python[0-9]*", kPythonAdvice, "python"},
+    {"python", kPythonAdvice, "python"},
+    {"libpython[0-9]*", kPythonAdvice, "python"},
     {"ruby", ""},
     {"ruby[0-9]*", ""},
     {"libruby*", ""},
@@ -144,8 +148,9 @@ Finding why_truncated(StackEnd end, const Image& image, const Image& application
       return {"code with no unwind entry and no frame pointer",
               "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"};
     case StackEnd::kCopyEnded:
-      return {"the stack is larger than the copy that the kernel takes",
-              "copies end at 64 KiB, or sooner under a low memlock limit (ulimit -l)"};
+      return {
+          "the stack goes on beyond the copy that the kernel takes: it is deep, or was switched",
+          "record as root on Linux 5.17 or later, which copies up to 2 MiB of each stack"};
     case StackEnd::kDepthLimit:
       return {"the stack is deeper than the limit", "raise it with opcontrol --callgraph=DEPTH"};
     case StackEnd::kImageUnread:
@@ -206,6 +211,12 @@ void assess_losses(const Profile& profile, Quality& quality) {
   quality.throttled_percent = percent_of({.weight = quality.throttled}, due);
 }
 
+bool has_frames_of(const Profile& profile, std::string_view language) {
+  return !language.empty() && std::ranges::any_of(profile.symbols, [&](const Symbol& symbol) {
+    return profile.strings[symbol.definition.language] == language;
+  });
+}
+
 // Of the images that hold at least `least_percent` of the event.
 std::vector<std::string> hints_for(const Profile& profile, EventId event, double least_percent,
                                    bool with_jit) {
@@ -229,7 +240,8 @@ std::vector<std::string> hints_for(const Profile& profile, EventId event, double
       add_notice(hints, fmt::format("{:.0f}% is {}: {}", share, finding.cause, finding.remedy));
     }
     if (percent_of(own[id], total) < least_percent) continue;
-    if (const Runtime* interpreter = find_runtime(kInterpreters, image)) {
+    const Runtime* interpreter = find_runtime(kInterpreters, image);
+    if (interpreter != nullptr && !has_frames_of(profile, interpreter->language)) {
       add_notice(hints, fmt::format("the frames in {} are the interpreter's own, not the functions "
                                     "of the script that it runs{}",
                                     image_name(image), interpreter->advice));

@@ -1,0 +1,1 @@
+oprof_library(op_capture USES op_binaries op_bpf)

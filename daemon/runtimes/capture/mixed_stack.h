@@ -1,0 +1,28 @@
+// Joins a script's frames to the native stack that ran them.
+//
+// One call of an interpreter's loop runs one or more script frames, and mostly leaves a mark in its
+// own native frame. So they are joined by that address, where counting would go wrong in a stack
+// that is truncated, or in a call that has yet to set up its first frame.
+//
+//   native   PyLong_Add  loop            list_sort  loop            Py_RunMain
+//   script               key  compare*              sort  <module>*             * has the mark
+//   mixed    PyLong_Add  key  compare    list_sort  sort  <module>  Py_RunMain
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "daemon/code/frames.h"
+
+namespace oprof {
+
+struct CapturedFrame {
+  Frame frame;                    // Its name is among the stack's.
+  std::int32_t stack_offset = 0;  // As in a bpf::script_frame.
+};
+
+// `script` is innermost first. None of it is left out, except to keep to `depth`, which is as in a
+// RawSample. Frames whose native one is not in the stack go after the rest.
+void mix_script_frames(std::span<const CapturedFrame> script, std::uint32_t depth, Frames& stack);
+
+}  // namespace oprof

@@ -1,0 +1,1 @@
+oprof_library(op_python USES op_capture)

@@ -1,0 +1,17 @@
+// CPython 3.9 to 3.15, on 64-bit machines.
+#pragma once
+
+#include "daemon/runtimes/capture/script_language.h"
+
+namespace oprof {
+
+bool is_likely_python(std::string_view base_name);
+std::optional<Interpreter> recognise_python(const ParsedBinary& binary);
+// `minor_version` tells the table's format.
+std::vector<ScriptLine> read_python_lines(Bytes table, unsigned minor_version,
+                                          std::uint32_t first_line);
+
+inline constexpr ScriptLanguage kPython = {bpf::kPythonLanguage, "python", is_likely_python,
+                                           recognise_python, read_python_lines};
+
+}  // namespace oprof

@@ -1,0 +1,1 @@
+oprof_test(scripts_test USES op_python)
