@@ -20,6 +20,7 @@ void BpfCloser::operator()(bpf_object*) const {}
 void BpfCloser::operator()(ring_buffer*) const {}
 void BpfObject::resize_map(const char*, std::uint32_t) {}
 void BpfObject::set_constants(Bytes) {}
+void BpfObject::leave_out(const char*) {}
 void BpfObject::share_map(const char*, int) {}
 void BpfObject::load() {}
 int BpfObject::map_fd(const char*) const { return -1; }

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <random>
 
-#include "daemon/bpf/kernel_types.h"
+#include "daemon/bpf/kernel_offsets.h"
 #include "daemon/bpf/programs.h"
 #include "daemon/bpf/saved_registers.h"
 
@@ -20,33 +20,37 @@ bool is_timer_attr(const perf_event_attr& attr) {
          (attr.config == PERF_COUNT_SW_CPU_CLOCK || attr.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+// Whether the event never fires while a tracing program or a call on a map runs.
+bool fires_outside_bpf(const perf_event_attr& attr) {
+  if (attr.type != PERF_TYPE_SOFTWARE) return attr.exclude_kernel != 0;
+  return attr.exclude_kernel != 0 || attr.config == PERF_COUNT_SW_PAGE_FAULTS ||
+         attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+         attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
+}
+
 std::uint64_t random_mark() {
   std::random_device source;
   return std::uniform_int_distribution<std::uint64_t>(1ULL << 60, 1ULL << 62)(source);
 }
 
-bpf::capture_settings settings_for_kernel(std::uint64_t timer_mark) {
-  const KernelTypes types;
-  const auto offset = [&](const char* structure, std::initializer_list<std::string_view> members) {
-    const std::optional<std::uint32_t> found = types.offset_of(structure, members);
-    if (!found || kSavedRegisterBytes == 0) throw Error("this kernel's structures are not known");
-    return *found;
+// Leaves the object with one of its two programs, ready to be loaded.
+void prepare_hook(BpfObject& object, const char* unwanted, std::uint64_t timer_mark) {
+  const KernelOffsets& offsets = kernel_offsets();
+  const auto known = [](KernelOffsets::Offset offset) {
+    if (!offset || kSavedRegisterBytes == 0) throw Error("this kernel's structures are not known");
+    return *offset;
   };
-  return {
-    .timer_mark = timer_mark,
-    .timer_to_mark = std::int64_t{offset("perf_event", {"attr", "config2"})} -
-                     offset("perf_event", {"hw", "hrtimer"}),
-    .task_memory = offset("task_struct", {"mm"}),
-#if defined(__aarch64__)
-    .task_thread_pointer = offset("task_struct", {"thread", "uw", "tp_value"}),
-#else
-    .task_thread_pointer = offset("task_struct", {"thread", "fsbase"}),
-#endif
-    .task_signal_stack = offset("task_struct", {"sas_ss_sp"}),
-    .task_signal_stack_size = offset("task_struct", {"sas_ss_size"}),
-    .memory_stack_start = offset("mm_struct", {"start_stack"}),
-    .stack_pointer = kSavedStackPointer * 8
-  };
+  const bpf::capture_settings settings{
+      .timer_mark = timer_mark,
+      .timer_to_mark = std::int64_t{known(offsets.event_config2)} - known(offsets.event_timer),
+      .task_memory = known(offsets.task_memory),
+      .task_thread_pointer = known(offsets.task_thread_pointer),
+      .task_signal_stack = known(offsets.task_signal_stack),
+      .task_signal_stack_size = known(offsets.task_signal_stack_size),
+      .memory_stack_start = known(offsets.memory_stack_start),
+      .stack_pointer = kSavedStackPointer * 8};
+  object.set_constants(std::as_bytes(std::span(&settings, 1)));
+  object.leave_out(unwanted);
 }
 
 }  // namespace
@@ -61,8 +65,7 @@ std::shared_ptr<SampleHook> SampleHook::shared() {
 }
 
 SampleHook::SampleHook() : object_("whole stacks", sample_hook_code()), timer_mark_(random_mark()) {
-  const bpf::capture_settings settings = settings_for_kernel(timer_mark_);
-  object_.set_constants(std::as_bytes(std::span(&settings, 1)));
+  prepare_hook(object_, "oprof_event", timer_mark_);
   const std::uint32_t cpus = possible_cpu_count();
   object_.resize_map("controls", cpus);
   object_.load();
@@ -82,9 +85,21 @@ void SampleHook::mark(perf_event_attr& attr) const {
 }
 
 // The kernel refuses it for tracepoints and probes, whose samples then have no captures.
-void SampleHook::attach(const perf_event_attr& attr, int event_fd) const {
-  if (is_timer_attr(attr)) return;
-  ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, object_.program_fd("oprof_event"));
+void SampleHook::attach(const perf_event_attr& attr, int event_fd) {
+  if (is_timer_attr(attr) || !fires_outside_bpf(attr)) return;
+  std::call_once(overflow_tried_, [&] {
+    try {
+      prepare_hook(overflow_.emplace("whole stacks", sample_hook_code()), "oprof_timer",
+                   timer_mark_);
+      for (const char* map : {"outputs", "controls", "next_event"}) {
+        overflow_->share_map(map, object_.map_fd(map));
+      }
+      overflow_->load();
+    } catch (const Error&) {
+      overflow_.reset();
+    }
+  });
+  if (overflow_) ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, overflow_->program_fd("oprof_event"));
 }
 
 void SampleHook::connect(int cpu, int output_fd, std::uint64_t room, std::uint32_t sample_copy) {
@@ -106,7 +121,7 @@ void SampleHook::disconnect(int cpu, int output_fd) {
   object_.set_descriptor("outputs", cpu, -1);
 }
 
-void SampleHook::give_back_room(int cpu, int output_fd, std::uint64_t bytes) {
+void SampleHook::add_room(int cpu, int output_fd, std::int64_t bytes) {
   const std::lock_guard lock(mutex_);
   const auto known = outputs_.find(cpu);
   if (known == outputs_.end() || known->second != output_fd) return;

@@ -77,8 +77,7 @@ std::unique_ptr<CaptureReader> CaptureReader::open(std::shared_ptr<SampleHook> h
   ioctl(fd, PERF_EVENT_IOC_ID, &reader->id_);
   reader->hook_ = std::move(hook);
   reader->cpu_ = cpu;
-  // If we fall behind, deep stacks are cut short before any sample is lost.
-  reader->room_ = ring_bytes / 4 * 3;
+  reader->ring_bytes_ = static_cast<std::int64_t>(ring_bytes);
   reader->sample_copy_ = stack_copy - kMostTrimmed;
   return reader;
 }
@@ -87,9 +86,16 @@ CaptureReader::~CaptureReader() {
   if (hook_) hook_->disconnect(cpu_, event_.get());
 }
 
+// So that deep stacks are cut short before any sample is lost. A ring that nobody watches needs
+// most of its room for samples.
+std::int64_t CaptureReader::wanted_room() const {
+  return ring_bytes_ / 4 * (hook_->is_busy() ? 3 : 1);
+}
+
 void CaptureReader::set_enabled(bool enabled) {
   if (!enabled) return hook_->disconnect(cpu_, event_.get());
   ioctl(event_.get(), PERF_EVENT_IOC_ENABLE, 0);
+  room_ = wanted_room();
   hook_->connect(cpu_, event_.get(), room_, sample_copy_);
 }
 
@@ -97,7 +103,8 @@ void CaptureReader::on_own_record(Bytes record) {
   ByteReader reader(record);
   const std::uint32_t tid = read_sampled_tid(reader, /*has_ip=*/false);
   reader.skip(16);
-  stack_bytes_of_pass_ += decoder_.add(reader.take(reader.read<std::uint32_t>()), tid);
+  const std::size_t bytes = decoder_.add(reader.take(reader.read<std::uint32_t>()), tid);
+  stack_bytes_of_pass_ += static_cast<std::int64_t>(bytes);
 }
 
 std::unique_ptr<Capture>* CaptureReader::keep_for(Bytes record) {
@@ -106,9 +113,11 @@ std::unique_ptr<Capture>* CaptureReader::keep_for(Bytes record) {
 }
 
 void CaptureReader::end_pass() {
+  if (!of_pass_.empty()) hook_->note_capture();
   of_pass_.clear();
-  if (stack_bytes_of_pass_ == 0) return;
-  hook_->give_back_room(cpu_, event_.get(), std::exchange(stack_bytes_of_pass_, 0));
+  const std::int64_t before = std::exchange(room_, wanted_room());
+  const std::int64_t freed = std::exchange(stack_bytes_of_pass_, 0) + room_ - before;
+  if (freed != 0) hook_->add_room(cpu_, event_.get(), freed);
 }
 
 }  // namespace oprof

@@ -49,17 +49,19 @@ class CaptureReader {
 
  private:
   CaptureReader() = default;
+  [[nodiscard]] std::int64_t wanted_room() const;
   std::unique_ptr<Capture>* keep_for(Bytes record);
 
   std::shared_ptr<SampleHook> hook_;
   int cpu_ = 0;
   UniqueFd event_;
   std::uint64_t id_ = 0;
-  std::uint64_t room_ = 0;
+  std::int64_t ring_bytes_ = 0;
+  std::int64_t room_ = 0;  // For stacks, as the hook was last told.
   std::uint32_t sample_copy_ = 0;
   CaptureDecoder decoder_;
   std::deque<std::unique_ptr<Capture>> of_pass_;
-  std::uint64_t stack_bytes_of_pass_ = 0;
+  std::int64_t stack_bytes_of_pass_ = 0;
 };
 
 }  // namespace oprof

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <unordered_map>
 
-#include "daemon/bpf/kernel_types.h"
+#include "daemon/bpf/kernel_offsets.h"
 #include "daemon/bpf/programs.h"
 #include "daemon/tasks/procfs.h"
 
@@ -18,9 +18,8 @@ constexpr std::size_t kLargestExitRing = 8 << 20;
 constexpr std::size_t kMostUnfreedThreads = 50'000;  // Then a full ring has dropped their news.
 
 bpf::thread_offsets find_thread_offsets() {
-  const KernelTypes types;
-  const auto cpu_time = types.offset_of("task_struct", {"se", "sum_exec_runtime"});
-  const auto exit_code = types.offset_of("task_struct", {"exit_code"});
+  const auto cpu_time = kernel_offsets().task_cpu_time;
+  const auto exit_code = kernel_offsets().task_exit_code;
   if (!cpu_time || !exit_code) {
     throw Error("this kernel does not say where it keeps a thread's CPU time and exit code");
   }

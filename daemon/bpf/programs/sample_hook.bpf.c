@@ -22,7 +22,7 @@ SHARED_ARRAY(controls, struct capture_control);
 
 struct {
   __uint(type, kPerCpuArrayMap);
-  __uint(max_entries, 2);  // By sample_cause.
+  __uint(max_entries, 1);  // Each of the two programs is loaded with its own.
   __uint(key_size, sizeof(__u32));
   __uint(value_size, sizeof(struct piece_buffer));
 } buffers SEC(".maps");
@@ -125,12 +125,12 @@ static __always_inline void send_other_go_stack(struct copy* copy, const struct 
   if (start < end) send_stack(copy, start, end);
 }
 
-static __always_inline void capture_stacks(void* context, enum sample_cause cause) {
+static __always_inline void capture_stacks(void* context) {
   struct task_struct* current = bpf_get_current_task_btf();
   const __u64 task = (__u64)current;
   const __u64 memory = kernel_word(task + settings.task_memory);
   struct capture_control* control = element(&controls, bpf_get_smp_processor_id());
-  struct piece_buffer* buffer = element(&buffers, cause);
+  struct piece_buffer* buffer = element(&buffers, 0);
   if (memory == 0 || !control || !buffer || control->sample_copy == 0) return;
   const __u64 registers = bpf_task_pt_regs(current);
   const __u64 sampled_sp = kernel_word(registers + settings.stack_pointer);
@@ -172,14 +172,14 @@ static __always_inline void capture_stacks(void* context, enum sample_cause caus
 SEC("raw_tp/hrtimer_expire_entry")
 int oprof_timer(__u64* arguments) {
   if (kernel_word(arguments[0] + settings.timer_to_mark) != settings.timer_mark) return 0;
-  capture_stacks(arguments, kTimerSample);
+  capture_stacks(arguments);
   bpf_tail_call(arguments, &next_timer, 0);
   return 0;
 }
 
 SEC("perf_event")
 int oprof_event(void* context) {
-  capture_stacks(context, kOverflowSample);
+  capture_stacks(context);
   bpf_tail_call(context, &next_event, 0);
   return 1;  // The sample follows.
 }

@@ -42,7 +42,7 @@ class PerfSource final : public SampleSource {
  public:
   explicit PerfSource(const SourceConfig& config);
 
-  [[nodiscard]] SourceTraits traits() const override { return traits_; }
+  [[nodiscard]] SourceTraits traits() const override;
   void start() override { rings_->set_enabled(true); }
   void stop(const Sources& successors) override;
   [[nodiscard]] std::vector<int> poll_descriptors() const override {
@@ -179,6 +179,12 @@ PerfSource::PerfSource(const SourceConfig& config)
     fixed_notices_.emplace_back(
         "Time in the kernel was not sampled: that takes root, or kernel.perf_event_paranoid=1.");
   }
+}
+
+SourceTraits PerfSource::traits() const {
+  SourceTraits now = traits_;
+  if (const auto& hook = rings_->scope().hook; hook && hook->is_busy()) now.time_to_fill = 0;
+  return now;
 }
 
 void PerfSource::stop(const Sources& successors) {

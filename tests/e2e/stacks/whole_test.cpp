@@ -43,6 +43,16 @@ TEST_CASE("a stack that goes on beyond the kernel's copy equals the program's ba
   }
 }
 
+TEST_CASE("an event that is no timer gets the interrupted stack too") {
+  NEEDS_SAMPLE_HOOK();
+  const TempDir directory;
+  // Its handler's first backtrace loads a library.
+  const Recorded session("-g -e page-faults:1 " +
+                         build_workload(directory, "far-stacks.c", "-O2 -rdynamic") + " handler 0");
+  expect_stacks(session.folded(), "on_signal", "_start;*;main;descend;*;interrupted;*;on_signal*",
+                5);
+}
+
 TEST_CASE("stacks are whole with musl") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("musl-gcc");

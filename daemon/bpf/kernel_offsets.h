@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace oprof {
+
+// Where the running kernel keeps what the small programs read, in bytes. Every recording loads
+// those, so the kernel's types are read once for all of them: that takes 7 ms or more.
+struct KernelOffsets {
+  using Offset = std::optional<std::uint32_t>;  // Nothing if the kernel does not say.
+
+  Offset task_cpu_time, task_exit_code, task_memory;
+  Offset task_thread_pointer, task_signal_stack, task_signal_stack_size;
+  Offset memory_stack_start;
+  Offset event_config2, event_timer;
+};
+
+const KernelOffsets& kernel_offsets();
+
+}  // namespace oprof
