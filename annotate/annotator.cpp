@@ -49,9 +49,8 @@ Disassembler& Annotator::disassembler_for(const ElfFile& file) {
       "install binutils-multiarch, or the objdump of that CPU's cross toolchain");
 }
 
-std::vector<Instruction> Annotator::disassemble(const Image& image, std::uint64_t start,
+std::vector<Instruction> Annotator::disassemble(Binary& found, std::uint64_t start,
                                                 std::uint64_t size) {
-  Binary& found = binary(image);
   if (found.file() == nullptr) throw found.why_no_file();
   const Bytes code = found.code(start, size + kLongestInstruction);
   if (code.empty()) {

@@ -39,6 +39,10 @@ class Annotator {
 
   ImageFinder& finder() { return finder_; }
   Binary& binary(const Image& image) { return finder_.binary(image); }
+  // `code` is that of the function's Definition.
+  Binary& binary(const Image& image, const Symbol& function, std::string_view code) {
+    return finder_.binary(image, function, code);
+  }
   // If it is not found(), SourceFiles::why_missing() says what to do.
   const SourceFile& source(std::string_view path, const Image& image) {
     return sources_.get(path, binary(image));
@@ -46,7 +50,7 @@ class Annotator {
 
   // Those that start in the range, such as a Symbol's, with addresses as in the Catalog. Throws
   // Error, with the remedy, if the version that ran or a disassembler for its CPU cannot be found.
-  std::vector<Instruction> disassemble(const Image& image, std::uint64_t start, std::uint64_t size);
+  std::vector<Instruction> disassemble(Binary& found, std::uint64_t start, std::uint64_t size);
 
  private:
   Disassembler& disassembler_for(const ElfFile& file);

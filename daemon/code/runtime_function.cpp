@@ -6,10 +6,17 @@
 
 namespace oprof {
 
-RuntimeFunction RuntimeFunction::generated(NamedCode code) {
-  const std::uint64_t key =
-      scramble(scramble(code.start) ^ code.size) ^ std::hash<std::string>{}(code.name);
-  return {std::move(code), key};
+RuntimeFunction RuntimeFunction::generated(NamedCode code, std::string file,
+                                           std::uint32_t first_line, std::string instructions) {
+  std::uint64_t key = scramble(scramble(code.start) ^ code.size) ^ first_line;
+  for (const std::string* text : {&code.name, &file, &instructions}) {
+    key = scramble(key ^ std::hash<std::string>{}(*text));
+  }
+  return {.code = std::move(code),
+          .key = key,
+          .file = std::move(file),
+          .first_line = first_line,
+          .instructions = std::move(instructions)};
 }
 
 RuntimeFunction RuntimeFunction::of_script(std::string_view language, std::string name,

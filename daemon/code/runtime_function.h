@@ -11,7 +11,8 @@ namespace oprof {
 // A function that no binary lists. It never changes, so frames and threads share it.
 struct RuntimeFunction {
   // Generated code, which has a place in memory.
-  static RuntimeFunction generated(NamedCode code);
+  static RuntimeFunction generated(NamedCode code, std::string file = {},
+                                   std::uint32_t first_line = 0, std::string instructions = {});
   // One of a script or of bytecode. It gets a place of its own, the same in every process.
   // `language` must outlive it.
   static RuntimeFunction of_script(std::string_view language, std::string name, std::string file,
@@ -27,6 +28,8 @@ struct RuntimeFunction {
   std::string_view language;
   std::string file;
   std::uint32_t first_line = 0;
+  std::string instructions;  // Of generated code, if its runtime has told them.
+  bool inlined = false;      // It stands for the function where that was compiled into its caller.
 };
 
 }  // namespace oprof

@@ -55,7 +55,8 @@ SymbolId StackInterner::symbol_id(const CodeImage& image, const RuntimeFunction&
   const std::uint64_t key = scramble(symbol_key(image, code) ^ function.key);
   if (const SymbolId known = ids_.find(key); known != IdCache::kAbsent) return known;
   const Definition definition{catalog.string(function.language), catalog.string(function.file),
-                              function.first_line};
+                              function.first_line, catalog.string(function.instructions),
+                              function.inlined};
   return ids_.add(
       key, catalog.add_symbol({image.entry.id, code.start, code.size, code.name, definition}));
 }

@@ -90,7 +90,8 @@ void add_entry_stub(const ElfFile& binary, const BinaryFrames& frames, const Arc
   }
 }
 
-void add_stubs_by_code(const ElfFile& binary, std::vector<SpecialFrame>& found) {
+void add_stubs_by_code(const ElfFile& binary, const Architecture& cpu,
+                       std::vector<SpecialFrame>& found) {
   const ElfSection* text = binary.section(".text");
   if (text == nullptr) return;
   const std::string_view code = text_of(binary.content(*text));
@@ -102,7 +103,10 @@ void add_stubs_by_code(const ElfFile& binary, std::vector<SpecialFrame>& found) 
     // With indirect branch tracking, ENDBR64 comes first.
     const bool marked = code.substr(0, address - text->address).ends_with("\xf3\x0f\x1e\xfa");
     const std::uint64_t lead = pattern.kind == Rule::Kind::kFiberRoot && marked ? 5 : 1;
-    found.push_back({{address - lead, address + pattern.code.size()}, pattern.kind});
+    // A thread in the system call has the address after it, which is the stub's if nothing else's.
+    const std::uint64_t end = address + pattern.code.size();
+    const bool padded = padding_size(binary.bytes_at(end), cpu) != 0;
+    found.push_back({{address - lead, end + (padded ? 1 : 0)}, pattern.kind});
   }
 }
 
@@ -124,7 +128,7 @@ std::vector<SpecialFrame> find_special_frames(const ElfFile& binary, const Binar
       found.push_back({{start, start + function.size}, Rule::Kind::kOutermost});
     }
   }
-  if (holds_stubs) add_stubs_by_code(binary, found);
+  if (holds_stubs) add_stubs_by_code(binary, cpu, found);
   std::ranges::sort(found, {}, [](const SpecialFrame& frame) { return frame.code.start; });
   return found;
 }

@@ -20,6 +20,11 @@ class RuntimeProcess {
   // Step: how to unwind a thread that was stopped in generated code. Nothing if it must wait.
   virtual std::optional<Rule> rule_at(std::uint64_t address, Nanoseconds time,
                                       const Architecture& cpu) = 0;
+  // The same for a frame that has made a call, which will return to `address`.
+  virtual std::optional<Rule> rule_at_call(std::uint64_t /*address*/, Nanoseconds /*time*/,
+                                           const Architecture& /*cpu*/) {
+    return Rule{};
+  }
 
   // Name: gives an image and a name to each frame of its own that is still Frame::kByRuntime.
   // It is called once, when all the process's runtimes are ready or the sample can wait no more.

@@ -44,12 +44,19 @@ void Locator::remember_text(const Mapping& mapping, std::uint64_t address, const
   if (known_.texts_found < known_.texts.size()) known_.texts[known_.texts_found++] = text_;
 }
 
-Rule Locator::generated_rule(std::uint64_t address, const Architecture& cpu) {
-  RuntimeProcess* process = nullptr;
-  for (auto runtime = services_.runtimes.begin(); process == nullptr; ++runtime) {
-    process = (*runtime)->process_of(sample_, space_);
+// The last runtime takes any process.
+RuntimeProcess& Locator::runtime_process() {
+  for (auto runtime = services_.runtimes.begin(); process_ == nullptr; ++runtime) {
+    process_ = (*runtime)->process_of(sample_, space_);
   }
-  if (const std::optional<Rule> rule = process->rule_at(address, sample_.time, cpu)) return *rule;
+  return *process_;
+}
+
+Rule Locator::generated_rule(std::uint64_t address, bool at_call, const Architecture& cpu) {
+  RuntimeProcess& process = runtime_process();
+  const std::optional<Rule> rule = at_call ? process.rule_at_call(address, sample_.time, cpu)
+                                           : process.rule_at(address, sample_.time, cpu);
+  if (rule) return *rule;
   unready_ = true;
   // A sample that will be unwound again goes no further now.
   return {may_wait_ ? Rule::Kind::kUnusable : Rule::Kind::kUnknown};

@@ -48,7 +48,7 @@ class Locator {
   }
   [[nodiscard]] const KnownText& latest_text() const { return text_; }
   // For the generated code that in_process() has just found a thread to be stopped in.
-  Rule generated_rule(std::uint64_t address, const Architecture& cpu);
+  Rule generated_rule(std::uint64_t address, bool at_call, const Architecture& cpu);
   Frame in_kernel(std::uint64_t address);
   CodeImage* application();
   // Some answer was only a stand-in, and a later try will do better.
@@ -62,12 +62,14 @@ class Locator {
   Site in_memory(const Mapping& mapping, std::uint64_t address, Loaded needed);
   bool is_loaded(FileImage& image, const Mapping& mapping, Loaded needed);
   Site not_ready();
+  RuntimeProcess& runtime_process();
 
   KnownText text_;  // That of the last address, and mostly of the next.
   ImageServices& services_;
   const RawSample& sample_;
   const AddressSpace& space_;
   KnownSpace& known_;
+  RuntimeProcess* process_ = nullptr;
   const bool may_wait_;
   bool unready_ = false;
 };

@@ -106,9 +106,9 @@ void Walk::use_capture(const Capture& capture) {
 bool Walk::step_by_any_rule() {
   if (plain_.is_at_root()) return finish(StackEnd::kWhole);
   plain_.update(state_);
-  const Rule rule = site_.rules != nullptr ? site_.rules->rules().find(site_.frame.address)
-                    : is_at_call()         ? Rule{}
-                                           : locator_.generated_rule(state_.pc, *state_.cpu);
+  const Rule rule = site_.rules != nullptr
+                        ? site_.rules->rules().find(site_.frame.address)
+                        : locator_.generated_rule(state_.pc, is_at_call(), *state_.cpu);
   const bool guess = rule.kind == Rule::Kind::kUnknown;
   if (is_at_call()) {
     // These were returned to but made no call, so the byte before them is not theirs.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <string_view>
 
 #include "libop/cfi/instruction.h"
 
@@ -91,5 +92,17 @@ class EdgeScan {
 }  // namespace
 
 Rule rule_at_frame_edge(Bytes code, const Architecture& cpu) { return EdgeScan(code, cpu).run(); }
+
+bool makes_frame_pointer(Bytes code, const Architecture& cpu) {
+  const auto holds = [&](std::string_view bytes) {
+    return text_of(code).find(bytes) != std::string_view::npos;
+  };
+  if (cpu.has_link_register) return true;
+  if (cpu.word_size == 4) return holds("\x55\x89\xe5") || holds("\x55\x8b\xec");
+  // PUSH and MOV, in both encodings; LEA, once the frame is made; or MOV and POP, to leave it,
+  // which is all that code has that is entered in the middle of a loop.
+  return holds("\x55\x48\x89\xe5") || holds("\x55\x48\x8b\xec") || holds("\x48\x8d\x6c\x24") ||
+         holds("\x48\x8b\xe5\x5d") || holds("\x48\x89\xec\x5d");
+}
 
 }  // namespace oprof

@@ -3,6 +3,8 @@
 namespace oprof {
 namespace {
 
+using ArmFlow = ScannedInstruction::Flow;
+
 constexpr unsigned kArmSp = 31;
 constexpr unsigned kArmFp = 29;
 constexpr unsigned kArmLr = 30;
@@ -17,21 +19,20 @@ std::int64_t signed_field(std::uint32_t word, unsigned low, unsigned bits) {
 }
 
 bool describe_arm_control(std::uint32_t word, ScannedInstruction& out) {
-  using Flow = ScannedInstruction::Flow;
   if ((word & 0x7c000000) == 0x14000000) {  // B, BL
-    out.flow = field(word, 31, 1) != 0 ? Flow::kCall : Flow::kJump;
+    out.flow = field(word, 31, 1) != 0 ? ArmFlow::kCall : ArmFlow::kJump;
     out.target = 4 * signed_field(word, 0, 26);
   } else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) {
-    out.flow = Flow::kBranch;  // B.cond, CBZ, CBNZ
+    out.flow = ArmFlow::kBranch;  // B.cond, CBZ, CBNZ
     out.target = 4 * signed_field(word, 5, 19);
   } else if ((word & 0x7e000000) == 0x36000000) {  // TBZ, TBNZ
-    out.flow = Flow::kBranch;
+    out.flow = ArmFlow::kBranch;
     out.target = 4 * signed_field(word, 5, 14);
   } else if ((word & 0xfe000000) == 0xd6000000) {  // BR, BLR, RET, with or without a signature
     const unsigned kind = field(word, 21, 2);
-    out.flow = kind == 1 ? Flow::kCall : kind == 2 ? Flow::kReturn : Flow::kJump;
+    out.flow = kind == 1 ? ArmFlow::kCall : kind == 2 ? ArmFlow::kReturn : ArmFlow::kJump;
   } else if ((word & 0xffe00000) == 0xd4200000 || (word >> 16) == 0) {  // BRK, UDF
-    out.flow = Flow::kTrap;
+    out.flow = ArmFlow::kTrap;
   } else {
     return false;
   }

@@ -2,41 +2,33 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 
 #include "libop/base/text.h"
 
 namespace oprof {
 namespace {
 
-constexpr std::size_t kLongestJitName = 4096;
 constexpr std::uint64_t kLargestJitCode = 256 << 20;
 constexpr std::size_t kMostLiveBytes = 64 << 20;
+constexpr std::size_t kMostDetailBytes = 32 << 20;
 constexpr std::size_t kMostRetired = 4096;
 
-constexpr std::uint32_t kJitDumpMagic = 0x4a695444;
-constexpr std::uint64_t kUsesCycleCounter = 1;
-constexpr std::uint32_t kCodeLoad = 0;
-constexpr std::uint32_t kCodeMove = 1;
-
-struct JitDumpHeader {
-  std::uint32_t magic, version, size, machine, padding, pid;
-  std::uint64_t time, flags;
-};
-static_assert(sizeof(JitDumpHeader) == kJitDumpHeaderSize);
-struct JitDumpRecord {
-  std::uint32_t kind, size;
-  std::uint64_t time;
-};
-struct JitDumpLoad {  // The name and the code follow.
-  std::uint32_t pid, tid;
-  std::uint64_t mapping, address, size, index;
-};
-struct JitDumpMove {
-  std::uint32_t pid, tid;
-  std::uint64_t mapping, from, to, size, index;
-};
-
 std::size_t footprint(const JitSymbol& symbol) { return symbol.name.size() + 128; }
+
+std::size_t detail_bytes(const JitSymbol& symbol) {
+  const JitDetails* details = symbol.details.get();
+  if (details == nullptr) return 0;
+  return sizeof *details + details->code.size() + details->file.size() +
+         std::span(details->lines).size_bytes() + std::span(details->rules).size_bytes();
+}
+
+// The last row at or before the offset, or null.
+template <typename Row>
+const Row* jit_row_at(const std::vector<Row>& rows, std::uint64_t offset) {
+  const auto after = std::ranges::upper_bound(rows, offset, {}, &Row::address);
+  return after != rows.begin() ? &after[-1] : nullptr;
+}
 
 std::optional<std::uint64_t> take_hex_field(std::string_view& line) {
   std::string_view field = line.substr(0, line.find_first_of(" \t"));
@@ -55,20 +47,17 @@ void add_map_line(std::string_view line, std::vector<JitEntry>& entries) {
   }
 }
 
-void add_dump_record(std::uint32_t kind, ByteReader body, Nanoseconds time,
-                     std::vector<JitEntry>& entries) {
-  if (kind == kCodeMove) {
-    const auto move = body.read<JitDumpMove>();
-    if (body.ok()) entries.push_back({{move.to, move.size, {}, time}, move.from});
-    return;
-  }
-  const auto load = body.read<JitDumpLoad>();
-  std::string_view name = text_of(body.take(body.remaining()));
-  name = name.substr(0, name.find('\0'));
-  if (!name.empty()) entries.push_back({{load.address, load.size, std::string(name), time}});
+}  // namespace
+
+std::uint32_t JitSymbol::line_at(std::uint64_t address) const {
+  const JitLine* row = details ? jit_row_at(details->lines, address - start) : nullptr;
+  return row != nullptr ? row->line : 0;
 }
 
-}  // namespace
+const Rule* JitSymbol::rule_at(std::uint64_t address) const {
+  const RuleRow* row = details ? jit_row_at(details->rules, address - start) : nullptr;
+  return row != nullptr && row->rule.kind != Rule::Kind::kUnknown ? &row->rule : nullptr;
+}
 
 void JitSymbols::add(JitSymbol symbol) {
   const std::uint64_t end = symbol.start + symbol.size;
@@ -76,7 +65,7 @@ void JitSymbols::add(JitSymbol symbol) {
   symbol.listed = symbol.since;
   auto other = live_.lower_bound(symbol.start);
   if (other != live_.end() && other->first == symbol.start && other->second.size == symbol.size &&
-      other->second.name == symbol.name) {
+      other->second.name == symbol.name && !symbol.details) {
     other->second.listed = symbol.listed;
     return;
   }
@@ -88,16 +77,22 @@ void JitSymbols::add(JitSymbol symbol) {
   // Past the limit new code goes unnamed, but it has still ended the names that it replaced.
   if (live_bytes_ + footprint(symbol) > kMostLiveBytes) return;
   live_bytes_ += footprint(symbol);
+  if (detail_bytes_ + detail_bytes(symbol) > kMostDetailBytes) symbol.details.reset();
+  detail_bytes_ += detail_bytes(symbol);
   const std::uint64_t start = symbol.start;
   live_.emplace_hint(other, start, std::move(symbol));
 }
 
 JitSymbols::Live::iterator JitSymbols::retire(Live::iterator entry, Nanoseconds time) {
   live_bytes_ -= footprint(entry->second);
+  detail_bytes_ -= detail_bytes(entry->second);
   if (entry->second.since < time) {
     entry->second.until = time;
-    if (retired_.size() == kMostRetired) retired_.pop_front();
-    retired_.push_back(std::move(entry->second));
+    retired_detail_bytes_ += detail_bytes(retired_.emplace_back(std::move(entry->second)));
+    while (retired_.size() > kMostRetired || retired_detail_bytes_ > kMostDetailBytes) {
+      retired_detail_bytes_ -= detail_bytes(retired_.front());
+      retired_.pop_front();
+    }
   }
   return live_.erase(entry);
 }
@@ -112,6 +107,7 @@ void JitSymbols::apply(JitEntry entry, Nanoseconds written_after) {
     const auto old = live_.find(*entry.moved_from);
     if (old == live_.end()) return;
     entry.symbol.name = old->second.name;
+    entry.symbol.details = old->second.details;
     retire(old, entry.symbol.since);
   }
   add(std::move(entry.symbol));
@@ -136,32 +132,6 @@ JitEntries read_perf_map(std::string_view piece, std::uint64_t from) {
   // HotSpot alone writes both numbers with "0x" and 16 digits.
   found.is_jvm_map = piece.size() > 21 && piece.starts_with("0x") && piece.substr(18, 3) == " 0x";
   for (const std::string_view line : split(lines, '\n')) add_map_line(line, found.entries);
-  return found;
-}
-
-JitEntries read_jitdump(Bytes header, Bytes piece, std::uint64_t from) {
-  // Some runtimes stamp records with the time of day. No machine has been up for this long.
-  constexpr auto kLongestUptime = static_cast<std::uint64_t>(kDay) * 365 * 30;
-  if (header.size() < sizeof(JitDumpHeader)) return {};
-  const auto file = ByteReader(header).read<JitDumpHeader>();
-  if (file.magic != kJitDumpMagic || file.size < sizeof file) {
-    return {.next = JitEntries::kMalformed};
-  }
-  JitEntries found{.next = from != 0 ? from : file.size};
-  while (found.next - from + sizeof(JitDumpRecord) <= piece.size()) {
-    const Bytes rest = piece.subspan(found.next - from);
-    const auto record = ByteReader(rest).read<JitDumpRecord>();
-    if (record.size < sizeof record) return {std::move(found.entries), JitEntries::kMalformed};
-    if (record.kind == kCodeLoad || record.kind == kCodeMove) {
-      const std::size_t needed =
-          std::min<std::size_t>(record.size, sizeof record + sizeof(JitDumpLoad) + kLongestJitName);
-      if (rest.size() < needed) break;
-      const bool dated = (file.flags & kUsesCycleCounter) == 0 && record.time <= kLongestUptime;
-      add_dump_record(record.kind, ByteReader(rest.first(needed).subspan(sizeof record)),
-                      dated ? static_cast<Nanoseconds>(record.time) : 0, found.entries);
-    }
-    found.next += record.size;
-  }
   return found;
 }
 

@@ -4,14 +4,32 @@
 #include <deque>
 #include <limits>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "libop/base/byte_reader.h"
 #include "libop/base/time.h"
+#include "libop/cfi/rule.h"
 
 namespace oprof {
+
+inline constexpr std::size_t kLongestJitName = 4096;
+
+struct JitLine {
+  std::uint32_t address = 0;
+  std::uint32_t line = 0;  // 0 where the code is from another file.
+};
+
+// What only a jitdump says of a function. Rows are in order, and their addresses count from its
+// start.
+struct JitDetails {
+  std::string code;  // Empty if it is very long.
+  std::string file;
+  std::vector<JitLine> lines;
+  std::vector<RuleRow> rules;
+};
 
 struct JitSymbol {
   std::uint64_t start = 0;
@@ -20,6 +38,11 @@ struct JitSymbol {
   Nanoseconds since = 0;  // CLOCK_MONOTONIC
   Nanoseconds until = std::numeric_limits<Nanoseconds>::max();
   Nanoseconds listed = 0;  // When it was last added. add() sets it.
+  std::shared_ptr<const JitDetails> details;
+
+  // 0 and null where the details do not say.
+  [[nodiscard]] std::uint32_t line_at(std::uint64_t address) const;
+  [[nodiscard]] const Rule* rule_at(std::uint64_t address) const;
 };
 
 // What a perf map or a jitdump says: new code, or that code has moved.
@@ -50,6 +73,8 @@ class JitSymbols {
   Live live_;
   std::deque<JitSymbol> retired_;  // The latest few, for samples that are still on their way.
   std::size_t live_bytes_ = 0;
+  std::size_t detail_bytes_ = 0;
+  std::size_t retired_detail_bytes_ = 0;
 };
 
 // A growing file is read in pieces. Each starts at the offset `from`, which is 0 or the last
@@ -60,12 +85,12 @@ struct JitEntries {
   std::vector<JitEntry> entries;
   std::uint64_t next = 0;  // Where the first entry that is not among them starts, or kMalformed.
   bool is_jvm_map = false;
+  // Of a jitdump: its ELF machine, and whether most functions here make a frame pointer.
+  std::uint16_t machine = 0;
+  bool keeps_frame_pointers = false;
 };
 
 // /tmp/perf-PID.map: lines of "START SIZE NAME", in hexadecimal.
 JitEntries read_perf_map(std::string_view piece, std::uint64_t from = 0);
-// jit-PID.dump. `header` is the start of the file.
-inline constexpr std::size_t kJitDumpHeaderSize = 40;
-JitEntries read_jitdump(Bytes header, Bytes piece, std::uint64_t from = 0);
 
 }  // namespace oprof

@@ -142,9 +142,10 @@ Listing Lister::assembly(const Profile& profile, const std::vector<LocationId>& 
   const Image& image = profile.image_at(locations.front());
   const Symbol& symbol = profile.symbols[profile.locations[locations.front()].symbol];
   if (symbol.size == 0) return {.note = "These samples lie in no function of known bounds."};
+  Binary& binary = annotator_.binary(image, symbol, profile.strings[symbol.definition.code]);
   std::vector<Instruction> code;
   try {
-    code = annotator_.disassemble(image, symbol.start, symbol.size);
+    code = annotator_.disassemble(binary, symbol.start, symbol.size);
   } catch (const Error& error) {
     return {.note = printable(error.describe())};
   }
@@ -156,8 +157,7 @@ Listing Lister::assembly(const Profile& profile, const std::vector<LocationId>& 
     if (after != code.begin()) credited[after - code.begin() - 1].push_back(id);
   }
   const std::vector<bool> shown = near_samples(credited);
-  Binary& binary = annotator_.binary(image);
-  readers_ = std::min(readers_, readers_of(binary.file()->name()));
+  if (symbol.definition.code == 0) readers_ = std::min(readers_, readers_of(binary.file()->name()));
   std::string last_place;
   for (std::size_t at = 0; at < code.size(); ++at) {
     if (!shown[at]) {

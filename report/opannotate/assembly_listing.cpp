@@ -50,8 +50,8 @@ class AssemblyLister {
 
   void list(const SampledFunction& function) {
     try {
-      const std::vector<Instruction> instructions = instructions_of(function);
-      Binary& binary = annotator_.binary(*function.image);
+      Binary& binary = annotator_.binary(*function.image, *function.symbol, function.code);
+      const std::vector<Instruction> instructions = instructions_of(function, binary);
       const std::uint64_t start = binary.link_address(instructions.front().address);
       print(headings(binary, start));
       print(fmt::format("{:0{}x} <{}>:{}\n", start, binary.file()->is_64_bit() ? 16 : 8,
@@ -63,27 +63,27 @@ class AssemblyLister {
     }
   }
 
-  void finish() { omissions_.tell(binary_ != nullptr); }
+  void finish() { omissions_.tell(image_ != nullptr); }
 
  private:
   // Outside any function, only samples say where instructions start. We show those, and a short
   // run that leads from one exactly to the next.
-  std::vector<Instruction> instructions_of(const SampledFunction& function) {
+  std::vector<Instruction> instructions_of(const SampledFunction& function, Binary& binary) {
     const Symbol& symbol = *function.symbol;
-    if (const auto mismatch = annotator_.binary(*function.image).check_placement(symbol)) {
+    if (const auto mismatch = binary.check_placement(symbol)) {
       throw Error(*mismatch);
     }
     std::vector<Instruction> all;
-    if (symbol.size != 0) all = annotator_.disassemble(*function.image, symbol.start, symbol.size);
+    if (symbol.size != 0) all = annotator_.disassemble(binary, symbol.start, symbol.size);
     for (const auto& sampled : function.by_address) {
       const std::uint64_t end = all.empty() ? 0 : all.back().address + all.back().size;
       if (sampled.first < end) continue;
       std::vector<Instruction> run;
       if (!all.empty() && sampled.first - end <= kLongestRunBetweenSamples) {
-        run = annotator_.disassemble(*function.image, end, sampled.first + 1 - end);
+        run = annotator_.disassemble(binary, end, sampled.first + 1 - end);
       }
       if (run.empty() || run.back().address != sampled.first) {
-        run = annotator_.disassemble(*function.image, sampled.first, 1);
+        run = annotator_.disassemble(binary, sampled.first, 1);
       }
       all.insert(all.end(), run.begin(), run.end());
     }
@@ -94,8 +94,8 @@ class AssemblyLister {
   std::string headings(Binary& binary, std::uint64_t link_address) {
     std::string text;
     const ElfFile& file = *binary.file();
-    if (std::exchange(binary_, &binary) != &binary) {
-      const Image& image = binary.image();
+    const Image& image = binary.image();
+    if (const Image* last = std::exchange(image_, &image); last == nullptr || *last != image) {
       text = page_.banner() + page_.line("") +
              page_.line(
                  fmt::format("{}:     file format {}", printable(image.path), bfd_format(file))) +
@@ -163,7 +163,7 @@ class AssemblyLister {
   Annotator& annotator_;
   ListingPage page_;
   Omissions omissions_;
-  const Binary* binary_ = nullptr;  // These two are what the last headings named.
+  const Image* image_ = nullptr;  // These two are what the last headings named.
   const ElfSection* section_ = nullptr;
 };
 

@@ -88,6 +88,7 @@ SampledCode select_code(const Profile& profile, const ListingOptions& options) {
     }
     function.image = &names.image(id);
     function.symbol = &names.symbol(id);
+    function.code = profile.strings[function.symbol->definition.code];
     function.name = printable(names.name(id));
     code.functions.push_back(std::move(function));
   }

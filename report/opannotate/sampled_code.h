@@ -39,6 +39,7 @@ struct SampledFunction {
   const Image* image = nullptr;
   const Symbol* symbol = nullptr;  // Of size 0 for an image's code outside any function.
   std::string name;                // As shown, and printable.
+  std::string_view code;           // Its instructions, if it was generated and they were kept.
   Tallies total;
   std::map<std::uint64_t, Tallies> by_address;
   std::map<LocationId, Tallies> by_location;

@@ -9,7 +9,7 @@
 #include "libop/cfi/call_frames.h"
 #include "libop/cfi/code_scanner.h"
 #include "libop/cfi/frame_edge.h"
-#include "libop/image/jit_symbols.h"
+#include "libop/image/jitdump.h"
 #include "libop/image/kernel_symbols.h"
 #include "libop/image/standard_names.h"
 #include "libop/image/symbol_table.h"

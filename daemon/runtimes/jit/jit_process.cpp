@@ -42,6 +42,7 @@ Image JitProcess::JitImage::describe() const {
   if (process.has_map_) {
     return {.kind = ImageKind::kJit,
             .path = fmt::format("{}.jo", process.pid_),
+            .machine = process.machine_,
             .names = NameSource::kJitMap};
   }
   return {
@@ -67,9 +68,41 @@ bool JitProcess::is_ready_to_name(const RawSample& sample, const Frames&) {
 
 std::optional<Rule> JitProcess::rule_at(std::uint64_t address, Nanoseconds time,
                                         const Architecture& cpu) {
-  if (workers_.settings().offline) return Rule{};
+  return find_rule(address, /*at_call=*/false, time, cpu);
+}
+
+std::optional<Rule> JitProcess::rule_at_call(std::uint64_t address, Nanoseconds time,
+                                             const Architecture& cpu) {
+  if (edges_.keeps_frame_pointers() && !dump_has_rules_) return Rule{};
+  return find_rule(address, /*at_call=*/true, time, cpu);
+}
+
+// A runtime with frame pointers has stubs that run in their caller's frame, so there a rule that
+// was only read from the instructions is not to be trusted.
+const Rule* JitProcess::own_rule(const JitSymbol& symbol, std::uint64_t address) const {
+  const Rule* rule = symbol.rule_at(address);
+  const bool stated = rule != nullptr && rule->kind == Rule::Kind::kCall;
+  return stated || !edges_.keeps_frame_pointers() ? rule : nullptr;
+}
+
+std::optional<Rule> JitProcess::find_rule(std::uint64_t address, bool at_call, Nanoseconds time,
+                                          const Architecture& cpu) {
+  const bool unread =
+      !finished_ && (last_read_ == 0 || (last_read_ < time && time <= monotonic_now()));
+  if (has_dump_ && unread && (dump_has_rules_ || !has_map_)) {
+    refresh();
+    return std::nullopt;
+  }
+  if (dump_has_rules_) {
+    const std::uint64_t instruction = address - (at_call ? 1 : 0);
+    const std::lock_guard lock(mutex_);
+    const JitSymbol* symbol = dump_symbols_.find(instruction, time);
+    const Rule* rule = symbol != nullptr ? own_rule(*symbol, instruction) : nullptr;
+    if (rule != nullptr) return *rule;
+  }
+  if (workers_.settings().offline || (at_call && edges_.keeps_frame_pointers())) return Rule{};
   if (finished_) return edges_.last_known(address);
-  const std::optional<Rule> rule = edges_.ask(address, time, cpu);
+  const std::optional<Rule> rule = edges_.ask(address, at_call, time, cpu);
   if (!rule) refresh();
   return rule;
 }
@@ -106,6 +139,8 @@ void JitProcess::refresh() {
 
 void JitProcess::add_dump(FoundFile dump) {
   std::unique_lock lock(mutex_);
+  dump_is_public_ = (dump.status.st_mode & S_IROTH) != 0;
+  has_dump_ = true;
   std::swap(new_dump_, dump);
   lock.unlock();
   refresh();
@@ -211,6 +246,15 @@ void JitProcess::take_map_lines(const JitEntries& lines, const GrowingFile::Piec
   while (written_by_.size() > kMostDates) written_by_.erase(written_by_.begin());
 }
 
+void JitProcess::take_dump_records(const JitEntries& records) {
+  machine_ = records.machine;
+  if (records.keeps_frame_pointers) edges_.saw_frame_pointers();
+  for (const JitEntry& record : records.entries) {
+    if (own_rule(record.symbol, record.symbol.start) != nullptr) dump_has_rules_ = true;
+    dump_symbols_.apply(record, last_read_);
+  }
+}
+
 void JitProcess::read() {
   queued_ = false;
   if (finished_) return;
@@ -230,9 +274,8 @@ void JitProcess::read() {
       map_, JitFormat::kPerfMap,
       [&](const auto& lines, const auto& piece) { take_map_lines(lines, piece, now); });
   const bool new_records =
-      read_entries(dump_, JitFormat::kJitDump, [&](const JitEntries& records, const auto&) {
-        for (const JitEntry& record : records.entries) dump_symbols_.apply(record, last_read_);
-      });
+      read_entries(dump_, JitFormat::kJitDump,
+                   [&](const auto& records, const auto&) { take_dump_records(records); });
   if (!can_spare_descriptor(map_.fd())) map_.close();
   if (!last && !history_.compare(pid_, map_written_)) code_is_closed_ = true;
   // Only now can earlier samples be checked against them.
@@ -297,12 +340,17 @@ FrameName JitProcess::name_at(std::uint64_t address, Nanoseconds time) {
                 history_.watch(address, time) + (map_is_snapshot_ ? map_written_.load() : 0)};
   }
   if (names_.size() == kMostNames) names_.clear();
-  FrameName& name = names_[symbol->start];
-  if (!name.function || name.function->code.size != symbol->size ||
-      name.function->code.name != symbol->name) {
-    name = FrameName::of({symbol->start, symbol->size, symbol->name});
+  auto& [function, details] = names_[symbol->start];
+  if (!function || function->code.size != symbol->size || function->code.name != symbol->name ||
+      details.lock() != symbol->details) {
+    const JitDetails none;
+    const JitDetails& told = symbol->details ? *symbol->details : none;
+    function = std::make_shared<const RuntimeFunction>(RuntimeFunction::generated(
+        {symbol->start, symbol->size, symbol->name}, told.file,
+        told.lines.empty() ? 0 : told.lines.front().line, dump_is_public_ ? told.code : ""));
+    details = symbol->details;
   }
-  return name;
+  return {.function = function, .line = symbol->line_at(address)};
 }
 
 }  // namespace oprof

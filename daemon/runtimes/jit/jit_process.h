@@ -30,6 +30,8 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
 
   std::optional<Rule> rule_at(std::uint64_t address, Nanoseconds time,
                               const Architecture& cpu) override;
+  std::optional<Rule> rule_at_call(std::uint64_t address, Nanoseconds time,
+                                   const Architecture& cpu) override;
   // Whether the maps have been read since the sample, or there are none to wait for.
   bool is_ready_to_name(const RawSample& sample, const Frames& stack) override;
   void name(const RawSample& sample, const AddressSpace& space, Frames& stack) override;
@@ -72,6 +74,10 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
     AddressRange range;
   };
 
+  std::optional<Rule> find_rule(std::uint64_t address, bool at_call, Nanoseconds time,
+                                const Architecture& cpu);
+  [[nodiscard]] const Rule* own_rule(const JitSymbol& symbol, std::uint64_t address) const;
+  void take_dump_records(const JitEntries& records);
   void read();
   void introduce();
   [[nodiscard]] bool is_gone(bool suspected) const;
@@ -97,6 +103,9 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
   std::atomic<bool> end_suspected_ = false;
   std::atomic<bool> finished_ = false;
   std::atomic<bool> has_map_ = false;
+  std::atomic<bool> has_dump_ = false;
+  std::atomic<bool> dump_has_rules_ = false;
+  std::atomic<std::uint16_t> machine_ = 0;  // As its jitdump says.
   std::atomic<ImageFault> fault_ = ImageFault::kNoJitMap;
 
   // The map is written now and then, and not as the code is made.
@@ -117,12 +126,17 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
 
   mutable std::mutex mutex_;
   FoundFile new_dump_;
+  bool dump_is_public_ = false;  // Else its code is not stored.
   JitSymbols map_symbols_;
   JitSymbols dump_symbols_;
   // A map's lines carry no time. Those dated by a key were written no later than its value.
   std::map<Nanoseconds, Nanoseconds> written_by_;
   std::map<std::uint64_t, JitImage> images_;
-  std::unordered_map<std::uint64_t, FrameName> names_;  // Lately given, by start.
+  struct GivenName {
+    std::shared_ptr<const RuntimeFunction> function;
+    std::weak_ptr<const JitDetails> details;
+  };
+  std::unordered_map<std::uint64_t, GivenName> names_;  // Lately given, by start.
 };
 
 }  // namespace oprof

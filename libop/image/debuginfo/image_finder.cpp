@@ -54,6 +54,24 @@ std::string why_no_linked_file(const Image& image, const ImageLocator& locator) 
   return locator.why_unfit(taken != places.end() ? *taken : "");
 }
 
+ElfFile elf_of_code(const Image& image, std::uint64_t address, std::string_view code) {
+  const struct {
+    Elf64_Ehdr file;
+    Elf64_Phdr segment;
+  } headers{{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+             .e_type = ET_EXEC,
+             .e_machine = image.machine,
+             .e_phoff = sizeof(Elf64_Ehdr),
+             .e_phnum = 1},
+            {.p_type = PT_LOAD,
+             .p_flags = PF_X,
+             .p_offset = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr),
+             .p_vaddr = address,
+             .p_filesz = code.size()}};
+  return ElfFile::own(std::string(text_of(std::as_bytes(std::span(&headers, 1)))).append(code),
+                      image.path);
+}
+
 }  // namespace
 
 ImagePart ImagePart::of(const ElfFile& file, std::string kept_name) {
@@ -74,6 +92,8 @@ UniqueFd ImagePart::open() const {
 }
 
 Binary::Binary(Image image, ImageLocator& locator) : image_(std::move(image)), locator_(locator) {}
+Binary::Binary(Image image, ImageLocator& locator, std::uint64_t address, std::string_view code)
+    : image_(std::move(image)), locator_(locator), file_(elf_of_code(image_, address, code)) {}
 Binary::~Binary() = default;
 
 const ElfFile* Binary::file() {
@@ -155,7 +175,10 @@ std::optional<Error> Binary::check_placement(const Symbol& function) {
 Error Binary::why_no_file() {
   if (image_.kind == ImageKind::kUnmapped) return Error("some samples lie in no known mapping");
   if (is_generated(image_)) {
-    return Error(image_.path + " is code that was generated at run time, which is not kept");
+    return Error(image_.path + " is code that was generated at run time, which is not kept",
+                 image_.kind == ImageKind::kBpf
+                     ? ""
+                     : "have its runtime write a jitdump that anybody may read");
   }
   if (image_.kind == ImageKind::kKernel) {
     return Error("no vmlinux of the kernel that ran was found" + build_id_remark(image_),
@@ -180,6 +203,10 @@ Error Binary::why_no_file() {
 
 Error Binary::why_no_lines() {
   if (file() == nullptr) return why_no_file();
+  if (is_generated(image_)) {
+    return Error("only the sampled instructions of " + image_.path + " have lines",
+                 "ask for its source without its assembly");
+  }
   for (const ElfFile* holder : {file(), debug_file()}) {
     if (holder == nullptr || holder->section(".debug_info") == nullptr) continue;
     return Error(
@@ -239,6 +266,14 @@ Binary& ImageFinder::binary(const Image& image) {
       .emplace(std::piecewise_construct, std::forward_as_tuple(image.path),
                std::forward_as_tuple(image, *locator_))
       ->second;
+}
+
+Binary& ImageFinder::binary(const Image& image, const Symbol& function, std::string_view code) {
+  if (code.empty()) return binary(image);
+  return generated_
+      .try_emplace({image.path, function.start, std::string(code)}, image, *locator_,
+                   function.start, code)
+      .first->second;
 }
 
 }  // namespace oprof

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -52,6 +53,8 @@ class ImageLocator;
 class Binary {
  public:
   Binary(Image image, ImageLocator& locator);
+  // For generated code, which is in no file: it gets one in memory.
+  Binary(Image image, ImageLocator& locator, std::uint64_t address, std::string_view code);
   ~Binary();
 
   [[nodiscard]] const Image& image() const { return image_; }
@@ -106,10 +109,13 @@ class ImageFinder {
 
   // Touches no file yet. The result lasts as long as the finder.
   Binary& binary(const Image& image);
+  // The same for one function, which has a Binary of its own if the profile holds its `code`.
+  Binary& binary(const Image& image, const Symbol& function, std::string_view code);
 
  private:
   std::unique_ptr<ImageLocator> locator_;
   std::multimap<std::string, Binary> binaries_;  // By path.
+  std::map<std::tuple<std::string, std::uint64_t, std::string>, Binary> generated_;
 };
 
 }  // namespace oprof

@@ -1,7 +1,7 @@
 #include <rapidcheck.h>
 
 #include "libop/image/demangle.h"
-#include "libop/image/jit_symbols.h"
+#include "libop/image/jitdump.h"
 #include "libop/image/kernel_symbols.h"
 #include "tests/support/catch.h"
 

@@ -3,8 +3,6 @@
 package main
 
 import (
-	"fmt"
-	"os"
 	"runtime"
 	"syscall"
 	"time"
@@ -21,7 +19,7 @@ func printBacktrace() {
 		frame, more = frames.Next()
 		line = frame.Function + ";" + line
 	}
-	fmt.Println(line)
+	syscall.Write(1, []byte(line+"\n"))
 }
 
 func cpuTime() time.Duration {
@@ -82,7 +80,7 @@ func growing() {
 func signalled() {
 	printBacktrace()
 	runtime.LockOSThread()
-	pid, tid := os.Getpid(), syscall.Gettid()
+	pid, tid := syscall.Getpid(), syscall.Gettid()
 	for more := stint(); more(); {
 		for i := 0; i < 100; i++ {
 			syscall.Tgkill(pid, tid, syscall.SIGURG)

@@ -1,0 +1,48 @@
+// Generated code that keeps no frame pointer, with and without a jitdump to describe it.
+#if defined(__x86_64__)
+
+#include "tests/e2e/stacks/expect.h"
+#include "tests/support/catch.h"
+#include "tests/support/skip.h"
+
+namespace oprof::test {
+namespace {
+
+struct FramelessRun {
+  explicit FramelessRun(const std::string& arguments)
+      : program(build_workload(directory, "frameless-jit.c", "-O2 -fno-omit-frame-pointer")),
+        session("-g sh -c " + quote("umask 022; exec " + program + " " + arguments),
+                directory.path()) {}
+
+  TempDir directory;
+  std::string program;
+  Recorded session;
+};
+
+TEST_CASE("generated code without a frame pointer has its true caller or none") {
+  NEEDS_ROOT();
+  expect_stacks(FramelessRun("short").session.folded(), "spin", "_start;*;main;enter;\\[*;spin*",
+                50);
+  expect_stacks(FramelessRun("long").session.folded(), "spin", "TRUNCATED;\\[*;spin*", 50);
+}
+
+TEST_CASE("a jitdump's code tells how to unwind it") {
+  NEEDS_ROOT();
+  expect_stacks(FramelessRun("long dump").session.folded(), "spin",
+                "_start;*;main;enter;generated_\\[j];spin*", 50);
+}
+
+TEST_CASE("a jitdump's unwind rules, lines and code are used") {
+  NEEDS_ROOT();
+  const FramelessRun run("odd dump");
+  expect_stacks(run.session.folded(), "spin", "_start;*;main;enter;generated_\\[j];spin*", 50);
+  output_of("rm jit-*.dump", run.directory.path());
+  CHECK_THAT(run.session.report("--lines"), Catch::Contains("script:7"));
+  CHECK_THAT(output_of(run.session.command("opannotate", "--assembly -i generated")),
+             Catch::Contains("sub    %rax,%rsp"));
+}
+
+}  // namespace
+}  // namespace oprof::test
+
+#endif
