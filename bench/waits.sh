@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What SYSCALL_TIME and OFF_CPU add to programs that do nothing else, beside strace and perf.
+# What SYSCALL_TIME, OFF_CPU and --io add to programs that do nothing else, beside strace and perf.
 # usage: bench/waits.sh [BIN_DIRECTORY]
 set -euo pipefail
 # perf mounts tracefs, and would leave it so.
@@ -35,6 +35,8 @@ for _ in $(seq "$repeats"); do
   time_calls calls 500000
   time_calls our-calls 500000 operf -g -e SYSCALL_TIME
   time_calls strace-calls 20000 strace -c -o /dev/null
+  time_calls our-io 500000 operf --io
+  time_calls strace-io 20000 strace -f -y -o /dev/null
   time_switches switches
   time_switches our-switches operf -g -e OFF_CPU
   time_switches perf-switches perf record -q -e sched:sched_switch -g --
@@ -44,6 +46,8 @@ heading 'Waiting events, with stacks'
 figure 'dd alone, microseconds a system call' "$(median calls each)"
 ratio 'Added by SYSCALL_TIME, beside strace -c' \
   "$(added our-calls calls)" "$(added strace-calls calls)" 0.1
+ratio 'Added by --io, beside strace -f -y' \
+  "$(added our-io calls)" "$(added strace-io calls)" 0.1
 figure 'perf bench sched pipe alone, microseconds a round trip' "$(median switches each)"
 ratio 'Added by OFF_CPU, beside perf record -e sched_switch -g' \
   "$(added our-switches switches)" "$(added perf-switches switches)" 1

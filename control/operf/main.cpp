@@ -87,13 +87,14 @@ void add_settings(SettingOptions& settings) {
   settings.add_sampling_options();
 }
 
-// Running time comes from the timer and the rest from OFF_CPU, whatever else is sampled.
-void add_wall_events(Settings& settings) {
-  for (const std::string name : {"OFF_CPU", "TIMER"}) {
+// With stacks, and before whatever else is sampled.
+void add_events(Settings& settings, const std::vector<std::string>& names) {
+  auto next = settings.events.begin();
+  for (const std::string& name : names) {
     const bool named = std::any_of(settings.events.begin(), settings.events.end(), [&](auto& spec) {
       return equals_ignoring_case(split(spec, ':')[0], name);
     });
-    if (!named) settings.events.insert(settings.events.begin(), name);
+    if (!named) next = settings.events.insert(next, name) + 1;
   }
   settings.callgraph = settings.callgraph.value_or(kDeepestStack);
 }
@@ -110,10 +111,10 @@ void check_target(const RunRequest& request) {
   }
 }
 
-std::string report_command(const DirectoryChoice& choice, bool wall) {
+std::string report_command(const DirectoryChoice& choice, std::string_view view) {
   // What root records, the user behind sudo may not read.
   std::string command = sudo_caller() ? "sudo " : "";
-  command += wall ? "opreport --wall" : "opreport -l";
+  command += fmt::format("opreport {}", view);
   if (choice.session_dir.empty()) return command + (choice.history ? " --history" : "");
   const char* quote = choice.session_dir.find(' ') != std::string::npos ? "'" : "";
   return fmt::format("{0} --session-dir={1}{2}{1}", command, quote, choice.session_dir);
@@ -126,9 +127,11 @@ int run_operf(int argc, char** argv) {
   SettingOptions settings(line);
   DirectoryChoice choice;
   bool wall = false;
+  bool io = false;
   add_target_options(line, request);
   line.heading("What to record");
   line.flag("wall", 0, "account for all the time: running, runnable and blocked", wall);
+  line.flag("io", 0, "count the calls, bytes and errors of each file and socket", io);
   add_settings(settings);
   line.heading("Where it goes");
   line.option("session-dir", 'd', "DIR", "instead of ./oprofile_data", choice.session_dir);
@@ -146,11 +149,12 @@ int run_operf(int argc, char** argv) {
   check_target(request);
   request.directory = choose_directory(choice, DirectoryUser::kOperf).path;
   request.append |= is_history_directory(request.directory);  // Two runs would else erase it.
-  request.next_step = report_command(choice, wall);
+  request.next_step = report_command(choice, wall ? "--wall" : io ? "--io" : "-l");
 
   Settings chosen = settings.applied_to(
       {.separation = {.library = true, .kernel = true}, .max_size = std::nullopt});
-  if (wall) add_wall_events(chosen);
+  if (io) add_events(chosen, {"TIMER", "IO_TIME", "IO_READ", "IO_WRITTEN"});
+  if (wall) add_events(chosen, {"TIMER", "OFF_CPU"});
   request.plan = plan_sampling(std::move(chosen));
   print_remarks(request.plan);
   return record_profile(request);

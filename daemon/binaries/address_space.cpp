@@ -142,6 +142,15 @@ const Mapping* AddressSpace::find(std::uint64_t address) const {
   return nullptr;
 }
 
+const Mapping* AddressSpace::below(std::uint64_t address) const {
+  const Mapping* found = nullptr;
+  for (const MappingNode* node = state_ ? state_->mappings.get() : nullptr; node != nullptr;) {
+    if (node->mapping.start <= address) found = &node->mapping;
+    node = (address < node->mapping.start ? node->lower : node->higher).get();
+  }
+  return found;
+}
+
 MappedCode* AddressSpace::program() const { return state_ ? state_->program.get() : nullptr; }
 
 std::uint64_t AddressSpace::highest_address() const { return state_ ? state_->end - 1 : 0; }

@@ -28,6 +28,8 @@ class AddressSpace {
   void map(const Mapping& mapping);
 
   [[nodiscard]] const Mapping* find(std::uint64_t address) const;
+  // The highest that starts no higher.
+  [[nodiscard]] const Mapping* below(std::uint64_t address) const;
   [[nodiscard]] MappedCode* program() const;
   [[nodiscard]] std::uint64_t highest_address() const;
   // The same for copies, for as long as they last.

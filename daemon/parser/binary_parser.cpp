@@ -70,6 +70,27 @@ void list_functions(const SymbolTable& symbols, const BinaryFrames& frames, Bina
   }
 }
 
+void list_variables(const ElfFile& file, BinaryTables& parts) {
+  const ElfSymbols symbols(file,
+                           file.section_of_type(SHT_SYMTAB) != nullptr ? SHT_SYMTAB : SHT_DYNSYM);
+  for (std::size_t index = 0; index < symbols.size() && parts.names.size() <= kMostNameBytes;
+       ++index) {
+    const ElfSymbol symbol = symbols.at(index);
+    if (symbol.type != STT_OBJECT || symbol.section == nullptr ||
+        (symbol.section->flags & SHF_WRITE) == 0 ||
+        symbol.section->name.starts_with(".data.rel.ro") || symbol.size < sizeof(std::uint32_t) ||
+        symbol.size > std::numeric_limits<std::uint32_t>::max()) {
+      continue;
+    }
+    const std::string_view name = without_version(symbol.name).substr(0, kLongestName);
+    parts.variables.push_back({symbol.address, 0, static_cast<std::uint32_t>(symbol.size),
+                               static_cast<std::uint32_t>(parts.names.size()),
+                               static_cast<std::uint32_t>(name.size())});
+    parts.names += name;
+  }
+  std::ranges::stable_sort(parts.variables, {}, &FunctionEntry::from);
+}
+
 std::optional<ElfFile> find_own_debug_file(DebugFileKey key, int container_root) {
   if (container_root < 0) return find_debug_file(key);
   std::optional<ElfFile> inside = find_debug_file(key, [&](const std::string& path) {
@@ -118,6 +139,7 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request) {
                frames.functions().empty() ? NameSource::kNone : NameSource::kUnwindEntries);
   if (request.is_kernel) parts.facts.kernel_text = kernel_text_address(binary);
   list_functions(symbols, frames, parts);
+  list_variables(debug != nullptr ? *debug : binary, parts);
   if (request.with_rules) parts.rules = make_rules(binary, frames, symbols, parts);
   return parts;
 }

@@ -50,6 +50,7 @@ void write_binary_tables(const BinaryTables& parts, int fd) {
   write_table<LoadedSegment>(fd, parts.segments);
   write_table<FunctionEntry>(fd, parts.functions);
   write_table<RuntimeSymbol>(fd, parts.runtime_symbols);
+  write_table<FunctionEntry>(fd, parts.variables);
   write_table(fd, rules.blocks);
   write_table(fd, rules.rows);
   write_table(fd, rules.rules);
@@ -66,6 +67,7 @@ ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word(
   segments_ = read_table<LoadedSegment>(in);
   functions_ = read_table<FunctionEntry>(in);
   runtime_symbols_ = read_table<RuntimeSymbol>(in);
+  variables_ = read_table<FunctionEntry>(in);
   rules_.base = facts_.rule_base;
   rules_.blocks = read_table<std::uint32_t>(in);
   rules_.rows = read_table<std::uint32_t>(in);
@@ -110,6 +112,24 @@ void ParsedBinary::describe(Image& image) const {
 const RuntimeSymbol* ParsedBinary::runtime_symbol(std::string_view name) const {
   const auto found = std::ranges::find(runtime_symbols_, name, &RuntimeSymbol::name);
   return found != runtime_symbols_.end() ? &*found : nullptr;
+}
+
+std::uint64_t ParsedBinary::address_of_mapping(std::uint64_t file_offset,
+                                               std::uint64_t size) const {
+  const auto mapped = std::ranges::find_if(segments_, [&](const LoadedSegment& segment) {
+    return segment.file_offset < file_offset + size &&
+           file_offset < segment.file_offset + segment.size;
+  });
+  const LoadedSegment& segment = mapped != segments_.end() ? *mapped : segments_.front();
+  return segment.address + (file_offset - segment.file_offset);
+}
+
+std::optional<NamedCode> ParsedBinary::variable_at(std::uint64_t address) const {
+  const auto after = std::ranges::upper_bound(variables_, address, {}, &FunctionEntry::from);
+  if (after == variables_.begin()) return std::nullopt;
+  const FunctionEntry& row = after[-1];
+  if (address - row.from >= row.size || row.name_offset > names_.size()) return std::nullopt;
+  return NamedCode{row.from, row.size, std::string(names_.substr(row.name_offset, row.name_size))};
 }
 
 std::optional<NamedCode> ParsedBinary::function_at(std::uint64_t address) const {

@@ -52,6 +52,7 @@ struct BinaryTables {
   std::string member_name;              // In the zip file that holds it.
   std::vector<LoadedSegment> segments;  // The executable ones first.
   std::vector<FunctionEntry> functions;
+  std::vector<FunctionEntry> variables;  // Those that can be written, and so hold a lock.
   std::string names;
   std::vector<RuntimeSymbol> runtime_symbols;
   RuleTableBuilder rules{0};
@@ -70,6 +71,10 @@ class ParsedBinary {
 
   void describe(Image& image) const;
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
+  [[nodiscard]] std::optional<NamedCode> variable_at(std::uint64_t address) const;
+  // Of the start of a mapping of its code, which may begin with the end of another segment.
+  [[nodiscard]] std::uint64_t address_of_mapping(std::uint64_t file_offset,
+                                                 std::uint64_t size) const;
   // Null for a part of the file that is not loaded.
   [[nodiscard]] const LoadedSegment* segment_at(std::uint64_t file_offset) const {
     for (const LoadedSegment& segment : segments_) {
@@ -103,8 +108,8 @@ class ParsedBinary {
   BinaryFacts facts_;
   std::string_view content_id_, build_id_, debuglink_, member_name_, names_;
   std::span<const LoadedSegment> segments_;
-  std::span<const FunctionEntry> functions_;
   std::span<const RuntimeSymbol> runtime_symbols_;
+  std::span<const FunctionEntry> functions_, variables_;
   RuleTable rules_;
 };
 

@@ -33,23 +33,30 @@ void Recorder::process_samples(bool may_wait) {
       return true;
     });
   }
-  unwinders_.unwind(samples_, may_wait, [this](auto samples, auto unwound) {
-    select(samples, unwound);
+  unwinders_.unwind(samples_, may_wait, [&](auto samples, auto unwound) {
+    select(samples, unwound, may_wait);
     interner_.intern(stacks_, catalog_, interned_);
     for (std::size_t index = 0; index < wanted_.size(); ++index) {
-      counts_.add(finish(*wanted_[index], *stacks_[index], interned_[index]));
+      const Sample& sample = *wanted_[index];
+      if (sample.wait && sample.wait->is_waker) {
+        wait_labels_.keep_stack(*sample.wait, interned_[index], catalog_);
+      } else {
+        counts_.add(finish(sample, *stacks_[index], interned_[index]));
+      }
     }
   });
   samples_.clear();
 }
 
 // Those that go on now.
-void Recorder::select(std::span<Sample> samples, std::span<const Unwinding> unwound) {
+void Recorder::select(std::span<Sample> samples, std::span<const Unwinding> unwound,
+                      bool may_wait) {
   wanted_.clear();
   stacks_.clear();
   for (std::size_t index = 0; index < samples.size(); ++index) {
     Sample& sample = samples[index];
-    if (!unwound[index].ready || sample.raw.time > held_after_) {
+    if (!unwound[index].ready || sample.raw.time > held_after_ ||
+        (may_wait && sample.wait && WaitLabels::are_awaited(sample))) {
       put_aside(std::move(sample));
     } else if (counts_.is_full()) {
       lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
@@ -76,7 +83,7 @@ FinishedSample Recorder::finish(const Sample& sample, const Frames& frames, Inte
     if (!wait->has_place) finished.stack = {.application = stack.application};
     finished.duration = wait->span;
     finished.longest = wait->longest;
-    finished.labels = catalog_.label(wait->labels);
+    finished.labels = wait_labels_.intern(sample, catalog_);
   } else {
     totals_.unmapped += frames.frames.front().image == nullptr ? finished.samples : 0;
     totals_.truncated += is_truncated(frames.end) ? finished.samples : 0;
@@ -150,6 +157,7 @@ Commit Recorder::cut(Nanoseconds time, const CutOptions& options) {
 void Recorder::end_segment() {
   catalog_ = {};
   interner_.catalog_replaced();
+  wait_labels_.catalog_replaced();
   segment_is_new_ = true;
 }
 

@@ -22,6 +22,7 @@
 #include "daemon/recorder/totals.h"
 #include "daemon/recorder/tracker.h"
 #include "daemon/recorder/unwinder_pool.h"
+#include "daemon/recorder/wait_labels.h"
 #include "daemon/recorder/waiting_samples.h"
 
 namespace oprof {
@@ -103,7 +104,7 @@ class Recorder {
   static constexpr Nanoseconds kNever = std::numeric_limits<Nanoseconds>::max();
 
   void process_samples(bool may_wait);
-  void select(std::span<Sample> samples, std::span<const Unwinding> unwound);
+  void select(std::span<Sample> samples, std::span<const Unwinding> unwound, bool may_wait);
   FinishedSample finish(const Sample& sample, const Frames& frames, InternedSample stack);
   void put_aside(Sample sample);
   void lose(Loss loss, TimeRange time);
@@ -120,6 +121,7 @@ class Recorder {
   WaitingSamples waiting_;
   ImageFilter filter_;
   StackInterner interner_;
+  WaitLabels wait_labels_;
   SliceBuilder counts_{events_, catalog_};
 
   Totals totals_;

@@ -5,23 +5,14 @@
 #include <span>
 
 #include "daemon/code/capture.h"
+#include "daemon/recorder/wait_detail.h"
 #include "daemon/tasks/tracked_task.h"
 #include "daemon/unwind/unwinder.h"
-#include "libop/model/label.h"
 
 namespace oprof {
 
 // Among the registers of user_register_mask().
 std::uint64_t program_counter(std::span<const std::uint64_t> registers);
-
-// What only a wait has.
-struct WaitDetail {
-  std::uint64_t samples = 0;
-  std::uint64_t longest = 0;
-  Nanoseconds span = 0;
-  Labels labels;
-  bool has_place = true;  // False for a total.
-};
 
 // What a sample needs if /proc has yet to tell part of its task.
 struct MissingTask {

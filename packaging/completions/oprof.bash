@@ -53,7 +53,7 @@ _oprof_value() {
     --frames) choices='mixed native' ;;
     --demangle) choices='none normal smart' ;;
     --format) choices='text json csv folded pprof callgrind html' ;;
-    --group-by) choices='process thread cpu comm cgroup command context host' ;;
+    --group-by) choices='process thread cpu comm cgroup command context host object' ;;
     --*-dir | --*-dirs | --*-directory | --image-path | --root) _oprof_files -d "$value" ;;
     --*-file | --output | --vmlinux | --image) _oprof_files -f "$value" ;;
   esac

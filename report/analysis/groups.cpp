@@ -10,6 +10,7 @@
 #include "libop/base/text.h"
 #include "report/analysis/functions.h"
 #include "report/analysis/load.h"
+#include "report/analysis/objects.h"
 #include "report/analysis/process_tree.h"
 
 namespace oprof {
@@ -30,7 +31,8 @@ Detail detail_to_group(GroupBy by) {
   return {.stacks = by == GroupBy::kContext,
           .threads = by == GroupBy::kProcess || by == GroupBy::kThread || by == GroupBy::kCommand,
           .cpus = by == GroupBy::kCpu,
-          .processes = by == GroupBy::kCommand};
+          .processes = by == GroupBy::kCommand,
+          .objects = by == GroupBy::kObject};
 }
 
 std::string_view program_name(const Image& application) {
@@ -42,19 +44,22 @@ CountGroups::CountGroups(const Profile& profile, GroupBy by) : profile_(profile)
     contexts_.emplace(profile);
   } else if (by == GroupBy::kProcess || by == GroupBy::kThread) {
     group_by_id();
+  } else if (by == GroupBy::kObject) {
+    group_by_object();
   } else if (active() && by != GroupBy::kCpu) {
     group_by_name();
   }
 }
 
 const char* CountGroups::title() const {
-  constexpr const char* kTitles[] = {"",       "process", "thread",  "cpu",     "comm",
-                                     "cgroup", "host",    "command", "context", "program"};
+  constexpr const char* kTitles[] = {"",     "process", "thread",  "cpu",     "comm",  "cgroup",
+                                     "host", "command", "context", "program", "object"};
   return kTitles[static_cast<int>(by_)];
 }
 
 GroupId CountGroups::of(const Count& count) const {
   if (!by_task_.empty()) return by_task_[count.task];
+  if (!by_label_.empty()) return by_label_[count.label];
   if (contexts_) return contexts_->of(count);
   return by_ == GroupBy::kCpu ? count.cpu : 0;
 }
@@ -124,6 +129,15 @@ void CountGroups::group_by_name() {
       leaders_.push_back(by_task_.size());
     }
     by_task_.push_back(at->second);
+  }
+}
+
+void CountGroups::group_by_object() {
+  std::unordered_map<std::string, GroupId> groups;
+  for (LabelId label = 0; label < profile_.labels.size(); ++label) {
+    const auto [at, fresh] = groups.try_emplace(object_name(profile_, label), names_.size());
+    if (fresh) names_.push_back(at->first);
+    by_label_.push_back(at->second);
   }
 }
 

@@ -23,7 +23,8 @@ enum class GroupBy {
   kHost,
   kCommand,
   kContext,
-  kProgram
+  kProgram,
+  kObject
 };
 
 // The axes that a profile must keep apart to be grouped so.
@@ -45,17 +46,19 @@ class CountGroups {
   [[nodiscard]] std::string name(GroupId group) const;  // Any bytes.
   // It means the same group in a profile of another time, which its id does not.
   [[nodiscard]] std::string key(GroupId group) const;
-  // Not for CPUs and contexts. For threads and processes, it is the one that did most of the work.
+  // Not for CPUs, contexts and objects. For threads and processes, the one that did the most work.
   [[nodiscard]] const Task& task(GroupId group) const { return profile_.tasks[leaders_[group]]; }
 
  private:
   void group_by_id();
   void group_by_name();
+  void group_by_object();
 
   const Profile& profile_;
   GroupBy by_;
   std::optional<Contexts> contexts_;
   std::vector<GroupId> by_task_;
+  std::vector<GroupId> by_label_;
   std::vector<TaskId> leaders_;
   std::vector<std::string> names_;
 };

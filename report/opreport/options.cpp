@@ -77,7 +77,8 @@ GroupBy parse_group_by(const std::string& word) {
                                {"cgroup", GroupBy::kCgroup},
                                {"host", GroupBy::kHost},
                                {"command", GroupBy::kCommand},
-                               {"context", GroupBy::kContext}});
+                               {"context", GroupBy::kContext},
+                               {"object", GroupBy::kObject}});
 }
 
 ReportFormat parse_report_format(const std::string& word) {
@@ -234,7 +235,7 @@ class ReportParser {
     };
     line.heading("What to count");
     line.option("group-by", 0, "KEY",
-                "rows per process, thread, cpu, comm, cgroup, host, command or context",
+                "rows per process, thread, cpu, comm, cgroup, host, command, context or object",
                 [this](const std::string& word) { options_.group_by = parse_group_by(word); });
     line.option("merge", 'm', "AXES", "sum over cpu, tid, tgid, unitmask, lib or all",
                 [this](const std::string& list) { add_merged_axes(options_.merge, list); });

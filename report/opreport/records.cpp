@@ -119,6 +119,7 @@ ReportRecord& ReportRecord::group(const Report& report, GroupId group) {
   const CountGroups& groups = report.groups;
   if (!groups.active()) return *this;
   add("group", groups.name(group));
+  if (groups.by() == GroupBy::kObject) return add("object", groups.name(group));
   if (groups.by() == GroupBy::kCpu) return group == kAnyCpu ? add("cpu") : number("cpu", group);
   if (groups.by() != GroupBy::kProcess && groups.by() != GroupBy::kThread) return *this;
   const Task& task = groups.task(group);

@@ -39,11 +39,11 @@ inline void add_stacks(Detail& detail, const ReportOptions&, TimeRange) { detail
 extern const View kImagesView, kSymbolsView;
 
 extern const View kDetailsView, kLinesView, kCallGraphView, kTreeView, kTimelineView, kQualityView,
-    kWallView, kProcessesView, kSyscallsView, kLocksView, kSessionsView;
+    kWallView, kProcessesView, kSyscallsView, kLocksView, kIoView, kSessionsView;
 
 // In the order of --help.
 inline constexpr const View* kViews[] = {
     &kDetailsView, &kLinesView,     &kCallGraphView, &kTreeView,  &kTimelineView, &kQualityView,
-    &kWallView,    &kProcessesView, &kSyscallsView,  &kLocksView, &kSessionsView};
+    &kWallView,    &kProcessesView, &kSyscallsView,  &kLocksView, &kIoView,       &kSessionsView};
 
 }  // namespace oprof

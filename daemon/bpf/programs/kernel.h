@@ -10,21 +10,22 @@ enum { kKernelThreadFlag = 0x200000, kTaskDeadState = 0x80 };
 
 #if defined(OPROF_X86_64)
 struct pt_regs {
-  unsigned long orig_ax, ip, sp;
+  unsigned long orig_ax, ip, sp, di, si, dx, bx, cx;
 };
 struct thread_info {
-  __u32 status;
+  __u32 status, cpu;
 };
 struct thread_struct {
   unsigned long fsbase;
 };
 #elif defined(OPROF_AARCH64)
 struct pt_regs {
-  __u64 sp, pc;
+  __u64 regs[31], sp, pc, orig_x0;
   __s32 syscallno;
 };
 struct thread_info {
   unsigned long flags;
+  __u32 cpu;
 };
 struct thread_struct {
   struct {
@@ -48,11 +49,41 @@ struct rw_semaphore {
   } count;
 };
 struct inode {
+  unsigned short i_mode;
   unsigned long i_ino;
   __s64 i_size;
+  __u32 i_generation;
+};
+struct qstr {
+  __u64 hash_len;
+  const unsigned char* name;
+};
+struct dentry {
+  struct dentry* d_parent;
+  struct qstr d_name;
+  struct inode* d_inode;
+};
+struct vfsmount {
+  struct dentry* mnt_root;
+};
+struct path {
+  struct vfsmount* mnt;
+  struct dentry* dentry;
 };
 struct file {
+  struct path f_path;
   struct inode* f_inode;
+  void* private_data;
+};
+struct fdtable {
+  unsigned int max_fds;
+  struct file** fd;
+};
+struct files_struct {
+  struct fdtable* fdt;
+};
+struct fs_struct {
+  struct path root, pwd;
 };
 struct vm_area_struct {
   unsigned long vm_start, vm_pgoff;
@@ -75,7 +106,10 @@ struct task_struct {
   unsigned int flags;
   int exit_state;
   int pid, tgid;
+  char comm[16];
   struct mm_struct* mm;
+  struct fs_struct* fs;
+  struct files_struct* files;
   struct task_struct *real_parent, *group_leader;
   struct pid* thread_pid;
   struct sighand_struct* sighand;
@@ -113,9 +147,16 @@ static __always_inline bool is_on_cpu(struct task_struct* task) {
 #define SYSCALL_NUMBER(registers) ((registers)->orig_ax)
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 #define IN_32_BIT_SYSCALL(task) ((task)->thread_info.status & 0x2)  // TS_COMPAT
+#define SYSCALL_ARGUMENTS(registers) \
+  { (registers)->di, (registers)->si, (registers)->dx }
+#define SYSCALL_ARGUMENTS_32(registers) \
+  { (registers)->bx, (registers)->cx, (registers)->dx }
 #elif defined(OPROF_AARCH64)
 #define INSTRUCTION_POINTER(registers) ((registers)->pc)
 #define SYSCALL_NUMBER(registers) ((registers)->syscallno)
 #define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
 #define IN_32_BIT_SYSCALL(task) ((task)->thread_info.flags & (1 << 22))  // TIF_32BIT
+#define SYSCALL_ARGUMENTS(registers) \
+  { (registers)->orig_x0, (registers)->regs[1], (registers)->regs[2] }
+#define SYSCALL_ARGUMENTS_32 SYSCALL_ARGUMENTS
 #endif

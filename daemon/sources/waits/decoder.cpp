@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstring>
 #include <iterator>
+#include <utility>
 
 #include "daemon/bpf/saved_registers.h"
 #include "daemon/sources/waits/syscall_names.h"
@@ -13,6 +14,17 @@ namespace oprof {
 namespace {
 
 constexpr std::size_t kStacklessSize = offsetof(bpf::wait_record, registers);
+// A thread that has not got a CPU this long after its wake-up loses its waker's stack.
+constexpr Nanoseconds kLongestWakerLife = 2 * kSecond;
+
+std::string error_name(int errnum) {
+  // The kernel's own, for a call that a signal has interrupted and that may start again.
+  constexpr int kFirstRestart = 512;
+  constexpr int kLastRestart = 516;
+  if (errnum >= kFirstRestart && errnum <= kLastRestart) return "ERESTART";
+  const char* name = strerrorname_np(errnum);
+  return name != nullptr ? name : "E" + std::to_string(errnum);
+}
 
 std::string waker_name(const bpf::wait_key& key) {
   static constexpr const char* kSoftirqs[] = {
@@ -20,8 +32,6 @@ std::string waker_name(const bpf::wait_key& key) {
       "[device poll]", "[tasklet]", "[scheduler]", "[timer]",   "[rcu]"};
   const std::string name(key.waker, strnlen(key.waker, sizeof key.waker));
   switch (key.detail) {
-    case bpf::kNotWoken:
-      return {};
     case bpf::kWokenByThread:
       return key.waker_tid == 0 ? name : name + ":" + std::to_string(key.waker_tid);
     case bpf::kWokenByTimer:
@@ -62,10 +72,16 @@ double count_share(const bpf::wait_report& wait) {
   return time_share(wait) / static_cast<double>(std::max<__u64>(wait.weight, 1));
 }
 
+double byte_share(const bpf::wait_report& wait) {
+  return count_share(wait) * static_cast<double>(std::max<__u64>(wait.bytes, 1));
+}
+
 }  // namespace
 
 std::size_t wait_key_size(EventKind kind) {
-  return kind == EventKind::kLockWait ? sizeof(bpf::wait_key) : offsetof(bpf::wait_key, frames);
+  if (kind == EventKind::kSyscallTime) return offsetof(bpf::wait_key, object);
+  if (is_io(kind)) return offsetof(bpf::wait_key, waker);
+  return kind == EventKind::kOffCpu ? offsetof(bpf::wait_key, frames) : sizeof(bpf::wait_key);
 }
 
 WaitDecoder::WaitDecoder(EventKind kind, std::uint64_t register_mask, KernelLocks locks)
@@ -76,31 +92,57 @@ std::string WaitDecoder::key_bytes(const bpf::wait_key& key) const {
 }
 
 void WaitDecoder::add_record(Bytes record, WaitSink& sink) {
-  if (record.size() != kStacklessSize && record.size() < sizeof(bpf::wait_record)) {
-    sink.lose({LossCause::kMalformed, 1});
-    return;
+  const bool is_name = ByteReader(record).read<std::uint32_t>() == bpf::kNameMark;
+  if (is_name ? !objects_.add(record)
+              : record.size() != kStacklessSize && record.size() < sizeof(bpf::wait_record)) {
+    return sink.lose({LossCause::kMalformed, 1});
   }
+  if (is_name) return;
   ByteReader reader(record);
   const bpf::wait_report waits[] = {reader.read<bpf::wait_report>(),
                                     reader.read<bpf::wait_report>()};
   const auto epoch = reader.read<std::uint32_t>();
   for (const bpf::wait_report& wait : waits) {
     if (wait.role == bpf::kExampleWait) {
-      examples_.emplace(key_bytes(wait.key), Example{epoch, wait, {record.begin(), record.end()}});
+      examples_.emplace(key_bytes(wait.key),
+                        Example{epoch, wait, {record.begin(), record.end()}, take_waker(wait)});
+    } else if (wait.role == bpf::kWaker) {
+      add_waker(wait, record, sink);
     } else if (wait.role != bpf::kNoWait) {
       emit({.time = static_cast<Nanoseconds>(wait.end),
             .samples = wait.role == bpf::kWholeWait ? 1U : 0U,
             .weight = wait.weight,
             .longest = wait.longest,
-            .span = static_cast<Nanoseconds>(wait.weight)},
+            .span = static_cast<Nanoseconds>(wait.weight),
+            .bytes = wait.bytes,
+            .waker = take_waker(wait)},
            wait.key, record, sink);
     }
   }
 }
 
+void WaitDecoder::add_waker(const bpf::wait_report& waker, Bytes record, WaitSink& sink) {
+  WaitSample sample{.time = static_cast<Nanoseconds>(waker.end),
+                    .pid = waker.key.pid,
+                    .tid = waker.key.tid,
+                    .cpu = waker.key.cpu,
+                    .samples = 0,
+                    .waker = std::make_shared<WakerStack>(),
+                    .is_waker = true};
+  wakers_[{waker.end, waker.key.waker_tid}] = sample.waker;
+  set_stack(sample, waker.key, record);
+  sink.add(sample);
+}
+
+std::shared_ptr<WakerStack> WaitDecoder::take_waker(const bpf::wait_report& wait) {
+  if (wait.key.subject != bpf::kOffCpuBlocked) return nullptr;
+  auto found = wakers_.extract({wait.end, wait.key.tid});
+  return found ? std::move(found.mapped()) : nullptr;
+}
+
 void WaitDecoder::add_total(std::uint32_t epoch, const bpf::wait_key& key,
                             const bpf::wait_total& total, WaitSink& sink) {
-  std::vector<const Example*> examples;
+  std::vector<Example*> examples;
   const auto [first, last] = examples_.equal_range(key_bytes(key));
   for (auto entry = first; entry != last; ++entry) {
     if (entry->second.epoch == epoch) examples.push_back(&entry->second);
@@ -110,37 +152,46 @@ void WaitDecoder::add_total(std::uint32_t epoch, const bpf::wait_key& key,
         .samples = total.count,
         .weight = total.weight,
         .longest = total.longest,
-        .span = static_cast<Nanoseconds>(total.end - total.begin)},
+        .span = static_cast<Nanoseconds>(total.end - total.begin),
+        .bytes = total.bytes},
        key, {}, sink);
 }
 
-void WaitDecoder::share_out(const std::vector<const Example*>& examples,
-                            const bpf::wait_total& total, WaitSink& sink) {
+void WaitDecoder::share_out(const std::vector<Example*>& examples, const bpf::wait_total& total,
+                            WaitSink& sink) {
   double time_shares = 0;
   double count_shares = 0;
+  double byte_shares = 0;
   const Example* longest = examples.front();
   for (const Example* example : examples) {
     time_shares += time_share(example->wait);
     count_shares += count_share(example->wait);
+    byte_shares += byte_share(example->wait);
     if (example->wait.weight > longest->wait.weight) longest = example;
   }
   // Each example is one real wait at least.
   const std::uint64_t each = total.count >= examples.size() ? 1 : 0;
   Apportioner time(total.weight, time_shares);
   Apportioner count(total.count - each * examples.size(), count_shares);
-  for (const Example* example : examples) {
+  Apportioner bytes(total.bytes, byte_shares);
+  for (Example* example : examples) {
     const bpf::wait_report& wait = example->wait;
     const bool last = example == examples.back();
     emit({.time = static_cast<Nanoseconds>(wait.end),
           .samples = each + count.take(count_share(wait), last),
           .weight = time.take(time_share(wait), last),
-          .longest = example == longest ? total.longest : wait.longest},
+          .longest = example == longest ? total.longest : wait.longest,
+          .bytes = bytes.take(byte_share(wait), last),
+          .waker = std::move(example->waker)},
          wait.key, example->record, sink);
   }
 }
 
-void WaitDecoder::end_epoch(std::uint32_t epoch) {
+bool WaitDecoder::end_epoch(std::uint32_t epoch, Nanoseconds now) {
   std::erase_if(examples_, [&](const auto& entry) { return entry.second.epoch != epoch + 1; });
+  wakers_.erase(wakers_.begin(),
+                wakers_.lower_bound({std::max<Nanoseconds>(now - kLongestWakerLife, 0), 0}));
+  return objects_.start_afresh_if_full();
 }
 
 void WaitDecoder::emit(WaitSample sample, const bpf::wait_key& key, Bytes record, WaitSink& sink) {
@@ -149,24 +200,34 @@ void WaitDecoder::emit(WaitSample sample, const bpf::wait_key& key, Bytes record
   sample.tid = key.tid;
   sample.cpu = key.cpu;
   sample.labels = labels_of(key);
+  sample.wrote = is_io(kind_) && (key.detail & bpf::kCallWrote) != 0;
+  if (key.object >> bpf::kTagShift == bpf::kFutexTag) sample.futex = key.object;
   set_stack(sample, key, record);
   sink.add(sample);
 }
 
-Labels WaitDecoder::labels_of(const bpf::wait_key& key) const {
+Labels WaitDecoder::labels_of(const bpf::wait_key& key) {
   if (kind_ == EventKind::kLockWait) return {{kLockKey, locks_.name(key.subject, key.detail)}};
   Labels labels;
-  if (kind_ == EventKind::kSyscallTime) {
+  if (kind_ != EventKind::kOffCpu) {
     labels.emplace_back(kSyscallKey,
                         syscall_name(key.subject, (key.detail & bpf::kCallIs32Bit) != 0));
-    if ((key.detail & bpf::kCallFailed) != 0) labels.emplace_back(kFailedKey);
-    return labels;
+    if (const int errnum = static_cast<int>(key.detail >> bpf::kErrnoShift)) {
+      labels.emplace_back(kErrorKey, error_name(errnum));
+    } else if ((key.detail & bpf::kCallFailed) != 0) {
+      labels.emplace_back(kFailedKey);
+    }
+  } else if (key.subject == bpf::kOffCpuRunnable) {
+    labels.emplace_back(kStateKey, kRunnableState);
+    if (key.detail != bpf::kNotWoken) {
+      labels.emplace_back(kCpuHolderKey, key.waker[0] == '\0' ? "[idle]" : waker_name(key));
+    }
+  } else {
+    labels.emplace_back(kStateKey,
+                        key.subject == bpf::kOffCpuParked ? kParkedState : kBlockedState);
+    if (key.detail != bpf::kNotWoken) labels.emplace_back(kWakerKey, waker_name(key));
   }
-  labels.emplace_back(kStateKey, key.subject == bpf::kOffCpuRunnable ? kRunnableState
-                                 : key.subject == bpf::kOffCpuParked ? kParkedState
-                                                                     : kBlockedState);
-  if (const std::string waker = waker_name(key); !waker.empty())
-    labels.emplace_back(kWakerKey, waker);
+  if (key.object != 0) labels.emplace_back(kObjectKey, objects_.name_of(key.object));
   return labels;
 }
 

@@ -1,18 +1,22 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "daemon/sources/waits/kernel_locks.h"
+#include "daemon/sources/waits/object_names.h"
 #include "daemon/sources/waits/records.h"
 #include "daemon/sources/waits/wait_sample.h"
 
 namespace oprof {
 
 // Turns the records and totals of one event's BPF programs into samples. Whatever the examples,
-// the samples add up to exactly the calls and time that the kernel counted.
+// the samples add up to exactly the calls, time and bytes that the kernel counted.
 class WaitDecoder {
  public:
   // `register_mask` is the layout that the unwinder expects.
@@ -26,21 +30,25 @@ class WaitDecoder {
   // One total of the epoch that is ending.
   void add_total(std::uint32_t epoch, const bpf::wait_key& key, const bpf::wait_total& total,
                  WaitSink& sink);
-  void end_epoch(std::uint32_t epoch);
+  // True if the programs are to get a new name_seed.
+  bool end_epoch(std::uint32_t epoch, Nanoseconds now);
 
  private:
   struct Example {
     std::uint32_t epoch;
     bpf::wait_report wait;
     std::vector<std::byte> record;
+    std::shared_ptr<WakerStack> waker;
   };
 
   [[nodiscard]] std::string key_bytes(const bpf::wait_key& key) const;
-  void share_out(const std::vector<const Example*>& examples, const bpf::wait_total& total,
+  void share_out(const std::vector<Example*>& examples, const bpf::wait_total& total,
                  WaitSink& sink);
   // `sample` has its amounts and times. `record` may be empty.
   void emit(WaitSample sample, const bpf::wait_key& key, Bytes record, WaitSink& sink);
-  [[nodiscard]] Labels labels_of(const bpf::wait_key& key) const;
+  void add_waker(const bpf::wait_report& waker, Bytes record, WaitSink& sink);
+  std::shared_ptr<WakerStack> take_waker(const bpf::wait_report& wait);
+  Labels labels_of(const bpf::wait_key& key);
   void set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes record);
 
   EventKind kind_;
@@ -48,6 +56,9 @@ class WaitDecoder {
   KernelLocks locks_;
   bool with_kernel_ = true;
   std::unordered_multimap<std::string, Example> examples_;
+  ObjectNames objects_;
+  // Those whose waits have yet to come, by the time of the wake-up and the thread that was woken.
+  std::map<std::pair<std::uint64_t, std::uint32_t>, std::shared_ptr<WakerStack>> wakers_;
 
   // What the sample being emitted borrows.
   std::vector<std::uint64_t> frames_;

@@ -33,8 +33,9 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
         wait.user_is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
     if (!in_kernel) sample.raw.ip = program_counter(wait.user_registers);
   }
-  sample.wait = std::make_unique<WaitDetail>(
-      WaitDetail{wait.samples, wait.longest, wait.span, wait.labels, sample.raw.ip != 0});
+  sample.wait = std::make_unique<WaitDetail>(WaitDetail{wait.samples, wait.longest, wait.span,
+                                                        wait.labels, sample.raw.ip != 0, wait.futex,
+                                                        wait.waker, wait.is_waker});
   sample.detach(/*keep_stack=*/sample.raw.stack_depth != 0);
   return sample;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "daemon/recorder/batch.h"
@@ -23,7 +24,12 @@ struct WaitSample {
   std::uint64_t longest = 0;
   // The weight is spread evenly over the ticks from `time - span` to `time`.
   Nanoseconds span = 0;
+  std::uint64_t bytes = 0;  // That I/O read, or else wrote.
+  bool wrote = false;
   Labels labels;
+  std::uint64_t futex = 0;  // These three are as in a WaitDetail.
+  std::shared_ptr<WakerStack> waker;
+  bool is_waker = false;
 
   // With neither kernel frames nor registers, the leaf is `user_ip`. Without that too it is a
   // total, stored at kUnmappedLocation.

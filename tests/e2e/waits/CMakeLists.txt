@@ -1,1 +1,1 @@
-oprof_test(waits_e2e_tests USES e2e_support RUNS opreport)
+oprof_test(waits_e2e_tests USES e2e_support op_query RUNS opreport)

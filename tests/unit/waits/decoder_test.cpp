@@ -94,7 +94,7 @@ TEST_CASE("an example serves only the totals of its own epoch") {
   decoder.add_record(record_of(example_of(10, 1000), 8, /*epoch=*/1), sink);
   for (std::uint32_t epoch = 0; epoch < 3; ++epoch) {
     decoder.add_total(epoch, kReadKey, {5, 50}, sink);
-    decoder.end_epoch(epoch);
+    decoder.end_epoch(epoch, 0);
     CHECK(sink.kept.at(epoch).stack_size == (epoch == 1 ? 8 : 0));
     CHECK(sink.kept.at(epoch).user_ip == (epoch == 1 ? 0 : 0x4010));
   }

@@ -4,6 +4,9 @@
 
 struct wait_state {
   __u64 woken;
+  __u64 object;
+  struct eventpoll* poller;  // If it waits in one, which then tells what it waited for.
+  __u32 luck;
   __u32 blocked;  // Else it was preempted, and is runnable from the start.
   __u32 cpu;
   __u32 is_new;  // It has yet to run.
@@ -16,6 +19,9 @@ struct wait_state {
 #include "threads.h"
 // It uses the above.
 #include "recorder.h"
+// And these use that.
+#include "cpu_turns.h"
+#include "objects.h"
 
 // A wake-up from an interrupt is not the doing of the thread that was interrupted.
 struct cpu_context {
@@ -35,7 +41,7 @@ struct {
   __uint(value_size, sizeof(struct cpu_context));
 } contexts SEC(".maps");
 
-enum { kReceiveSoftirq = 3 };
+enum { kReceiveSoftirq = 3, kSleepingStates = 3 };
 
 #define TRACK_CONTEXT(tracepoint, change)                   \
   SEC("tp_btf/" #tracepoint)                                \
@@ -58,6 +64,31 @@ TRACK_CONTEXT(irq_handler_entry, bpf_core_read(&context->interrupt, sizeof conte
 TRACK_CONTEXT(softirq_exit, leave_softirq(context))
 TRACK_CONTEXT(softirq_entry, context->softirq = arguments[0] + 1)
 TRACK_CONTEXT(netif_rx, context->sent_local_packet |= !context->interrupt && !context->softirq)
+
+// Only if the wait that it ends is likely to get a stack of its own, which it then uses the same
+// luck for.
+static __always_inline void send_waker_stack(struct thread* sleeper, struct task_struct* current) {
+  struct recorder recorder;
+  struct thread* waker = find_thread(current);
+  if (!waker || !find_recorder(&recorder) || !is_awake(waker, current)) return;
+  struct wait_control* control = recorder.control;
+  struct wait_cpu* cpu = array_item(&cpus, sleeper->state.cpu) ?: recorder.cpu;
+  const __u64 now = sleeper->state.woken;
+  sleeper->state.luck = bpf_get_prandom_u32();
+  if (cpu->spare_stacks == 0 && now < cpu->window_end &&
+      !is_lucky(sleeper->state.luck, now - sleeper->began, period_of(control, cpu))) {
+    return;
+  }
+  struct wait_record* record = &recorder.scratch->record;
+  describe_thread(&record->waits[0], waker, current);
+  if (record->waits[0].key.user_ip == 0 || !has_room_for_stack(control)) return;
+  record->waits[0].key.waker_tid = sleeper->tid;
+  record->waits[0].end = now;
+  record->waits[0].role = kWaker;
+  record->waits[1].role = kNoWait;
+  record->kernel_frame_count = 0;
+  send_with_own_stack(control, recorder.scratch, current);
+}
 
 SEC("tp_btf/sched_waking")
 int on_waking(__u64* arguments) {
@@ -86,10 +117,48 @@ int on_waking(__u64* arguments) {
     bpf_get_current_comm(state->waker, sizeof state->waker);
   }
   state->woken = bpf_ktime_get_ns();
+  // While a thread resumes, the scratch record is in use.
+  if (state->waker_kind == kWokenByThread && control->stacks && thread->since != 0 &&
+      !context->resuming) {
+    send_waker_stack(thread, current);
+  }
   return 0;
 }
 
+// What a sleeping thread waits for. `from_outside` is whether another thread runs this.
+static __always_inline void find_object(struct wait_control* control, struct wait_state* state,
+                                        struct task_struct* task, const bool from_outside) {
+  // It is negative in a page fault.
+  const int number = user_ip_of(task) ? SYSCALL_NUMBER(user_registers(task)) : -1;
+  if (number < 0 || !(task->__state & kSleepingStates)) return;
+  struct call call;
+  read_call(&call, control, task, number);
+  struct namer* namer =
+      begin_name(control, from_outside ? control->sweep_slot : bpf_get_smp_processor_id());
+  __u64 object = 0;
+  if (call.rule == kOnFutex) {
+    object = call.arguments[0] << 8 >> 8;  // Arm keeps tags in the top byte.
+  } else if (call.rule == kOnEpoll) {
+    struct file* file = file_of(task, call.arguments[0]);
+    state->poller = BPF_CORE_READ(file, private_data);
+  } else if (call.rule == kOnPolledFiles && (__u32)call.arguments[1] == 1) {
+    int descriptor = -1;
+    const void* first = (void*)call.arguments[0];
+    const bool unread =
+        from_outside ? memory_is_busy(task) ||
+                           bpf_copy_from_user_task(&descriptor, sizeof descriptor, first, task, 0)
+                     : bpf_probe_read_user(&descriptor, sizeof descriptor, first);
+    if (!unread) object = name_file(namer, file_of(task, descriptor));
+  } else if (call.rule >= kOnFile && (!from_outside || call.rule < kConnects)) {
+    object = name_io_object(namer, task, &call);
+  }
+  state->object = object ?: call_as_object(&call);
+}
+
 static __always_inline void begin_wait(struct thread* thread, bool blocked, __u64 now) {
+  thread->state.object = 0;
+  thread->state.poller = 0;
+  thread->state.luck = 0;
   thread->state.blocked = blocked;
   thread->state.is_new = 0;
   thread->state.cpu = bpf_get_smp_processor_id();
@@ -108,6 +177,7 @@ static __always_inline void describe_waits(struct wait_record* record, struct th
   __builtin_memcpy(&runnable->key, &blocked->key, KEY_SIZE);
   runnable->key.subject = kOffCpuRunnable;
   blocked->key.cpu = thread->state.cpu;
+  blocked->key.object = thread->state.object;
   set_times(blocked, thread->began, since, woken);
   set_times(runnable, woken, since, now);
 }
@@ -136,11 +206,20 @@ static __always_inline void end_wait(struct recorder* recorder, struct cpu_conte
 
   struct scratch* scratch = recorder->scratch;
   struct wait_record* record = &scratch->record;
+  const __u32 cpu = bpf_get_smp_processor_id();
+  if (thread->state.poller) {
+    struct file* ready = first_ready_file(thread->state.poller);
+    thread->state.object =
+        name_file(begin_name(recorder->control, cpu), ready) ?: thread->state.object;
+  }
   begin_update(recorder);
   describe_waits(record, thread, task, since, woken, now);
+  name_cpu_holder(recorder->control, &record->waits[1], cpu);
   if (woken > thread->began) {
     name_waker(&record->waits[0].key, &thread->state);
+    recorder->luck = thread->state.luck;
     account(recorder, &record->waits[0]);
+    recorder->luck = 0;
   }
   account(recorder, &record->waits[1]);
   end_update(recorder);
@@ -161,6 +240,17 @@ static __always_inline void end_wait(struct recorder* recorder, struct cpu_conte
   }
 }
 
+static __noinline void leave_cpu(struct wait_control* control, struct thread* thread,
+                                 struct task_struct* task, bool preempted, __u64 now) {
+  const __u32 state = task->__state;
+  if (!preempted && (state & kTaskDeadState)) {
+    thread->since = 0;
+    return;
+  }
+  begin_wait(thread, !preempted && state != 0, now);
+  if (!preempted) find_object(control, &thread->state, task, 0);
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64* arguments) {
   const bool preempted = arguments[0];
@@ -172,22 +262,18 @@ int on_switch(__u64* arguments) {
   if (context->resuming) send(recorder.control, recorder.scratch, sizeof(struct wait_record));
   __builtin_memset(context, 0, sizeof *context);
 
-  struct thread* leaving = previous->pid ? find_thread(previous) : 0;
-  struct thread* arriving = next->pid ? find_thread(next) : 0;
-  if (!leaving) {
-    barrier_var(arriving);  // Or clang tests both at once, by an OR that the verifier refuses.
-    if (!arriving) return 0;
-  }
   const __u64 now = bpf_ktime_get_ns();
-  if (leaving) {
-    const __u32 state = previous->__state;
-    if (preempted || !(state & kTaskDeadState)) {
-      begin_wait(leaving, !preempted && state != 0, now);
-    } else {
-      leaving->since = 0;
-    }
+  struct turns* of_cpu = array_item(&turns, bpf_get_smp_processor_id());
+  if (!of_cpu) return 0;
+  // The turns from before we began, or from before a pause, do not lead up to now.
+  if (turn_before(of_cpu, 0)->since < recorder.control->start_time) {
+    begin_turn(recorder.control, of_cpu, previous, recorder.control->start_time);
   }
+  struct thread* leaving = previous->pid ? find_thread(previous) : 0;
+  if (leaving) leave_cpu(recorder.control, leaving, previous, preempted, now);
+  struct thread* arriving = next->pid ? find_thread(next) : 0;
   if (arriving) end_wait(&recorder, context, arriving, next, now);
+  begin_turn(recorder.control, of_cpu, next, now);
   return 0;
 }
 
@@ -196,11 +282,11 @@ int on_switch(__u64* arguments) {
 static __always_inline int resume(void) {
   struct cpu_context* context = array_item(&contexts, 0);
   if (!context || context->resuming != bpf_get_current_task()) return 0;
-  context->resuming = 0;
   struct recorder recorder;
   if (!find_recorder(&recorder)) return 0;
   send(recorder.control, recorder.scratch,
        sizeof(struct wait_record) + copy_user_stack(recorder.scratch, 0, 0));
+  context->resuming = 0;
   return 0;
 }
 
@@ -219,14 +305,16 @@ int always_fork(__u64* arguments) {
   return 0;
 }
 
-static __always_inline void start_thread(struct thread* thread, struct task_struct* task,
-                                         __u64 now) {
+static __always_inline void start_thread(struct wait_control* control, struct thread* thread,
+                                         struct task_struct* task) {
+  const __u64 now = control->start_time;
   if (thread->began >= now) return;  // It has left a CPU since the hooks were attached.
   if (task->exit_state || is_on_cpu(task)) {
     thread->since = 0;
   } else {
     begin_wait(thread, task->__state != 0, now);
     thread->state.cpu = ~0U;
+    find_object(control, &thread->state, task, 1);
   }
 }
 
@@ -244,6 +332,9 @@ static __always_inline bool describe_unfinished(struct wait_control* control,
   struct wait_record* record = &scratch->record;
   describe_waits(record, thread, task, since, woken, now);
   record->waits[1].key.cpu = thread->state.cpu;
+  if (bpf_core_field_exists(task->thread_info.cpu)) {
+    name_cpu_holder(control, &record->waits[1], task->thread_info.cpu);
+  }
   if (was_woken) {
     name_waker(&record->waits[0].key, &thread->state);
   } else if (began <= control->previous_pass_time) {

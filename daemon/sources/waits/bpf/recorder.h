@@ -54,10 +54,12 @@ struct recorder {
   struct wait_control* control;
   struct wait_cpu* cpu;
   struct scratch* scratch;
+  __u32 luck;  // If not 0, the random number by which the next wait is chosen or not.
 };
 
 static __always_inline bool find_recorder(struct recorder* recorder) {
   const __u32 cpu = bpf_get_smp_processor_id();
+  recorder->luck = 0;
   recorder->control = array_item(&controls, 0);
   if (!recorder->control) return 0;
   recorder->cpu = array_item(&cpus, cpu);
@@ -94,6 +96,7 @@ static __always_inline void describe_thread(struct wait_report* wait, struct thr
   wait->key.exec_id = thread->exec_id;
   wait->key.cpu = bpf_get_smp_processor_id();
   wait->key.user_ip = user_ip_of(task);
+  wait->bytes = 0;
 }
 
 // The part of a wait from `began` to `end` that comes after `since`.
@@ -103,6 +106,16 @@ static __always_inline void set_times(struct wait_report* wait, __u64 began, __u
   wait->end = end;
   wait->weight = end > since ? end - since : 0;
   wait->longest = end > began ? end - began : 0;
+}
+
+static __always_inline __u64 period_of(struct wait_control* control, struct wait_cpu* cpu) {
+  const __u64 period = control->period << cpu->period_shift;
+  return period < kLongestPeriod ? period : kLongestPeriod;
+}
+
+// With a chance of `length` in `period`.
+static __always_inline bool is_lucky(__u32 luck, __u64 length, __u64 period) {
+  return (luck * period) >> 32 < length;
 }
 
 static __always_inline __u64 current_period(struct recorder* recorder, __u64 now) {
@@ -118,20 +131,21 @@ static __always_inline __u64 current_period(struct recorder* recorder, __u64 now
     if (cpu->period_shift < 20) ++cpu->period_shift;
     cpu->stacks_in_window = kStacksForNewKeys;
   }
-  const __u64 period = recorder->control->period << cpu->period_shift;
-  return period < kLongestPeriod ? period : kLongestPeriod;
+  return period_of(recorder->control, cpu);
 }
 
 // The number of waits in its total by now; 0 if the table is full.
 static __always_inline __u64 add_to_total(void* table, struct wait_report* wait) {
   struct wait_total* total = bpf_map_lookup_elem(table, &wait->key);
   if (!total) {
-    struct wait_total first = {1, wait->weight, wait->longest, wait->end - wait->weight, wait->end};
+    struct wait_total first = {1,         wait->weight, wait->longest, wait->end - wait->weight,
+                               wait->end, wait->bytes};
     return bpf_map_update_elem(table, &wait->key, &first, kCreateOnly) == 0;
   }
   // The key holds the CPU, so nothing else writes here.
   total->weight += wait->weight;
   total->end = wait->end;
+  total->bytes += wait->bytes;
   if (wait->longest > total->longest) total->longest = wait->longest;
   return ++total->count;
 }
@@ -155,7 +169,7 @@ static __always_inline void account(struct recorder* recorder, struct wait_repor
   if (count == 0) return;
   wait->role = kNoWait;
   if (!has_place || by_itself) return;
-  if ((bpf_get_prandom_u32() * period) >> 32 < wait->weight) {
+  if (is_lucky(recorder->luck ?: bpf_get_prandom_u32(), wait->weight, period)) {
     wait->role = kExampleWait;
     wait->share = period;
   } else if (count == 1 && taken < kStacksForNewKeys) {
@@ -203,6 +217,14 @@ static __always_inline void save_registers(struct scratch* scratch, struct task_
   if (thread_data > bottom && thread_data < scratch->stack_top) scratch->stack_top = thread_data;
 }
 
+// Reading another's memory takes its mmap_lock, and the daemon must not queue behind a writer.
+static __always_inline bool memory_is_busy(struct task_struct* task) {
+  struct mm_struct* memory = task->mm;
+  const __u64 writer_or_waiters = 3;
+  return bpf_core_field_exists(memory->mmap_lock.count) &&
+         (memory->mmap_lock.count.counter & writer_or_waiters) != 0;
+}
+
 // Page by page, as far as the pages are there. `task` is null for the one that runs this.
 static __always_inline __u64 copy_user_stack(struct scratch* scratch, struct task_struct* task,
                                              const bool from_outside) {
@@ -236,7 +258,8 @@ static __always_inline void send(struct wait_control* control, struct scratch* s
   }
   for (int i = 0; i < 2; ++i) {
     const __u64 role = scratch->record.waits[i].role;
-    if (role != kNoWait && role != kExampleWait) __sync_fetch_and_add(&control->lost_to_ring, 1);
+    if (role == kWholeWait || role == kUnfinishedWait)
+      __sync_fetch_and_add(&control->lost_to_ring, 1);
   }
 }
 

@@ -3,14 +3,6 @@
 // The file that includes this defines start_thread() and describe_unfinished().
 #pragma once
 
-// Reading another's memory takes its mmap_lock, and the daemon must not queue behind a writer.
-static __always_inline bool memory_is_busy(struct task_struct* task) {
-  struct mm_struct* memory = task->mm;
-  const __u64 writer_or_waiters = 3;
-  return bpf_core_field_exists(memory->mmap_lock.count) &&
-         (memory->mmap_lock.count.counter & writer_or_waiters) != 0;
-}
-
 static __always_inline bool sweep(struct wait_control* control, struct thread* thread,
                                   struct task_struct* task) {
   struct scratch* scratch = array_item(&scratches, control->sweep_slot);
@@ -48,7 +40,7 @@ int pass(struct bpf_iter__task* context) {
   struct thread* thread = find_thread(task);
   if (!thread) return 0;
   if (control->pass == kStartPass) {
-    start_thread(thread, task, control->pass_time);
+    start_thread(control, thread, task);
   } else if (sweep(control, thread, task)) {
     // A byte for each record lets the daemon pace the pass, and empty the ring in between.
     const char byte = 0;

@@ -11,12 +11,12 @@ struct wait_state {
   __u32 unused;
 };
 
-#define KEY_SIZE __builtin_offsetof(struct wait_key, frames)
+#define KEY_SIZE __builtin_offsetof(struct wait_key, object)
 #include "threads.h"
 // It uses the above.
 #include "recorder.h"
-
-enum { kHighestErrno = 4095 };
+// And this uses that.
+#include "calls.h"
 
 static __always_inline __u64 begin_call(struct thread* thread, struct task_struct* task,
                                         __u32 number) {
@@ -37,14 +37,6 @@ int on_enter(__u64* arguments) {
   return 0;
 }
 
-static __always_inline void describe_call(struct wait_report* wait, struct thread* thread,
-                                          struct task_struct* task, __u64 since, __u64 now) {
-  describe_thread(wait, thread, task);
-  wait->key.subject = thread->state.number;
-  wait->key.detail = thread->state.detail;
-  set_times(wait, thread->began, since, now);
-}
-
 SEC("tp_btf/sys_exit")
 int on_exit(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
@@ -63,38 +55,17 @@ int on_exit(__u64* arguments) {
   struct wait_report* wait = &recorder.scratch->record.waits[0];
   begin_update(&recorder);
   describe_call(wait, thread, task, since, now);
-  const long result = thread->state.detail & kCallIs32Bit ? (int)arguments[1] : (long)arguments[1];
-  if (result < 0 && result >= -kHighestErrno) wait->key.detail |= kCallFailed;
+  if (is_errno(call_result(thread, arguments[1]))) wait->key.detail |= kCallFailed;
   account(&recorder, wait);
   end_update(&recorder);
-  if (!is_chosen(&recorder)) return 0;
-
-  recorder.scratch->record.kernel_frame_count = 0;
-  if (recorder.control->stacks && has_room_for_stack(recorder.control)) {
-    send_with_own_stack(recorder.control, recorder.scratch, task);
-  } else {
-    send_without_stack(recorder.control, recorder.scratch);
-  }
+  send_call(&recorder, task);
   return 0;
 }
 
-// exit and exit_group never return, and like strace we count only the calls that do.
-SEC("tp_btf/sched_process_exit")
-int on_thread_exit(__u64* arguments) {
-  struct thread* thread = find_thread((struct task_struct*)arguments[0]);
-  if (thread) thread->since = 0;
-  return 0;
-}
-
-SEC("tp_btf/task_newtask")
-int always_fork(__u64* arguments) {
-  follow_child((struct task_struct*)arguments[0]);
-  return 0;
-}
-
-static __always_inline void start_thread(struct thread* thread, struct task_struct* task,
-                                         __u64 now) {
-  if (thread->began >= now) return;  // It has made a call since the hooks were attached.
+static __always_inline void start_thread(struct wait_control* control, struct thread* thread,
+                                         struct task_struct* task) {
+  if (thread->began >= control->start_time)
+    return;  // It has made a call since the hooks were attached.
   thread->since = 0;
   thread->state.has_returned = 0;
 }

@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstring>
 
+#include "daemon/sources/waits/call_rules.h"
 #include "daemon/sources/waits/waits.h"
 #include "daemon/unwind/unwinder.h"
 #include "libop/base/files.h"
@@ -17,6 +18,7 @@ namespace oprof {
 OPROF_BPF_CODE(off_cpu)
 OPROF_BPF_CODE(syscall_time)
 OPROF_BPF_CODE(lock_wait)
+OPROF_BPF_CODE(io)
 
 namespace {
 
@@ -29,7 +31,7 @@ constexpr std::size_t kRecordsPerRead = 16;
 Bytes code_for(EventKind kind) {
   if (kind == EventKind::kOffCpu) return off_cpu_code();
   if (kind == EventKind::kSyscallTime) return syscall_time_code();
-  return lock_wait_code();
+  return is_io(kind) ? io_code() : lock_wait_code();
 }
 
 template <typename T>
@@ -45,24 +47,32 @@ T exchange_shared(T& place, std::type_identity_t<T> value) {
 }  // namespace
 
 void open_wait_sources(const SourceConfig& config, Sources& sources) {
+  std::vector<std::size_t> io;
   for (std::size_t place = 0; place < config.settings.events.size(); ++place) {
-    if (config.settings.events[place].event.measures_waiting()) {
-      sources.push_back(std::make_unique<WaitSource>(config, place));
+    const Event& event = config.settings.events[place].event;
+    if (is_io(event.kind)) {
+      io.push_back(place);
+    } else if (event.measures_waiting()) {
+      sources.push_back(std::make_unique<WaitSource>(config, std::vector{place}));
     }
   }
+  if (!io.empty()) sources.push_back(std::make_unique<WaitSource>(config, io));
 }
 
-WaitSource::WaitSource(const SourceConfig& config, std::size_t place)
-    : spec_(config.settings.events[place].spec),
-      event_(config.settings.events[place].event),
-      object_(event_.name, code_for(event_.kind)) {
+WaitSource::WaitSource(const SourceConfig& config, const std::vector<std::size_t>& places)
+    : event_(config.settings.events[places[0]].event), object_(event_.name, code_for(event_.kind)) {
   if (!event_.user || (!event_.kernel && event_.kind == EventKind::kLockWait)) {
     throw Error(event_.name + " cannot leave out " + (event_.user ? "the kernel" : "user code") +
                     ": every wait is the kernel's, on behalf of a thread",
                 "name the event without its kernel and user fields");
   }
   event_.stack_depth = config.settings.stack_depth;
-  if (config.add_event) number_ = config.add_event(place, event_);
+  for (const std::size_t place : places) {
+    ResolvedEvent asked = config.settings.events[place];
+    asked.event.stack_depth = event_.stack_depth;
+    outputs_.push_back({asked.spec, asked.event.kind,
+                        config.add_event ? config.add_event(place, asked.event) : 0});
+  }
   std::vector<pid_t> processes;
   if (config.target.kind != Target::Kind::kSystem) processes = config.list_processes();
   load(config.target, processes.size());
@@ -89,6 +99,9 @@ void WaitSource::load(const Target& target, std::size_t processes) {
   object_.resize_map("ring", ring_size);
   object_.resize_map("cpus", cpus);
   object_.resize_map("scratches", cpus + 1);
+  const bool names_objects = event_.kind == EventKind::kOffCpu || is_io(event_.kind);
+  if (names_objects) object_.resize_map("namers", cpus + 1);
+  if (event_.kind == EventKind::kOffCpu) object_.resize_map("turns", cpus);
   object_.resize_map("roots", processes + 1);
   object_.resize_map("threads", std::clamp(online * 4096, 32768U, 262144U));
   for (const char* table : {"even_totals", "odd_totals"}) {
@@ -109,6 +122,8 @@ void WaitSource::load(const Target& target, std::size_t processes) {
   control_->whole_system = target.kind == Target::Kind::kSystem;
   control_->from_exec = target.kind == Target::Kind::kCommand;
   control_->sweep_slot = cpus;
+  if (names_objects) write_call_rules(*control_);
+  control_->name_seed = random_word();
 }
 
 void WaitSource::follow_target(const std::vector<pid_t>& processes) {
@@ -143,7 +158,7 @@ void WaitSource::start() {
   if (!measuring_.empty()) return;
   discard_waits();
   const Nanoseconds now = monotonic_now();
-  control_->pass_time = settled_ = now;
+  control_->start_time = control_->pass_time = settled_ = now;
   measuring_ = object_.attach_all("maybe_");
   attach_resume_hook();
   for (BpfLink& link : object_.attach_all("on_")) measuring_.push_back(std::move(link));
@@ -198,7 +213,16 @@ Nanoseconds WaitSource::drain(Batch& batch, bool settle) {
 }
 
 void WaitSource::add(const WaitSample& wait) {
-  batch_->samples.push_back(to_sample(wait, number_, event_.stack_depth));
+  for (const Output& output : outputs_) {
+    if (Measure::of(output.kind).unit != Unit::kBytes) {
+      batch_->samples.push_back(to_sample(wait, output.number, event_.stack_depth));
+    } else if (wait.bytes != 0 && wait.wrote == (output.kind == EventKind::kIoWritten)) {
+      Sample& moved =
+          batch_->samples.emplace_back(to_sample(wait, output.number, event_.stack_depth));
+      moved.weight = wait.bytes;
+      moved.wait->longest = 0;
+    }
+  }
 }
 
 void WaitSource::lose(Loss loss) {
@@ -241,7 +265,7 @@ void WaitSource::read_totals() {
       decoder_->add_total(epoch, key, totals[i], *this);
     }
   }
-  decoder_->end_epoch(epoch);
+  if (decoder_->end_epoch(epoch, batch_->time.end)) control_->name_seed = random_word();
 }
 
 void WaitSource::report_losses() {

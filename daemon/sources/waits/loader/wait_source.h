@@ -19,8 +19,8 @@ namespace oprof {
 // maybe_* while measuring.
 class WaitSource final : public SampleSource, private WaitSink {
  public:
-  // For the event at that place in the settings.
-  WaitSource(const SourceConfig& config, std::size_t place);
+  // For the events at those places in the settings: one, or those of I/O, which share programs.
+  WaitSource(const SourceConfig& config, const std::vector<std::size_t>& places);
 
   [[nodiscard]] SourceTraits traits() const override { return {.needs_polling = true}; }
   void start() override;
@@ -30,10 +30,18 @@ class WaitSource final : public SampleSource, private WaitSink {
   }
   Nanoseconds drain(Batch& batch, bool settle) override;
   void describe(const Totals& totals, CollectorStatistics& statistics) const override {
-    statistics.events.push_back({spec_, totals.events[number_].samples});
+    for (const Output& output : outputs_) {
+      statistics.events.push_back({output.spec, totals.events[output.number].samples});
+    }
   }
 
  private:
+  struct Output {
+    std::string spec;
+    EventKind kind;
+    std::uint32_t number;
+  };
+
   void add(const WaitSample& wait) override;
   void lose(Loss loss) override;
   void load(const Target& target, std::size_t processes);
@@ -46,9 +54,8 @@ class WaitSource final : public SampleSource, private WaitSink {
   void wait_for_updates();
   void report_losses();
 
-  std::string spec_;
-  Event event_;
-  std::uint32_t number_ = 0;
+  Event event_;  // The first.
+  std::vector<Output> outputs_;
   BpfObject object_;
   bpf::wait_control* control_ = nullptr;
   std::span<bpf::wait_cpu> cpus_;
