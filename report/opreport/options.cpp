@@ -281,7 +281,7 @@ class ReportParser {
                 [this](const std::string& word) { options_.demangling = parse_demangling(word); });
     line.flag("long-filenames", 'f', "full paths", options_.long_filenames);
     line.flag("no-header", 'n', "no header and no titles", [this] { options_.header = false; });
-    line.option("step", 0, "DURATION", "the length of a step of --timeline",
+    line.option("step", 0, "DURATION", "the length of a step of --timeline or --spikes",
                 [this](const std::string& text) { options_.step = parse_step(text); });
     line.flag("no-source", 0, "leave source code out of --format=html",
               [this] { options_.source = false; });
@@ -311,7 +311,8 @@ class ReportParser {
         !compares && (o.shares || o.fail_above),
         fmt::format("{} needs two profiles to compare", o.shares ? "--shares" : "--fail-above"),
         "add them, as in { session:previous } { }");
-    refuse_if(o.step != 0 && !o.view->takes_step, "--step belongs to --timeline", "add --timeline");
+    refuse_if(o.step != 0 && !o.view->takes_step, "--step belongs to --timeline and --spikes",
+              "add --timeline");
     refuse_if(o.group_by != GroupBy::kNothing && !o.view->takes_groups,
               "--group-by does not apply to " + view_option_,
               "select with a tag such as comm: or tgid: instead");

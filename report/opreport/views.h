@@ -38,12 +38,13 @@ inline void add_stacks(Detail& detail, const ReportOptions&, TimeRange) { detail
 // No option names the first, and any other view overrides -l.
 extern const View kImagesView, kSymbolsView;
 
-extern const View kDetailsView, kLinesView, kCallGraphView, kTreeView, kTimelineView, kQualityView,
-    kWallView, kProcessesView, kSyscallsView, kLocksView, kIoView, kSessionsView;
+extern const View kDetailsView, kLinesView, kCallGraphView, kTreeView, kTimelineView, kSpikesView,
+    kQualityView, kWallView, kProcessesView, kSyscallsView, kLocksView, kIoView, kSessionsView;
 
 // In the order of --help.
 inline constexpr const View* kViews[] = {
-    &kDetailsView, &kLinesView,     &kCallGraphView, &kTreeView,  &kTimelineView, &kQualityView,
-    &kWallView,    &kProcessesView, &kSyscallsView,  &kLocksView, &kIoView,       &kSessionsView};
+    &kDetailsView, &kLinesView,   &kCallGraphView, &kTreeView,      &kTimelineView,
+    &kSpikesView,  &kQualityView, &kWallView,      &kProcessesView, &kSyscallsView,
+    &kLocksView,   &kIoView,      &kSessionsView};
 
 }  // namespace oprof
