@@ -30,8 +30,7 @@ class InlinedLocations {
 // Gives each inlined call a frame of its own. Code without debug information stays as it is.
 void expand_inlines(Profile& profile, Sources& sources);
 
-// The opposite, for a runtime whose inlined methods are stored as frames: their symbols have no
-// size.
+// The opposite, for a runtime whose inlined methods are stored as frames.
 void hide_inlined_methods(Profile& profile);
 
 // Puts the interpreter's own frames back in the place of a script's.

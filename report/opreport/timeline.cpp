@@ -17,7 +17,7 @@ namespace oprof {
 namespace {
 
 constexpr std::int64_t kMostSteps = 60;
-constexpr int kBarWidth = 20;
+constexpr int kLoadBarWidth = 20;
 constexpr auto kRoundSteps = std::to_array<Nanoseconds>(
     {kTick, 2 * kTick, 5 * kTick, kSecond, 2 * kSecond, 5 * kSecond, 10 * kSecond, 30 * kSecond,
      kMinute, 2 * kMinute, 5 * kMinute, 10 * kMinute, 30 * kMinute, kHour, 2 * kHour, 6 * kHour,
@@ -125,9 +125,10 @@ class Timeline {
 
   [[nodiscard]] std::string bar(const TimelineStep& step, double full) const {
     const int filled =
-        full > 0 ? std::min<int>(kBarWidth, std::lround(kBarWidth * height(step) / full)) : 0;
+        full > 0 ? std::min<int>(kLoadBarWidth, std::lround(kLoadBarWidth * height(step) / full))
+                 : 0;
     const bool rest_unknown = step.samples_lost || (bar_is_load_ && !step.load());
-    return std::string(filled, '#').append(kBarWidth - filled, rest_unknown ? '?' : '.');
+    return std::string(filled, '#').append(kLoadBarWidth - filled, rest_unknown ? '?' : '.');
   }
 
   [[nodiscard]] std::string part_name(GroupId group, bool full_path) const {
@@ -140,7 +141,7 @@ class Timeline {
                                      const std::string& busy, const std::string& bar,
                                      const std::string& top) const {
     return fmt::format("{:<{}} {:>{}} {:>7}  {:<{}}  {}", time, clocks_changed_ ? 27 : 21, count,
-                       report_.count_width(column_), busy, bar, kBarWidth, top);
+                       report_.count_width(column_), busy, bar, kLoadBarWidth, top);
   }
 
   const Report& report_;
