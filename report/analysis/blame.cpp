@@ -35,10 +35,13 @@ FunctionId Blame::culprit() const {
   constexpr double kMostOfTheGrowth = 0.6;
   double most = 0;
   for (const auto& [function, sums] : sums_) most = std::max(most, sums.after - sums.before);
-  std::vector<std::tuple<bool, bool, int, double, FunctionId>> suspects;
+  std::vector<std::tuple<bool, int, int, double, FunctionId>> suspects;
   for (const auto& [function, sums] : sums_) {
     if (sums.after == 0 || sums.after - sums.before < kMostOfTheGrowth * most) continue;
-    suspects.emplace_back(!functions_.is_named(function), 10 * sums.before > sums.after,
+    const int familiarity = 10 * sums.before > sums.after    ? 2
+                            : 100 * sums.before > sums.after ? 1
+                                                             : 0;
+    suspects.emplace_back(!functions_.is_named(function), familiarity,
                           distance_from_program(function), sums.depth / sums.after, function);
   }
   return suspects.empty() ? kTruncatedFunction : std::get<FunctionId>(std::ranges::min(suspects));

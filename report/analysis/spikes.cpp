@@ -27,6 +27,7 @@ namespace {
 // The least that is worth a row, as time spent beyond the usual.
 constexpr Nanoseconds kLeastWork = 200 * kMillisecond;
 constexpr Nanoseconds kLeastWaiting = 500 * kMillisecond;
+constexpr double kLeastBytes = 1 << 20;
 constexpr Nanoseconds kShortestDip = 500 * kMillisecond;  // A busy neighbour causes shorter ones.
 constexpr Nanoseconds kLongestStartOrEnd = kSecond;
 constexpr double kLeastShareOfAFunction = 0.2;
@@ -128,7 +129,8 @@ class SpikeFinder {
 
  private:
   [[nodiscard]] bool waits(const Symptom& symptom) const {
-    return !loads_cpus(profile_.events[symptom.event]);
+    const Event& event = profile_.events[symptom.event];
+    return !loads_cpus(event) && event.weighs_time();
   }
 
   void sort_counts() {
@@ -184,6 +186,9 @@ class SpikeFinder {
     const Nanoseconds least =
         std::max(waits(track.symptom) ? kLeastWaiting : kLeastWork, step_ / 50);
     EpisodeRules rules{.least_excess = static_cast<double>(least) * weight_of_a_nanosecond(event)};
+    if (profile_.events[event].measure.unit == Unit::kBytes) {
+      rules.least_excess = std::max(rules.least_excess, kLeastBytes);
+    }
     if (profile_.events[event].measure.sampled && total.samples != 0) {
       rules.sample_weight = static_cast<double>(total.weight) / static_cast<double>(total.samples);
     }

@@ -156,7 +156,8 @@ class SpikeList {
       words.push_back("--session-dir=" + options.read.directory.session_dir);
     }
     // Else the threads that are always waiting would drown it.
-    if (stacks && !loads_cpus(event) && report_.functions.is_named(spike.function)) {
+    if (stacks && !loads_cpus(event) && event.weighs_time() &&
+        report_.functions.is_named(spike.function)) {
       words.push_back("--focus=" + literal_glob(report_.functions.name(spike.function)));
     }
     for (std::string& word : without_times(options.words)) words.push_back(std::move(word));

@@ -51,6 +51,18 @@ class Machine {
     }
   }
 
+  void writes(const std::string& program, const LoadAtTick& bytes) {
+    const EventId event = builder_.event({.name = "IO_WRITTEN", .kind = EventKind::kIoWritten});
+    for (int tick = 0; tick < kTicks; ++tick) {
+      if (bytes(tick) == 0) continue;
+      builder_.add({.stack = {"save"},
+                    .weight = static_cast<std::uint64_t>(bytes(tick)),
+                    .event = event,
+                    .application = program,
+                    .at = tick * kTick});
+    }
+  }
+
   [[nodiscard]] SpikeRows rows(const std::function<void(Profile&)>& edit = {}) const {
     Profile profile = builder_.build();
     profile.coverage = profile.timed_coverage = {{kProfileStart, kProfileStart + kTicks * kTick}};
@@ -74,7 +86,7 @@ class Machine {
 
 TEST_CASE("spikes: each burst is one row, the worst first, with the function that is new in it") {
   Machine machine;
-  machine.runs("/app", {"main", "serve", "spin"}, steady(0.5));
+  machine.runs("/app", {"main", "serve", "spin"}, steady(GENERATE(0.5, 0.05)));
   CHECK(machine.rows().empty());
   machine.runs("/app", {"main", "compact", "spin"}, during(50, 60, 1));
   machine.runs("/backup", {"main", "pack", "/lib/libc.so!memcpy"}, during(200, 230, 2));
@@ -116,6 +128,14 @@ TEST_CASE("spikes: a wait for a lock shows among a hundred idle threads, and exp
                 during(begin, end, 4));
   machine.waits("/sleep", {"main", "nanosleep"}, during(10, 90, 1));
   CHECK(machine.rows() == SpikeRows{fmt::format("{}-{} new OFF_CPU /db lock_table", begin, end)});
+}
+
+TEST_CASE("spikes: bytes are work, and a few of them are no news") {
+  Machine machine;
+  machine.writes("/logger", during(50, 60, 4096));
+  CHECK(machine.rows().empty());
+  machine.writes("/dd", during(100, 120, 1e7));
+  CHECK(machine.rows() == SpikeRows{"100-120 burst IO_WRITTEN /dd save"});
 }
 
 TEST_CASE("spikes: a parked thread that wakes once is no news") {
