@@ -94,7 +94,7 @@ struct Activity {
   std::vector<bool> parts = std::vector<bool>(kFewestSteps);
 };
 
-struct Finding {
+struct Anomaly {
   Spike spike;
   const Track* track = nullptr;
   Episode episode;
@@ -114,13 +114,13 @@ class SpikeFinder {
 
   Spikes find() {
     for (auto& [key, track] : tracks_) examine(track);
-    std::vector<Finding> rows = merge_findings();
-    std::ranges::stable_sort(rows, std::greater(), &Finding::size);
+    std::vector<Anomaly> rows = merge_anomalies();
+    std::ranges::stable_sort(rows, std::greater(), &Anomaly::size);
     Spikes found{.step = step_, .too_short = std::ranges::all_of(steps_, [](const auto& steps) {
                                   return steps.size() < kFewestSteps;
                                 })};
     found.spikes.reserve(rows.size());
-    for (Finding& row : rows) {
+    for (Anomaly& row : rows) {
       row.spike.function = blame(row);
       found.spikes.push_back(std::move(row.spike));
     }
@@ -286,7 +286,7 @@ class SpikeFinder {
         std::max(spike.usual_weight + (kind == SpikeKind::kDip ? -1 : 1) * episode.excess, 0.0);
     spike.samples_lost = lost_samples_within(profile_, spike.time);
     const double size = episode.excess / weight_of_a_nanosecond(spike.event);
-    findings_.push_back({std::move(spike), &track, episode, size, of_function});
+    anomalies_.push_back({std::move(spike), &track, episode, size, of_function});
   }
 
   static bool is_effect(const Symptom& symptom) {
@@ -295,58 +295,58 @@ class SpikeFinder {
 
   // Work makes others wait, and waiting makes work dip, so the earlier of these leads an incident
   // unless it is far the smaller.
-  [[nodiscard]] double claim_to_lead(const Finding& finding) const {
-    const double factor = is_effect(finding.spike) ? 0.02 : waits(finding.spike) ? 0.2 : 1;
+  [[nodiscard]] double claim_to_lead(const Anomaly& anomaly) const {
+    const double factor = is_effect(anomaly.spike) ? 0.02 : waits(anomaly.spike) ? 0.2 : 1;
     // A new function marks the time best. An old one only repeats what its program's total says.
-    const double clarity = finding.spike.kind == SpikeKind::kNew ? 1.6
-                           : finding.of_function                 ? 0.75
+    const double clarity = anomaly.spike.kind == SpikeKind::kNew ? 1.6
+                           : anomaly.of_function                 ? 0.75
                                                                  : 1;
-    return finding.size * factor * clarity;
+    return anomaly.size * factor * clarity;
   }
 
-  [[nodiscard]] bool belongs_to(const Finding& finding, const Finding& row) const {
-    const TimeRange time = finding.spike.time;
+  [[nodiscard]] bool belongs_to(const Anomaly& anomaly, const Anomaly& row) const {
+    const TimeRange time = anomaly.spike.time;
     const TimeRange near{row.spike.time.begin - 2 * step_, row.spike.time.end + 2 * step_};
     if (!time.overlaps(near)) return false;
-    if (finding.spike.program == row.spike.program) return true;
+    if (anomaly.spike.program == row.spike.program) return true;
     if (2 * time.within(near).length() < time.length()) return false;
     // Those who wait together may each hold the clue.
-    if (waits(row.spike) && waits(finding.spike) && !finding.spike.runnable) return false;
-    return 3 * claim_to_lead(finding) < claim_to_lead(row) || is_effect(finding.spike);
+    if (waits(row.spike) && waits(anomaly.spike) && !anomaly.spike.runnable) return false;
+    return 3 * claim_to_lead(anomaly) < claim_to_lead(row) || is_effect(anomaly.spike);
   }
 
-  std::vector<Finding> merge_findings() {
-    std::ranges::stable_sort(findings_, std::greater(),
-                             [&](const Finding& one) { return claim_to_lead(one); });
-    std::vector<Finding> rows;
-    for (const Finding& finding : findings_) {
+  std::vector<Anomaly> merge_anomalies() {
+    std::ranges::stable_sort(anomalies_, std::greater(),
+                             [&](const Anomaly& one) { return claim_to_lead(one); });
+    std::vector<Anomaly> rows;
+    for (const Anomaly& anomaly : anomalies_) {
       const auto row =
-          std::ranges::find_if(rows, [&](auto& one) { return belongs_to(finding, one); });
+          std::ranges::find_if(rows, [&](auto& one) { return belongs_to(anomaly, one); });
       if (row == rows.end()) {
-        rows.push_back(finding);
+        rows.push_back(anomaly);
         continue;
       }
-      if (finding.track == row->track && !finding.of_function && !is_effect(finding.spike)) {
-        row->spike.kind = finding.spike.kind;  // The total rose too.
+      if (anomaly.track == row->track && !anomaly.of_function && !is_effect(anomaly.spike)) {
+        row->spike.kind = anomaly.spike.kind;  // The total rose too.
       }
       const auto says_the_same = [&](const Symptom& known) {
-        const Symptom& other = finding.spike;
+        const Symptom& other = anomaly.spike;
         return std::tie(known.event, known.runnable, known.program) ==
                    std::tie(other.event, other.runnable, other.program) &&
                (known.kind == SpikeKind::kDip) == (other.kind == SpikeKind::kDip);
       };
       if (!says_the_same(row->spike) && std::ranges::none_of(row->spike.also, says_the_same)) {
-        row->spike.also.push_back(static_cast<const Symptom&>(finding.spike));
+        row->spike.also.push_back(static_cast<const Symptom&>(anomaly.spike));
       }
     }
     return rows;
   }
 
-  [[nodiscard]] FunctionId blame(const Finding& row) const {
+  [[nodiscard]] FunctionId blame(const Anomaly& row) const {
     const Episode& episode = row.episode;
     // The usual time is what lies in none of this program's episodes.
     std::vector<bool> is_usual(steps_[row.spike.event].size(), true);
-    for (const Finding& other : findings_) {
+    for (const Anomaly& other : anomalies_) {
       if (other.track != row.track) continue;
       for (std::size_t step = other.episode.begin; step < other.episode.end; ++step)
         is_usual[step] = false;
@@ -373,7 +373,7 @@ class SpikeFinder {
   std::vector<SpikeSteps> steps_;  // By event.
   std::map<std::tuple<EventId, bool, ImageId>, Track> tracks_;
   std::map<ImageId, Activity> activities_;
-  std::vector<Finding> findings_;
+  std::vector<Anomaly> anomalies_;
 };
 
 }  // namespace
