@@ -18,6 +18,7 @@ using Flow = ScannedInstruction::Flow;
 struct Path {
   std::uint64_t address = 0;
   FrameShape shape;
+  bool falls_through = false;  // From the instruction before.
 };
 
 std::uint64_t target_of(const ScannedInstruction& step, std::uint64_t address) {
@@ -189,10 +190,8 @@ class FunctionScanner {
         if (is_trial && !after_call && !meets_known_code(path)) return false;
         continue;
       }
-      // With a frame in place, it is no tail call, and the symbol there is only a label.
-      if (path.address != start.address && is_entry(path.address) && path.shape.depth() == 0) {
-        continue;
-      }
+      const bool may_be_label = path.falls_through && path.shape.depth() > 0;
+      if (is_entry(path.address) && path.address != start.address && !may_be_label) continue;
       if (const auto seen = trace_.visits.find(path.address); seen != trace_.visits.end()) {
         const std::optional<FrameShape> both = seen->second.shape.joined_with(path.shape);
         if (!both && !after_call) return false;
@@ -216,7 +215,8 @@ class FunctionScanner {
   }
 
   bool visit(const Path& path) {
-    const auto& [address, shape] = path;
+    const std::uint64_t address = path.address;
+    const FrameShape& shape = path.shape;
     const std::optional<ScannedInstruction> step = code_.decode(address, cpu_);
     if (!step || budget_ == 0 || (trace_.is_trial && shape.depth().value_or(0) < 0)) return false;
     --budget_;
@@ -225,7 +225,7 @@ class FunctionScanner {
       return true;
     if (trace_.clone && trace_.clone->child.holds(address)) return true;
     trace_.visits.insert_or_assign(address, Visit{shape, shape.rule(*step), step->length});
-    const Path next{address + step->length, shape.after(*step)};
+    const Path next{address + step->length, shape.after(*step), true};
     const std::uint64_t target = target_of(*step, address);
     if (step->call_number) trace_.call_number = step->call_number;
     if (step->is_system_call && is_clone_number(trace_.call_number.value_or(0), cpu_)) {

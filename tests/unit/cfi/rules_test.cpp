@@ -255,6 +255,15 @@ TEST_CASE("rules from .debug_frame agree with libdw") {
   CHECK(compare_with_libdw(program, ".debug_frame") > 30);
 }
 
+TEST_CASE("a tail call that adds an argument does not change its target's rules") {
+  // As V8 does: pop %rcx; push %rax; push %rcx; jmp next. Then: call *%rax; jmp *%rdi
+  const Bytes code = bytes_of({"\x59\x50\x51\xeb\x00\xff\xd0\xff\xe7", 9});
+  std::size_t budget = 100;
+  const std::vector<RuleRow> rows = scan_functions({0x100, code}, {0x100, 0x105}, kX86_64, budget);
+  CHECK(rows.back().address == 0x105);
+  CHECK(rows.back().rule.cfa_offset == 8);
+}
+
 TEST_CASE("a PLT's expression allows for the stub's push") {
   // rsp + 8 + ((rip & 15) >= 11) * 8
   const Bytes plt = bytes_of({"\x77\x08\x80\x00\x3f\x1a\x3b\x2a\x33\x24\x22", 11});
