@@ -1,2 +1,2 @@
-oprof_library(op_images USES op_binaries op_kernel op_jit op_python)
+oprof_library(op_images USES op_binaries op_kernel op_hotspot op_jit op_python)
 oprof_bpf_programs(op_images .)

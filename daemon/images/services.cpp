@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "daemon/runtimes/hotspot/hotspot_runtime.h"
 #include "daemon/runtimes/jit/jit_runtime.h"
 #include "daemon/runtimes/python/python.h"
 
@@ -12,6 +13,7 @@ OPROF_BPF_CODE(scripts)
 ImageServices::ImageServices(ImageSettings settings)
     : workers(std::move(settings)), scripts(workers, scripts_code(), {kPython}) {
   files.tools().on_runtime = [this](FileImage& image) { scripts.notice_sampled(image); };
+  runtimes.push_back(std::make_unique<HotSpotRuntime>(workers));
   runtimes.push_back(std::make_unique<JitRuntime>(workers, files.tools().finder));
 }
 

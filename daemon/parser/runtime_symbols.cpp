@@ -22,6 +22,19 @@ constexpr auto kWantedSymbols = std::to_array<WantedSymbol>({
     {"PyFrame_GetBack"},
     {"_PyEval_EvalFrameDefault", true},
     {"_PyEval_EvalFrameDefault.cold", true},
+    // HotSpot
+    {"gHotSpotVMStructs"},
+    {"gHotSpotVMStructEntryArrayStride"},
+    {"gHotSpotVMStructEntryTypeNameOffset"},
+    {"gHotSpotVMStructEntryFieldNameOffset"},
+    {"gHotSpotVMStructEntryTypeStringOffset"},
+    {"gHotSpotVMStructEntryIsStaticOffset"},
+    {"gHotSpotVMStructEntryOffsetOffset"},
+    {"gHotSpotVMStructEntryAddressOffset"},
+    {"gHotSpotVMTypes"},
+    {"gHotSpotVMTypeEntryArrayStride"},
+    {"gHotSpotVMTypeEntryTypeNameOffset"},
+    {"gHotSpotVMTypeEntrySizeOffset"},
 });
 
 void add_runtime_symbols(const ElfFile& binary, const ElfSymbols& symbols,

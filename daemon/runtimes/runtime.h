@@ -9,14 +9,35 @@
 #include "daemon/code/frames.h"
 #include "daemon/code/map_records.h"
 #include "libop/cfi/architecture.h"
+#include "libop/cfi/machine_state.h"
 #include "libop/cfi/rule.h"
 
 namespace oprof {
+
+// Where a thread is, in one of its frames.
+struct ThreadState {
+  std::uint64_t pc = 0;
+  bool interrupted = true;  // Else `pc` is a return address.
+  Registers registers;
+};
+
+enum class RuntimeWalk : std::uint8_t {
+  kNotOwn,    // Nothing has changed.
+  kAtCaller,  // The thread's state is that of the next frame which is not the runtime's.
+  kEnded,     // Frames::end says why.
+  kMustWait,  // Likewise, but a later try will get further.
+};
 
 // A runtime's hooks for one process, between two execs. Safe on any thread, and never blocks: a
 // hook that lacks something starts to find it out, and the sample waits.
 class RuntimeProcess {
  public:
+  // Walk: for a runtime that knows its own frames. The thread is in the last of `frames`, which is
+  // generated code. It puts that frame and its callers there, as far as they are its own.
+  virtual RuntimeWalk walk(const RawSample& /*sample*/, const StackCopy& /*stack*/,
+                           ThreadState& /*thread*/, Frames& /*frames*/) {
+    return RuntimeWalk::kNotOwn;
+  }
   // Step: how to unwind a thread that was stopped in generated code. Nothing if it must wait.
   virtual std::optional<Rule> rule_at(std::uint64_t address, Nanoseconds time,
                                       const Architecture& cpu) = 0;

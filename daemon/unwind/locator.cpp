@@ -52,6 +52,12 @@ RuntimeProcess& Locator::runtime_process() {
   return *process_;
 }
 
+RuntimeWalk Locator::walk_generated(const StackCopy& stack, ThreadState& thread, Frames& frames) {
+  const RuntimeWalk walked = runtime_process().walk(sample_, stack, thread, frames);
+  unready_ |= walked == RuntimeWalk::kMustWait;
+  return walked;
+}
+
 Rule Locator::generated_rule(std::uint64_t address, bool at_call, const Architecture& cpu) {
   RuntimeProcess& process = runtime_process();
   const std::optional<Rule> rule = at_call ? process.rule_at_call(address, sample_.time, cpu)

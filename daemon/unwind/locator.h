@@ -47,7 +47,8 @@ class Locator {
     return {{text_.image, address + text_.bias}, text_.rules};
   }
   [[nodiscard]] const KnownText& latest_text() const { return text_; }
-  // For the generated code that in_process() has just found a thread to be stopped in.
+  // These two are for the generated code that in_process() has just found.
+  RuntimeWalk walk_generated(const StackCopy& stack, ThreadState& thread, Frames& frames);
   Rule generated_rule(std::uint64_t address, bool at_call, const Architecture& cpu);
   Frame in_kernel(std::uint64_t address);
   CodeImage* application();

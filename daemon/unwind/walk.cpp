@@ -103,9 +103,24 @@ void Walk::use_capture(const Capture& capture) {
   }
 }
 
+// Nothing if no runtime knows the frame.
+std::optional<bool> Walk::step_by_runtime() {
+  ThreadState thread{state_.pc, state_.interrupted, state_.registers};
+  const RuntimeWalk walked = locator_.walk_generated(stack_, thread, unwinding_.frames);
+  if (walked == RuntimeWalk::kNotOwn) return std::nullopt;
+  if (walked != RuntimeWalk::kAtCaller) return finish(unwinding_.frames.end);
+  state_ = {
+      .cpu = state_.cpu, .pc = thread.pc, .interrupted = false, .registers = thread.registers};
+  plain_.start(stack_, state_);
+  return enter_caller(state_.pc - 1, StackEnd::kBadFrame);
+}
+
 bool Walk::step_by_any_rule() {
   if (plain_.is_at_root()) return finish(StackEnd::kWhole);
   plain_.update(state_);
+  if (const std::optional<bool> more = site_.rules == nullptr ? step_by_runtime() : std::nullopt) {
+    return *more;
+  }
   const Rule rule = site_.rules != nullptr
                         ? site_.rules->rules().find(site_.frame.address)
                         : locator_.generated_rule(state_.pc, is_at_call(), *state_.cpu);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "daemon/unwind/locator.h"
@@ -49,6 +50,7 @@ class Walk {
   StackEnd follow_user_chain();
   bool start_in_user_code();
   bool step_by_any_rule();
+  std::optional<bool> step_by_runtime();
   bool enter_caller(std::uint64_t address, StackEnd if_unmapped);
   bool may_go_on();
   bool finish(StackEnd end);

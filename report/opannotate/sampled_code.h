@@ -24,8 +24,9 @@ class Tallies {
 
   Tallies& operator+=(const Tallies& other);
 
-  // By the first column, then the next. Neither may be empty.
+  // By the first column, then the next. An empty one is the coldest.
   [[nodiscard]] bool hotter_than(const Tallies& other) const {
+    if (columns_.empty() || other.columns_.empty()) return !columns_.empty();
     return std::is_gt(compare_weights(columns_, other.columns_));
   }
   // The largest share of any column, from 0 to 100.

@@ -8,6 +8,7 @@
 #include "libop/base/output_file.h"
 #include "libop/base/text.h"
 #include "libop/present/damage.h"
+#include "report/analysis/functions.h"
 #include "report/opreport/render.h"
 #include "report/opreport/writers.h"
 
@@ -34,8 +35,14 @@ LoadedProfile load_profile(Specification specification, const ReportOptions& opt
 
   const bool needs_threads =
       (compared && profile.runs.size() > 1) || std::ranges::any_of(profile.labels, parked);
-  if (!detail.threads && needs_threads) {
-    detail.threads = true;
+  // A sample in a script's frame that is not shown belongs to a caller.
+  const bool needs_stacks = std::ranges::any_of(profile.symbols, [&](const Symbol& symbol) {
+    return options.native_frames ? is_script(symbol)
+                                 : symbol.definition.inlined && !options.inlines;
+  });
+  if ((!detail.threads && needs_threads) || (!detail.stacks && needs_stacks)) {
+    detail.threads |= needs_threads;
+    detail.stacks |= needs_stacks;
     profile = {};  // Not both at once.
     profile = source.load(detail);
   }

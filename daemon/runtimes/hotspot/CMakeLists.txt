@@ -1,0 +1,1 @@
+oprof_library(op_hotspot USES op_binaries)
