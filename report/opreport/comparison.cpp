@@ -64,8 +64,12 @@ void ComparedReports::write_sides(ReportOutput& out) const {
   out.line(cpu_line(after.profile));
   for (const ProfileComparison& event : events)
     out.line(counted_line(event.event(), after.scales[event.after.event]));
-  for (const std::string& line : remark_lines(after.profile, after.scales)) out.line(line);
-  for (const std::string& line : remark_lines(before.profile, before.scales)) {
+  // Only the table of shares has counts whose scale needs a note.
+  const auto remarks = [&](const Report& side) {
+    return remark_lines(side.profile, options.shares ? side.scales : std::vector<Scale>());
+  };
+  for (const std::string& line : remarks(after)) out.line(line);
+  for (const std::string& line : remarks(before)) {
     out.line("In the baseline, " + to_lower(line.substr(0, 1)) + line.substr(1));
   }
 }
@@ -74,6 +78,12 @@ void ComparedReports::write_header(ReportOutput& out) const {
   if (!options.header) return;
   write_sides(out);
   out.line(events[0].describe());
+  if (const std::size_t runs = events[0].before.runs + events[0].after.runs;
+      runs == 3 || runs == 4) {
+    out.line(
+        "Note: so few runs leave their spread uncertain, and the noise wide; five a side do "
+        "better");
+  }
   const std::optional<Nanoseconds> old_time = mean_elapsed(before.profile);
   const std::optional<Nanoseconds> new_time = mean_elapsed(after.profile);
   if (!events[0].by_rate && old_time && new_time) {

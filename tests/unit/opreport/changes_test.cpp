@@ -136,6 +136,7 @@ TEST_CASE(
              Contains("+900.0% [waiting] [blocked, woken by demo2]\n"));
   CHECK_THAT(compared("--wall --format=json", before, after),
              Contains(R"("change_percent":900,"change_is_noise":false)"));
+  CHECK_THAT(compared("--wall", before, after), !Contains("shown in nanoseconds"));
   CHECK(gate("--fail-above=50", before, after) == 3);
   // Three times a trifle is still one.
   CHECK(gate("--fail-above=50", one_run({{{"main"}, 200}, wait_of(kMillisecond, "", 0)}),
@@ -171,6 +172,8 @@ TEST_CASE("runs are compared by their mean, and their spread is noise") {
   CHECK(compared("-n", steady, runs_taking({1200, 1210, 1190, 1200})) ==
         " 1 s 1.2 s +200 ms +20.0% work\n");
   CHECK(compared("-n", steady, runs_taking({800, 1600, 900, 1500})).empty());
+  CHECK_THAT(compared("", steady, runs_taking({1200})), Contains("so few runs"));
+  CHECK_THAT(compared("", steady, steady), !Contains("so few runs"));
   CHECK(gate("--fail-above=10%", steady, runs_taking({1200, 1210, 1190})) == 3);
   CHECK(gate("--fail-above=25", steady, runs_taking({1200, 1210, 1190})) == 0);
   CHECK(gate("--fail-above=10", steady, runs_taking({800, 1600, 900, 1500})) == 0);
