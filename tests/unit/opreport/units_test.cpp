@@ -36,7 +36,10 @@ TEST_CASE("totals in bytes are given in MiB") {
   CHECK_THAT(opreport("", profile),
              Contains("HEAP is shown in bytes, 4.0 MiB in all") && Contains("4194304"));
   CHECK_THAT(opreport("--timeline", profile), Contains("4194304") && !Contains("waiting"));
-  CHECK_THAT(opreport("-l", profile, bytes_example(7)), Contains("4.0 MiB") && Contains("8.0 MiB"));
+  CHECK_THAT(opreport("-l", profile, bytes_example(7)),
+             Contains("409.6 KiB/s before, 819.2 KiB/s after"));
+  CHECK_THAT(opreport("--shares", profile, bytes_example(7)),
+             Contains("4.0 MiB of HEAP before, 8.0 MiB of HEAP after"));
   const std::vector<Scale> scales = scales_of(profile);
   CHECK(scales[1].format({2, 3 << 10}) == "3.0 KiB");
   CHECK_FALSE(few_samples_warning(profile, scales));
