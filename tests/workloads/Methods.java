@@ -83,6 +83,21 @@ public class Methods {
     for (double start = now(); now() < start + seconds; ) sink = branch(24);
   }
 
+  // Compiled code pushes registers while it searches a class's interfaces.
+  static final Object[] things = {"", 1, 1.0, new StringBuilder(), new Random(), new int[0]};
+  static int count() {
+    int found = 0;
+    for (Object thing : things) {
+      found += (thing instanceof Comparable ? 1 : 0) + (thing instanceof CharSequence ? 1 : 0);
+    }
+    return found;
+  }
+  static void casts() {
+    for (double start = now(); now() < start + seconds; ) {
+      for (int i = 0; i < 10_000; i++) sink = count();
+    }
+  }
+
   static void onePart() { for (int i = 0; i < 10; i++) sink = inner(i, 200_000); }
   static void threeParts() { for (int i = 0; i < 30; i++) sink = inner(i, 200_000); }
   static void shares() {
@@ -162,6 +177,7 @@ public class Methods {
         case "threaded": { Thread thread = new Worker(); thread.start(); thread.join(); break; }
         case "compress": compress(); break;
         case "calls": calls(); break;
+        case "casts": casts(); break;
         case "shares": shares(); break;
         case "lock": lock(); break;
         case "twins": twins(); break;

@@ -70,6 +70,28 @@ std::optional<PartialFrame> in_epilogue(const CodeBlob& blob, std::uint64_t pc) 
   return std::nullopt;
 }
 
+// What the code has pushed on top of its frame for a moment, as to check a type. It shows in what
+// is popped before the next call or the epilogue.
+std::uint64_t bytes_above_frame(const CodeBlob& blob, std::uint64_t pc) {
+  using Flow = ScannedInstruction::Flow;
+  using Write = ScannedInstruction::Write;
+  constexpr int kMostInstructions = 48;
+  std::int64_t popped = 0;
+  std::int64_t most = 0;
+  for (int count = 0; count < kMostInstructions; ++count) {
+    const std::optional<ScannedInstruction> next = instruction_at(blob, pc);
+    if (!next || next->flow == Flow::kCall || (!next->runs_on() && !next->target)) break;
+    if (next->stack_pointer.write > Write::kFromItself || next->restores_frame_pointer) break;
+    if (next->stack_pointer.write == Write::kFromItself) {
+      if (in_epilogue(blob, pc).value_or(PartialFrame{}).size == blob.frame_size) break;
+      popped += next->stack_pointer.amount;
+      most = std::max(most, popped);
+    }
+    pc += next->flow == Flow::kJump ? next->target.value_or(0) : next->length;
+  }
+  return most;
+}
+
 // An address just before the place that the code will reach next. That mostly follows it in memory,
 // but not at the end of a loop.
 std::uint64_t before_next_place(const CodeBlob& blob, std::uint64_t pc) {
@@ -151,6 +173,7 @@ class JavaWalk {
     } else {
       return false;
     }
+    called_java_ = blob_->kind != CodeBlob::Kind::kStub;
     blob_ = caller;
     pc_ = pc;
     sp_ = sp;
@@ -201,10 +224,12 @@ class JavaWalk {
   }
 
   bool step_compiled() {
-    if (!stopped_) return leave_whole_frame();
-    const std::optional<PartialFrame> frame = partial_frame();
-    frames_.back().address = frame ? blob_->block.start : before_next_place(*blob_, pc_);
-    return frame ? leave(*frame) : leave_whole_frame();
+    if (called_java_) return leave_whole_frame();
+    const std::optional<PartialFrame> frame = stopped_ ? partial_frame() : std::nullopt;
+    if (stopped_)
+      frames_.back().address = frame ? blob_->block.start : before_next_place(*blob_, pc_);
+    return leave(
+        frame.value_or(PartialFrame{blob_->frame_size + bytes_above_frame(*blob_, pc_), true}));
   }
 
   bool leave_stub_frame() {
@@ -325,7 +350,8 @@ class JavaWalk {
   std::uint64_t pc_ = 0;
   std::uint64_t sp_ = 0;
   std::uint64_t fp_ = 0;
-  bool stopped_ = false;  // At `pc_`, with all its registers known. Else it made a call.
+  bool stopped_ = false;      // At `pc_`, with all its registers known. Else it made a call.
+  bool called_java_ = false;  // Else it may have pushed arguments, or saved registers.
   bool copy_ended_ = false;
 };
 

@@ -146,13 +146,18 @@ TEST_CASE("Java's methods have the shares that its own clock gives", "[any-java]
 TEST_CASE("reports show Java between native frames, with its lines", "[any-java]") {
   NEEDS_JAVA();
   // The thread waits for the compiler, which on a busy machine might come too late.
-  const Recorded session(methods("0.3 plain compress calls", "-Xbatch"));
+  const Recorded session(methods("0.3 plain compress calls casts", "-Xbatch"));
   const Folded mixed = session.folded();
   CHECK(share_matching(mixed, "Methods.compress_[j]",
                        "*;call_stub_\\[j];Methods.main_\\[j];Methods.compress_\\[j];"
                        "java.util.zip.Deflater.deflate*;Java_java_util_zip_Deflater_*") > 0.8);
-  CHECK(share_matching(mixed, "Methods.calls_[j]", "*;Methods.main_*") > 0.98);
-  CHECK(whole_share(mixed, "java") > 0.97);
+  CHECK(share_matching(mixed, "Methods.branch_[j]", "*;Methods.calls_*") > 0.97);
+  CHECK(mixed.through("Methods.casts_[j]") >= 100);
+  std::uint64_t cut_in_java = 0;
+  for (const FoldedStack& stack : mixed.stacks) {
+    cut_in_java += stack.truncated && stack.frames.front().ends_with("_[j]") ? stack.number : 0;
+  }
+  CHECK(cut_in_java < mixed.of_comm("java") / 50);
 
   const std::string chain = "*;Methods.outer_\\[j];Methods.middle_\\[j];Methods.inner_\\[j]*";
   CHECK(share_matching(session.folded("--inline"), "Methods.plain_[j]", chain) > 0.7);
