@@ -96,6 +96,10 @@ class FunctionScanner {
   };
 
   [[nodiscard]] bool is_done(std::uint64_t address) const { return done_[address - code_.address]; }
+  // Of an address that is done.
+  [[nodiscard]] const Run& run_at(std::uint64_t address) const {
+    return std::prev(runs_.upper_bound(address))->second;
+  }
   [[nodiscard]] bool is_entry(std::uint64_t address) const {
     return code_.range().holds(address) && entry_[address - code_.address];
   }
@@ -159,9 +163,11 @@ class FunctionScanner {
 
   [[nodiscard]] std::uint64_t next_unreached(std::uint64_t address) const {
     while (code_.range().holds(address)) {
-      const std::size_t skipped = is_done(address) ? 1 : padding_size(code_.from(address), cpu_);
-      if (skipped == 0) break;
-      address += skipped;
+      const std::uint64_t next = is_done(address)
+                                     ? std::max(run_at(address).end, address + 1)
+                                     : address + padding_size(code_.from(address), cpu_);
+      if (next == address) break;
+      address = next;
     }
     return address;
   }
@@ -206,7 +212,7 @@ class FunctionScanner {
   // Whether the path's shape is the one that was found there before.
   bool meets_known_code(const Path& path) {
     const Rule ours = path.shape.rule({});
-    const Rule& known = std::prev(runs_.upper_bound(path.address))->second.rule;
+    const Rule& known = run_at(path.address).rule;
     if (known.kind != ours.kind || known.kind == Rule::Kind::kUnusable) return true;
     const bool agree =
         known.cfa_register == ours.cfa_register && known.cfa_offset == ours.cfa_offset;

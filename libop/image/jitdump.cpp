@@ -13,6 +13,7 @@ namespace oprof {
 namespace {
 
 constexpr std::uint32_t kJitDumpMagic = 0x4a695444;
+constexpr std::uint32_t kMarkOfV8 = 0xdeadbeef;  // In the header's padding.
 constexpr std::uint64_t kUsesCycleCounter = 1;
 constexpr std::uint32_t kCodeLoad = 0;
 constexpr std::uint32_t kCodeMove = 1;
@@ -38,21 +39,36 @@ struct JitDumpMove {
   std::uint64_t mapping, from, to, size, index;
 };
 
+// V8 calls a function "KIND:NAME FILE:LINE:COLUMN".
+std::string_view file_in_v8_name(std::string_view name) {
+  name = name.substr(0, name.rfind(':'));
+  name = name.substr(0, name.rfind(':'));
+  return name.substr(name.find(' ') + 1);
+}
+
 // Each line is an address, its number, a column, and a file.
-void read_dumped_lines(ByteReader record, const JitDumpLoad& load, std::uint64_t excess,
-                       JitDetails& details) {
+void read_dumped_lines(ByteReader record, const JitDumpLoad& load, bool by_v8,
+                       std::string_view name, JitDetails& details) {
+  // V8 adds the size of an ELF header to each address.
+  const std::uint64_t start = load.address + (by_v8 ? 64 : 0);
   if (record.read<std::uint64_t>() != load.address) return;
-  std::string_view file;
-  for (auto count = record.read<std::uint64_t>(); count > 0; --count) {
-    const std::uint64_t offset = record.read<std::uint64_t>() - load.address - excess;
+  auto count = record.read<std::uint64_t>();
+  std::string_view own_file = by_v8 ? file_in_v8_name(name) : "";
+  // Node.js 20 writes freed memory in place of the file, so there only its length can be used.
+  const bool all_own = by_v8 && record.remaining() - count * (16 + own_file.size() + 1) < 8;
+  for (std::string_view file; count > 0; --count) {
+    const std::uint64_t offset = record.read<std::uint64_t>() - start;
     const auto line = record.read<std::uint32_t>();
     record.skip(4);
-    if (const std::string_view name = record.c_string(); name != "\xff") file = name;
+    if (all_own) record.skip(own_file.size() + 1);
+    if (const std::string_view told = all_own ? own_file : record.c_string(); told != "\xff")
+      file = told;
     if (!record.ok()) break;
-    if (details.file.empty()) details.file = file.substr(0, kLongestJitName);
+    if (own_file.empty()) own_file = file;
     if (offset >= load.size) continue;
-    details.lines.push_back({static_cast<std::uint32_t>(offset), file == details.file ? line : 0});
+    details.lines.push_back({static_cast<std::uint32_t>(offset), file == own_file ? line : 0});
   }
+  if (!details.lines.empty()) details.file = own_file.substr(0, kLongestJitName);
   std::ranges::stable_sort(details.lines, {}, &JitLine::address);
 }
 
@@ -134,8 +150,6 @@ class JitDumpReader {
   }
 
   void take_load(ByteReader body, Nanoseconds time) {
-    // V8, known by this mark, adds the size of an ELF header to the addresses of its lines.
-    const std::uint64_t excess = file_.padding == 0xdeadbeef ? 64 : 0;
     const auto load = body.read<JitDumpLoad>();
     const std::string_view rest = text_of(body.take(body.remaining()));
     const std::string_view name = rest.substr(0, rest.find('\0'));
@@ -143,7 +157,7 @@ class JitDumpReader {
     auto details = std::make_shared<JitDetails>();
     if (rest.size() - name.size() > load.size)
       details->code = rest.substr(name.size() + 1, load.size);
-    read_dumped_lines(ByteReader(lines_), load, excess, *details);
+    read_dumped_lines(ByteReader(lines_), load, file_.padding == kMarkOfV8, name, *details);
     if (cpu_ != nullptr) details->rules = read_dumped_rules(ByteReader(rules_), *cpu_);
     if (cpu_ != nullptr && !details->code.empty()) {
       with_frame_pointer_ += makes_frame_pointer(bytes_of(details->code), *cpu_) ? 1 : 0;

@@ -42,6 +42,21 @@ TEST_CASE("a jitdump's unwind rules, lines and code are used") {
              Catch::Contains("sub    %rax,%rsp"));
 }
 
+TEST_CASE("node's jitdump gives the hot line") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("node");
+  const TempDir directory;
+  directory.write("hot.js", R"(function hot(x) {
+      for (let i = 0; i < 1e6; i++) {
+        x = (x * 3 + i) % (i | 1009);
+      }
+      return x;
+    }
+    for (let x = 1; process.cpuUsage().user < 300e3;) x = hot(x);)");
+  const Recorded session("node --perf-prof --no-turbo-inlining hot.js", directory.path());
+  CHECK_THAT(session.report("--lines --top=1"), Catch::Contains("hot.js:3 "));
+}
+
 }  // namespace
 }  // namespace oprof::test
 
