@@ -5,6 +5,7 @@
 
 enum { kPage = 4096, kLargestPiece = 7 * kPage };  // A per-CPU value is under 32 KiB.
 enum { kUnknownStackCopy = 64 << 10 };             // Of a stack whose end is not known.
+enum { kLongestGap = 68 << 10, kSmallestRegisterFile = 512 };
 
 #if defined(OPROF_X86_64)
 enum { kContextStackPointer = 160, kRedZone = 128 };
@@ -15,6 +16,7 @@ enum { kContextStackPointer = 432, kRedZone = 0 };
 struct piece_buffer {
   struct stack_piece header;
   __u8 bytes[kLargestPiece];
+  __u64 gap_start;  // Where the last piece ended.
 };
 
 const volatile struct capture_settings settings;
@@ -49,7 +51,8 @@ struct copy {
   struct piece_buffer* buffer;
 };
 
-// A read is all or nothing, so after one that failed, go on a page at a time.
+// A read is all or nothing, so after one that failed, go on a page at a time. Each page that is not
+// there costs a fault, so take a long gap for one large array, whose callers are near the end.
 static long send_piece(__u32 index, struct copy* copy) {
   struct stack_piece* piece = &copy->buffer->header;
   if (piece->address >= piece->stack_end) return 1;
@@ -60,12 +63,16 @@ static long send_piece(__u32 index, struct copy* copy) {
   if (bpf_probe_read_user(copy->buffer->bytes, size, (void*)piece->address) != 0) {
     if (piece->size == kPage) piece->address += size;
     piece->size = kPage;
+    if (piece->address - copy->buffer->gap_start > kLongestGap &&
+        piece->stack_end - piece->address > kLongestGap) {
+      piece->address = piece->stack_end - kLongestGap;
+    }
     return 0;
   }
   piece->size = size;
   if (!send_capture(copy->context, piece, sizeof *piece + size)) return 1;
   __sync_fetch_and_add(&copy->control->sent, size);
-  piece->address += size;
+  copy->buffer->gap_start = piece->address += size;
   piece->size = kLargestPiece;
   return 0;
 }
@@ -74,18 +81,28 @@ static __always_inline void send_stack(struct copy* copy, __u64 start, __u64 end
   const __u64 size = end - start;
   if (size > kLargestStackCapture || copy->control->sent + size > copy->control->allowed) return;
   copy->buffer->header = (struct stack_piece){kStackPiece, kLargestPiece, start, start, end};
+  copy->buffer->gap_start = start;
   bpf_loop(2 * kLargestStackCapture / kPage, send_piece, copy, 0);
 }
 
 struct signal_search {
   __u64 start, size;
+  __u64 sampled_sp;
+  __u64 context;  // The next to try.
   __u64 interrupted_sp;
 };
 
 // The kernel's ucontext_t lies below a register file of unknown size. It names the signal stack.
 static long try_signal_context(__u32 index, struct signal_search* search) {
-  const __u64 context = ((search->start + search->size) & ~15ULL) - kPage / 8 - 16 * index;
-  if (user_word(context + 16) != search->start || user_word(context + 32) != search->size) return 0;
+  const __u64 context = search->context;
+  search->context -= 16;
+  if (context < search->sampled_sp) return 1;
+  __u64 named = 0;
+  if (bpf_probe_read_user(&named, sizeof named, (void*)context + 16) != 0) {
+    search->context = (context + 16) / kPage * kPage - 32;  // A fault is dear: skip its page.
+    return 0;
+  }
+  if (named != search->start || user_word(context + 32) != search->size) return 0;
   search->interrupted_sp = user_word(context + kContextStackPointer);
   return 1;
 }
@@ -136,9 +153,11 @@ static __always_inline void capture_stacks(void* context) {
   const __u64 sampled_sp = kernel_word(registers + settings.stack_pointer);
   const __u64 thread_data = kernel_word(task + settings.task_thread_pointer);
 
-  struct signal_search signal = {.size = kernel_word(task + settings.task_signal_stack_size)};
+  struct signal_search signal = {.sampled_sp = sampled_sp,
+                                 .size = kernel_word(task + settings.task_signal_stack_size)};
   if (signal.size != 0) signal.start = kernel_word(task + settings.task_signal_stack);
   const bool in_handler = sampled_sp - signal.start < signal.size;
+  signal.context = ((signal.start + signal.size) & ~15ULL) - kSmallestRegisterFile;
   if (in_handler) bpf_loop(4 * kPage / 16, try_signal_context, &signal, 0);
   const __u64 sp = in_handler ? signal.interrupted_sp : sampled_sp;
   if (sp == 0) return;
