@@ -24,6 +24,9 @@ struct Detail {
   TimeRange (*step_around)(WallTime, Nanoseconds) = nullptr;
   bool cpu_time = false;         // Else `cpu_time` is empty.
   bool may_lack_counts = false;  // Processes alone are an answer.
+  // These two need `threads`. Without them, the Profile's tables of these names are empty.
+  bool long_waits = false;
+  bool surroundings = false;
 
   static constexpr Detail everything() {
     return {.stacks = true,
@@ -57,6 +60,12 @@ struct Profile : Catalog {
   // recording's comes from one timer. These counts have no event and no callers, and leaves only
   // with stacks.
   std::vector<Count> cpu_time;
+  // What the threads did just before and after a range of time, which tells a thread that was held
+  // up for all of it from an idle one: OFF_CPU, and CPU time with no label. These have no event.
+  std::vector<Count> surroundings;
+  // Each thread's longest waits at each stack, in the surroundings too. `longest` is the length,
+  // and `time` the tick of the end; or, with no samples, of the last word of a wait that went on.
+  std::vector<Count> long_waits;
   std::vector<Process> processes;  // Alive at some time in the range; in order of start.
 
   // The time really covered, in order. What lies between two ranges is a gap.

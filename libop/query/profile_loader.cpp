@@ -9,6 +9,7 @@
 #include "libop/model/steps.h"
 #include "libop/present/endings.h"
 #include "libop/query/image_forms.h"
+#include "libop/query/long_waits.h"
 #include "libop/store/slice_codec.h"
 
 namespace oprof {
@@ -99,12 +100,7 @@ class Loader {
 
     SegmentFilter filter(selection_, segment, catalog);
     const std::vector<Event> as_stored = catalog.events;
-    // From here on, an event's id stands for all of its rates.
-    for (Event& event : catalog.events) event = first_form_of(event);
-    for (Image& image : catalog.images) image = image_forms_.first_form_of(image);
-    for (Labels& labels : catalog.labels) {
-      std::erase_if(labels, [&](const Label& label) { return !is_kept(label, detail_); });
-    }
+    prepare(catalog);
     const HostId host = selection_.host_of(segment);
     CountCopier copier(catalog, names_, table_, {host, detail_.threads});
     const bool has_levels = chooses_a_level(filter, catalog);
@@ -122,6 +118,7 @@ class Loader {
         }
         if (!filter.chooses_event(count.event)) continue;
         used[count.event] = true;
+        if (detail_.long_waits) add_if_long_wait(count, tick, catalog, copier);
         if (has_levels && catalog.events[count.event].measure.is_level) {
           levels_.add(copier.with_new_ids(count), host, slice_.tasks[count.task],
                       {tick, slice_end});
@@ -148,7 +145,7 @@ class Loader {
       const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
       const std::size_t stored = slice_.counts.size();
       repeats.remove_from(slice_, entry.outline, catalog);
-      keep_time_asked_for(entry.outline);
+      keep_time(selection_.time(), entry.outline);
       const bool whole = slice_.counts.size() == stored;
       add_outline(entry, repeats, whole ? entry.samples : samples_of(catalog.events, slice_.counts),
                   clock);
@@ -156,8 +153,62 @@ class Loader {
     }
   }
 
+  // The times for Profile::surroundings: on each side where since: or until: cut the recording.
+  [[nodiscard]] std::vector<TimeRange> margins() const {
+    const auto is_off_cpu = [](const std::optional<Event>& event) {
+      return event && event->kind == EventKind::kOffCpu;
+    };
+    if (!detail_.surroundings || !detail_.threads ||
+        std::ranges::none_of(latest_forms_, is_off_cpu))
+      return {};
+    TimeRange loaded;
+    for (const TimeRange range : profile_.coverage) loaded = loaded.spanning(range);
+    constexpr Nanoseconds kMargin = 30 * kSecond;
+    const TimeRange asked = selection_.time();
+    std::vector<TimeRange> ranges;
+    if (loaded.begin <= asked.begin) ranges.push_back({loaded.begin - kMargin, loaded.begin});
+    if (loaded.end >= asked.end) ranges.push_back({loaded.end, loaded.end + kMargin});
+    return ranges;
+  }
+
+  void add_surroundings(Selection& margin, const ListedSegment& segment,
+                        const SegmentReader& reader) {
+    const HostId host = selection_.host_of(segment);
+    const std::vector<SliceEntry> entries = reader.slices(margin.time());
+    if (entries.empty() || host == selection_.hosts().size()) return;
+    Catalog catalog = reader.catalog(detail_.stacks);
+    SegmentFilter filter(margin, segment, catalog);
+    prepare(catalog);
+    CountCopier copier(catalog, names_, table_, {host, true});
+    for (const SliceEntry& entry : entries) {
+      const auto read = [&] { reader.read_counts(entry, catalog, detail_.stacks, slice_); };
+      if (!margin.reading(segment, entry.outline.range, read)) continue;
+      const Event* clock = clock_of(slice_, catalog);
+      margin.repeats(segment, entry).remove_from(slice_, entry.outline, catalog);
+      keep_time(margin.time(), entry.outline);
+      filter.apply(slice_);
+      copier.use_tasks(slice_.tasks);
+      for (Count count : slice_.counts) {
+        const Event& event = catalog.events[count.event];
+        count.cpu = kAnyCpu;
+        const WallTime tick = std::exchange(count.time, 0);
+        if (event.kind == EventKind::kOffCpu) {
+          if (detail_.long_waits) add_if_long_wait(count, tick, catalog, copier);
+        } else if (clock != nullptr && same_but_for_rate(event, *clock)) {
+          count = {.event = count.event, .task = count.task, .weight = count.weight};
+        } else {
+          continue;
+        }
+        count = copier.with_new_ids(count);
+        count.event = 0;
+        surroundings_.add(count);
+      }
+    }
+  }
+
   Profile finish() && {
     levels_.move_to(table_);
+    profile_.long_waits = std::move(long_waits_).finish();
     static_cast<Catalog&>(profile_) = std::move(names_).finish();
     for (Image& image : profile_.images) image = image_forms_.best_form_of(image);
     drop_unused_events();
@@ -201,6 +252,23 @@ class Loader {
     return step_.begin;
   }
 
+  // From here on, an event's id stands for all of its rates.
+  void prepare(Catalog& catalog) {
+    for (Event& event : catalog.events) event = first_form_of(event);
+    for (Image& image : catalog.images) image = image_forms_.first_form_of(image);
+    for (Labels& labels : catalog.labels) {
+      std::erase_if(labels, [&](const Label& label) { return !is_kept(label, detail_); });
+    }
+  }
+
+  void add_if_long_wait(Count count, WallTime tick, const Catalog& catalog, CountCopier& copier) {
+    if (count.longest < kShortestLongWait || catalog.events[count.event].kind != EventKind::kOffCpu)
+      return;
+    count.time = tick;
+    long_waits_.add(copier.with_new_ids(count),
+                    label_value(catalog.labels[count.label], kStateKey) == kRunnableState);
+  }
+
   void add_cpu_time(Count count, CountCopier& copier) {
     count.callers = stack_root(StackEnd::kNotRecorded);
     if (!detail_.stacks) count.leaf = kUnmappedLocation;
@@ -236,11 +304,10 @@ class Loader {
     }
   }
 
-  void keep_time_asked_for(const Slice& outline) {
-    if (selection_.time().contains(outline.range)) return;
-    std::erase_if(slice_.counts, [&](const Count& count) {
-      return !step_at(outline, count.time).overlaps(selection_.time());
-    });
+  void keep_time(TimeRange time, const Slice& outline) {
+    if (time.contains(outline.range)) return;
+    std::erase_if(slice_.counts,
+                  [&](const Count& count) { return !step_at(outline, count.time).overlaps(time); });
   }
 
   [[nodiscard]] std::size_t position_of(const Event& event) const {
@@ -273,6 +340,7 @@ class Loader {
     }
     if (profile_.events.size() == new_ids.size()) return;
     for (Count& count : profile_.counts) count.event = new_ids[count.event];
+    for (Count& wait : profile_.long_waits) wait.event = new_ids[wait.event];
   }
 
   void add_processes() {
@@ -309,6 +377,8 @@ class Loader {
   CatalogBuilder names_;
   CountTable table_{profile_.tasks, profile_.counts};
   CountTable cpu_time_{profile_.tasks, profile_.cpu_time};  // Its tasks come from `table_`.
+  CountTable surroundings_{profile_.tasks, profile_.surroundings};
+  LongWaits long_waits_{selection_.time()};
   LatestLevels levels_;
   ProcessTable command_processes_;
   TimeRange step_;                                  // The last that step_around gave.
@@ -318,11 +388,20 @@ class Loader {
 
 }  // namespace
 
-Profile load_profile(Selection& selection, const Detail& detail, const SegmentWatcher& watcher) {
+Profile load_profile(Selection& selection, const Detail& detail, const SegmentWatcher& watcher,
+                     const std::function<Selection(TimeRange)>& select) {
   Loader loader(selection, detail);
   selection.for_each_segment(watcher, [&](const ListedSegment& segment) {
     selection.read(segment, [&](const SegmentReader& reader) { loader.add(segment, reader); });
   });
+  for (const TimeRange time : loader.margins()) {
+    Selection margin = select(time);
+    margin.for_each_segment({}, [&](const ListedSegment& segment) {
+      margin.read(segment, [&](const SegmentReader& reader) {
+        loader.add_surroundings(margin, segment, reader);
+      });
+    });
+  }
   return std::move(loader).finish();
 }
 

@@ -103,10 +103,13 @@ Profile ProfileSource::load(const Detail& detail) const {
 Profile ProfileSource::load(const Detail& detail, TimeRange time) const {
   time = in_whole_ticks(time);
   Profile profile = with_steady_segments([&] {
-    Selection selection(specification_, time, inputs_->open(time));
+    const auto select = [&](TimeRange range) {
+      return Selection(specification_, range, inputs_->open(range));
+    };
+    Selection selection = select(time);
     const Readers readers = inputs_->readers(selection.segments());
     const bool trusted = inputs_->is_trusted(selection.segments());
-    Profile loaded = load_profile(selection, detail, options_.on_segment);
+    Profile loaded = load_profile(selection, detail, options_.on_segment, select);
     loaded.readers = readers;
     if (!trusted) forget_owners(loaded.images);
     return loaded;

@@ -36,9 +36,12 @@ Nanoseconds busy_time(const Profile& profile, const Count& count) {
   return is_idle(profile, profile.tasks[count.task]) ? 0 : static_cast<Nanoseconds>(count.weight);
 }
 
+bool is_runnable(const Profile& profile, const Count& count) {
+  return label_value(profile.labels[count.label], kStateKey) == kRunnableState;
+}
+
 Nanoseconds runnable_time(const Profile& profile, const Count& count) {
-  const bool runnable = label_value(profile.labels[count.label], kStateKey) == kRunnableState;
-  return runnable ? static_cast<Nanoseconds>(count.weight) : 0;
+  return is_runnable(profile, count) ? static_cast<Nanoseconds>(count.weight) : 0;
 }
 
 std::uint32_t cpu_count(const Profile& profile) {

@@ -21,6 +21,7 @@ bool lost_samples_within(const Profile& profile, TimeRange range);
 bool is_idle(const Profile& profile, const Task& task);
 // Of a count of Profile::cpu_time or of a timer; 0 for an idle CPU.
 Nanoseconds busy_time(const Profile& profile, const Count& count);
+bool is_runnable(const Profile& profile, const Count& count);
 // 0 unless it is a wait for a CPU.
 Nanoseconds runnable_time(const Profile& profile, const Count& count);
 // Of all hosts; 0 if it is unknown.

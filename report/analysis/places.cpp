@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <iterator>
 
+#include "libop/base/text.h"
 #include "libop/present/phrases.h"
+#include "report/analysis/own_code.h"
 
 namespace oprof {
 namespace {
 
 constexpr std::size_t kBriefFrames = 6;
+constexpr std::size_t kLibraryFrames = 3;
 constexpr std::size_t kBriefNameWidth = 48;
 constexpr std::size_t kBriefWidth = 90;  // No frame is added after this.
 
@@ -22,26 +25,31 @@ bool is_start_up_code(const std::string& name) {
                      [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-// "ns::f(int) const" becomes "ns::f".
-std::string_view without_parameters(std::string_view name) {
-  const std::size_t close = name.rfind(')');
-  if (close == std::string_view::npos || name.find("::", close) != std::string_view::npos) {
-    return name;
+// Cuts scopes from the front, since the function's own name is last: "...Table::insert".
+std::string without_outer_scopes(std::string_view name, std::size_t width) {
+  if (name.size() <= width) return printable(name);
+  std::size_t start = 0;
+  for (std::size_t at = 1; at < name.size() && name.size() - start > width - 3; ++at) {
+    const bool parts =
+        name[at - 1] == '.' || name[at - 1] == '/' || name.substr(0, at).ends_with("::");
+    if (parts) start = at;
   }
-  int depth = 0;
-  for (std::size_t at = close; at > 0; --at) {
-    depth += static_cast<int>(name[at] == ')') - static_cast<int>(name[at] == '(');
-    if (depth == 0) return name.substr(0, at);
-  }
-  return name;
+  return (start == 0 ? "" : "...") + shortened(name.substr(start), width);
 }
 
 }  // namespace
 
+Places::Places(const Functions& functions, Sources& sources)
+    : functions_(functions), own_(find_own_code(functions.profile(), sources)) {}
+
 Places::Chain Places::chain(LocationId leaf, StackId callers) const {
-  Chain chain{{functions_.at(leaf)}};
-  chain.truncated = is_truncated(functions_.profile().walk(
-      callers, [&](LocationId caller) { chain.functions.push_back(functions_.at(caller)); }));
+  Chain chain;
+  const auto add = [&](LocationId location) {
+    chain.functions.push_back(functions_.at(location));
+    chain.own.push_back(location < own_.size() && own_[location]);
+  };
+  add(leaf);
+  chain.truncated = is_truncated(functions_.profile().walk(callers, add));
   return chain;
 }
 
@@ -54,7 +62,10 @@ std::size_t Places::kernel_depth(const Chain& chain) const {
 }
 
 std::string Places::short_name(FunctionId function) const {
-  return shortened(without_parameters(functions_.name(function)), kBriefNameWidth);
+  const std::string& name = functions_.name(function);
+  const std::string& symbol = functions_.symbol(function).name;
+  if (symbol.empty()) return printable(name);
+  return without_outer_scopes(name == symbol ? name : brief_name(symbol), kBriefNameWidth);
 }
 
 std::string Places::list(const Chain& chain, std::size_t from, std::size_t to,
@@ -66,12 +77,41 @@ std::string Places::list(const Chain& chain, std::size_t from, std::size_t to,
       --to;
     while (to > from + 1 && is_start_up_code(functions_.name(chain.functions[to - 1]))) --to;
   }
-  std::string text;
-  for (std::size_t at = from; at < to; ++at) {
-    if (at == from + most || text.size() > kBriefWidth) return text + " < ...";
-    text += (at == from ? "" : " < ") + short_name(chain.functions[at]);
+  const auto next_own = [&](std::size_t at) {
+    while (at < to && !chain.own[at]) ++at;
+    return at;
+  };
+  std::vector<std::string> names;
+  std::size_t at = from;
+  // Of the libraries below the program, the innermost function and those that it called.
+  if (const std::size_t own = next_own(from); own != to) {
+    for (; at < own; ++at) {
+      if (at == from || own - at < kLibraryFrames || own - from <= kLibraryFrames + 1) {
+        names.push_back(short_name(chain.functions[at]));
+      } else if (at == from + 1) {
+        names.emplace_back("...");
+      }
+    }
   }
-  return to_root && chain.truncated && to > from ? text + " < [truncated]" : text;
+  // From there on, frames of libraries and those with no name give way to the program's named ones.
+  const auto next_wanted = [&](std::size_t frame) {
+    while (frame < to && !(chain.own[frame] && functions_.is_named(chain.functions[frame])))
+      ++frame;
+    return frame;
+  };
+  const bool has_own = at != to && chain.own[at];
+  for (std::size_t shown = 0, width = 0; at < to; ++at, ++shown) {
+    if (has_own && next_own(at) == to) break;
+    if (shown == most || width > kBriefWidth) return join(names, " < ") + " < ...";
+    const std::size_t wanted = has_own && shown != 0 ? next_wanted(at) : to;
+    if (wanted != to && wanted != at && (wanted > at + 1 || chain.own[at])) {
+      at = wanted;
+      names.emplace_back("...");
+    }
+    width += names.emplace_back(short_name(chain.functions[at])).size() + 3;
+  }
+  if (to_root && chain.truncated && to > from) names.emplace_back("[truncated]");
+  return join(names, " < ");
 }
 
 const std::string& Places::brief(const Count& count) {
@@ -83,6 +123,11 @@ const std::string& Places::brief(const Count& count) {
   text = list(frames, kernel == size ? 0 : kernel, size, kBriefFrames);
   if (kernel != 0 && kernel != size) text += " [" + short_name(frames.functions.front()) + "]";
   return text;
+}
+
+const std::string& Places::brief(StackId stack) {
+  const StackNode& leaf = functions_.profile().stacks[stack];
+  return brief({.leaf = leaf.location, .callers = leaf.parent});
 }
 
 std::string Places::brief_callers(const Count& count) const {
@@ -100,6 +145,11 @@ std::string Places::whole(LocationId leaf, StackId callers) const {
     text.append(text.empty() ? "" : ";").append(functions_.folded_name(*function));
   }
   return text;
+}
+
+std::string Places::whole(StackId stack) const {
+  const StackNode& leaf = functions_.profile().stacks[stack];
+  return whole(leaf.location, leaf.parent);
 }
 
 }  // namespace oprof

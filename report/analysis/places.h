@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "report/analysis/functions.h"
+#include "report/analysis/sources.h"
 
 namespace oprof {
 
@@ -13,14 +14,19 @@ namespace oprof {
 class Places {
  public:
   explicit Places(const Functions& functions) : functions_(functions) {}
+  // With these, a brief stack skips libraries' frames to reach the program's own.
+  Places(const Functions& functions, Sources& sources);
 
   // For people: the innermost user functions, and the kernel function that they are in, as in
   // "read < receive < main [pipe_read]". Printable. Stacks that differ further out read the same.
   const std::string& brief(const Count& count);
+  // The same for a label's stack, which has its leaf.
+  const std::string& brief(StackId stack);
   // The callers of the leaf in the same way, but with the kernel's too.
   std::string brief_callers(const Count& count) const;
   // For programs: all frames from the root, as the folded format has them.
   [[nodiscard]] std::string whole(LocationId leaf, StackId callers) const;
+  [[nodiscard]] std::string whole(StackId stack) const;
   [[nodiscard]] const std::string& leaf_name(const Count& count) const {
     return functions_.name(functions_.at(count.leaf));
   }
@@ -28,6 +34,7 @@ class Places {
  private:
   struct Chain {
     std::vector<FunctionId> functions;  // Innermost first.
+    std::vector<bool> own;
     bool truncated = false;
   };
 
@@ -38,6 +45,7 @@ class Places {
                                  std::size_t most) const;
 
   const Functions& functions_;
+  std::vector<bool> own_;  // By LocationId; empty if that is unknown.
   std::unordered_map<std::uint64_t, std::string> briefs_;
 };
 

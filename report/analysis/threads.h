@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,43 +16,37 @@ enum ThreadState : std::size_t { kRunning, kRunnable, kBlocked, kThreadStates };
 
 // One thread, or several that share a row.
 struct ThreadGroup {
-  const Task* task = nullptr;
-  std::string name;
-  std::size_t threads = 1;
+  const Task* task = nullptr;  // Of one of them. Null unless all are of one process.
+  std::string comm;            // Empty unless all have the same.
+  std::string group;           // Its name, if group_threads() made it.
+  std::string title;           // Printable.
+  std::size_t threads = 0;
   Nanoseconds time = 0;
   std::array<Nanoseconds, kThreadStates> states{};
-  std::array<std::vector<const Count*>, kThreadStates> parts;
-  Nanoseconds longest_block = 0;
-  bool parked = true;
+  Nanoseconds stalled = 0;  // Of the time blocked.
+  std::array<CountList, kThreadStates> parts;
+  bool parked = false;
 
-  void absorb(const ThreadGroup& other) {
-    threads += other.threads;
-    time += other.time;
-    for (std::size_t state = 0; state < kThreadStates; ++state) {
-      states[state] += other.states[state];
-      parts[state].insert(parts[state].end(), other.parts[state].begin(), other.parts[state].end());
-    }
-  }
+  void add(const Profile& profile, ThreadState state, const Count& count);
+  void absorb(const ThreadGroup& other);
 };
 
-// One group for each thread, in the order to show them. `running` are counts of CPU time, and
-// must outlive the result.
+// "make (pid 7)", "worker (pid 7, tid 9)". Printable.
+std::string thread_title(const Profile& profile, const Task& task);
+
+// One group for each thread, in the order to show them: first those that stalled the longest, and
+// last the parked ones. `running` are counts of CPU time, and must outlive the result.
 std::vector<ThreadGroup> sum_threads(const Profile& profile, const std::vector<Count>& running);
 
-// The rows of the text, with printable names: the first threads, the rest by name, and the parked
-// ones last. With a threshold, the first are those with that percentage of the time.
+// One group for each name, in the same order. Parked threads stay as they are.
+std::vector<ThreadGroup> group_threads(
+    const Profile& profile, const std::vector<ThreadGroup>& threads,
+    const std::function<std::string(const ThreadGroup&, const Count&)>& name_of);
+
+// The rows of the text: the first groups, the rest by name, and the parked threads last. With a
+// threshold, the first are those with that percentage of the time.
 std::vector<ThreadGroup> fold_threads(const Profile& profile,
                                       const std::vector<ThreadGroup>& threads,
                                       std::optional<double> threshold);
-
-struct PlaceTime {
-  Nanoseconds time = 0;
-  std::map<std::string, Spent> wakers;  // The empty name holds what nobody woke.
-};
-
-// A state's time, by what place_of() calls each count's place.
-std::map<std::string, PlaceTime> sum_places(
-    const Profile& profile, const std::vector<const Count*>& counts,
-    const std::function<std::string(const Count&)>& place_of);
 
 }  // namespace oprof

@@ -47,13 +47,6 @@ ImageId add_marker_image(Profile& profile, const std::string& path) {
   return append_row(profile.images, {.kind = ImageKind::kAnonymous, .path = path});
 }
 
-LabelId state_label(Profile& profile, std::string_view state) {
-  const Labels labels = {{kStateKey, state}};
-  const auto found = std::ranges::find(profile.labels, labels);
-  if (found == profile.labels.end()) return append_row(profile.labels, labels);
-  return found - profile.labels.begin();
-}
-
 }  // namespace
 
 void filter_stacks(Profile& profile, Sources& sources, const std::vector<std::string>& focus,
@@ -110,36 +103,47 @@ bool is_parked(const Profile& profile, const Count& count) {
   return label_value(profile.labels[count.label], kStateKey) == kParkedState;
 }
 
-void fold_parked_threads(Profile& profile) {
-  using Thread = std::tuple<HostId, std::uint32_t, WallTime>;
-  const auto thread_of = [&](TaskId id) {
-    return Thread(profile.tasks[id].host, profile.tasks[id].tid, profile.tasks[id].process_start);
-  };
+LabelId Relabeller::with(LabelId labels, std::string_view key, std::string_view text) {
+  if (label_value(profile_.labels[labels], key) == text) return labels;
+  const auto [at, is_new] = added_.try_emplace({labels, key, text});
+  if (!is_new) return at->second;
+  Labels changed = profile_.labels[labels];
+  if (find_label(changed, key) == nullptr) changed.emplace_back(key);
+  std::ranges::find(changed, key, &Label::key)->text = text;
+  const auto found = std::ranges::find(profile_.labels, changed);
+  return at->second = found != profile_.labels.end()
+                          ? static_cast<LabelId>(found - profile_.labels.begin())
+                          : append_row(profile_.labels, std::move(changed));
+}
+
+std::set<ThreadKey> active_threads(const Profile& profile) {
   std::vector<bool> moved(profile.tasks.size());
-  bool any_parked = false;
-  for (const Count& count : profile.counts) {
-    if (is_parked(profile, count)) {
-      any_parked = true;
-    } else {
-      moved[count.task] = true;
+  for (const auto* counts : {&profile.counts, &profile.surroundings}) {
+    for (const Count& count : *counts) {
+      if (count.weight != 0 && !is_parked(profile, count)) moved[count.task] = true;
     }
   }
-  if (!any_parked) return;
-  std::set<Thread> active;
+  std::set<ThreadKey> active;
   for (TaskId id = 0; id < moved.size(); ++id) {
-    if (moved[id]) active.insert(thread_of(id));
+    if (moved[id]) active.insert(thread_key(profile.tasks[id]));
   }
+  return active;
+}
 
+void fold_parked_threads(Profile& profile) {
+  const auto parked = [&](const Count& count) { return is_parked(profile, count); };
+  if (std::ranges::none_of(profile.counts, parked)) return;
+  const std::set<ThreadKey> active = active_threads(profile);
   const ImageId image = add_marker_image(profile, "[parked]");
   const LocationId marker = add_marker(profile, image, "[parked threads]");
   const StringId name = append_row(profile.strings, std::string("[parked]"));
   const TaskId task =
       append_row(profile.tasks, {.application = image, .comm = name, .cgroup = name});
-  const LabelId blocked = state_label(profile, kBlockedState);
+  Relabeller relabel(profile);
   for (Count& count : profile.counts) {
     if (!is_parked(profile, count)) continue;
-    if (active.contains(thread_of(count.task))) {
-      count.label = blocked;
+    if (active.contains(thread_key(profile.tasks[count.task]))) {
+      count.label = relabel.with(count.label, kStateKey, kBlockedState);
     } else {
       count.task = task;
       count.leaf = marker;

@@ -2,7 +2,11 @@
 // Make a Functions table only after the last of them.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
+#include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "libop/image/demangle.h"
@@ -20,10 +24,31 @@ void filter_stacks(Profile& profile, Sources& sources, const std::vector<std::st
 void filter_symbols(Profile& profile, const std::vector<std::string>& included,
                     const std::vector<std::string>& excluded, Demangling demangling);
 
+// Adds rows to a profile's labels.
+class Relabeller {
+ public:
+  explicit Relabeller(Profile& profile) : profile_(profile) {}
+  // The same labels, but with that text for that key. Both must outlive this.
+  LabelId with(LabelId labels, std::string_view key, std::string_view text);
+
+ private:
+  Profile& profile_;
+  std::map<std::tuple<LabelId, std::string_view, std::string_view>, LabelId> added_;
+};
+
+// The same for all of a thread's tasks.
+using ThreadKey = std::tuple<HostId, std::uint32_t, WallTime, std::uint32_t>;
+inline ThreadKey thread_key(const Task& task) {
+  return {task.host, task.pid, task.process_start, task.tid};
+}
+
+// The threads that did anything but stay parked, in the selected time or in its surroundings.
+std::set<ThreadKey> active_threads(const Profile& profile);
+
 bool is_parked(const Profile& profile, const Count& count);
 
-// Gives all threads that were parked the whole time one task and one frame, "[parked threads]".
-// A thread that was parked only for a while was blocked. It needs Detail::threads.
+// Gives all threads that are not active one task and one frame, "[parked threads]".
+// An active thread that was parked for a while was blocked. It needs Detail::threads.
 void fold_parked_threads(Profile& profile);
 
 // Adds a leaf frame to each wait that says what it was for, as label_text() does, in brackets.

@@ -31,6 +31,26 @@ struct Spent {
   }
 };
 
+using CountList = std::vector<const Count*>;
+
+// A sum that keeps its parts.
+struct CountSum : Spent {
+  CountList counts;
+
+  void add(const Count& count) {
+    *this += Spent::of(count);
+    counts.push_back(&count);
+  }
+};
+
+// A map from key_of(count) to a CountSum.
+template <typename KeyOf>
+auto sum_counts(const CountList& counts, KeyOf key_of) {
+  std::map<decltype(key_of(Count())), CountSum> sums;
+  for (const Count* count : counts) sums[key_of(*count)].add(*count);
+  return sums;
+}
+
 // The entries of a map whose values have a `time`, the greatest first.
 template <typename Map>
 std::vector<const typename Map::value_type*> by_time(const Map& map) {

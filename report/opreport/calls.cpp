@@ -76,7 +76,7 @@ ReportRecord& add_times(ReportRecord& record, const WaitSum& row, const WaitSum&
 void write_syscalls(const Report& report, ReportOutput& out) {
   require_counts_of(report.profile, EventKind::kSyscallTime, "--syscalls", "SYSCALL_TIME",
                     "operf -g -e SYSCALL_TIME");
-  Places places(report.functions);
+  Places places(report.functions, report.sources);
   const WaitSums sums = sum_syscalls(report.profile, places);
   if (!report.options.writes_records()) {
     const auto rest = [](const std::string& name, const std::string&, const WaitSum& row) {
@@ -100,7 +100,7 @@ void write_syscalls(const Report& report, ReportOutput& out) {
 void write_locks(const Report& report, ReportOutput& out) {
   require_counts_of(report.profile, EventKind::kLockWait, "--locks", "LOCK_WAIT",
                     "operf -g -e LOCK_WAIT");
-  const WaitSums sums = sum_locks(report.profile, Places(report.functions));
+  const WaitSums sums = sum_locks(report.profile, Places(report.functions, report.sources));
   if (!report.options.writes_records()) {
     std::size_t width = 4;
     for (const auto& [key, row] : sums.rows) width = std::max(width, key.first.size());

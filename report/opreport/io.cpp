@@ -36,7 +36,7 @@ class IoWriter {
   IoWriter(const Report& report, ReportOutput& out)
       : report_(report),
         out_(out),
-        places_(report.functions),
+        places_(report.functions, report.sources),
         sums_(sum_io(report.profile, places_)) {}
 
   void write_text() {
@@ -124,6 +124,7 @@ const View kIoView = {.name = "io",
                       .write = write_io,
                       .add_detail = [](Detail& detail, const ReportOptions&,
                                        TimeRange) { detail.stacks = detail.objects = true; },
+                      .prepare = keep_only_io,
                       .event = EventKind::kIoTime,
                       .shows_parked = true};
 

@@ -11,6 +11,7 @@
 #include "report/analysis/frames.h"
 #include "report/analysis/own_code.h"
 #include "report/analysis/quality.h"
+#include "report/analysis/stalls.h"
 #include "report/analysis/transform.h"
 #include "report/html/page.h"
 #include "report/opreport/comparison.h"
@@ -74,6 +75,7 @@ struct Prepared {
   void apply(const ReportOptions& options) {
     if (profile.counts.empty()) return;  // --processes needs none.
     const bool page = options.format == ReportFormat::kHtml;
+    if (page) mark_stalls(profile);
     if (!options.view->shows_parked || page) fold_parked_threads(profile);
     if (options.native_frames) show_native_frames(profile);
     filter_stacks(profile, sources, options.focus, options.ignore, options.demangling);
@@ -202,6 +204,7 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
   const Separation apart = shown_separation(separation, options);
   Detail detail = detail_to_group(options.group_by);
   detail.stacks = options.is_export() || depends_on_stacks(options);
+  detail.surroundings = true;
   detail.threads |= apart.thread;
   detail.cpus |= apart.cpu;
   if (options.view->add_detail != nullptr) options.view->add_detail(detail, options, stored);
@@ -213,6 +216,8 @@ void render_report(Profile loaded, const Detail& detail, const ReportOptions& op
   Prepared prepared(std::move(loaded), options);
   const Profile& profile = prepared.profile;
   if (depends_on_stacks(options) && !options.read.quiet) warn_if_flat(profile);
+  if (options.view->prepare != nullptr && !options.is_export())
+    options.view->prepare(prepared.profile);
   prepared.apply(options);
   if (prepared.emptied) throw EmptyResult(*prepared.emptied);
   const Report report(profile, detail, options, prepared.sources);

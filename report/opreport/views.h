@@ -22,6 +22,8 @@ struct View {
   void (*compare)(const ComparedReports&, ReportOutput&) = nullptr;
   // Adds the axes that it needs to those that the options need, for a session of that time.
   void (*add_detail)(Detail&, const ReportOptions&, TimeRange stored) = nullptr;
+  // Edits the profile before --focus and its kin do.
+  void (*prepare)(Profile&) = nullptr;
   // The event that it was made for. A summary of that event suggests the view.
   std::optional<EventKind> event;
   bool lists_functions = false;  // So -g, -w, -a, -i and -e apply.

@@ -9,15 +9,6 @@
 namespace oprof::test {
 namespace {
 
-std::string epoch_time(WallTime time) {
-  return fmt::format("@{}.{:03}", time / kSecond, time % kSecond / kMillisecond);
-}
-
-void let_time_pass(Nanoseconds time) {
-  const Nanoseconds end = monotonic_now() + time;
-  eventually([&] { return monotonic_now() >= end; });
-}
-
 // Waits for `waits stuck` to have blocked its thread.
 std::string stuck_tid(const Background& workload) {
   REQUIRE(eventually([&] { return workload.out().ends_with('\n'); }));

@@ -1,5 +1,7 @@
 #include "tests/e2e/waits/waiting.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -29,6 +31,15 @@ double sum_of(const nlohmann::json& report, const std::string& field,
     if (wanted) sum += row.at(field).get<double>();
   }
   return sum;
+}
+
+std::string epoch_time(WallTime time) {
+  return fmt::format("@{}.{:03}", time / kSecond, time % kSecond / kMillisecond);
+}
+
+void let_time_pass(Nanoseconds time) {
+  const Nanoseconds end = monotonic_now() + time;
+  eventually([&] { return monotonic_now() >= end; });
 }
 
 }  // namespace oprof::test

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "libop/base/time.h"
 #include "tests/e2e/support/needs_event.h"
 #include "tests/e2e/support/sessions.h"
 
@@ -15,5 +16,9 @@ std::map<std::string, double> truths_of(const std::string& output);
 // hold that frame.
 double sum_of(const nlohmann::json& report, const std::string& field,
               const std::map<std::string, std::string>& where);
+
+// For since: and until:.
+std::string epoch_time(WallTime time);
+void let_time_pass(Nanoseconds time);
 
 }  // namespace oprof::test

@@ -40,8 +40,8 @@ TEST_CASE(
   const Profile profile = builder.build();
   CHECK(opreport("--wall -n", profile) ==
 
-        "    10.000      1.000      2.000      7.000  demo (pid 100)\n"
-        "    20.000      0.000      0.000     20.000  2 threads parked the whole time\n"
+        "    10.000      1.000      2.000      7.000      0.000  demo (pid 100)\n"
+        "    20.000      0.000      0.000     20.000      0.000  2 threads parked the whole time\n"
         "\ndemo (pid 100): 10.000 s\n"
         "  running: 1.000 s, 10.0%\n"
         "     1.000  work < main\n"
@@ -53,7 +53,7 @@ TEST_CASE(
         "  blocked: 20.000 s, 100.0%\n"
         "    20.000  read < main [pipe_read], not woken yet\n");
   CHECK_THAT(opreport("--wall", profile),
-             Contains("  wall (s)    running   runnable    blocked  thread\n"));
+             Contains("  wall (s)    running   runnable    blocked  (stalled)  thread\n"));
   std::uint64_t total = 0;
   const std::string csv = opreport("--wall -n --format=csv", profile);
   for (const std::string_view row : split(trim(csv), '\n'))
