@@ -73,10 +73,11 @@ void check_awkward_shapes(const std::string& flags) {
   expect_stacks(only(all, "fiber"), "spin", "[!T]*;fiber_main;spin", least);
   // Only BPF can copy the interrupted code's own stack, and only in a 64-bit program.
   const bool copied = has_sample_hook() && !flags.ends_with("-m32");
+  // In some virtual machines the timer fires late in a 32-bit handler, for perf too.
   expect_stacks(
       only(all, "altstack"), "spin",
       copied ? "_start;*;main;run_on_other_stack;*;on_signal;spin" : "TRUNCATED;*;on_signal;spin",
-      least);
+      copied ? least : least / 4);
   expect_stacks(only(all, "tiny"), "nothing", "_start;*;main;tiny_caller;tiny;nothing", 0);
   expect_stacks(only(all, "tiny"), "tiny", "_start;*;main;tiny_caller;tiny*", least / 4);
 }
