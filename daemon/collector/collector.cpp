@@ -76,6 +76,11 @@ Recording complete_recording(const CollectorConfig& config) {
   return recording;
 }
 
+// The sample hook leaves these alone.
+bool counts_in_kernel(const ResolvedEvent& asked) {
+  return asked.event.kind == EventKind::kHardware && asked.event.kernel;
+}
+
 bool opens_the_same(const SamplingSettings& a, const SamplingSettings& b) {
   const auto same = [](const ResolvedEvent& x, const ResolvedEvent& y) {
     // A probe's file may have been rebuilt.
@@ -356,6 +361,16 @@ std::optional<SourceSet> Collector::open(const SamplingSettings& settings) {
     config.scope = scope_;
   });
   if (unchanged) return std::nullopt;
+  const std::string& command = config_.recording.command;
+  if (config_.target.kind == Target::Kind::kCommand && settings.stack_depth != 0 &&
+      images_.expect_command(command.substr(0, command.find(' '))) &&
+      std::ranges::all_of(settings.events, counts_in_kernel)) {
+    call([&] {
+      command_notice_ =
+          "A counter that includes the kernel shows only the interpreter's frames: for the "
+          "script's, record with -g -e TIMER.";
+    });
+  }
   config.cgroup_ids = CgroupNames().usable();
   config.add_event = [this](std::size_t, const Event& event) {
     std::uint32_t number = 0;
@@ -363,6 +378,7 @@ std::optional<SourceSet> Collector::open(const SamplingSettings& settings) {
     return number;
   };
   config.list_processes = [this] { return list_target(/*threads=*/false); };
+  config.share_script_maps = [this](BpfObject& object) { images_.share_script_maps_with(object); };
   return open_sources(std::move(config));
 }
 
@@ -402,6 +418,7 @@ void Collector::publish() {
   fresh.cpus = scope_.cpus.size();
   fresh.ring_bytes = drainer_.task_ring_bytes();
   for (const auto& source : drainer_.sources().all) source->describe(recorder_.totals(), fresh);
+  if (!command_notice_.empty()) fresh.notices.push_back(command_notice_);
   for (const std::string& notice : fresh.notices) {
     if (std::ranges::count(statistics_.notices, notice) == 0) log(notice);
   }

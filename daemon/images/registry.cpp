@@ -58,8 +58,8 @@ void ImageRegistry::clear_ready() {
 
 void ImageRegistry::on_pause(Nanoseconds time) { services_->kernel.on_pause(time); }
 
-void ImageRegistry::expect_command(const std::string& command) {
-  services_->scripts.expect(command);
+bool ImageRegistry::expect_command(const std::string& command) {
+  return services_->scripts.expect(command);
 }
 
 void ImageRegistry::share_script_maps_with(BpfObject& object) {

@@ -48,7 +48,7 @@ class ImageRegistry {
   [[nodiscard]] int ready_fd() const;
   void clear_ready();
   // These two may take some tens of milliseconds, and are as in Scripts.
-  void expect_command(const std::string& command);
+  bool expect_command(const std::string& command);
   void share_script_maps_with(BpfObject& object);
   void set_vmlinux(const std::string& path);
   void set_keep_limit(std::uint64_t bytes);

@@ -19,6 +19,8 @@
 
 namespace oprof {
 
+class BpfObject;
+
 struct Target {
   enum class Kind : std::uint8_t {
     kSystem,
@@ -39,6 +41,8 @@ struct SourceConfig {
   std::function<std::uint32_t(std::size_t place, const Event&)> add_event;
   // The target's as of now. The recorder drops what lies outside the target anyway.
   std::function<std::vector<pid_t>()> list_processes;
+  // For BPF programs that capture script frames, before they are loaded.
+  std::function<void(BpfObject&)> share_script_maps;
 };
 
 // What the collector plans by. Rates are those asked for, on one busy CPU, as far as known.

@@ -33,8 +33,8 @@ constexpr auto kJitRuntimes = std::to_array<Runtime>({
     {"deno", "run deno with --v8-flags=--perf-basic-prof"},
     {"chrom*", "run it with --no-sandbox --js-flags=--perf-basic-prof"},
     {"java",
-     "run java with -XX:+PreserveFramePointer, and -XX:+UnlockDiagnosticVMOptions "
-     "-XX:+DumpPerfMapAtExit or `jcmd PID Compiler.perfmap`"},
+     "record HotSpot 11 or later live, on x86-64; else run java with -XX:+PreserveFramePointer, "
+     "and use `jcmd PID Compiler.perfmap`"},
     {"dotnet", "set DOTNET_PerfMapEnabled=1"},
     {"mono*", "run mono with --jitmap"},
     {"python*", "run python with -X perf"},
@@ -49,7 +49,8 @@ constexpr auto kJitRuntimes = std::to_array<Runtime>({
 });
 
 constexpr std::string_view kPythonAdvice =
-    "; those need stacks (-g), root, Linux 5.17 and CPython 3.9 to 3.15";
+    "; for those, record CPython 3.9 to 3.15 as root with -g -e TIMER, or with an event that "
+    "leaves the kernel out";
 
 constexpr auto kInterpreters = std::to_array<Runtime>({
     {"python[0-9]*", kPythonAdvice, "python"},
@@ -138,6 +139,13 @@ Finding why_unnamed(const Image& image, const Image& application) {
 }
 
 Finding why_truncated(StackEnd end, const Image& image, const Image& application) {
+  if (image.path == "[java]" && end == StackEnd::kImageUnread) {
+    return {"the JVM ended, or freed the code, before that could be read", "profile for longer"};
+  }
+  if (image.path == "[java]" && end == StackEnd::kBadFrame) {
+    return {"the JVM was rebuilding a frame, or kept a virtual thread's callers on its heap",
+            "none is known"};
+  }
   switch (end) {
     case StackEnd::kNoRule:
       if (is_generated(image) || image.kind == ImageKind::kJit) {
@@ -150,7 +158,7 @@ Finding why_truncated(StackEnd end, const Image& image, const Image& application
     case StackEnd::kCopyEnded:
       return {
           "the stack goes on beyond the copy that the kernel takes: it is deep, or was switched",
-          "record as root on Linux 5.17 or later, which copies up to 2 MiB of each stack"};
+          "record with -g -e TIMER, as root on Linux 5.17 or later: that copies up to 2 MiB"};
     case StackEnd::kDepthLimit:
       return {"the stack is deeper than the limit", "raise it with opcontrol --callgraph=DEPTH"};
     case StackEnd::kImageUnread:

@@ -52,6 +52,10 @@ def warm_up() -> None:
     end = time.thread_time() + 0.2
     while time.thread_time() < end:
         sorted(range(10000))
+    pause()
+
+
+def pause() -> None:
     time.sleep(0.3)
 
 

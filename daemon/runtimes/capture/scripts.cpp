@@ -71,7 +71,7 @@ bool Scripts::is_likely(std::string_view path) const {
          });
 }
 
-void Scripts::expect(const std::string& command) {
+bool Scripts::expect(const std::string& command) {
   constexpr std::size_t kLongestFirstLine = 256;
   const std::string start =
       read_at(open_regular_file(find_program(command).value_or("")).get(), 0, kLongestFirstLine);
@@ -80,19 +80,20 @@ void Scripts::expect(const std::string& command) {
   words.insert(words.begin(), command);
   const auto named =
       std::ranges::find_if(words, [&](std::string_view word) { return is_likely(word); });
-  if (named == words.end()) return;
+  if (named == words.end()) return false;
   try {
     const CaptureProgram& loaded = program();
     const UniqueFd fd = open_regular_file(find_program(std::string(*named)).value_or(""));
     struct stat status {};
-    if (fstat(fd.get(), &status) != 0) return;
+    if (fstat(fd.get(), &status) != 0) return false;
     const auto binary =
         workers_.helpers.read_binary(fd.get(), {.runtime_symbols_only = true}).parsed;
     if (const auto file = binary ? recognise(status, *binary) : std::nullopt)
       loaded.add_file(*file);
   } catch (const Error&) {
-    return;  // The notice comes with its first sample.
+    return false;  // The notice comes with its first sample.
   }
+  return true;
 }
 
 void Scripts::notice(const MapRecord& record, const Mapping& mapping) {

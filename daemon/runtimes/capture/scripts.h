@@ -29,8 +29,8 @@ class Scripts {
   // `code` is the BPF object that captures all those languages.
   Scripts(ImageWorkers& workers, Bytes code, const std::vector<ScriptLanguage>& languages);
 
-  // Before a command starts: gets ready for it, if it or its #! line names an interpreter.
-  void expect(const std::string& command);
+  // Before a command starts: says if it or its #! line names an interpreter, and gets ready.
+  bool expect(const std::string& command);
   void notice(const MapRecord& record, const Mapping& mapping);
   // A binary with runtime symbols has been read. If it cannot be captured, a notice says why.
   void notice_sampled(FileImage& image);

@@ -242,7 +242,9 @@ void WaitDecoder::set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes 
       sample_registers(header.registers, register_mask_, registers_);
       sample.user_registers = registers_;
       sample.user_is_32_bit = runs_32_bit_code(header.registers);
-      sample.user_stack = record.subspan(sizeof header);
+      const Bytes copied = record.subspan(sizeof header);
+      if (header.script_bytes <= copied.size()) sample.script = copied.last(header.script_bytes);
+      sample.user_stack = copied.first(copied.size() - sample.script.size());
     }
   }
   if (kind_ == EventKind::kLockWait) {

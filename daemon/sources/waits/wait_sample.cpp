@@ -36,6 +36,10 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
   sample.wait = std::make_unique<WaitDetail>(WaitDetail{wait.samples, wait.longest, wait.span,
                                                         wait.labels, sample.raw.ip != 0, wait.futex,
                                                         wait.waker, wait.is_waker});
+  if (!wait.script.empty()) {
+    sample.capture = std::make_unique<Capture>(Capture{{wait.script.begin(), wait.script.end()}});
+    sample.raw.capture = sample.capture.get();
+  }
   sample.detach(/*keep_stack=*/sample.raw.stack_depth != 0);
   return sample;
 }

@@ -41,6 +41,7 @@ struct WaitSample {
   std::span<const std::uint64_t> user_registers;
   bool user_is_32_bit = false;
   Bytes user_stack;  // From the stack pointer up.
+  Bytes script;      // As in a Capture.
 };
 
 // With a copy of all that it points to. `number` is its event's in the Recorder.

@@ -20,11 +20,14 @@ namespace {
 
 using Catch::Matchers::Contains;
 
-// Debian's is stripped, and not position-independent. scripts/test-python names others.
+// Debian's is stripped, and not position-independent. scripts/test-runtimes names others.
 std::string python() {
   const char* chosen = std::getenv("OPROF_TEST_PYTHON");
   return chosen != nullptr ? chosen : "/usr/bin/python3";
 }
+
+// The default event is a counter where there is one, and that has no script frames.
+const std::string kTimer = "-g -e TIMER ";
 
 // They need what the waiting events do.
 #define NEEDS_PYTHON_FRAMES() \
@@ -108,8 +111,9 @@ void expect_backtraces(const TestSession& session, const std::string& output, st
 
 TEST_CASE("Python's frames are those of its own backtrace", "[any-python]") {
   NEEDS_PYTHON_FRAMES();
-  const Recorded session(python() + script("0.08 warm_up methods callback generator coroutine "
-                                           "threads forked reused wide_names recurse"));
+  const Recorded session(kTimer + python() +
+                         script("0.08 warm_up methods callback generator coroutine "
+                                "threads forked reused wide_names recurse"));
   expect_backtraces(session, session.operf.out, 15);
 }
 
@@ -125,7 +129,7 @@ TEST_CASE("Python's functions have the shares that its own clock gives", "[any-p
 
 TEST_CASE("script frames stand in the interpreter's place, between native ones", "[any-python]") {
   NEEDS_PYTHON_FRAMES();
-  const Recorded session(python() + script("0.2 warm_up callback"));
+  const Recorded session(kTimer + python() + script("0.2 warm_up callback"));
   std::uint64_t all = 0;
   std::uint64_t in_place = 0;
   for (const FoldedStack& stack : session.folded().stacks) {
@@ -178,7 +182,8 @@ TEST_CASE("a frame that is half made gives no stack that never was", "[any-pytho
 
 TEST_CASE("frames beyond the most that are captured are marked", "[any-python]") {
   NEEDS_PYTHON_FRAMES();
-  const Recorded session("--stack-depth=4096 " + python() + script("0.1 warm_up too_deep"));
+  const Recorded session("--stack-depth=4096 -e TIMER " + python() +
+                         script("0.1 warm_up too_deep"));
   const Seen seen = scripts_in(Stored(session.path()))["at_depth"];
   CHECK(seen.seconds > 0.05);
   for (const auto& [frames, seconds] : seen.seconds_by_frames) {
@@ -194,7 +199,8 @@ TEST_CASE("a Python that is already running has its frames", "[any-python]") {
                      directory.path());
   REQUIRE(eventually([&] { return !running.out().empty(); }));
   const TestSession session;
-  Background operf("exec " + session.command("operf", fmt::format("-p {}", running.pid())));
+  Background operf("exec " +
+                   session.command("operf", kTimer + fmt::format("-p {}", running.pid())));
   REQUIRE(eventually([&] { return operf.err().find("Profiler started") != std::string::npos; }));
   output_of("echo >cue", directory.path());
   const Outcome ran = running.wait();
@@ -213,7 +219,7 @@ brief()
 print(time.process_time() - start))");
   // The first gives a busy machine the time to recognise the interpreter.
   const Recorded session(
-      "sh -c " +
+      kTimer + "sh -c " +
           quote(fmt::format("{0}{1} >/dev/null; for i in $(seq 20); do {0} -S brief.py; done",
                             python(), script("0 warm_up"))),
       directory.path());
@@ -222,6 +228,26 @@ print(time.process_time() - start))");
     seconds += std::stod(std::string(word));
   }
   CHECK(scripts_in(Stored(session.path()))["brief"].seconds >= 0.9 * seconds);
+}
+
+TEST_CASE("a wait has its Python frames", "[any-python]") {
+  NEEDS_PYTHON_FRAMES();
+  const std::string event = GENERATE("OFF_CPU", "SYSCALL_TIME");
+  NEEDS_EVENT(event);
+  const Recorded session(fmt::format("-g -e {} {}{}", event, python(), script("0.3 pause sleeps")));
+  expect_backtraces(session, session.operf.out, 1);
+}
+
+TEST_CASE("a wait that never ends has its Python frames", "[any-python]") {
+  NEEDS_PYTHON_FRAMES();
+  const TempDir directory;
+  output_of("mkfifo never", directory.path());
+  const Background running(fmt::format("exec {}{} <>never", python(), script("0 parked")),
+                           directory.path());
+  REQUIRE(eventually([&] { return !running.out().empty(); }));
+  const Recorded session(fmt::format("-g -e OFF_CPU --duration=1s -p {}", running.pid()));
+  Seen seen = scripts_in(Stored(session.path()))["parked"];
+  CHECK(seen.seconds_by_frames[backtraces_in(running.out()).at(0).frames] > 0.5);
 }
 
 TEST_CASE("lines are read from a table as Python reads them", "[any-python]") {
@@ -257,8 +283,8 @@ TEST_CASE("a program that loads libpython has its frames") {
   const std::string name = GENERATE("libpython.so", "engine.so");
   output_of(fmt::format("cp {} {}", trim(library), name), directory.path());
   const Recorded session(
-      fmt::format("{} ./{}{}", build_workload(directory, "embed-python.c", "-ldl"), name,
-                  script("0.1 warm_up warm_up methods forked")),
+      fmt::format("-g -e TIMER {} ./{}{}", build_workload(directory, "embed-python.c", "-ldl"),
+                  name, script("0.1 warm_up warm_up methods forked")),
       directory.path());
   expect_backtraces(session, session.operf.out, 2);
 }
@@ -274,17 +300,28 @@ TEST_CASE("a Python in a container has its frames") {
   const std::string container = "unshare -mpf sh -e enter.sh";
   SKIP_UNLESS(run(container + " -V", directory.path()).status == 0,
               "no container can be made here");
-  const Recorded session(container + script("0.1 warm_up methods threads"), directory.path());
+  const Recorded session(kTimer + container + script("0.1 warm_up methods threads"),
+                         directory.path());
   expect_backtraces(session, session.operf.out, 3);
 }
 
 TEST_CASE("a Python that we do not know keeps its native frames, and the report says why") {
   NEEDS_PYTHON_FRAMES();
   const TempDir directory;
-  const Recorded session(build_workload(directory, "future-python.c", "-O1 -rdynamic"));
+  const Recorded session(kTimer + build_workload(directory, "future-python.c", "-O1 -rdynamic"));
   CHECK(session.folded().through("_PyEval_EvalFrameDefault") >= 200);
   CHECK_THAT(output_of(session.command("opreport", "--quality 2>&1")),
              Contains("the frames of Python 3.99 cannot be read"));
+}
+
+TEST_CASE("operf says when its counter gives no script frames") {
+  NEEDS_PYTHON_FRAMES();
+  const TempDir here;
+  const std::string counter = build_workload(here, "faults-for-cycles.c", "-O2 -shared -fPIC");
+  const std::string command = python() + " -c pass";
+  CHECK_THAT(run(fmt::format("LD_PRELOAD={} operf {}", counter, command), here.path()).err,
+             Contains("record with -g -e TIMER"));
+  CHECK_THAT(Recorded("-g -e TIMER " + command).operf.err, !Contains("interpreter's frames"));
 }
 
 TEST_CASE("without privilege Python keeps its native frames, and the report says why") {
@@ -292,8 +329,9 @@ TEST_CASE("without privilege Python keeps its native frames, and the report says
   SKIP_UNLESS(nobody_can_profile(), "the user nobody may not sample");
   const TempDir here;
   output_of("chown 65534 .", here.path());
-  output_of(as_nobody(fmt::format("operf {} -c 'for _ in range(10**7): pass'", python())),
-            here.path());
+  output_of(
+      as_nobody(fmt::format("operf -g -e TIMER {} -c 'for _ in range(10**7): pass'", python())),
+      here.path());
   CHECK(Folded(output_of(as_nobody("opreport --format=folded"), here.path()))
             .through("_PyEval_EvalFrameDefault") >= 20);
   CHECK_THAT(output_of(as_nobody("opreport --quality 2>&1"), here.path()),

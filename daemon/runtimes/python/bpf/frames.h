@@ -26,7 +26,9 @@ struct python_scratch {
   __u64 cframe;
   __u64 call;           // Where on the C stack the last call that was passed lies, or 0.
   __u64 frames_before;  // How many were captured up to there.
-  __u64 file_object;    // The one that `file` and `file_hash` are of.
+  __u64 code;           // The one that `code_bytes` and `code_id` are of.
+  __u64 code_id;
+  __u64 file_object;  // The one that `file` and `file_hash` are of.
   __u64 file_hash;
   struct python_string name;
   struct python_string file;
@@ -223,15 +225,20 @@ static long read_python_frame(__u32 step, struct script_walk* walk) {
     return 0;
   }
   const __u64 code = PYTHON_FIELD(__u64, python->frame_bytes, layout->frame_code) & ~kReferenceTag;
-  if (previous == frame || !read_python_code(walk, code)) return !skip_python_call(walk);
+  // Reads are most of the cost, and deep stacks mostly come from recursion.
+  const bool is_new = !code || code != python->code;
+  if (previous == frame || (is_new && !read_python_code(walk, code))) {
+    python->code = 0;
+    return !skip_python_call(walk);
+  }
+  python->code = code;
   // From 3.13 a stub lies between __init__ and its caller. Python's own backtraces leave it out.
   const bool is_stub = PYTHON_FIELD(__u32, python->code_bytes, layout->code_first_line) == 0 &&
                        PYTHON_FIELD(__u64, python->code_bytes, layout->code_name) ==
                            PYTHON_FIELD(__u64, python->code_bytes, layout->code_file);
-  if (!is_stub &&
-      !add_frame(walk->scratch, identify_python_code(walk, code), python_instruction(walk, code))) {
+  if (is_new && !is_stub) python->code_id = identify_python_code(walk, code);
+  if (!is_stub && !add_frame(walk->scratch, python->code_id, python_instruction(walk, code)))
     return 1;
-  }
   python->frame = previous ? previous : kNoFrame;
   if (layout->frame_owner || (layout->frame_is_entry &&
                               !PYTHON_FIELD(__u8, python->frame_bytes, layout->frame_is_entry))) {
@@ -250,7 +257,7 @@ static __always_inline void capture_python(struct script_walk* walk, struct task
   PYTHON_CONTEXT(walk);
   __u64* known_thread = element(&script_threads, (__u32)task->pid % kKnownThreads);
   if (!known_thread) return;
-  python->frame = python->call = python->frames_before = python->file_object = 0;
+  python->frame = python->call = python->frames_before = python->code = python->file_object = 0;
   if (!enter_python_thread(walk, *known_thread)) {
     python->thread = 0;
     python->interpreter = read_word(walk, walk->program->state + layout->runtime_interpreters);

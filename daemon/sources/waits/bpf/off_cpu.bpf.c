@@ -285,7 +285,8 @@ static __always_inline int resume(void) {
   struct recorder recorder;
   if (!find_recorder(&recorder)) return 0;
   send(recorder.control, recorder.scratch,
-       sizeof(struct wait_record) + copy_user_stack(recorder.scratch, 0, 0));
+       sizeof(struct wait_record) +
+           copy_user_state(recorder.scratch, bpf_get_current_task_btf(), kWaitingThread));
   context->resuming = 0;
   return 0;
 }

@@ -8,6 +8,8 @@
 // The file that includes this defines KEY_SIZE.
 #pragma once
 
+#include "daemon/images/scripts.bpf.h"
+
 enum {
   // Each CPU has a budget of stacks for each window of time.
   kWindow = 100 * 1000 * 1000,
@@ -22,8 +24,9 @@ enum {
 struct scratch {
   __u64 stack_pointer;
   __u64 stack_top;
+  struct script_scratch script;
   struct wait_record record;
-  __u8 stack[kCopySteps * kCopyStep];
+  __u8 stack[kCopySteps * kCopyStep + sizeof(struct script_capture)];
 };
 
 struct totals {
@@ -225,7 +228,7 @@ static __always_inline bool memory_is_busy(struct task_struct* task) {
          (memory->mmap_lock.count.counter & writer_or_waiters) != 0;
 }
 
-// Page by page, as far as the pages are there. `task` is null for the one that runs this.
+// Page by page, as far as the pages are there.
 static __always_inline __u64 copy_user_stack(struct scratch* scratch, struct task_struct* task,
                                              const bool from_outside) {
   const __u64 bottom = scratch->stack_pointer;
@@ -245,6 +248,19 @@ static __always_inline __u64 copy_user_stack(struct scratch* scratch, struct tas
   }
   const __u64 wanted = scratch->stack_top - bottom;
   return copied < wanted ? copied : wanted;
+}
+
+// Its user stack, and after that its script frames. Says how many bytes follow the record.
+static __always_inline __u64 copy_user_state(struct scratch* scratch, struct task_struct* task,
+                                             const enum whose_frames whose) {
+  scratch->record.script_bytes = capture_script(&scratch->script, task, whose);
+  __u64 stack_bytes = copy_user_stack(scratch, task, whose == kOtherThread);
+  __u64 script_bytes = *(volatile __u64*)&scratch->record.script_bytes;
+  barrier_var(stack_bytes);
+  if (stack_bytes > kCopySteps * kCopyStep || script_bytes > sizeof(struct script_capture))
+    return 0;
+  bpf_probe_read_kernel(scratch->stack + stack_bytes, script_bytes, &scratch->script.capture);
+  return stack_bytes + script_bytes;
 }
 
 static __always_inline void send(struct wait_control* control, struct scratch* scratch,
@@ -274,7 +290,7 @@ static __always_inline void send_with_own_stack(struct wait_control* control,
   __u64 copied = 0;
   if (scratch->record.waits[0].key.user_ip) {
     save_registers(scratch, task);
-    copied = copy_user_stack(scratch, 0, 0);
+    copied = copy_user_state(scratch, task, kWaitingThread);
   }
   send(control, scratch, sizeof scratch->record + copied);
 }

@@ -142,6 +142,7 @@ struct wait_record {
   __u32 kernel_frame_count;
   __u64 registers[kSavedRegisters];
   __u64 kernel_frames[kKernelFrames];
+  __u64 script_bytes;  // If any bytes follow, so many at their end are a script_capture.
 };
 
 // What the iterator over all threads is to do.

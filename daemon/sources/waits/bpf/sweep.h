@@ -20,7 +20,8 @@ static __always_inline bool sweep(struct wait_control* control, struct thread* t
     size = sizeof *record;
   } else if (control->stacks) {
     save_registers(scratch, task);
-    size = sizeof *record + (memory_is_busy(task) ? 0 : copy_user_stack(scratch, task, 1));
+    size =
+        sizeof *record + (memory_is_busy(task) ? 0 : copy_user_state(scratch, task, kOtherThread));
   }
   // If the wait ended meanwhile it has been reported, and what we copied may be torn.
   if (__sync_val_compare_and_swap(&thread->since, since, now) != since) return 0;

@@ -75,6 +75,7 @@ WaitSource::WaitSource(const SourceConfig& config, const std::vector<std::size_t
   }
   std::vector<pid_t> processes;
   if (config.target.kind != Target::Kind::kSystem) processes = config.list_processes();
+  if (event_.stack_depth != 0 && config.share_script_maps) config.share_script_maps(object_);
   load(config.target, processes.size());
   KernelLocks locks;
   if (event_.kind == EventKind::kLockWait) {
