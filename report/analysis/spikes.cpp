@@ -20,6 +20,7 @@
 #include "report/analysis/groups.h"
 #include "report/analysis/load.h"
 #include "report/analysis/transform.h"
+#include "report/analysis/wait_kinds.h"
 
 namespace oprof {
 namespace {
@@ -135,12 +136,16 @@ class SpikeFinder {
 
   void sort_counts() {
     const std::vector<ImageId> programs = first_versions(profile_);
+    WaitKinds kinds(functions_);
     for (const Count& count : profile_.counts) {
       const Task& task = profile_.tasks[count.task];
       const SpikeSteps& steps = steps_[count.event];
       const std::optional<std::size_t> step = steps.index_of(count.time);
       if (!step || is_idle(profile_, task) || profile_.events[count.event].measure.is_level)
         continue;
+      // On a whole machine these come and go with every script, and hold nobody up.
+      const bool is_off_cpu = profile_.events[count.event].kind == EventKind::kOffCpu;
+      if (profile_.system_wide && is_off_cpu && kinds.of(count) == WaitKind::kSleep) continue;
       const ImageId program = programs[task.application];
       const bool runnable = runnable_time(profile_, count) != 0;
       Track& track = tracks_[{count.event, runnable, program}];

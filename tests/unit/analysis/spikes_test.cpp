@@ -138,6 +138,16 @@ TEST_CASE("spikes: bytes are work, and a few of them are no news") {
   CHECK(machine.rows() == SpikeRows{"100-120 burst IO_WRITTEN /dd save"});
 }
 
+TEST_CASE("spikes: a sleep counts in a command, but not on a whole machine") {
+  Machine machine;
+  machine.runs("/app", {"main", "serve"}, steady(0.5));
+  machine.waits("/app", {"back_off", "/lib/libc.so.6!clock_nanosleep", "kallsyms!do_nanosleep"},
+                during(100, 120, 2));
+  CHECK(machine.rows([](Profile& profile) { profile.system_wide = false; }) ==
+        SpikeRows{"100-120 burst OFF_CPU /app back_off"});
+  CHECK(machine.rows([](Profile& profile) { profile.system_wide = true; }).empty());
+}
+
 TEST_CASE("spikes: a parked thread that wakes once is no news") {
   Machine machine;
   machine.runs("/app", {"main", "serve"}, steady(0.5));
