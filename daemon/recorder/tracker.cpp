@@ -49,7 +49,7 @@ bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
     const bool has_record = next_record_ < records.size();
     const Nanoseconds until = has_record ? records[next_record_].time : batch_->time.end;
     if (next_decoded_ < decoded_.size() && decoded_[next_decoded_].raw.time <= until) {
-      Sample& sample = decoded_[next_decoded_++];
+      Sample sample = std::move(decoded_[next_decoded_++]);
       TrackedThread* thread =
           follower_.locate(sample.raw.pid, sample.tid, sample.cpu, sample.raw.time);
       if (thread != nullptr) give(std::move(sample), *thread, /*cgroup_id=*/0, samples);
