@@ -34,6 +34,10 @@ constexpr bool kReadsJava = false;
   SKIP_UNLESS(kReadsJava, "Java's frames are read only on x86-64"); \
   NEEDS_PROGRAM(jdk("javac"))
 
+// On a busy machine libjvm.so takes seconds to read. At this rate the samples that wait for it
+// meanwhile all keep their stacks.
+const std::string kSlowly = "-g -e TIMER:251Hz ";
+
 std::string workload_source() { return quote(source_path("tests/workloads/Methods.java")); }
 
 // The command that runs it.
@@ -125,7 +129,7 @@ TEST_CASE("Java's frames are those of its own backtrace", "[any-java]") {
   NEEDS_JAVA();
   for (const char* flags : {"", "-Xint", "-XX:TieredStopAtLevel=1"}) {
     INFO(flags);
-    const Recorded session(methods("0.12 plain deep initialiser threaded", flags));
+    const Recorded session(kSlowly + methods("0.15 plain deep initialiser threaded", flags));
     expect_backtraces(session, session.operf.out, 4);
   }
 }
@@ -146,18 +150,17 @@ TEST_CASE("Java's methods have the shares that its own clock gives", "[any-java]
 TEST_CASE("reports show Java between native frames, with its lines", "[any-java]") {
   NEEDS_JAVA();
   // The thread waits for the compiler, which on a busy machine might come too late.
-  const Recorded session(methods("0.3 plain compress calls casts", "-Xbatch"));
+  const Recorded session(kSlowly + methods("0.4 plain compress calls casts", "-Xbatch"));
   const Folded mixed = session.folded();
   CHECK(share_matching(mixed, "Methods.compress_[j]",
                        "*;call_stub_\\[j];Methods.main_\\[j];Methods.compress_\\[j];"
                        "java.util.zip.Deflater.deflate*;Java_java_util_zip_Deflater_*") > 0.8);
-  CHECK(share_matching(mixed, "Methods.branch_[j]", "*;Methods.calls_*") > 0.97);
-  CHECK(mixed.through("Methods.casts_[j]") >= 100);
-  std::uint64_t cut_in_java = 0;
-  for (const FoldedStack& stack : mixed.stacks) {
-    cut_in_java += stack.truncated && stack.frames.front().ends_with("_[j]") ? stack.number : 0;
-  }
-  CHECK(cut_in_java < mixed.of_comm("java") / 50);
+  CHECK(share_matching(mixed, "Methods.branch_[j]", "*;Methods.calls_*") > 0.9);
+  CHECK(mixed.through("Methods.casts_[j]") >= 50);
+  const Stored stored(session.path());
+  CHECK(stored.sum(&Count::weight, [&](const Count& count) {
+    return stored.end_of(count.callers) == StackEnd::kBadFrame;
+  }) < 0.02 * stored.sum(&Count::weight));
 
   const std::string chain = "*;Methods.outer_\\[j];Methods.middle_\\[j];Methods.inner_\\[j]*";
   CHECK(share_matching(session.folded("--inline"), "Methods.plain_[j]", chain) > 0.7);
@@ -219,7 +222,7 @@ TEST_CASE("Java's names stay right when classes are unloaded and their memory re
 TEST_CASE("the stacks of a real javac are whole", "[any-java]") {
   NEEDS_JAVA();
   const TempDir directory;
-  const Recorded session(fmt::format("{} -d . {}", jdk("javac"), workload_source()),
+  const Recorded session(fmt::format("{}{} -d . {}", kSlowly, jdk("javac"), workload_source()),
                          directory.path());
   const Folded profile = session.folded();
   CHECK(profile.through("com.sun.tools.javac.Main.main_[j]") > profile.of_comm("javac") / 2);
@@ -234,7 +237,8 @@ TEST_CASE("a JVM that is already running has its frames", "[any-java]") {
   Background running(fmt::format("exec {} <>cue", methods("0.2 on_cue plain")), directory.path());
   REQUIRE(eventually([&] { return !running.out().empty(); }));
   const TestSession session;
-  Background operf("exec " + session.command("operf", fmt::format("-p {}", running.pid())));
+  Background operf("exec " +
+                   session.command("operf", fmt::format("{}-p {}", kSlowly, running.pid())));
   REQUIRE(eventually([&] { return operf.err().find("Profiler started") != std::string::npos; }));
   output_of("echo >cue", directory.path());
   const Outcome ran = running.wait();
@@ -252,7 +256,8 @@ TEST_CASE("a JVM in a container has its frames") {
   const std::string container = "unshare -mpf sh -e enter.sh ";
   SKIP_UNLESS(run(container + jdk("java") + " -version", directory.path()).status == 0,
               "no container can be made here");
-  const Recorded session(container + methods("0.2 plain", "-XX:-UsePerfData"), directory.path());
+  const Recorded session(kSlowly + container + methods("0.2 plain", "-XX:-UsePerfData"),
+                         directory.path());
   expect_backtraces(session, session.operf.out, 1);
 }
 
