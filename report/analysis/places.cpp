@@ -25,6 +25,14 @@ bool is_start_up_code(const std::string& name) {
                      [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
+// Python's way from a script into any built-in function.
+bool is_call_glue(std::string_view name) {
+  static constexpr std::string_view kPrefixes[] = {"PyObject_", "_PyObject_", "cfunction_",
+                                                   "method_vectorcall"};
+  return std::ranges::any_of(kPrefixes,
+                             [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
 // Cuts scopes from the front, since the function's own name is last: "...Table::insert".
 std::string without_outer_scopes(std::string_view name, std::size_t width) {
   if (name.size() <= width) return printable(name);
@@ -68,6 +76,25 @@ std::string Places::short_name(FunctionId function) const {
   return without_outer_scopes(name == symbol ? name : brief_name(symbol), kBriefNameWidth);
 }
 
+// The innermost function, and the outermost that tell what the program asked for.
+std::vector<std::string> Places::library_names(const Chain& chain, std::size_t from,
+                                               std::size_t to) const {
+  std::vector<std::string> names;
+  std::size_t room = to - from <= kLibraryFrames + 1 ? kLibraryFrames : kLibraryFrames - 1;
+  for (std::size_t at = to; at-- > from;) {
+    const FunctionId function = chain.functions[at];
+    const bool tells = functions_.is_named(function) && !is_call_glue(functions_.name(function));
+    if (at == from || (tells && room != 0)) {
+      names.push_back(short_name(function));
+      room -= room != 0 ? 1 : 0;
+    } else if (names.empty() || names.back() != "...") {
+      names.emplace_back("...");
+    }
+  }
+  std::ranges::reverse(names);
+  return names;
+}
+
 std::string Places::list(const Chain& chain, std::size_t from, std::size_t to,
                          std::size_t most) const {
   const bool to_root = to == chain.functions.size();
@@ -81,18 +108,9 @@ std::string Places::list(const Chain& chain, std::size_t from, std::size_t to,
     while (at < to && !chain.own[at]) ++at;
     return at;
   };
-  std::vector<std::string> names;
-  std::size_t at = from;
-  // Of the libraries below the program, the innermost function and those that it called.
-  if (const std::size_t own = next_own(from); own != to) {
-    for (; at < own; ++at) {
-      if (at == from || own - at < kLibraryFrames || own - from <= kLibraryFrames + 1) {
-        names.push_back(short_name(chain.functions[at]));
-      } else if (at == from + 1) {
-        names.emplace_back("...");
-      }
-    }
-  }
+  const std::size_t first_own = next_own(from);
+  std::size_t at = first_own != to ? first_own : from;
+  std::vector<std::string> names = library_names(chain, from, at);
   // From there on, frames of libraries and those with no name give way to the program's named ones.
   const auto next_wanted = [&](std::size_t frame) {
     while (frame < to && !(chain.own[frame] && functions_.is_named(chain.functions[frame])))

@@ -41,6 +41,8 @@ class Places {
   [[nodiscard]] Chain chain(LocationId leaf, StackId callers) const;
   [[nodiscard]] std::size_t kernel_depth(const Chain& chain) const;
   [[nodiscard]] std::string short_name(FunctionId function) const;
+  [[nodiscard]] std::vector<std::string> library_names(const Chain& chain, std::size_t from,
+                                                       std::size_t to) const;
   [[nodiscard]] std::string list(const Chain& chain, std::size_t from, std::size_t to,
                                  std::size_t most) const;
 

@@ -122,9 +122,10 @@ std::vector<Waker> wakers_of(const Profile& profile, const CountList& counts, Pl
   const auto ended = [](const Waker& waker) { return std::max(waker.time, waker.longest); };
   Nanoseconds most = 0;
   for (const Waker& waker : wakers) most = std::max(most, ended(waker));
+  if (places != nullptr)
+    std::erase_if(wakers, [&](const Waker& waker) { return ended(waker) * 100 < most; });
   std::ranges::stable_sort(wakers, std::greater(), [&](const Waker& waker) {
-    const bool held_it = places != nullptr && !waker.waited_too && !waker.name.starts_with('[') &&
-                         ended(waker) * 100 >= most;
+    const bool held_it = places != nullptr && !waker.waited_too && !waker.name.starts_with('[');
     return std::pair(held_it, ended(waker));
   });
   return wakers;

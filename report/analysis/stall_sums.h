@@ -37,8 +37,8 @@ struct Waker : CountSum {
   bool waited_too = false;  // A lock that is let go passes down its queue, from waiter to waiter.
 };
 
-// Those that ended the most waiting first. With `places`, one name's stacks are told apart, and a
-// lock's holder comes before those that passed it on.
+// Those that ended the most waiting first. With `places`, one name's stacks are told apart, the
+// slightest are left out, and a lock's holder comes before those that passed it on.
 std::vector<Waker> wakers_of(const Profile& profile, const CountList& counts,
                              Places* places = nullptr);
 

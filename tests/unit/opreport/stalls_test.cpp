@@ -195,6 +195,13 @@ TEST_CASE("a brief stack reaches the program's own code, and a long name keeps i
              Contains("l < ... < b < a < ...Table<>::insert < main"));
 }
 
+TEST_CASE("an interpreter's unnamed frames give way to the function that waits") {
+  const Frames stack = {"lookup", "/lib/libpy.so!_PyObject_MakeTpCall", "/lib/libpy.so!?1",
+                        "/lib/libpy.so!acquire_timed", "/lib/libc.so.6!sem_wait"};
+  CHECK_THAT(opreport("--wall", Incident().add({101, stack, kSecond}).build()),
+             Contains("  sem_wait < acquire_timed < ... < lookup, woken by"));
+}
+
 TEST_CASE("a wait that was stored in parts is one long wait") {
   const auto part = [](Nanoseconds at, Nanoseconds length, std::uint64_t samples) {
     return Count{.time = kProfileStart + at,
