@@ -66,7 +66,9 @@ void mix_script_frames(std::span<const CapturedFrame> script, std::uint32_t dept
     } else if (stack.end != StackEnd::kWhole) {
       keep_native(native.end());
     } else if (stack.frames.empty()) {
-      keep_native(native.begin() + 1);  // The sampled instruction stays the leaf.
+      // They can only have called the kernel's frames and the innermost of the program's.
+      keep_native(
+          std::ranges::find_if(native, [](const Frame& each) { return each.stack_offset != 0; }));
     }
     for (auto each = script.begin(); each <= marked; ++each) stack.frames.push_back(each->frame);
     script = {marked + 1, script.end()};

@@ -63,6 +63,7 @@ TEST_CASE("a truncated native stack loses no script frame") {
   const std::vector<std::pair<char, int>> script = {{'a', 150}, {'b', 950}};
   CHECK(mixed("ALB", script, StackEnd::kCopyEnded) == "Aa(L)Bb");
   CHECK(mixed("A", script, StackEnd::kNoRule) == "Aab");
+  CHECK(mixed("ABC", {{'a', 950}}) == "AaBC");
 }
 
 TEST_CASE("a mixed stack keeps to the depth that was asked for") {

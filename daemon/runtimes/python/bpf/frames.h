@@ -266,5 +266,11 @@ static __always_inline void capture_python(struct script_walk* walk, struct task
     *known_thread = python->thread;
   }
   bpf_loop(3 * kMostScriptFrames, read_python_frame, walk, 0);
-  if (python->frame) add_frame(walk->scratch, 0, 0);
+  struct script_capture* capture = &walk->scratch->capture;
+  if (capture->count == 0 || (capture->count == 1 && capture->frames[0].code == 0)) {
+    // Nothing at all is there: the state was freed, and its memory only looks like one.
+    *known_thread = capture->count = 0;
+  } else if (python->frame) {
+    add_frame(walk->scratch, 0, 0);
+  }
 }
