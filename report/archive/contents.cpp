@@ -54,12 +54,15 @@ void add_sources(const Profile& profile, Annotator& annotator, ArchiveContents& 
     progress.update(id, profile.locations.size());
     const Location& location = profile.locations[id];
     const Image& image = profile.images[location.image];
-    const auto add = [&](std::string_view path) {
+    const auto add = [&](std::string_view path, bool from_top = false) {
       if (path.empty() || !seen.emplace(location.image, path).second) return;
-      const SourceFile*& file = files[place_of(path).value_or(std::string(path))];
+      const std::string full = fmt::format("{}{}", from_top ? "/" : "", path);
+      const SourceFile*& file = files[place_of(full).value_or(std::string(path))];
       if (file == nullptr || !file->found()) file = &annotator.source(path, image);
     };
-    add(profile.strings[profile.symbols[location.symbol].definition.file]);
+    // Java names a file from the top of its tree, which is then the archive's.
+    const std::string& script = profile.strings[profile.symbols[location.symbol].definition.file];
+    add(script, /*from_top=*/!script.starts_with('/'));
     Binary& binary = annotator.binary(image);
     for (const SourceFrame& frame : binary.frames_at(location.address)) add(frame.position.file);
     add(binary.function_line(location.address).file);

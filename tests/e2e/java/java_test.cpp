@@ -181,6 +181,11 @@ TEST_CASE("reports show Java between native frames, with its lines", "[any-java]
   const std::string sources = quote(source_path("tests/workloads"));
   CHECK_THAT(output_of(session.command("opannotate", "--source -C 0 --search-dirs=" + sources)),
              Contains("static long inner(long x, long n)"));
+  const TempDir archives;
+  output_of(session.command("oparchive", "--sources -o " + quote(archives / "java.tar")),
+            source_path("tests/workloads"));
+  CHECK_THAT(output_of("opannotate --source -C 0 archive:java.tar", archives.path()),
+             Contains("static long inner(long x, long n)"));
 }
 
 TEST_CASE("without stacks, compiled Java methods are still named", "[any-java]") {
