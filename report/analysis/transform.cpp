@@ -176,6 +176,7 @@ void add_label_frames(Profile& profile) {
 std::string label_text(const Profile& profile, LabelId label) {
   std::string text;
   for (const Label& part : profile.labels[label]) {
+    if (part.key == kWakerStackKey) continue;
     if (!text.empty()) text += ", ";
     if (part.key == kWakerKey) text += "woken by ";
     text += part.text.empty() ? part.key : part.text;

@@ -12,6 +12,8 @@
 
 namespace oprof {
 
+class Sources;
+
 struct PageOptions {
   std::string title;
   std::vector<std::string> labels = {"current"};  // One for each profile.
@@ -20,11 +22,16 @@ struct PageOptions {
   bool inverted = false;
   bool processes = false;
   bool shares = false;
-  std::string sort;  // A key of table.js.
-  std::string tab;   // One of detail.js.
+  bool spikes = false;  // Their list is shown even if it is empty.
+  std::string list;     // A name in lists.js.
+  std::string sort;     // A key of table.js.
+  std::string tab;      // One of detail.js.
   std::size_t top = 0;
 
-  bool source = true;  // Whether the page may hold the text of source files.
+  Nanoseconds loaded_step = kTick;  // The Detail's.
+  bool whole_recordings = true;     // Whether neither side of a comparison is a range of time.
+  Sources* sources = nullptr;       // Of the last profile. They tell the program's own code.
+  bool source = true;               // Whether the page may hold the text of source files.
   Demangling demangling = Demangling::kNormal;
   ReadOptions read;
   // A profile that would take more is pruned. Base 64 adds a third to this.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -11,12 +12,15 @@
 #include "libop/base/text.h"
 #include "libop/base/version.h"
 #include "libop/present/damage.h"
+#include "libop/present/endings.h"
 #include "libop/present/header.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/load.h"
 #include "report/analysis/local_steps.h"
+#include "report/analysis/objects.h"
 #include "report/analysis/places.h"
 #include "report/analysis/process_tree.h"
+#include "report/html/moments.h"
 #include "report/html/summary.h"
 
 namespace oprof::page {
@@ -58,23 +62,27 @@ std::size_t opening_event(const Side& side, std::optional<EventKind> wanted) {
 
 class DataWriter {
  public:
-  DataWriter(const Model& model, std::string& out) : model_(model), json_(out) { number_nodes(); }
+  DataWriter(const Model& model, const PageOptions& options, std::string& out)
+      : model_(model), options_(options), json_(out) {
+    number_nodes();
+  }
 
-  void write(const PageOptions& options) {
-    json_.begin_object().field("title", printable(options.title));
+  void write() {
+    json_.begin_object().field("title", printable(options_.title));
     json_.field("version", version());
     column(json_, "pruning", model_.pruning, printable);
     column(json_, "sources", model_.sources, printable);
-    write_opening(options);
+    write_opening();
     write_methods();
-    json_.key("moments").begin_array().end_array();
+
     write_events();
     write_nodes();
     write_functions();
     write_listings();
+    write_moments();
     json_.key("sides").begin_array();
     for (std::size_t at = 0; at < model_.sides.size(); ++at) {
-      write_side(model_.sides[at], options.labels.at(at));
+      write_side(model_.sides[at], options_.labels.at(at));
     }
     json_.end_array().end_object();
   }
@@ -108,26 +116,25 @@ class DataWriter {
     return side.scales[side.events[event]].period();
   }
 
-  void write_opening(const PageOptions& options) {
-    json_.field("top", options.top).key("opening").begin_object();
-    json_.field("event", opening_event(model_.sides.back(), options.event));
-    json_.field("inverted", options.inverted).field("processes", options.processes);
-    json_.field("shares", options.shares).field("sort", options.sort).field("tab", options.tab);
-    json_.end_object();
+  void write_opening() {
+    json_.field("top", options_.top).key("opening").begin_object();
+    json_.field("event", opening_event(model_.sides.back(), options_.event));
+    json_.field("inverted", options_.inverted).field("processes", options_.processes);
+    json_.field("shares", options_.shares).field("sort", options_.sort).field("tab", options_.tab);
+    json_.field("list", options_.list).end_object();
   }
 
   void write_methods() {
     json_.key("methods").begin_array();
-    for (std::size_t at = 0; model_.sides.size() > 1 && at < model_.sides[0].events.size(); ++at) {
-      json_.begin_object()
-          .field("onlyShares", true)
-          .field("byRate", false)
-          .field("description", "");
-      json_.field("spreadFactor", 0).key("sides").begin_array();
-      for (const Side& side : model_.sides) {
-        const Scale& scale = side.scales[side.events[at]];
-        json_.begin_object().field("divisor", 1).field("runs", 1);
-        json_.field("period", scale.by_weight ? 0 : scale.period()).end_object();
+    for (const ProfileComparison& method : model_.comparisons) {
+      const Event& old_event = method.before.profile->events[method.before.event];
+      json_.begin_object().field("onlyShares", old_event.name != method.event().name ||
+                                                   old_event.unit_mask != method.event().unit_mask);
+      json_.field("byRate", method.by_rate).field("description", method.describe());
+      json_.field("spreadFactor", method.spread_factor).key("sides").begin_array();
+      for (const ComparedSide* side : {&method.before, &method.after}) {
+        json_.begin_object().field("divisor", side->divisor).field("runs", side->runs);
+        json_.field("period", side->period).end_object();
       }
       json_.end_array().end_object();
     }
@@ -225,6 +232,30 @@ class DataWriter {
     json_.end_array();
   }
 
+  void write_moments() {
+    const Side& side = model_.sides.back();
+    const auto number = [&](EventId id) {
+      return std::ranges::find(side.events, id) - side.events.begin();
+    };
+    json_.key("moments").begin_array();
+    for (const MomentList& list : moment_lists(model_, options_)) {
+      json_.begin_object().field("name", list.name).field("note", list.note);
+      json_.field("event", list.event ? number(*list.event) : kNone).key("items").begin_array();
+      for (const Moment& moment : list.moments) {
+        json_.begin_object().field("event", number(moment.event));
+        json_.field("begin", (moment.time.begin - side.start) / kMillisecond);
+        json_.field("end", (moment.time.end - side.start) / kMillisecond);
+        json_.field("program", printable(moment.program)).field("thread", moment.thread);
+        const FrameId frame = side.frames[moment.function];
+        json_.field("fn", frame == 0 ? kNone : frame_numbers_[frame]);
+        json_.field("text", printable(moment.text)).field("weight", moment.weight);
+        json_.field("usual", moment.usual_weight).end_object();
+      }
+      json_.end_array().end_object();
+    }
+    json_.end_array();
+  }
+
   void write_side(const Side& side, const std::string& label) {
     json_.begin_object().field("label", printable(label));
     column(json_, "facts", facts_of(*side.profile), printable);
@@ -232,6 +263,7 @@ class DataWriter {
       const Scale& scale = side.scales[event];
       return scale.rate_varied ? static_cast<double>(scale.total.samples) / scale.total.weight : 0;
     });
+    column(json_, "failures", failures_of(*side.profile), printable);
     column(json_, "damage", side.profile->damage,
            [](const Damage& file) { return printable(describe(file)); });
     write_time(side);
@@ -301,16 +333,18 @@ class DataWriter {
 
   void write_labels(const Side& side, const std::vector<LabelId>& used) {
     const Profile& profile = *side.profile;
-    Places places(*side.functions);
+    std::optional<Places> places;  // Only if needed, as it reads debug information.
     json_.key("labels").begin_array();
     for (const LabelId id : used) {
       json_.begin_array();
       for (const Label& label : profile.labels[id]) {
-        json_.value(shortened(fmt::format("{}={}", label.key, label.text), kLongestName));
-        if (label.stack < kStackRoots) continue;
-        const StackNode& leaf = profile.stacks[label.stack];
-        json_.value(fmt::format("{}'s stack={}", printable(label.key),
-                                places.brief({.leaf = leaf.location, .callers = leaf.parent})));
+        std::string value = shortened(
+            label.key == kObjectKey ? object_name(profile, id) : label.text, kLongestName);
+        if (label.stack >= kStackRoots) {
+          if (!places) places.emplace(places_of(side, model_, options_));
+          value = places->brief(label.stack);
+        }
+        json_.value(fmt::format("{}={}", printable(label.key), value));
       }
       json_.end_array();
     }
@@ -364,6 +398,7 @@ class DataWriter {
   }
 
   const Model& model_;
+  const PageOptions& options_;
   JsonWriter json_;
   std::vector<NodeId> nodes_;  // In pre-order.
   std::vector<NodeId> node_numbers_;
@@ -375,7 +410,7 @@ class DataWriter {
 
 std::string to_json(const Model& model, const PageOptions& options) {
   std::string out;
-  DataWriter(model, out).write(options);
+  DataWriter(model, options, out).write();
   return out;
 }
 

@@ -8,6 +8,7 @@
 #include "report/analysis/call_tree.h"
 #include "report/analysis/difference.h"
 #include "report/analysis/transform.h"
+#include "report/html/moments.h"
 #include "report/html/processes.h"
 #include "report/html/spots.h"
 
@@ -24,7 +25,7 @@ FrameId group_frame(Model& model, Groups& groups, const std::string& name) {
 
 std::string_view kind_of(const Image& image, const Symbol& symbol, bool is_program) {
   if (image.in_kernel()) return "kernel";
-  if (symbol.definition.language != kEmptyString) return "jit";
+  if (is_script(symbol)) return "jit";
   if (image.kind == ImageKind::kJit || image.kind == ImageKind::kAnonymous) return "jit";
   if (image.kind != ImageKind::kFile && image.kind != ImageKind::kVdso) return "unknown";
   return is_program ? "program" : "library";
@@ -55,7 +56,7 @@ CountsByTop group_counts(Model& model, Groups& groups, const Side& side) {
   std::vector<NodeId> by_comm(profile.strings.size());
   CountsByTop parts;
   for (const Count& count : profile.counts) {
-    if (std::ranges::count(side.events, count.event) == 0) continue;
+    if (std::ranges::count(side.events, count.event) == 0 || is_listed_wait(count)) continue;
     const StringId comm = profile.tasks[count.task].comm;
     if (by_comm[comm] == 0) by_comm[comm] = below(FrameTree::kRoot, profile.strings[comm]);
     NodeId top = by_comm[comm];
@@ -66,16 +67,16 @@ CountsByTop group_counts(Model& model, Groups& groups, const Side& side) {
   return parts;
 }
 
-Side start_side(const Profile& profile, Demangling demangling) {
+Side start_side(const Profile& profile, const PageOptions& options) {
   Side side{.profile = &profile,
-            .functions = std::make_unique<Functions>(profile, demangling),
+            .functions = std::make_unique<Functions>(profile, options.demangling),
             .scales = scales_of(profile)};
   side.frames.resize(side.functions->size());
   side.events = counted_events(side.scales);
 
   const TimeRange range = profile.range();
   // Steps finer than the stored ones would show as a comb.
-  side.step = time_step_for(range.length(), profile.coarsest_step);
+  side.step = time_step_for(range.length(), std::max(profile.coarsest_step, options.loaded_step));
   side.start = round_down(range.begin, side.step);
   side.steps = std::max<Nanoseconds>(1, (range.end - side.start + side.step - 1) / side.step);
   return side;
@@ -105,6 +106,12 @@ void add_rows(Model& model, Groups& groups, Side& side, const Spots* spots) {
   merge_rows(side.rows);
 }
 
+void add_runs(Side& side, const ComparedSide& compared) {
+  for (TaskId task = 0; task < compared.run_of_task.size(); ++task) {
+    side.threads[task].run = compared.run_of_task[task];
+  }
+}
+
 }  // namespace
 
 Nanoseconds time_step_for(Nanoseconds length, Nanoseconds least) {
@@ -115,6 +122,11 @@ Nanoseconds time_step_for(Nanoseconds length, Nanoseconds least) {
     if (step >= least && length <= step * most_steps) return step;
   }
   return kHour * (length / (kHour * most_steps) + 1);
+}
+
+Places places_of(const Side& side, const Model& model, const PageOptions& options) {
+  if (options.sources == nullptr || model.sides.size() > 1) return Places(*side.functions);
+  return {*side.functions, *options.sources};
 }
 
 void merge_rows(std::vector<Row>& rows) {
@@ -143,8 +155,9 @@ void join_lot(Row& lot, const Row& row, std::mt19937_64& random) {
 
 Model build_model(const std::vector<const Profile*>& profiles, const PageOptions& options) {
   Model model;
+  model.sides.reserve(profiles.size());
   for (const Profile* profile : profiles) {
-    add_threads(model.sides.emplace_back(start_side(*profile, options.demangling)));
+    add_threads(model.sides.emplace_back(start_side(*profile, options)));
   }
   Side& main = model.sides.back();
   Side& baseline = model.sides.front();
@@ -153,13 +166,17 @@ Model build_model(const std::vector<const Profile*>& profiles, const PageOptions
     for (const EventPair pair : match_events(*baseline.profile, *main.profile)) {
       baseline.events.push_back(pair.baseline);
       main.events.push_back(pair.changed);
+      model.comparisons.emplace_back(*baseline.profile, *main.profile, pair,
+                                     options.whole_recordings);
     }
+    add_runs(baseline, model.comparisons.front().before);
+    add_runs(main, model.comparisons.front().after);
   }
   if (main.events.empty()) throw Error("there are no samples to show");
 
   Groups groups;
   add_frames(model, main);
-  const Spots spots(model, main);
+  const Spots spots(model, main, options.sources);
   add_listings(model, main, spots, options);
   add_rows(model, groups, main, &spots);
 

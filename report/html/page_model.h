@@ -11,8 +11,10 @@
 #include <vector>
 
 #include "libop/present/numbers.h"
+#include "report/analysis/comparison.h"
 #include "report/analysis/frame_tree.h"
 #include "report/analysis/functions.h"
+#include "report/analysis/places.h"
 #include "report/html/page.h"
 #include "report/listing/listing.h"
 
@@ -86,8 +88,9 @@ struct Annotated {
 
 struct Model {
   std::vector<Frame> frames = {Frame{.group = "all"}};
-  FrameTree tree;           // Of every side and event, over `frames`.
-  std::vector<Side> sides;  // A comparison's baseline comes first.
+  FrameTree tree;                              // Of every side and event, over `frames`.
+  std::vector<Side> sides;                     // A comparison's baseline comes first.
+  std::vector<ProfileComparison> comparisons;  // By the page's event.
   std::vector<Annotated> listings;
   std::set<std::string> sources;      // The files that they quote.
   Readers readers = Readers::kOwner;  // Who may read all that they quote.
@@ -104,6 +107,10 @@ Nanoseconds time_step_for(Nanoseconds length, Nanoseconds least = kTick);
 
 // The profiles must outlive the result.
 Model build_model(const std::vector<const Profile*>& profiles, const PageOptions& options);
+
+// With the program's own frames, if they are known. Both sides of a comparison go without them, so
+// that their places match.
+Places places_of(const Side& side, const Model& model, const PageOptions& options);
 
 // Sums the rows that agree on every axis, and sorts them: by node first, and by step last.
 void merge_rows(std::vector<Row>& rows);

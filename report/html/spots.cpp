@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <map>
 
+#include "report/analysis/own_code.h"
+
 namespace oprof::page {
 namespace {
 
 constexpr std::size_t kMostListings = 30;    // For each event.
 constexpr double kLeastListedPercent = 0.2;  // Of its event.
 
-std::uint8_t rank_of(const Frame& frame) {
+// For a stack without code that is known to be its own, the next best.
+std::uint8_t rank_of(const Frame& frame, bool is_own) {
+  if (is_own) return 5;
   if (frame.kind == "jit") return 4;  // Its program is only its runtime.
   return frame.kind == "program" ? 3 : frame.kind == "library" ? 2 : frame.kind == "kernel" ? 1 : 0;
 }
@@ -31,12 +35,14 @@ std::vector<FunctionId> hottest_functions(const Side& side, const Spots& spots, 
 
 }  // namespace
 
-Spots::Spots(const Model& model, const Side& side) : side_(side) {
+Spots::Spots(const Model& model, const Side& side, Sources* sources) : side_(side) {
   const Profile& profile = *side.profile;
   if (std::ranges::none_of(side.events, [&](EventId event) { return places(event); })) return;
-  ranks_.reserve(profile.locations.size());
-  for (const FunctionId function : side.functions->by_location()) {
-    ranks_.push_back(rank_of(model.frames[side.frames[function]]));
+  const std::vector<bool> own = sources != nullptr ? find_own_code(profile, *sources)
+                                                   : std::vector<bool>(profile.locations.size());
+  ranks_.reserve(own.size());
+  for (LocationId id = 0; id < own.size(); ++id) {
+    ranks_.push_back(rank_of(model.frames[side.frames[side.functions->at(id)]], own[id]));
   }
   by_stack_.resize(profile.stacks.size());
   for (StackId id = kStackRoots; id < by_stack_.size(); ++id) {

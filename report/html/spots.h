@@ -12,7 +12,7 @@ namespace oprof::page {
 // few functions of the kernel or a library, so it goes to the place in the program that led there.
 class Spots {
  public:
-  Spots(const Model& model, const Side& side);
+  Spots(const Model& model, const Side& side, Sources* sources);
 
   [[nodiscard]] bool places(EventId event) const { return side_.scales[event].by_weight; }
   [[nodiscard]] LocationId of(const Count& count) const {

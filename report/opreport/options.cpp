@@ -332,7 +332,8 @@ class ReportParser {
               "XML holds no percentages or running totals",
               "leave out --accumulated and --global-percent");
     refuse_if(o.group_by != GroupBy::kNothing &&
-                  (xml || o.format == ReportFormat::kCallgrind || o.format == ReportFormat::kHtml),
+                  (xml || o.format == ReportFormat::kCallgrind ||
+                   (o.format == ReportFormat::kHtml && o.group_by != GroupBy::kObject)),
               "--group-by has no form in this format",
               "use --format=text, json, csv, folded or pprof");
     refuse_if(xml && o.sorts_by_total() && o.view != &kCallGraphView, "XML holds no totals",

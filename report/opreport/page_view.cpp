@@ -1,5 +1,7 @@
 #include "report/opreport/page_view.h"
 
+#include <algorithm>
+
 #include "libop/base/text.h"
 #include "libop/query/specification.h"
 #include "report/html/page.h"
@@ -18,6 +20,8 @@ std::vector<std::string> page_filters(const ReportOptions& options) {
   if (!options.excluded_symbols.empty())
     words.push_back("--exclude-symbols=" + join(options.excluded_symbols, ","));
   if (options.exclude_dependent) words.emplace_back("--exclude-dependent");
+  if (options.own_code) words.emplace_back("--own-code");
+  if (options.native_frames) words.emplace_back("--frames=native");
   if (options.inlines) words.emplace_back("--inline");
   if (options.own_code) words.emplace_back("--own-code");
   return words;
@@ -45,15 +49,29 @@ std::string side_label(const Specification& side) {
 
 }  // namespace
 
+Detail page_detail(const ReportOptions& options, TimeRange stored) {
+  Detail detail = page_detail(stored);
+  if (options.view == &kSpikesView) options.view->add_detail(detail, options, stored);
+  return detail;
+}
+
 void write_page(const Report& report, const Report* baseline, ReportOutput& out) {
   const ReportOptions& options = report.options;
   PageOptions chosen{.title = page_title(report, baseline != nullptr),
                      .event = options.view->event,
                      .inverted = options.inverted,
                      .processes = options.view == &kProcessesView,
+                     .shares = options.shares,
+                     .spikes = options.view == &kSpikesView,
+                     .list = options.group_by == GroupBy::kObject ? "object" : "",
+                     .sort = options.sorts_by_total() ? "total" : "",
                      .tab = options.view == &kLinesView     ? "source"
                             : options.view == &kDetailsView ? "assembly"
                                                             : "",
+                     .top = options.top.value_or(0),
+                     .loaded_step = std::max(report.detail.time_step, kTick),
+                     .whole_recordings = baseline == nullptr || options.compares_whole_recordings(),
+                     .sources = &report.sources,
                      .source = options.source,
                      .demangling = options.demangling,
                      .read = options.read};

@@ -11,9 +11,9 @@
 #include "report/analysis/frames.h"
 #include "report/analysis/own_code.h"
 #include "report/analysis/quality.h"
+#include "report/analysis/stall_sums.h"
 #include "report/analysis/stalls.h"
 #include "report/analysis/transform.h"
-#include "report/html/page.h"
 #include "report/opreport/comparison.h"
 #include "report/opreport/gate.h"
 #include "report/opreport/page_view.h"
@@ -75,8 +75,13 @@ struct Prepared {
   void apply(const ReportOptions& options) {
     if (profile.counts.empty()) return;  // --processes needs none.
     const bool page = options.format == ReportFormat::kHtml;
-    if (page) mark_stalls(profile);
-    if (!options.view->shows_parked || page) fold_parked_threads(profile);
+    if (page && options.view != &kSpikesView) {
+      mark_stalls(profile);
+      list_long_waits(profile);
+      fold_parked_threads(profile);
+    } else if (!options.view->shows_parked) {
+      fold_parked_threads(profile);
+    }
     if (options.native_frames) show_native_frames(profile);
     filter_stacks(profile, sources, options.focus, options.ignore, options.demangling);
     if (profile.counts.empty()) {
@@ -199,7 +204,7 @@ void advise(const Report& report) {
 }  // namespace
 
 Detail detail_for(const ReportOptions& options, Separation separation, TimeRange stored) {
-  if (options.format == ReportFormat::kHtml) return page_detail(stored);
+  if (options.format == ReportFormat::kHtml) return page_detail(options, stored);
 
   const Separation apart = shown_separation(separation, options);
   Detail detail = detail_to_group(options.group_by);

@@ -61,6 +61,12 @@ export function renderHeader(data) {
   const files = damage.map((text) => el('div', {}, text));
   fill(byId('damage'), el('strong', {}, 'This profile is incomplete.'), ...files);
 
+  const failures = data.sides.flatMap((side) =>
+    side.failures.map((text) => el('div', {}, data.sides.length > 1 && `${side.label}: `, text)),
+  );
+  byId('failures').hidden = failures.length === 0;
+  fill(byId('failures'), el('strong', {}, 'Not everything ended well.'), ...failures);
+
   byId('pruning').hidden = data.pruning.length === 0;
   fill(byId('pruning'), el('strong', {}, 'Pruned to stay small. '), data.pruning.join(' '));
 }

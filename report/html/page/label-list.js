@@ -117,6 +117,7 @@ export function labelList(chosen, key, keys) {
   };
   const pairs = [view.tally, view.baseline].flatMap((one) => [...(one?.holders(key).keys() ?? [])]);
   return {
+    note: key.startsWith('waker') ? 'Only the last part of a long wait names its waker.' : '',
     columns: [...figures, name],
     items: [...new Set(pairs)],
     chosen: chosen.state.label || undefined,

@@ -11,6 +11,7 @@ import { momentList } from './moment-list.js';
  * @typedef {import('./grid.js').Column<string>} ListColumn
  *
  * @typedef {object} List
+ * @property {string} note
  * @property {ListColumn[]} columns
  * @property {string[]} items
  * @property {string | undefined} chosen
@@ -47,8 +48,8 @@ export class Lists {
     fill(byId('list-names'), choice.element);
 
     const found = moments.find((one) => one.name === name);
-    this.list = found ? momentList(view, found.items) : labelList(view, name, this.keys);
-    byId('list-note').textContent = found?.note ?? '';
+    this.list = found ? momentList(view, found) : labelList(view, name, this.keys);
+    byId('list-note').textContent = this.list.note;
     this.grid.show(this.list.columns, this.list.items, state.listSort, state.listReversed);
     this.grid.choose(this.list.chosen);
   }

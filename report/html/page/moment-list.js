@@ -16,8 +16,8 @@ function narrowedTo({ data }, { event, begin, end, program, thread, fn }) {
   return { ...NO_FILTERS, event, time, program, thread, fn, zoom: '', search: '' };
 }
 
-/** @param {View} view @param {Moment[]} moments @returns {List} */
-export function momentList(view, moments) {
+/** @param {View} view @param {{note: string, items: Moment[]}} found @returns {List} */
+export function momentList(view, { note, items: moments }) {
   const { data, state } = view;
   /** @type {(key: string, title: string, text: (moment: Moment) => string) => ListColumn} */
   const column = (key, title, text) => ({
@@ -32,6 +32,7 @@ export function momentList(view, moments) {
     keys.every((key) => narrowedTo(view, moment)[key] === state[key]),
   );
   return {
+    note,
     columns: [
       column('when', 'When', ({ begin }) => formatMoment(mainSide(data), begin)),
       column('length', 'For', ({ begin, end }) => formatWeight('nanoseconds', (end - begin) * 1e6)),

@@ -1,5 +1,6 @@
 // Holds the page's sums to opreport's JSON for the same selection. It needs no browser.
 import assert from 'node:assert/strict';
+import { Comparison } from '../page/compare.js';
 import { decodeData, imageOf, isCode, mainSide } from '../page/data.js';
 import { NO_FILTERS } from '../page/state.js';
 import { Tally, loadBy, sumBy } from '../page/tally.js';
@@ -54,6 +55,26 @@ function expectCallGraph(data, words) {
   assert.deepEqual(shown.filter(isPlain).sort(), expected.filter(isPlain).sort(), words);
 }
 
+/**
+ * Each function's change, and whether it is noise.
+ * @param {string} sides @param {string[]} times Of each side, as tags.
+ */
+async function expectChanges(sides, times = ['', '']) {
+  const data = await load(sides);
+  const [[filters, before], [, after]] = times.map((one) => selection(data, `event:TIMER ${one}`));
+  const comparison = new Comparison(data, { ...filters, shares: false }, [before, after]);
+  let at = 0;
+  const words = sides.replaceAll('}', () => `${times[at++]} }`);
+  const rows = jsonRows(`-l event:TIMER ${words}`).filter((row) => isPlain(row.symbol));
+  for (const row of rows) {
+    const fn = data.functions.name.indexOf(row.symbol);
+    const shown = comparison.of((tally) => tally.self.at(fn));
+    assert.ok(Math.abs(shown.before - row.before) + Math.abs(shown.after - row.after) < 1, words);
+    assert.equal(shown.noise, row.change_is_noise, `${row.symbol} in ${words}`);
+  }
+  return rows.filter((row) => !row.change_is_noise).map((row) => row.symbol);
+}
+
 const [known, units] = [await load(''), await load('session:units')];
 const STRETCH = `since:@${START + 3} until:@${START + 8}`;
 
@@ -86,6 +107,15 @@ await runChecks({
       expected.set(key, (expected.get(key) ?? 0) + row.weight);
     }
     assert.deepEqual(new Map([...amounts].map(([key, { weight }]) => [key, weight])), expected);
+  },
+
+  async 'a comparison has the changes and the noise of opreport'() {
+    assert.deepEqual(await expectChanges('{ session:before } { }'), ['heavy']);
+    const early = `since:@${START} until:@${START + 2}`;
+    const changed = await expectChanges('{ session:current } { }', [early, STRETCH]);
+    assert.ok(changed.includes('jitted'));
+    // "erratic" grew more than "steady", but its runs differ as much among themselves.
+    assert.deepEqual(await expectChanges('{ session:runs } { session:slower }'), ['steady']);
   },
 
   async 'load is that of --timeline, without idle CPUs'() {

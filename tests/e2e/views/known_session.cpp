@@ -1,5 +1,7 @@
 #include "tests/e2e/views/known_session.h"
 
+#include <algorithm>
+
 #include "libop/session/directory.h"
 #include "libop/store/session_writer.h"
 #include "tests/unit/profiles/profile_builder.h"
@@ -9,7 +11,7 @@ namespace {
 
 void store_profile(const std::string& directory, Profile profile) {
   for (Image& image : profile.images) image.content_id.clear();
-  const Slice slice{
+  Slice slice{
       .range = profile.range(),
       .tasks = profile.tasks,
       .counts = profile.counts,
@@ -21,7 +23,15 @@ void store_profile(const std::string& directory, Profile profile) {
                      .command_line = std::string("demo\0<b>input</b>", 17)},
                     {.pid = 200, .start = kProfileStart, .parent_pid = 50, .name = "server"}},
       .losses = {{LossCause::kRingFull, 77}}};
-  SessionWriter(directory, {.host = profile.hosts.front()}).commit(profile, slice, false);
+  if (!profile.processes.empty()) {
+    slice.processes = profile.processes;
+    slice.losses.clear();
+  }
+  const bool of_command = std::ranges::any_of(slice.processes, &Process::is_command);
+  SessionWriter(directory, {.host = profile.hosts.front(),
+                            .system_wide = !of_command,
+                            .command = of_command ? "demo" : ""})
+      .commit(profile, slice, false);
 }
 
 Samples by_server(Samples samples) {
@@ -66,7 +76,7 @@ Profile known_profile(std::uint64_t heavy) {
   }
   builder.add({.stack = {"main", "nap"},
                .samples = 3,
-               .weight = 1500 * kMillisecond,
+               .weight = 2500 * kMillisecond,
                .event = waits,
                .subject = std::string(kBlockedState)});
   add_hostile_names(builder);

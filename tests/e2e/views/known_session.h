@@ -14,6 +14,7 @@ class KnownSession : public TestSession {
  public:
   KnownSession();
 
+  // One that has processes of its own is stored as it is, without losses.
   void add(const std::string& name, Profile profile) const;
 };
 

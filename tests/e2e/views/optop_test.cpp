@@ -80,7 +80,7 @@ TEST_CASE("optop regroups, switches event and steps through history") {
   optop.press("e");
   optop.expect("page-faults 50 samples");
   optop.press("e");
-  optop.expect("OFF_CPU 1.5 s");
+  optop.expect("OFF_CPU 2.5 s");
 }
 
 TEST_CASE("optop reads a long profile again for the axis that a grouping needs") {

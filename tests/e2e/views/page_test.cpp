@@ -1,12 +1,9 @@
 #include "report/html/page.h"
 
-#include <fmt/format.h>
-
 #include <optional>
-#include <random>
 
 #include "tests/e2e/support/needs_event.h"
-#include "tests/e2e/views/known_session.h"
+#include "tests/e2e/views/page_profiles.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
@@ -15,75 +12,6 @@
 namespace oprof::test {
 namespace {
 
-// One sample in each of 10,000 deep stacks, of which 96% pass through "hub", and 300 in "hot".
-Profile sprawling_profile() {
-  ProfileBuilder builder;
-  builder.add({.stack = {"main", "hot"}, .samples = 300});
-  std::minstd_rand random;
-  for (std::uint32_t at = 0; at < 10'000; ++at) {
-    std::vector<std::string> stack = {"main"};
-    while (stack.size() < 12) stack.push_back("f" + std::to_string(random() % 32));
-    stack.insert(stack.end(), {at % 101 == 0 ? "spoke" : "hub", "cold"});
-    builder.add({.stack = std::move(stack), .pid = 1000 + at % 300, .at = at % 97 * kTick});
-  }
-  return builder.build();
-}
-
-// 20 programs, with 100 functions whose long names differ only in the middle.
-Profile crowded_profile() {
-  ProfileBuilder builder;
-  for (std::uint32_t at = 0; at < 100; ++at) {
-    const std::string name = fmt::format(
-        "/lib/"
-        "libacme.so!acme::storage::replication::detail::RequestHandler<std::basic_string<char, "
-        "std::char_traits<char>, std::allocator<char> > >::handle_{}(acme::Request const&, "
-        "acme::Response&) const",
-        at);
-    builder.add({.stack = {"main", name},
-                 .samples = 10 + at,
-                 .application = fmt::format("/bin/tool{}", at % 20),
-                 .pid = 1000 + at % 20,
-                 .at = at * kTick});
-  }
-  return builder.build();
-}
-
-// A hardware event, bytes that add up and bytes that are a level, an idle CPU, and a thread that
-// changes its name.
-Profile profile_of_units() {
-  constexpr std::uint64_t kMiB = 1 << 20;
-  ProfileBuilder builder;
-  const auto event = [&](const char* name, EventKind kind, Measure measure) {
-    return builder.event(
-        {.name = name, .kind = kind, .count = 100'000, .stack_depth = 128, .measure = measure});
-  };
-  const EventId cycles = event("cycles", EventKind::kHardware, {});
-  const EventId allocated = event("ALLOCATED", EventKind::kProbe, {Unit::kBytes, false});
-  const EventId live = event("LIVE", EventKind::kProbe, {Unit::kBytes, false, true});
-  for (std::uint64_t second = 0; second < 10; ++second) {
-    const auto at = static_cast<Nanoseconds>(second) * kSecond;
-    builder.add({.stack = {"main", "spin"}, .samples = 40 + second, .at = at})
-        .add({.stack = {"kallsyms!do_idle"},
-              .samples = 50,
-              .application = "kallsyms",
-              .comm = "swapper/1",
-              .pid = 0,
-              .at = at})
-        .add({.stack = {"main", "spin"}, .samples = 70, .event = cycles, .at = at})
-        .add({.stack = {"thread", "crunch"},
-              .samples = 30,
-              .event = cycles,
-              .comm = second < 8 ? "cruncher" : "done",
-              .tid = 101,
-              .at = at})
-        .add({.stack = {"main", "grow"}, .weight = 3 * kMiB, .event = allocated, .at = at})
-        .add({.stack = {"main", "grow"}, .weight = (second + 1) * kMiB, .event = live, .at = at});
-    if (second > 4) continue;
-    builder.add({.stack = {"cache"}, .weight = 9 - second, .event = live, .pid = 200, .at = at});
-  }
-  return builder.build();
-}
-
 std::string page_of(const Profile& profile, std::size_t budget = PageOptions().data_budget) {
   return html_page({&profile}, {.read = {.quiet = true}, .data_budget = budget}).html;
 }
@@ -91,7 +19,7 @@ std::string page_of(const Profile& profile, std::size_t budget = PageOptions().d
 // Runs one of report/html/test.
 void run_checks(const std::string& script, const KnownSession& known, const TempDir& pages,
                 const std::string& arguments = "", const std::string& environment = "") {
-  known.add("units", profile_of_units());
+  add_page_profiles(known, pages);
   const Outcome checks =
       run(environment + " node " + quote(source_path("report/html/test/" + script)) + " " +
           pages.path() + " " + known.path() + " " + arguments);
@@ -105,7 +33,6 @@ void check_in_browser(const std::string& browser) {
   const KnownSession known;
   const Profile deep = sprawling_profile();
   known.add("deep", deep);
-  known.add("crowd", crowded_profile());
   write_file(pages / "pruned.html", page_of(deep, 60'000));
   Profile damaged = ProfileBuilder().add({{"main"}, 500}).build();
   damaged.damage = {{.path = "/s/1.db", .cause = "/s/1.db is damaged"}};

@@ -101,7 +101,7 @@ export const basics = {
     await expectTable('event:page-faults');
     await browser.choose('event', 'OFF_CPU');
     const [waited] = await tableRows();
-    assert.deepEqual(waited, ['100.00%', '1.5 s', '100.00%', '100.00%', 'nap', 'demo']);
+    assert.deepEqual(waited, ['100.00%', '2.5 s', '100.00%', '100.00%', 'nap', 'demo']);
   },
 
   async 'the process tree shows commands, and selects a process'() {
