@@ -20,7 +20,7 @@ export function plural(count, noun) {
 
 /** For a title: "waker_stack" is "Waker stack". @param {string} word */
 export function capitalised(word) {
-  return word.charAt(0).toUpperCase() + word.slice(1).replaceAll('_', ' ');
+  return word.replace(/^(cpu|.)/, (start) => start.toUpperCase()).replaceAll('_', ' ');
 }
 
 /** @param {number} fraction */

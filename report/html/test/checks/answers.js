@@ -43,7 +43,7 @@ export const answers = {
     if (!realWaits) return;
     await browser.open(writePage('waits', '--wall', realWaits));
     const [longest] = await tableRows('#list');
-    assert.match(longest.slice(2).join(' in '), /^locker \d+: .*lock.* in wait_for_mutex$/);
+    assert.match(longest.slice(2).join(' in '), /^locker \d+: .*, lock in wait_for_mutex$/);
     await browser.click('#list tbody tr');
     assert.match(await browser.text('#thread :checked'), /^locker/);
 
