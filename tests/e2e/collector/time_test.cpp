@@ -68,7 +68,8 @@ TEST_CASE("on a counter, CPU time comes from a clock, and a lowered rate keeps t
   CHECK_THAT(operf.err, Catch::Contains(fmt::format(" {} samples", stored.sum(&Count::samples))));
 }
 
-TEST_CASE("the losses of a frozen daemon are stored in the time after its rings filled") {
+TEST_CASE("the losses of a frozen daemon are stored in the time after its rings filled",
+          "[serial]") {
   NEEDS_ROOT();
   const TempDir work;
   const std::string shares = build_workload(work, "shares.c");

@@ -52,7 +52,7 @@ std::string io_figures(const nlohmann::json& row) {
                      row.at("bytes_written").dump(), row.at("errors_by_name").dump());
 }
 
-TEST_CASE("--io has strace's bytes for every file of some real programs") {
+TEST_CASE("opreport --io has strace's bytes for every file of some real programs") {
   NEEDS_EVENT("IO_TIME");
   NEEDS_PROGRAM("strace");
   const TempDir work;
@@ -71,7 +71,7 @@ TEST_CASE("--io has strace's bytes for every file of some real programs") {
   CHECK(found == expected);
 }
 
-TEST_CASE("--io names files, sockets and what was not found, with errors and callers") {
+TEST_CASE("opreport --io names files, sockets and what was not found, with errors and callers") {
   NEEDS_EVENT("IO_TIME");
   const TempDir work;
   const std::string here = real_path(work.path()).value_or("");
@@ -98,7 +98,8 @@ TEST_CASE("--io names files, sockets and what was not found, with errors and cal
   CHECK(session.folded("event:IO_WRITTEN").through("save") == 1009);
 }
 
-TEST_CASE("--io loses no call, byte or name when they come as fast as they can", "[serial]") {
+TEST_CASE("opreport --io loses no call, byte or name when they come as fast as they can",
+          "[serial]") {
   NEEDS_EVENT("IO_TIME");
   const TempDir work;
   const std::string program = build_workload(work, "io.c");

@@ -165,7 +165,7 @@ TEST_CASE("threads in a deadlock are not parked") {
                  Contains("not woken yet") && Contains("4 threads parked"));
 }
 
-TEST_CASE("--focus applies to the longest waits too") {
+TEST_CASE("opreport --focus applies to the longest waits too") {
   const nlohmann::json waits = lock_incident().json("--focus=nap").at("longest_waits");
   REQUIRE(waits.size() == 1);
   CHECK(waits[0].at("weight") == 5 * kSecond);
