@@ -213,7 +213,8 @@ void TaskSurvey::on_maps(TrackedProcess& process, const ProcAnswer& answer) {
                   [&](auto& map) { return process.sought_address - map.start >= map.length; });
   } else {
     // The first file to be mapped is taken for the program.
-    std::ranges::stable_partition(maps, [&](auto& map) { return map.path == answer.program; });
+    std::stable_partition(maps.begin(), maps.end(),
+                          [&](auto& map) { return map.path == answer.program; });
     process.space = {};
     process.borrowed_code = false;
   }

@@ -168,8 +168,7 @@ SavedRegister FrameShape::address_of(Place slot) const {
 }
 
 Rule FrameShape::rule(const ScannedInstruction& step) const {
-  using Flow = ScannedInstruction::Flow;
-  if (step.flow == Flow::kReturn && !depth() && !cpu_->has_link_register) {
+  if (step.flow == ScannedInstruction::Flow::kReturn && !depth() && !cpu_->has_link_register) {
     return FrameShape(*cpu_).rule(step);
   }
   Rule rule{.kind = Rule::Kind::kInferred,
@@ -193,8 +192,8 @@ Rule FrameShape::rule(const ScannedInstruction& step) const {
     set_cfa_from_memory(rule, slot.reg, slot.offset, stored_copy_->distance);
     return rule;
   }
-  const bool may_be_gone =
-      copy_ && step.flow == Flow::kCall && (cpu_->scratch_registers >> copy_->holder & 1) != 0;
+  const bool may_be_gone = copy_ && step.flow == ScannedInstruction::Flow::kCall &&
+                           (cpu_->scratch_registers >> copy_->holder & 1) != 0;
   if (copy_ && !may_be_gone && from_register(copy_->holder)) return rule;
   return {.kind = Rule::Kind::kUnusable};
 }

@@ -165,7 +165,7 @@ CountList longest_waits(const Profile& profile, const std::vector<ThreadGroup>& 
       stalls.front()->longest * 10 < others.front()->longest) {
     std::erase_if(stalls, [&](const Count* wait) { return is_runnable(profile, *wait); });
   }
-  std::ranges::stable_partition(others, [&](const Count* wait) {
+  std::stable_partition(others.begin(), others.end(), [&](const Count* wait) {
     return std::ranges::any_of(
         stalls, [&](const Count* stall) { return explains(profile, *wait, *stall); });
   });

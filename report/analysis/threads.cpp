@@ -89,7 +89,7 @@ void add_threads(ThreadGroup& group, const ThreadGroup& other) {
 }
 
 std::vector<ThreadGroup> titled_and_ranked(const Profile& profile,
-                                           std::map<std::string, ThreadGroup> by_name) {
+                                           std::map<std::string, ThreadGroup>&& by_name) {
   std::vector<ThreadGroup> groups;
   groups.reserve(by_name.size());
   for (auto& [name, group] : by_name) {

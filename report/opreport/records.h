@@ -38,8 +38,8 @@ class ReportRecord {
   }
   // Null if there is none.
   template <typename Type>
-  ReportRecord& maybe(std::string name, const std::optional<Type>& value) {
-    return add(std::move(name), value ? Value(*value) : Value());
+  ReportRecord& maybe(const std::string& name, const std::optional<Type>& value) {
+    return add(name, value ? Value(*value) : Value());
   }
   ReportRecord& percent(std::string name, std::optional<double> value) {
     return add(std::move(name), value ? Value(rounded_percent(*value)) : Value());

@@ -137,8 +137,9 @@ Table Scope::groups() const {
 
   const std::optional<double> factor = loss_factor(profile_);
   const char* mark = profile_.lossy_ranges.empty() ? "" : factor ? "~" : ">";
+  const Tally total = all.tally;
   const auto add = [&](std::string_view key, const std::string& name, const GroupSum& group) {
-    Row& row = table.rows.emplace_back(tally_row(group.tally, all.tally));
+    Row& row = table.rows.emplace_back(tally_row(group.tally, total));
     row.key = key;
     row.name = printable(name);
     row.note = printable(snapshot_.functions.name(group.hottest()));

@@ -213,7 +213,8 @@ TEST_CASE("a wait that was stored in parts is one long wait") {
   waits.add(part(8 * kSecond, 7 * kSecond, 0), false);
   const bool ends = GENERATE(false, true);
   if (ends) waits.add(part(9 * kSecond, 8 * kSecond, 1), false);
-  CHECK(std::move(waits).finish() ==
+  const auto found = std::move(waits).finish();
+  CHECK(found ==
         std::vector{ends ? part(9 * kSecond, 8 * kSecond, 1) : part(8 * kSecond, 7 * kSecond, 0)});
 }
 

@@ -13,7 +13,7 @@ namespace {
 const Event kLiveBytes{
     .name = "LIVE", .kind = EventKind::kSoftware, .measure = {Unit::kBytes, false, true}};
 
-void add_reading(SessionBuilder& builder, Hits hits, std::uint64_t bytes) {
+void add_reading(SessionBuilder& builder, const Hits& hits, std::uint64_t bytes) {
   builder.add(hits);
   Count count = builder.slice.counts.back();
   count.event = builder.names.event(kLiveBytes);
