@@ -29,7 +29,7 @@ class Walk {
     --frames_left_;
     site_.rules = text.rules;
     site_.frame.address = call + text.bias;
-    frames_.push_back({text.image, call + text.bias, Frame::kByImage, stack_offset()});
+    add_caller({text.image, call + text.bias, Frame::kByImage, stack_offset()});
     return true;
   }
 
@@ -42,6 +42,10 @@ class Walk {
   [[gnu::always_inline]] void expect(PlainCall call) { plain_.expect(call); }
 
  private:
+  // Left to itself, GCC calls push_back, and stalls as it copies the frame: 10% of the replay.
+  [[gnu::always_inline, gnu::flatten]] void add_caller(Frame frame) {
+    frames_.emplace_back() = frame;
+  }
   [[nodiscard]] std::uint32_t stack_offset() const {
     return static_cast<std::uint32_t>(plain_.stack_pointer() - stack_.address);
   }
