@@ -8,6 +8,23 @@
 
 namespace oprof {
 
+// A place on the stack: so far below the CFA, or below where the stack pointer was aligned to.
+struct StackPlace {
+  std::int32_t distance = 0;
+  bool realigned = false;
+
+  bool operator==(const StackPlace&) const = default;
+};
+
+// A register or a slot that points so far below the CFA.
+template <typename Holder>
+struct StackReference {
+  Holder holder{};
+  std::int32_t distance = 0;
+
+  bool operator==(const StackReference&) const = default;
+};
+
 // Where a function's frame is, before one of its instructions.
 //
 // Vector code aligns its stack pointer, which is then at no known distance from the CFA. It first
@@ -37,22 +54,8 @@ class FrameShape {
   bool operator==(const FrameShape&) const = default;
 
  private:
-  // A place on the stack: so far below the CFA, or below where the stack pointer was aligned to.
-  struct Place {
-    std::int32_t distance = 0;
-    bool realigned = false;
-
-    bool operator==(const Place&) const = default;
-  };
+  using Place = StackPlace;
   using MaybePlace = std::optional<Place>;
-  // A register or a slot that points so far below the CFA.
-  template <typename Holder>
-  struct Pointer {
-    Holder holder{};
-    std::int32_t distance = 0;
-
-    bool operator==(const Pointer&) const = default;
-  };
 
   static MaybePlace moved(MaybePlace place, std::int64_t amount);
   [[nodiscard]] MaybePlace value_of(unsigned reg) const;
@@ -69,8 +72,8 @@ class FrameShape {
   MaybePlace saved_frame_pointer_;  // The caller's.
   bool frame_pointer_lost_ = false;
   SavedRegister return_address_;
-  std::optional<Pointer<std::uint8_t>> copy_;
-  std::optional<Pointer<Place>> stored_copy_;
+  std::optional<StackReference<std::uint8_t>> copy_;
+  std::optional<StackReference<Place>> stored_copy_;
 };
 
 }  // namespace oprof
