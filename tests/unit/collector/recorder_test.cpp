@@ -237,7 +237,7 @@ TEST_CASE("a process that is stuck in /proc costs no one else's samples") {
 TEST_CASE("code that was moved without a record is found in /proc, for its first sample too") {
   const TempDir proc;
   show_process(proc, 5'000'001);
-  RecorderDriver driver({.reader = open_process_reader(Procfs(proc.path()))});
+  RecorderDriver driver({.reader = open_process_reader(Procfs(proc.path())), .patience = kMinute});
   driver.recorder.survey(1);
   proc.write("5000001/maps", "9000-a000 r-xp 00000000 08:01 7 /gone/moved\n");
   driver.drain(2000, {{stack_at(1990, 5'000'001, {0x9010})}});
@@ -247,7 +247,7 @@ TEST_CASE("code that was moved without a record is found in /proc, for its first
 TEST_CASE("a sample that waits for its cgroup keeps the name and code of its time") {
   const TempDir proc;
   show_process(proc, 5'000'001);
-  RecorderDriver driver({.reader = open_process_reader(Procfs(proc.path()))});
+  RecorderDriver driver({.reader = open_process_reader(Procfs(proc.path())), .patience = kMinute});
   driver.recorder.survey(1);
   // The first child is gone before /proc is asked, and the second has been moved.
   show_process(proc, 5'000'003);

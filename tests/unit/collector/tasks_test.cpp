@@ -20,7 +20,8 @@ struct World {
   explicit World(std::uint32_t root_pid = 0, std::function<Nanoseconds()> last_cgroup_move = {})
       : table({.reader = open_process_reader(Procfs(proc.path())),
                .root_pid = root_pid,
-               .last_cgroup_move = std::move(last_cgroup_move)},
+               .last_cgroup_move = std::move(last_cgroup_move),
+               .patience = kMinute},
               images) {
     table.set_clock_offset(wall_now() - monotonic_now());
     show(kShell, 1, "sh", kShellCode);
