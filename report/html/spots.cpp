@@ -37,7 +37,9 @@ std::vector<FunctionId> hottest_functions(const Side& side, const Spots& spots, 
 
 Spots::Spots(const Model& model, const Side& side, Sources* sources) : side_(side) {
   const Profile& profile = *side.profile;
-  if (std::ranges::none_of(side.events, [&](EventId event) { return places(event); })) return;
+  // Of all its counts: also those of an event that the other side of a comparison lacks.
+  if (std::ranges::none_of(profile.counts, [&](const Count& it) { return places(it.event); }))
+    return;
   const std::vector<bool> own = sources != nullptr ? find_own_code(profile, *sources)
                                                    : std::vector<bool>(profile.locations.size());
   ranks_.reserve(own.size());

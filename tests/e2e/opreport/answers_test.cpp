@@ -1,6 +1,7 @@
 // What changed, and in which of the program's own functions: on real recordings.
 #include <nlohmann/json.hpp>
 
+#include "tests/e2e/support/needs_event.h"
 #include "tests/e2e/support/sessions.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
@@ -48,6 +49,18 @@ TEST_CASE("repeated runs are compared by their mean, and the gate fails only the
   CHECK(changes["totals"][0]["after"].get<double>() == Approx(0.25e9).epsilon(0.25));
   CHECK(run(after.command("opreport", "--fail-above=20" + sides)).status == 3);
   CHECK(run(after.command("opreport", "--fail-above=20 --focus=steady" + sides)).status == 0);
+}
+
+TEST_CASE("a page compares two runs of which only the second has waits") {
+  NEEDS_ROOT();
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir directory;
+  const std::string work =
+      "sh -c " + quote("sleep 0.05; " + build_workload(directory, "inlined.c") + " 0.1 0");
+  const Recorded before("-g " + work);
+  const Recorded after("--wall " + work);
+  const std::string sides = " { session:" + before.path() + " } { }";
+  CHECK_THAT(output_of(after.command("opreport", "--format=html" + sides)), Contains("</html>"));
 }
 
 TEST_CASE("a report names a crash whatever it selects, and the gate refuses it") {
