@@ -52,8 +52,11 @@ bool CgroupFinder::update(TrackedProcess& process, std::uint32_t tid, const Mome
       std::clamp(4 * std::min(age_at(process.cgroup_read_at), kMinute), kCgroupTrustedAtLeast,
                  process.kernel_thread ? kMinute : kCgroupTrustedAtMost);
   const bool due = unread || moment.time - process.cgroup_read_at >= trusted_for;
-  const bool waits = due && process.live_threads != 0 &&
-                     awaits({ProcTopic::kCgroup, process.record.pid, tid, moment.time});
+  // It may have ended since it was asked, and the answer still be on its way.
+  const bool waits =
+      due && (process.live_threads != 0
+                  ? awaits({ProcTopic::kCgroup, process.record.pid, tid, moment.time})
+                  : questions_.awaits(ProcTopic::kCgroup, process.record.pid));
   // The parent is asked at once too, as it may be gone by the time that the child turns out to be.
   const bool needs_parent = parent && process.cgroup_certain_at == 0;
   return (!needs_parent || inherit(process, *parent, moment)) && !waits;
