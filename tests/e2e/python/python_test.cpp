@@ -183,8 +183,8 @@ TEST_CASE("a frame that is half made gives no stack that never was", "[any-pytho
 
 TEST_CASE("frames beyond the most that are captured are marked", "[any-python]") {
   NEEDS_PYTHON_FRAMES();
-  const Recorded session("--stack-depth=4096 -e TIMER " + python() +
-                         script("0.1 warm_up too_deep"));
+  const Recorded session("--stack-depth=4096 -e TIMER:99Hz " + python() +
+                         script("0.5 warm_up too_deep"));
   const Seen seen = scripts_in(Stored(session.path()))["at_depth"];
   CHECK(seen.seconds > 0.05);
   for (const auto& [frames, seconds] : seen.seconds_by_frames) {
