@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
+#include <new>
+
 namespace oprof {
 
 UnreadableSegment damaged_segment(const std::string& path, std::string_view detail) {
@@ -51,6 +53,7 @@ void Database::roll_back() const noexcept {
 
 void Database::check(int code) const {
   if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return;
+  if (code == SQLITE_NOMEM) throw std::bad_alloc();  // No fault of the file.
   const std::string action = (access_ == Access::kRead ? "cannot read " : "cannot write ") + path_;
   const std::string detail = sqlite3_errmsg(handle_.get());
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR) {
