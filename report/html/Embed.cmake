@@ -1,11 +1,20 @@
 # Joins the page's modules and styles into one HTML text, and writes that as a C++ header.
 # The modules end up in one scope, so their top-level names must differ, and only main.js may
 # run code that uses another module.
-function(oprof_embed_page folder output)
-  file(GLOB modules CONFIGURE_DEPENDS ${folder}/*.js)
-  list(REMOVE_ITEM modules ${folder}/main.js)
-  list(APPEND modules ${folder}/main.js)
-  set(styles ${folder}/colours.css ${folder}/controls.css ${folder}/layout.css)
+# With LIVE it is opserve's page, which starts at live/main.js and may ask its own server.
+function(oprof_embed_page output)
+  cmake_parse_arguments(arg LIVE "" "" ${ARGN})
+  set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/page)
+  set(start ${folder})
+  set(connect none)
+  if(arg_LIVE)
+    set(start ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/live)
+    set(connect self)
+  endif()
+  file(GLOB modules CONFIGURE_DEPENDS ${folder}/*.js ${start}/*.js)
+  list(FILTER modules EXCLUDE REGEX "/main\\.js$")
+  list(APPEND modules ${start}/main.js)
+  file(GLOB styles CONFIGURE_DEPENDS ${folder}/*.css ${start}/*.css)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
     ${modules} ${styles} ${folder}/index.html)
 
@@ -23,6 +32,7 @@ function(oprof_embed_page folder output)
   endforeach()
 
   file(READ ${folder}/index.html page)
+  string(REPLACE "@CONNECT@" "'${connect}'" page "${page}")
   string(REPLACE "@STYLE@" "${STYLE}" page "${page}")
   string(REPLACE "@SCRIPT@" "${SCRIPT}" page "${page}")
   string(REPLACE "@PROFILE@" ")page\";\ninline constexpr char kPageAfterProfile[] = R\"page("

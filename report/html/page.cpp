@@ -64,9 +64,10 @@ Page html_page(const std::vector<const Profile*>& profiles, const PageOptions& o
   if (!options.read.quiet) {
     for (const std::string& path : model.sources) note("Source file: " + path);
   }
-  std::string html = kPageBeforeProfile;
+  std::string html = options.only_data ? "" : kPageBeforeProfile;
   append_base64(html, deflated(page::to_json(model, options)));
-  return {html + kPageAfterProfile, model.readers};
+  if (!options.only_data) html += kPageAfterProfile;
+  return {std::move(html), model.readers};
 }
 
 Detail page_detail(TimeRange stored_range) {

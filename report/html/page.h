@@ -34,6 +34,7 @@ struct PageOptions {
   bool source = true;               // Whether the page may hold the text of source files.
   Demangling demangling = Demangling::kNormal;
   ReadOptions read;
+  bool only_data = false;  // Without the page around it, as opserve's page fetches it.
   // A profile that would take more is pruned. Base 64 adds a third to this.
   std::size_t data_budget = 3'400'000;
 };

@@ -147,6 +147,8 @@ void refuse_if(bool wrong, const std::string& cause, const std::string& fix) {
 
 class ReportParser {
  public:
+  explicit ReportParser(ReportOptions start) : options_(std::move(start)) {}
+
   std::optional<ReportOptions> parse(int argc, const char* const* argv) {
     const bool as_opstack = base_name(argv[0]) == "opstack";
     CommandLine line({.name = as_opstack ? "opstack" : "opreport",
@@ -164,7 +166,7 @@ class ReportParser {
     line.option("fail-above", 0, "PERCENT", "exit with 3 if B grew by more than that, beyond noise",
                 [this](const std::string& text) { options_.fail_above = parse_growth(text); });
     line.heading("Where to read");
-    add_read_options(line, options_.read);
+    if (!options_.served) add_read_options(line, options_.read);
     auto words = line.parse(argc, argv);
     if (!words) return std::nullopt;
 
@@ -259,8 +261,10 @@ class ReportParser {
     line.option("format", 0, "FORMAT", "text, json, csv, xml, folded, pprof, callgrind or html",
                 [this](const std::string& word) { format_ = parse_report_format(word); });
     line.flag("xml", 'X', "the same as --format=xml", [this] { format_ = ReportFormat::kXml; });
-    line.option("output-file", 'o', "FILE", "write there, in the format that its name implies",
-                options_.output_file);
+    if (!options_.served) {
+      line.option("output-file", 'o', "FILE", "write there, in the format that its name implies",
+                  options_.output_file);
+    }
     line.option("threshold", 't', "PERCENT", "hide rows with a smaller share",
                 [this](const std::string& text) { options_.threshold = parse_threshold(text); });
     line.option("sort", 's', "KEYS", "by sample, total, image, app-name, symbol, debug or vma",
@@ -353,8 +357,9 @@ class ReportParser {
 
 }  // namespace
 
-std::optional<ReportOptions> parse_report_options(int argc, const char* const* argv) {
-  return ReportParser().parse(argc, argv);
+std::optional<ReportOptions> parse_report_options(int argc, const char* const* argv,
+                                                  const ReportOptions& start) {
+  return ReportParser(start).parse(argc, argv);
 }
 
 void check_comparison_options(const ReportOptions& options) {

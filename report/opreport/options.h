@@ -14,7 +14,18 @@
 
 namespace oprof {
 
-enum class ReportFormat { kText, kJson, kCsv, kXml, kFolded, kPprof, kCallgrind, kHtml };
+enum class ReportFormat {
+  kText,
+  kJson,
+  kCsv,
+  kXml,
+  kFolded,
+  kPprof,
+  kCallgrind,
+  kHtml,
+  kPerfetto,
+  kFirefox
+};
 enum class SortKey { kSample, kImage, kApplication, kSymbol, kDebug, kAddress, kTotal };
 
 struct MergedAxes {
@@ -32,6 +43,7 @@ struct ReportOptions {
   ReadOptions read;
   std::vector<std::string> words;  // The specification.
   std::string command_line;
+  bool served = false;  // The words are those of a request to opserve.
 
   MergedAxes merge;
   GroupBy group_by = GroupBy::kNothing;
@@ -94,7 +106,9 @@ struct ReportOptions {
 };
 
 // Nothing once --help or --version has been answered. Throws on options that do not go together.
-std::optional<ReportOptions> parse_report_options(int argc, const char* const* argv);
+// The words change `start`. If that is served, no option says where to read or write.
+std::optional<ReportOptions> parse_report_options(int argc, const char* const* argv,
+                                                  const ReportOptions& start = {});
 
 // Throws unless the options suit { A } { B }.
 void check_comparison_options(const ReportOptions& options);

@@ -23,7 +23,6 @@ std::vector<std::string> page_filters(const ReportOptions& options) {
   if (options.own_code) words.emplace_back("--own-code");
   if (options.native_frames) words.emplace_back("--frames=native");
   if (options.inlines) words.emplace_back("--inline");
-  if (options.own_code) words.emplace_back("--own-code");
   return words;
 }
 
@@ -74,7 +73,8 @@ void write_page(const Report& report, const Report* baseline, ReportOutput& out)
                      .sources = &report.sources,
                      .source = options.source,
                      .demangling = options.demangling,
-                     .read = options.read};
+                     .read = options.read,
+                     .only_data = options.served};
   std::vector<const Profile*> profiles = {&report.profile};
   if (const std::optional<Comparison> sides = parse_comparison(options.words)) {
     chosen.labels = {side_label(sides->baseline), side_label(sides->changed)};

@@ -94,6 +94,11 @@ export function scrollWithin(box, child) {
   box.scrollTop += inner.top - outer.top - outer.height / 2;
 }
 
+/** For as long as the element is in the page. @param {Element} box @param {() => void} resized */
+export function onResize(box, resized) {
+  new ResizeObserver(() => box.isConnected && resized()).observe(box);
+}
+
 /** A test of whether its arguments differ from those of the call before. */
 export function changeDetector() {
   /** @type {unknown[] | undefined} */

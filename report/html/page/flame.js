@@ -3,7 +3,7 @@ import { beginPainting } from './canvas.js';
 import { describe, originOf } from './captions.js';
 import { isCode } from './data.js';
 import { Choice, byId, changeDetector, el, fill, hideTip } from './dom.js';
-import { showTip, span, swatch, tipRow } from './dom.js';
+import { onResize, showTip, span, swatch, tipRow } from './dom.js';
 import { FRAME_HEIGHT, paintFrames } from './flame-paint.js';
 import { frameOfNode, layOutFrames, rootFrame } from './frames.js';
 import { abridge, nameElement } from './names.js';
@@ -73,7 +73,7 @@ export class FlameGraph {
     scroller.onkeydown = (key) => this.press(key);
     scroller.onscroll = scroller.onfocus = scroller.onblur = () => this.paint();
     byId('reset-zoom').onclick = () => this.zoomTo(this.root);
-    new ResizeObserver(() => this.render(this.view)).observe(scroller);
+    onResize(scroller, () => this.render(this.view));
   }
 
   /** @param {View} view */

@@ -50,11 +50,13 @@ export class Store {
     this.state = state;
     /** What the address names, and this profile lacks. */
     this.missing = missing;
-    addEventListener('popstate', () => {
-      Object.assign(this, links.parse(location.hash));
-      this.endStep();
-      show();
-    });
+  }
+
+  /** After Back or Forward. */
+  restore() {
+    Object.assign(this, this.links.parse(location.hash));
+    this.endStep();
+    this.show();
   }
 
   /** Shows a change without recording it, as during a drag. @param {Partial<State>} change */

@@ -1,6 +1,7 @@
 // One side's load chart and process tree, and the choice of a stretch of time on them.
 import { beginPainting } from './canvas.js';
-import { changeDetector, el, fill, hideTip, keyed, showTip, span, swatch, tipRow } from './dom.js';
+import { changeDetector, el, fill, hideTip, keyed, onResize } from './dom.js';
+import { showTip, span, swatch, tipRow } from './dom.js';
 import { formatClock, formatLoad, formatMoment, formatPart } from './format.js';
 import { paintLoad, programColour } from './load-chart.js';
 import { ProcessTree } from './process-tree.js';
@@ -43,7 +44,7 @@ export class Timeline {
     this.listen(this.processes.canvas);
     this.canvas.onkeydown = (key) => this.press(key);
     this.canvas.onblur = () => store.endStep();
-    new ResizeObserver(() => this.render(this.view)).observe(this.canvas);
+    onResize(this.canvas, () => this.render(this.view));
   }
 
   /** @param {HTMLCanvasElement} canvas */
