@@ -40,17 +40,28 @@ struct Encoding {
   [[nodiscard]] bool can_be_inherited() const { return !probe_target; }
 };
 
+struct ProbePlan;
+
 struct ResolvedEvent {
   // As the store keeps it. `stack_depth` is left 0. Either `count` or `frequency_hz` is set.
   Event event;
   // What runs, with all five fields: "TIMER:997Hz:0:1:1".
   std::string spec;
-  // None for the events that measure waiting, which are not perf events.
+  // None for what is not a perf event: those that measure waiting, and those with a `plan`.
   std::vector<Encoding> encodings;
   // Counting only: why this machine cannot count it. Empty if it can.
   std::string unsupported;
   bool partial = false;  // Some type of core lacks it.
+  // For probes that BPF serves: timed calls, USDT, and any that reads values.
+  std::shared_ptr<const ProbePlan> plan;
+  std::string typed;  // A probe's spec as the user gave it.
 
+  // The event under the name that an error should quote.
+  [[nodiscard]] Event as_typed() const {
+    Event shown = event;
+    if (!typed.empty()) shown.name = typed;
+    return shown;
+  }
   // Null if the event does not exist on that CPU.
   [[nodiscard]] const Encoding* encoding_for(int cpu) const;
 };

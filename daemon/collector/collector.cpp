@@ -84,7 +84,7 @@ bool counts_in_kernel(const ResolvedEvent& asked) {
 bool opens_the_same(const SamplingSettings& a, const SamplingSettings& b) {
   const auto same = [](const ResolvedEvent& x, const ResolvedEvent& y) {
     // A probe's file may have been rebuilt.
-    return x.spec == y.spec && x.event == y.event &&
+    return x.spec == y.spec && x.event == y.event && !x.plan &&
            (x.encodings.empty() || x.encodings[0].can_be_inherited());
   };
   return a.stack_depth == b.stack_depth && a.sample_idle == b.sample_idle &&
@@ -362,8 +362,9 @@ std::optional<SourceSet> Collector::open(const SamplingSettings& settings) {
   });
   if (unchanged) return std::nullopt;
   const std::string& command = config_.recording.command;
-  if (config_.target.kind == Target::Kind::kCommand && settings.stack_depth != 0 &&
-      images_.expect_command(command.substr(0, command.find(' '))) &&
+  const bool is_command = config_.target.kind == Target::Kind::kCommand;
+  if (is_command) config.command = command.substr(0, command.find(' '));
+  if (is_command && settings.stack_depth != 0 && images_.expect_command(config.command) &&
       std::ranges::all_of(settings.events, counts_in_kernel)) {
     call([&] {
       command_notice_ =

@@ -37,6 +37,7 @@ struct SourceConfig {
   Target target;
   RingScope scope;
   bool cgroup_ids = false;
+  std::string command;  // The first word of a target that is a command.
   // Gives the event's number, for its samples. `place` is its position in the settings.
   std::function<std::uint32_t(std::size_t place, const Event&)> add_event;
   // The target's as of now. The recorder drops what lies outside the target anyway.
