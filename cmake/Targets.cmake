@@ -73,3 +73,16 @@ function(oprof_add_subfolders)
     add_subdirectory(${folder})
   endforeach()
 endfunction()
+
+# oprof_preloaded_library(NAME SOURCES file...)
+# libNAME.so, which other programs load. It lies in lib/oprof beside bin/, built or installed.
+function(oprof_preloaded_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES" ${ARGN})
+  add_library(${name} MODULE ${arg_SOURCES})
+  # Not oprof_flags: a sanitizer's runtime must not come into another's program.
+  target_compile_options(${name} PRIVATE -O2 -Wall -Wextra $<$<BOOL:${OPROF_WERROR}>:-Werror>)
+  set_target_properties(${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/oprof)
+  install(TARGETS ${name} LIBRARY DESTINATION lib/oprof)
+  add_dependencies(programs ${name})
+endfunction()

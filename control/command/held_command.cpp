@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <utility>
@@ -25,13 +26,18 @@ std::string how_to_run(const std::string& name, int errnum) {
                                              : "its interpreter or its loader is missing";
 }
 
-[[noreturn]] void wait_then_exec(int channel, char* const* arguments) {
+ErrorWithStatus cannot_run(const std::string& name, int errnum) {
+  return {errnum == ENOENT ? 127 : 126, fmt::format("cannot run {}: {}", name, errno_text(errnum)),
+          how_to_run(name, errnum)};
+}
+
+[[noreturn]] void wait_then_exec(int channel, char* const* arguments, char* const* environment) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(::read(channel, &go, 1)) != 1) ::_exit(1);
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  ::execvp(arguments[0], arguments);
+  ::execvpe(arguments[0], arguments, environment);
   const int errnum = errno;
   ::send(channel, &errnum, sizeof errnum, MSG_NOSIGNAL);
   ::_exit(1);
@@ -39,7 +45,18 @@ std::string how_to_run(const std::string& name, int errnum) {
 
 }  // namespace
 
-HeldCommand::HeldCommand(const std::vector<std::string>& words) : program_(words.at(0)) {
+HeldCommand::HeldCommand(const std::vector<std::string>& words,
+                         std::vector<std::string> environment)
+    : program_(words.at(0)) {
+  const std::vector<std::string> given = environment;
+  for (char** ours = environ; *ours != nullptr; ++ours) {
+    const std::string_view name(*ours, std::string_view(*ours).find('=') + 1);
+    const auto replaces = [&](const std::string& it) {
+      return !name.empty() && it.starts_with(name);
+    };
+    if (std::ranges::none_of(given, replaces)) environment.emplace_back(*ours);
+  }
+  const std::vector<char*> variables = c_strings(environment);
   // spawn() cannot stop short of the exec.
   const std::vector<char*> arguments = c_strings(words);
   int ends[2];
@@ -54,7 +71,7 @@ HeldCommand::HeldCommand(const std::vector<std::string>& words) : program_(words
   if (pid_ < 0) throw os_error("cannot start " + program_);
   if (pid_ == 0) {
     channel_.reset();
-    wait_then_exec(theirs.get(), arguments.data());
+    wait_then_exec(theirs.get(), arguments.data(), variables.data());
   }
 }
 
@@ -72,10 +89,14 @@ void HeldCommand::release() {
   int errnum = 0;
   if (TEMP_FAILURE_RETRY(::read(channel.get(), &errnum, sizeof errnum)) == sizeof errnum) {
     wait();
-    throw ErrorWithStatus(errnum == ENOENT ? 127 : 126,
-                          fmt::format("cannot run {}: {}", program_, errno_text(errnum)),
-                          how_to_run(program_, errnum));
+    throw cannot_run(program_, errnum);
   }
+}
+
+void require_program(const std::string& name) {
+  if (find_program(name)) return;
+  throw cannot_run(name,
+                   name.find('/') != std::string::npos && path_exists(name) ? EACCES : ENOENT);
 }
 
 std::optional<int> HeldCommand::check(bool block) {

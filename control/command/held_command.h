@@ -16,7 +16,9 @@ namespace oprof {
 // It is reaped only when this is destroyed, so that a collector can see how it ended.
 class HeldCommand {
  public:
-  explicit HeldCommand(const std::vector<std::string>& words);
+  // Each of `environment` is NAME=VALUE, and is added to ours or takes the place of that name.
+  explicit HeldCommand(const std::vector<std::string>& words,
+                       std::vector<std::string> environment = {});
   HeldCommand(const HeldCommand&) = delete;
   HeldCommand& operator=(const HeldCommand&) = delete;
   ~HeldCommand();
@@ -41,5 +43,8 @@ class HeldCommand {
   int fatal_signal_ = 0;
   rusage usage_{};
 };
+
+// Throws what release() would if there is no such program, for a command that another will start.
+void require_program(const std::string& name);
 
 }  // namespace oprof
