@@ -22,8 +22,18 @@ enum class EventKind : std::uint8_t {
   kIoTime,
   kIoRead,
   kIoWritten,
+  kHeapAllocated,
+  kHeapLive,
+  kHeapPeak,
+  kIrqTime,   // In interrupt handlers and softirqs.
+  kCallTime,  // A sample is a call of a probed function, and its weight that call's self time.
+  // Other tools' results, each of which may state its own Measure.
+  kSimulated,  // What a model of the CPU counted, and no hardware.
+  kCoverage,   // How often a line ran, perhaps never.
+  kChecked,    // The errors that a checker found, and their bytes.
+  kImported,   // Any other count from another tool's file.
 };
-inline constexpr EventKind kLastEventKind = EventKind::kIoWritten;
+inline constexpr EventKind kLastEventKind = EventKind::kImported;
 
 constexpr bool is_io(EventKind kind) {
   return kind == EventKind::kIoTime || kind == EventKind::kIoRead || kind == EventKind::kIoWritten;
@@ -31,6 +41,10 @@ constexpr bool is_io(EventKind kind) {
 constexpr bool is_wait(EventKind kind) {
   return kind == EventKind::kOffCpu || kind == EventKind::kSyscallTime ||
          kind == EventKind::kLockWait || is_io(kind);
+}
+constexpr bool is_heap(EventKind kind) {
+  return kind == EventKind::kHeapAllocated || kind == EventKind::kHeapLive ||
+         kind == EventKind::kHeapPeak;
 }
 constexpr bool is_timer(EventKind kind) {
   return kind == EventKind::kTimer || kind == EventKind::kCpuClock;
@@ -53,8 +67,35 @@ struct Measure {
   bool is_level = false;
 
   static constexpr Measure of(EventKind kind) {
-    if (kind == EventKind::kIoRead || kind == EventKind::kIoWritten) return {Unit::kBytes, false};
-    return {is_timer(kind) || is_wait(kind) ? Unit::kNanoseconds : Unit::kEvents, !is_wait(kind)};
+    switch (kind) {
+      case EventKind::kTimer:
+      case EventKind::kCpuClock:
+        return {Unit::kNanoseconds};
+      case EventKind::kHardware:
+      case EventKind::kSoftware:
+      case EventKind::kProbe:
+        return {Unit::kEvents};
+      case EventKind::kOffCpu:
+      case EventKind::kSyscallTime:
+      case EventKind::kLockWait:
+      case EventKind::kIoTime:
+      case EventKind::kIrqTime:
+      case EventKind::kCallTime:
+        return {Unit::kNanoseconds, /*sampled=*/false};
+      case EventKind::kIoRead:
+      case EventKind::kIoWritten:
+      case EventKind::kHeapAllocated:
+        return {Unit::kBytes, /*sampled=*/false};
+      case EventKind::kHeapLive:
+      case EventKind::kHeapPeak:
+        return {Unit::kBytes, /*sampled=*/false, /*is_level=*/true};
+      case EventKind::kSimulated:
+      case EventKind::kCoverage:
+      case EventKind::kChecked:
+      case EventKind::kImported:
+        break;
+    }
+    return {Unit::kEvents, /*sampled=*/false};
   }
   bool operator==(const Measure&) const = default;
 };

@@ -24,6 +24,11 @@ inline constexpr std::string_view kObjectKey = "object";  // The mutex, file, pi
 inline constexpr std::string_view kErrorKey = "error";    // An errno's name.
 inline constexpr std::string_view kWakerStackKey = "waker_stack";  // A stack, with no text.
 inline constexpr std::string_view kCpuHolderKey = "cpu_holder";    // Who ran while it was runnable.
+inline constexpr std::string_view kInterruptKey = "interrupt";     // Its name.
+inline constexpr std::string_view kInterruptKindKey = "interrupt_kind";  // irq, vector or softirq.
+inline constexpr std::string_view kIrqKey = "irq";                       // Its number.
+// Of a level that a lost record may have made wrong. It has no value.
+inline constexpr std::string_view kUnsureKey = "unsure";
 
 // Stands for the values that a key had beyond its limit.
 inline constexpr std::string_view kOtherValue = "[other]";

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "libop/base/readers.h"
@@ -27,6 +28,15 @@ struct Detail {
   // These two need `threads`. Without them, the Profile's tables of these names are empty.
   bool long_waits = false;
   bool surroundings = false;
+  bool memory = false;    // Else `memory` is empty.
+  bool tunables = false;  // Else `tunables` is empty.
+  bool calls = false;     // Else the counts and labels that only time calls are left out.
+  // A fleet sums over hosts, under the first of them, and over cgroups, unless these or `threads`
+  // are set. A session always keeps both apart.
+  bool hosts = false;
+  bool cgroups = false;
+  std::string_view
+      label;  // A key whose values stay apart, be it a count's, a cgroup's or a host's.
 
   static constexpr Detail everything() {
     return {.stacks = true,
@@ -44,6 +54,12 @@ struct LossyRange {
   // Of the whole recording in that time, whatever else was selected.
   std::uint64_t lost = 0;
   std::uint64_t recorded = 0;
+};
+
+// A host of a fleet whose samples end before the selected time does.
+struct AbsentHost {
+  std::string name;
+  WallTime last = 0;  // Where they end, if it is late. 0 if it is silent: it has none in that time.
 };
 
 // The answer to a profile specification. Every report and export is a function of one of these.
@@ -66,6 +82,13 @@ struct Profile : Catalog {
   // Each thread's longest waits at each stack, in the surroundings too. `longest` is the length,
   // and `time` the tick of the end; or, with no samples, of the last word of a wait that went on.
   std::vector<Count> long_waits;
+  // Of an event that is a level, `counts` has each process's last reading. With a time step, these
+  // are the readings before it, and each count of either kind held from `time` for `longest`.
+  std::vector<Count> earlier_levels;
+  // The first reading of each is the one that held as the range began, and may be from before it.
+  std::vector<ProcessMemory> memory;
+  // In order of time: each name's first value on a host, and then only changes.
+  std::vector<Tunable> tunables;
   std::vector<Process> processes;  // Alive at some time in the range; in order of start.
 
   // The time really covered, in order. What lies between two ranges is a gap.
@@ -85,6 +108,8 @@ struct Profile : Catalog {
   Nanoseconds busy_time = 0;
   Nanoseconds idle_time = 0;
   std::uint64_t recorded_samples = 0;
+  std::vector<AbsentHost> absent_hosts;
+  Nanoseconds host_time = 0;  // In a fleet, the time that each host covered, summed. Else 0.
 
   Separation separation;              // The latest recording's.
   bool system_wide = false;           // Whether any recording was.

@@ -8,11 +8,11 @@
 
 #include "libop/base/id_index.h"
 #include "libop/model/catalog.h"
+#include "libop/model/machine_readings.h"
 
 namespace oprof {
 
 using TaskId = std::uint32_t;  // A position in `tasks`, of the Slice or the Profile.
-using HostId = std::uint32_t;  // A position in a Profile's `hosts`; 0 in a Slice.
 
 // The finest time that is stored. Ticks start at whole multiples of it since the epoch.
 inline constexpr Nanoseconds kTick = 100 * kMillisecond;
@@ -27,6 +27,7 @@ struct Host {
   std::string cpu_model;
   double cpu_mhz = 0;  // 0 if unknown.
   std::uint32_t cpu_count = 0;
+  Labels labels;  // What opship --label gave it. Only a fleet has them.
 
   bool operator==(const Host&) const = default;
 };
@@ -79,13 +80,17 @@ struct Process {
 
 // Stored: new values go at the end.
 enum class LossCause : std::uint8_t {
-  kRingFull,     // Samples that the kernel dropped.
-  kThrottled,    // Samples that the kernel did not take, estimated from the time throttled.
-  kTaskRecords,  // Not samples: dropped fork, exec, mmap and exit records.
-  kDiskFull,     // Samples that could not be stored.
-  kBacklog,      // Samples that the daemon had no room to hold.
-  kTableFull,    // Waits that did not fit in the kernel's table.
-  kMalformed,    // Records that could not be decoded.
+  kRingFull,         // Samples that the kernel dropped.
+  kThrottled,        // Samples that the kernel did not take, estimated from the time throttled.
+  kTaskRecords,      // Not samples: dropped fork, exec, mmap and exit records.
+  kDiskFull,         // Samples that could not be stored.
+  kBacklog,          // Samples that the daemon had no room to hold.
+  kTableFull,        // Waits that did not fit in the kernel's table.
+  kMalformed,        // Records that could not be decoded.
+  kSkipped,          // Samples of a counter that the kernel skipped, estimated from its count.
+  kHeapAllocations,  // Sampled allocations that found no room.
+  kHeapFrees,        // Not samples: frees that found no room.
+  kSizeLimit,        // Events past a trace's size limit.
 };
 
 struct Loss {
@@ -111,6 +116,9 @@ struct Slice {
   std::vector<std::string> notices;
   Nanoseconds busy_time = 0;  // Summed over all CPUs.
   Nanoseconds idle_time = 0;
+  // Those that changed; in a segment's first slices, all.
+  std::vector<ProcessMemory> memory;
+  std::vector<Tunable> tunables;
 
   bool operator==(const Slice&) const = default;
 };

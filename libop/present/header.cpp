@@ -169,6 +169,17 @@ LossText describe(LossCause cause) {
               "profile fewer processes, as with operf COMMAND"};
     case LossCause::kMalformed:
       return {"malformed", "records that could not be decoded", "see the recorder's log"};
+    case LossCause::kSkipped:
+      return {"skipped", "samples (estimated) that the kernel skipped, as it does inside BPF",
+              "record with -e TIMER, which skips none"};
+    case LossCause::kHeapAllocations:
+      return {"heap_allocations", "allocations not recorded while the recorder was behind",
+              "try a larger --heap=BYTES"};
+    case LossCause::kHeapFrees:
+      return {"heap_frees", "frees not recorded, so live and peak memory are unsure",
+              "try a larger --heap=BYTES"};
+    case LossCause::kSizeLimit:
+      return {"size_limit", "events past the trace's size limit", "trace for a shorter time"};
   }
   return {"other", "samples lost for a reason that this version does not know",
           "read the profile with the version that recorded it"};

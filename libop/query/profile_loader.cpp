@@ -41,9 +41,9 @@ std::vector<TimeRange> join_ranges(std::vector<TimeRange> ranges) {
 std::uint64_t lost_samples(const Slice& slice) {
   std::uint64_t lost = 0;
   for (const Loss& loss : slice.losses) {
-    const bool harmless = loss.cause == LossCause::kTaskRecords ||
-                          loss.cause == LossCause::kThrottled ||
-                          loss.cause == LossCause::kTableFull;
+    const bool harmless =
+        loss.cause == LossCause::kTaskRecords || loss.cause == LossCause::kThrottled ||
+        loss.cause == LossCause::kTableFull || loss.cause == LossCause::kHeapFrees;
     if (!harmless) lost += loss.count;
   }
   return lost;
