@@ -1,6 +1,7 @@
 #include "daemon/runtimes/hotspot/java_code.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace oprof {
 
@@ -13,6 +14,11 @@ std::size_t JavaMethod::footprint() const {
   constexpr std::size_t kFixed = sizeof(JavaMethod) + 2 * sizeof(RuntimeFunction) + 256;
   return kFixed + 3 * (function->code.name.size() + function->file.size()) +
          lines.size() * sizeof(Line);
+}
+
+std::uint64_t CodeBlob::next_serial() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
 }
 
 const CodeBlob::Place* CodeBlob::place_after(std::uint64_t address) const {

@@ -59,6 +59,7 @@ struct CodeBlob {
     std::uint32_t scope = kNoScope;
   };
 
+  static std::uint64_t next_serial();
   // The first after that address, or null.
   [[nodiscard]] const Place* place_after(std::uint64_t address) const;
   [[nodiscard]] std::size_t footprint() const;
@@ -66,6 +67,7 @@ struct CodeBlob {
   Kind kind = Kind::kStub;
   AddressRange block;
   std::string identity;  // Differs from that of any other blob that has had its place.
+  std::uint64_t serial = next_serial();  // Differs from that of any other, in any JVM.
   SharedFunction function;
   std::uint64_t code_start = 0;
   std::string code;

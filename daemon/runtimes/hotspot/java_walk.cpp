@@ -113,6 +113,40 @@ std::uint64_t before_next_place(const CodeBlob& blob, std::uint64_t pc) {
   return pc;
 }
 
+std::optional<PartialFrame> partial_frame(const CodeBlob& blob, std::uint64_t pc) {
+  if (pc < blob.entry || blob.frame_size == 0) return PartialFrame{};
+  // These lead from one of its own calls to the interpreter.
+  if (blob.stubs_start != 0 && pc >= blob.stubs_start) return PartialFrame{};
+  if (const auto frame = in_prologue(blob, blob.loop_entry, pc)) return frame;
+  if (const auto frame = in_prologue(blob, blob.entry, pc)) return frame;
+  return in_epilogue(blob, pc);
+}
+
+// What a compiled method's instructions say of one place in it.
+struct CompiledSite {
+  std::uint64_t blob_serial = 0;
+  std::uint64_t pc = 0;
+  bool stopped = false;
+  PartialFrame frame;
+  std::uint64_t named_by = 0;  // The address whose scope it has, if a thread was stopped there.
+};
+
+// Samples come back to the same places, and decoding them each time took a quarter of our time.
+const CompiledSite& compiled_site(const CodeBlob& blob, std::uint64_t pc, bool stopped) {
+  constexpr std::size_t kRemembered = 4093;
+  thread_local std::vector<CompiledSite> sites(kRemembered);
+  CompiledSite& site = sites[pc % kRemembered];
+  if (site.blob_serial == blob.serial && site.pc == pc && site.stopped == stopped) return site;
+  site = {blob.serial, pc, stopped, {}, blob.block.start};
+  if (const auto frame = stopped ? partial_frame(blob, pc) : std::nullopt) {
+    site.frame = *frame;
+  } else {
+    site.frame = {blob.frame_size + bytes_above_frame(blob, pc), true};
+    if (stopped) site.named_by = before_next_place(blob, pc);
+  }
+  return site;
+}
+
 bool follows_call(const CodeBlob& blob, std::uint64_t address) {
   const std::uint64_t offset = address - blob.code_start;
   if (offset < 5 || offset > blob.code.size()) return false;
@@ -213,23 +247,11 @@ class JavaWalk {
     }
   }
 
-  [[nodiscard]] std::optional<PartialFrame> partial_frame() const {
-    const CodeBlob& blob = *blob_;
-    if (pc_ < blob.entry || blob.frame_size == 0) return PartialFrame{};
-    // These lead from one of its own calls to the interpreter.
-    if (blob.stubs_start != 0 && pc_ >= blob.stubs_start) return PartialFrame{};
-    if (const auto frame = in_prologue(blob, blob.loop_entry, pc_)) return frame;
-    if (const auto frame = in_prologue(blob, blob.entry, pc_)) return frame;
-    return in_epilogue(blob, pc_);
-  }
-
   bool step_compiled() {
     if (called_java_) return leave_whole_frame();
-    const std::optional<PartialFrame> frame = stopped_ ? partial_frame() : std::nullopt;
-    if (stopped_)
-      frames_.back().address = frame ? blob_->block.start : before_next_place(*blob_, pc_);
-    return leave(
-        frame.value_or(PartialFrame{blob_->frame_size + bytes_above_frame(*blob_, pc_), true}));
+    const CompiledSite& site = compiled_site(*blob_, pc_, stopped_);
+    if (stopped_) frames_.back().address = site.named_by;
+    return leave(site.frame);
   }
 
   bool leave_stub_frame() {
