@@ -86,7 +86,8 @@ void SampleHook::mark(perf_event_attr& attr) const {
 
 // The kernel refuses it for tracepoints and probes, whose samples then have no captures.
 void SampleHook::attach(const perf_event_attr& attr, int event_fd) {
-  if (is_timer_attr(attr) || !fires_outside_bpf(attr)) return;
+  if (is_timer_attr(attr)) return;
+  if (!fires_outside_bpf(attr) && !(attr.sample_type & PERF_SAMPLE_READ)) return;
   std::call_once(overflow_tried_, [&] {
     try {
       prepare_hook(overflow_.emplace("whole stacks", sample_hook_code()), "oprof_timer",

@@ -4,7 +4,7 @@
 // While an event has a program of its own, the kernel silently drops each sample that lands in
 // another tracing program or in a call on a BPF map. So timers are given none: ours runs at the
 // tracepoint that precedes every timer, and knows them by a mark in their attr. Other events get
-// one only if they do not fire there, so a counter that includes the kernel has no captures.
+// one if they do not fire there, or if their samples carry a count that shows what is missing.
 #pragma once
 
 #include <linux/perf_event.h>

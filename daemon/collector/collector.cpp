@@ -76,11 +76,6 @@ Recording complete_recording(const CollectorConfig& config) {
   return recording;
 }
 
-// The sample hook leaves these alone.
-bool counts_in_kernel(const ResolvedEvent& asked) {
-  return asked.event.kind == EventKind::kHardware && asked.event.kernel;
-}
-
 bool opens_the_same(const SamplingSettings& a, const SamplingSettings& b) {
   const auto same = [](const ResolvedEvent& x, const ResolvedEvent& y) {
     // A probe's file may have been rebuilt.
@@ -362,15 +357,9 @@ std::optional<SourceSet> Collector::open(const SamplingSettings& settings) {
   });
   if (unchanged) return std::nullopt;
   const std::string& command = config_.recording.command;
-  const bool is_command = config_.target.kind == Target::Kind::kCommand;
-  if (is_command) config.command = command.substr(0, command.find(' '));
-  if (is_command && settings.stack_depth != 0 && images_.expect_command(config.command) &&
-      std::ranges::all_of(settings.events, counts_in_kernel)) {
-    call([&] {
-      command_notice_ =
-          "A counter that includes the kernel shows only the interpreter's frames: for the "
-          "script's, record with -g -e TIMER.";
-    });
+  if (config_.target.kind == Target::Kind::kCommand) {
+    config.command = command.substr(0, command.find(' '));
+    if (settings.stack_depth != 0) images_.expect_command(config.command);
   }
   config.cgroup_ids = CgroupNames().usable();
   config.add_event = [this](std::size_t, const Event& event) {
@@ -419,7 +408,6 @@ void Collector::publish() {
   fresh.cpus = scope_.cpus.size();
   fresh.ring_bytes = drainer_.task_ring_bytes();
   for (const auto& source : drainer_.sources().all) source->describe(recorder_.totals(), fresh);
-  if (!command_notice_.empty()) fresh.notices.push_back(command_notice_);
   for (const std::string& notice : fresh.notices) {
     if (std::ranges::count(statistics_.notices, notice) == 0) log(notice);
   }

@@ -76,7 +76,6 @@ class Collector {
   Drainer drainer_;
   Governor governor_;
   Nanoseconds kept_up_at_ = 0;
-  std::string command_notice_;
   std::exception_ptr failure_;  // What ended the sampling for good.
 
   std::mutex one_at_a_time_;

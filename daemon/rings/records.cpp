@@ -48,12 +48,14 @@ std::uint64_t word_from_end(Bytes record, std::size_t index) {
   return {reinterpret_cast<const std::uint64_t*>(reader.take(count * 8).data()), count};
 }
 
-void skip_counts(ByteReader& reader, std::uint64_t format) {
+std::uint64_t read_count(ByteReader& reader, std::uint64_t format) {
+  const std::uint64_t count = ByteReader(reader).read<std::uint64_t>();
   const std::uint64_t counters = format & PERF_FORMAT_GROUP ? reader.read<std::uint32_t>() : 1;
   if (format & PERF_FORMAT_GROUP) reader.skip(4);
   take_words(reader,
              words_in(format, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING) +
                  counters * (1 + words_in(format, PERF_FORMAT_ID | kFormatLost)));
+  return count;
 }
 
 void skip_branches(ByteReader& reader, std::uint64_t branch_type) {
@@ -177,7 +179,7 @@ std::optional<SampleRecord> decode_sample(Bytes record, const perf_event_attr& a
   }
   sample.period = attr.freq ? 1 : attr.sample_period;
   if (fields & PERF_SAMPLE_PERIOD) sample.period = reader.read<std::uint64_t>();
-  if (fields & PERF_SAMPLE_READ) skip_counts(reader, attr.read_format);
+  if (fields & PERF_SAMPLE_READ) sample.count = read_count(reader, attr.read_format);
   if (fields & PERF_SAMPLE_CALLCHAIN) {
     sample.callchain = take_words(reader, reader.read<std::uint64_t>());
   }

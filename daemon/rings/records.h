@@ -56,6 +56,7 @@ struct SampleRecord {
   bool in_kernel = false;
   bool in_guest = false;
   std::uint64_t period = 0;
+  std::uint64_t count = 0;  // The event's so far, if it is not one of a group.
   std::span<const std::uint64_t> callchain;
   std::uint64_t register_abi = 0;
   std::span<const std::uint64_t> registers;

@@ -29,12 +29,20 @@ perf_event_attr dummy_attr() {
   return attr;
 }
 
+std::uint64_t counter_read_format() {
+  static const std::uint64_t format = [] {
+    constexpr std::uint64_t kReadLost = 1U << 4;  // PERF_FORMAT_LOST
+    constexpr std::uint64_t kTimes =
+        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    perf_event_attr attr = dummy_attr();
+    attr.read_format = kTimes | kReadLost;
+    return try_open_event(attr, {.pid = 0}) || errno != EINVAL ? attr.read_format : kTimes;
+  }();
+  return format;
+}
+
 UniqueFd try_open_counter(perf_event_attr attr, EventTarget target) {
-  constexpr std::uint64_t kReadLost = 1U << 4;  // PERF_FORMAT_LOST
-  attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | kReadLost;
-  UniqueFd counter = try_open_event(attr, target);
-  if (counter || errno != EINVAL) return counter;
-  attr.read_format &= ~kReadLost;
+  attr.read_format = counter_read_format();
   return try_open_event(attr, target);
 }
 

@@ -24,7 +24,9 @@ void prepare_for_ring(perf_event_attr& attr);
 // An event that counts nothing, which any user may open. It is prepared for a ring.
 perf_event_attr dummy_attr();
 
-// As try_open_event(). Reading it gives its value, two times, and from Linux 6.0 its lost records.
+// A counter's value, two times, and from Linux 6.0 its lost records.
+std::uint64_t counter_read_format();
+// As try_open_event(), with that format.
 UniqueFd try_open_counter(perf_event_attr attr, EventTarget target);
 
 // One CPU's mapped ring. It hangs on an event that counts nothing, so that the events that write

@@ -12,6 +12,7 @@
 
 #include "daemon/rings/capture_reader.h"
 #include "daemon/rings/own_hits.h"
+#include "daemon/rings/skip_counter.h"
 #include "daemon/rings/timer_periods.h"
 #include "events/open.h"
 
@@ -56,6 +57,12 @@ bool needs_time_reference(const Channel& channel) {
   return channel.inherited && channel.resolved.encodings[0].is_for_one_core_type();
 }
 
+// With the hook on it. Its samples then carry its count, which an inherited event's cannot.
+bool may_be_skipped(const Channel& channel) {
+  const Event& event = channel.resolved.event;
+  return event.kind == EventKind::kHardware && event.kernel && !channel.inherited;
+}
+
 // What the kernel is asked to open for a channel, on each thread and each CPU of the encoding.
 struct KernelEvent {
   const Encoding* encoding = nullptr;
@@ -95,6 +102,7 @@ struct RingSet::Cpu {
     std::shared_ptr<const Stream> stream;
     std::size_t channel = 0;
     std::optional<std::uint32_t> ignored_pid;  // The kernel's filter passes our other threads.
+    SkipCounter skips;
   };
 
   Cpu(int cpu, UniqueFd owner, std::size_t bytes) : number(cpu), ring(std::move(owner), bytes) {}
@@ -151,7 +159,11 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
   for (auto& [encoding, attr, is_time_reference] : kernel_events(wanted)) {
     const bool hooked = scope_.hook && attr.sample_stack_user != 0;
     if (hooked) scope_.hook->mark(attr);
-    const auto stream = std::make_shared<const Stream>(Stream{encoding->attr, wanted.event});
+    const auto stream = std::make_shared<Stream>(Stream{encoding->attr, wanted.event});
+    if (hooked && may_be_skipped(wanted)) {
+      stream->attr.sample_type = attr.sample_type |= PERF_SAMPLE_READ;
+      stream->attr.read_format = counter_read_format();
+    }
     for (Cpu* cpu : cpus) {
       if (wanted.resolved.encoding_for(cpu->number) != encoding) continue;
       for (const pid_t thread : threads) {
@@ -283,6 +295,7 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
     const std::uint32_t type = header_of(record).type;
     if (type == PERF_RECORD_LOST) {
       cpu.drops.on_announcement(decode_lost(record), time);
+      for (auto& [id, each] : cpu.routes) each.skips.restart();
       if (mark_overflow) records.push_back({.time = time});
       continue;
     }
@@ -298,13 +311,18 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
     }
     if (route == cpu.routes.end() || route->first != id) route = cpu.routes.find(id);
     if (route == cpu.routes.end()) continue;
-    const auto& [stream, channel, ignored_pid] = route->second;
+    auto& [stream, channel, ignored_pid, skips] = route->second;
     if (type == PERF_RECORD_SAMPLE) {
+      if (stream->attr.sample_type & PERF_SAMPLE_READ) {
+        const SampleRecord sample = decode_sample(record, stream->attr).value_or(SampleRecord{});
+        skipped_ += skips.on_sample(sample.count, sample.period, stream->attr.freq != 0);
+      }
       if (ignored_pid && sampled_pid(record, stream->attr) == *ignored_pid) continue;
       ++cpu.samples[channel];
       ++total_counts_[channel];
     } else if (type == PERF_RECORD_THROTTLE) {
       ++throttles_[channel];
+      skips.restart();
     }
     records.push_back({time, record, stream.get(), capture});
   }

@@ -75,6 +75,8 @@ class RingSet {
   // Ring by ring since the last call, also those that the kernel has yet to announce.
   std::vector<Drops> take_drops(Nanoseconds horizon);
   std::uint64_t take_corruptions();
+  // As SkipCounter finds them, since the last call.
+  std::uint64_t take_skipped() { return std::exchange(skipped_, 0); }
   // By channel, since the last call.
   std::vector<ChannelActivity> take_activity();
   // For each channel, the samples read from all CPUs since the last call.
@@ -113,6 +115,7 @@ class RingSet {
   std::vector<std::unique_ptr<Cpu>> cpus_;
   std::vector<std::uint64_t> total_counts_;  // By channel.
   std::vector<std::uint64_t> throttles_;
+  std::uint64_t skipped_ = 0;
   bool enabled_ = false;
   std::future<void> closing_;
 };

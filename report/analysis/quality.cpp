@@ -49,8 +49,7 @@ constexpr auto kJitRuntimes = std::to_array<Runtime>({
 });
 
 constexpr std::string_view kPythonAdvice =
-    "; for those, record CPython 3.9 to 3.15 as root with -g -e TIMER, or with an event that "
-    "leaves the kernel out";
+    "; for those, record CPython 3.9 to 3.15 as root, with stacks";
 
 constexpr auto kInterpreters = std::to_array<Runtime>({
     {"python[0-9]*", kPythonAdvice, "python"},
@@ -158,7 +157,7 @@ Finding why_truncated(StackEnd end, const Image& image, const Image& application
     case StackEnd::kCopyEnded:
       return {
           "the stack goes on beyond the copy that the kernel takes: it is deep, or was switched",
-          "record with -g -e TIMER, as root on Linux 5.17 or later: that copies up to 2 MiB"};
+          "record as root, on Linux 5.17 or later: that copies up to 2 MiB"};
     case StackEnd::kDepthLimit:
       return {"the stack is deeper than the limit", "raise it with opcontrol --callgraph=DEPTH"};
     case StackEnd::kImageUnread:

@@ -6,6 +6,10 @@
 #include <stdarg.h>
 #include <sys/syscall.h>
 
+#ifndef STAND_IN
+#define STAND_IN PERF_COUNT_SW_PAGE_FAULTS
+#endif
+
 long syscall(long number, ...) {
   long word[6];
   va_list list;
@@ -17,7 +21,7 @@ long syscall(long number, ...) {
   if (number == SYS_perf_event_open && asked->type == PERF_TYPE_HARDWARE) {
     attr = *asked;
     attr.type = PERF_TYPE_SOFTWARE;
-    attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+    attr.config = STAND_IN;
     word[0] = (long)&attr;
   }
   long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");

@@ -205,14 +205,18 @@ Nanoseconds PerfSource::drain(Batch& batch, bool /*settle*/) {
 void PerfSource::release(Batch& batch) {
   handover_ ? handover_->end_pass() : rings_->end_pass();
   handover_.reset();
-  for (const Drops& drops : rings_->take_drops(batch.time.end)) {
-    batch.losses.push_back({{LossCause::kRingFull, drops.count}, drops.time});
-    if (drops.count != 0 && filters_by_process_ &&
+  const auto lose = [&](Loss loss, TimeRange time) {
+    batch.losses.push_back({loss, time});
+    if (loss.count != 0 && filters_by_process_ &&
         !std::ranges::all_of(rings_->channels(), &Channel::inherited)) {
       batch.notices.emplace_back(
           "Lost samples are counted for whole CPUs, and so include other programs'.");
     }
+  };
+  for (const Drops& drops : rings_->take_drops(batch.time.end)) {
+    lose({LossCause::kRingFull, drops.count}, drops.time);
   }
+  lose({LossCause::kSkipped, rings_->take_skipped()}, batch.time);
   batch.losses.push_back({{LossCause::kMalformed, rings_->take_corruptions()}, batch.time});
 }
 

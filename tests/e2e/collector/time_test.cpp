@@ -7,6 +7,7 @@
 
 #include "events/tracepoints.h"
 #include "tests/e2e/collector/stored.h"
+#include "tests/e2e/support/needs_event.h"
 #include "tests/support/catch.h"
 #include "tests/support/skip.h"
 
@@ -66,6 +67,24 @@ TEST_CASE("on a counter, CPU time comes from a clock, and a lowered rate keeps t
   CHECK(cpu_seconds_of(stored) == Approx(printed_number(operf.out, "cpu_seconds")).epsilon(0.4));
   CHECK(stored.sum(&Count::weight) == Approx(printed_number(operf.out, "faults")).epsilon(0.1));
   CHECK_THAT(operf.err, Catch::Contains(fmt::format(" {} samples", stored.sum(&Count::samples))));
+}
+
+TEST_CASE("a counter's samples that the kernel skips inside BPF are counted", "[serial]") {
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir work;
+  const std::string calls = build_workload(work, "bpf-map-calls.c");
+  // Its count is in nanoseconds.
+  const std::string counter = build_workload(
+      work, "faults-for-cycles.c", "-O2 -shared -fPIC -DSTAND_IN=PERF_COUNT_SW_CPU_CLOCK");
+  const std::string printed = output_of(
+      fmt::format("LD_PRELOAD={} operf -d session -g -e cycles:1000000 {} 0.5", counter, calls),
+      work.path());
+  const Stored stored(work / "session");
+
+  const double due = 1000 * printed_number(printed, "cpu_seconds");
+  const auto skipped = static_cast<double>(stored.lost(LossCause::kSkipped));
+  CHECK(stored.sum(&Count::samples) < 0.9 * due);
+  CHECK(stored.sum(&Count::samples) + skipped > 0.9 * due);
 }
 
 TEST_CASE("the losses of a frozen daemon are stored in the time after its rings filled",

@@ -27,7 +27,6 @@ std::string python() {
   return chosen != nullptr ? chosen : "/usr/bin/python3";
 }
 
-// The default event is a counter where there is one, and that has no script frames.
 const std::string kTimer = "-g -e TIMER ";
 
 // They need what the waiting events do.
@@ -315,14 +314,14 @@ TEST_CASE("a Python that we do not know keeps its native frames, and the report 
              Contains("the frames of Python 3.99 cannot be read"));
 }
 
-TEST_CASE("operf says when its counter gives no script frames") {
+TEST_CASE("a counter that includes the kernel has script frames too") {
   NEEDS_PYTHON_FRAMES();
   const TempDir here;
   const std::string counter = build_workload(here, "faults-for-cycles.c", "-O2 -shared -fPIC");
-  const std::string command = python() + " -c pass";
-  CHECK_THAT(run(fmt::format("LD_PRELOAD={} operf {}", counter, command), here.path()).err,
-             Contains("record with -g -e TIMER"));
-  CHECK_THAT(Recorded("-g -e TIMER " + command).operf.err, !Contains("interpreter's frames"));
+  write_file(here / "fill.py", "def fill(): return b'x' * 40_000_000\nfor _ in range(9): fill()");
+  output_of(fmt::format("LD_PRELOAD={} operf -g -e cycles:1000 {} fill.py", counter, python()),
+            here.path());
+  CHECK(Folded(output_of("opreport --format=folded", here.path())).through("fill_[j]") >= 20);
 }
 
 TEST_CASE("without privilege Python keeps its native frames, and the report says why") {
