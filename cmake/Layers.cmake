@@ -15,7 +15,7 @@ set(layers
   control/command control/ocount control/opcontrol control/operf control/import
   annotate/disassembly annotate
   report/analysis report/listing report/opannotate report/html
-  report/opreport report/optop report/gprof report/archive
+  report/opreport report/optop report/gprof report/archive report/serve
 )
 
 get_filename_component(root ${CMAKE_CURRENT_LIST_DIR} DIRECTORY)

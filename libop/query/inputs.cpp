@@ -110,7 +110,7 @@ void Inputs::add_session(const Specification& specification, const SourceOptions
 }
 
 void Inputs::add_named(const SessionPaths& session, const std::string& name) {
-  if (name.starts_with('.') || name.find('/') != std::string::npos) {
+  if (is_session_path(name)) {
     const SessionPaths other{absolute_path(name)};
     require_access(other.directory);
     if (!is_directory(other.directory)) {
@@ -137,6 +137,10 @@ void Inputs::add_profile(const std::string& directory) {
   if (!has_item(profiles_, profile)) profiles_.push_back(profile);
   const std::string images = SessionPaths{parent_directory(parent_directory(profile))}.images();
   if (!has_item(images_, images)) images_.push_back(images);
+}
+
+bool is_session_path(const std::string& name) {
+  return name.starts_with('.') || name.find('/') != std::string::npos;
 }
 
 std::vector<std::string> profile_names(const SessionPaths& session) {

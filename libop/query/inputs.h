@@ -44,6 +44,9 @@ class Inputs {
   bool own_archive_;
 };
 
+// Whether the value of session: is a directory, and not the name of a saved profile.
+bool is_session_path(const std::string& name);
+
 // The names under DIR/samples. Throws, saying how to get access, if they may not be read.
 std::vector<std::string> profile_names(const SessionPaths& session);
 

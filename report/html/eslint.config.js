@@ -15,7 +15,7 @@ export default [
     },
   },
   {
-    files: ['page/*.js'],
+    files: ['page/*.js', 'live/*.js'],
     languageOptions: { globals: globals.browser },
     rules: {
       'no-restricted-properties': [

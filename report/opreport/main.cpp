@@ -10,6 +10,7 @@
 #include "libop/present/damage.h"
 #include "report/analysis/functions.h"
 #include "report/opreport/render.h"
+#include "report/opreport/request.h"
 #include "report/opreport/writers.h"
 
 namespace oprof {
@@ -119,6 +120,10 @@ int run_opreport(const ReportOptions& options) {
 }  // namespace oprof
 
 int main(int argc, char** argv) {
+  if (oprof::is_request(argc, argv)) {
+    return oprof::run_program(
+        "opserve", [&] { return oprof::answer_request(argc, argv, oprof::write_report); });
+  }
   return oprof::run_program("opreport", [&] {
     const auto options = oprof::parse_report_options(argc, argv);
     return options ? oprof::run_opreport(*options) : 0;

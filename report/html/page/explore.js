@@ -40,7 +40,7 @@ function pressShortcut(store, event) {
   actions[event.key]();
 }
 
-/** @param {Data} data @param {(view: View, store: Store) => void} [shown] After each change. */
+/** @param {Data} data @param {(view: View) => void} [shown] After each change. */
 export function explore(data, shown) {
   const makeView = viewMaker(data);
   const store = new Store(new Links(data), () => keepingFocus(render));
@@ -68,7 +68,7 @@ export function explore(data, shown) {
     fill(byId('missing'), missing).hidden = store.missing.length === 0;
     for (const part of parts) part.render(view);
     detail.render(view, table.selected);
-    shown?.(view, store);
+    shown?.(view);
   }
 
   renderHeader(data);
