@@ -7,7 +7,7 @@ install(FILES completions/_oprof DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-f
 set(bash_completions ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES completions/oprof.bash DESTINATION ${bash_completions})
 foreach(command ocount op_import opannotate oparchive opcontrol operf opgprof ophelp opimport
-                opreport oprofiled opstack optop)
+                opreport oprofiled opserve opstack optop)
   file(CREATE_LINK oprof.bash ${CMAKE_CURRENT_BINARY_DIR}/${command} SYMBOLIC)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${command} DESTINATION ${bash_completions})
 endforeach()

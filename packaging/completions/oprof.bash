@@ -92,7 +92,7 @@ _oprof() {
     _oprof_value --events "$current"
   else
     case $command in
-      opcontrol | oprofiled) ;;
+      opcontrol | oprofiled | opserve) ;;
       ophelp) _oprof_offer "$current" < <(_oprof_events) ;;
       opimport | op_import) _oprof_files -f "$current" ;;
       operf | ocount)
@@ -107,4 +107,4 @@ _oprof() {
 }
 
 complete -F _oprof ocount op_import opannotate oparchive opcontrol operf opgprof ophelp opimport \
-  opreport oprofiled opstack optop
+  opreport oprofiled opserve opstack optop
