@@ -55,6 +55,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   // read it may be the answer, so it is given: load it, and ask again.
   FileImage* member_at(std::uint64_t offset, const Mapping& mapping);
 
+  std::shared_ptr<CodeImage> hold() override { return shared_from_this(); }
   [[nodiscard]] Image describe() const override { return description_; }
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
                                                      Nanoseconds time) const override;

@@ -24,6 +24,8 @@ class CodeImage {
                                                              Nanoseconds time) const = 0;
   // Stores its file beside the samples. Due when it enters a catalog.
   virtual void keep() {}
+  // Keeps it alive, for frames that outlast their sample. Null if it lasts anyway.
+  virtual std::shared_ptr<CodeImage> hold() { return hold_for_late_names(); }
 
   // The rest is for an image whose names can come after its samples, as a JVM's do.
   // Keeps it alive until they come. Null if none will.

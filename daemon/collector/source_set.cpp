@@ -18,6 +18,7 @@ constexpr void (*kSourceKinds[])(const SourceConfig&, Sources&) = {
 SourceSet open_sources(SourceConfig config) {
   SourceSet set;
   config.add_event = [&set, add = config.add_event](std::size_t place, const Event& event) {
+    if (place == kUnlistedEvent) return add(place, event);
     set.event_order.resize(std::max(set.event_order.size(), place + 1));
     return set.event_order[place] = add(place, event);
   };

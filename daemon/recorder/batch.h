@@ -1,6 +1,7 @@
 // How records and samples reach the Recorder.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,7 @@ struct Batch {
   std::vector<RecordRef> records;  // In any order. They point into their rings.
   // From sources that have no perf records. One from beyond the horizon waits for its turn.
   std::vector<Sample> samples;
+  std::vector<std::shared_ptr<HeapLog>> heap_logs;  // Of the programs that have just joined.
   std::vector<ThreadAccount> accounts;
   std::optional<int> command_status;  // Once, when the target is a command and has ended.
   const ExitStacks* exit_stacks = nullptr;
@@ -39,6 +41,7 @@ struct Batch {
     time.begin = time.end;
     records.clear();
     samples.clear();
+    heap_logs.clear();
     accounts.clear();
     command_status.reset();
     losses.clear();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/recorder/live_heaps.h"
+
 namespace oprof {
 namespace {
 
@@ -15,7 +17,10 @@ Recorder::Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned worker
     : images_(images),
       tasks_(std::move(tasks), images),
       unwinders_(images, workers),
-      waiting_(workers + 1) {}
+      waiting_(workers + 1) {
+  const SinkParts parts{events_, tasks_, interner_, catalog_, counts_};
+  sinks_.push_back(std::make_unique<LiveHeaps>(parts));
+}
 
 void Recorder::record(Batch& batch) {
   if (survey_.take_answers(batch.time.end)) retry_incomplete();
@@ -41,7 +46,7 @@ void Recorder::process_samples(bool may_wait) {
       if (sample.wait && sample.wait->is_waker) {
         wait_labels_.keep_stack(*sample.wait, interned_[index], catalog_);
       } else {
-        counts_.add(finish(sample, *stacks_[index], interned_[index]));
+        deliver(sample, *stacks_[index], finish(sample, *stacks_[index], interned_[index]));
       }
     }
   });
@@ -91,6 +96,13 @@ FinishedSample Recorder::finish(const Sample& sample, const Frames& frames, Inte
   return finished;
 }
 
+void Recorder::deliver(const Sample& sample, const Frames& frames, FinishedSample finished) {
+  for (const auto& sink : sinks_) {
+    if (sink->take(sample, frames, finished)) return;
+  }
+  counts_.add(finished);
+}
+
 void Recorder::put_aside(Sample sample) {
   if (waiting_.is_full()) {
     return lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
@@ -102,6 +114,7 @@ void Recorder::put_aside(Sample sample) {
 void Recorder::lose(Loss loss, TimeRange time) {
   counts_.lose(loss, time);
   add_loss(totals_.losses, loss);
+  for (const auto& sink : sinks_) sink->lose(loss, time);
 }
 
 void Recorder::retry_waiting(bool may_wait) {
@@ -126,6 +139,7 @@ void Recorder::end_batch(const Batch& batch, BatchOutlook outlook) {
   survey_.ask_what_is_due(batch.time.end, outlook.exec_storm);
   if (survey_.take_answers(batch.time.end)) retry_incomplete();
   while (outlook.settle && survey_.await_answers(tasks_.config().patience)) retry_incomplete();
+  for (const auto& sink : sinks_) sink->end_batch(batch);
   tasks_.forget_ended(batch.watermark - kThreadLinger);
 }
 
@@ -142,6 +156,7 @@ void Recorder::open(Nanoseconds time) {
 }
 
 Commit Recorder::cut(Nanoseconds time, const CutOptions& options) {
+  for (const auto& sink : sinks_) sink->before_cut(time);
   interner_.name_locations(catalog_);
   filter_.forget_images();
   images_.forget_unused();
@@ -151,13 +166,16 @@ Commit Recorder::cut(Nanoseconds time, const CutOptions& options) {
               .busy_time = options.times.busy,
               .idle_time = options.times.idle};
   std::vector<Slice> slices = counts_.cut(time, options.scale, std::move(facts));
-  return {catalog_.take_growth(), std::move(slices)};
+  Commit commit{catalog_.take_growth(), std::move(slices)};
+  for (const auto& sink : sinks_) sink->after_cut(commit);
+  return commit;
 }
 
 void Recorder::end_segment() {
   catalog_ = {};
   interner_.catalog_replaced();
   wait_labels_.catalog_replaced();
+  for (const auto& sink : sinks_) sink->catalog_replaced();
   segment_is_new_ = true;
 }
 

@@ -3,7 +3,8 @@
 //   Tracker        merges records by time, and gives each sample its task and address space
 //   UnwinderPool   finds its frames
 //   StackInterner  enters them into the catalog, if the ImageFilter wants the sample
-//   SliceBuilder   the sink: adds the FinishedSample to the count of its tick
+//   Sinks          keep what is more than a sum, such as live allocations
+//   SliceBuilder   adds the FinishedSample to the count of its tick
 //
 // It reads no file itself: the ImageRegistry and the ProcessReader do, on threads of their own.
 // Meanwhile the samples that need their answers lie in WaitingSamples.
@@ -12,12 +13,14 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "daemon/code/stack_interner.h"
 #include "daemon/recorder/image_filter.h"
+#include "daemon/recorder/sink.h"
 #include "daemon/recorder/slice_builder.h"
 #include "daemon/recorder/totals.h"
 #include "daemon/recorder/tracker.h"
@@ -44,12 +47,6 @@ struct CutOptions {
   WeightScale scale;
   MachineTimes times;            // Spent during the slice.
   bool exact_cpu_times = false;  // Of the processes that are still running.
-};
-
-// What is stored at once: a stretch of time, split where losses begin and end.
-struct Commit {
-  CatalogGrowth growth;  // The rows that the slices need, beside those of earlier commits.
-  std::vector<Slice> slices;
 };
 
 // Times are CLOCK_MONOTONIC. Use from one thread.
@@ -106,6 +103,7 @@ class Recorder {
   void process_samples(bool may_wait);
   void select(std::span<Sample> samples, std::span<const Unwinding> unwound, bool may_wait);
   FinishedSample finish(const Sample& sample, const Frames& frames, InternedSample stack);
+  void deliver(const Sample& sample, const Frames& frames, FinishedSample finished);
   void put_aside(Sample sample);
   void lose(Loss loss, TimeRange time);
   void retry_incomplete();
@@ -123,6 +121,7 @@ class Recorder {
   StackInterner interner_;
   WaitLabels wait_labels_;
   SliceBuilder counts_{events_, catalog_};
+  std::vector<std::unique_ptr<Sink>> sinks_;
 
   Totals totals_;
   bool has_incomplete_ = false;  // Among the waiting samples.

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "daemon/code/capture.h"
+#include "daemon/recorder/heap_log.h"
 #include "daemon/recorder/wait_detail.h"
 #include "daemon/tasks/tracked_task.h"
 #include "daemon/unwind/unwinder.h"
@@ -35,6 +36,7 @@ struct Sample {
   bool stack_was_dropped = false;
   bool stack_is_from_exit = false;
   std::unique_ptr<WaitDetail> wait;
+  std::unique_ptr<HeapDetail> heap;
   std::unique_ptr<Capture> capture;  // That of `raw`.
   std::unique_ptr<MissingTask> missing;
   std::unique_ptr<Frames> frames;  // In place of its stack, while only their names are awaited.

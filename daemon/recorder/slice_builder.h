@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -16,7 +17,7 @@ namespace oprof {
 // What to multiply the weights of an event on a CPU by.
 using WeightScale = std::function<double(std::uint32_t event, std::uint32_t cpu)>;
 
-// The sink that sums samples into the open slice, by tick. Times are CLOCK_MONOTONIC.
+// Sums samples into the open slice, by tick. Times are CLOCK_MONOTONIC.
 class SliceBuilder {
  public:
   // Samples number their events by position in `events`, which holds from catalog to catalog.
@@ -28,6 +29,10 @@ class SliceBuilder {
 
   void open(Nanoseconds time) { slice_.range.begin = time + clock_offset_; }
   void add(const FinishedSample& sample);
+  // Where a sample of that time would be counted.
+  [[nodiscard]] WallTime tick_of(Nanoseconds time) const {
+    return round_down(std::max(time + clock_offset_, slice_.range.begin), kTick);
+  }
   void lose(Loss loss, TimeRange time);
   void notice(const std::string& sentence) { add_notice(slice_.notices, sentence); }
   // Ends the slice, with the processes and the busy and idle time of `facts`, and opens the next.

@@ -39,7 +39,8 @@ void Tracker::begin(Batch& batch) {
                  decoded_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_decoded_, 0)));
   if (batch.samples.empty()) return;
   std::ranges::move(batch.samples, std::back_inserter(decoded_));
-  std::ranges::stable_sort(decoded_, {}, [](const Sample& sample) { return sample.raw.time; });
+  const auto time = [](const Sample& sample) { return sample.raw.time; };
+  if (!std::ranges::is_sorted(decoded_, {}, time)) std::ranges::stable_sort(decoded_, {}, time);
 }
 
 bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
@@ -50,6 +51,7 @@ bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
     const Nanoseconds until = has_record ? records[next_record_].time : batch_->time.end;
     if (next_decoded_ < decoded_.size() && decoded_[next_decoded_].raw.time <= until) {
       Sample sample = std::move(decoded_[next_decoded_++]);
+      if (sample.heap && !admit_allocation(sample)) continue;
       TrackedThread* thread =
           follower_.locate(sample.raw.pid, sample.tid, sample.cpu, sample.raw.time);
       if (thread != nullptr) give(std::move(sample), *thread, /*cgroup_id=*/0, samples);
@@ -68,6 +70,24 @@ bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
     }
   }
   return !samples.empty();
+}
+
+// Its process wrote it, and may speak for no other program and no other process's thread.
+bool Tracker::admit_allocation(Sample& sample) {
+  HeapLog& log = *sample.heap->log;
+  const TrackedThread* thread = tasks_.thread(sample.tid);
+  if (thread == nullptr || thread->process->record.pid != log.pid) {
+    sample.tid = log.pid;
+    thread = follower_.locate(log.pid, log.pid, sample.cpu, sample.raw.time);
+    if (thread == nullptr) return false;
+  }
+  if (!log.is_of(*thread->process)) {
+    batch_->losses.push_back(
+        {{LossCause::kHeapAllocations, 1}, {sample.raw.time, sample.raw.time}});
+    return false;
+  }
+  if (!log.process) log.process = thread->process;
+  return true;
 }
 
 // False if it cannot be decoded.

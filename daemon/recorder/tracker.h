@@ -31,6 +31,7 @@ class Tracker {
   [[nodiscard]] std::uint64_t exec_count() const { return follower_.exec_count(); }
 
  private:
+  bool admit_allocation(Sample& sample);
   bool take(const RecordRef& record, std::vector<Sample>& samples);
   void take_sample(const SampleRecord& taken, const RecordRef& record,
                    std::vector<Sample>& samples);

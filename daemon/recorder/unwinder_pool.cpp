@@ -35,6 +35,10 @@ void unwind_piece(Unwinder& unwinder, std::span<Sample> samples, std::span<Unwin
       if (sample.stack_was_dropped) frames.end = StackEnd::kImageUnread;
       if (sample.stack_is_from_exit) frames.end = StackEnd::kNoUserState;
     }
+    // An allocation is unwound from inside libopheap, but its `ip` is already the caller's.
+    if (sample.heap && unwound[index].ready && frames.frames.size() > 1) {
+      frames.frames.erase(frames.frames.begin());
+    }
     if (unwound[index].awaits_names && !sample.frames) {
       sample.frames = std::make_unique<Frames>(frames);
       sample.raw.stack = {};

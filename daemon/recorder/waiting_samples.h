@@ -17,6 +17,8 @@ class WaitingSamples {
   explicit WaitingSamples(std::size_t threads) : mebibyte_(threads << 20) {}
 
   void add(Sample sample) {
+    // Its stack stays in its process's ring, whose size bounds how many can wait.
+    if (sample.heap) return samples_.push_back(std::move(sample));
     const std::size_t room = (sample.raw.stack.size() > kLargeStack ? 20 : 28) * mebibyte_;
     if (!sample.own_words) sample.detach(/*keep_stack=*/bytes_ < room);
     bytes_ +=

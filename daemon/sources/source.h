@@ -31,12 +31,25 @@ struct Target {
   pid_t pid = 0;
 };
 
+// Where programs that preload libopheap.so find the recorder.
+struct HeapListening {
+  std::vector<std::string> sockets;  // Paths, or abstract names after "@". None for no heaps.
+  // Its events were asked for, so a socket that cannot be had is an error.
+  bool is_asked_for = false;
+  std::uint64_t interval = 0;  // What the programs were told to sample by, if anything.
+};
+
+// The place of an event that is not in the settings, and enters a catalog with its first count.
+inline constexpr std::size_t kUnlistedEvent = ~std::size_t{0};
+
 // For the time of opening. Each source picks its own events from the settings.
 struct SourceConfig {
   SamplingSettings settings;
   Target target;
+  HeapListening heap;
   RingScope scope;
   bool cgroup_ids = false;
+  bool command_runs_scripts = false;
   std::string command;  // The first word of a target that is a command.
   // Gives the event's number, for its samples. `place` is its position in the settings.
   std::function<std::uint32_t(std::size_t place, const Event&)> add_event;
@@ -62,6 +75,7 @@ struct CollectorStatistics : DaemonStatus {
   Nanoseconds clock_period = 0;  // That timer's, as it is now.
   bool per_cpu = true;           // False where only inherited events were allowed.
   std::uint32_t workers = 0;
+  std::uint64_t heap_programs = 0;  // That have sent a ring.
 };
 
 class SampleSource;
