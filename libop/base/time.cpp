@@ -21,7 +21,9 @@ std::optional<Nanoseconds> duration_unit(std::string_view name) {
     std::string_view names;
     Nanoseconds length;
   };
-  static constexpr Unit kUnits[] = {{"ms", kMillisecond},
+  static constexpr Unit kUnits[] = {{"ns nsec", 1},
+                                    {"us usec \u00b5s \u03bcs", kMicrosecond},
+                                    {"ms msec", kMillisecond},
                                     {"s sec secs second seconds", kSecond},
                                     {"m min mins minute minutes", kMinute},
                                     {"h hr hrs hour hours", kHour},

@@ -11,6 +11,7 @@
 #include "libop/query/inputs.h"
 #include "libop/query/profile_loader.h"
 #include "libop/query/segment_copy.h"
+#include "libop/query/trace_reader.h"
 
 namespace oprof {
 namespace {
@@ -118,13 +119,37 @@ Profile ProfileSource::load(const Detail& detail, TimeRange time) const {
     if (!profile.damage.empty()) throw nothing_but_damage(profile.damage);
     throw explain_empty_result(*inputs_, specification_, time);
   }
+  find_files(profile);
+  return profile;
+}
+
+void ProfileSource::find_files(Profile& profile) const {
   profile.image_directories = inputs_->image_directories();
   profile.archive_roots = inputs_->archive_roots();
   for (const std::string& warning :
        improve_names(profile, {profile.image_directories, options_.image_paths, options_.root})) {
     add_notice(profile.notices, warning);
   }
-  return profile;
+}
+
+TraceReader ProfileSource::open_trace() const {
+  // An event is stored where it ends, which may be long after the selected time.
+  const TimeRange onward{specification_.time.begin, TimeRange::always().end};
+  TraceReader trace = with_steady_segments([&] {
+    Segments segments = inputs_->open(onward);
+    std::erase_if(segments.list, [](const ListedSegment& segment) {
+      return segment.header().extent.trace_parts == 0;
+    });
+    const Readers readers = inputs_->readers(segments.list);
+    const bool trusted = inputs_->is_trusted(segments.list);
+    TraceReader opened({specification_, onward, std::move(segments)}, specification_.time);
+    opened.names_.readers = readers;
+    if (!trusted) forget_owners(opened.names_.images);
+    return opened;
+  });
+  find_files(trace.names_);
+  trace.name_calls();
+  return trace;
 }
 
 std::vector<Damage> ProfileSource::copy_to(const SessionPaths& session) const {

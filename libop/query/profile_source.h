@@ -13,6 +13,7 @@
 namespace oprof {
 
 class Inputs;
+class TraceReader;
 
 // Told of each segment before it is read, and with `done == total` and no path at the end.
 using SegmentWatcher =
@@ -57,11 +58,17 @@ class ProfileSource {
   // The same for another time, in place of since: and until:.
   [[nodiscard]] Profile load(const Detail& detail, TimeRange time) const;
 
+  // The ordered events, of which there may be none.
+  [[nodiscard]] TraceReader open_trace() const;
+
   // Writes the selected samples under a new session's samples/, each profile under its own name
   // and at the detail that it was stored with. Gives what it could not read.
   std::vector<Damage> copy_to(const SessionPaths& session) const;
 
  private:
+  // Says where its binaries are kept, and names more of it from debug files.
+  void find_files(Profile& profile) const;
+
   Specification specification_;
   SourceOptions options_;
   std::unique_ptr<Inputs> inputs_;

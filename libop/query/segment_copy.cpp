@@ -6,7 +6,10 @@
 #include "libop/model/steps.h"
 #include "libop/query/image_forms.h"
 #include "libop/query/profile_loader.h"
+#include "libop/query/trace_copier.h"
 #include "libop/store/segment_writer.h"
+#include "libop/store/trace_codec.h"
+#include "libop/store/trace_packer.h"
 
 namespace oprof {
 namespace {
@@ -90,6 +93,33 @@ Recording SegmentCopier::recording_to_copy(const ListedSegment& segment) const {
   return recording;
 }
 
+void SegmentCopier::copy_trace(const ListedSegment& segment, const SegmentReader& reader,
+                               const Catalog& catalog, CatalogBuilder& names,
+                               SegmentWriter& writer) {
+  const TimeRange time = selection_.time();
+  TraceCopier copier(selection_, segment, catalog, names, time);
+  TracePacker packer;
+  for (const TracePart& part : reader.trace_parts(catalog)) {
+    TracePart copy{.range = part.range.within(time)};
+    std::vector<Count> no_counts;
+    CountTable tasks(copy.tasks, no_counts);
+    for (const TraceBlock& block : part.blocks) {
+      if (!block.begins.overlaps(time)) continue;
+      selection_.reading(segment, block.begins, [&] {
+        const auto cursor = reader.open_trace_block(part, block, catalog);
+        for (TraceEvent event; reader.next_in_trace(*cursor, event);) {
+          if (copier.copy(event, part, tasks)) packer.add(event);
+        }
+      });
+    }
+    copy.blocks = packer.take().blocks;
+    for (const TraceGap& gap : part.gaps) {
+      if (gap.range.overlaps(time)) copy.gaps.push_back(gap);
+    }
+    if (!copy.range.empty() || !copy.blocks.empty()) writer.append_trace(copy);
+  }
+}
+
 std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
                                                const std::string& directory) {
   std::unique_ptr<SegmentWriter> writer;
@@ -126,6 +156,7 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
       }
       writer->append_counts(names.catalog().events, copy, entry.commits);
     }
+    if (writer) copy_trace(segment, reader, catalog, names, *writer);
   });
   if (!writer) return std::nullopt;
   return writer->publish(names.catalog(), Stage::kKept);

@@ -8,6 +8,9 @@
 
 namespace oprof {
 
+class CatalogBuilder;
+class SegmentWriter;
+
 // Writes what is selected as segments that never expire, with only the names that they use. They
 // tell nothing of other processes than which one started which.
 class SegmentCopier {
@@ -27,6 +30,8 @@ class SegmentCopier {
   [[nodiscard]] std::vector<Process> processes_to_copy(const ListedSegment& segment,
                                                        const SegmentReader& reader);
   [[nodiscard]] Recording recording_to_copy(const ListedSegment& segment) const;
+  void copy_trace(const ListedSegment& segment, const SegmentReader& reader, const Catalog& catalog,
+                  CatalogBuilder& names, SegmentWriter& writer);
 
   Selection& selection_;
   Options options_;

@@ -186,6 +186,8 @@ SegmentFilter::SegmentFilter(const Selection& selection, const ListedSegment& se
                        allowed && chooses(selection.libraries_, matches) &&
                            !listed(selection.excluded_libraries_)});
   }
+  any_code_ = specification_.images.empty() && !specification_.own_code_only &&
+              std::ranges::all_of(images_, &ImageVerdict::allowed_as_code);
 }
 
 bool SegmentFilter::allows(const Task& task) {
@@ -203,23 +205,32 @@ bool SegmentFilter::allows(const Task& task) {
          selection_.in_chosen_tree(host_, task.pid, task.process_start);
 }
 
+bool SegmentFilter::chooses_place(const Task& task, std::uint32_t cpu, LocationId leaf) const {
+  if (!chooses_number(specification_.cpus, cpu)) return false;
+  if (any_code_) return true;
+  const ImageId code = catalog_.locations[leaf].image;
+  if (!images_[code].allowed_as_code) return false;
+  if (specification_.images.empty())
+    return !specification_.own_code_only || code == task.application;
+  return images_[code].named || (images_[task.application].named && !specification_.own_code_only);
+}
+
+bool SegmentFilter::chooses_traced(std::string_view kind, const std::string& name) const {
+  for (EventId id = 0; id < events_.size(); ++id) {
+    if (events_[id] && catalog_.events[id].name == name) return true;
+  }
+  return specification_.counts.empty() && specification_.unit_masks.empty() &&
+         chooses(specification_.events, [&](const std::string& word) {
+           return equals_ignoring_case(word, kind) || is_called({.name = name}, word);
+         });
+}
+
 void SegmentFilter::apply(Slice& slice) {
   std::vector<bool> tasks(slice.tasks.size());
   for (std::size_t id = 0; id < tasks.size(); ++id) tasks[id] = allows(slice.tasks[id]);
-  const bool any_code =
-      specification_.images.empty() && !specification_.own_code_only &&
-      std::ranges::all_of(images_, [](const auto& image) { return image.allowed_as_code; });
-  const auto chosen = [&](const Count& count) {
-    if (!tasks[count.task]) return false;
-    if (!chooses_number(specification_.cpus, count.cpu)) return false;
-    if (any_code) return true;
-    const ImageId code = catalog_.locations[count.leaf].image;
-    const ImageId application = slice.tasks[count.task].application;
-    if (!images_[code].allowed_as_code) return false;
-    if (specification_.images.empty()) return !specification_.own_code_only || code == application;
-    return images_[code].named || (images_[application].named && !specification_.own_code_only);
-  };
-  std::erase_if(slice.counts, [&](const Count& count) { return !chosen(count); });
+  std::erase_if(slice.counts, [&](const Count& count) {
+    return !tasks[count.task] || !chooses_place(slice.tasks[count.task], count.cpu, count.leaf);
+  });
 }
 
 }  // namespace oprof

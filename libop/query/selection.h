@@ -80,6 +80,11 @@ class SegmentFilter {
   void apply(Slice& slice);
   // Never the clock that runs beside other events.
   [[nodiscard]] bool chooses_event(EventId event) const { return events_[event]; }
+  // An ordered event goes by its name and by its kind.
+  [[nodiscard]] bool chooses_traced(std::string_view kind, const std::string& name) const;
+  bool allows(const Task& task);
+  // For a task that is allowed.
+  [[nodiscard]] bool chooses_place(const Task& task, std::uint32_t cpu, LocationId leaf) const;
 
  private:
   struct ImageVerdict {
@@ -88,14 +93,13 @@ class SegmentFilter {
     bool allowed_as_code = false;
   };
 
-  bool allows(const Task& task);
-
   const Selection& selection_;
   const Specification& specification_;
   const Catalog& catalog_;
   HostId host_;
   std::vector<bool> events_;
   std::vector<ImageVerdict> images_;
+  bool any_code_;
   std::vector<std::optional<bool>> comms_, cgroups_;  // By StringId.
 };
 

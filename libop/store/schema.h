@@ -33,6 +33,9 @@ enum class ChunkKind : std::uint8_t {
   kImages,
   kNames,
   kStacks,
+  // A trace has a part for each commit, and numbers its blocks through all of them.
+  kTracePart,
+  kTraceBlock,
 };
 
 struct StoredChunk {
@@ -75,7 +78,7 @@ inline constexpr auto text_field = [](auto& text) { return std::tie(text); };
 
 inline constexpr auto extent_fields = [](auto& e) {
   return std::tie(e.range.begin, e.range.end, e.commits.first, e.commits.last, e.slices,
-                  e.catalog_parts, e.has_summary);
+                  e.catalog_parts, e.has_summary, e.trace_parts, e.trace_blocks);
 };
 
 inline constexpr auto outline_fields = [](auto& s) {

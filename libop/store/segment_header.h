@@ -35,6 +35,8 @@ struct SegmentExtent {
   std::uint64_t slices = 0;         // Numbered from 1.
   std::uint64_t catalog_parts = 0;  // Likewise.
   bool has_summary = false;
+  std::uint64_t trace_parts = 0;
+  std::uint64_t trace_blocks = 0;
 
   bool operator==(const SegmentExtent&) const = default;
 };

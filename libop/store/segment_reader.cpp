@@ -6,6 +6,7 @@
 #include "libop/store/catalog_codec.h"
 #include "libop/store/segment_format.h"
 #include "libop/store/slice_codec.h"
+#include "libop/store/trace_codec.h"
 
 namespace oprof {
 namespace {
@@ -129,6 +130,34 @@ bool SegmentReader::read_summary(const Catalog& catalog, Slice& into) const {
 std::vector<Process> SegmentReader::processes(const SliceEntry& entry) const {
   return decoding(
       [&] { return unpack_processes(format_->chunk(ChunkKind::kProcesses, entry.id).packed()); });
+}
+
+std::vector<TracePart> SegmentReader::trace_parts(const Catalog& catalog) const {
+  std::vector<TracePart> parts;
+  decoding([&] {
+    for (std::uint64_t id = 1; id <= header_.extent.trace_parts; ++id) {
+      parts.push_back(
+          unpack_trace_part(format_->chunk(ChunkKind::kTracePart, id).packed(), catalog));
+    }
+  });
+  return parts;
+}
+
+void SegmentReader::check_trace_block(const TraceBlock& block) const {
+  decoding([&] { format_->chunk(ChunkKind::kTraceBlock, block.id); });
+}
+
+std::unique_ptr<TraceBlockCursor> SegmentReader::open_trace_block(const TracePart& part,
+                                                                  const TraceBlock& block,
+                                                                  const Catalog& catalog) const {
+  return decoding([&] {
+    return std::make_unique<TraceBlockCursor>(
+        format_->chunk(ChunkKind::kTraceBlock, block.id).packed(), catalog, part.tasks.size());
+  });
+}
+
+bool SegmentReader::next_in_trace(TraceBlockCursor& cursor, TraceEvent& event) const {
+  return decoding([&] { return cursor.next(event); });
 }
 
 void refuse_newer_segments(const std::string& directory) {

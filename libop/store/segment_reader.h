@@ -11,6 +11,10 @@
 namespace oprof {
 
 class SegmentFormat;
+class TraceBlockCursor;
+struct TraceBlock;
+struct TraceEvent;
+struct TracePart;
 
 // One segment, as it was when it was opened, whatever is committed, sealed or removed later.
 // Whatever cannot be read throws UnreadableSegment.
@@ -35,6 +39,14 @@ class SegmentReader {
   // The sum of all slices without time, threads, CPUs or stacks; false if none can be read.
   bool read_summary(const Catalog& catalog, Slice& into) const;
   [[nodiscard]] std::vector<Process> processes(const SliceEntry& entry) const;
+
+  // The catalog must have its stacks.
+  [[nodiscard]] std::vector<TracePart> trace_parts(const Catalog& catalog) const;
+  void check_trace_block(const TraceBlock& block) const;
+  [[nodiscard]] std::unique_ptr<TraceBlockCursor> open_trace_block(const TracePart& part,
+                                                                   const TraceBlock& block,
+                                                                   const Catalog& catalog) const;
+  bool next_in_trace(TraceBlockCursor& cursor, TraceEvent& event) const;
 
  private:
   // Runs `decode`, and names this file if it finds a bad chunk.

@@ -5,6 +5,7 @@
 #include "libop/store/row_codec.h"
 #include "libop/store/segment_reader.h"
 #include "libop/store/slice_codec.h"
+#include "libop/store/trace_codec.h"
 
 namespace oprof {
 namespace {
@@ -59,13 +60,14 @@ std::unique_ptr<SegmentWriter> SegmentWriter::draft(const std::string& directory
 }
 
 void SegmentWriter::append(const CatalogGrowth& growth, const Slice& slice, std::uint64_t commit,
-                           bool durable) {
+                           bool durable, const TracePart* trace) {
   database_->execute(durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
   const SegmentExtent before = header_.extent;
   try {
     database_->execute("BEGIN IMMEDIATE");
     put_catalog(growth);
     append_counts(growth.events, slice, {commit, commit});
+    if (trace != nullptr) append_trace(*trace);
     put_extent();
     database_->execute("COMMIT");
   } catch (...) {
@@ -112,6 +114,15 @@ void SegmentWriter::append_counts(const std::vector<Event>& events, const Slice&
   chunks_->put(ChunkKind::kLeaves, id, counts.leaves);
   chunks_->put(ChunkKind::kCallers, id, counts.callers);
   chunks_->put(ChunkKind::kProcesses, id, pack_processes(slice.processes));
+}
+
+void SegmentWriter::append_trace(const TracePart& part) {
+  SegmentExtent& extent = header_.extent;
+  chunks_->put(ChunkKind::kTracePart, ++extent.trace_parts,
+               pack_trace_part(part, extent.trace_blocks + 1));
+  for (const TraceBlock& block : part.blocks) {
+    chunks_->put(ChunkKind::kTraceBlock, ++extent.trace_blocks, block.packed);
+  }
 }
 
 void SegmentWriter::set_summary(const Slice& summary) {

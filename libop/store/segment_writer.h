@@ -12,6 +12,8 @@
 
 namespace oprof {
 
+struct TracePart;
+
 // Fills one segment.
 class SegmentWriter {
  public:
@@ -24,13 +26,15 @@ class SegmentWriter {
                                               const std::string& purpose, std::string origin = {});
 
   // All or nothing.
-  void append(const CatalogGrowth& growth, const Slice& slice, std::uint64_t commit, bool durable);
+  void append(const CatalogGrowth& growth, const Slice& slice, std::uint64_t commit, bool durable,
+              const TracePart* trace = nullptr);
   // Starts with the catalog of another, which can be read for as long as it is open.
   void inherit_catalog(SegmentWriter& other);
 
   // For a draft: its slices are stored at once, and the catalog in one piece by publish(), which
   // packs it smaller. `summary` is the sum of all slices without time, threads, CPUs or stacks.
   void append_counts(const std::vector<Event>& events, const Slice& slice, CommitRange commits);
+  void append_trace(const TracePart& part);
   void set_summary(const Slice& summary);
   // Readers ignore the segments whose ids are in `replaced` from then on.
   SegmentFile publish(const Catalog& catalog, Stage stage, std::vector<std::string> replaced = {});

@@ -45,7 +45,8 @@ SessionWriter::~SessionWriter() {
   }
 }
 
-void SessionWriter::commit(CatalogGrowth growth, const Slice& slice, bool durable) {
+void SessionWriter::commit(CatalogGrowth growth, const Slice& slice, bool durable,
+                           const TracePart* trace) {
   catalog_size_ = growth.added_to(catalog_size_);
   unstored_.append(std::move(growth));
   if (recording_.began == 0) recording_.began = slice.range.begin;
@@ -56,7 +57,7 @@ void SessionWriter::commit(CatalogGrowth growth, const Slice& slice, bool durabl
     if (segment_) next->inherit_catalog(*segment_);
     segment_ = std::move(next);
   }
-  segment_->append(unstored_, slice, ++commits_, durable);
+  segment_->append(unstored_, slice, ++commits_, durable, trace);
   unstored_ = {};
 }
 

@@ -10,6 +10,7 @@
 namespace oprof {
 
 class SegmentWriter;
+struct TracePart;
 
 // Adds segments to one profile, such as DIR/samples/current. A segment is a self-contained
 // SQLite file for a stretch of time. Files get their read permissions and their group from the
@@ -30,10 +31,12 @@ class SessionWriter {
   // Stores the slice and what the catalog has gained, all or nothing. On failure (a full disk) it
   // throws, and keeps the growth for the next commit. A `durable` commit also survives a power cut
   // once it returns.
-  void commit(CatalogGrowth growth, const Slice& slice, bool durable = true);
+  void commit(CatalogGrowth growth, const Slice& slice, bool durable = true,
+              const TracePart* trace = nullptr);
   // Between seals, `catalog` must be the same one, only grown.
-  void commit(const Catalog& catalog, const Slice& slice, bool durable = true) {
-    commit(CatalogGrowth::of(catalog, catalog_size_), slice, durable);
+  void commit(const Catalog& catalog, const Slice& slice, bool durable = true,
+              const TracePart* trace = nullptr) {
+    commit(CatalogGrowth::of(catalog, catalog_size_), slice, durable, trace);
   }
 
   // The segment is old enough, or its catalog large enough, that a new one should start. This
@@ -45,6 +48,8 @@ class SessionWriter {
   void seal();
   // For the segments that start from now on.
   void set_separation(Separation separation) { recording_.separation = separation; }
+  [[nodiscard]] const Recording& recording() const { return recording_; }
+  [[nodiscard]] std::uint64_t commits() const { return commits_; }  // The number of the last.
 
  private:
   std::string directory_;

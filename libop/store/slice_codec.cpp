@@ -18,7 +18,7 @@ enum CountColumn {
   kTaskApplication,
   kTaskComm,
   kTaskCgroup,
-  kGroupEvent,
+  kGroupEvent = kTaskColumns,
   kGroupTask,
   kGroupTick,
   kGroupCpu,
@@ -47,12 +47,6 @@ enum ProcessColumn {
 
 std::uint64_t in_microseconds(Nanoseconds time) { return time / kMicrosecond; }
 
-// Keeps every later sum of two times from overflowing.
-Nanoseconds checked_time(std::uint64_t count, Nanoseconds unit) {
-  if (count > (std::uint64_t{1} << 62) / unit) throw BadChunk("a time is out of range");
-  return static_cast<Nanoseconds>(count) * unit;
-}
-
 // Writes the tasks that have counts, in an order that packs well, and gives their new ids.
 std::vector<TaskId> pack_tasks(const Slice& slice, std::vector<ColumnWriter>& out) {
   std::vector<TaskId> new_ids(slice.tasks.size());
@@ -67,29 +61,10 @@ std::vector<TaskId> pack_tasks(const Slice& slice, std::vector<ColumnWriter>& ou
   });
   TaskId next = 0;
   for (const TaskId id : used) {
-    const Task& task = slice.tasks[id];
     new_ids[id] = next++;
-    out[kTaskPid].delta(task.pid);
-    out[kTaskTid].difference(task.tid, task.pid);
-    out[kTaskStart].delta(in_microseconds(std::max<WallTime>(task.process_start, 0)));
-    out[kTaskApplication].number(task.application);
-    out[kTaskComm].number(task.comm);
-    out[kTaskCgroup].number(task.cgroup);
+    pack_task(slice.tasks[id], out);
   }
   return new_ids;
-}
-
-void unpack_tasks(UnpackedChunk& in, const Catalog& catalog, std::vector<Task>& tasks) {
-  tasks.clear();
-  while (!in[kTaskPid].at_end()) {
-    Task& task = tasks.emplace_back();
-    task.pid = in[kTaskPid].delta();
-    task.tid = in[kTaskTid].difference(task.pid);
-    task.process_start = checked_time(in[kTaskStart].delta(), kMicrosecond);
-    task.application = checked_id(in[kTaskApplication].number(), catalog.images.size());
-    task.comm = checked_id(in[kTaskComm].number(), catalog.strings.size());
-    task.cgroup = checked_id(in[kTaskCgroup].number(), catalog.strings.size());
-  }
 }
 
 struct OrderedCount {
@@ -152,6 +127,28 @@ class PeriodGuess {
 };
 
 }  // namespace
+
+void pack_task(const Task& task, std::vector<ColumnWriter>& out) {
+  out[kTaskPid].delta(task.pid);
+  out[kTaskTid].difference(task.tid, task.pid);
+  out[kTaskStart].delta(in_microseconds(std::max<WallTime>(task.process_start, 0)));
+  out[kTaskApplication].number(task.application);
+  out[kTaskComm].number(task.comm);
+  out[kTaskCgroup].number(task.cgroup);
+}
+
+void unpack_tasks(UnpackedChunk& in, const Catalog& catalog, std::vector<Task>& tasks) {
+  tasks.clear();
+  while (!in[kTaskPid].at_end()) {
+    Task& task = tasks.emplace_back();
+    task.pid = in[kTaskPid].delta();
+    task.tid = in[kTaskTid].difference(task.pid);
+    task.process_start = checked_time(in[kTaskStart].delta(), kMicrosecond);
+    task.application = checked_id(in[kTaskApplication].number(), catalog.images.size());
+    task.comm = checked_id(in[kTaskComm].number(), catalog.strings.size());
+    task.cgroup = checked_id(in[kTaskCgroup].number(), catalog.strings.size());
+  }
+}
 
 std::uint64_t samples_of(const std::vector<Event>& events, const std::vector<Count>& counts) {
   std::uint64_t samples = 0;

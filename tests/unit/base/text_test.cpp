@@ -30,6 +30,7 @@ TEST_CASE("sizes and durations are read with their units") {
   CHECK(parse_size("2GiB") == 2ULL << 30);
   CHECK(parse_size("1.5 m") == 3ULL << 19);
   CHECK(parse_duration("1h30m") == 90 * kMinute);
+  CHECK(parse_duration("1.5us") == 1500);
   CHECK(parse_duration("0.25") == 250 * kMillisecond);
   for (const char* bad : {"", "-1", "3x", "m", "1e9", "99999999999999999999999"}) {
     CHECK_FALSE(parse_size(bad));
