@@ -27,7 +27,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
 endif()
 if(lack)
   message(STATUS "The events of waiting and I/O are left out, for lack of ${lack}")
-  target_compile_definitions(op_waits PRIVATE OPROF_WAITS_LACK="${lack}")
+  target_compile_definitions(op_waits PUBLIC OPROF_WAITS_LACK="${lack}")
   return()
 endif()
 

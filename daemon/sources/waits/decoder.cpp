@@ -17,15 +17,6 @@ constexpr std::size_t kStacklessSize = offsetof(bpf::wait_record, registers);
 // A thread that has not got a CPU this long after its wake-up loses its waker's stack.
 constexpr Nanoseconds kLongestWakerLife = 2 * kSecond;
 
-std::string error_name(int errnum) {
-  // The kernel's own, for a call that a signal has interrupted and that may start again.
-  constexpr int kFirstRestart = 512;
-  constexpr int kLastRestart = 516;
-  if (errnum >= kFirstRestart && errnum <= kLastRestart) return "ERESTART";
-  const char* name = strerrorname_np(errnum);
-  return name != nullptr ? name : "E" + std::to_string(errnum);
-}
-
 std::string waker_name(const bpf::wait_key& key) {
   static constexpr const char* kSoftirqs[] = {
       "[tasklet]",     "[timer]",   "[network]",   "[network]", "[block device]",

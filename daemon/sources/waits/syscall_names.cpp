@@ -2,6 +2,7 @@
 
 #include <asm/unistd.h>
 
+#include <cstring>
 #include <initializer_list>
 #include <iterator>
 #include <string_view>
@@ -101,6 +102,15 @@ std::string syscall_name(std::uint32_t number, bool is_32_bit) {
   const std::vector<std::string_view>& names = is_32_bit ? compat : native;
   if (number < names.size() && !names[number].empty()) return std::string(names[number]);
   return (is_32_bit ? "syscall32_" : "syscall_") + std::to_string(static_cast<int>(number));
+}
+
+std::string error_name(int errnum) {
+  // The kernel's own, for a call that a signal has interrupted and that may start again.
+  constexpr int kFirstRestart = 512;
+  constexpr int kLastRestart = 516;
+  if (errnum >= kFirstRestart && errnum <= kLastRestart) return "ERESTART";
+  const char* name = strerrorname_np(errnum);
+  return name != nullptr ? name : "E" + std::to_string(errnum);
 }
 
 }  // namespace oprof

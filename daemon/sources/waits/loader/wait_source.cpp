@@ -25,8 +25,6 @@ namespace {
 constexpr Nanoseconds kDefaultWaitPeriod = kMillisecond;
 constexpr Nanoseconds kTotalsInterval = kTick / 2;
 constexpr std::uint32_t kTotalsPerBatch = 512;
-// Sixteen of the largest records are an eighth of the smallest ring.
-constexpr std::size_t kRecordsPerRead = 16;
 
 Bytes code_for(EventKind kind) {
   if (kind == EventKind::kOffCpu) return off_cpu_code();
@@ -37,11 +35,6 @@ Bytes code_for(EventKind kind) {
 template <typename T>
 T load_shared(const T& place) {
   return __atomic_load_n(&place, __ATOMIC_SEQ_CST);
-}
-
-template <typename T>
-T exchange_shared(T& place, std::type_identity_t<T> value) {
-  return __atomic_exchange_n(&place, value, __ATOMIC_SEQ_CST);
 }
 
 }  // namespace
@@ -60,7 +53,9 @@ void open_wait_sources(const SourceConfig& config, Sources& sources) {
 }
 
 WaitSource::WaitSource(const SourceConfig& config, const std::vector<std::size_t>& places)
-    : event_(config.settings.events[places[0]].event), object_(event_.name, code_for(event_.kind)) {
+    : event_(config.settings.events[places[0]].event),
+      object_(event_.name, code_for(event_.kind)),
+      threads_(object_, config) {
   if (!event_.user || (!event_.kernel && event_.kind == EventKind::kLockWait)) {
     throw Error(event_.name + " cannot leave out " + (event_.user ? "the kernel" : "user code") +
                     ": every wait is the kernel's, on behalf of a thread",
@@ -73,10 +68,8 @@ WaitSource::WaitSource(const SourceConfig& config, const std::vector<std::size_t
     outputs_.push_back({asked.spec, asked.event.kind,
                         config.add_event ? config.add_event(place, asked.event) : 0});
   }
-  std::vector<pid_t> processes;
-  if (config.target.kind != Target::Kind::kSystem) processes = config.list_processes();
   if (event_.stack_depth != 0 && config.share_script_maps) config.share_script_maps(object_);
-  load(config.target, processes.size());
+  load();
   KernelLocks locks;
   if (event_.kind == EventKind::kLockWait) {
     locks = KernelLocks(try_read_file("/proc/kallsyms").value_or(""));
@@ -90,10 +83,9 @@ WaitSource::WaitSource(const SourceConfig& config, const std::vector<std::size_t
   decoder_ = std::make_unique<WaitDecoder>(event_.kind, user_register_mask(), std::move(locks));
 
   if (!event_.kernel) decoder_->leave_out_kernel();
-  follow_target(processes);
 }
 
-void WaitSource::load(const Target& target, std::size_t processes) {
+void WaitSource::load() {
   const std::uint32_t cpus = std::max(libbpf_num_possible_cpus(), 1);
   const auto online = static_cast<std::uint32_t>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
   const std::uint32_t ring_size = std::clamp(std::bit_ceil(online), 8U, 64U) << 20;
@@ -103,56 +95,21 @@ void WaitSource::load(const Target& target, std::size_t processes) {
   const bool names_objects = event_.kind == EventKind::kOffCpu || is_io(event_.kind);
   if (names_objects) object_.resize_map("namers", cpus + 1);
   if (event_.kind == EventKind::kOffCpu) object_.resize_map("turns", cpus);
-  object_.resize_map("roots", processes + 1);
-  object_.resize_map("threads", std::clamp(online * 4096, 32768U, 262144U));
   for (const char* table : {"even_totals", "odd_totals"}) {
     object_.resize_map(table, std::clamp(online * 1024, 16384U, 65536U));
   }
-  if (event_.stack_depth == 0) object_.leave_out("maybe_resume");
-  if (event_.stack_depth == 0 || object_.will_load("maybe_resume")) {
-    object_.leave_out("resume_probe");
-  }
+  choose_resume_hook(object_, event_.stack_depth != 0);
   object_.load();
 
   cpus_ = object_.map_memory<bpf::wait_cpu>("cpus", cpus);
-  control_ = object_.map_memory<bpf::wait_control>("controls", 1).data();
+  control_ = &threads_.follow();
   control_->period =
       event_.count != 0 ? std::min<std::uint64_t>(event_.count, kSecond) : kDefaultWaitPeriod;
   control_->ring_size = ring_size;
   control_->stacks = event_.stack_depth != 0;
-  control_->whole_system = target.kind == Target::Kind::kSystem;
-  control_->from_exec = target.kind == Target::Kind::kCommand;
   control_->sweep_slot = cpus;
   if (names_objects) write_call_rules(*control_);
   control_->name_seed = random_word();
-}
-
-void WaitSource::follow_target(const std::vector<pid_t>& processes) {
-  for (const pid_t pid : processes) {
-    bpf_map_update_elem(object_.map_fd("roots"), &pid, &pid, BPF_ANY);
-  }
-  iterator_ = object_.attach("pass");
-  // The first pass learns who we are, which the hook on fork needs. The second finds the threads
-  // that started in between.
-  run_pass(bpf::kAdoptPass, 0);
-  following_ = object_.attach_all("always_");
-  run_pass(bpf::kAdoptPass, 0);
-}
-
-void WaitSource::attach_resume_hook() {
-  control_->has_resume_hook = object_.will_load("maybe_resume");
-  if (!object_.will_load("resume_probe")) return;
-  for (const char* function : {"finish_task_switch.isra.0", "finish_task_switch"}) {
-    if (BpfLink link = object_.attach_kprobe("resume_probe", function)) {
-      measuring_.push_back(std::move(link));
-      control_->has_resume_hook = 1;
-      return;
-    }
-  }
-  add_notice(
-      notices_,
-      "OFF_CPU stacks stop at their first user frame: whole ones need Linux 6.16, or a kernel "
-      "that allows kprobes.");
 }
 
 void WaitSource::start() {
@@ -161,9 +118,15 @@ void WaitSource::start() {
   const Nanoseconds now = monotonic_now();
   control_->start_time = control_->pass_time = settled_ = now;
   measuring_ = object_.attach_all("maybe_");
-  attach_resume_hook();
+  control_->has_resume_hook = attach_resume_hook(object_, measuring_);
+  if (!control_->has_resume_hook && object_.will_load("resume_probe")) {
+    add_notice(
+        notices_,
+        "OFF_CPU stacks stop at their first user frame: whole ones need Linux 6.16, or a kernel "
+        "that allows kprobes.");
+  }
   for (BpfLink& link : object_.attach_all("on_")) measuring_.push_back(std::move(link));
-  run_pass(bpf::kStartPass, now);
+  threads_.run_pass(bpf::kStartPass, now);
 }
 
 // Those that ended after the last drain belong to the pause.
@@ -172,28 +135,12 @@ void WaitSource::discard_waits() {
   drain(discarded, /*settle=*/true);
 }
 
-void WaitSource::run_pass(bpf::wait_pass pass, Nanoseconds now) {
-  control_->pass = pass;
-  control_->previous_pass_time = control_->pass_time;
-  control_->pass_time = now;
-  const UniqueFd output(bpf_iter_create(bpf_link__fd(iterator_.get())));
-  if (!output) throw object_.failure("list the threads", errno);
-  char marks[kRecordsPerRead];
-  while (const ssize_t count = read(output.get(), marks, sizeof marks)) {
-    if (count > 0) {
-      read_ring();
-    } else if (errno != EAGAIN && errno != EINTR) {
-      throw object_.failure("list the threads", errno);
-    }
-  }
-}
-
 Nanoseconds WaitSource::drain(Batch& batch, bool settle) {
   const Nanoseconds now = batch.time.end;
   batch_ = &batch;
   read_ring();
   if (settle && !measuring_.empty() && event_.kind != EventKind::kLockWait) {
-    run_pass(bpf::kSweepPass, now);
+    threads_.run_pass(bpf::kSweepPass, now, [this] { read_ring(); });
   }
   if (settle || now >= next_totals_) {
     next_totals_ = now + kTotalsInterval;
@@ -246,7 +193,7 @@ void WaitSource::read_totals() {
   for (const bpf::wait_cpu& cpu : cpus_) updates += load_shared(cpu.updates);
   if (std::exchange(updates_seen_, updates) == updates) return;
 
-  const std::uint32_t epoch = exchange_shared(control_->epoch, control_->epoch + 1);
+  const std::uint32_t epoch = __atomic_fetch_add(&control_->epoch, 1, __ATOMIC_SEQ_CST);
   wait_for_updates();
   read_ring();
 
@@ -271,8 +218,8 @@ void WaitSource::read_totals() {
 
 void WaitSource::report_losses() {
   batch_->notices.insert(batch_->notices.end(), notices_.begin(), notices_.end());
-  lose({LossCause::kRingFull, exchange_shared(control_->lost_to_ring, 0)});
-  lose({LossCause::kTableFull, exchange_shared(control_->lost_to_table, 0)});
+  lose({LossCause::kRingFull, take_shared(control_->lost_to_ring)});
+  lose({LossCause::kTableFull, take_shared(control_->lost_to_table)});
   // A run that LOCK_WAIT misses is for a lock of its own, or for an interrupt's meanwhile.
   if (event_.kind == EventKind::kLockWait) return;
   const std::uint64_t missed = object_.missed_runs("on_");

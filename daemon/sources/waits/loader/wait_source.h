@@ -8,6 +8,7 @@
 #include "daemon/bpf/bpf_object.h"
 #include "daemon/sources/source.h"
 #include "daemon/sources/waits/decoder.h"
+#include "daemon/sources/waits/loader/followed_threads.h"
 #include "daemon/sources/waits/wait_sample.h"
 
 namespace oprof {
@@ -44,11 +45,8 @@ class WaitSource final : public SampleSource, private WaitSink {
 
   void add(const WaitSample& wait) override;
   void lose(Loss loss) override;
-  void load(const Target& target, std::size_t processes);
-  void follow_target(const std::vector<pid_t>& processes);
-  void attach_resume_hook();
+  void load();
   void discard_waits();
-  void run_pass(bpf::wait_pass pass, Nanoseconds now);
   void read_ring();
   void read_totals();
   void wait_for_updates();
@@ -57,11 +55,10 @@ class WaitSource final : public SampleSource, private WaitSink {
   Event event_;  // The first.
   std::vector<Output> outputs_;
   BpfObject object_;
+  FollowedThreads threads_;
   bpf::wait_control* control_ = nullptr;
   std::span<bpf::wait_cpu> cpus_;
   std::unique_ptr<WaitDecoder> decoder_;
-  BpfLink iterator_;
-  std::vector<BpfLink> following_;
   std::vector<BpfLink> measuring_;  // Empty while paused.
 
   bool stopping_ = false;
