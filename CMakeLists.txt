@@ -11,7 +11,7 @@ set(OPROF_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 option(OPROF_FUZZ "Build the fuzzers too; it needs Clang and OPROF_SANITIZE" OFF)
 # Parsing the standard headers once per batch, not per file, makes a first build 3 times faster.
 option(CMAKE_UNITY_BUILD "Compile sources in batches" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -25,6 +25,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/PrecompiledHeaders.cmake)
 
 set(folders libop events daemon control)
 if(NOT OPROF_RECORDER_ONLY)

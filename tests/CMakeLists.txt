@@ -7,6 +7,11 @@ if(NOT Catch2_FOUND OR NOT nlohmann_json_FOUND OR NOT RAPIDCHECK)
 endif()
 include(Catch)
 
+# Optimising Catch2's macros triples the time to compile them, and gains nothing.
+add_compile_options(-O0)
+oprof_precompiled_headers(test_headers USES Catch2::Catch2 nlohmann_json::nlohmann_json
+  HEADERS ${CMAKE_CURRENT_SOURCE_DIR}/support/catch.h <nlohmann/json.hpp>)
+
 add_custom_target(unit_tests)
 add_custom_target(e2e_tests)
 add_custom_target(fuzz_tests)
@@ -21,8 +26,7 @@ function(oprof_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE test_support ${arg_USES})
-  # Optimising Catch2's macros triples the time to compile them, and gains nothing.
-  target_compile_options(${name} PRIVATE -O0)
+  oprof_use_precompiled_headers(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_dependencies(${label}_tests ${name})
   if(arg_RUNS)

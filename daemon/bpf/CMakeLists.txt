@@ -63,7 +63,8 @@ function(oprof_bpf_programs target folder)
     configure_file(${here}/embed.c.in ${embedded} @ONLY)
     # Link-time optimization does not see the symbols that assembly defines.
     set_source_files_properties(${embedded} PROPERTIES
-      OBJECT_DEPENDS ${object} SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-lto)
+      OBJECT_DEPENDS ${object} SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
+      COMPILE_OPTIONS -fno-lto)
     target_sources(${target} PRIVATE ${embedded})
   endforeach()
 endfunction()

@@ -1,6 +1,5 @@
 # Every build compiles the targets, and tests them on their seeds.
 oprof_library(fuzz_targets USES op_import op_unwind)
-target_compile_options(fuzz_targets PRIVATE -O0)
 oprof_add_subfolders()
 
 if(OPROF_FUZZ)
