@@ -1,7 +1,7 @@
 #pragma once
 
+#include <compare>
 #include <map>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -17,6 +17,19 @@ class LatestLevels {
   // When a reading was taken: its tick, and the end of its slice, as two slices may share a tick.
   using Moment = std::pair<WallTime, WallTime>;
 
+  struct Series {
+    EventId event = 0;
+    HostId host = 0;
+    std::uint32_t pid = 0;
+    WallTime start = 0;
+
+    auto operator<=>(const Series&) const = default;
+  };
+  struct Reading {
+    Moment taken;
+    std::vector<Count> counts;
+  };
+
   // Notes a reading in the stretch that begins at `step`. Readings may come in any order.
   void start(EventId event, WallTime step, HostId host, const Task& task, Moment taken) {
     latest(event, step, host, task, taken);
@@ -27,25 +40,26 @@ class LatestLevels {
     if (reading.taken == taken) reading.counts.push_back(count);
   }
 
+  // The readings of each are by the start of their stretch.
+  [[nodiscard]] const std::map<Series, std::map<WallTime, Reading>>& series() const {
+    return series_;
+  }
   void move_to(CountTable& table) {
-    for (const auto& [key, reading] : std::exchange(readings_, {})) {
-      for (const Count& count : reading.counts) table.add(count);
+    for (const auto& [key, readings] : std::exchange(series_, {})) {
+      for (const auto& [step, reading] : readings) {
+        for (const Count& count : reading.counts) table.add(count);
+      }
     }
   }
 
  private:
-  struct Reading {
-    Moment taken;
-    std::vector<Count> counts;
-  };
-
   Reading& latest(EventId event, WallTime step, HostId host, const Task& task, Moment taken) {
-    Reading& reading = readings_[{event, step, host, task.pid, task.process_start}];
+    Reading& reading = series_[{event, host, task.pid, task.process_start}][step];
     if (taken > reading.taken) reading = {taken, {}};
     return reading;
   }
 
-  std::map<std::tuple<EventId, WallTime, HostId, std::uint32_t, WallTime>, Reading> readings_;
+  std::map<Series, std::map<WallTime, Reading>> series_;
 };
 
 }  // namespace oprof

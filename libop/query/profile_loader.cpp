@@ -5,10 +5,11 @@
 #include <utility>
 
 #include "libop/model/count_copier.h"
-#include "libop/model/latest_levels.h"
 #include "libop/model/steps.h"
 #include "libop/present/endings.h"
+#include "libop/present/heap.h"
 #include "libop/query/image_forms.h"
+#include "libop/query/levels.h"
 #include "libop/query/long_waits.h"
 #include "libop/store/slice_codec.h"
 
@@ -70,13 +71,6 @@ const Event* clock_of(const Slice& slice, const Catalog& catalog) {
   return replaced ? nullptr : &catalog.events[best];
 }
 
-bool chooses_a_level(const SegmentFilter& filter, const Catalog& catalog) {
-  for (EventId id = 0; id < catalog.events.size(); ++id) {
-    if (filter.chooses_event(id) && catalog.events[id].measure.is_level) return true;
-  }
-  return false;
-}
-
 bool is_kept(const Label& label, const Detail& detail) {
   if (label.key == kWakerStackKey || label.key == kCpuHolderKey) return detail.causes;
   return label.key != kObjectKey || detail.objects;
@@ -103,9 +97,12 @@ class Loader {
     prepare(catalog);
     const HostId host = selection_.host_of(segment);
     CountCopier copier(catalog, names_, table_, {host, detail_.threads});
-    const bool has_levels = chooses_a_level(filter, catalog);
+    const bool has_levels = filter.chooses_a_level();
+    if (has_levels && detail_.time_step != 0)
+      selection_.add_processes(segment, reader, level_owners_);
+    if (detail_.memory || detail_.tunables) add_readings(segment, reader);
     const auto add_counts = [&](const Event* clock, WallTime slice_end) {
-      if (has_levels) start_readings(catalog, host, slice_end);
+      if (has_levels) start_readings(filter, catalog, segment, slice_end);
       filter.apply(slice_);
       copier.use_tasks(slice_.tasks);
       std::vector<bool> used(as_stored.size());
@@ -120,6 +117,7 @@ class Loader {
         used[count.event] = true;
         if (detail_.long_waits) add_if_long_wait(count, tick, catalog, copier);
         if (has_levels && catalog.events[count.event].measure.is_level) {
+          if (count.weight == 0 && count.samples == 0) continue;
           levels_.add(copier.with_new_ids(count), host, slice_.tasks[count.task],
                       {tick, slice_end});
         } else {
@@ -143,6 +141,9 @@ class Loader {
       const auto read = [&] { reader.read_counts(entry, catalog, detail_.stacks, slice_); };
       if (!selection_.reading(segment, entry.outline.range, read)) continue;
       const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
+      if (has_levels && &entry == entries.data()) {
+        carry_levels_in(selection_, segment, reader, catalog, detail_.stacks, entry, slice_);
+      }
       const std::size_t stored = slice_.counts.size();
       repeats.remove_from(slice_, entry.outline, catalog);
       keep_time(selection_.time(), entry.outline);
@@ -207,7 +208,8 @@ class Loader {
   }
 
   Profile finish() && {
-    levels_.move_to(table_);
+    finish_levels();
+    finish_readings();
     profile_.long_waits = std::move(long_waits_).finish();
     static_cast<Catalog&>(profile_) = std::move(names_).finish();
     for (Image& image : profile_.images) image = image_forms_.best_form_of(image);
@@ -218,6 +220,7 @@ class Loader {
     std::ranges::sort(profile_.lossy_ranges, {}, [](const auto& it) { return it.range.begin; });
     if (detail_.processes) add_processes();
     add_runs();
+    for (const std::string& notice : unsure_notices(profile_)) add_notice(profile_.notices, notice);
     profile_.damage = selection_.damage();
     return std::move(profile_);
   }
@@ -235,13 +238,46 @@ class Loader {
   }
 
   // A reading replaces the one before, even if the specification chooses none of its counts.
-  void start_readings(const Catalog& catalog, HostId host, WallTime slice_end) {
+  void start_readings(const SegmentFilter& filter, const Catalog& catalog,
+                      const ListedSegment& segment, WallTime slice_end) {
+    const HostId host = selection_.host_of(segment);
     for (const Count& count : slice_.counts) {
       const Event& event = catalog.events[count.event];
-      if (!event.measure.is_level) continue;
-      levels_.start(position_of(event), step_holding(count.time), host, slice_.tasks[count.task],
+      if (!event.measure.is_level || !filter.chooses_event(count.event)) continue;
+      const Task& task = slice_.tasks[count.task];
+      levels_.start(position_of(event), step_holding(count.time), host, task,
                     {count.time, slice_end});
+      WallTime& end = level_ends_[{host, task.pid, task.process_start}];
+      end = std::max(end, segment.header().extent.range.end);
     }
+  }
+
+  void finish_levels() {
+    if (detail_.time_step == 0) return levels_.move_to(table_);
+    for (auto& [key, end] : level_ends_) {
+      const Process* process = level_owners_.find(key);
+      if (process != nullptr && process->end != 0) end = process->end;
+    }
+    add_levels_over_time(levels_, level_ends_, profile_);
+  }
+
+  void add_readings(const ListedSegment& segment, const SegmentReader& reader) {
+    MachineReadings read = selection_.read_readings(segment, reader);
+    if (!detail_.memory) read.memory.clear();
+    if (!detail_.tunables) read.tunables.clear();
+    readings_.append(std::move(read));
+    // Each segment repeats most of the one before.
+    const auto size = [&] { return readings_.memory.size() + readings_.tunables.size(); };
+    if (size() < 4 * merged_readings_) return;
+    readings_.merge();
+    merged_readings_ = size();
+  }
+
+  void finish_readings() {
+    readings_.merge();
+    readings_.keep_time(selection_.time());
+    profile_.memory = std::move(readings_.memory);
+    profile_.tunables = std::move(readings_.tunables);
   }
 
   WallTime step_holding(WallTime time) {
@@ -341,6 +377,7 @@ class Loader {
     if (profile_.events.size() == new_ids.size()) return;
     for (Count& count : profile_.counts) count.event = new_ids[count.event];
     for (Count& wait : profile_.long_waits) wait.event = new_ids[wait.event];
+    for (Count& level : profile_.earlier_levels) level.event = new_ids[level.event];
   }
 
   void add_processes() {
@@ -380,6 +417,10 @@ class Loader {
   CountTable surroundings_{profile_.tasks, profile_.surroundings};
   LongWaits long_waits_{selection_.time()};
   LatestLevels levels_;
+  ProcessTable level_owners_;
+  ProcessEnds level_ends_;
+  MachineReadings readings_;
+  std::size_t merged_readings_ = 0;
   ProcessTable command_processes_;
   TimeRange step_;                                  // The last that step_around gave.
   std::vector<std::optional<Event>> latest_forms_;  // By event; empty until it has a count.

@@ -55,6 +55,14 @@ std::optional<SegmentHeader> header_of(const SegmentFile& file) {
   }
 }
 
+// That nothing is left of a level is one too.
+bool is_an_answer(const Profile& profile, const Detail& detail) {
+  const bool has_others =
+      !profile.processes.empty() || !profile.memory.empty() || !profile.tunables.empty();
+  return !profile.counts.empty() || (detail.may_lack_counts && has_others) ||
+         std::ranges::any_of(profile.events, [](const Event& it) { return it.measure.is_level; });
+}
+
 ErrorWithStatus nothing_but_damage(const std::vector<Damage>& damage) {
   std::string causes;
   for (const Damage& file : damage) causes += file.cause + "\n";
@@ -115,7 +123,7 @@ Profile ProfileSource::load(const Detail& detail, TimeRange time) const {
     if (!trusted) forget_owners(loaded.images);
     return loaded;
   });
-  if (profile.counts.empty() && !(detail.may_lack_counts && !profile.processes.empty())) {
+  if (!is_an_answer(profile, detail)) {
     if (!profile.damage.empty()) throw nothing_but_damage(profile.damage);
     throw explain_empty_result(*inputs_, specification_, time);
   }

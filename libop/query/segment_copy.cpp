@@ -5,6 +5,7 @@
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
 #include "libop/query/image_forms.h"
+#include "libop/query/levels.h"
 #include "libop/query/profile_loader.h"
 #include "libop/query/trace_copier.h"
 #include "libop/store/segment_writer.h"
@@ -129,6 +130,7 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
     if (options_.forget_owners) forget_owners(catalog.images);
     SegmentFilter filter(selection_, segment, catalog);
     for (const Event& event : catalog.events) names.event(event);  // Their order is the columns'.
+    LevelPlaceholders placeholders;
     Slice source;
     Slice copy;
     CountTable table(copy.tasks, copy.counts);
@@ -145,8 +147,17 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
         const auto origin = origins_.try_emplace(origin_of(segment), random_hex(kSegmentIdBytes));
         writer = SegmentWriter::draft(directory, recording_to_copy(segment), "copy",
                                       origin.first->second);
+        MachineReadings readings = selection_.read_readings(segment, reader);
+        readings.merge();
+        readings.keep_time(selection_.time());
+        writer->append_readings(readings);
+        if (filter.chooses_a_level()) {
+          carry_levels_in(selection_, segment, reader, catalog, true, entry, source);
+        }
       }
+      placeholders.note_readings(source, catalog);
       filter.apply(source);
+      placeholders.add_to(source, catalog);
       table.restart();
       copier.use_tasks(source.tasks);
       for (const Count& count : source.counts) {

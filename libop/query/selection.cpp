@@ -160,6 +160,31 @@ bool Selection::in_chosen_tree(HostId host, std::uint32_t pid, WallTime start) c
   return chooses_number(specification_.trees, pid) || tree_members_.contains({host, pid, start});
 }
 
+bool Selection::chooses_memory(const ProcessMemory& process) const {
+  const Image program{.kind = ImageKind::kFile,
+                      .path = process.program.empty() ? process.name : process.program};
+  const auto matches = [&](const ImagePattern& pattern) { return pattern.matches(program); };
+  const auto holds = [&](const std::string& glob) { return is_in_cgroup(process.cgroup, glob); };
+  return chooses(images_, matches) && std::ranges::none_of(excluded_images_, matches) &&
+         chooses_text(specification_.comms, process.name) &&
+         chooses(specification_.cgroups, holds) &&
+         chooses_number(specification_.tgids, process.pid) &&
+         chooses_number(specification_.tids, process.pid) &&
+         in_chosen_tree(process.host, process.pid, process.start);
+}
+
+MachineReadings Selection::read_readings(const ListedSegment& segment,
+                                         const SegmentReader& reader) {
+  MachineReadings readings;
+  reading(segment, segment.header().extent.range, [&] { readings = reader.readings(); });
+  for (ProcessMemory& process : readings.memory) process.host = host_of(segment);
+  std::erase_if(readings.memory, [&](const ProcessMemory& it) { return !chooses_memory(it); });
+  // Under a host's first boot, so that what a reboot changed shows as a change.
+  const auto host = std::ranges::find(hosts_, segment.recording().host.name, &Host::name);
+  for (Tunable& tunable : readings.tunables) tunable.host = host - hosts_.begin();
+  return readings;
+}
+
 SegmentFilter::SegmentFilter(const Selection& selection, const ListedSegment& segment,
                              const Catalog& catalog)
     : selection_(selection),
@@ -188,6 +213,13 @@ SegmentFilter::SegmentFilter(const Selection& selection, const ListedSegment& se
   }
   any_code_ = specification_.images.empty() && !specification_.own_code_only &&
               std::ranges::all_of(images_, &ImageVerdict::allowed_as_code);
+}
+
+bool SegmentFilter::chooses_a_level() const {
+  for (EventId id = 0; id < events_.size(); ++id) {
+    if (events_[id] && catalog_.events[id].measure.is_level) return true;
+  }
+  return false;
 }
 
 bool SegmentFilter::allows(const Task& task) {

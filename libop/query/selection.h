@@ -56,11 +56,15 @@ class Selection {
                      ProcessTable& table);
   [[nodiscard]] ProcessTable read_processes();
   [[nodiscard]] bool in_chosen_tree(HostId host, std::uint32_t pid, WallTime start) const;
+  // Those of the chosen processes, and all tunables. They are not yet merged or cut to the time.
+  [[nodiscard]] MachineReadings read_readings(const ListedSegment& segment,
+                                              const SegmentReader& reader);
 
  private:
   friend class SegmentFilter;
 
   [[nodiscard]] std::vector<ImagePattern> patterns_for(const std::vector<std::string>& typed);
+  [[nodiscard]] bool chooses_memory(const ProcessMemory& process) const;
 
   const Specification& specification_;
   TimeRange time_;
@@ -85,6 +89,7 @@ class SegmentFilter {
   bool allows(const Task& task);
   // For a task that is allowed.
   [[nodiscard]] bool chooses_place(const Task& task, std::uint32_t cpu, LocationId leaf) const;
+  [[nodiscard]] bool chooses_a_level() const;
 
  private:
   struct ImageVerdict {

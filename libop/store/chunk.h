@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "libop/base/byte_reader.h"
+#include "libop/base/time.h"
 
 namespace oprof {
 
@@ -90,6 +91,12 @@ class ColumnReader {
 inline std::uint32_t checked_id(std::uint64_t id, std::size_t rows) {
   if (id >= rows) throw BadChunk("it refers to a row that does not exist");
   return static_cast<std::uint32_t>(id);
+}
+
+// Keeps every later sum of two times from overflowing.
+inline Nanoseconds checked_time(std::uint64_t count, Nanoseconds unit) {
+  if (count > (std::uint64_t{1} << 62) / unit) throw BadChunk("a time is out of range");
+  return static_cast<Nanoseconds>(count) * unit;
 }
 
 // Empty if every column is. It states how many columns it has, and leaves out empty ones at the

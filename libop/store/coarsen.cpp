@@ -71,6 +71,9 @@ class Merger {
     input_ids_.push_back(header.id);
     if (duplicate) return;
     extents_.push_back(header.extent);
+    readings_.append(segment.readings());
+    readings_.merge();
+    readings_.coarsen(kMinute);
     const Catalog catalog = segment.catalog(true);
     CountCopier copier(catalog, names_, table_, {});
     for (SliceEntry& entry : segment.slices()) {
@@ -88,6 +91,7 @@ class Merger {
 
   void publish() {
     flush_minute();
+    writer_->append_readings(readings_);
     writer_->set_summary(summary_);
     writer_->publish(names_.catalog(), Stage::kCoarse, input_ids_);
     for (const SegmentFile& file : inputs_) file.remove();
@@ -165,6 +169,7 @@ class Merger {
   std::vector<std::string> input_ids_;
   std::vector<SegmentExtent> extents_;
   CatalogBuilder names_;
+  MachineReadings readings_;
   Slice minute_;
   CommitRange commits_;  // Of that minute.
   CountTable table_{minute_.tasks, minute_.counts};

@@ -36,6 +36,8 @@ enum class ChunkKind : std::uint8_t {
   // A trace has a part for each commit, and numbers its blocks through all of them.
   kTracePart,
   kTraceBlock,
+  // One for each commit that had any.
+  kReadings,
 };
 
 struct StoredChunk {
@@ -78,7 +80,7 @@ inline constexpr auto text_field = [](auto& text) { return std::tie(text); };
 
 inline constexpr auto extent_fields = [](auto& e) {
   return std::tie(e.range.begin, e.range.end, e.commits.first, e.commits.last, e.slices,
-                  e.catalog_parts, e.has_summary, e.trace_parts, e.trace_blocks);
+                  e.catalog_parts, e.has_summary, e.trace_parts, e.trace_blocks, e.reading_parts);
 };
 
 inline constexpr auto outline_fields = [](auto& s) {

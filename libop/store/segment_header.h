@@ -37,6 +37,7 @@ struct SegmentExtent {
   bool has_summary = false;
   std::uint64_t trace_parts = 0;
   std::uint64_t trace_blocks = 0;
+  std::uint64_t reading_parts = 0;  // Numbered from 1.
 
   bool operator==(const SegmentExtent&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "libop/store/catalog_codec.h"
+#include "libop/store/readings_codec.h"
 #include "libop/store/segment_format.h"
 #include "libop/store/slice_codec.h"
 #include "libop/store/trace_codec.h"
@@ -158,6 +159,16 @@ std::unique_ptr<TraceBlockCursor> SegmentReader::open_trace_block(const TracePar
 
 bool SegmentReader::next_in_trace(TraceBlockCursor& cursor, TraceEvent& event) const {
   return decoding([&] { return cursor.next(event); });
+}
+
+MachineReadings SegmentReader::readings() const {
+  MachineReadings readings;
+  decoding([&] {
+    for (std::uint64_t part = 1; part <= header_.extent.reading_parts; ++part) {
+      readings.append(unpack_readings(format_->chunk(ChunkKind::kReadings, part).packed()));
+    }
+  });
+  return readings;
 }
 
 void refuse_newer_segments(const std::string& directory) {

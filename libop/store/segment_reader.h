@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "libop/model/readings.h"
 #include "libop/store/database.h"
 #include "libop/store/segment_file.h"
 #include "libop/store/segment_header.h"
@@ -39,6 +40,7 @@ class SegmentReader {
   // The sum of all slices without time, threads, CPUs or stacks; false if none can be read.
   bool read_summary(const Catalog& catalog, Slice& into) const;
   [[nodiscard]] std::vector<Process> processes(const SliceEntry& entry) const;
+  [[nodiscard]] MachineReadings readings() const;  // Of all slices, and not yet merged.
 
   // The catalog must have its stacks.
   [[nodiscard]] std::vector<TracePart> trace_parts(const Catalog& catalog) const;

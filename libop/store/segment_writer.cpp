@@ -2,6 +2,7 @@
 
 #include "libop/base/files.h"
 #include "libop/store/catalog_codec.h"
+#include "libop/store/readings_codec.h"
 #include "libop/store/row_codec.h"
 #include "libop/store/segment_reader.h"
 #include "libop/store/slice_codec.h"
@@ -114,6 +115,12 @@ void SegmentWriter::append_counts(const std::vector<Event>& events, const Slice&
   chunks_->put(ChunkKind::kLeaves, id, counts.leaves);
   chunks_->put(ChunkKind::kCallers, id, counts.callers);
   chunks_->put(ChunkKind::kProcesses, id, pack_processes(slice.processes));
+  append_readings({slice.memory, slice.tunables});
+}
+
+void SegmentWriter::append_readings(const MachineReadings& readings) {
+  if (readings.empty()) return;
+  chunks_->put(ChunkKind::kReadings, ++header_.extent.reading_parts, pack_readings(readings));
 }
 
 void SegmentWriter::append_trace(const TracePart& part) {

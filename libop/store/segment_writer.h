@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "libop/model/catalog_growth.h"
+#include "libop/model/readings.h"
 #include "libop/store/schema.h"
 #include "libop/store/segment_file.h"
 #include "libop/store/segment_header.h"
@@ -35,6 +36,7 @@ class SegmentWriter {
   // packs it smaller. `summary` is the sum of all slices without time, threads, CPUs or stacks.
   void append_counts(const std::vector<Event>& events, const Slice& slice, CommitRange commits);
   void append_trace(const TracePart& part);
+  void append_readings(const MachineReadings& readings);
   void set_summary(const Slice& summary);
   // Readers ignore the segments whose ids are in `replaced` from then on.
   SegmentFile publish(const Catalog& catalog, Stage stage, std::vector<std::string> replaced = {});

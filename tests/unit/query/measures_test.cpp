@@ -64,16 +64,16 @@ TEST_CASE("a level is each process's last reading in the selected time") {
   if (GENERATE(false, true)) coarsen(session);
 
   using Bytes = std::map<std::string, std::uint64_t>;
-  CHECK(live_bytes(session.path()) == Bytes{{"cache", 4030}, {"late", 1}, {"brief", 0}});
+  CHECK(live_bytes(session.path()) == Bytes{{"cache", 4030}, {"late", 1}});
   CHECK(live_bytes(session.path(), between(0, kMinute)) == Bytes{{"cache", 2030}, {"brief", 7}});
   // What was freed is not brought back by leaving out the rest of the reading.
   CHECK(samples_in(session.path(), "event:LIVE lib-image:/lib/libz.so " + between(0, kMinute)) ==
         0);
 
   std::map<WallTime, std::uint64_t> by_minute;
-  for (const Count& count : load(session.path(), "event:LIVE", {.time_step = kMinute}).counts) {
-    by_minute[count.time] += count.weight;
-  }
+  const Profile in_steps = load(session.path(), "event:LIVE", {.time_step = kMinute});
+  for (const Count& count : in_steps.earlier_levels) by_minute[count.time] += count.weight;
+  for (const Count& count : in_steps.counts) by_minute[count.time] += count.weight;
   CHECK(by_minute == std::map<WallTime, std::uint64_t>{{kNoon, 2037}, {kNoon + kMinute, 4001}});
 }
 
