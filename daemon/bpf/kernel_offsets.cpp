@@ -12,7 +12,7 @@ KernelOffsets read_kernel_offsets() {
   };
   return {
     .task_cpu_time = in_task({"se", "sum_exec_runtime"}), .task_exit_code = in_task({"exit_code"}),
-    .task_memory = in_task({"mm"}),
+    .task_memory = in_task({"mm"}), .task_process_id = in_task({"tgid"}),
 #if defined(__aarch64__)
     .task_thread_pointer = in_task({"thread", "uw", "tp_value"}),
 #else

@@ -10,7 +10,7 @@ namespace oprof {
 struct KernelOffsets {
   using Offset = std::optional<std::uint32_t>;  // Nothing if the kernel does not say.
 
-  Offset task_cpu_time, task_exit_code, task_memory;
+  Offset task_cpu_time, task_exit_code, task_memory, task_process_id;
   Offset task_thread_pointer, task_signal_stack, task_signal_stack_size;
   Offset memory_stack_start;
   Offset event_config2, event_timer;

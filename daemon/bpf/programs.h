@@ -18,6 +18,7 @@ OPROF_BPF_CODE(cgroup_moves)
 OPROF_BPF_CODE(exit_stacks)
 OPROF_BPF_CODE(exit_times)
 OPROF_BPF_CODE(kernel_names)
+OPROF_BPF_CODE(oom_kills)
 
 // Null if the build, our privileges or the kernel do not allow its programs.
 template <typename T, typename... Arguments>

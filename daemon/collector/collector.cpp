@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "daemon/rings/own_hits.h"
@@ -26,6 +27,7 @@ namespace {
 
 constexpr Nanoseconds kUpkeepEvery = kSecond;
 constexpr Nanoseconds kClockStepPatience = 2 * kSecond;
+constexpr std::chrono::seconds kReadingsPatience{1};
 constexpr int kDrainingNice = -15;
 
 std::function<Nanoseconds()> watch_cgroup_moves(const CollectorConfig& config, bool privileged) {
@@ -49,14 +51,16 @@ ImageSettings image_settings(const CollectorConfig& config) {
       .log = config.log};
 }
 
-TaskTableConfig task_settings(const CollectorConfig& config, bool privileged) {
+TaskTableConfig task_settings(const CollectorConfig& config, bool privileged,
+                              MachineWatch& machine) {
   const Target& target = config.target;
   return {
       .reader = open_process_reader(),
       .root_pid = target.kind == Target::Kind::kSystem ? 0 : static_cast<std::uint32_t>(target.pid),
       .root_awaits_exec = target.kind == Target::Kind::kCommand,
       .pid_zero_is_idle = in_initial_pid_namespace(),
-      .last_cgroup_move = watch_cgroup_moves(config, privileged)};
+      .last_cgroup_move = watch_cgroup_moves(config, privileged),
+      .on_stirred = [&machine](const ProcessPointer& process) { machine.hear_of(process); }};
 }
 
 Recording complete_recording(const CollectorConfig& config) {
@@ -119,12 +123,13 @@ Collector::Collector(CollectorConfig& config, const ThreadSetup&)
              .privileged = config_.target.kind == Target::Kind::kSystem || may_profile_system(),
              .list_threads = [this] { return list_target(/*threads=*/true); }},
       images_(image_settings(config_)),
+      machine_(config_.target.kind == Target::Kind::kSystem),
       recorder_(
-          images_, task_settings(config_, scope_.privileged),
+          images_, task_settings(config_, scope_.privileged, machine_),
           /*workers=*/static_cast<unsigned>(std::min<std::size_t>(scope_.cpus.size() / 8, 15))),
       writer_(SessionPaths{config_.session_directory}.current(), complete_recording(config_),
               config_.log, config_.after_seal),
-      committer_(recorder_, writer_, config_.commit_interval),
+      committer_(recorder_, machine_, writer_, config_.commit_interval),
       drainer_({config_, recorder_, images_, committer_, clock_, thread_.wake_fd()}, scope_) {
   recorder_.set_clock_offset(clock_.offset());
   // A ring of stack copies lasts a quarter of a second, also on a machine that is overloaded.
@@ -187,6 +192,7 @@ void Collector::finish() {
   std::future<void> sealed;
   call([&] {
     stored = stop_sampling();
+    machine_.close();
     sealed = committer_.end_segment();
   });
   sealed.wait();
@@ -242,6 +248,7 @@ void Collector::step() {
     });
   }
   drainer_.round(/*settle=*/commits);
+  machine_.look_if_due();
 
   const Nanoseconds now = drainer_.horizon();
   if (!committer_.put_off_if_late(before, now) && commits) {
@@ -301,6 +308,11 @@ MachineTimes Collector::read_machine_times() {
   return times;
 }
 
+void Collector::await_machine_readings() {
+  const std::future<void> read = machine_.look();
+  drainer_.run_aside([&] { read.wait_for(kReadingsPatience); });
+}
+
 void Collector::follow_cpus(const std::vector<int>& online) {
   if (online != scope_.cpus) log("CPUs online: " + format_cpu_list(online));
   drainer_.follow_cpus(scope_.cpus = online);
@@ -329,6 +341,7 @@ std::future<void> Collector::stop_sampling() {
   const MachineTimes times = read_machine_times();
   drainer_.stop();
   drainer_.finish_images();
+  await_machine_readings();
   drainer_.close_accounts();
   recorder_.pause();
   images_.on_pause(drainer_.horizon());
@@ -341,6 +354,7 @@ std::future<void> Collector::commit_all() {
   drainer_.round(/*settle=*/true);
   const Nanoseconds settled = drainer_.horizon();
   drainer_.finish_images();
+  await_machine_readings();
   const MachineTimes times = read_machine_times();
   if (drainer_.horizon() != settled) drainer_.round(/*settle=*/true);
   return commit(times, /*exact_times=*/true);

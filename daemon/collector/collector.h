@@ -9,6 +9,7 @@
 
 #include "daemon/collector/drainer.h"
 #include "daemon/collector/governor.h"
+#include "daemon/collector/machine_watch.h"
 
 namespace oprof {
 
@@ -62,6 +63,7 @@ class Collector {
   void set_clock_offset(WallTime offset);
   std::future<void> commit(MachineTimes times, bool exact_times);
   MachineTimes read_machine_times();
+  void await_machine_readings();
   void follow_cpus(const std::vector<int>& online);
   void publish();
 
@@ -69,6 +71,7 @@ class Collector {
   CollectorConfig config_;
   RingScope scope_;
   ImageRegistry images_;
+  MachineWatch machine_;
   Recorder recorder_;
   SliceWriter writer_;
   Committer committer_;

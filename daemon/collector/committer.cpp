@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/collector/machine_watch.h"
 #include "daemon/rings/clock.h"
 
 namespace oprof {
@@ -55,6 +56,9 @@ std::future<void> Committer::commit(Nanoseconds until, MachineTimes times, const
   // A machine that does next to nothing should not have its disk woken every few seconds.
   const bool durable = exact_times || recorder_.open_counts() >= kFewestCountsToSync;
   Commit commit = recorder_.cut(until, {scale, spent, exact_times});
+  MachineReadings readings = machine_.take();
+  commit.slices.front().memory = std::move(readings.memory);
+  commit.slices.front().tunables = std::move(readings.tunables);
   due_ = until + interval_;
   if (commit.slices.front().processes.size() > kProcessesOfAStorm) trim_heap_later();
   if (std::exchange(trim_due_, false)) writer_.run([](SessionWriter&) { malloc_trim(0); });
@@ -63,6 +67,7 @@ std::future<void> Committer::commit(Nanoseconds until, MachineTimes times, const
 
 std::future<void> Committer::end_segment() {
   recorder_.end_segment();
+  machine_.restate();
   trim_heap_later();
   return writer_.seal();
 }

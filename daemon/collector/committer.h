@@ -8,12 +8,14 @@
 
 namespace oprof {
 
+class MachineWatch;
+
 // Decides when the recorder's slice ends, and hands it to the writer. `times` are the machine's as
 // of the moment given with them. The futures end when the disk has done its part.
 class Committer {
  public:
-  Committer(Recorder& recorder, SliceWriter& writer, Nanoseconds interval)
-      : recorder_(recorder), writer_(writer), interval_(interval) {}
+  Committer(Recorder& recorder, MachineWatch& machine, SliceWriter& writer, Nanoseconds interval)
+      : recorder_(recorder), machine_(machine), writer_(writer), interval_(interval) {}
 
   void open(Nanoseconds time, MachineTimes times);
   [[nodiscard]] Nanoseconds due() const { return due_; }
@@ -29,6 +31,7 @@ class Committer {
 
  private:
   Recorder& recorder_;
+  MachineWatch& machine_;
   SliceWriter& writer_;
   Nanoseconds interval_;
   Nanoseconds due_ = 0;

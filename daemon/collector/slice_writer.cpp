@@ -74,6 +74,10 @@ void SliceWriter::carry_over(std::span<Slice> slices, const std::string& error) 
       add_loss(outline.losses, {LossCause::kDiskFull, count.samples});
       samples += count.samples;
     }
+    std::ranges::move(slice.tunables, std::back_inserter(outline.tunables));
+    if (outline.memory.size() < kMostUnstoredProcesses) {
+      std::ranges::move(slice.memory, std::back_inserter(outline.memory));
+    }
     std::ranges::move(slice.processes, std::back_inserter(unstored_processes_));
   }
   if (unstored_processes_.size() > kMostUnstoredProcesses) {

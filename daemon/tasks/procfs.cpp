@@ -16,6 +16,7 @@ namespace oprof {
 namespace {
 
 constexpr std::size_t kLongestCommandLine = 32 * 1024;
+constexpr std::size_t kLongestStatus = 16 * 1024;  // A list of groups comes before the memory.
 
 std::uint64_t number(std::string_view text, int base = 10) {
   return parse_unsigned(text, base).value_or(0);
@@ -53,6 +54,14 @@ std::string_view take_until(std::string_view& text, char end) {
   const std::string_view field = text.substr(0, text.find(end));
   text.remove_prefix(std::min(text.size(), field.size() + 1));
   return field;
+}
+
+std::optional<std::uint64_t> status_number(std::string_view status, std::string_view key) {
+  const std::size_t field = status.find(key);
+  if (field == std::string_view::npos) return std::nullopt;
+  status.remove_prefix(field + key.size());
+  std::string_view value = trim(take_until(status, '\n'));
+  return parse_unsigned(take_until(value, ' '), 10);
 }
 
 // /proc adds the work that a kworker happens to be doing to its name.
@@ -115,12 +124,23 @@ std::string Procfs::thread_path(std::uint32_t pid, std::uint32_t tid, std::strin
 
 // Not from `stat`, which waits for a process that hangs in exec. A name's newlines are escaped.
 std::uint32_t Procfs::parent_of(std::uint32_t pid) const {
-  static constexpr std::string_view kField = "\nPPid:\t";
   const std::string status = read_start(thread_path(pid, pid, "status"), 512);
-  const std::size_t field = status.find(kField);
-  if (field == std::string::npos) return 0;
-  std::string_view value = std::string_view(status).substr(field + kField.size());
-  return static_cast<std::uint32_t>(number(take_until(value, '\n')));
+  return static_cast<std::uint32_t>(status_number(status, "\nPPid:").value_or(0));
+}
+
+std::optional<MemoryStatus> Procfs::memory(std::uint32_t pid) const {
+  const auto read = [&](std::uint32_t tid) {
+    return read_start(thread_path(pid, tid, "status"), kLongestStatus);
+  };
+  std::uint32_t tid = pid;
+  std::string status = read(tid);
+  if (!status_number(status, "\nVmRSS:") && status_number(status, "\nThreads:").value_or(0) > 1) {
+    for (const std::uint32_t other : threads(pid)) tid = other != pid ? other : tid;
+    status = read(tid);
+  }
+  if (!status_number(status, "\nVmRSS:")) return std::nullopt;
+  const auto bytes = [&](const char* key) { return 1024 * status_number(status, key).value_or(0); };
+  return MemoryStatus{tid, bytes("\nVmRSS:"), bytes("\nVmSwap:"), bytes("\nVmHWM:")};
 }
 
 std::vector<pid_t> Procfs::processes(const ProcessSet& set) const {

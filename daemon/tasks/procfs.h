@@ -20,6 +20,14 @@ struct MachineTimes {
   Nanoseconds idle = 0;
 };
 
+// In bytes.
+struct MemoryStatus {
+  std::uint32_t tid = 0;  // A thread that still has the memory.
+  std::uint64_t resident = 0;
+  std::uint64_t swapped = 0;
+  std::uint64_t high_water = 0;  // The most that was resident, since its last exec.
+};
+
 // /proc knows a process's start to this.
 inline constexpr Nanoseconds kStartTimeStep = 10 * kMillisecond;
 
@@ -43,6 +51,7 @@ class Procfs {
   [[nodiscard]] std::vector<pid_t> processes(const ProcessSet& set) const;
   [[nodiscard]] std::vector<pid_t> threads(const ProcessSet& set) const;
   [[nodiscard]] std::vector<std::uint32_t> threads(std::uint32_t pid) const;
+  [[nodiscard]] std::optional<MemoryStatus> memory(std::uint32_t pid) const;
 
   [[nodiscard]] std::optional<ProcessStat> status(std::uint32_t pid) const;
   // These go through a thread, since a process's own entries are empty once its first has ended.

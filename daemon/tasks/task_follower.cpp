@@ -169,6 +169,7 @@ TrackedThread* TaskFollower::locate(std::uint32_t pid, std::uint32_t tid, std::u
   if (thread->process->awaits_exec) return nullptr;
   thread->last_seen = std::max(thread->last_seen, time);
   thread->process->ran = true;
+  tasks_.stir(thread->process);
   return thread;
 }
 

@@ -126,6 +126,11 @@ void TaskTable::forget_command_lines() {
 }
 
 void TaskTable::mark_changed(const ProcessPointer& process) {
+  mark_due(process);
+  stir(process);
+}
+
+void TaskTable::mark_due(const ProcessPointer& process) {
   if (process->reported && !std::exchange(process->changed, true)) changed_.push_back(process);
 }
 
@@ -134,7 +139,7 @@ std::vector<Process> TaskTable::take_processes(bool everyone, bool exact) {
     for (const auto& [pid, process] : processes_) {
       if (process->live_threads == 0) continue;
       const bool ran = std::exchange(process->ran, false) || process->changed;
-      if (ran || everyone) mark_changed(process);
+      if (ran || everyone) mark_due(process);
       if (!config_.reader || !process->changed) continue;
       process->record.cpu_time = std::max(process->record.cpu_time, config_.reader->cpu_time(pid));
     }

@@ -25,6 +25,8 @@ struct TaskTableConfig {
   std::function<Nanoseconds()> last_cgroup_move;
   // For an answer, before a commit. Rounds are planned with 100 ms of each ring to spare.
   Nanoseconds patience = 40 * kMillisecond;
+  // Hears of a process that changed or took a sample, and again once its `stirred` is cleared.
+  std::function<void(const ProcessPointer&)> on_stirred;
 };
 
 class TaskTable {
@@ -65,6 +67,9 @@ class TaskTable {
 
   // Its record is then due in the next slice.
   void mark_changed(const ProcessPointer& process);
+  void stir(const ProcessPointer& process) const {
+    if (!std::exchange(process->stirred, true) && config_.on_stirred) config_.on_stirred(process);
+  }
   // The records that changed. `everyone` adds all that are alive; `exact` reads CPU times anew.
   std::vector<Process> take_processes(bool everyone, bool exact);
 
@@ -74,6 +79,7 @@ class TaskTable {
     std::uint32_t tid = 0;
   };
 
+  void mark_due(const ProcessPointer& process);
   void forget_if_ended(const ProcessPointer& process);
 
   TaskTableConfig config_;

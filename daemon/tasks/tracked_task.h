@@ -44,6 +44,7 @@ struct TrackedProcess {
   bool reported = true;        // False for the idle task, and until /proc has shown it.
   bool changed = false;        // Its record is due in the next slice.
   bool ran = false;            // Its CPU time is worth reading again.
+  bool stirred = false;        // TaskTableConfig::on_stirred has been told, and has yet to act.
   bool awaits_exec = false;    // A command that is still its launcher.
   bool borrowed_code = false;  // It has forked, and not yet called exec.
   bool lost_its_pid = false;   // /proc showed another process under it.
