@@ -11,12 +11,6 @@ namespace oprof {
 // The samples of events that do not measure waiting.
 std::uint64_t samples_of(const std::vector<Event>& events, const std::vector<Count>& counts);
 
-// Keeps every later sum of two times from overflowing.
-inline Nanoseconds checked_time(std::uint64_t count, Nanoseconds unit) {
-  if (count >= (std::uint64_t{1} << 62) / unit) throw BadChunk("a time is out of range");
-  return static_cast<Nanoseconds>(count) * unit;
-}
-
 // Tasks take the first columns of a chunk.
 inline constexpr std::size_t kTaskColumns = 6;
 void pack_task(const Task& task, std::vector<ColumnWriter>& out);
