@@ -1,7 +1,7 @@
 #pragma once
 
 #include "libop/query/inputs.h"
-#include "libop/query/profile_source.h"
+#include "libop/query/session_source.h"
 
 namespace oprof {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "libop/archive/archive_file.h"
-#include "libop/query/profile_source.h"
+#include "libop/query/session_source.h"
 #include "libop/store/segment_list.h"
 
 namespace oprof {

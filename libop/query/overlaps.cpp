@@ -29,10 +29,14 @@ std::string key_of_count(const Count& count, const Slice& slice, const Catalog& 
   const Task& task = slice.tasks[count.task];
   const Image& application = catalog.images[task.application];
   const Image& code = catalog.image_at(count.leaf);
-  return fmt::format("{}\n{} {} {} {} {} {} {}\n{}\n{}\n{} {}\n{} {}", event.name, event.count,
-                     event.frequency_hz, event.unit_mask, count.cpu, task.pid, task.tid,
-                     task.process_start, catalog.strings[task.comm], catalog.strings[task.cgroup],
-                     application.content_id, application.path, code.content_id, code.path);
+  std::string key =
+      fmt::format("{}\n{} {} {} {} {} {} {}\n{}\n{}\n{} {}\n{} {}", event.name, event.count,
+                  event.frequency_hz, event.unit_mask, count.cpu, task.pid, task.tid,
+                  task.process_start, catalog.strings[task.comm], catalog.strings[task.cgroup],
+                  application.content_id, application.path, code.content_id, code.path);
+  for (const Label& label : catalog.labels[count.label])
+    key += fmt::format("\n{}={}", label.key, label.text);
+  return key;
 }
 
 // A stretch of a segment, as far as it says which samples it holds.

@@ -6,75 +6,15 @@
 
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
-#include "libop/present/endings.h"
 #include "libop/present/heap.h"
 #include "libop/query/image_forms.h"
 #include "libop/query/levels.h"
+#include "libop/query/loading.h"
 #include "libop/query/long_waits.h"
 #include "libop/store/slice_codec.h"
 
 namespace oprof {
 namespace {
-
-bool same_but_for_rate(const Event& a, const Event& b) {
-  return a.name == b.name && a.kind == b.kind && a.measure == b.measure &&
-         a.unit_mask == b.unit_mask && a.kernel == b.kernel && a.user == b.user;
-}
-
-// Most slices follow the one before, and then take no room.
-void extend(std::vector<TimeRange>& ranges, TimeRange range) {
-  if (ranges.empty() || ranges.back().end != range.begin) return ranges.push_back(range);
-  ranges.back().end = range.end;
-}
-
-std::vector<TimeRange> join_ranges(std::vector<TimeRange> ranges) {
-  std::sort(ranges.begin(), ranges.end(),
-            [](TimeRange a, TimeRange b) { return a.begin < b.begin; });
-  std::vector<TimeRange> joined;
-  for (const TimeRange range : ranges) {
-    if (joined.empty() || range.begin >= joined.back().end + kTick) joined.push_back(range);
-    joined.back() = joined.back().spanning(range);
-  }
-  return joined;
-}
-
-// Other causes leave the weights true: they are no samples, or the next sample made up for them.
-std::uint64_t lost_samples(const Slice& slice) {
-  std::uint64_t lost = 0;
-  for (const Loss& loss : slice.losses) {
-    const bool harmless =
-        loss.cause == LossCause::kTaskRecords || loss.cause == LossCause::kThrottled ||
-        loss.cause == LossCause::kTableFull || loss.cause == LossCause::kHeapFrees;
-    if (!harmless) lost += loss.count;
-  }
-  return lost;
-}
-
-// The timer that tells this slice's CPU time: of several, the one that sees the most. Null if none
-// ran, as far as can be told.
-const Event* clock_of(const Slice& slice, const Catalog& catalog) {
-  std::vector<bool> counted(catalog.events.size());
-  for (const Count& count : slice.counts) counted[count.event] = true;
-  const auto merit = [&](EventId id) {
-    const Event& event = catalog.events[id];
-    return std::tuple(event.measures_cpu_time(), bool{counted[id]}, event.user, event.kernel);
-  };
-  if (counted.empty()) return nullptr;
-  EventId best = 0;
-  for (EventId id = 1; id < counted.size(); ++id) {
-    if (merit(id) > merit(best)) best = id;
-  }
-  if (!catalog.events[best].measures_cpu_time()) return nullptr;
-  // A timer with no count may be from the settings before; but then nothing else ran in its place.
-  const bool replaced = !counted[best] && catalog.events[best].kind == EventKind::kTimer &&
-                        samples_of(catalog.events, slice.counts) != 0;
-  return replaced ? nullptr : &catalog.events[best];
-}
-
-bool is_kept(const Label& label, const Detail& detail) {
-  if (label.key == kWakerStackKey || label.key == kCpuHolderKey) return detail.causes;
-  return label.key != kObjectKey || detail.objects;
-}
 
 class Loader {
  public:
@@ -154,7 +94,6 @@ class Loader {
     }
   }
 
-  // The times for Profile::surroundings: on each side where since: or until: cut the recording.
   [[nodiscard]] std::vector<TimeRange> margins() const {
     const auto is_off_cpu = [](const std::optional<Event>& event) {
       return event && event->kind == EventKind::kOffCpu;
@@ -164,12 +103,7 @@ class Loader {
       return {};
     TimeRange loaded;
     for (const TimeRange range : profile_.coverage) loaded = loaded.spanning(range);
-    constexpr Nanoseconds kMargin = 30 * kSecond;
-    const TimeRange asked = selection_.time();
-    std::vector<TimeRange> ranges;
-    if (loaded.begin <= asked.begin) ranges.push_back({loaded.begin - kMargin, loaded.begin});
-    if (loaded.end >= asked.end) ranges.push_back({loaded.end, loaded.end + kMargin});
-    return ranges;
+    return margins_of(loaded, selection_.time());
   }
 
   void add_surroundings(Selection& margin, const ListedSegment& segment,
@@ -218,8 +152,9 @@ class Loader {
     profile_.coverage = join_ranges(std::move(profile_.coverage));
     profile_.timed_coverage = join_ranges(std::move(profile_.timed_coverage));
     std::ranges::sort(profile_.lossy_ranges, {}, [](const auto& it) { return it.range.begin; });
-    if (detail_.processes) add_processes();
-    add_runs();
+    if (detail_.processes)
+      add_chosen_processes(profile_, selection_.read_processes(), selection_.criteria(), detail_);
+    add_runs(profile_, command_processes_);
     for (const std::string& notice : unsure_notices(profile_)) add_notice(profile_.notices, notice);
     profile_.damage = selection_.damage();
     return std::move(profile_);
@@ -232,7 +167,7 @@ class Loader {
       return selection_.repeats(segment, it).empty();
     };
     return !detail_.stacks && !detail_.threads && !detail_.cpus && detail_.time_step == 0 &&
-           !selection_.needs_threads_or_cpus() &&
+           !selection_.criteria().needs_threads_or_cpus() &&
            selection_.time().contains(segment.header().extent.range) &&
            std::ranges::all_of(entries, all_new);
   }
@@ -315,29 +250,8 @@ class Loader {
 
   void add_outline(const SliceEntry& entry, const Repeats& repeats, std::uint64_t samples,
                    const Event* clock) {
-    const Slice& slice = entry.outline;
-    const TimeRange covered = covering_steps(slice, selection_.time());
     profile_.recorded_samples += samples;
-    for (TimeRange part : repeats.new_time(slice)) {
-      part = part.within(covered);
-      if (part.empty()) continue;
-      extend(profile_.coverage, part);
-      if (clock != nullptr) extend(profile_.timed_coverage, part);
-      profile_.busy_time += prorated(slice.busy_time, slice, part);
-      profile_.idle_time += prorated(slice.idle_time, slice, part);
-    }
-    // Every part of a slice has all of its losses.
-    if (repeats.empty() && !slice.losses.empty()) {
-      for (const Loss& loss : slice.losses) add_loss(profile_.losses, loss);
-      const auto lost = static_cast<Nanoseconds>(lost_samples(slice));
-      const auto share = static_cast<std::uint64_t>(prorated(lost, slice, covered));
-      if (lost != 0) profile_.lossy_ranges.push_back({covered, share, samples});
-    }
-    for (const std::string& notice : slice.notices) add_notice(profile_.notices, notice);
-    for (const WallTime start : slice.steps) {
-      const TimeRange step = step_at(slice, start);
-      if (step.length() > kTick && step.overlaps(covered)) profile_.coarsest_step = kMinute;
-    }
+    add_coverage(profile_, entry.outline, selection_.time(), repeats, samples, clock != nullptr);
   }
 
   void keep_time(TimeRange time, const Slice& outline) {
@@ -378,33 +292,6 @@ class Loader {
     for (Count& count : profile_.counts) count.event = new_ids[count.event];
     for (Count& wait : profile_.long_waits) wait.event = new_ids[wait.event];
     for (Count& level : profile_.earlier_levels) level.event = new_ids[level.event];
-  }
-
-  void add_processes() {
-    profile_.processes = selection_.read_processes().by_start();
-    const TimeRange range = profile_.range();
-    const bool only_sampled = detail_.threads && selection_.chooses_tasks();
-    std::set<ProcessKey> sampled;
-    for (const Task& task : profile_.tasks)
-      sampled.emplace(task.host, task.pid, task.process_start);
-    std::erase_if(profile_.processes, [&](const Process& process) {
-      if (only_sampled && !sampled.contains(key_of(process))) return true;
-      return process.start >= range.end || (process.end != 0 && process.end < range.begin) ||
-             !selection_.in_chosen_tree(process.host, process.pid, process.start);
-    });
-  }
-
-  void add_runs() {
-    const TimeRange range = profile_.range();
-    for (Process& process : command_processes_.by_start()) {
-      if (process.start >= range.end || (process.end != 0 && process.end < range.begin)) continue;
-      if (process.is_command) {
-        profile_.runs.push_back(std::move(process));
-      } else if (has_crashed(process)) {
-        profile_.crashes.push_back(std::move(process));
-      }
-    }
-    for (const std::string& failure : failures_of(profile_)) add_notice(profile_.notices, failure);
   }
 
   Selection& selection_;

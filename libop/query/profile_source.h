@@ -1,91 +1,43 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <vector>
+#include <utility>
 
 #include "libop/base/error.h"
 #include "libop/model/profile.h"
 #include "libop/query/specification.h"
-#include "libop/session/directory.h"
 
 namespace oprof {
 
-class Inputs;
-class TraceReader;
-
-// Told of each segment before it is read, and with `done == total` and no path at the end.
-using SegmentWatcher =
-    std::function<void(const std::string& path, std::size_t done, std::size_t total)>;
-
-struct SourceOptions {
-  DirectoryChoice directory;
-  std::vector<std::string> image_paths;  // Trees to search for binaries and debug files.
-  std::string root;                      // A prefix for binaries' paths.
-  bool own_archive = false;  // We have just made the archive, so what it says of owners is true.
-  SegmentWatcher on_segment;
-};
-
-// Thrown when there is nothing to show. It says why, and what the session does hold.
+// Thrown when there is nothing to show. It says why, and what the source does hold.
 class EmptyResult : public Error {
  public:
   using Error::Error;
 };
 
-// Answers a specification from sessions and archives. It asks no daemon for anything, and leaves
-// notes and progress to its caller: see open_profiles().
-//
-//   ProfileSource source(parse_specification(words), options);
-//   const Profile profile = source.load({.stacks = true, .threads = source.separation().thread});
+// Answers a specification: a SessionSource from files, and a FleetSource from a database. It prints
+// nothing and changes nothing.
 class ProfileSource {
  public:
-  // Finds the profiles, and unpacks archives. Unpacked files, which a Profile's image_directories
-  // may name, last as long as this object.
-  ProfileSource(Specification specification, SourceOptions options);
-  ProfileSource(ProfileSource&&) noexcept;
-  ~ProfileSource();
+  virtual ~ProfileSource() = default;
 
-  [[nodiscard]] const std::string& session_directory() const;
   // These two are cheap, and help to choose a Detail.
-  [[nodiscard]] Separation separation() const;
-  [[nodiscard]] TimeRange stored_range() const;  // Within since: and until:.
+  [[nodiscard]] virtual Separation separation() const = 0;
+  [[nodiscard]] virtual TimeRange stored_range() const = 0;  // Within since: and until:.
 
   // Each call sees what has been committed by then. Names are improved from debug files that
   // were installed after the run. Throws EmptyResult rather than return no counts, or an error
   // with the status kExitDamaged if damage may be why.
-  [[nodiscard]] Profile load(const Detail& detail) const;
+  [[nodiscard]] Profile load(const Detail& detail) const {
+    return load(detail, specification_.time);
+  }
   // The same for another time, in place of since: and until:.
-  [[nodiscard]] Profile load(const Detail& detail, TimeRange time) const;
+  [[nodiscard]] virtual Profile load(const Detail& detail, TimeRange time) const = 0;
 
-  // The ordered events, of which there may be none.
-  [[nodiscard]] TraceReader open_trace() const;
-
-  // Writes the selected samples under a new session's samples/, each profile under its own name
-  // and at the detail that it was stored with. Gives what it could not read.
-  std::vector<Damage> copy_to(const SessionPaths& session) const;
-
- private:
-  // Says where its binaries are kept, and names more of it from debug files.
-  void find_files(Profile& profile) const;
+ protected:
+  explicit ProfileSource(Specification specification) : specification_(std::move(specification)) {}
+  ProfileSource(ProfileSource&&) noexcept = default;
 
   Specification specification_;
-  SourceOptions options_;
-  std::unique_ptr<Inputs> inputs_;
 };
-
-// One directory under samples/, for --list-sessions.
-struct StoredProfile {
-  std::string name;
-  TimeRange range;
-  std::uint64_t samples = 0;
-  std::uint64_t bytes = 0;
-  std::vector<std::string> events;
-  std::vector<std::string> hosts;
-  std::string command;
-  std::vector<Damage> damage;  // The files that the figures leave out.
-};
-
-std::vector<StoredProfile> list_profiles(const std::string& session_directory);
 
 }  // namespace oprof

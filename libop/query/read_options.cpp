@@ -61,14 +61,18 @@ void add_read_options(CommandLine& command_line, ReadOptions& options) {
                               [&options](const std::string&) { options.verbose = true; });
 }
 
-ProfileSource open_profiles(Specification specification, const ReadOptions& options) {
+SessionSource open_profiles(Specification specification, const ReadOptions& options) {
+  if (!options.fleet.url.empty()) {
+    throw Error("a fleet has counts and stacks, and this report needs more",
+                "ask the host itself, without --fleet");
+  }
   SourceOptions source_options{options.directory, options.image_paths, options.root};
   if (!options.quiet) {
     if (specification.archives.empty()) note_directory(options.directory);
     source_options.on_segment = progress_on_stderr(options.verbose);
   }
   const bool dump = options.ask_for_dump && reads_current(specification);
-  ProfileSource source(std::move(specification), std::move(source_options));
+  SessionSource source(std::move(specification), std::move(source_options));
   if (dump && !ask_for_dump(source.session_directory()) && !options.quiet) {
     warn("the daemon did not dump when asked, so its last few seconds may be missing");
   }

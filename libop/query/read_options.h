@@ -4,11 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "libop/query/profile_source.h"
+#include "libop/query/session_source.h"
 
 namespace oprof {
 
 class CommandLine;
+
+// How to reach a fleet's database.
+struct FleetAccess {
+  std::string url;  // Empty for none.
+  std::string database = "oprof";
+  std::string credentials_file;
+  std::string ca_file;
+};
 
 // The options that every tool that reads a session has.
 struct ReadOptions {
@@ -18,12 +26,13 @@ struct ReadOptions {
   bool verbose = false;
   bool ask_for_dump = true;
   bool quiet = false;  // No notes or progress on stderr, for a full-screen view.
+  FleetAccess fleet;   // Only open_source() reads it.
 };
 
 // Adds --session-dir, --history, --image-path, --root and --verbose.
 void add_read_options(CommandLine& command_line, ReadOptions& options);
 
-ProfileSource open_profiles(Specification specification, const ReadOptions& options);
+SessionSource open_profiles(Specification specification, const ReadOptions& options);
 
 // False if the directory has a daemon, and that did not commit what it holds in time.
 bool ask_for_dump(const std::string& session_directory);

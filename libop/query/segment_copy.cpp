@@ -37,13 +37,13 @@ bool still_runs(const Process& process, const Task& task, const Catalog& catalog
 
 SegmentCopier::SegmentCopier(Selection& selection, Options options)
     : selection_(selection), options_(std::move(options)) {
-  if (selection.chooses_tasks() || selection.chooses_trees()) choose_processes();
+  if (selection.criteria().chooses_tasks() || selection.chooses_trees()) choose_processes();
 }
 
 void SegmentCopier::choose_processes() {
   const ProcessTable all = selection_.read_processes();
   std::map<ProcessKey, bool>& chosen = processes_.emplace();
-  if (selection_.chooses_tasks()) {
+  if (selection_.criteria().chooses_tasks()) {
     const Profile profile = load_profile(selection_, {.threads = true});
     for (const Task& task : profile.tasks) {
       const ProcessKey key{task.host, task.pid, task.process_start};
@@ -52,7 +52,7 @@ void SegmentCopier::choose_processes() {
     }
   } else {
     for (const Process& process : all.by_start()) {
-      if (selection_.in_chosen_tree(process.host, process.pid, process.start)) {
+      if (selection_.criteria().in_chosen_tree(process.host, process.pid, process.start)) {
         chosen[key_of(process)] = true;
       }
     }

@@ -40,7 +40,7 @@ constexpr Tag<std::uint64_t> kNumberTags[] = {
 };
 
 std::vector<std::string> tag_names() {
-  std::vector<std::string> names = {"since", "until"};
+  std::vector<std::string> names = {"since", "until", "label"};
   for (const auto& tag : kWordTags) names.emplace_back(tag.name);
   for (const auto& tag : kNumberTags) names.emplace_back(tag.name);
   return names;
@@ -67,6 +67,23 @@ void add_numbers(std::string_view tag, const std::vector<std::string>& items,
           fmt::format("write {0}:1, {0}:1,2, {0}:1-4 or {0}:all", tag));
     }
     for (std::uint64_t i = 0; i <= *last - *first; ++i) numbers.push_back(*first + i);
+  }
+}
+
+// An item without "=" is one more value of the key before it.
+void add_labels(const std::vector<std::string>& items, std::vector<LabelChoice>& labels) {
+  std::string key;
+  for (const std::string& item : items) {
+    const std::size_t equals = item.find('=');
+    if (equals != std::string::npos) key = trim(item.substr(0, equals));
+    if (key.empty()) {
+      throw Error(
+          fmt::format("bad profile specification: \"{}\" after label: is not KEY=VALUE", item),
+          "write label:role=web, or label:role='*' for any value");
+    }
+    auto choice = std::ranges::find(labels, key, &LabelChoice::key);
+    if (choice == labels.end()) choice = labels.insert(choice, {key, {}});
+    choice->values.emplace_back(trim(item.substr(equals == std::string::npos ? 0 : equals + 1)));
   }
 }
 
@@ -153,6 +170,7 @@ Specification parse_specification(const std::vector<std::string>& words, WallTim
     }
     if (name == "since") since = value;
     if (name == "until") until = value;
+    if (name == "label") add_labels(items, specification.labels);
     for (const auto& tag : kWordTags) {
       std::vector<std::string>& list = specification.*tag.list;
       if (tag.name == name) list.insert(list.end(), items.begin(), items.end());
@@ -206,7 +224,8 @@ std::string specification_help() {
   since:TIME, until:TIME  10m (ago), 14:05, yesterday, 'Dec 25 2pm', 2026-12-25T14:05:30.2, @EPOCH
   event:NAME, count:N, unit-mask:N, cpu:N, tgid:N, tid:N
   tree:PID                a process and its descendants
-  comm:GLOB, cgroup:GLOB, host:GLOB)";
+  comm:GLOB, cgroup:GLOB, host:GLOB
+  label:KEY=GLOB          by a label: a host's, container, pod, or a count's such as syscall)";
 }
 
 }  // namespace oprof

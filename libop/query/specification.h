@@ -9,6 +9,12 @@
 
 namespace oprof {
 
+// What label: asks of one key.
+struct LabelChoice {
+  std::string key;
+  std::vector<std::string> values;  // Globs. An empty one also stands for a lack of the label.
+};
+
 // A profile specification: the operands of the report tools. All fields must hold at once; the
 // items of a list are alternatives, and an empty list means any.
 struct Specification {
@@ -33,6 +39,7 @@ struct Specification {
   std::vector<std::string> comms;
   std::vector<std::string> cgroups;
   std::vector<std::string> hosts;
+  std::vector<LabelChoice> labels;  // All must hold.
   TimeRange time = TimeRange::always();
 
   std::vector<std::string> words;  // As typed, for messages and titles.

@@ -38,7 +38,8 @@ Task TraceCopier::copy(Task task) {
 bool TraceCopier::copy(TraceEvent& event, const TracePart& part, CountTable& tasks) {
   const Task& task = part.tasks[event.task];
   if (event.begin < time_.begin || event.begin >= time_.end || !chooses_name(event) ||
-      !filter_.allows(task) || !filter_.chooses_place(task, event.cpu, event.leaf)) {
+      !filter_.allows(task) || !filter_.chooses_place(task, event.cpu, event.leaf) ||
+      !filter_.allows_labels(task.cgroup, event.label)) {
     return false;
   }
   event.task = tasks.task(copy(task));

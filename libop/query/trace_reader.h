@@ -11,7 +11,7 @@ namespace oprof {
 
 class Selection;
 
-// The ordered events that a specification selects, from ProfileSource::open_trace(), which must
+// The ordered events that a specification selects, from SessionSource::open_trace(), which must
 // outlive this. Its memory follows the number of names, and not that of events.
 class TraceReader {
  public:
@@ -36,7 +36,7 @@ class TraceReader {
                 Nanoseconds min_duration = 0) const;
 
  private:
-  friend class ProfileSource;
+  friend class SessionSource;
   struct Stored;
 
   // A timed call is stored under its event's name, and given under its function's.

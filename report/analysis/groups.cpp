@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 
+#include "libop/base/error.h"
 #include "libop/base/text.h"
+#include "libop/model/cgroup_labels.h"
 #include "report/analysis/functions.h"
 #include "report/analysis/load.h"
 #include "report/analysis/objects.h"
@@ -25,27 +28,74 @@ std::string command_words(const Process& process) {
   return words.empty() ? process.name : join({words.begin(), words.end()}, " ");
 }
 
+// A stack is named by its functions, innermost first, and a label with no value by its key.
+std::string value_name(const Profile& profile, const Label& label) {
+  if (!label.text.empty()) return label.text;
+  std::vector<std::string> frames;
+  profile.walk(label.stack, [&](LocationId frame) {
+    const std::string& symbol = profile.symbols[profile.locations[frame].symbol].name;
+    frames.push_back(symbol.empty() ? std::string(image_name(profile.image_at(frame)))
+                                    : demangle_name_only(symbol));
+  });
+  return frames.empty() ? label.key : join(frames, " < ");
+}
+
 }  // namespace
 
-Detail detail_to_group(GroupBy by) {
-  return {.stacks = by == GroupBy::kContext,
+std::optional<Grouping> parse_label_grouping(std::string_view word) {
+  const std::size_t colon = word.find(':');
+  if (!equals_ignoring_case(trim(word.substr(0, colon)), "label")) return std::nullopt;
+  const std::string_view key = colon == std::string_view::npos ? "" : trim(word.substr(colon + 1));
+  if (key.empty() || key.find_first_of("=,") != std::string_view::npos) {
+    throw Error(fmt::format("--group-by does not take \"{}\"", word),
+                "name one key, as in --group-by=label:role");
+  }
+  return Grouping(GroupBy::kLabel, std::string(key));
+}
+
+Detail detail_to_group(const Grouping& grouping) {
+  const GroupBy by = grouping.by;
+  const std::string_view key = grouping.label;
+  return {.stacks = by == GroupBy::kContext || key == kWakerStackKey,
           .threads = by == GroupBy::kProcess || by == GroupBy::kThread || by == GroupBy::kCommand,
           .cpus = by == GroupBy::kCpu,
           .processes = by == GroupBy::kCommand,
-          .objects = by == GroupBy::kObject};
+          .objects = by == GroupBy::kObject || key == kObjectKey,
+          .causes = key == kWakerStackKey || key == kCpuHolderKey,
+          .hosts = by == GroupBy::kHost,
+          .cgroups = by == GroupBy::kCgroup || key == kContainerKey || key == kPodKey,
+          .label = key};
+}
+
+void require_label(const Profile& profile, const std::string& key) {
+  std::set<std::string> keys;
+  const auto note_keys = [&](const Labels& labels) {
+    for (const Label& label : labels) keys.insert(label.key);
+  };
+  for (const Host& host : profile.hosts) note_keys(host.labels);
+  for (const Labels& labels : profile.labels) note_keys(labels);
+  for (const Task& task : profile.tasks) note_keys(cgroup_labels(profile.strings[task.cgroup]));
+  if (keys.contains(key)) return;
+  throw Error(fmt::format("no chosen sample has the label \"{}\"", key),
+              keys.empty() ? "see oprof-spec(7) for where labels come from"
+                           : "their labels are " + join({keys.begin(), keys.end()}, ", "));
 }
 
 std::string_view program_name(const Image& application) {
   return application.in_kernel() ? "kernel threads" : image_name(application);
 }
 
-CountGroups::CountGroups(const Profile& profile, GroupBy by) : profile_(profile), by_(by) {
+CountGroups::CountGroups(const Profile& profile, const Grouping& grouping)
+    : profile_(profile), by_(grouping.by), label_(grouping.label) {
+  const GroupBy by = by_;
   if (by == GroupBy::kContext) {
     contexts_.emplace(profile);
   } else if (by == GroupBy::kProcess || by == GroupBy::kThread) {
     group_by_id();
   } else if (by == GroupBy::kObject) {
     group_by_object();
+  } else if (by == GroupBy::kLabel) {
+    group_by_label();
   } else if (active() && by != GroupBy::kCpu) {
     group_by_name();
   }
@@ -54,10 +104,11 @@ CountGroups::CountGroups(const Profile& profile, GroupBy by) : profile_(profile)
 const char* CountGroups::title() const {
   constexpr const char* kTitles[] = {"",     "process", "thread",  "cpu",     "comm",  "cgroup",
                                      "host", "command", "context", "program", "object"};
-  return kTitles[static_cast<int>(by_)];
+  return by_ == GroupBy::kLabel ? label_.c_str() : kTitles[static_cast<int>(by_)];
 }
 
 GroupId CountGroups::of(const Count& count) const {
+  if (by_ == GroupBy::kLabel && by_task_[count.task] == kUnlabelled) return by_label_[count.label];
   if (!by_task_.empty()) return by_task_[count.task];
   if (!by_label_.empty()) return by_label_[count.label];
   if (contexts_) return contexts_->of(count);
@@ -139,6 +190,27 @@ void CountGroups::group_by_object() {
     if (fresh) names_.push_back(at->first);
     by_label_.push_back(at->second);
   }
+}
+
+// Of labels with one key, the host's stands, and then the cgroup's.
+void CountGroups::group_by_label() {
+  names_ = {"[none]"};
+  std::unordered_map<std::string, GroupId> groups;
+  const auto group_of = [&](const Labels& labels) {
+    const Label* label = find_label(labels, label_);
+    if (label == nullptr) return kUnlabelled;
+    const auto [at, fresh] = groups.try_emplace(value_name(profile_, *label), names_.size());
+    if (fresh) names_.push_back(at->first);
+    return at->second;
+  };
+  for (const Task& task : profile_.tasks) {
+    const GroupId group = task.host < profile_.hosts.size()
+                              ? group_of(profile_.hosts[task.host].labels)
+                              : kUnlabelled;
+    by_task_.push_back(
+        group != kUnlabelled ? group : group_of(cgroup_labels(profile_.strings[task.cgroup])));
+  }
+  for (const Labels& labels : profile_.labels) by_label_.push_back(group_of(labels));
 }
 
 FunctionId GroupSum::hottest() const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "report/analysis/call_tree.h"
@@ -24,11 +25,26 @@ enum class GroupBy {
   kCommand,
   kContext,
   kProgram,
-  kObject
+  kObject,
+  kLabel
 };
 
-// The axes that a profile must keep apart to be grouped so.
-Detail detail_to_group(GroupBy by);
+struct Grouping {
+  Grouping(GroupBy axis = GroupBy::kNothing, std::string key = {})
+      : by(axis), label(std::move(key)) {}
+  bool operator==(const Grouping&) const = default;
+
+  GroupBy by;
+  std::string label;  // The key, for kLabel.
+};
+
+// For "label:KEY"; nothing for a word that does not start so.
+std::optional<Grouping> parse_label_grouping(std::string_view word);
+
+// The axes that a profile must keep apart to be grouped so. It points into `grouping`.
+Detail detail_to_group(const Grouping& grouping);
+// Throws, naming the keys that there are, unless some host, cgroup or count has that label.
+void require_label(const Profile& profile, const std::string& key);
 // Its file name, or "kernel threads".
 std::string_view program_name(const Image& application);
 
@@ -37,7 +53,7 @@ using GroupId = std::uint32_t;
 // The parts that a profile is cut into. With no grouping there is one, without a name.
 class CountGroups {
  public:
-  CountGroups(const Profile& profile, GroupBy by);
+  CountGroups(const Profile& profile, const Grouping& grouping);
 
   [[nodiscard]] GroupBy by() const { return by_; }
   [[nodiscard]] bool active() const { return by_ != GroupBy::kNothing; }
@@ -46,16 +62,21 @@ class CountGroups {
   [[nodiscard]] std::string name(GroupId group) const;  // Any bytes.
   // It means the same group in a profile of another time, which its id does not.
   [[nodiscard]] std::string key(GroupId group) const;
-  // Not for CPUs, contexts and objects. For threads and processes, the one that did the most work.
+  // Of labels: the group of the counts that have none with the key.
+  static constexpr GroupId kUnlabelled = 0;
+  // Not for CPUs, contexts, objects and labels. For threads and processes, the one that did the
+  // most work.
   [[nodiscard]] const Task& task(GroupId group) const { return profile_.tasks[leaders_[group]]; }
 
  private:
   void group_by_id();
   void group_by_name();
   void group_by_object();
+  void group_by_label();
 
   const Profile& profile_;
   GroupBy by_;
+  std::string label_;
   std::optional<Contexts> contexts_;
   std::vector<GroupId> by_task_;
   std::vector<GroupId> by_label_;

@@ -51,7 +51,7 @@ class TallyTable {
 struct Breakdown {
   struct Axes {
     Separation apart;
-    GroupBy groups = GroupBy::kNothing;
+    Grouping groups;
     Demangling demangling = Demangling::kNormal;
     Functions::Versions versions = Functions::Versions::kMatched;
     bool labels = true;  // Whether what a wait was for sets rows apart.

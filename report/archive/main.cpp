@@ -47,7 +47,7 @@ void carry_sources(const std::vector<CarriedSource>& sources, const std::string&
 }
 
 // The new archive would hold only what was selected, and the rest would be gone.
-void refuse_own_input(const ProfileSource& source, const Specification& specification,
+void refuse_own_input(const SessionSource& source, const Specification& specification,
                       const std::string& output) {
   const std::optional<std::string> target = real_path(output);
   std::vector<std::string> inputs = specification.archives;
@@ -59,13 +59,13 @@ void refuse_own_input(const ProfileSource& source, const Specification& specific
   }
 }
 
-int write_archive(const ProfileSource& source, const ArchiveOptions& options) {
+int write_archive(const SessionSource& source, const ArchiveOptions& options) {
   const Profile chosen = source.load({});  // An empty result is refused before anything is made.
   Destination destination(options.output);
   const std::vector<Damage> damage = source.copy_to(session_in_archive(destination.root()));
 
   // The files are those of the copy, since the daemon may have added samples in between.
-  const Profile copied = ProfileSource({.archives = {destination.root()}}, {.own_archive = true})
+  const Profile copied = SessionSource({.archives = {destination.root()}}, {.own_archive = true})
                              .load({.stacks = true});
   Annotator annotator(AnnotatorOptions::of(chosen, options.read));
   const ArchiveContents contents = find_contents(copied, annotator, options.sources);
@@ -82,7 +82,7 @@ int write_archive(const ProfileSource& source, const ArchiveOptions& options) {
   return report_damage(damage);
 }
 
-int list_files(const ProfileSource& source, const ArchiveOptions& options) {
+int list_files(const SessionSource& source, const ArchiveOptions& options) {
   const Profile profile = source.load({.stacks = true});
   Annotator annotator(AnnotatorOptions::of(profile, options.read));
   const ArchiveContents contents = find_contents(profile, annotator, options.sources);
@@ -122,7 +122,7 @@ int run(int argc, const char* const* argv) {
   }
   Specification specification = parse_specification(*words);
   specification.own_code_only = options.own_code_only;
-  const ProfileSource source = open_profiles(specification, options.read);
+  const SessionSource source = open_profiles(specification, options.read);
   if (options.list_files) return list_files(source, options);
   refuse_own_input(source, specification, options.output);
   return write_archive(source, options);

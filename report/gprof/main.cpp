@@ -57,7 +57,7 @@ int write_gmon(const Specification& specification, const GprofOptions& options) 
   OutputFile gmon(options.output);
   std::optional<OutputFile> table;
   if (!options.symbol_table.empty()) table.emplace(options.symbol_table);
-  const ProfileSource source = open_profiles(specification, options.read);
+  const SessionSource source = open_profiles(specification, options.read);
   const Profile profile = load_by_call_site(source, specification, {.stacks = true}, false);
   ImageFinder finder({profile.image_directories, options.read.image_paths, options.read.root});
   GmonTarget target = choose_gmon_target(profile, specification, finder);

@@ -30,7 +30,7 @@ void credit_own_code(Profile& profile, Sources& sources) {
 }
 
 int annotate(const ListingOptions& options) {
-  const ProfileSource source = open_profiles(options.specification, options.read);
+  const SessionSource source = open_profiles(options.specification, options.read);
   Profile profile = load_by_call_site(source, options.specification,
                                       detail_for(options, source.separation()), options.call_sites);
 

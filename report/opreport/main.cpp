@@ -16,10 +16,10 @@
 namespace oprof {
 namespace {
 
-// The ProfileSource owns the files that an archive was unpacked to, so it lives as long as the
+// The SessionSource owns the files that an archive was unpacked to, so it lives as long as the
 // report.
 struct LoadedProfile {
-  ProfileSource source;
+  SessionSource source;
   Detail detail;
   Profile profile;
 };
@@ -27,7 +27,7 @@ struct LoadedProfile {
 LoadedProfile load_profile(Specification specification, const ReportOptions& options,
                            bool compared) {
   specification.own_code_only = options.exclude_dependent;
-  ProfileSource source = open_profiles(std::move(specification), options.read);
+  SessionSource source = open_profiles(std::move(specification), options.read);
   Detail detail =
       detail_for(options, compared ? Separation{} : source.separation(), source.stored_range());
   Profile profile = source.load(detail);

@@ -68,7 +68,8 @@ SortKey parse_sort_key(const std::string& word) {
                                {"vma", SortKey::kAddress}});
 }
 
-GroupBy parse_group_by(const std::string& word) {
+Grouping parse_group_by(const std::string& word) {
+  if (const std::optional<Grouping> label = parse_label_grouping(word)) return *label;
   return choose_word<GroupBy>("--group-by", word,
                               {{"process", GroupBy::kProcess},
                                {"thread", GroupBy::kThread},
@@ -78,7 +79,8 @@ GroupBy parse_group_by(const std::string& word) {
                                {"host", GroupBy::kHost},
                                {"command", GroupBy::kCommand},
                                {"context", GroupBy::kContext},
-                               {"object", GroupBy::kObject}});
+                               {"object", GroupBy::kObject},
+                               {"label:KEY", GroupBy::kLabel}});
 }
 
 ReportFormat parse_report_format(const std::string& word) {
@@ -237,7 +239,8 @@ class ReportParser {
     };
     line.heading("What to count");
     line.option("group-by", 0, "KEY",
-                "rows per process, thread, cpu, comm, cgroup, host, command, context or object",
+                "rows per process, thread, cpu, comm, cgroup, host, command, context, object "
+                "or label:KEY",
                 [this](const std::string& word) { options_.group_by = parse_group_by(word); });
     line.option("merge", 'm', "AXES", "sum over cpu, tid, tgid, unitmask, lib or all",
                 [this](const std::string& list) { add_merged_axes(options_.merge, list); });

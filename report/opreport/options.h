@@ -24,7 +24,10 @@ enum class ReportFormat {
   kCallgrind,
   kHtml,
   kPerfetto,
-  kFirefox
+  kFirefox,
+  kLlvmSample,
+  kGccAfdo,
+  kBolt
 };
 enum class SortKey { kSample, kImage, kApplication, kSymbol, kDebug, kAddress, kTotal };
 
@@ -46,7 +49,7 @@ struct ReportOptions {
   bool served = false;  // The words are those of a request to opserve.
 
   MergedAxes merge;
-  GroupBy group_by = GroupBy::kNothing;
+  Grouping group_by;
   bool exclude_dependent = false;
   bool inlines = false;
   bool own_code = false;

@@ -208,7 +208,7 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
 
   const Separation apart = shown_separation(separation, options);
   Detail detail = detail_to_group(options.group_by);
-  detail.stacks = options.is_export() || depends_on_stacks(options);
+  detail.stacks |= options.is_export() || depends_on_stacks(options);
   detail.surroundings = true;
   detail.threads |= apart.thread;
   detail.cpus |= apart.cpu;
@@ -220,6 +220,7 @@ void render_report(Profile loaded, const Detail& detail, const ReportOptions& op
                    ReportOutput& out) {
   Prepared prepared(std::move(loaded), options);
   const Profile& profile = prepared.profile;
+  if (options.group_by.by == GroupBy::kLabel) require_label(profile, options.group_by.label);
   if (depends_on_stacks(options) && !options.read.quiet) warn_if_flat(profile);
   if (options.view->prepare != nullptr && !options.is_export())
     options.view->prepare(prepared.profile);

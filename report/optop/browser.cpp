@@ -17,8 +17,8 @@ bool same_event(const Event& a, const Event& b) {
 
 }  // namespace
 
-Browser::Browser(GroupBy grouping, ReadOptions read)
-    : grouping_(grouping), read_(std::move(read)) {}
+Browser::Browser(Grouping grouping, ReadOptions read)
+    : grouping_(std::move(grouping)), read_(std::move(read)) {}
 
 void Browser::show(std::unique_ptr<Snapshot> snapshot) {
   snapshot_ = std::move(snapshot);

@@ -15,7 +15,7 @@ class Browser {
  public:
   enum class Level { kGroups, kFunctions, kCalls, kSource, kAssembly };
 
-  Browser(GroupBy grouping, ReadOptions read);
+  Browser(Grouping grouping, ReadOptions read);
 
   void show(std::unique_ptr<Snapshot> snapshot);
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
@@ -55,7 +55,7 @@ class Browser {
   void rebuild();
   void apply_filter();
 
-  GroupBy grouping_;
+  Grouping grouping_;
   ReadOptions read_;
   std::unique_ptr<Snapshot> snapshot_ = std::make_unique<Snapshot>();
   std::optional<Lister> lister_;

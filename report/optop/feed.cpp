@@ -14,7 +14,6 @@ namespace {
 
 constexpr Nanoseconds kDumpPatience = 2 * kSecond;
 constexpr Nanoseconds kShortWindow = 5 * kMinute;
-constexpr Detail kEveryAxis{.stacks = true, .threads = true, .cpus = true, .cpu_time = true};
 
 Profile with_parked_folded(Profile profile) {
   fold_parked_threads(profile);
@@ -93,7 +92,7 @@ std::unique_ptr<Snapshot> Feed::load(const Window& window, Detail needed) {
     if (!source_) source_.emplace(open_profiles(options_.specification, options_.read));
     stored = source_->stored_range();
     shown = window.within(stored);
-    if (shown.length() <= kShortWindow) needed = kEveryAxis;
+    if (shown.length() <= kShortWindow) needed.threads = needed.cpus = true;
     const bool everything = stored.empty() || (window.whole && !window.end);
     snapshot = std::make_unique<Snapshot>(
         everything ? source_->load(needed) : source_->load(needed, shown), options_.demangling);

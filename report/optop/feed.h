@@ -23,7 +23,8 @@ struct Snapshot {
   Snapshot& operator=(const Snapshot&) = delete;
 
   [[nodiscard]] bool has(const Detail& needed) const {
-    return detail.threads >= needed.threads && detail.cpus >= needed.cpus;
+    return detail.threads >= needed.threads && detail.cpus >= needed.cpus &&
+           (detail.threads || detail.cgroups >= needed.cgroups);
   }
 
   Profile profile;
@@ -66,7 +67,7 @@ class Feed {
 
   FeedOptions options_;
   std::optional<PrivateDaemon> daemon_;
-  std::optional<ProfileSource> source_;
+  std::optional<SessionSource> source_;
   std::string origin_;
   std::vector<Damage> damage_;
   bool live_ = false;

@@ -45,7 +45,8 @@ CommandLine describe(Arguments& to) {
                    "optop session:current          browse what operf recorded\n"
                    "optop --history since:1h       browse the last hour\n"
                    "optop --batch --iterations=3   print three refreshes as plain text\n"});
-  line.option("group-by", 'g', "AXIS", "program (the default), process, thread, cpu or cgroup",
+  line.option("group-by", 'g', "AXIS",
+              "program (the default), process, thread, cpu, cgroup, host or label:KEY",
               [&](Text word) { to.view.grouping = parse_grouping(word); });
   line.option("interval", 'd', "TIME", "time between refreshes (1s)",
               [&](Text text) { to.view.interval = duration_argument("--interval", text); });

@@ -11,7 +11,7 @@ namespace oprof::top {
 struct ViewOptions {
   Window window;
   Nanoseconds interval = kSecond;
-  GroupBy grouping = GroupBy::kProgram;
+  Grouping grouping = GroupBy::kProgram;
   std::uint64_t iterations = 0;  // 0 for no end.
   std::uint64_t rows = 20;       // Of each table in batch mode; 0 for all.
 };

@@ -20,11 +20,12 @@ struct GroupingNames {
   std::string_view column;
   std::string_view title;
 };
-constexpr std::array<GroupingNames, 5> kGroupings = {{{GroupBy::kProgram, "Program", "Programs"},
+constexpr std::array<GroupingNames, 6> kGroupings = {{{GroupBy::kProgram, "Program", "Programs"},
                                                       {GroupBy::kProcess, "Process", "Processes"},
                                                       {GroupBy::kThread, "Thread", "Threads"},
                                                       {GroupBy::kCpu, "CPU", "CPUs"},
-                                                      {GroupBy::kCgroup, "Cgroup", "Cgroups"}}};
+                                                      {GroupBy::kCgroup, "Cgroup", "Cgroups"},
+                                                      {GroupBy::kHost, "Host", "Hosts"}}};
 constexpr const char* kNotSampled = "This function has no samples in this time.";
 
 const GroupingNames& names_of(GroupBy grouping) {
@@ -41,27 +42,35 @@ Tone tone_of(const Image& image) {
 
 }  // namespace
 
-GroupBy parse_grouping(std::string_view word) {
+Grouping parse_grouping(std::string_view word) {
+  if (const std::optional<Grouping> label = parse_label_grouping(word)) return *label;
   for (const GroupingNames& names : kGroupings) {
     if (equals_ignoring_case(word, names.column)) return names.by;
   }
   throw Error(fmt::format("cannot group by '{}'", word),
-              "choose program, process, thread, cpu or cgroup");
+              "choose program, process, thread, cpu, cgroup, host or label:KEY");
 }
 
-GroupBy next_grouping(GroupBy grouping) {
-  return kGroupings[(&names_of(grouping) - kGroupings.data() + 1) % kGroupings.size()].by;
+// Hosts and labels are chosen only by --group-by.
+GroupBy next_grouping(const Grouping& grouping) {
+  const auto* last = std::ranges::find(kGroupings, GroupBy::kCgroup, &GroupingNames::by);
+  const auto* at = std::ranges::find(kGroupings.data(), last, grouping.by, &GroupingNames::by);
+  return at == last ? kGroupings.front().by : at[1].by;
 }
 
-Detail grouping_detail(GroupBy grouping) {
+Detail grouping_detail(const Grouping& grouping) {
   Detail detail = detail_to_group(grouping);
   detail.stacks = detail.cpu_time = true;
   return detail;
 }
 
-std::string_view grouping_title(GroupBy grouping) { return names_of(grouping).title; }
+std::string_view grouping_title(const Grouping& grouping) {
+  return grouping.by == GroupBy::kLabel ? std::string_view(grouping.label)
+                                        : names_of(grouping.by).title;
+}
 
-Scope::Scope(const Snapshot& snapshot, EventId event, GroupBy grouping, std::string_view group)
+Scope::Scope(const Snapshot& snapshot, EventId event, const Grouping& grouping,
+             std::string_view group)
     : snapshot_(snapshot),
       profile_(snapshot.profile),
       event_(event),
@@ -79,7 +88,9 @@ Scope::Scope(const Snapshot& snapshot, EventId event, GroupBy grouping, std::str
 std::string Scope::group_name(GroupId group) const {
   if (groups_.by() == GroupBy::kCpu)
     return group == kAnyCpu ? "any CPU" : fmt::format("CPU {}", group);
-  if (groups_.by() == GroupBy::kCgroup) return groups_.name(group);
+  if (groups_.by() == GroupBy::kCgroup || groups_.by() == GroupBy::kHost ||
+      groups_.by() == GroupBy::kLabel)
+    return groups_.name(group);
   const Task& task = groups_.task(group);
   const Image& program = profile_.images[task.application];
   const std::string& comm = profile_.strings[task.comm];
@@ -128,7 +139,9 @@ CallGraph Scope::graph() const {
 Table Scope::groups() const {
   const auto [groups, all] = sum_groups(snapshot_.functions, groups_, filter_);
   Table table{.titles = {.figures = {"Share", amount_title()},
-                         .name = std::string(names_of(groups_.by()).column),
+                         .name = groups_.by() == GroupBy::kLabel
+                                     ? printable(groups_.title())
+                                     : std::string(names_of(groups_.by()).column),
                          .note = "Hottest function"}};
   if (groups.empty()) return table;
   const Nanoseconds timed = time_within(profile_.timed_coverage, profile_.range());

@@ -13,10 +13,10 @@
 
 namespace oprof::top {
 
-GroupBy parse_grouping(std::string_view word);
-GroupBy next_grouping(GroupBy grouping);
-Detail grouping_detail(GroupBy grouping);
-std::string_view grouping_title(GroupBy grouping);  // "Programs"
+Grouping parse_grouping(std::string_view word);
+GroupBy next_grouping(const Grouping& grouping);
+Detail grouping_detail(const Grouping& grouping);
+std::string_view grouping_title(const Grouping& grouping);  // "Programs"
 
 // The key of the first row of groups, which holds all the others.
 inline constexpr std::string_view kEverything = "*";
@@ -26,7 +26,7 @@ inline constexpr std::string_view kOwnRow = "=";
 // The samples of one event in one group. Percentages are of these.
 class Scope {
  public:
-  Scope(const Snapshot& snapshot, EventId event, GroupBy grouping, std::string_view group);
+  Scope(const Snapshot& snapshot, EventId event, const Grouping& grouping, std::string_view group);
 
   [[nodiscard]] Table groups() const;
   [[nodiscard]] Table functions() const;

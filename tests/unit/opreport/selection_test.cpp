@@ -1,5 +1,7 @@
 // Which rows and frames a report keeps: --top, --sort=total, --own-code and --frames.
 #include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
 
 #include "libop/base/text.h"
 #include "tests/support/catch.h"
@@ -122,6 +124,30 @@ TEST_CASE("a script's frames have their lines, are the own code, and give way to
              Contains("/srv/app.py") && Contains("\n12 300\n"));
   CHECK(opreport("--frames=native --format=folded", profile) ==
         "demo;main;eval 100\ndemo;main;eval;scan 300\n");
+}
+
+TEST_CASE("--group-by=label: takes a host's label, else a cgroup's, else a count's") {
+  const std::string id(64, 'c');
+  Profile profile = ProfileBuilder()
+                        .add({.stack = {"work"}, .samples = 800, .host = 1})
+                        .add({.stack = {"work"}, .samples = 400, .cgroup = "/docker/" + id})
+                        .add({.stack = {"work"}, .samples = 200, .pid = 7})
+                        .add({.stack = {"work"}, .samples = 100, .pid = 8})
+                        .build();
+  profile.hosts.push_back({.name = "beta", .labels = {{"role", "web"}}});
+  profile.counts[0].label = profile.counts[2].label = profile.labels.size();
+  profile.labels.push_back({{"role", "db"}});
+  const auto groups = [&](const std::string& key) {
+    std::map<std::string, int> samples;
+    const auto report = nlohmann::json::parse(opreport("--format=json --group-by=" + key, profile));
+    for (const auto& row : report["rows"]) samples[row["group"]] += row["samples"].get<int>();
+    return samples;
+  };
+  using Sums = std::map<std::string, int>;
+  CHECK(groups("label:role") == Sums{{"web", 800}, {"db", 200}, {"[none]", 500}});
+  CHECK(groups("label:container") == Sums{{id, 400}, {"[none]", 1100}});
+  CHECK_THROWS_WITH(groups("label:rol"), Contains("no chosen sample has the label"));
+  CHECK_THROWS_WITH(groups("label:"), Contains("does not take"));
 }
 
 }  // namespace

@@ -71,14 +71,14 @@ std::vector<Traced> write_trace(const TempDir& session) {
   return all;
 }
 
-ProfileSource traced_source(const TempDir& session, const std::string& words) {
+SessionSource traced_source(const TempDir& session, const std::string& words) {
   const std::vector<std::string_view> views = split_words(words);
   return {parse_specification({views.begin(), views.end()}), {.directory = {session.path()}}};
 }
 
 std::vector<Traced> read_trace(const TempDir& session, const std::string& words = "",
                                Nanoseconds min_duration = 0) {
-  const ProfileSource source = traced_source(session, words);
+  const SessionSource source = traced_source(session, words);
   const TraceReader trace = source.open_trace();
   const Profile& names = trace.names();
   std::vector<Traced> all;
@@ -117,7 +117,7 @@ TEST_CASE("a stored trace gives back the selected events in order of begin") {
   CHECK((read_trace(session, words + " event:syscall") == only(all, [&](const Traced& it) {
            return time.contains({it.begin, it.begin + 1});
          })));
-  const ProfileSource source = traced_source(session, words);
+  const SessionSource source = traced_source(session, words);
   CHECK(source.open_trace().stored_events() < all.size() / 2);
   CHECK(source.open_trace().gaps().empty());
   CHECK(traced_source(session, "").open_trace().gaps().size() == 4);
@@ -150,7 +150,7 @@ TEST_CASE("damage to a trace costs one block, and is named") {
   const std::size_t read = read_trace(session).size();
   CHECK(read < written);
   CHECK(read >= written - 16'384);
-  const ProfileSource source = traced_source(session, "");
+  const SessionSource source = traced_source(session, "");
   const TraceReader trace = source.open_trace();
   REQUIRE(trace.names().damage.size() == 1);
   CHECK(trace.names().damage[0].path == path);

@@ -1,4 +1,4 @@
-#include "libop/query/profile_source.h"
+#include "libop/query/session_source.h"
 
 #include <fmt/format.h>
 
@@ -9,24 +9,13 @@
 #include "libop/query/empty_result.h"
 #include "libop/query/image_forms.h"
 #include "libop/query/inputs.h"
+#include "libop/query/loading.h"
 #include "libop/query/profile_loader.h"
 #include "libop/query/segment_copy.h"
 #include "libop/query/trace_reader.h"
 
 namespace oprof {
 namespace {
-
-// The words that leave out some of what was recorded at a given time.
-std::string narrowing_words(const Specification& specification) {
-  std::vector<std::string> words = specification.words;
-  std::erase_if(words, [](const std::string& word) {
-    const std::string tag = to_lower(word.substr(0, word.find(':') + 1));
-    return tag == "archive:" || tag == "session:" || tag == "session-exclude:" || tag == "host:" ||
-           tag == "since:" || tag == "until:";
-  });
-  if (specification.own_code_only) words.emplace_back("--exclude-dependent");
-  return join(words, " ");
-}
 
 void describe_profile(const std::string& directory, StoredProfile& profile) {
   const Specification anything;
@@ -55,14 +44,6 @@ std::optional<SegmentHeader> header_of(const SegmentFile& file) {
   }
 }
 
-// That nothing is left of a level is one too.
-bool is_an_answer(const Profile& profile, const Detail& detail) {
-  const bool has_others =
-      !profile.processes.empty() || !profile.memory.empty() || !profile.tunables.empty();
-  return !profile.counts.empty() || (detail.may_lack_counts && has_others) ||
-         std::ranges::any_of(profile.events, [](const Event& it) { return it.measure.is_level; });
-}
-
 ErrorWithStatus nothing_but_damage(const std::vector<Damage>& damage) {
   std::string causes;
   for (const Damage& file : damage) causes += file.cause + "\n";
@@ -72,17 +53,17 @@ ErrorWithStatus nothing_but_damage(const std::vector<Damage>& damage) {
 
 }  // namespace
 
-ProfileSource::ProfileSource(Specification specification, SourceOptions options)
-    : specification_(std::move(specification)),
+SessionSource::SessionSource(Specification specification, SourceOptions options)
+    : ProfileSource(std::move(specification)),
       options_(std::move(options)),
       inputs_(std::make_unique<Inputs>(specification_, options_)) {}
 
-ProfileSource::ProfileSource(ProfileSource&&) noexcept = default;
-ProfileSource::~ProfileSource() = default;
+SessionSource::SessionSource(SessionSource&&) noexcept = default;
+SessionSource::~SessionSource() = default;
 
-const std::string& ProfileSource::session_directory() const { return inputs_->session_directory(); }
+const std::string& SessionSource::session_directory() const { return inputs_->session_directory(); }
 
-Separation ProfileSource::separation() const {
+Separation SessionSource::separation() const {
   const std::vector<SegmentFile> files = inputs_->files(in_whole_ticks(specification_.time));
   for (auto file = files.rbegin(); file != files.rend(); ++file) {
     if (const auto header = header_of(*file)) return header->recording.separation;
@@ -90,7 +71,7 @@ Separation ProfileSource::separation() const {
   return {};
 }
 
-TimeRange ProfileSource::stored_range() const {
+TimeRange SessionSource::stored_range() const {
   const TimeRange time = in_whole_ticks(specification_.time);
   std::vector<SegmentFile> files = inputs_->files(time);
   // The names bound the times, so with the last file read first, few need reading.
@@ -105,11 +86,7 @@ TimeRange ProfileSource::stored_range() const {
   return stored;
 }
 
-Profile ProfileSource::load(const Detail& detail) const {
-  return load(detail, specification_.time);
-}
-
-Profile ProfileSource::load(const Detail& detail, TimeRange time) const {
+Profile SessionSource::load(const Detail& detail, TimeRange time) const {
   time = in_whole_ticks(time);
   Profile profile = with_steady_segments([&] {
     const auto select = [&](TimeRange range) {
@@ -131,7 +108,7 @@ Profile ProfileSource::load(const Detail& detail, TimeRange time) const {
   return profile;
 }
 
-void ProfileSource::find_files(Profile& profile) const {
+void SessionSource::find_files(Profile& profile) const {
   profile.image_directories = inputs_->image_directories();
   profile.archive_roots = inputs_->archive_roots();
   for (const std::string& warning :
@@ -140,7 +117,7 @@ void ProfileSource::find_files(Profile& profile) const {
   }
 }
 
-TraceReader ProfileSource::open_trace() const {
+TraceReader SessionSource::open_trace() const {
   // An event is stored where it ends, which may be long after the selected time.
   const TimeRange onward{specification_.time.begin, TimeRange::always().end};
   TraceReader trace = with_steady_segments([&] {
@@ -160,7 +137,7 @@ TraceReader ProfileSource::open_trace() const {
   return trace;
 }
 
-std::vector<Damage> ProfileSource::copy_to(const SessionPaths& session) const {
+std::vector<Damage> SessionSource::copy_to(const SessionPaths& session) const {
   const TimeRange time = in_whole_ticks(specification_.time);
   std::vector<SegmentFile> copies;
   return with_steady_segments([&] {

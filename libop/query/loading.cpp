@@ -1,0 +1,147 @@
+#include "libop/query/loading.h"
+
+#include <algorithm>
+#include <set>
+
+#include "libop/model/steps.h"
+#include "libop/present/endings.h"
+#include "libop/store/slice_codec.h"
+
+namespace oprof {
+namespace {
+
+// Most slices follow the one before, and then take no room.
+void extend(std::vector<TimeRange>& ranges, TimeRange range) {
+  if (ranges.empty() || ranges.back().end != range.begin) return ranges.push_back(range);
+  ranges.back().end = range.end;
+}
+
+// Other causes leave the weights true: they are no samples, or the next sample made up for them.
+std::uint64_t lost_samples(const Slice& slice) {
+  std::uint64_t lost = 0;
+  for (const Loss& loss : slice.losses) {
+    const bool harmless =
+        loss.cause == LossCause::kTaskRecords || loss.cause == LossCause::kThrottled ||
+        loss.cause == LossCause::kTableFull || loss.cause == LossCause::kHeapFrees;
+    if (!harmless) lost += loss.count;
+  }
+  return lost;
+}
+
+bool lived_in(const Process& process, TimeRange range) {
+  return process.start < range.end && (process.end == 0 || process.end >= range.begin);
+}
+
+}  // namespace
+
+bool same_but_for_rate(const Event& a, const Event& b) {
+  return a.name == b.name && a.kind == b.kind && a.measure == b.measure &&
+         a.unit_mask == b.unit_mask && a.kernel == b.kernel && a.user == b.user;
+}
+
+const Event* clock_of(const Slice& slice, const Catalog& catalog) {
+  std::vector<bool> counted(catalog.events.size());
+  for (const Count& count : slice.counts) counted[count.event] = true;
+  const auto merit = [&](EventId id) {
+    const Event& event = catalog.events[id];
+    return std::tuple(event.measures_cpu_time(), bool{counted[id]}, event.user, event.kernel);
+  };
+  if (counted.empty()) return nullptr;
+  EventId best = 0;
+  for (EventId id = 1; id < counted.size(); ++id) {
+    if (merit(id) > merit(best)) best = id;
+  }
+  if (!catalog.events[best].measures_cpu_time()) return nullptr;
+  // A timer with no count may be from the settings before; but then nothing else ran in its place.
+  const bool replaced = !counted[best] && catalog.events[best].kind == EventKind::kTimer &&
+                        samples_of(catalog.events, slice.counts) != 0;
+  return replaced ? nullptr : &catalog.events[best];
+}
+
+bool is_kept(const Label& label, const Detail& detail) {
+  if (label.key == kWakerStackKey || label.key == kCpuHolderKey) return detail.causes;
+  return label.key != kObjectKey || detail.objects;
+}
+
+bool keeps_more_labels(const Detail& detail) {
+  return detail.objects || detail.causes || detail.calls;
+}
+
+std::vector<TimeRange> margins_of(TimeRange loaded, TimeRange asked) {
+  std::vector<TimeRange> ranges;
+  if (loaded.begin <= asked.begin)
+    ranges.push_back({loaded.begin - kSurroundingTime, loaded.begin});
+  if (loaded.end >= asked.end) ranges.push_back({loaded.end, loaded.end + kSurroundingTime});
+  return ranges;
+}
+
+std::vector<TimeRange> join_ranges(std::vector<TimeRange> ranges) {
+  std::sort(ranges.begin(), ranges.end(),
+            [](TimeRange a, TimeRange b) { return a.begin < b.begin; });
+  std::vector<TimeRange> joined;
+  for (const TimeRange range : ranges) {
+    if (joined.empty() || range.begin >= joined.back().end + kTick) joined.push_back(range);
+    joined.back() = joined.back().spanning(range);
+  }
+  return joined;
+}
+
+void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Repeats& repeats,
+                  std::uint64_t samples, bool timed) {
+  const TimeRange covered = covering_steps(slice, time);
+  for (TimeRange part : repeats.new_time(slice)) {
+    part = part.within(covered);
+    if (part.empty()) continue;
+    extend(profile.coverage, part);
+    if (timed) extend(profile.timed_coverage, part);
+    profile.busy_time += prorated(slice.busy_time, slice, part);
+    profile.idle_time += prorated(slice.idle_time, slice, part);
+  }
+  // Every part of a slice has all of its losses.
+  if (repeats.empty() && !slice.losses.empty()) {
+    for (const Loss& loss : slice.losses) add_loss(profile.losses, loss);
+    const auto lost = static_cast<Nanoseconds>(lost_samples(slice));
+    const auto share = static_cast<std::uint64_t>(prorated(lost, slice, covered));
+    if (lost != 0) profile.lossy_ranges.push_back({covered, share, samples});
+  }
+  for (const std::string& notice : slice.notices) add_notice(profile.notices, notice);
+  for (const WallTime start : slice.steps) {
+    const TimeRange step = step_at(slice, start);
+    if (step.length() > kTick && step.overlaps(covered))
+      profile.coarsest_step = std::max(profile.coarsest_step, kMinute);
+  }
+}
+
+void add_chosen_processes(Profile& profile, const ProcessTable& all, const Criteria& criteria,
+                          const Detail& detail) {
+  profile.processes = all.by_start();
+  const TimeRange range = profile.range();
+  const bool only_sampled = detail.threads && criteria.chooses_tasks();
+  std::set<ProcessKey> sampled;
+  for (const Task& task : profile.tasks) sampled.emplace(task.host, task.pid, task.process_start);
+  std::erase_if(profile.processes, [&](const Process& process) {
+    return (only_sampled && !sampled.contains(key_of(process))) || !lived_in(process, range) ||
+           !criteria.in_chosen_tree(process.host, process.pid, process.start);
+  });
+}
+
+bool is_an_answer(const Profile& profile, const Detail& detail) {
+  const bool has_others =
+      !profile.processes.empty() || !profile.memory.empty() || !profile.tunables.empty();
+  return !profile.counts.empty() || (detail.may_lack_counts && has_others) ||
+         std::ranges::any_of(profile.events, [](const Event& it) { return it.measure.is_level; });
+}
+
+void add_runs(Profile& profile, const ProcessTable& of_commands) {
+  for (Process& process : of_commands.by_start()) {
+    if (!lived_in(process, profile.range())) continue;
+    if (process.is_command) {
+      profile.runs.push_back(std::move(process));
+    } else if (has_crashed(process)) {
+      profile.crashes.push_back(std::move(process));
+    }
+  }
+  for (const std::string& failure : failures_of(profile)) add_notice(profile.notices, failure);
+}
+
+}  // namespace oprof

@@ -1,0 +1,39 @@
+// The steps that every ProfileSource takes to fill a Profile.
+#pragma once
+
+#include <vector>
+
+#include "libop/model/profile.h"
+#include "libop/query/criteria.h"
+#include "libop/query/overlaps.h"
+
+namespace oprof {
+
+// Such events are one in a Profile.
+bool same_but_for_rate(const Event& a, const Event& b);
+// The timer that tells this slice's CPU time: of several, the one that sees the most. Null if none
+// ran, as far as can be told.
+const Event* clock_of(const Slice& slice, const Catalog& catalog);
+bool is_kept(const Label& label, const Detail& detail);
+// Whether it keeps any label that the default Detail does not.
+bool keeps_more_labels(const Detail& detail);
+
+// The times for Profile::surroundings: on each side where `asked` cut the recording.
+inline constexpr Nanoseconds kSurroundingTime = 30 * kSecond;
+std::vector<TimeRange> margins_of(TimeRange loaded, TimeRange asked);
+
+// In order, and with no gap shorter than a tick.
+std::vector<TimeRange> join_ranges(std::vector<TimeRange> ranges);
+// Adds what a slice says of the selected `time`, apart from its counts, which hold `samples`.
+void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Repeats& repeats,
+                  std::uint64_t samples, bool timed);
+
+// These need the profile's tasks and its joined coverage.
+void add_chosen_processes(Profile& profile, const ProcessTable& all, const Criteria& criteria,
+                          const Detail& detail);
+void add_runs(Profile& profile, const ProcessTable& of_commands);
+
+// That nothing is left of a level is one too.
+bool is_an_answer(const Profile& profile, const Detail& detail);
+
+}  // namespace oprof
