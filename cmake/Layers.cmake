@@ -2,6 +2,7 @@
 # as `cmake -P`. A new folder gets its place here.
 cmake_minimum_required(VERSION 3.25)
 set(layers
+  libopheap
   libop/base libop/model libop/cfi libop/image libop/image/debuginfo libop/session libop/ipc
   libop/store libop/upkeep libop/archive libop/present libop/query
   events events/ophelp
@@ -11,6 +12,7 @@ set(layers
   daemon/images daemon/unwind daemon/rings daemon/tasks
   daemon/recorder daemon/settings daemon/sources daemon/sources/perf
   daemon/sources/waits/bpf daemon/sources/waits daemon/sources/waits/loader daemon/sources/io
+  daemon/sources/heap/bpf daemon/sources/heap
   daemon/collector daemon/service
   control/command control/ocount control/opcontrol control/operf control/import
   annotate/disassembly annotate

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "control/operf/heap_option.h"
 #include "control/operf/recording_run.h"
 #include "daemon/images/registry.h"
 #include "daemon/settings/setting_options.h"
@@ -26,6 +27,7 @@ const ProgramHelp kHelp = {
         "operf ./app input.txt           then: opreport -l\n"
         "operf -g -e page-faults ./app   who causes page faults\n"
         "sudo operf --wall make -j8      then: opreport --wall\n"
+        "operf --heap ./app              then: opreport --tree event:HEAP_LIVE\n"
         "sudo operf --system-wide --duration=10s\n"
         "operf --pid=1234 sleep 30",
     .help_letter = 'h'};
@@ -132,6 +134,7 @@ int run_operf(int argc, char** argv) {
   line.heading("What to record");
   line.flag("wall", 0, "account for all the time: running, runnable and blocked", wall);
   line.flag("io", 0, "count the calls, bytes and errors of each file and socket", io);
+  HeapOption heap(line);
   add_settings(settings);
   line.heading("Where it goes");
   line.option("session-dir", 'd', "DIR", "instead of ./oprofile_data", choice.session_dir);
@@ -155,6 +158,11 @@ int run_operf(int argc, char** argv) {
       {.separation = {.library = true, .kernel = true}, .max_size = std::nullopt});
   if (io) add_events(chosen, {"TIMER", "IO_TIME", "IO_READ", "IO_WRITTEN"});
   if (wall) add_events(chosen, {"TIMER", "OFF_CPU"});
+  if (heap.is_chosen()) {
+    add_events(chosen, {});
+    heap.apply_to(request);
+    request.next_step = report_command(choice, "--tree event:HEAP_LIVE");
+  }
   request.plan = plan_sampling(std::move(chosen));
   print_remarks(request.plan);
   return record_profile(request);

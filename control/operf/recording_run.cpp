@@ -79,7 +79,7 @@ class RecordingRun {
     if (request_.pid) process_ = watch_process(*request_.pid);
     // All are forked now, so that none inherits the limits and flags that recording sets.
     while (!request_.command.empty() && commands_.size() < request_.runs) {
-      commands_.emplace_back(request_.command);
+      commands_.emplace_back(request_.command, request_.environment);
     }
     forbid_core_dumps();
     survive_failed_writes();
@@ -160,6 +160,7 @@ class RecordingRun {
   [[nodiscard]] CollectorConfig config(LogFile& log, const std::string& recording_id) const {
     return {.settings = request_.plan.sampling,
             .target = target(),
+            .heap = request_.heap,
             .session_directory = request_.directory,
             .recording = {.command = subject(), .id = recording_id},
             .log = [&log](const std::string& line) { log.write(line); }};
@@ -261,6 +262,11 @@ class RecordingRun {
   void announce_end(const RunFacts& facts, bool discarded, const std::string& log) const {
     const CollectorStatistics& statistics = facts.statistics;
     for (const std::string& notice : statistics.notices) note("note: " + notice);
+    if (request_.heap.is_asked_for && statistics.heap_programs == 0) {
+      note(
+          "note: there is no heap profile, because no process of the target sent samples from "
+          "libopheap.so");
+    }
     if (lost_many(statistics)) {
       note(fmt::format("WARNING: Lost samples detected! See {} for details.", log));
       for (const Loss& loss : statistics.losses) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "daemon/settings/sampling_plan.h"
+#include "daemon/sources/source.h"
 
 namespace oprof {
 
@@ -17,6 +18,8 @@ struct RunRequest {
   std::optional<pid_t> pid;
   // With either of the two above, it only says for how long to record.
   std::vector<std::string> command;
+  std::vector<std::string> environment;  // What the command gets beside ours.
+  HeapListening heap;
   std::optional<Nanoseconds> duration;
   unsigned runs = 1;  // Of the command, if that is the target.
   bool append = false;

@@ -201,6 +201,17 @@ BpfLink BpfObject::attach_kprobe(const char* program, const char* function) cons
   return BpfLink(bpf_program__attach_kprobe(found, false, function));
 }
 
+BpfLink BpfObject::attach_uprobe(const char* program, const std::string& path,
+                                 const char* function) const {
+  bpf_uprobe_opts options{};
+  options.sz = sizeof options;
+  options.func_name = function;
+  BpfLink link(bpf_program__attach_uprobe_opts(
+      bpf_object__find_program_by_name(object_.get(), program), -1, path.c_str(), 0, &options));
+  if (!link) throw failure("probe " + path, errno);
+  return link;
+}
+
 bool BpfObject::run(const char* program) const {
   bpf_test_run_opts options{};
   options.sz = sizeof options;

@@ -78,6 +78,9 @@ class BpfObject {
   [[nodiscard]] bool run(const char* program) const;
   // Null if the function cannot be probed.
   [[nodiscard]] BpfLink attach_kprobe(const char* program, const char* function) const;
+  // In every process that maps the file.
+  [[nodiscard]] BpfLink attach_uprobe(const char* program, const std::string& path,
+                                      const char* function) const;
   // How often the kernel skipped one of the programs, because it was already running on that CPU.
   [[nodiscard]] std::uint64_t missed_runs(std::string_view prefix) const;
 

@@ -31,6 +31,7 @@ void* BpfObject::map_bytes(const char*, std::size_t) { return nullptr; }
 void BpfObject::read_ring(const RingVisitor&) {}
 std::vector<BpfLink> BpfObject::attach_all(std::string_view) const { return {}; }
 BpfLink BpfObject::attach(const char*, const char*) const { return {}; }
+BpfLink BpfObject::attach_uprobe(const char*, const std::string&, const char*) const { return {}; }
 bool BpfObject::run(const char*) const { return false; }
 
 KernelTypes::KernelTypes() = default;

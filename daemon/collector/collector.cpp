@@ -363,7 +363,7 @@ std::future<void> Collector::commit_all() {
 // Opening can take long, so the caller's thread does it. None if nothing need be opened anew.
 std::optional<SourceSet> Collector::open(const SamplingSettings& settings) {
   if (settings.events.empty()) throw Error("there is no event to sample");
-  SourceConfig config{.settings = settings, .target = config_.target};
+  SourceConfig config{.settings = settings, .target = config_.target, .heap = config_.heap};
   bool unchanged = false;
   call([&] {
     unchanged = !drainer_.sources().all.empty() && opens_the_same(settings, config_.settings);
@@ -373,7 +373,8 @@ std::optional<SourceSet> Collector::open(const SamplingSettings& settings) {
   const std::string& command = config_.recording.command;
   if (config_.target.kind == Target::Kind::kCommand) {
     config.command = command.substr(0, command.find(' '));
-    if (settings.stack_depth != 0) images_.expect_command(config.command);
+    config.command_runs_scripts =
+        settings.stack_depth != 0 && images_.expect_command(config.command);
   }
   config.cgroup_ids = CgroupNames().usable();
   config.add_event = [this](std::size_t, const Event& event) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/sources/heap/heap_source.h"
 #include "daemon/sources/perf/perf_source.h"
 #include "daemon/sources/waits/waits.h"
 
@@ -11,6 +12,7 @@ namespace {
 constexpr void (*kSourceKinds[])(const SourceConfig&, Sources&) = {
     open_perf_source,
     open_wait_sources,
+    open_heap_source,
 };
 
 }  // namespace

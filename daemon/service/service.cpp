@@ -16,6 +16,7 @@
 #include "libop/base/version.h"
 #include "libop/upkeep/access.h"
 #include "libop/upkeep/profiles.h"
+#include "libopheap/protocol.h"
 
 namespace oprof {
 namespace {
@@ -54,6 +55,7 @@ Service::Service(ServiceOptions options, SessionLock lock, const SamplingPlan& p
   empty_trash(paths_);
   make_current();
   collector_.emplace(CollectorConfig{.settings = plan.sampling,
+                                     .heap = {{paths_.directory + "/heap", kCommonHeapSocket}},
                                      .session_directory = paths_.directory,
                                      .recording = {.expires = true},
                                      .log = [this](const std::string& line) { log_.write(line); },

@@ -1,0 +1,2 @@
+oprof_library(op_heap_source USES op_bpf op_heap_protocol op_ipc op_recorder op_settings)
+oprof_bpf_programs(op_heap_source bpf)
