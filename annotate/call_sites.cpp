@@ -40,7 +40,9 @@ Profile load_by_call_site(const ProfileSource& source, const Specification& spec
       specification.library_images.empty() && !asks_for_kernel(specification);
   const auto moves = [&](const Count& count) {
     // A measured event, such as a wait, always ends in the same few functions of the system.
-    return every_event || (moves_measured && !profile.events[count.event].measure.sampled);
+    const Event& event = profile.events[count.event];
+    return every_event ||
+           (moves_measured && !event.measure.sampled && event.kind != EventKind::kCallTime);
   };
   const auto moved = std::ranges::find_if(profile.counts, moves);
   if (moved == profile.counts.end()) return profile;

@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.25)
 set(layers
   libopheap
   libop/base libop/model libop/cfi libop/image libop/image/debuginfo libop/session libop/ipc
-  libop/store libop/upkeep libop/archive libop/present libop/query
+  libop/store libop/upkeep libop/archive libop/present libop/query libop/fleet
   events events/ophelp
   daemon/parser daemon/bpf/programs daemon/bpf daemon/code daemon/binaries daemon/kernel
   daemon/runtimes daemon/runtimes/capture daemon/runtimes/jit daemon/runtimes/go
@@ -13,11 +13,12 @@ set(layers
   daemon/recorder daemon/settings daemon/sources daemon/sources/perf
   daemon/sources/waits/bpf daemon/sources/waits daemon/sources/waits/loader daemon/sources/io
   daemon/sources/heap/bpf daemon/sources/heap
+  daemon/sources/probes/bpf daemon/sources/probes daemon/sources/probes/loader
   daemon/collector daemon/service
   control/command control/ocount control/opcontrol control/operf control/import
   annotate/disassembly annotate
   report/analysis report/listing report/opannotate report/html
-  report/opreport report/optop report/gprof report/archive report/serve
+  report/opreport report/optop report/gprof report/archive report/opship report/serve
 )
 
 get_filename_component(root ${CMAKE_CURRENT_LIST_DIR} DIRECTORY)

@@ -1,5 +1,6 @@
 #include "events/probe_site.h"
 
+#include <elf.h>
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
@@ -8,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "events/probe_plan.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/image/debug_files.h"
@@ -35,16 +37,6 @@ std::optional<std::string> find_system_library(const std::string& name) {
     }
   }
   return std::nullopt;
-}
-
-std::vector<NamedSymbol> functions_of(const std::vector<ElfFile>& files) {
-  std::vector<NamedSymbol> functions;
-  for (const ElfFile& file : files) {
-    for (const NamedSymbol& symbol : defined_symbols(file)) {
-      if (symbol.is_function || symbol.is_ifunc) functions.push_back(symbol);
-    }
-  }
-  return functions;
 }
 
 // One for each address, and none that only old programs link to if there is another.
@@ -84,16 +76,10 @@ NamedSymbol the_function(const std::vector<ElfFile>& files, const std::string& n
   const std::string& path = files.front().name();
   const std::vector<NamedSymbol> functions = functions_of(files);
   const std::vector<NamedSymbol> found = functions_called(functions, name);
-  std::vector<std::string> names;
-  if (found.empty()) {
-    names.reserve(functions.size());
-    for (const NamedSymbol& other : functions) names.push_back(demangle_name_only(other.name));
-    throw Error(fmt::format("Cannot find the function {} in {}", name, path),
-                suggestion(name, names,
-                           "it may be inlined, or in a library; if the file is stripped, install "
-                           "its debug symbols"));
-  }
+  if (found.empty()) throw no_such_function(name, path, functions);
   if (found.size() > 1) {
+    std::vector<std::string> names;
+    names.reserve(found.size());
     for (const NamedSymbol& one : found) {
       names.push_back(fmt::format("{:#x} for {}", one.address, demangle(one.name)));
     }
@@ -126,38 +112,81 @@ std::string find_probed_file(const std::string& name) {
   throw Error(fmt::format("Cannot find a program or library called {}", name), "give its path");
 }
 
-std::uint64_t find_probe_offset(const std::string& path, const std::string& site) {
-  std::vector<ElfFile> files = {ElfFile::open(path)};
+std::shared_ptr<const ProbedFile> ProbedFile::open(const std::string& path) {
+  UniqueFd fd = open_regular_file(path);
+  if (!fd) throw os_error("cannot read " + path);
+  const std::optional<ElfFile> elf = ElfFile::try_map(fd.get(), path);
+  if (!elf) throw Error(path + " is not an ELF file", "name a program or a shared library");
+#if defined(__aarch64__)
+  const bool runs_here = elf->machine() == EM_AARCH64;
+#else
+  const bool runs_here = elf->machine() == EM_X86_64 || elf->machine() == EM_386;
+#endif
+  if (!runs_here || elf->type() == ET_REL) {
+    throw Error(path + " is no program or shared library that can be probed on this CPU");
+  }
+  return std::make_shared<const ProbedFile>(ProbedFile{std::move(fd), *elf});
+}
+
+std::vector<ElfFile> with_debug_symbols(const ElfFile& binary) {
+  auto more =
+      find_debug_file(DebugFileKey::of(binary, real_path(binary.name()).value_or(binary.name())));
+  if (!more) more = binary.mini_debug_info();
+  return more ? std::vector{binary, *more} : std::vector{binary};
+}
+
+std::vector<NamedSymbol> functions_of(const std::vector<ElfFile>& files) {
+  std::vector<NamedSymbol> functions;
+  for (const ElfFile& file : files) {
+    for (const NamedSymbol& symbol : defined_symbols(file)) {
+      if (symbol.is_function || symbol.is_ifunc) functions.push_back(symbol);
+    }
+  }
+  return functions;
+}
+
+Error no_such_function(const std::string& name, const std::string& path,
+                       const std::vector<NamedSymbol>& functions) {
+  std::vector<std::string> names;
+  names.reserve(functions.size());
+  for (const NamedSymbol& other : functions) names.push_back(demangle_name_only(other.name));
+  return Error(fmt::format("Cannot find the function {} in {}", name, path),
+               suggestion(name, names,
+                          "it may be inlined, or in a library; if the file is stripped, install "
+                          "its debug symbols"));
+}
+
+std::uint64_t find_probe_offset(const ElfFile& binary, const std::string& site) {
   const auto [name, offset] = split_symbol_offset(site);
   std::optional<std::uint64_t> address = parse_unsigned(name);
   if (!address) {
-    const auto key = DebugFileKey::of(files.front(), real_path(path).value_or(path));
-    auto more = find_debug_file(key);
-    if (!more) more = files.front().mini_debug_info();
-    if (more) files.push_back(*more);
-    const NamedSymbol function = the_function(files, name);
+    const NamedSymbol function = the_function(with_debug_symbols(binary), name);
     if (offset > 0 && offset >= function.size) {
       throw Error(
           fmt::format("{} is past the end of {}, which has {} bytes", site, name, function.size));
     }
     address = function.address;
   }
-  const ElfFile& binary = files.front();
   const auto place = binary.offset_of(*address + offset);
   if (!place || (!binary.sections().empty() && !binary.code_section_at(*address + offset))) {
-    throw Error(fmt::format("{} has no code at {}", path, site),
+    throw Error(fmt::format("{} has no code at {}", binary.name(), site),
                 "give a function's name, or the address of an instruction as objdump shows it");
   }
   return *place;
 }
 
-Error explain_kprobe_refusal(const std::string& symbol, int errnum) {
+std::vector<std::string> kernel_function_names() {
   const std::string kallsyms = try_read_file("/proc/kallsyms").value_or("");
   std::vector<std::string> functions;
   for (const std::string_view line : split(kallsyms, '\n')) {
     const auto words = split_words(line);
     if (words.size() >= 3 && equals_ignoring_case(words[1], "t")) functions.emplace_back(words[2]);
   }
+  return functions;
+}
+
+Error explain_kprobe_refusal(const std::string& symbol, int errnum) {
+  const std::vector<std::string> functions = kernel_function_names();
   const auto namesakes = std::count(functions.begin(), functions.end(), symbol);
   if (namesakes == 0) {
     return Error(fmt::format("Cannot find the function {} in the kernel", symbol),

@@ -7,7 +7,10 @@
 #include <memory>
 
 #include "events/probe_site.h"
+#include "events/timed_calls.h"
+#include "events/usdt.h"
 #include "libop/base/text.h"
+#include "libop/image/go_functions.h"
 
 namespace oprof {
 namespace {
@@ -53,6 +56,20 @@ perf_event_attr parse_watchpoint(const EventSpec& spec) {
   return attr;
 }
 
+ProbePlan plan_hits(const EventSpec& spec, const std::vector<ProbeField>& fields,
+                    std::uint64_t offset = 0) {
+  return {.sites = {{offset, bpf::kSiteHit}},
+          .functions = {{{spec.words.back()}}},
+          .values = {{spec, fields}}};
+}
+
+// Past a function's first instruction, its arguments may be anywhere.
+void require_entry(const std::string& site) {
+  const SymbolAndOffset parts = split_symbol_offset(site);
+  if (parts.offset == 0) return;
+  throw Error("Arguments can be read only at the start of a function", "probe " + parts.symbol);
+}
+
 }  // namespace
 
 const Tracepoints& Probes::tracepoints() {
@@ -73,6 +90,7 @@ std::optional<std::uint64_t> Probes::tracepoint_id(std::string& subsystem, std::
 }
 
 bool Probes::is_tracepoint(const std::string& subsystem, const std::string& event) {
+  if (is_glob(subsystem) || is_glob(event)) return true;
   std::string words[] = {subsystem, event};
   return tracepoint_id(words[0], words[1]).has_value();
 }
@@ -83,7 +101,9 @@ std::optional<std::uint32_t> Probes::pmu_type(const std::string& name) const {
 
 std::string Probes::obstacle(EventSource source) {
   if (source == EventSource::kTracepoint) return tracepoints().obstacle();
-  if (source == EventSource::kUprobe && !pmu_type("uprobe")) {
+  const bool in_file = source == EventSource::kUprobe || source == EventSource::kCalls ||
+                       source == EventSource::kUsdt;
+  if (in_file && !pmu_type("uprobe")) {
     return "this kernel was built without uprobes (CONFIG_UPROBE_EVENTS)";
   }
   if (source == EventSource::kKprobe && !pmu_type("kprobe")) {
@@ -96,18 +116,51 @@ std::string Probes::obstacle(EventSource source) {
 }
 
 Probe Probes::find(EventSpec& spec) {
-  if (const std::string reason = obstacle(spec.source); !reason.empty()) {
-    throw Unavailable(fmt::format("Cannot use event {}: {}", spec.name(), reason));
+  const bool times_kernel = spec.source == EventSource::kCalls && spec.words[0] == kKernelWord;
+  if (const std::string reason = obstacle(times_kernel ? EventSource::kKprobe : spec.source);
+      !reason.empty()) {
+    throw Unavailable(fmt::format("Cannot use event {}: {}", spec.name(), reason),
+                      times_kernel ? "operf -e SYSCALL_TIME times system calls without them" : "");
   }
   if (spec.source == EventSource::kTracepoint) return tracepoint(spec);
   if (spec.source == EventSource::kUprobe) return uprobe(spec);
+  if (spec.source == EventSource::kCalls) return calls(spec);
+  if (spec.source == EventSource::kUsdt) return usdt(spec);
   return spec.source == EventSource::kKprobe ? kprobe(spec) : watchpoint(spec);
+}
+
+std::vector<EventSpec> Probes::expand(const EventSpec& spec) {
+  const std::string glob = to_lower(join(spec.words, ":"));
+  if (spec.source != EventSource::kTracepoint || !is_glob(glob) ||
+      !tracepoints().obstacle().empty()) {
+    return {spec};
+  }
+  std::vector<EventSpec> specs;
+  for (const std::string& name : tracepoints().names()) {
+    const std::size_t colon = name.find(':');
+    if (!glob_matches(glob, to_lower(name))) continue;
+    specs.emplace_back(spec).words = {name.substr(0, colon), name.substr(colon + 1)};
+  }
+  matched_tracepoints_ += specs.size();
+  if (matched_tracepoints_ > kMostTracepoints) {
+    throw Error(fmt::format("{} tracepoints match, and the most is {}", matched_tracepoints_,
+                            kMostTracepoints),
+                "give a narrower glob");
+  }
+  return specs.empty() ? std::vector{spec} : specs;
+}
+
+Probe Probes::planned(std::string description, ProbePlan plan) const {
+  if (plan.attr.type != PERF_TYPE_TRACEPOINT) {
+    plan.attr.type = pmu_type(plan.file ? "uprobe" : "kprobe").value_or(0);
+  }
+  return {std::move(description), {}, std::make_shared<const ProbePlan>(std::move(plan))};
 }
 
 Probe Probes::tracepoint(EventSpec& spec) {
   const auto id = tracepoint_id(spec.words[0], spec.words[1]);
   if (!id) {
-    const auto nearest = nearest_words(spec.name(), tracepoints().names());
+    const auto nearest = nearest_words(join(spec.words, ":"), tracepoints().names());
     throw Error(
         fmt::format("Cannot find event {}: this kernel has no such tracepoint", spec.name()),
         nearest.empty() ? "ophelp --tracepoints lists them"
@@ -116,7 +169,11 @@ Probe Probes::tracepoint(EventSpec& spec) {
   Probe probe{.description = "Hits of the tracepoint"};
   probe.encoding.attr.type = PERF_TYPE_TRACEPOINT;
   probe.encoding.attr.config = *id;
-  return probe;
+  if (!spec.reads_values()) return probe;
+  const auto format = tracepoints().read(fmt::format("events/{}/format", join(spec.words, "/")));
+  ProbePlan plan = plan_hits(spec, tracepoint_fields(format.value_or("")));
+  plan.attr = probe.encoding.attr;
+  return planned(probe.description, std::move(plan));
 }
 
 Encoding Probes::dynamic_probe(const std::string& pmu, std::string target,
@@ -130,16 +187,46 @@ Encoding Probes::dynamic_probe(const std::string& pmu, std::string target,
 
 Probe Probes::uprobe(EventSpec& spec) const {
   spec.words[0] = find_probed_file(spec.words[0]);
-  const std::uint64_t offset = find_probe_offset(spec.words[0], spec.words[1]);
-  return {"Calls of the function", dynamic_probe("uprobe", spec.words[0], offset)};
+  const char* description = "Calls of the function";
+  if (!spec.reads_values()) {
+    const std::uint64_t offset = find_probe_offset(ElfFile::open(spec.words[0]), spec.words[1]);
+    return {description, dynamic_probe("uprobe", spec.words[0], offset)};
+  }
+  require_entry(spec.words[1]);
+  const auto file = ProbedFile::open(spec.words[0]);
+  const CallingConvention convention = !file->elf.is_64_bit()    ? CallingConvention::kC32
+                                       : is_go_binary(file->elf) ? CallingConvention::kGo
+                                                                 : CallingConvention::kC;
+  ProbePlan plan = plan_hits(spec, argument_fields(convention, /*with_result=*/false),
+                             find_probe_offset(file->elf, spec.words[1]));
+  plan.file = file;
+  return planned(description, std::move(plan));
+}
+
+Probe Probes::calls(EventSpec& spec) const {
+  const char* description = "Self time of timed calls, in nanoseconds";
+  if (spec.words[0] == kKernelWord) return planned(description, plan_calls_in_kernel(spec));
+  spec.words[0] = find_probed_file(spec.words[0]);
+  return planned(description, plan_calls_in_file(spec));
+}
+
+Probe Probes::usdt(EventSpec& spec) const {
+  spec.words[0] = find_probed_file(spec.words[0]);
+  return planned("Hits of the USDT probe", plan_usdt(spec));
 }
 
 Probe Probes::kprobe(const EventSpec& spec) const {
   const SymbolAndOffset site = split_symbol_offset(spec.words[0]);
   Probe probe{"Calls of the kernel function", dynamic_probe("kprobe", site.symbol, site.offset)};
   const int refusal = machine_.refusal_of(probe.encoding.attr);
-  if (refusal == 0 || refusal == EACCES || refusal == EPERM) return probe;
-  throw explain_kprobe_refusal(site.symbol, refusal);
+  if (refusal != 0 && refusal != EACCES && refusal != EPERM) {
+    throw explain_kprobe_refusal(site.symbol, refusal);
+  }
+  if (!spec.reads_values()) return probe;
+  require_entry(spec.words[0]);
+  ProbePlan plan = plan_hits(spec, argument_fields(CallingConvention::kC, /*with_result=*/false));
+  plan.functions[0].names = {site.symbol};
+  return planned(probe.description, std::move(plan));
 }
 
 Probe Probes::watchpoint(EventSpec& spec) const {

@@ -1,11 +1,13 @@
-// Tracepoints, uprobes, kprobes and watchpoints.
+// Tracepoints, uprobes, kprobes, watchpoints, USDT probes and timed calls.
 //
 // Probes are made through the kernel's uprobe and kprobe PMUs, never by writing to tracefs: they
 // then belong to a descriptor, and go when the process does, however it ends.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "events/machine.h"
 #include "events/resolve.h"
@@ -23,7 +25,8 @@ class Unavailable : public Error {
 
 struct Probe {
   std::string description;
-  Encoding encoding;
+  Encoding encoding;                      // Unless it has the following.
+  std::shared_ptr<const ProbePlan> plan;  // For what perf events alone cannot do.
 };
 
 class Probes {
@@ -32,6 +35,8 @@ class Probes {
 
   // Rewrites the spec's words in their canonical form. Throws Error, or Unavailable.
   Probe find(EventSpec& spec);
+  // One for each tracepoint that its globs match, or else the spec itself. Throws Error.
+  std::vector<EventSpec> expand(const EventSpec& spec);
 
   bool is_tracepoint(const std::string& subsystem, const std::string& event);
   const Tracepoints& tracepoints();
@@ -47,9 +52,13 @@ class Probes {
   Probe uprobe(EventSpec& spec) const;
   [[nodiscard]] Probe kprobe(const EventSpec& spec) const;
   Probe watchpoint(EventSpec& spec) const;
+  Probe calls(EventSpec& spec) const;
+  Probe usdt(EventSpec& spec) const;
+  [[nodiscard]] Probe planned(std::string description, ProbePlan plan) const;
 
   Machine machine_;
   std::optional<Tracepoints> tracepoints_;
+  std::size_t matched_tracepoints_ = 0;
 };
 
 }  // namespace oprof

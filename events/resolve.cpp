@@ -9,8 +9,10 @@
 
 #include "events/counters.h"
 #include "events/names.h"
+#include "events/probe_plan.h"
 #include "events/probes.h"
 #include "events/spec.h"
+#include "events/timed_calls.h"
 #include "libop/base/error.h"
 #include "libop/base/text.h"
 
@@ -67,13 +69,19 @@ class Resolver {
       result_.asked.emplace_back("default");
       return add_default();
     }
+    typed_ = trim(text);
     EventSpec spec = parse(text);
     if (spec.source != EventSource::kNamed) {
-      add_probe(spec);
+      add_probes(spec);
     } else if (const GenericEvent* event = find_software(spec)) {
       add_software(spec, *event);
     } else {
       add_hardware(spec);
+    }
+    if (spec.reads_values() &&
+        (spec.source == EventSource::kNamed || spec.source == EventSource::kWatchpoint)) {
+      throw Error(fmt::format("Event {} has no values for label= or if=", typed_),
+                  "tracepoints, uprobes, kprobes, USDT probes and calls: have them");
     }
     result_.asked.push_back(spec.text(!options_.counting));
   }
@@ -143,22 +151,68 @@ class Resolver {
     keep(complete(std::move(resolved), spec));
   }
 
-  void add_probe(EventSpec& spec) {
+  void add_probes(EventSpec& spec) {
     refuse_mask(spec);
     require_count(spec, 1);
-    if (spec.source == EventSource::kUprobe) require_mode(spec, spec.user, "user");
-    if (spec.source == EventSource::kKprobe) require_mode(spec, spec.kernel, "kernel");
+    const bool is_calls = spec.source == EventSource::kCalls;
+    if (spec.source == EventSource::kKprobe || (is_calls && spec.words[0] == kKernelWord)) {
+      require_mode(spec, spec.kernel, "kernel");
+    } else if (is_calls || spec.source == EventSource::kUprobe ||
+               spec.source == EventSource::kUsdt) {
+      require_mode(spec, spec.user, "user");
+    }
     if (spec.count == 0 && !options_.counting) spec.count = 1;
-    ResolvedEvent resolved{.event = {.kind = EventKind::kProbe}};
+    std::vector<EventSpec> matches = probes_.expand(spec);
+    if (matches.size() == 1) return add_probe(spec = std::move(matches[0]));
+    // Some of a glob's tracepoints may lack a field.
+    std::vector<Error> refusals;
+    for (EventSpec& match : matches) {
+      try {
+        add_probe(match);
+      } catch (const Error& refusal) {
+        refusals.push_back(refusal);
+      }
+    }
+    if (refusals.size() == matches.size()) throw Error(refusals.front());
+    if (refusals.empty()) return;
+    result_.notes.push_back(fmt::format("{} of the {} tracepoints of {} are left out. {}.",
+                                        refusals.size(), matches.size(), typed_,
+                                        refusals.front().what()));
+  }
+
+  void add_probe(EventSpec& spec) {
+    const EventKind kind =
+        spec.source == EventSource::kCalls ? EventKind::kCallTime : EventKind::kProbe;
+    ResolvedEvent resolved{.event = {.kind = kind}, .typed = typed_};
     try {
       Probe probe = probes_.find(spec);
       resolved.event.description = std::move(probe.description);
-      resolved.encodings.push_back(std::move(probe.encoding));
+      if (probe.plan) {
+        check_plan(spec, *probe.plan);
+        resolved.plan = std::move(probe.plan);
+      } else {
+        resolved.encodings.push_back(std::move(probe.encoding));
+      }
     } catch (const Unavailable& reason) {
       if (!options_.counting) throw;
       resolved.unsupported = reason.describe();
     }
     keep(complete(std::move(resolved), spec));
+  }
+
+  void check_plan(const EventSpec& spec, const ProbePlan& plan) {
+    constexpr std::size_t kMostNamed = 5;
+    if (options_.counting) throw Unavailable("only operf and opcontrol record it");
+    if (spec.count != 1 || spec.count_is_rate) {
+      throw Error(fmt::format("Event {} takes every hit", typed_), "leave out its count");
+    }
+    if (plan.left_out.empty()) return;
+    std::vector<std::string> named = plan.left_out;
+    if (named.size() > kMostNamed) {
+      named.resize(kMostNamed);
+      named.push_back(fmt::format("and {} more", plan.left_out.size() - kMostNamed));
+    }
+    result_.warnings.push_back(fmt::format("{} leaves out {}", typed_, join(named, "; ")));
   }
 
   void add_hardware(EventSpec& spec) {
@@ -227,7 +281,7 @@ class Resolver {
       spec.source = EventSource::kTracepoint;
       spec.words.push_back(std::exchange(spec.unit_mask, ""));
       spec.mask_before_count = false;
-      return add_probe(spec);
+      return add_probes(spec);
     }
     std::vector<std::string> nearest = nearest_words(name, counters().known_names());
     if (has_two_words || nearest.empty()) {
@@ -345,6 +399,7 @@ class Resolver {
   const ResolveOptions& options_;
   const Machine& machine_;
   Probes probes_;
+  std::string typed_;  // The spec that is being added.
   std::optional<Counters> counters_;
   std::vector<Fallback> fallen_back_;
   std::size_t fallback_position_ = 0;
@@ -373,7 +428,14 @@ Resolution resolve_events(const std::vector<std::string>& specs, const ResolveOp
   }
   Resolver resolver(options, machine);
   if (specs.empty()) resolver.add_default();
-  for (const std::string& spec : specs) resolver.add(spec);
+  for (const std::string& spec : specs) {
+    try {
+      resolver.add(spec);
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).find(trim(spec)) != std::string_view::npos) throw;
+      throw Error(fmt::format("{} (in {})", error.what(), trim(spec)), error.fix());
+    }
+  }
   return resolver.finish();
 }
 

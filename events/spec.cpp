@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <limits>
+#include <utility>
 
 #include "events/resolve.h"
 #include "libop/base/error.h"
@@ -25,6 +26,8 @@ constexpr Prefix kPrefixes[] = {
     {"uprobe", EventSource::kUprobe, 2, "uprobe:PATH:SYMBOL"},
     {"kprobe", EventSource::kKprobe, 1, "kprobe:SYMBOL"},
     {"mem", EventSource::kWatchpoint, 1, "mem:ADDRESS[/LENGTH][:rwx]"},
+    {"calls", EventSource::kCalls, 2, "calls:FILE:GLOB, or calls:kernel:GLOB"},
+    {"usdt", EventSource::kUsdt, 2, "usdt:PATH:[PROVIDER:]NAME"},
 };
 constexpr std::string_view kEscaped = ":,\\";
 
@@ -86,6 +89,8 @@ class SpecParser {
       : text_(text), syntax_(syntax), fields_(split_fields(text)) {}
 
   EventSpec parse() {
+    read_option("label=", "+", spec_.labels);
+    read_option("if=", "", spec_.filter);
     read_name();
     read_words_after_name();
     if (syntax_.has_count) read_count(take());
@@ -108,6 +113,22 @@ class SpecParser {
   [[nodiscard]] std::string form() const {
     return syntax_.has_count ? "write NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]]"
                              : "write NAME[:UNITMASK[:KERNEL[:USER]]], with no count";
+  }
+
+  // It may stand anywhere after the name. `joiner` is empty if it may stand only once.
+  void read_option(std::string_view key, std::string_view joiner, std::string& value) {
+    for (auto field = fields_.begin() + 1; field != fields_.end();) {
+      if (!field->starts_with(key)) {
+        ++field;
+        continue;
+      }
+      if (field->size() == key.size() || (!value.empty() && joiner.empty())) {
+        throw Error(fmt::format("Event {} has an empty or a second {}", text_, key),
+                    "write it as in label=arg1+ret:if=arg1>9&&ret<0");
+      }
+      value.append(value.empty() ? "" : joiner).append(field->substr(key.size()));
+      field = fields_.erase(field);
+    }
   }
 
   void read_name() {
@@ -135,6 +156,9 @@ class SpecParser {
     }
     if (prefix.source == EventSource::kWatchpoint) {
       spec_.words.push_back(made_of(to_lower(peek()), "rwx") ? to_lower(take()) : "rw");
+    } else if (prefix.source == EventSource::kUsdt) {
+      const bool has_provider = !peek().empty() && !starts_with_digit(peek());
+      spec_.words.push_back(has_provider ? take() : std::exchange(spec_.words[1], "*"));
     }
   }
 
@@ -211,13 +235,16 @@ bool has_open_terms(std::string_view spec) {
 }  // namespace
 
 std::string EventSpec::name() const {
-  return (source == EventSource::kTracepoint ? "" : prefix_of(source)) + join(words, ":");
+  return (source == EventSource::kTracepoint ? "" : prefix_of(source)) + join(words, ":") +
+         (filter.empty() ? "" : ":if=" + filter);
 }
 
 std::string EventSpec::text(bool with_count) const {
   std::vector<std::string> fields;
-  fields.reserve(words.size() + 5);
+  fields.reserve(words.size() + 7);
   for (const std::string& word : words) fields.push_back(escape_field(word));
+  if (!labels.empty()) fields.push_back("label=" + escape_field(labels));
+  if (!filter.empty()) fields.push_back("if=" + escape_field(filter));
   if (precision > 0) {
     fields.push_back(precision == kBestPrecision ? "P" : std::string(precision, 'p'));
   }
@@ -229,6 +256,8 @@ std::string EventSpec::text(bool with_count) const {
 EventSpec parse_event_spec(std::string_view text, const SpecSyntax& syntax) {
   return SpecParser(trim(text), syntax).parse();
 }
+
+bool is_glob(std::string_view word) { return word.find_first_of("*?[") != std::string_view::npos; }
 
 std::optional<std::uint64_t> unit_mask_number(std::string_view mask) {
   const bool octal = mask.starts_with('0') && made_of(mask, "0123456789");

@@ -1,6 +1,6 @@
 // The grammar of an event specification. Nothing here asks the machine.
 //
-//   NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]]
+//   NAME[:label=VALUES][:if=FILTER][:COUNT[:UNITMASK[:KERNEL[:USER]]]]
 //
 // A name may itself hold colons, as in sched:sched_switch:100 or uprobe:/bin/app:ns::run:100.
 #pragma once
@@ -14,14 +14,17 @@
 
 namespace oprof {
 
-enum class EventSource { kNamed, kTracepoint, kUprobe, kKprobe, kWatchpoint };
+enum class EventSource { kNamed, kTracepoint, kUprobe, kKprobe, kWatchpoint, kCalls, kUsdt };
 
 inline constexpr int kBestPrecision = 4;  // The highest of the levels 1 to 3 that is offered.
 
 struct EventSpec {
   EventSource source = EventSource::kNamed;
-  // Without the prefix and escapes: NAME; SUBSYSTEM, EVENT; PATH, SYMBOL; SYMBOL; ADDRESS, ACCESS.
+  // Without the prefix and escapes: NAME; SUBSYSTEM, EVENT; PATH, SYMBOL; SYMBOL; ADDRESS, ACCESS;
+  // FILE, GLOB; PATH, PROVIDER, NAME.
   std::vector<std::string> words;
+  std::string labels;  // See probe_values.h for these two.
+  std::string filter;
   std::uint64_t count = 0;  // 0 for the default.
   bool count_is_rate = false;
   std::string unit_mask;           // A number, or names joined by '+'. Empty for the default.
@@ -30,6 +33,7 @@ struct EventSpec {
   bool user = true;
   int precision = 0;  // From perf's :p, :pp, :ppp and :P.
 
+  [[nodiscard]] bool reads_values() const { return !labels.empty() || !filter.empty(); }
   // As reports show it.
   [[nodiscard]] std::string name() const;
   // With every field, in a form that parses back to this.
@@ -44,6 +48,8 @@ struct SpecSyntax {
 
 // Throws Error.
 EventSpec parse_event_spec(std::string_view text, const SpecSyntax& syntax = {});
+
+bool is_glob(std::string_view word);
 
 // Decimal, hexadecimal after "0x", or octal after "0". Nothing for a mask given by name.
 std::optional<std::uint64_t> unit_mask_number(std::string_view mask);

@@ -160,7 +160,8 @@ class Survey {
 
   void add_family(EventSource source, const std::string& form, const std::string& remark) {
     std::string reason = probes_.obstacle(source);
-    const bool needs_root = source == EventSource::kUprobe || source == EventSource::kKprobe;
+    const bool needs_root =
+        source != EventSource::kTracepoint && source != EventSource::kWatchpoint;
     if (reason.empty() && needs_root && ::geteuid() != 0) reason = "only root may place probes";
     if (reason.empty()) return list_.families.push_back({form, remark});
     add_unavailable(form, reason);
@@ -173,6 +174,10 @@ class Survey {
     add_family(EventSource::kUprobe, "uprobe:PATH:SYMBOL",
                "calls of a function in a program or library");
     add_family(EventSource::kKprobe, "kprobe:SYMBOL", "calls of a function in the kernel");
+    add_family(EventSource::kUsdt, "usdt:PATH:[PROVIDER:]NAME", "a probe that a program declares");
+    add_family(EventSource::kCalls, "calls:FILE:GLOB",
+               "calls and times of functions in a program or library");
+    add_family(EventSource::kKprobe, "calls:kernel:GLOB", "the same in the kernel");
     add_family(EventSource::kWatchpoint, "mem:ADDRESS[/LENGTH][:rwx]", "accesses to an address");
   }
 

@@ -132,6 +132,12 @@ void BpfObject::leave_out(const char* program) {
   for (bpf_program* found : programs(program)) bpf_program__set_autoload(found, false);
 }
 
+void BpfObject::set_attach_type(const char* program, int type) {
+  for (bpf_program* found : programs(program)) {
+    bpf_program__set_expected_attach_type(found, static_cast<bpf_attach_type>(type));
+  }
+}
+
 void BpfObject::share_map(const char* map, int other_fd) {
   const int status = bpf_map__reuse_fd(bpf_object__find_map_by_name(object_.get(), map), other_fd);
   if (status != 0) throw failure(fmt::format("share its table {}", map), -status);
@@ -143,8 +149,9 @@ void BpfObject::load() {
   }
   if (map_fd(ring_name_) < 0) return;
   const auto take = [](void* self, void* record, std::size_t size) {
-    (*static_cast<BpfObject*>(self)->ring_visitor_)({static_cast<const std::byte*>(record), size});
-    return 0;
+    const RingVisitor*& visitor = static_cast<BpfObject*>(self)->ring_visitor_;
+    (*visitor)({static_cast<const std::byte*>(record), size});
+    return visitor != nullptr ? 0 : -EINTR;
   };
   ring_.reset(ring_buffer__new(map_fd(ring_name_), take, this, nullptr));
   if (!ring_) throw failure("map its ring", errno);

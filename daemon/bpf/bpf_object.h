@@ -52,6 +52,7 @@ class BpfObject {
   void set_constants(Bytes values);  // Its `const volatile` variables.
   [[nodiscard]] bool will_load(const char* program) const;
   void leave_out(const char* program);
+  void set_attach_type(const char* program, int type);  // One that libbpf may not know.
   void share_map(const char* map, int other_fd);        // It is to be that map of another object's.
   void use_ring(const char* map) { ring_name_ = map; }  // In place of the one called "ring".
   void load();
@@ -70,6 +71,8 @@ class BpfObject {
   // Takes what waits in its ring, without a system call.
   using RingVisitor = std::function<void(Bytes record)>;
   void read_ring(const RingVisitor& visit);
+  // For the visitor: the rest is to wait for the next call.
+  void stop_reading() { ring_visitor_ = nullptr; }
 
   [[nodiscard]] std::vector<BpfLink> attach_all(std::string_view prefix) const;
   // To that raw tracepoint, or else to what its section names.

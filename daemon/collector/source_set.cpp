@@ -4,6 +4,7 @@
 
 #include "daemon/sources/heap/heap_source.h"
 #include "daemon/sources/perf/perf_source.h"
+#include "daemon/sources/probes/probes.h"
 #include "daemon/sources/waits/waits.h"
 
 namespace oprof {
@@ -13,6 +14,7 @@ constexpr void (*kSourceKinds[])(const SourceConfig&, Sources&) = {
     open_perf_source,
     open_wait_sources,
     open_heap_source,
+    open_probe_source,
 };
 
 }  // namespace

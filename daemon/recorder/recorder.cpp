@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/recorder/callee_times.h"
 #include "daemon/recorder/live_heaps.h"
 
 namespace oprof {
@@ -20,6 +21,7 @@ Recorder::Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned worker
       waiting_(workers + 1) {
   const SinkParts parts{events_, tasks_, interner_, catalog_, counts_};
   sinks_.push_back(std::make_unique<LiveHeaps>(parts));
+  sinks_.push_back(std::make_unique<CalleeTimes>(parts));
 }
 
 void Recorder::record(Batch& batch) {

@@ -46,7 +46,7 @@ UniqueFd open_counter(const Channel& channel, perf_event_attr attr, EventTarget 
   UniqueFd counter = try_open_counter(attr, target);
   if (!counter && errno != ESRCH) {
     const int errnum = errno;
-    throw explain_open_failure(channel.resolved.event, attr, target, errnum);
+    throw explain_open_failure(channel.resolved.as_typed(), attr, target, errnum);
   }
   return counter;
 }

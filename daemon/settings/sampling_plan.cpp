@@ -8,6 +8,7 @@
 #include "daemon/settings/values.h"
 #include "events/cpus.h"
 #include "events/open.h"
+#include "events/spec.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
@@ -80,7 +81,7 @@ void try_events_system_wide(const SamplingPlan& plan) {
       if (cpu == cpus.end()) continue;
       perf_event_attr attr = encoding.attr;
       attr.disabled = 1;
-      open_event(event.event, attr, {.cpu = *cpu});
+      open_event(event.as_typed(), attr, {.cpu = *cpu});
     }
   }
 }

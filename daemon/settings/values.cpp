@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "daemon/settings/settings.h"
+#include "events/spec.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -113,8 +114,6 @@ std::uint64_t parse_ring_budget(const std::string& value) {
   }
   return *size;
 }
-
-bool is_glob(const std::string& word) { return word.find_first_of("*?[") != std::string::npos; }
 
 std::string image_pattern(const std::string& word) {
   if (word.starts_with('*')) return word;

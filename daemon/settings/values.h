@@ -27,7 +27,6 @@ std::uint64_t parse_ring_budget(const std::string& value);
 
 // The kernel reports mappings by their real paths, and the daemon has another working directory.
 std::string image_pattern(const std::string& word);
-bool is_glob(const std::string& word);
 
 // In the largest unit that loses nothing: "4GiB", "36h".
 std::string exact_size(std::uint64_t bytes);

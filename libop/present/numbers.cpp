@@ -92,6 +92,7 @@ std::vector<Scale> scales_of(const Profile& profile) {
                               : measure.unit == Unit::kBytes ? "Size"
                                                              : "Count",
                      .sample_name = is_time ? "waits" : "samples"};
+    if (profile.events[event].kind == EventKind::kCallTime) scales[event].sample_name = "calls";
   }
   return scales;
 }

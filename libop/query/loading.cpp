@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "libop/model/call_labels.h"
 #include "libop/model/steps.h"
 #include "libop/present/endings.h"
 #include "libop/store/slice_codec.h"
@@ -60,6 +61,8 @@ const Event* clock_of(const Slice& slice, const Catalog& catalog) {
 
 bool is_kept(const Label& label, const Detail& detail) {
   if (label.key == kWakerStackKey || label.key == kCpuHolderKey) return detail.causes;
+  // Without its label, the callees' time could not be told from the rest, and left out.
+  if (is_call_key(label.key) && label.key != kCalleesKey) return detail.calls;
   return label.key != kObjectKey || detail.objects;
 }
 

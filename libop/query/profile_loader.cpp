@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "libop/model/call_labels.h"
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
 #include "libop/present/heap.h"
@@ -54,6 +55,8 @@ class Loader {
           add_cpu_time(count, copier);
         }
         if (!filter.chooses_event(count.event)) continue;
+        const Labels& labels = catalog.labels[count.label];
+        if (count.samples == 0 && !detail_.calls && find_label(labels, kCalleesKey)) continue;
         used[count.event] = true;
         if (detail_.long_waits) add_if_long_wait(count, tick, catalog, copier);
         if (has_levels && catalog.events[count.event].measure.is_level) {

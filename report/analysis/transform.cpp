@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "libop/base/text.h"
 #include "report/analysis/functions.h"
 #include "report/analysis/load.h"
 
@@ -179,6 +180,10 @@ std::string label_text(const Profile& profile, LabelId label) {
     if (part.key == kWakerStackKey) continue;
     if (!text.empty()) text += ", ";
     if (part.key == kWakerKey) text += "woken by ";
+    // A probe's number does not say what it is, as a name or a lock's address does.
+    const bool is_number = parse_unsigned(part.text.substr(part.text.starts_with('-') ? 1 : 0)) &&
+                           part.key != kWakerKey && part.key != kObjectKey && part.key != kLockKey;
+    if (is_number) text += part.key + "=";
     text += part.text.empty() ? part.key : part.text;
   }
   return text;

@@ -45,6 +45,14 @@ std::optional<Place> place_of(const Profile& profile, const GmonTarget& target, 
   return Place{charged->start, charged->start, charged->end, true};
 }
 
+bool is_timed_call(const Profile& profile, const Count& count) {
+  return profile.events[count.event].kind == EventKind::kCallTime;
+}
+
+bool is_in_histogram(const Profile& profile, const GmonTarget& target, const Count& count) {
+  return profile.events[count.event].kind == profile.events[target.event].kind;
+}
+
 // What one count in a bin stands for.
 struct BinUnit {
   std::uint32_t per_dimension = 1;
@@ -76,6 +84,7 @@ std::vector<std::pair<Place, Tally>> hot_places(const Profile& profile, const Gm
   std::map<std::uint64_t, Tally> functions;
   Tally total;
   for (const Count& count : profile.counts) {
+    if (!is_in_histogram(profile, target, count)) continue;
     if (const std::optional<Place> place = place_of(profile, target, count.leaf)) {
       places.emplace_back(*place, Tally::of(count));
       functions[place->function] += Tally::of(count);
@@ -127,6 +136,7 @@ Arcs find_arcs(const Profile& profile, const GmonTarget& target) {
   Arcs arcs;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> seen;
   for (const Count& count : profile.counts) {
+    if (is_timed_call(profile, count)) continue;
     std::optional<Place> callee = place_of(profile, target, count.leaf);
     seen.clear();
     profile.walk(count.callers, [&](LocationId id) {
@@ -144,6 +154,20 @@ Arcs find_arcs(const Profile& profile, const GmonTarget& target) {
       }
       callee = caller;
     });
+  }
+  return arcs;
+}
+
+// Each timed call, under its own caller. gprof takes no arc from another binary.
+Arcs count_calls(const Profile& profile, const GmonTarget& target) {
+  Arcs arcs;
+  for (const Count& count : profile.counts) {
+    if (!is_timed_call(profile, count) || count.callers < kStackRoots) continue;
+    const auto callee = place_of(profile, target, count.leaf);
+    const auto caller = place_of(profile, target, profile.stacks[count.callers].location);
+    if (callee && caller && !callee->unnamed && !callee->moved && !caller->unnamed) {
+      arcs[{caller->address, callee->function}] += Tally::of(count);
+    }
   }
   return arcs;
 }
@@ -224,6 +248,15 @@ std::string gmon_file(const Profile& profile, const GmonTarget& target, double t
   const BinUnit unit = bin_unit(profile.events[target.event], scale);
   GmonWriter writer(target.is_64_bit);
   writer.histogram(fill_histogram(hot_places(profile, target, threshold), unit), unit);
+  const auto is_call = [&](const Count& count) {
+    return is_timed_call(profile, count) && place_of(profile, target, count.leaf);
+  };
+  if (std::ranges::any_of(profile.counts, is_call)) {
+    for (const auto& [ends, tally] : count_calls(profile, target)) {
+      writer.arc(ends.first, ends.second, tally.samples);
+    }
+    return std::move(writer).finish();
+  }
   for (const auto& [ends, tally] : find_arcs(profile, target)) {
     writer.arc(ends.first, ends.second,
                scale.by_weight ? std::llround(tally.weight * unit.per_weight) : scale.value(tally));
@@ -255,6 +288,7 @@ std::optional<std::string> unnamed_code_warning(const Profile& profile, const Gm
   Tally unnamed;
   WeightsByName weights;
   for (const Count& count : profile.counts) {
+    if (!is_in_histogram(profile, target, count)) continue;
     const std::optional<Place> place = place_of(profile, target, count.leaf);
     if (place) total += Tally::of(count);
     if (!place || !place->unnamed) continue;

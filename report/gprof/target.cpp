@@ -15,8 +15,14 @@
 namespace oprof {
 namespace {
 
+// Timed calls give the arcs, and the histogram too if there is nothing else.
 EventId only_event(const Profile& profile) {
-  const std::vector<EventId> events = counted_events(scales_of(profile));
+  std::vector<EventId> events = counted_events(scales_of(profile));
+  const auto times_calls = [&](EventId id) {
+    return profile.events[id].kind == EventKind::kCallTime;
+  };
+  if (!events.empty() && std::ranges::all_of(events, times_calls)) return events.front();
+  std::erase_if(events, times_calls);
   if (events.size() == 1) return events.front();
   std::vector<std::string> tags;
   tags.reserve(events.size());

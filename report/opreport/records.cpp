@@ -27,6 +27,12 @@ std::string csv_text(std::string_view text) {
   return csv_quoted(cell);
 }
 
+void write_json_list(JsonWriter& json, const ReportRecord::List& records) {
+  json.begin_array();
+  for (const ReportRecord& record : records) write_json_object(json, record);
+  json.end_array();
+}
+
 std::string csv_cell(const ReportRecord::Value& cell) {
   return std::visit(
       []<typename Type>(const Type& value) -> std::string {
@@ -34,6 +40,11 @@ std::string csv_cell(const ReportRecord::Value& cell) {
           return {};
         } else if constexpr (std::is_same_v<Type, std::string>) {
           return csv_text(value);
+        } else if constexpr (std::is_same_v<Type, ReportRecord::List>) {
+          std::string text;
+          JsonWriter json(text);
+          write_json_list(json, value);
+          return csv_quoted(text);
         } else {
           return fmt::format("{}", value);
         }
@@ -86,6 +97,8 @@ void write_json_object(JsonWriter& json, const ReportRecord& record) {
         [&]<typename Type>(const Type& value) {
           if constexpr (std::is_same_v<Type, std::monostate>) {
             json.null();
+          } else if constexpr (std::is_same_v<Type, ReportRecord::List>) {
+            write_json_list(json, value);
           } else {
             json.value(value);
           }

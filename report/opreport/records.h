@@ -22,8 +22,9 @@ double rounded_percent(double percent);
 
 class ReportRecord {
  public:
+  using List = std::vector<ReportRecord>;  // In CSV, its JSON fills one cell.
   using Value =
-      std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string>;
+      std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string, List>;
   struct Field {
     std::string name;
     Value value;

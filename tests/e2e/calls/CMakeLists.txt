@@ -1,0 +1,1 @@
+oprof_test(calls_e2e_tests USES e2e_support RUNS opreport opgprof)
