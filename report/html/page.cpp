@@ -10,6 +10,7 @@
 #include "report/html/page_data.h"
 #include "report/html/page_model.h"
 #include "report/html/pruning.h"
+#include "report/html/trace_data.h"
 
 namespace oprof {
 namespace {
@@ -53,7 +54,7 @@ bool lacks_threads(const Profile* profile) {
 
 Page html_page(const std::vector<const Profile*>& profiles, const PageOptions& options) {
   page::Model model = page::build_model(profiles, options);
-  page::prune(model, options.data_budget);
+  page::prune(model, options.data_budget - page::trace_bytes(options));
   if (std::any_of(profiles.begin(), profiles.end(), lacks_threads)) {
     model.pruning.emplace_back("Over more than two hours, processes, threads and CPUs are summed.");
   }

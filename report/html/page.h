@@ -12,6 +12,7 @@
 
 namespace oprof {
 
+class ShownTrace;
 class Sources;
 
 struct PageOptions {
@@ -37,6 +38,9 @@ struct PageOptions {
   bool only_data = false;  // Without the page around it, as opserve's page fetches it.
   // A profile that would take more is pruned. Base 64 adds a third to this.
   std::size_t data_budget = 3'400'000;
+
+  ShownTrace* trace = nullptr;  // For the lanes. Of more events, they have the longest.
+  std::size_t most_trace_events = 200'000;
 };
 
 struct Page {

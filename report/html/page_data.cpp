@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 
-#include "libop/base/json_writer.h"
+#include "libop/base/json_column.h"
 #include "libop/base/text.h"
 #include "libop/base/version.h"
 #include "libop/present/damage.h"
@@ -22,19 +23,13 @@
 #include "report/analysis/process_tree.h"
 #include "report/html/moments.h"
 #include "report/html/summary.h"
+#include "report/html/trace_data.h"
 
 namespace oprof::page {
 namespace {
 
 constexpr std::size_t kLongestName = 2000;
 constexpr std::size_t kLongestCommand = 400;
-
-template <typename Items, typename Value>
-void column(JsonWriter& json, std::string_view name, const Items& items, Value value) {
-  json.key(name).begin_array();
-  for (const auto& item : items) json.value(value(item));
-  json.end_array();
-}
 
 std::string shortened(std::string_view text, std::size_t most) {
   return text.size() <= most ? printable(text) : printable(text.substr(0, most)) + "…";
@@ -70,16 +65,19 @@ class DataWriter {
   void write() {
     json_.begin_object().field("title", printable(options_.title));
     json_.field("version", version());
-    column(json_, "pruning", model_.pruning, printable);
-    column(json_, "sources", model_.sources, printable);
+    json_column(json_, "pruning", model_.pruning, printable);
+    json_column(json_, "sources", model_.sources, printable);
     write_opening();
     write_methods();
+    write_host_labels();
 
     write_events();
     write_nodes();
     write_functions();
     write_listings();
     write_moments();
+    if (options_.trace != nullptr)
+      write_trace(json_.key("trace"), model_.sides.back().start, options_);
     json_.key("sides").begin_array();
     for (std::size_t at = 0; at < model_.sides.size(); ++at) {
       write_side(model_.sides[at], options_.labels.at(at));
@@ -141,6 +139,14 @@ class DataWriter {
     json_.end_array();
   }
 
+  void write_host_labels() {
+    std::set<std::string_view> keys;
+    for (const Host& host : model_.sides.back().profile->hosts) {
+      for (const Label& label : host.labels) keys.insert(label.key);
+    }
+    json_column(json_, "hostLabels", keys, printable);
+  }
+
   void write_events() {
     const Side& side = model_.sides.back();
     const Profile& profile = *side.profile;
@@ -153,7 +159,9 @@ class DataWriter {
       json_.field("shown", scale.by_weight ? "weight" : "samples").field("title", scale.title);
       json_.field("unit", event.unit()).field("level", event.measure.is_level);
       json_.field("timeLoad", load_unit(event));
-      json_.field("placed", scale.by_weight).field("sampleName", scale.sample_name);
+      json_.field("placed", scale.by_weight);
+      const bool counts_calls = is_io(event.kind) || event.kind == EventKind::kSyscallTime;
+      json_.field("sampleName", counts_calls ? "calls" : scale.sample_name);
       json_.field("stacks", has_stacks(profile, side.events[at]));
       json_.field("period", period(at)).end_object();
     }
@@ -163,13 +171,13 @@ class DataWriter {
   void write_nodes() {
     const FrameTree& tree = model_.tree;
     json_.key("nodes").begin_object();
-    column(json_, "up", nodes_, [&, previous = NodeId{0}](NodeId node) mutable {
+    json_column(json_, "up", nodes_, [&, previous = NodeId{0}](NodeId node) mutable {
       int levels = 0;
       for (; previous != tree[node].parent; previous = tree[previous].parent) ++levels;
       previous = node;
       return levels;
     });
-    column(json_, "fn", nodes_, [&](NodeId node) { return frame_numbers_[tree[node].frame]; });
+    json_column(json_, "fn", nodes_, [&](NodeId node) { return frame_numbers_[tree[node].frame]; });
     json_.end_object();
   }
 
@@ -178,17 +186,17 @@ class DataWriter {
     std::map<ShownImage, std::size_t> numbers;
     std::vector<ShownImage> images;
     json_.key("functions").begin_object();
-    column(json_, "name", frames_, [](const Frame* frame) {
+    json_column(json_, "name", frames_, [](const Frame* frame) {
       return shortened(frame->table ? frame->table->name(frame->function) : frame->group,
                        kLongestName);
     });
-    column(json_, "start", frames_, [](const Frame* frame) {
+    json_column(json_, "start", frames_, [](const Frame* frame) {
       if (frame->table == nullptr) return std::uint64_t{0};
       return stable_start(frame->table->image(frame->function),
                           frame->table->symbol(frame->function));
     });
-    column(json_, "place", frames_, script_place);
-    column(json_, "image", frames_, [&](const Frame* frame) {
+    json_column(json_, "place", frames_, script_place);
+    json_column(json_, "image", frames_, [&](const Frame* frame) {
       ShownImage shown{"", "", frame->kind};
       if (frame->table != nullptr) {
         const Image& image = frame->table->image(frame->function);
@@ -211,7 +219,8 @@ class DataWriter {
     for (const ListingLine& line : listing.lines) {
       json_.begin_object().field("at", line.at).field("text", line.text);
       if (!line.locations.empty()) {
-        column(json_, "spots", line.locations, [&](LocationId id) { return model_.spots[id]; });
+        json_column(json_, "spots", line.locations,
+                    [&](LocationId id) { return model_.spots[id]; });
       }
       json_.end_object();
     }
@@ -219,8 +228,8 @@ class DataWriter {
   }
 
   void write_listings() {
-    column(json_, "spots", model_.spot_frames,
-           [&](FrameId frame) { return frame_numbers_[frame]; });
+    json_column(json_, "spots", model_.spot_frames,
+                [&](FrameId frame) { return frame_numbers_[frame]; });
     json_.key("listings").begin_array();
     for (const Annotated& listing : model_.listings) {
       if (frame_numbers_[listing.frame] == kNone) continue;
@@ -258,14 +267,14 @@ class DataWriter {
 
   void write_side(const Side& side, const std::string& label) {
     json_.begin_object().field("label", printable(label));
-    column(json_, "facts", facts_of(*side.profile), printable);
-    column(json_, "scales", side.events, [&](EventId event) {
+    json_column(json_, "facts", facts_of(*side.profile), printable);
+    json_column(json_, "scales", side.events, [&](EventId event) {
       const Scale& scale = side.scales[event];
       return scale.rate_varied ? static_cast<double>(scale.total.samples) / scale.total.weight : 0;
     });
-    column(json_, "failures", failures_of(*side.profile), printable);
-    column(json_, "damage", side.profile->damage,
-           [](const Damage& file) { return printable(describe(file)); });
+    json_column(json_, "failures", failures_of(*side.profile), printable);
+    json_column(json_, "damage", side.profile->damage,
+                [](const Damage& file) { return printable(describe(file)); });
     write_time(side);
     write_threads(side);
     write_processes(side);
@@ -283,10 +292,11 @@ class DataWriter {
     }
     json_.field("startMs", side.start / kMillisecond);
     json_.field("stepMs", side.step / kMillisecond).field("steps", side.steps);
-    column(json_, "zone", steps,
-           [](TimeRange one) { return zone_offset(one.begin) / kMillisecond; });
-    column(json_, "recorded", steps, [&](TimeRange step) { return covered_time(profile, step); });
-    column(json_, "lossy", steps, [&](TimeRange step) {
+    json_column(json_, "zone", steps,
+                [](TimeRange one) { return zone_offset(one.begin) / kMillisecond; });
+    json_column(json_, "recorded", steps,
+                [&](TimeRange step) { return covered_time(profile, step); });
+    json_column(json_, "lossy", steps, [&](TimeRange step) {
       const auto in_step = [&](const Damage& file) { return file.range.overlaps(step); };
       return lost_samples_within(profile, step) || std::ranges::any_of(profile.damage, in_step);
     });
@@ -300,14 +310,15 @@ class DataWriter {
 
   void write_threads(const Side& side) {
     json_.key("tasks").begin_object();
-    column(json_, "process", side.threads, [](const Thread& thread) { return thread.process; });
-    column(json_, "tid", side.threads, [](const Thread& thread) { return thread.tid; });
-    column(json_, "program", side.threads,
-           [](const Thread& thread) { return printable(thread.program); });
-    column(json_, "run", side.threads, [](const Thread& thread) { return thread.run; });
-    column(json_, "idle", side.threads, [](const Thread& thread) { return thread.idle; });
-    column(json_, "name", side.threads,
-           [](const Thread& thread) { return printable(thread.name); });
+    json_column(json_, "process", side.threads,
+                [](const Thread& thread) { return thread.process; });
+    json_column(json_, "tid", side.threads, [](const Thread& thread) { return thread.tid; });
+    json_column(json_, "program", side.threads,
+                [](const Thread& thread) { return printable(thread.program); });
+    json_column(json_, "run", side.threads, [](const Thread& thread) { return thread.run; });
+    json_column(json_, "idle", side.threads, [](const Thread& thread) { return thread.idle; });
+    json_column(json_, "name", side.threads,
+                [](const Thread& thread) { return printable(thread.name); });
     json_.end_object();
   }
 
@@ -318,14 +329,16 @@ class DataWriter {
     };
     const auto& all = side.processes;
     json_.key("processes").begin_object();
-    column(json_, "pid", all, [](const TreeProcess& one) { return one.process.pid; });
-    column(json_, "parent", all, [](const TreeProcess& one) { return one.parent; });
-    column(json_, "name", all, [](const TreeProcess& one) { return printable(one.process.name); });
-    column(json_, "command", all, [](const TreeProcess& one) {
+    json_column(json_, "pid", all, [](const TreeProcess& one) { return one.process.pid; });
+    json_column(json_, "parent", all, [](const TreeProcess& one) { return one.parent; });
+    json_column(json_, "name", all,
+                [](const TreeProcess& one) { return printable(one.process.name); });
+    json_column(json_, "command", all, [](const TreeProcess& one) {
       return shortened(command_of(one.process), kLongestCommand);
     });
-    column(json_, "start", all, [&](const TreeProcess& one) { return offset(one.process.start); });
-    column(json_, "end", all, [&](const TreeProcess& one) {
+    json_column(json_, "start", all,
+                [&](const TreeProcess& one) { return offset(one.process.start); });
+    json_column(json_, "end", all, [&](const TreeProcess& one) {
       return offset(one.process.end == 0 ? side.start + length : one.process.end);
     });
     json_.end_object();
@@ -353,15 +366,17 @@ class DataWriter {
 
   void write_estimates(const Side& side) {
     json_.field("gathered", model_.gathered);
-    column(json_, "lots", side.events, [&](EventId event) {
+    json_column(json_, "lots", side.events, [&](EventId event) {
       return model_.stack_lot * static_cast<double>(side.scales[event].total.weight);
     });
     json_.key("totals").begin_array();
     for (const std::vector<Tally>& totals : side.totals) {
       const auto total = [&](const Frame* frame) { return totals[frame - model_.frames.data()]; };
       json_.begin_object();
-      column(json_, "samples", frames_, [&](const Frame* frame) { return total(frame).samples; });
-      column(json_, "weight", frames_, [&](const Frame* frame) { return total(frame).weight; });
+      json_column(json_, "samples", frames_,
+                  [&](const Frame* frame) { return total(frame).samples; });
+      json_column(json_, "weight", frames_,
+                  [&](const Frame* frame) { return total(frame).weight; });
       json_.end_object();
     }
     json_.end_array();
@@ -380,18 +395,18 @@ class DataWriter {
     write_labels(side, labels);
     merge_rows(rows);
     json_.key("rows").begin_object();
-    column(json_, "node", rows, [previous = NodeId{0}](const Row& row) mutable {
+    json_column(json_, "node", rows, [previous = NodeId{0}](const Row& row) mutable {
       return row.node - std::exchange(previous, row.node);
     });
-    column(json_, "event", rows, [](const Row& row) { return row.event; });
-    column(json_, "task", rows, [](const Row& row) { return row.thread; });
-    column(json_, "cpu", rows, [](const Row& row) { return row.cpu; });
-    column(json_, "step", rows, [](const Row& row) { return row.step; });
-    column(json_, "spot", rows, [](const Row& row) { return row.spot; });
-    column(json_, "label", rows, [](const Row& row) { return row.label; });
-    column(json_, "part", rows, [](const Row& row) { return static_cast<int>(row.part); });
-    column(json_, "samples", rows, [](const Row& row) { return row.tally.samples; });
-    column(json_, "extra", rows, [&](const Row& row) {
+    json_column(json_, "event", rows, [](const Row& row) { return row.event; });
+    json_column(json_, "task", rows, [](const Row& row) { return row.thread; });
+    json_column(json_, "cpu", rows, [](const Row& row) { return row.cpu; });
+    json_column(json_, "step", rows, [](const Row& row) { return row.step; });
+    json_column(json_, "spot", rows, [](const Row& row) { return row.spot; });
+    json_column(json_, "label", rows, [](const Row& row) { return row.label; });
+    json_column(json_, "part", rows, [](const Row& row) { return static_cast<int>(row.part); });
+    json_column(json_, "samples", rows, [](const Row& row) { return row.tally.samples; });
+    json_column(json_, "extra", rows, [&](const Row& row) {
       return static_cast<std::int64_t>(row.tally.weight - row.tally.samples * period(row.event));
     });
     json_.end_object();

@@ -73,6 +73,7 @@ Side start_side(const Profile& profile, const PageOptions& options) {
             .scales = scales_of(profile)};
   side.frames.resize(side.functions->size());
   side.events = counted_events(side.scales);
+  if (side.events.empty() && options.trace != nullptr) side.events = {0};
 
   const TimeRange range = profile.range();
   // Steps finer than the stored ones would show as a comb.

@@ -74,7 +74,8 @@ void write_page(const Report& report, const Report* baseline, ReportOutput& out)
                      .source = options.source,
                      .demangling = options.demangling,
                      .read = options.read,
-                     .only_data = options.served};
+                     .only_data = options.served,
+                     .trace = report.trace};
   std::vector<const Profile*> profiles = {&report.profile};
   if (const std::optional<Comparison> sides = parse_comparison(options.words)) {
     chosen.labels = {side_label(sides->baseline), side_label(sides->changed)};

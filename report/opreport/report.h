@@ -10,6 +10,8 @@
 
 namespace oprof {
 
+class ShownTrace;
+
 // A profile as the options see it: what every view starts from.
 struct Report : Breakdown {
   Report(const Profile& shown, const Detail& loaded, const ReportOptions& chosen,
@@ -18,6 +20,7 @@ struct Report : Breakdown {
   const Detail detail;
   const ReportOptions& options;
   Sources& sources;
+  ShownTrace* trace = nullptr;  // If the format shows one, and the selection has one.
 
   // Both are printable, and as long as --long-filenames asks.
   [[nodiscard]] const std::string& shown_image(ImageId image) const { return image_names_[image]; }

@@ -14,11 +14,12 @@ import { Words, literalItem, quoteWord, rangeWords } from './words.js';
 /**
  * @typedef {object} GroupReport What opreport --group-by gives.
  * @property {string} view
- * @property {{labels?: Record<string, string>}[]} hosts
  * @property {{group: string, event: string, samples: number, weight: number}[]} rows
  */
 
 const SETTLING_MS = 200;
+/** No word selects this row. */
+const UNLABELLED = '[none]';
 
 /** Samples stay in proportion to weights. @param {GroupReport} report @param {string} event */
 function sumGroups({ rows }, event) {
@@ -35,10 +36,9 @@ function sumGroups({ rows }, event) {
 }
 
 export class Breakdown {
-  /** @param {(words: Words) => void} go @param {(keys: string[]) => void} offer */
-  constructor(go, offer) {
+  /** @param {(words: Words) => void} go */
+  constructor(go) {
     this.go = go;
-    this.offer = offer;
     this.asker = new Asker('api/v1/report');
     this.changed = changeDetector();
     this.timer = 0;
@@ -51,7 +51,7 @@ export class Breakdown {
     this.box = el('div', { className: 'scroll' });
     /** @type {Grid<string>} */
     this.grid = new Grid(this.box, 'Breakdown', 0, {
-      choose: (name) => go(this.others(this.word(name))),
+      choose: (name) => name === UNLABELLED || go(this.others(this.word(name))),
       sort: (sort, reversed) => this.grid.show(this.grid.columns, this.grid.items, sort, reversed),
     });
     const hint = span('hint muted push', 'Choose a row to load it alone, or tick two to compare');
@@ -115,7 +115,6 @@ export class Breakdown {
       if (!['groups', 'symbols'].includes(report.view)) {
         throw new Error('Take the option that chooses a view out of the words.');
       }
-      this.offer(report.hosts.flatMap(({ labels = {} }) => Object.keys(labels)));
       this.shown = { text, key };
       this.show(view, report);
     } catch (error) {
@@ -131,6 +130,7 @@ export class Breakdown {
     const amount = (/** @type {string} */ name) => /** @type {Amount} */ (amounts.get(name));
     const tickBox = (/** @type {string} */ name) => {
       const box = Object.assign(document.createElement('input'), { type: 'checkbox' });
+      box.disabled = name === UNLABELLED;
       box.checked = name === this.ticked;
       box.ariaLabel = `Compare ${name}`;
       box.onclick = (click) => (click.stopPropagation(), this.tick(name, box.checked));

@@ -3,11 +3,13 @@ import { decodeData } from '../page/data.js';
 import { byId, el, fill, hideTip } from '../page/dom.js';
 import { explore } from '../page/explore.js';
 import { parseSteps } from '../page/state.js';
+import { shownSpan } from '../page/tracks.js';
 import { Asker } from './ask.js';
 import { Breakdown } from './breakdown.js';
 import { Toolbar } from './toolbar.js';
 import { Words, rangeWords } from './words.js';
 /** @import { Data, Side } from '../page/data.js' */
+/** @import { Store } from '../page/state.js' */
 /** @import { View } from '../page/view.js' */
 /** @import { Address } from './toolbar.js' */
 
@@ -15,16 +17,22 @@ const FINEST_STEP_MS = 100;
 const FOLLOW_MS = 10e3;
 
 /** Each side's selected time, if any, in ms from its start. @param {View} view */
-function selections({ data, state }) {
+function selections(view) {
+  const { data, state } = view;
   return data.sides.map((side, at) => {
-    const [from, to] = parseSteps(at < data.sides.length - 1 ? state.baseTime : state.time, side);
+    let [from, to] = parseSteps(at < data.sides.length - 1 ? state.baseTime : state.time, side);
+    if (state.span && data.trace?.omitted.count) {
+      const steps = shownSpan(view, data.trace).map((ns) => ns / 1e6 / side.stepMs);
+      [from, to] = [Math.floor(steps[0]), Math.ceil(steps[1])];
+    }
     return to - from < side.steps ? [from * side.stepMs, to * side.stepMs] : null;
   });
 }
 
 /** Whether a shorter time would come with more detail. @param {Data} data */
-function isCoarse({ sides, pruning }) {
-  return pruning.length > 0 || sides.some(({ stepMs }) => stepMs > FINEST_STEP_MS);
+function isCoarse({ sides, pruning, trace }) {
+  if (pruning.length > 0 || trace?.omitted.count) return true;
+  return sides.some(({ stepMs }) => stepMs > FINEST_STEP_MS);
 }
 
 export class LivePage {
@@ -35,6 +43,8 @@ export class LivePage {
     this.asker = new Asker('page');
     /** @type {{view: View, words: string} | null} */
     this.shown = null;
+    /** @type {Store | null} */
+    this.store = null;
     this.followTimer = 0;
     this.toolbar = new Toolbar({
       go: (change) => this.go(change),
@@ -42,18 +52,11 @@ export class LivePage {
       zoomOut: () => this.zoomOut(),
       compare: () => this.compare(),
     });
-    this.breakdown = new Breakdown(
-      (words) => this.go({ q: String(words) }),
-      (keys) => this.toolbar.offer(keys.map((key) => `label:${key}`)),
-    );
+    this.breakdown = new Breakdown((words) => this.go({ q: String(words) }));
     this.problem = el('p', { id: 'problem', className: 'banner', role: 'alert', hidden: true });
     document.body.prepend(this.toolbar.element, this.problem);
 
-    // This one comes before explore()'s, which is for the data that is shown.
-    addEventListener('popstate', (event) => {
-      if (this.address.q !== this.shown?.words) event.stopImmediatePropagation();
-      this.show();
-    });
+    addEventListener('popstate', () => this.show());
     this.zoomAfterPointing();
     // The token has become a cookie, and is to stay out of links and bookmarks.
     history.replaceState(null, '', this.format(this.address) + location.hash);
@@ -91,7 +94,7 @@ export class LivePage {
     if (reload || address.q !== shown?.words) return void this.load();
     this.asker.cancel();
     this.settle();
-    this.update(shown.view, shown.words);
+    this.store?.restore();
   }
 
   async load() {
@@ -106,7 +109,8 @@ export class LivePage {
       hideTip();
       byId('app').replaceWith(this.blank.cloneNode(true));
       this.problem.hidden = true;
-      explore(data, (view) => this.update(view, words));
+      this.toolbar.offer(data.hostLabels.map((key) => `label:${key}`));
+      this.store = explore(data, (view) => this.update(view, words));
       scrollTo(scrollX, scrollY);
     } catch (error) {
       // Numbers must not stay under words that they do not answer.

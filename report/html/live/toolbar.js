@@ -3,7 +3,7 @@ import { Choice, el, span } from '../page/dom.js';
 import { Words } from './words.js';
 
 const RECENT = ['15m', '1h', '1d', '7d', '30d'];
-const BREAKDOWNS = ['host', 'cgroup', 'comm'];
+const BREAKDOWNS = ['host', 'cgroup', 'comm', 'label:container', 'label:pod'];
 
 /**
  * @typedef {object} Address What the URL's query holds. Its fragment is state.js's.

@@ -38,6 +38,26 @@ export function fitText(pen, text, room) {
   return text.length === 1 ? text : '';
 }
 
+/**
+ * Marks what is missing.
+ * @param {Painting} painting @param {number[][]} stretches Each is its left edge and its width.
+ * @param {number} top @param {number} floor
+ */
+export function hatch({ pen, width, colour }, stretches, top, floor) {
+  pen.save();
+  pen.strokeStyle = colour('warning');
+  pen.beginPath();
+  for (const [left, size] of stretches) pen.rect(left, top, size, floor - top);
+  pen.clip();
+  pen.beginPath();
+  for (let left = -floor; left < width; left += 8) {
+    pen.moveTo(left, floor);
+    pen.lineTo(left + floor, 0);
+  }
+  pen.stroke();
+  pen.restore();
+}
+
 /** The least of 1, 2, 5, 10, 20 ... that is at least `value`. @param {number} value */
 export function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));

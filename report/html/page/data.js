@@ -1,6 +1,7 @@
 // The profile, as report/html/page_data.cpp writes it: JSON in columns, deflated, in base 64.
 import { rankPrograms } from './tally.js';
 /** @import { State } from './state.js' */
+/** @import { Trace } from './tracks.js' */
 
 /**
  * @typedef {'program' | 'library' | 'kernel' | 'jit' | 'unknown' | 'group'} Kind
@@ -115,7 +116,9 @@ import { rankPrograms } from './tally.js';
  *   A script's function has a place, "FILE:LINE".
  * @property {{up: number[], fn: number[]}} nodes The call tree in pre-order. A node's parent
  *   lies `up` levels above the node before it.
+ * @property {string[]} hostLabels The keys that a fleet's hosts have.
  * @property {Side[]} sides
+ * @property {Trace} [trace]
  * @property {{fn: number, source: Listing, assembly: Listing}[]} listings
  * @property {string[]} sources The files that the listings quote.
  * @property {number[]} spots The function of each; -1 for none.
@@ -160,6 +163,7 @@ export async function decodeData(base64) {
   for (const { rows } of stored.sides) {
     for (let row = 1; row < rows.node.length; row++) rows.node[row] += rows.node[row - 1];
   }
+  stored.trace?.events.begin.forEach((_, at, begins) => (begins[at] += begins[at - 1] ?? 0));
   return { ...stored, tree: linkTree(stored.nodes), programs: rankPrograms(stored) };
 }
 

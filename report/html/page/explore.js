@@ -11,6 +11,7 @@ import { Search } from './search.js';
 import { Store } from './state.js';
 import { FunctionTable } from './table.js';
 import { Timeline } from './timeline.js';
+import { TraceCard } from './trace-card.js';
 import { viewMaker } from './view.js';
 /** @import { Data } from './data.js' */
 /** @import { View } from './view.js' */
@@ -26,6 +27,7 @@ function pressShortcut(store, event) {
     '/': () => byId('search').focus(),
     '?': () => byId('help').click(),
     t: () => byId('timelines').querySelector('canvas')?.focus(),
+    l: () => byId('tracks').focus(),
     f: () => byId('flame').focus(),
     i: () => store.go({ inverted: !store.state.inverted, zoom: '' }),
     n: () => byId('next-match').click(),
@@ -52,6 +54,7 @@ export function explore(data, shown) {
   const parts = [
     new FilterBar(store, first),
     ...timelines,
+    ...(data.trace ? [new TraceCard(store, first, data.trace)] : []),
     new Lists(store, first),
     flame,
     new Search(store, flame),
@@ -82,8 +85,8 @@ export function explore(data, shown) {
   byId('theme').onclick = () => store.go({ theme: dataset.theme === 'dark' ? 'light' : 'dark' });
   // These replace the handlers of the data that was explored before.
   PREFERS_DARK.onchange = render;
-  window.onpopstate = () => store.restore();
   window.onkeydown = (event) => pressShortcut(store, event);
   byId('app').hidden = false;
   render();
+  return store;
 }

@@ -1,5 +1,5 @@
 // Load over time, stacked by program.
-import { roundUp } from './canvas.js';
+import { hatch, roundUp } from './canvas.js';
 import { formatLoad, formatMoment, usesClock } from './format.js';
 /** @import { Painting } from './canvas.js' */
 /** @import { Data, EventInfo, Side } from './data.js' */
@@ -42,22 +42,13 @@ function paintTimeAxis({ pen, width, height, colour }, side) {
 }
 
 /** Hatches the time whose load is unknown. @param {Painting} painting @param {Side} side */
-function paintLosses({ pen, width, height, colour }, side) {
-  const floor = height - AXIS_HEIGHT;
+function paintLosses(painting, side) {
+  const { pen, width, height, colour } = painting;
   const size = width / side.steps;
-  pen.fillStyle = pen.strokeStyle = colour('warning');
+  pen.fillStyle = colour('warning');
   pen.fillText('samples lost', width - 84, 9);
-  pen.save();
-  pen.beginPath();
-  side.lossy.forEach((lost, step) => lost && pen.rect(step * size, 16, size + 1, floor - 16));
-  pen.clip();
-  pen.beginPath();
-  for (let left = -floor; left < width; left += 8) {
-    pen.moveTo(left, floor);
-    pen.lineTo(left + floor, 0);
-  }
-  pen.stroke();
-  pen.restore();
+  const lossy = side.lossy.flatMap((lost, step) => (lost ? [[step * size, size + 1]] : []));
+  hatch(painting, lossy, 16, height - AXIS_HEIGHT);
 }
 
 /**

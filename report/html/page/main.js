@@ -3,7 +3,8 @@ import { byId } from './dom.js';
 import { explore } from './explore.js';
 
 try {
-  explore(await decodeData(byId('profile').textContent ?? ''));
+  const store = explore(await decodeData(byId('profile').textContent ?? ''));
+  addEventListener('popstate', () => store.restore());
   byId('loading').remove();
 } catch (error) {
   byId('app').hidden = true;

@@ -12,6 +12,8 @@ export const NO_FILTERS = {
   time: '',
   /** The same for the baseline of a comparison. */
   baseTime: '',
+  /** What a trace's lanes are zoomed to: see tracks.js. */
+  span: '',
 };
 
 export const DEFAULT_STATE = {
@@ -31,6 +33,8 @@ export const DEFAULT_STATE = {
   listSort: '',
   listReversed: false,
   fn: -1,
+  /** The chosen event of a trace. */
+  traced: '',
   tab: '',
   sort: '',
   reversed: false,

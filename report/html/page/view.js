@@ -16,6 +16,7 @@ import { Tally } from './tally.js';
  * @property {Tally} tally
  * @property {Tally | null} baseline
  * @property {Comparison | null} comparison
+ * @property {RegExp | null} pattern Of the search.
  * @property {boolean[] | null} matches By function, while there is a search.
  * @property {string} searchError
  * @property {string} theme
@@ -23,16 +24,16 @@ import { Tally } from './tally.js';
 
 /** Plain text in any case, or /a regular expression/. @param {Data} data @param {string} search */
 function findMatches(data, search) {
-  if (!search) return { matches: null, searchError: '' };
+  if (!search) return { pattern: null, matches: null, searchError: '' };
   const [, pattern, flags] = /^\/(.+)\/(i?)$/.exec(search) ?? [];
   try {
     const literal = search.trim().replace(/[^\w\s]/g, '\\$&');
     const expression = pattern ? new RegExp(pattern, flags) : new RegExp(literal, 'i');
     const matches = data.functions.name.map((name, fn) => fn > 0 && expression.test(name));
-    return { matches, searchError: '' };
+    return { pattern: expression, matches, searchError: '' };
   } catch (error) {
     const cause = /** @type {Error} */ (error).message.replace(/^.*: /, '').toLowerCase();
-    return { matches: null, searchError: `Bad regular expression: ${cause}` };
+    return { pattern: null, matches: null, searchError: `Bad regular expression: ${cause}` };
   }
 }
 
