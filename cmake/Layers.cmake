@@ -14,6 +14,7 @@ set(layers
   daemon/sources/waits/bpf daemon/sources/waits daemon/sources/waits/loader daemon/sources/io
   daemon/sources/heap/bpf daemon/sources/heap
   daemon/sources/probes/bpf daemon/sources/probes daemon/sources/probes/loader
+  daemon/sources/trace/bpf daemon/sources/trace
   daemon/collector daemon/service
   control/command control/ocount control/opcontrol control/operf control/import
   annotate/disassembly annotate

@@ -86,6 +86,7 @@ std::vector<GenericEvent> make_generic_events() {
   events.push_back({"OFF_CPU", "Time blocked, or waiting for a CPU", EventKind::kOffCpu});
   events.push_back({"SYSCALL_TIME", "Time in system calls", EventKind::kSyscallTime});
   events.push_back({"LOCK_WAIT", "Time waiting for contended kernel locks", EventKind::kLockWait});
+  events.push_back({"IRQ_TIME", "Time in interrupts and softirqs", EventKind::kIrqTime});
   events.push_back({"IO_TIME", "Time in calls on files, pipes and sockets", EventKind::kIoTime});
   events.push_back({"IO_READ", "Bytes read from files, pipes and sockets", EventKind::kIoRead});
   events.push_back(

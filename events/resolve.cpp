@@ -139,6 +139,8 @@ class Resolver {
     ResolvedEvent resolved{.event = {.description = generic.description, .kind = generic.kind}};
     if (resolved.event.measures_waiting()) {
       if (options_.counting) resolved.unsupported = "it measures waits, which operf records";
+    } else if (generic.kind == EventKind::kIrqTime) {
+      if (options_.counting) resolved.unsupported = "it times interrupts, which operf records";
     } else {
       if (options_.counting && generic.kind == EventKind::kTimer && spec.kernel != spec.user) {
         resolved.unsupported = "the kernel's clock counts both modes together";

@@ -103,7 +103,7 @@ class Survey {
   }
 
   [[nodiscard]] std::string software_obstacle(const GenericEvent& event) const {
-    if (is_wait(event.kind)) {
+    if (is_wait(event.kind) || event.kind == EventKind::kIrqTime) {
       if (machine_.try_open) return {};
       if (!path_exists("/sys/kernel/btf/vmlinux")) {
         return "this kernel does not describe its types to BPF (CONFIG_DEBUG_INFO_BTF)";

@@ -11,6 +11,7 @@
 #include "control/opcontrol/remembered.h"
 #include "daemon/settings/daemonrc.h"
 #include "daemon/settings/sampling_plan.h"
+#include "daemon/sources/trace/trace.h"
 #include "daemon/sources/waits/waits.h"
 #include "events/open.h"
 #include "libop/base/console.h"
@@ -31,6 +32,7 @@ namespace {
 void try_wait_events(const SamplingPlan& plan) {
   Sources opened;
   open_wait_sources({.settings = plan.sampling}, opened);
+  open_trace_source({.settings = plan.sampling}, opened);
 }
 
 // " (1.5 MiB, since TIME)"; empty if it has no segments.
@@ -61,6 +63,7 @@ class ActionRun {
     if (actions_.needs_settings()) prepare_daemon_directory(paths_.directory, access_group());
     if (actions_.stop) stop();
     if (actions_.dump && daemon_->running()) daemon_->ask(Verb::kDump);
+    if (actions_.snapshot) snapshot(*actions_.snapshot);
     if (actions_.save) save(*actions_.save);
     if (actions_.shutdown) shut_down();
     if (actions_.reset) reset();
@@ -74,6 +77,7 @@ class ActionRun {
   void check(const std::optional<DaemonStatus>& status) {
     if (actions_.dump && !status && !actions_.starts()) throw NothingToDump(paths_.directory);
     if (actions_.save) check_save_name(paths_.directory, *actions_.save);
+    if (actions_.snapshot) check_snapshot(*actions_.snapshot, status);
     const bool daemon_stays = status && !actions_.shutdown;
     launches_ = actions_.starts() && !daemon_stays;
     if (!actions_.needs_settings()) return;
@@ -85,7 +89,8 @@ class ActionRun {
         daemon_stays ? changes_.applied_to(live_settings(*status, paths_.directory)) : stored);
     try_events_system_wide(*plan_);
     const bool daemon_tries_first = (daemon_stays || launches_) && !actions_.stop &&
-                                    !actions_.save && !actions_.shutdown && !actions_.reset;
+                                    !actions_.snapshot && !actions_.save && !actions_.shutdown &&
+                                    !actions_.reset;
     if (!daemon_tries_first) try_wait_events(*plan_);
     new_filter_ = !changes_.applied_to({}).image_filter.empty();
     Settings to_store = stored;
@@ -95,6 +100,16 @@ class ActionRun {
     if (!launches_) return;
     daemon_program();
     if (!actions_.reset && !actions_.save) refuse_newer_segments(paths_.current());
+  }
+
+  void check_snapshot(const std::string& name, const std::optional<DaemonStatus>& status) const {
+    check_save_name(paths_.directory, name);
+    if (name == actions_.save) throw Error("--snapshot and --save have one name", "choose two");
+    if (status && live_settings(*status, paths_.directory).trace) return;
+    throw Error(
+        "there is no trace to save: " +
+            (status ? "the flight recorder is off" : "no daemon is running in " + paths_.directory),
+        "run `opcontrol --trace=10s --start` first, and take the snapshot after the event");
   }
 
   // At once, to keep its place among the lines on stderr. A reader that has gone stops nothing.
@@ -110,6 +125,16 @@ class ActionRun {
     } else if (daemon_->ask(Verb::kStop)) {
       say("Stopping profiling.");
     }
+  }
+
+  void snapshot(const std::string& name) {
+    daemon_->ask(Verb::kSnapshot, name);
+    TimeRange time;
+    for (const SegmentFile& file : own_segments(paths_.profile(name))) {
+      time = time.spanning(SegmentReader(file).header().extent.range);
+    }
+    say(fmt::format("Saved {} of trace. See it with: opreport --events session:{}",
+                    format_duration(time.length()), name));
   }
 
   void save(const std::string& name) {

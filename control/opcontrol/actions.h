@@ -13,6 +13,7 @@ struct Actions {
   bool init = false;
   bool stop = false;
   bool dump = false;
+  std::optional<std::string> snapshot;
   std::optional<std::string> save;
   bool shutdown = false;
   bool reset = false;
@@ -31,7 +32,7 @@ struct Actions {
   [[nodiscard]] bool needs_settings() const { return init || configure || starts(); }
   // Whether anything but a dump is asked for.
   [[nodiscard]] bool change_something() const {
-    return needs_settings() || stop || save || shutdown || reset || deinit;
+    return needs_settings() || stop || snapshot || save || shutdown || reset || deinit;
   }
 };
 

@@ -38,6 +38,11 @@ void add_actions(CommandLine& line, Actions& actions) {
   line.flag("init", 0, "check the machine, and prepare the directory", actions.init);
   line.flag("stop", 't', "dump and pause; the daemon stays", actions.stop);
   line.flag("dump", 'd', "return once reports can see every sample so far", actions.dump);
+  line.option("snapshot", 0, "NAME", "save what --trace has kept as session:NAME",
+              [&](const std::string& name) {
+                if (actions.snapshot) throw Error("--snapshot is given twice", "choose one name");
+                actions.snapshot = name;
+              });
   line.option("save", 0, "NAME", "rename the current profile to session:NAME",
               [&](const std::string& name) {
                 if (actions.save) throw Error("--save is given twice", "choose one name");
@@ -71,6 +76,7 @@ void add_settings(SettingOptions& settings) {
   settings.add_vmlinux(0);
   settings.add_sampling_options();
   settings.add_retention();
+  settings.add_flight_recorder();
 
   const auto add_buffer = [&](const std::string& name, std::uint64_t Settings::*field) {
     settings.add_obsolete(name, 0, "buffers size themselves, within --ring-budget",

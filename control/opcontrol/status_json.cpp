@@ -39,6 +39,8 @@ void write_settings(JsonWriter& json, const Settings& settings) {
                  settings.max_age.value_or(0) / kSecond);
   nullable_field(json, "max_overhead_percent", settings.max_overhead > 0, settings.max_overhead);
   nullable_field(json, "ring_budget_bytes", settings.ring_budget != 0, settings.ring_budget);
+  nullable_field(json, "trace_seconds", settings.trace.on, in_seconds(settings.trace.window));
+  json.field("trace_limit_bytes", settings.trace.limit);
   json.end_object();
 }
 

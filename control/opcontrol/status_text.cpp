@@ -50,6 +50,10 @@ void add_surprises(StatusLines& lines, const SessionStatus& status) {
       !std::is_permutation(running.begin(), running.end(), asked.begin(), asked.end())) {
     lines.push_back("Sampled as: " + join(running, ", "));
   }
+  if (const TraceSettings& trace = status.settings.trace) {
+    lines.push_back(fmt::format("Trace: the last {}, in at most {} of memory",
+                                exact_duration(trace.window), exact_size(trace.limit)));
+  }
   if (!status.event_problem.empty()) lines.push_back("Cannot start: " + status.event_problem);
   if (status.daemon && !status.daemon->storage_error.empty()) {
     lines.push_back("Cannot store samples: " + status.daemon->storage_error);

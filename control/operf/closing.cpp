@@ -69,6 +69,8 @@ void RunFacts::add_earlier(const RunFacts& earlier) {
   const CollectorStatistics& before = earlier.statistics;
   statistics.samples += before.samples;
   if (before.sampled_cpu_time > 0) statistics.sampled_cpu_time += before.sampled_cpu_time;
+  statistics.traced += before.traced;
+  for (const Loss& loss : before.trace_losses) add_loss(statistics.trace_losses, loss);
   for (const Loss& loss : before.losses) add_loss(statistics.losses, loss);
   for (const std::string& notice : before.notices) add_notice(statistics.notices, notice);
   if (!earlier.command) command.reset();
@@ -100,6 +102,7 @@ std::vector<std::string> closing_lines(const RunFacts& facts) {
 }
 
 bool is_false_start(const RunFacts& facts) {
+  if (facts.settings.trace) return false;  // It tells why the command failed.
   if (!facts.command || facts.exit_status == 0 || facts.elapsed > 2 * kSecond ||
       facts.command->user_time + facts.command->system_time > 100 * kMillisecond) {
     return false;

@@ -87,6 +87,7 @@ void add_settings(SettingOptions& settings) {
                     [](Settings& s) { s.separation.cpu = true; });
   settings.add_vmlinux('k');
   settings.add_sampling_options();
+  settings.add_trace_limit();
 }
 
 // With stacks, and before whatever else is sampled.
@@ -135,6 +136,8 @@ int run_operf(int argc, char** argv) {
   line.flag("wall", 0, "account for all the time: running, runnable and blocked", wall);
   line.flag("io", 0, "count the calls, bytes and errors of each file and socket", io);
   HeapOption heap(line);
+  settings.add_flag("trace", 0, "keep each event, in order and with its duration",
+                    [](Settings& s) { s.trace.on = true; });
   add_settings(settings);
   line.heading("Where it goes");
   line.option("session-dir", 'd', "DIR", "instead of ./oprofile_data", choice.session_dir);
@@ -162,6 +165,10 @@ int run_operf(int argc, char** argv) {
     add_events(chosen, {});
     heap.apply_to(request);
     request.next_step = report_command(choice, "--tree event:HEAP_LIVE");
+  }
+  if (chosen.trace) request.next_step = report_command(choice, "--events");
+  if (!chosen.trace && chosen.trace.limit != kDefaultTraceLimit) {
+    throw Error("--trace-limit belongs to --trace", "add --trace");
   }
   request.plan = plan_sampling(std::move(chosen));
   print_remarks(request.plan);

@@ -23,6 +23,8 @@
 #include "libop/base/text.h"
 #include "libop/ipc/process_status.h"
 #include "libop/present/header.h"
+#include "libop/present/phrases.h"
+#include "libop/present/trace_gaps.h"
 #include "libop/upkeep/access.h"
 #include "libop/upkeep/log_file.h"
 
@@ -274,15 +276,17 @@ class RecordingRun {
         note(fmt::format("  {} {}: {}", loss.count, text.what, text.remedy));
       }
     }
+    for (const Loss& loss : statistics.trace_losses) warn(explain_dropped(loss));
     note("");
     note("Profiling done.");
+    if (facts.settings.trace) note("Traced " + counted(statistics.traced, "event", "events") + ".");
     if (discarded) {
       note(fmt::format("operf: {}", kNothingRecorded));
       if (statistics.samples > 0 && facts.exit_status != 0) {
         return note(
             "The command failed at once. To profile that, use --append or another --session-dir.");
       }
-    } else if (statistics.samples > 0) {
+    } else if (statistics.samples + statistics.traced > 0) {
       note("See the profile with: " + request_.next_step);
     }
     for (const std::string& line : closing_lines(facts)) note(line);

@@ -79,7 +79,8 @@ ProfileContents contents_of(const std::string& profile) {
       contents.only_operf_runs &= std::ranges::count(origin.operf_runs, segment.recording().id) > 0;
       // A slice's outline counts only what is sampled.
       const auto is_measured = [](const Event& event) { return !event.measure.sampled; };
-      contents.samples |= std::ranges::any_of(segment.events(), is_measured) ||
+      contents.samples |= segment.header().extent.trace_blocks != 0 ||
+                          std::ranges::any_of(segment.events(), is_measured) ||
                           std::ranges::any_of(segment.slices(), &SliceEntry::samples);
     } catch (const Error&) {
       // A full disk leaves a file with nothing in it. Any other is not for us to judge.

@@ -87,6 +87,7 @@ bool opens_the_same(const SamplingSettings& a, const SamplingSettings& b) {
            (x.encodings.empty() || x.encodings[0].can_be_inherited());
   };
   return a.stack_depth == b.stack_depth && a.sample_idle == b.sample_idle &&
+         a.trace.on == b.trace.on && a.trace.stack_depth == b.trace.stack_depth &&
          a.ring_budget == b.ring_budget && (a.max_overhead > 0) == (b.max_overhead > 0) &&
          std::equal(a.events.begin(), a.events.end(), b.events.begin(), b.events.end(), same);
 }
@@ -183,6 +184,19 @@ void Collector::between_segments(const std::function<void()>& action) {
   });
   sealed.wait();
   action();
+}
+
+void Collector::snapshot(const std::string& directory) {
+  const std::lock_guard lock(one_at_a_time_);
+  std::future<void> saved;
+  call([&] {
+    if (drainer_.is_sampling()) {
+      for (const auto& source : drainer_.sources().all) source->list_unfinished();
+    }
+    commit_all();
+    saved = writer_.snapshot(directory);
+  });
+  saved.get();
 }
 
 void Collector::finish() {
@@ -400,6 +414,11 @@ void Collector::apply(SamplingSettings settings, std::optional<SourceSet>& sourc
       writer.set_separation(separation);
     });
   }
+  if (settings.trace != config_.settings.trace) {
+    // A flight recorder needs its catalog from the start.
+    if (settings.trace.window != 0 && config_.settings.trace.window == 0) committer_.end_segment();
+    writer_.set_trace(settings.trace);
+  }
   if (settings.vmlinux != config_.settings.vmlinux) images_.set_vmlinux(settings.vmlinux);
   if (sources || settings.max_overhead != config_.settings.max_overhead) {
     const SourceSet& next = sources ? *sources : drainer_.sources();
@@ -412,7 +431,8 @@ void Collector::apply(SamplingSettings settings, std::optional<SourceSet>& sourc
   recorder_.configure({.event_order = drainer_.sources().event_order,
                        .image_filter = config_.settings.image_filter,
                        .keep_idle = config_.settings.sample_idle,
-                       .command_lines = config_.settings.command_lines});
+                       .command_lines = config_.settings.command_lines,
+                       .trace = config_.settings.trace});
 }
 
 void Collector::publish() {

@@ -36,6 +36,8 @@ class Collector {
   // to rename or erase samples/current. Sampling goes on meanwhile, into the next segment.
   // `action` also runs if the disk is full, since it may be the cure.
   void between_segments(const std::function<void()>& action);
+  // Saves what the flight recorder holds as a profile, in a directory that exists.
+  void snapshot(const std::string& directory);
   // Pauses and seals for good. Only statistics() may be called afterwards.
   void finish();
 

@@ -33,6 +33,8 @@ inline CollectorStatistics statistics_of(const Recorder& recorder) {
   for (const Loss& loss : statistics.losses) {
     if (loss.cause != LossCause::kTaskRecords) statistics.lost_samples += loss.count;
   }
+  statistics.traced = recorder.totals().traced;
+  statistics.trace_losses = recorder.totals().trace_losses;
   statistics.processes = recorder.process_count();
   return statistics;
 }

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "libop/base/error.h"
+
 namespace oprof {
 namespace {
 
@@ -32,11 +34,34 @@ std::future<void> SliceWriter::run(std::function<void(SessionWriter&)> action) {
 
 std::future<void> SliceWriter::commit(Commit commit, bool durable) {
   return run([this, commit = std::move(commit), durable](SessionWriter&) mutable {
-    store(std::move(commit.growth), commit.slices, durable);
+    if (flight_) flight_->keep(commit, writer_.commits() + unstored_.size() + 1);
+    store(commit, durable);
   });
 }
 
-void SliceWriter::store(CatalogGrowth growth, std::vector<Slice>& slices, bool durable) {
+void SliceWriter::set_trace(const TraceSettings& settings) {
+  run([this, settings](SessionWriter&) {
+    if (settings.window == 0) return flight_.reset();
+    if (!flight_) flight_.emplace();
+    flight_->configure(settings);
+  });
+}
+
+std::future<void> SliceWriter::snapshot(std::string directory) {
+  return run([this, directory = std::move(directory)](SessionWriter& writer) {
+    if (!flight_) {
+      throw Error("there is no trace to save: the flight recorder is off",
+                  "turn it on with `opcontrol --trace=10s`");
+    }
+    flight_->save(directory, writer.recording());
+  });
+}
+
+void SliceWriter::store(Commit& commit, bool durable) {
+  CatalogGrowth& growth = commit.growth;
+  std::vector<Slice>& slices = commit.slices;
+  TracePart* trace = commit.trace ? &*commit.trace : nullptr;
+  if (trace != nullptr) prepend(trace->gaps, std::exchange(unstored_gaps_, {}));
   prepend(slices, std::exchange(unstored_, {}));
   prepend(slices.front().processes, std::exchange(unstored_processes_, {}));
   for (auto slice = slices.begin(); slice != slices.end(); ++slice) {
@@ -45,9 +70,11 @@ void SliceWriter::store(CatalogGrowth growth, std::vector<Slice>& slices, bool d
     CatalogGrowth next;
     if (!last) next = {.events = growth.events, .images = growth.images};
     try {
-      writer_.commit(std::exchange(growth, std::move(next)), *slice, durable && last);
+      writer_.commit(std::exchange(growth, std::move(next)), *slice, durable && last,
+                     last ? trace : nullptr);
     } catch (const std::exception& failure) {
       carry_over({slice, slices.end()}, failure.what());
+      if (trace != nullptr) carry_over(*trace);
       throw;
     }
   }
@@ -57,6 +84,11 @@ void SliceWriter::store(CatalogGrowth growth, std::vector<Slice>& slices, bool d
   status_.error.clear();
   status_.last_commit = wall_now();
   status_.segment_is_full = full;
+}
+
+void SliceWriter::carry_over(const TracePart& trace) {
+  unstored_gaps_ = trace.gaps;
+  unstored_gaps_.push_back({trace.range, {LossCause::kDiskFull, trace.events()}});
 }
 
 void SliceWriter::carry_over(std::span<Slice> slices, const std::string& error) {
@@ -97,6 +129,7 @@ std::future<void> SliceWriter::seal() {
       const std::lock_guard lock(mutex_);
       status_.segment_is_full = false;
     }
+    if (flight_) flight_->end_segment();
     writer.seal();
     if (after_seal_) after_seal_();
   });

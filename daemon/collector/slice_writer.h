@@ -4,10 +4,12 @@
 #include <functional>
 #include <future>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "daemon/collector/flight_recorder.h"
 #include "daemon/collector/job_thread.h"
 #include "daemon/recorder/recorder.h"
 #include "libop/store/session_writer.h"
@@ -34,11 +36,15 @@ class SliceWriter {
   // The next commit must bring a new catalog.
   std::future<void> seal();
   std::future<void> run(std::function<void(SessionWriter&)> action);
+  // With a window, traces go to a flight recorder and not to the disk.
+  void set_trace(const TraceSettings& settings);
+  std::future<void> snapshot(std::string directory);
 
   [[nodiscard]] Status status() const;
 
  private:
-  void store(CatalogGrowth growth, std::vector<Slice>& slices, bool durable);
+  void store(Commit& commit, bool durable);
+  void carry_over(const TracePart& trace);
   void carry_over(std::span<Slice> slices, const std::string& error);
 
   SessionWriter writer_;
@@ -48,6 +54,8 @@ class SliceWriter {
   // The writing thread's.
   std::vector<Slice> unstored_;  // Without counts; one for each unbroken stretch of time.
   std::vector<Process> unstored_processes_;
+  std::vector<TraceGap> unstored_gaps_;
+  std::optional<FlightRecorder> flight_;
 
   mutable std::mutex mutex_;
   Status status_;

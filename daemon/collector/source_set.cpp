@@ -5,16 +5,14 @@
 #include "daemon/sources/heap/heap_source.h"
 #include "daemon/sources/perf/perf_source.h"
 #include "daemon/sources/probes/probes.h"
+#include "daemon/sources/trace/trace.h"
 #include "daemon/sources/waits/waits.h"
 
 namespace oprof {
 namespace {
 
 constexpr void (*kSourceKinds[])(const SourceConfig&, Sources&) = {
-    open_perf_source,
-    open_wait_sources,
-    open_heap_source,
-    open_probe_source,
+    open_perf_source, open_wait_sources, open_heap_source, open_probe_source, open_trace_source,
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "daemon/recorder/sample.h"
+#include "daemon/recorder/trace_batch.h"
 #include "daemon/rings/records.h"
 #include "daemon/tasks/exit_accounting.h"
 #include "libop/model/slice.h"
@@ -30,6 +31,7 @@ struct Batch {
   // From sources that have no perf records. One from beyond the horizon waits for its turn.
   std::vector<Sample> samples;
   std::vector<std::shared_ptr<HeapLog>> heap_logs;  // Of the programs that have just joined.
+  TraceBatch trace;
   std::vector<ThreadAccount> accounts;
   std::optional<int> command_status;  // Once, when the target is a command and has ended.
   const ExitStacks* exit_stacks = nullptr;
@@ -45,6 +47,7 @@ struct Batch {
     accounts.clear();
     command_status.reset();
     losses.clear();
+    trace.gaps.clear();
     notices.clear();
   }
 };

@@ -5,6 +5,7 @@
 
 #include "daemon/recorder/callee_times.h"
 #include "daemon/recorder/live_heaps.h"
+#include "daemon/recorder/trace_sink.h"
 
 namespace oprof {
 namespace {
@@ -22,6 +23,9 @@ Recorder::Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned worker
   const SinkParts parts{events_, tasks_, interner_, catalog_, counts_};
   sinks_.push_back(std::make_unique<LiveHeaps>(parts));
   sinks_.push_back(std::make_unique<CalleeTimes>(parts));
+  auto trace = std::make_unique<TraceSink>(parts, totals_);
+  tracker_.set_trace(*(trace_ = trace.get()));
+  sinks_.push_back(std::move(trace));
 }
 
 void Recorder::record(Batch& batch) {
@@ -66,8 +70,8 @@ void Recorder::select(std::span<Sample> samples, std::span<const Unwinding> unwo
         (may_wait && sample.wait && WaitLabels::are_awaited(sample))) {
       put_aside(std::move(sample));
     } else if (counts_.is_full()) {
-      lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
-    } else if (filter_.passes(unwound[index].frames)) {
+      drop(sample);
+    } else if (sample.is_for_trace() || filter_.passes(unwound[index].frames)) {
       wanted_.push_back(&sample);
       stacks_.push_back(&unwound[index].frames);
     }
@@ -106,11 +110,14 @@ void Recorder::deliver(const Sample& sample, const Frames& frames, FinishedSampl
 }
 
 void Recorder::put_aside(Sample sample) {
-  if (waiting_.is_full()) {
-    return lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
-  }
+  if (waiting_.is_full()) return drop(sample);
   has_incomplete_ = has_incomplete_ || sample.missing;
   waiting_.add(std::move(sample));
+}
+
+void Recorder::drop(const Sample& sample) {
+  if (sample.traced) trace_->add(*sample.traced, *sample.task);  // It loses only its stack.
+  lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
 }
 
 void Recorder::lose(Loss loss, TimeRange time) {
@@ -194,12 +201,14 @@ void Recorder::configure(const RecorderSettings& settings) {
   survey_.set_command_lines(settings.command_lines);
   tracker_.set_keep_idle(settings.keep_idle);
   filter_ = ImageFilter(settings.image_filter);
+  trace_->configure(settings.trace);
   counts_.set_event_order(settings.event_order);
 }
 
 void Recorder::set_clock_offset(WallTime offset) {
   tasks_.set_clock_offset(offset);
   counts_.set_clock_offset(offset);
+  trace_->set_clock_offset(offset);
 }
 
 }  // namespace oprof

@@ -23,6 +23,7 @@
 #include "daemon/recorder/sink.h"
 #include "daemon/recorder/slice_builder.h"
 #include "daemon/recorder/totals.h"
+#include "daemon/recorder/trace_settings.h"
 #include "daemon/recorder/tracker.h"
 #include "daemon/recorder/unwinder_pool.h"
 #include "daemon/recorder/wait_labels.h"
@@ -36,6 +37,7 @@ struct RecorderSettings {
   std::vector<std::string> image_filter;
   bool keep_idle = true;
   bool command_lines = true;
+  TraceSettings trace;
 };
 
 struct BatchOutlook {
@@ -105,6 +107,7 @@ class Recorder {
   FinishedSample finish(const Sample& sample, const Frames& frames, InternedSample stack);
   void deliver(const Sample& sample, const Frames& frames, FinishedSample finished);
   void put_aside(Sample sample);
+  void drop(const Sample& sample);
   void lose(Loss loss, TimeRange time);
   void retry_incomplete();
 
@@ -122,6 +125,7 @@ class Recorder {
   WaitLabels wait_labels_;
   SliceBuilder counts_{events_, catalog_};
   std::vector<std::unique_ptr<Sink>> sinks_;
+  TraceSink* trace_ = nullptr;  // One of them.
 
   Totals totals_;
   bool has_incomplete_ = false;  // Among the waiting samples.

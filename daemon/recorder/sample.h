@@ -6,6 +6,7 @@
 
 #include "daemon/code/capture.h"
 #include "daemon/recorder/heap_log.h"
+#include "daemon/recorder/trace_batch.h"
 #include "daemon/recorder/wait_detail.h"
 #include "daemon/tasks/tracked_task.h"
 #include "daemon/unwind/unwinder.h"
@@ -37,13 +38,16 @@ struct Sample {
   bool stack_is_from_exit = false;
   std::unique_ptr<WaitDetail> wait;
   std::unique_ptr<HeapDetail> heap;
-  std::unique_ptr<Capture> capture;  // That of `raw`.
+  std::unique_ptr<TraceRecord> traced;  // It only finds this event's stack.
+  std::uint64_t introduces = 0;         // It only finds this task of the TraceSink.
+  std::unique_ptr<Capture> capture;     // That of `raw`.
   std::unique_ptr<MissingTask> missing;
   std::unique_ptr<Frames> frames;  // In place of its stack, while only their names are awaited.
   std::unique_ptr<std::uint64_t[]> own_words;  // Null while `raw` points into a ring.
 
+  [[nodiscard]] bool is_for_trace() const { return traced || introduces != 0; }
   [[nodiscard]] std::uint64_t samples() const {
-    return wait ? wait->samples : tells_time_only ? 0 : 1;
+    return wait ? wait->samples : tells_time_only || is_for_trace() ? 0 : 1;
   }
   // Copies what `raw` points to. Without `keep_stack` the sample will have no user callers.
   void detach(bool keep_stack);

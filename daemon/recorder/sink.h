@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "daemon/code/stack_interner.h"
 #include "daemon/recorder/batch.h"
 #include "daemon/recorder/slice_builder.h"
 #include "daemon/tasks/task_table.h"
+#include "libop/store/trace_part.h"
 
 namespace oprof {
 
@@ -13,6 +15,8 @@ namespace oprof {
 struct Commit {
   CatalogGrowth growth;  // The rows that the slices need, beside those of earlier commits.
   std::vector<Slice> slices;
+  std::optional<TracePart> trace;
+  std::vector<TraceBlock> going_on;  // Events of its tasks that a later commit will have in full.
 };
 
 // What the Recorder lends to its sinks.

@@ -18,6 +18,8 @@ struct Totals {
   std::uint64_t unmapped = 0;
   std::uint64_t truncated = 0;
   std::vector<Loss> losses;
+  std::uint64_t traced = 0;
+  std::vector<Loss> trace_losses;
 };
 
 }  // namespace oprof

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "daemon/recorder/trace_sink.h"
 #include "daemon/tasks/exit_stacks.h"
 #include "libop/base/prefetch.h"
 
@@ -46,10 +47,13 @@ void Tracker::begin(Batch& batch) {
 bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
   in_exec_.clear();
   const std::vector<RecordRef>& records = batch_->records;
+  std::vector<TraceRecord>& traced = batch_->trace.records;
   while (samples.size() < kMostSamplesAtOnce && (samples.size() < enough || !in_exec_.empty())) {
     const bool has_record = next_record_ < records.size();
     const Nanoseconds until = has_record ? records[next_record_].time : batch_->time.end;
-    if (next_decoded_ < decoded_.size() && decoded_[next_decoded_].raw.time <= until) {
+    if (next_traced_ < traced.size() && traced[next_traced_].end <= until) {
+      take_traced(traced[next_traced_++], samples);
+    } else if (next_decoded_ < decoded_.size() && decoded_[next_decoded_].raw.time <= until) {
       Sample sample = std::move(decoded_[next_decoded_++]);
       if (sample.heap && !admit_allocation(sample)) continue;
       TrackedThread* thread =
@@ -65,6 +69,8 @@ bool Tracker::next(std::vector<Sample>& samples, std::size_t enough) {
     } else {
       for (const ThreadAccount& account : batch_->accounts) follower_.on_account(account);
       batch_->accounts.clear();
+      traced.erase(traced.begin(),
+                   traced.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_traced_, 0)));
       if (batch_->command_status) follower_.on_command_end(*batch_->command_status);
       break;
     }
@@ -88,6 +94,24 @@ bool Tracker::admit_allocation(Sample& sample) {
   }
   if (!log.process) log.process = thread->process;
   return true;
+}
+
+void Tracker::take_traced(const TraceRecord& record, std::vector<Sample>& samples) {
+  TrackedThread* thread = follower_.locate(record.pid, record.tid, record.cpu, record.end);
+  if (thread == nullptr) return;
+  const TrackedProcess& process = *thread->process;
+  TaskIdentity& task = *(thread->identity ? thread->identity : thread->identity_in(process.cgroup));
+  task.is_introduced &= trace_->knows(task);
+  trace_->add(record, task);
+  // Within an exec there is no program to find yet.
+  const bool in_exec =
+      process.space.empty() && process.program_since != 0 && !process.kernel_thread;
+  if (task.is_introduced || in_exec || !trace_->knows(task)) return;
+  task.is_introduced = true;
+  give({.raw = {.time = record.end, .pid = record.pid},
+        .tid = record.tid,
+        .introduces = task.trace_task},
+       *thread, /*cgroup_id=*/0, samples);
 }
 
 // False if it cannot be decoded.

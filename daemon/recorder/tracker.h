@@ -10,6 +10,8 @@
 
 namespace oprof {
 
+class TraceSink;
+
 inline constexpr std::size_t kMostSamplesAtOnce = 4096;
 
 // Walks through a batch in order of time. Records of tasks and mappings go to the table, and each
@@ -22,6 +24,7 @@ class Tracker {
       : tasks_(tasks), survey_(survey), images_(images), events_(events) {}
 
   void set_keep_idle(bool keep_idle) { keep_idle_ = keep_idle; }
+  void set_trace(TraceSink& trace) { trace_ = &trace; }
   // Losses that the records tell of are added to the batch.
   void begin(Batch& batch);
   // Fills the empty `samples` with the next `enough` or so. False once the batch has no more.
@@ -32,6 +35,7 @@ class Tracker {
 
  private:
   bool admit_allocation(Sample& sample);
+  void take_traced(const TraceRecord& record, std::vector<Sample>& samples);
   bool take(const RecordRef& record, std::vector<Sample>& samples);
   void take_sample(const SampleRecord& taken, const RecordRef& record,
                    std::vector<Sample>& samples);
@@ -46,10 +50,12 @@ class Tracker {
   ImageRegistry& images_;
   const std::vector<Event>& events_;
   ThrottleMeter throttles_;
+  TraceSink* trace_ = nullptr;
   bool keep_idle_ = true;
 
   Batch* batch_ = nullptr;
   std::size_t next_record_ = 0;
+  std::size_t next_traced_ = 0;
   std::vector<Sample> decoded_;  // From batches' `samples`, in order of time.
   std::size_t next_decoded_ = 0;
   std::vector<std::size_t> in_exec_;  // Samples from before their new program was mapped.

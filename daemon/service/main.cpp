@@ -46,6 +46,7 @@ void add_settings(SettingOptions& settings) {
   add_separation("cpu", &Separation::cpu);
   settings.add_sampling_options();
   settings.add_retention();
+  settings.add_flight_recorder();
   settings.add_obsolete("kernel-range", 'r', "the kernel's addresses are found without it");
   settings.add_obsolete("xen-image", 0, "Xen's own code is not profiled");
   settings.add_obsolete("xen-range", 0, "Xen's own code is not profiled");

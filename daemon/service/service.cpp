@@ -152,6 +152,9 @@ bool Service::perform(const Request& request) {
       replace_current([&] { changed = save_current_profile(paths_.directory, request.argument); });
       if (changed) log_.write("saved the profile as " + request.argument);
       break;
+    case Verb::kSnapshot:
+      snapshot(request.argument);
+      break;
     case Verb::kReset:
       reset();
       break;
@@ -197,6 +200,19 @@ void Service::reset() {
   replace_current([&] { erase_profile(paths_, "current"); });
   log_.write("erased the current profile");
   housekeeper_.exclusively([&] { remove_unused_images(paths_.directory, keep_images_since); });
+}
+
+void Service::snapshot(const std::string& name) {
+  check_save_name(paths_.directory, name);
+  make_restricted_directory(paths_.profile(name), options_.readers);
+  try {
+    collector_->snapshot(paths_.profile(name));
+  } catch (const Error&) {
+    erase_profile(paths_, name);
+    throw;
+  }
+  mark_as_saved(paths_, name);
+  log_.write("saved the trace as " + name);
 }
 
 void Service::replace_current(const std::function<void()>& action) {

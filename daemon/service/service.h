@@ -48,6 +48,7 @@ class Service {
   bool set_sampling(bool sampling);
   void configure(const std::string& daemonrc);
   void reset();
+  void snapshot(const std::string& name);
   void replace_current(const std::function<void()>& action);
   void make_current();
   void watch_over_directory();

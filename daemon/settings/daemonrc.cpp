@@ -89,6 +89,14 @@ std::vector<DaemonrcKey> daemonrc_keys() {
        [](const Settings& s) {
          return s.ring_budget != 0 ? exact_size(s.ring_budget) : StoredValue();
        }},
+      {"TRACE",
+       [](Settings& s, const std::string& v) { s.trace.set_window(parse_trace_window(v)); },
+       [](const Settings& s) { return s.trace ? exact_duration(s.trace.window) : StoredValue(); }},
+      {"TRACE_LIMIT",
+       [](Settings& s, const std::string& v) { s.trace.limit = parse_trace_limit(v); },
+       [](const Settings& s) {
+         return s.trace.limit != kDefaultTraceLimit ? exact_size(s.trace.limit) : StoredValue();
+       }},
       count_key("BUF_SIZE", &Settings::buffer_size),
       count_key("BUF_WATERSHED", &Settings::buffer_watershed),
       count_key("CPU_BUF_SIZE", &Settings::cpu_buffer_size),

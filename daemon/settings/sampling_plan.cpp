@@ -47,6 +47,8 @@ SamplingPlan plan_sampling(Settings settings) {
     if (is_glob(image) || path_exists(image)) continue;
     resolution.warnings.push_back("the image filter names " + image + ", which does not exist");
   }
+  TraceSettings trace = settings.trace;
+  if (trace) trace.stack_depth = settings.callgraph.value_or(kDeepestStack);
   return {.settings = settings,
           .sampling = {.events = std::move(resolution.events),
                        .stack_depth = settings.stack_depth(),
@@ -57,7 +59,8 @@ SamplingPlan plan_sampling(Settings settings) {
                        .ring_budget = settings.ring_budget,
                        .max_overhead = settings.max_overhead,
                        .keep_limit = settings.retention().max_size / 2,
-                       .separation = settings.separation},
+                       .separation = settings.separation,
+                       .trace = trace},
           .notes = std::move(resolution.notes),
           .warnings = std::move(resolution.warnings)};
 }

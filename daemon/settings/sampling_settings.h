@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/recorder/trace_settings.h"
 #include "events/resolve.h"
 #include "libop/model/slice.h"
 
@@ -26,6 +27,7 @@ struct SamplingSettings {
   // Bytes that the copies of lately sampled binaries may take under images/.
   std::uint64_t keep_limit = std::numeric_limits<std::uint64_t>::max() / 2;
   Separation separation;
+  TraceSettings trace;
 };
 
 }  // namespace oprof

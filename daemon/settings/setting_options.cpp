@@ -102,6 +102,19 @@ void SettingOptions::add_retention() {
              [](Settings& s, const std::string& v) { s.max_age = parse_max_age(v); });
 }
 
+void SettingOptions::add_trace_limit() {
+  add_option(
+      "trace-limit", 0, "SIZE",
+      fmt::format("the most that a trace may take (default {})", exact_size(kDefaultTraceLimit)),
+      [](Settings& s, const std::string& v) { s.trace.limit = parse_trace_limit(v); });
+}
+
+void SettingOptions::add_flight_recorder() {
+  add_option("trace", 0, "TIME", "keep the events of the last TIME in memory, or none",
+             [](Settings& s, const std::string& v) { s.trace.set_window(parse_trace_window(v)); });
+  add_trace_limit();
+}
+
 void SettingOptions::add_verbose(bool& verbose) {
   line_.optional_value("verbose", 'V', "LIST", "say more", [&verbose](const std::string& list) {
     const std::vector<std::string> topics =

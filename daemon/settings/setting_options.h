@@ -25,6 +25,9 @@ class SettingOptions {
   // --idle, --strict-events, --no-cmdline, --max-overhead and --ring-budget.
   void add_sampling_options();
   void add_retention();
+  void add_trace_limit();
+  // --trace=TIME and its limit.
+  void add_flight_recorder();
   // Takes OProfile's lists of topics.
   void add_verbose(bool& verbose);
 

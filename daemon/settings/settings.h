@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/recorder/trace_settings.h"
 #include "events/resolve.h"
 #include "libop/model/slice.h"
 #include "libop/store/retention.h"
@@ -28,6 +29,7 @@ struct Settings {
   std::optional<Nanoseconds> max_age = Retention{}.max_age;
   double max_overhead = 0;        // Percent; 0 for no limit.
   std::uint64_t ring_budget = 0;  // Bytes; 0 to choose.
+  TraceSettings trace;
 
   // These have no effect. They are kept because scripts read them back from --status.
   std::uint64_t buffer_size = 0;

@@ -115,6 +115,22 @@ std::uint64_t parse_ring_budget(const std::string& value) {
   return *size;
 }
 
+Nanoseconds parse_trace_window(const std::string& value) {
+  if (is_one_of(value, "none off no 0 0s")) return 0;
+  const std::optional<Nanoseconds> window = parse_duration(trim(value));
+  if (!window || *window < kTick || *window > kHour) {
+    reject_value(value, "a time from 0.1s to 1h", "write it as 10s, or none to stop tracing");
+  }
+  return round_down(*window, kMillisecond);
+}
+
+std::uint64_t parse_trace_limit(const std::string& value) {
+  const std::optional<std::uint64_t> size = parse_size(value);
+  if (!size || *size < 65536)
+    reject_value(value, "a size of 64K or more", "write it as 100M or 2G");
+  return *size;
+}
+
 std::string image_pattern(const std::string& word) {
   if (word.starts_with('*')) return word;
   if (is_glob(word)) return absolute_path(word);
@@ -136,7 +152,7 @@ std::string exact_duration(Nanoseconds duration) {
   for (const auto& [length, unit] : {std::pair{kDay, "d"}, {kHour, "h"}, {kMinute, "m"}}) {
     if (duration % length == 0) return fmt::format("{}{}", duration / length, unit);
   }
-  return fmt::format("{}s", duration / kSecond);
+  return fmt::format("{}s", static_cast<double>(duration) / kSecond);
 }
 
 }  // namespace oprof

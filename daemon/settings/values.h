@@ -24,6 +24,9 @@ std::optional<std::uint64_t> parse_max_size(const std::string& value);
 std::optional<Nanoseconds> parse_max_age(const std::string& value);
 double parse_max_overhead(const std::string& value);
 std::uint64_t parse_ring_budget(const std::string& value);
+// 0 for none.
+Nanoseconds parse_trace_window(const std::string& value);
+std::uint64_t parse_trace_limit(const std::string& value);
 
 // The kernel reports mappings by their real paths, and the daemon has another working directory.
 std::string image_pattern(const std::string& word);

@@ -75,6 +75,8 @@ struct CollectorStatistics : DaemonStatus {
   Nanoseconds clock_period = 0;  // That timer's, as it is now.
   bool per_cpu = true;           // False where only inherited events were allowed.
   std::uint32_t workers = 0;
+  std::uint64_t traced = 0;
+  std::vector<Loss> trace_losses;
   std::uint64_t heap_programs = 0;  // That have sent a ring.
 };
 
@@ -95,6 +97,8 @@ class SampleSource {
   // Adds its samples from before the batch's horizon, and returns its watermark: the time up to
   // which it has given all. With `settle`, as before each commit, it must hold nothing back.
   virtual Nanoseconds drain(Batch& batch, bool settle) = 0;
+  // The next drain is to give a trace the events that have begun and not ended.
+  virtual void list_unfinished() {}
   // The batch has been recorded, and points to nothing any more. Losses may still be added.
   virtual void release(Batch&) {}
   // Adds its part.

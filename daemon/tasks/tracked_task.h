@@ -31,6 +31,9 @@ struct TaskIdentity {
   std::uint64_t slice = 0;
   ImageId application = 0;
   TaskId task = 0;
+  // The same for the trace.
+  std::uint64_t trace_task = 0;
+  bool is_introduced = false;
 };
 
 struct TrackedProcess {

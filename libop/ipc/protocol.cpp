@@ -31,7 +31,7 @@ std::optional<Request> decode_request(std::string_view message) {
   if (take_text(in) != kProtocol) return std::nullopt;
   const std::uint64_t verb = take_number(in);
   std::string argument = take_text(in);
-  if (!in.ok() || !in.at_end() || verb > static_cast<std::uint64_t>(Verb::kShutdown)) {
+  if (!in.ok() || !in.at_end() || verb > static_cast<std::uint64_t>(Verb::kSnapshot)) {
     return std::nullopt;
   }
   return Request{static_cast<Verb>(verb), std::move(argument)};

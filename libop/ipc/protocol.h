@@ -22,6 +22,7 @@ enum class Verb {
   kConfigure,  // The argument is the text of a daemonrc.
   kPing,
   kShutdown,
+  kSnapshot,  // The argument is the name.
 };
 
 struct Request {

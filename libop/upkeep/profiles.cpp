@@ -90,9 +90,13 @@ bool save_current_profile(const std::string& directory, const std::string& name)
   check_save_name(directory, name);
   if (list_segments(paths.current()).empty()) return false;
   rename_in_samples(paths.current(), paths.profile(name));
+  mark_as_saved(paths, name);
+  return true;
+}
+
+void mark_as_saved(const SessionPaths& paths, const std::string& name) {
   append_to_origin(paths.profile(name), kSavedWord);
   sync_directory(paths.samples());
-  return true;
 }
 
 void move_profile(const SessionPaths& paths, const std::string& from, const std::string& to) {

@@ -18,6 +18,8 @@ std::vector<SegmentFile> own_segments(const std::string& profile);
 void check_save_name(const std::string& directory, const std::string& name);
 // False if there was nothing to save.
 bool save_current_profile(const std::string& directory, const std::string& name);
+// Keeps operf from ever erasing it.
+void mark_as_saved(const SessionPaths& paths, const std::string& name);
 
 // A user's files stay where they are. `to` must hold no segments.
 void move_profile(const SessionPaths& paths, const std::string& from, const std::string& to);

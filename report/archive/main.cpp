@@ -8,6 +8,7 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/present/damage.h"
+#include "libop/query/trace_reader.h"
 #include "report/archive/contents.h"
 #include "report/archive/destination.h"
 
@@ -60,13 +61,19 @@ void refuse_own_input(const SessionSource& source, const Specification& specific
 }
 
 int write_archive(const SessionSource& source, const ArchiveOptions& options) {
-  const Profile chosen = source.load({});  // An empty result is refused before anything is made.
+  // An empty result is refused before anything is made. A brief trace may have no counts.
+  const bool traced = !source.open_trace().names().tasks.empty();
+  const Profile chosen = source.load({.processes = traced, .may_lack_counts = traced});
   Destination destination(options.output);
   const std::vector<Damage> damage = source.copy_to(session_in_archive(destination.root()));
 
   // The files are those of the copy, since the daemon may have added samples in between.
-  const Profile copied = SessionSource({.archives = {destination.root()}}, {.own_archive = true})
-                             .load({.stacks = true});
+  const SessionSource copy({.archives = {destination.root()}}, {.own_archive = true});
+  Profile copied = copy.load({.stacks = true, .processes = traced, .may_lack_counts = traced});
+  const TraceReader trace = copy.open_trace();
+  for (const Image& image : trace.names().images) {
+    if (std::ranges::count(copied.images, image) == 0) copied.images.push_back(image);
+  }
   Annotator annotator(AnnotatorOptions::of(chosen, options.read));
   const ArchiveContents contents = find_contents(copied, annotator, options.sources);
   carry_sources(contents.sources, destination.root());

@@ -12,9 +12,9 @@ constexpr std::uint32_t kSystemClockHz = 249;
 }  // namespace
 
 std::optional<ResolvedEvent> cpu_clock_for(const std::vector<ResolvedEvent>& events,
-                                           Target::Kind target) {
+                                           Target::Kind target, bool traced) {
   const std::uint32_t most = target == Target::Kind::kSystem ? kSystemClockHz : kDefaultRateHz;
-  std::uint32_t rate = 0;  // No faster than the events, whose rate bounds the cost.
+  std::uint32_t rate = traced ? most : 0;  // No faster than the events, whose rate bounds the cost.
   for (const ResolvedEvent& resolved : events) {
     const Event& event = resolved.event;
     if (event.kind == EventKind::kTimer) return std::nullopt;

@@ -12,8 +12,8 @@
 namespace oprof {
 
 // None if there is a timer, or only waits and events that count hits. Those never stood for time,
-// and a probe on timers or interrupts would count the clock's own.
+// and a probe on timers or interrupts would count the clock's own. A trace always has CPU samples.
 std::optional<ResolvedEvent> cpu_clock_for(const std::vector<ResolvedEvent>& events,
-                                           Target::Kind target);
+                                           Target::Kind target, bool traced = false);
 
 }  // namespace oprof

@@ -125,7 +125,8 @@ PerfSource::PerfSource(const SourceConfig& config)
     demand.bursts = demand.bursts || (rate == 0 && counts_hits(asked.event));
     demand.samples_per_second += rate == 0 && !counts_hits(asked.event) ? 4000 : rate;
   }
-  const std::optional<ResolvedEvent> clock = cpu_clock_for(settings.events, config.target.kind);
+  const std::optional<ResolvedEvent> clock =
+      cpu_clock_for(settings.events, config.target.kind, settings.trace.on);
   // It gets a place too, so that readers know of it even if it never fires.
   if (clock) events.push_back(*clock);
   // Beside copies of stacks, its samples take no room to speak of.
@@ -345,7 +346,7 @@ void PerfSource::describe(const Totals& totals, CollectorStatistics& statistics)
 
 void open_perf_source(const SourceConfig& config, Sources& sources) {
   const auto is_ours = [](const ResolvedEvent& asked) { return !asked.encodings.empty(); };
-  if (std::ranges::any_of(config.settings.events, is_ours)) {
+  if (config.settings.trace || std::ranges::any_of(config.settings.events, is_ours)) {
     sources.push_back(std::make_unique<PerfSource>(config));
   }
 }

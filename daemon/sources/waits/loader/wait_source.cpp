@@ -70,6 +70,10 @@ WaitSource::WaitSource(const SourceConfig& config, const std::vector<std::size_t
   }
   if (event_.stack_depth != 0 && config.share_script_maps) config.share_script_maps(object_);
   load();
+  // A trace takes each of these waits from its sample. It has OFF_CPU and SYSCALL_TIME by itself.
+  if (config.settings.trace && (event_.kind == EventKind::kLockWait || is_io(event_.kind))) {
+    control_->period = 0;
+  }
   KernelLocks locks;
   if (event_.kind == EventKind::kLockWait) {
     locks = KernelLocks(try_read_file("/proc/kallsyms").value_or(""));
