@@ -16,7 +16,8 @@ set(layers
   daemon/sources/probes/bpf daemon/sources/probes daemon/sources/probes/loader
   daemon/sources/trace/bpf daemon/sources/trace
   daemon/collector daemon/service
-  control/command control/ocount control/opcontrol control/operf control/import
+  control/command control/libopcoverage control/results
+  control/ocount control/opcontrol control/operf control/import
   annotate/disassembly annotate
   report/analysis report/listing report/opannotate report/html
   report/opreport report/optop report/gprof report/archive report/opship report/serve

@@ -299,9 +299,10 @@ class Resolver {
 
   void fall_back(const EventSpec& spec, const Counter& counter) {
     if (options_.strict) {
-      throw Error(fmt::format("Cannot sample {}: {}", spec.name(), counters().obstacle()),
-                  "choose an event from ophelp's list, or leave out --strict-events to sample "
-                  "TIMER in its place");
+      throw Error(
+          fmt::format("Cannot sample {}: {}", spec.name(), counters().obstacle()),
+          "choose an event from ophelp's list, or leave out --strict-events to sample "
+          "TIMER in its place; operf --simulate counts cache and branch misses without counters");
     }
     EventSpec timer{.words = {"TIMER"}, .kernel = spec.kernel, .user = spec.user};
     const auto mhz = counter.counts_cycles ? machine_.speed_mhz() : std::nullopt;
@@ -344,7 +345,7 @@ class Resolver {
     event.requested = join(specs, ",");
     result_.warnings.push_back(fmt::format(
         "cannot sample {}: {}. Sampling TIMER at {:.4g} Hz instead, which shows where CPU time "
-        "goes.",
+        "goes. For cache and branch misses without counters, use operf --simulate COMMAND.",
         join(names, ", "), counters().obstacle(),
         event.count != 0 ? 1e9 / static_cast<double>(event.count) : event.frequency_hz));
   }

@@ -1,5 +1,5 @@
 if(OPROF_RECORDER_ONLY)
   return()
 endif()
-oprof_library(op_import USES op_query op_collector op_upkeep op_present)
+oprof_library(op_import USES op_query op_collector op_upkeep op_present op_results)
 oprof_program(opimport SOURCES main.cpp USES op_import ALIASES op_import)

@@ -12,6 +12,7 @@
 #include <list>
 
 #include "control/import/perf_import.h"
+#include "control/import/result_import.h"
 #include "daemon/binaries/file_finder.h"
 #include "libop/archive/decompressor.h"
 #include "libop/base/file_streams.h"
@@ -180,16 +181,15 @@ std::string input_name(const std::string& path) {
   return path == "-" ? "the standard input" : path;
 }
 
-Imported import_input(const std::string& path, const std::string& vmlinux, SessionMerge& merge) {
+Imported import_input(const std::string& path, const ImportHints& hints, SessionMerge& merge) {
+  const std::string& vmlinux = hints.vmlinux;
   const Input input = as_file_or_directory(path, merge);
   if (is_directory(input.path)) return import_directory(input, vmlinux, merge);
   const std::string magic = first_bytes_of(input.path);
   if (PerfFile::has_magic(bytes_of(magic))) return import_perf_data(input, vmlinux, merge);
-  if (packing_of(input.path)) {
-    if (PerfFile::has_magic(bytes_of(Decompressor(input.path).next()))) {
-      return import_perf_data(unpacked(input, merge), vmlinux, merge);
-    }
-    return import_profiles({.archives = {input.path}}, input, merge);
+  const bool is_packed = packing_of(input.path).has_value();
+  if (is_packed && PerfFile::has_magic(bytes_of(Decompressor(input.path).next()))) {
+    return import_perf_data(unpacked(input, merge), vmlinux, merge);
   }
   if (magic.starts_with("DAE\n")) {
     throw Error(input.name + " is one of OProfile's sample files, which oprof does not read",
@@ -200,8 +200,23 @@ Imported import_input(const std::string& path, const std::string& vmlinux, Sessi
     throw Error(input.name + " is a database, perhaps one segment of a profile",
                 "name the profile's directory, " + parent_directory(path));
   }
-  throw Error(input.name + (magic.empty() ? " is empty" : " is neither an archive nor a perf.data"),
-              "name an archive, a session directory, or the output of `perf record`");
+  if (const ResultFormat* format = format_of_file(input.path)) {
+    Imported imported;
+    imported.added =
+        import_results({input.path, input.name, hints.executable}, *format, merge, imported.totals);
+    return imported;
+  }
+  if (is_packed) return import_profiles({.archives = {input.path}}, input, merge);
+  if (magic.starts_with("\xff\xfe") || magic.starts_with("\xfe\xff"))
+    throw Error(input.name + " is UTF-16 text", "save it as UTF-8");
+  throw Error(
+      input.name +
+          (magic.empty()
+               ? " is empty"
+               : " is neither an archive nor a perf.data, nor a result that opimport knows"),
+      "name an archive, a session directory, folded stacks, a gmon.out, or the output of `perf "
+      "record`, "
+      "callgrind, cachegrind, massif, `gcov --json-format`, lcov or pprof");
 }
 
 }  // namespace oprof

@@ -30,30 +30,38 @@ class NewDirectories {
   std::vector<std::string> made_;
 };
 
-std::string outcome(const std::string& path, const SessionMerge::Added& added) {
+std::string outcome(const std::string& path, const Imported& imported) {
+  const SessionMerge::Added& added = imported.added;
   if (!added.anything) return path + ": already in the session; nothing added";
+  if (!imported.totals.empty()) return fmt::format("{}: added {}", path, imported.totals);
   return fmt::format("{}: {} samples added{}", path, added.samples,
                      added.some_known ? ", beside those that the session had" : "");
 }
 
 int run(int argc, const char* const* argv) {
   DirectoryChoice choice;
-  std::string vmlinux;
+  ImportHints hints;
   CommandLine command_line(
       {.name = "opimport",
        .operands = "FILE...",
        .summary =
            "Merges archives, sessions and perf.data files into a session's current profile.\n"
+           "So too the results of callgrind, cachegrind, massif, gcov (JSON), lcov, gprof and\n"
+           "pprof, and folded stacks.\n"
            "Importing the same samples again adds nothing. A FILE of - is the standard input.",
        .examples = "opimport --session-dir=fleet web1.tar.zst web2.tar.zst\n"
                    "opimport --session-dir=from-perf perf.data\n"
+                   "opimport --session-dir=from-valgrind callgrind.out.1234\n"
                    "perf record -o - ./app | opimport --session-dir=from-perf -\n"
                    "opreport --session-dir=fleet --group-by=host"});
   command_line.option("session-dir", 0, "DIR", "the session to add to; made if need be",
                       choice.session_dir);
   command_line.flag("history", 0, "add to the always-on service's directory", choice.history);
   command_line.option("vmlinux", 'k', "FILE", "name the kernel of a perf.data from this file",
-                      vmlinux);
+                      hints.vmlinux);
+  command_line.option("executable", 0, "FILE",
+                      "the program that wrote a gmon.out, unless it lies beside it",
+                      hints.executable);
   const auto no_conversion = [](const std::string&) {
     throw Error(
         "--abi and --output convert OProfile's sample files, which oprof does not read",
@@ -66,7 +74,8 @@ int run(int argc, const char* const* argv) {
   const auto inputs = command_line.parse(argc, argv);
   if (!inputs) return 0;
   if (inputs->empty())
-    throw Error("nothing to import", "name an archive, a session or a perf.data");
+    throw Error("nothing to import",
+                "name an archive, a session, a perf.data or another tool's results");
 
   const SessionPaths session{choose_directory(choice, DirectoryUser::kReader).path};
   check_session_directory(session.directory);
@@ -78,8 +87,8 @@ int run(int argc, const char* const* argv) {
   std::vector<std::string> outcomes;
   std::vector<std::string> warnings;
   for (const std::string& path : *inputs) {
-    const Imported imported = import_input(path, vmlinux, merge);
-    outcomes.push_back(outcome(input_name(path), imported.added));
+    const Imported imported = import_input(path, hints, merge);
+    outcomes.push_back(outcome(input_name(path), imported));
     if (imported.damage.empty()) continue;
     warnings.push_back(fmt::format("{} is damaged, and only the rest was read: {}",
                                    input_name(path), imported.damage));

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "control/operf/engine_run.h"
 #include "control/operf/heap_option.h"
 #include "control/operf/recording_run.h"
 #include "daemon/images/registry.h"
@@ -28,6 +29,7 @@ const ProgramHelp kHelp = {
         "operf -g -e page-faults ./app   who causes page faults\n"
         "sudo operf --wall make -j8      then: opreport --wall\n"
         "operf --heap ./app              then: opreport --tree event:HEAP_LIVE\n"
+        "operf --simulate ./app          cache misses, without counters\n"
         "sudo operf --system-wide --duration=10s\n"
         "operf --pid=1234 sleep 30",
     .help_letter = 'h'};
@@ -139,6 +141,7 @@ int run_operf(int argc, char** argv) {
   settings.add_flag("trace", 0, "keep each event, in order and with its duration",
                     [](Settings& s) { s.trace.on = true; });
   add_settings(settings);
+  EngineOptions engine(line);
   line.heading("Where it goes");
   line.option("session-dir", 'd', "DIR", "instead of ./oprofile_data", choice.session_dir);
   line.flag("history", 0, "", choice.history);
@@ -169,6 +172,11 @@ int run_operf(int argc, char** argv) {
   if (chosen.trace) request.next_step = report_command(choice, "--events");
   if (!chosen.trace && chosen.trace.limit != kDefaultTraceLimit) {
     throw Error("--trace-limit belongs to --trace", "add --trace");
+  }
+  if (engine.is_chosen()) {
+    request.next_step = report_command(choice, engine.view());
+    return engine.run(request, chosen,
+                      !chosen.events.empty() || heap.is_chosen() || chosen.trace.on);
   }
   request.plan = plan_sampling(std::move(chosen));
   print_remarks(request.plan);

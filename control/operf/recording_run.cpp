@@ -52,14 +52,6 @@ UniqueFd watch_process(pid_t pid) {
   throw os_error(fmt::format("cannot watch the process {}", pid), errnum);
 }
 
-std::vector<int> signals_to_catch() {
-  std::vector<int> signals = {SIGINT, SIGTERM, SIGQUIT, SIGCHLD};
-  struct sigaction hangup {};
-  ::sigaction(SIGHUP, nullptr, &hangup);
-  if (hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Not under nohup.
-  return signals;
-}
-
 bool ignores_signal(pid_t pid, int signal) {
   const std::string ignored = process_status_field(std::to_string(pid), "SigIgn");
   return (parse_unsigned(ignored, 16).value_or(0) >> (signal - 1) & 1) != 0;
@@ -308,6 +300,14 @@ class RecordingRun {
 };
 
 }  // namespace
+
+std::vector<int> signals_to_catch() {
+  std::vector<int> signals = {SIGINT, SIGTERM, SIGQUIT, SIGCHLD};
+  struct sigaction hangup {};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Not under nohup.
+  return signals;
+}
 
 int record_profile(const RunRequest& request) { return RecordingRun(request).run(); }
 

@@ -27,6 +27,9 @@ struct RunRequest {
   std::string next_step;  // The report to suggest.
 };
 
+// Those that end a run, and SIGCHLD.
+std::vector<int> signals_to_catch();
+
 // Gives operf's exit status.
 int record_profile(const RunRequest& request);
 

@@ -4,6 +4,7 @@
 
 #include "libop/base/text.h"
 #include "libop/present/damage.h"
+#include "libop/present/simulated.h"
 
 namespace oprof {
 namespace {
@@ -55,7 +56,7 @@ void add_event_notes(const Event& event, const Scale& scale, std::vector<std::st
 std::vector<EventId> counted_events(const std::vector<Scale>& scales) {
   std::vector<EventId> events;
   for (EventId event = 0; event < scales.size(); ++event) {
-    if (!scales[event].total.empty()) events.push_back(event);
+    if (scales[event].has_counts) events.push_back(event);
   }
   return events;
 }
@@ -92,6 +93,12 @@ std::vector<std::string> loss_lines(const Profile& profile) {
   lines.reserve(profile.losses.size() + profile.damage.size());
   for (const Loss& loss : profile.losses) lines.push_back("Loss: " + describe(loss));
   for (const Damage& file : profile.damage) lines.push_back("Loss: " + printable(describe(file)));
+  return lines;
+}
+
+std::vector<std::string> export_comments(const Profile& profile) {
+  std::vector<std::string> lines = loss_lines(profile);
+  if (is_simulated(profile)) lines.push_back(fmt::format("Note: {}", kSimulatedNotice));
   return lines;
 }
 

@@ -21,6 +21,8 @@ std::string cpu_line(const Profile& profile);
 std::string counted_line(const Event& event, const Scale& scale);
 // A "Loss: ..." line for each cause of lost samples, and for each damaged file.
 std::vector<std::string> loss_lines(const Profile& profile);
+// For a format that has no header: loss_lines(), and that events are simulated.
+std::vector<std::string> export_comments(const Profile& profile);
 // The time covered, gaps, the idle share, loss_lines(), fallbacks and the recorder's notices.
 // None starts with a hexadecimal digit, which op2calltree would read as a row.
 std::vector<std::string> remark_lines(const Profile& profile, const std::vector<Scale>& scales);

@@ -78,6 +78,7 @@ std::vector<Scale> scales_of(const Profile& profile) {
     }
     scale.rate_varied |= count.weight != count.samples * first_period[count.event];
     scale.total += Tally::of(count);
+    scale.has_counts = true;
   }
   for (EventId event = 0; event < scales.size(); ++event) {
     const Measure measure = profile.events[event].measure;
@@ -85,6 +86,7 @@ std::vector<Scale> scales_of(const Profile& profile) {
     if (measure.sampled) continue;
     const bool is_time = measure.unit == Unit::kNanoseconds;
     scales[event] = {.total = scales[event].total,
+                     .has_counts = scales[event].has_counts,
                      .by_weight = true,
                      .weight_unit = measure.unit,
                      .unit = unit_name(measure.unit),

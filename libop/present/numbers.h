@@ -46,7 +46,8 @@ std::string format_weight(std::uint64_t weight, Unit unit);
 // is samples of the mean period: at a steady rate, the samples taken. Where the rate changed, they
 // stay in proportion to the weights, and the total is still the samples taken.
 struct Scale {
-  Tally total;  // Of the event, in the whole profile.
+  Tally total;              // Of the event, in the whole profile.
+  bool has_counts = false;  // Though they may all be 0, as for lines that never ran.
   bool by_weight = false;
   bool rate_varied = false;
   Unit weight_unit = Unit::kEvents;

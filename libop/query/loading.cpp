@@ -4,6 +4,7 @@
 #include <set>
 
 #include "libop/model/call_labels.h"
+#include "libop/model/checked_error.h"
 #include "libop/model/steps.h"
 #include "libop/present/endings.h"
 #include "libop/store/slice_codec.h"
@@ -63,11 +64,12 @@ bool is_kept(const Label& label, const Detail& detail) {
   if (label.key == kWakerStackKey || label.key == kCpuHolderKey) return detail.causes;
   // Without its label, the callees' time could not be told from the rest, and left out.
   if (is_call_key(label.key) && label.key != kCalleesKey) return detail.calls;
+  if (label.key.starts_with(kErrorRemarkKey)) return detail.label == kErrorRemarkKey;
   return label.key != kObjectKey || detail.objects;
 }
 
 bool keeps_more_labels(const Detail& detail) {
-  return detail.objects || detail.causes || detail.calls;
+  return detail.objects || detail.causes || detail.calls || detail.label == kErrorRemarkKey;
 }
 
 std::vector<TimeRange> margins_of(TimeRange loaded, TimeRange asked) {

@@ -94,6 +94,9 @@ std::string ListingPage::total_remark(std::string_view what, const Tallies& samp
 std::string ListingPage::line(std::string_view text, const Tallies& samples) const {
   const std::size_t width = code_.scales.size() * (count_width_ + 10) - 2;
   std::string row = samples.empty() ? std::string(width, ' ') : counts(samples);
+  // As gcov marks it.
+  if (samples.never_ran())
+    row = fmt::format("{:<{}}", fmt::format("{:>{}}", "#####", count_width_), width);
   return row.append(" :").append(text).append("\n");
 }
 

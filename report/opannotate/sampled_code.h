@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -21,6 +22,10 @@ class Tallies {
     return column < columns_.size() ? columns_[column] : Tally();
   }
   [[nodiscard]] bool empty() const { return columns_.empty(); }
+  // Counted, and 0 times.
+  [[nodiscard]] bool never_ran() const {
+    return !empty() && std::ranges::all_of(columns_, &Tally::empty);
+  }
 
   Tallies& operator+=(const Tallies& other);
 

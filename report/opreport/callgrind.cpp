@@ -119,7 +119,7 @@ class CallgrindWriter {
     out_.line("creator: opreport");
     const std::string& command = report_.profile.command;
     out_.line("cmd: " + printable(command.empty() ? report_.options.command_line : command));
-    for (const std::string& line : loss_lines(report_.profile)) out_.line("desc: " + line);
+    for (const std::string& line : export_comments(report_.profile)) out_.line("desc: " + line);
     out_.line("positions: line");
     std::vector<std::string> names;
     std::string totals;

@@ -43,6 +43,17 @@ void check_side(const Profile& profile, const Profile& other, const char* name) 
 }  // namespace
 
 void check_fit_for_gate(const Profile& baseline, const Profile& changed) {
+  for (const Event& event : changed.events) {
+    const auto before = std::ranges::find(baseline.events, event.name, &Event::name);
+    if (event.kind != EventKind::kSimulated || before == baseline.events.end() ||
+        before->description == event.description) {
+      continue;
+    }
+    throw Error(
+        fmt::format("--fail-above cannot judge {}: the baseline was simulated with other caches",
+                    event.name),
+        "give both runs the same --simulate, or select event:SIM_INSTRUCTIONS");
+  }
   check_side(changed, baseline, "the new profile");
   check_side(baseline, changed, "the baseline");
 }

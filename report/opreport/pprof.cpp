@@ -86,7 +86,7 @@ class PprofWriter {
     const Count& heaviest = *std::ranges::max_element(profile_.counts, {}, &Count::weight);
     mapping_id(profile_.tasks[heaviest.task].application);
     for (const Count& count : profile_.counts) write_sample(count);
-    for (const std::string& line : loss_lines(profile_)) {
+    for (const std::string& line : export_comments(profile_)) {
       gzip_.write(ProtoMessage().number(kCommentField, string_id(line)).encoded());
     }
     const TimeRange range = profile_.range();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "libop/base/csv.h"
@@ -216,8 +217,10 @@ void RecordWriter::write(const ReportRecord& record) {
 }
 
 void RecordWriter::write_cells(const Report& report, const ReportRecord& record, Cells cells) {
+  const bool never_ran = std::ranges::all_of(cells, &Tally::empty);
   for (std::size_t column = 0; column < cells.size(); ++column) {
-    if (!cells[column].empty()) write(ReportRecord(record).cell(report, column, cells[column]));
+    if (never_ran ? report.event(column).kind == EventKind::kCoverage : !cells[column].empty())
+      write(ReportRecord(record).cell(report, column, cells[column]));
   }
 }
 

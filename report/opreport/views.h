@@ -42,11 +42,12 @@ extern const View kImagesView, kSymbolsView;
 
 extern const View kDetailsView, kLinesView, kCallGraphView, kTreeView, kTimelineView, kSpikesView,
     kQualityView, kWallView, kProcessesView, kSyscallsView, kLocksView, kIoView, kSessionsView;
+extern const View kCallsView, kCoverageView, kErrorsView;
 
 // In the order of --help.
 inline constexpr const View* kViews[] = {
-    &kDetailsView, &kLinesView,   &kCallGraphView, &kTreeView,      &kTimelineView,
-    &kSpikesView,  &kQualityView, &kWallView,      &kProcessesView, &kSyscallsView,
-    &kLocksView,   &kIoView,      &kSessionsView};
+    &kDetailsView, &kLinesView,    &kCallGraphView, &kTreeView,     &kTimelineView, &kSpikesView,
+    &kQualityView, &kWallView,     &kProcessesView, &kSyscallsView, &kLocksView,    &kIoView,
+    &kCallsView,   &kCoverageView, &kErrorsView,    &kSessionsView};
 
 }  // namespace oprof

@@ -146,7 +146,7 @@ class XmlReport {
         xml_attribute("mhz", fmt::format("{:g}", host.cpu_mhz)) +
         xml_attribute("title", report_.options.command_line) +
         (by_cpu ? xml_attribute("separatedcpus", host.cpu_count) : "") + ">");
-    for (const std::string& line : loss_lines(report_.profile)) out_.line(xml_comment(line));
+    for (const std::string& line : export_comments(report_.profile)) out_.line(xml_comment(line));
     out_.line("<options" + xml_options(report_.options) + "/>");
     out_.line("<setup>");
     for (std::size_t id = 0; id < events.size(); ++id) {

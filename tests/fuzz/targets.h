@@ -16,6 +16,7 @@ void jit_map(Bytes input);
 void kallsyms(Bytes input);
 void cpp_name(Bytes input);
 void perf_data(Bytes input);
+void results(Bytes input);  // Another tool's, in any format.
 void segment(Bytes input);
 // Two chunks, uncompressed, after the first one's size.
 void stored_chunk(Bytes input);

@@ -180,6 +180,12 @@ Error Binary::why_no_file() {
                      ? ""
                      : "have its runtime write a jitdump that anybody may read");
   }
+  if (image_.kind == ImageKind::kFile && image_.fault == ImageFault::kNone &&
+      image_.file_size == 0 && image_.content_id.empty() && image_.build_id.empty()) {
+    return Error(
+        "the tool that counted gave only names and lines for " + image_.path,
+        "callgrind gives instructions with --dump-instr=yes, if the binary is still in place");
+  }
   if (image_.kind == ImageKind::kKernel) {
     return Error("no vmlinux of the kernel that ran was found" + build_id_remark(image_),
                  "install its debug package (linux-image-RELEASE-dbg or kernel-debuginfo), or "

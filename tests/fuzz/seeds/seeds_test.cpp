@@ -11,6 +11,7 @@
 #include "libop/store/chunk.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/catch.h"
+#include "tests/support/paths.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
 #include "tests/unit/sessions/session_builder.h"
@@ -140,6 +141,33 @@ TEST_CASE("archives") {
                                             std::string(120, 'x'), format),
                                 work / "tree"));
   }
+}
+
+TEST_CASE("other tools' results") {
+  ADD_SEED(results, read_file(source_path("tests/fixtures/go-heap.pb")));
+  for (const char* text :
+       {"version: 1\npositions: instr line\nevents: Ir D1mr X\nob=(1) /a\nfl=(1) a.c\nfn=(1) main\n"
+        "0x10 3 5 1\ncfn=(2) f'main\ncalls=2 +8 9\n* +1 7 0 1\nfn=(3) g\ncfn=(2)\ncalls=1 0 0\n1 1 "
+        "2\n"
+        "fn=(2)\nfi=(2) b.h\n+8 -1 9 0 1\ncfn=(1)\ncalls=1 0 0\n* * 1\ntotals: 14 1 1\n",
+        "cmd: a\ntime_unit: i\nsnapshot=0\nmem_heap_B=9\nheap_tree=peak\nn2: 9 (heap)\n"
+        " n1: 8 0x1: f (a.c:2)\n  n0: 8 0x2: main (in /a)\n n0: 1 in 1 place, below (1%)\n",
+        R"({"gcc_version":"12","files":[{"file":"a.c","functions":[{"name":"f","start_line":1}],)"
+        R"("lines":[{"count":2,"line_number":1,"function_name":"f"}]}]})",
+        "TN:\nSF:a.c\nFN:1,2,f\nFNL:0,3\nFNA:0,1,g\nDA:1,5\nDA:3,0\nend_of_record\n",
+        "[truncated];main;read_[k] 3\nmain;f_[j] 4\n",
+        "<v><pid>1</pid><error><unique>0x1</unique><kind>K</kind><xwhat><text>8 are lost</text>"
+        "<leakedbytes>8</leakedbytes></xwhat><stack><frame><fn>f</fn><line>1</line></frame></stack>"
+        "<auxwhat>a</auxwhat><b><stack/></b></error><errorcounts><pair/></errorcounts></v>"}) {
+    ADD_SEED(results, text);
+  }
+  // Its header, a histogram of one bin, and a call. Only its program is missing.
+  const std::string gmon = "gmon\1" + std::string(32, '\0') +
+                           std::string("\1\0\0\0d\0\0\0seconds", 15) + std::string(11, '\0') +
+                           "\1" + std::string(20, '\2');
+  CHECK_THROWS_WITH(fuzz::results(bytes_of(gmon)), Catch::Contains("is not the program"));
+  add_seed(
+      "results", [](Bytes) {}, gmon);
 }
 
 TEST_CASE("specifications") {

@@ -1,0 +1,1 @@
+oprof_preloaded_library(opcoverage SOURCES coverage.c)

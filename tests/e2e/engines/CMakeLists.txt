@@ -1,0 +1,1 @@
+oprof_test(engines_test USES e2e_support RUNS operf opimport opreport opannotate)
