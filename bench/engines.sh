@@ -26,7 +26,7 @@ beside() {
 }
 
 callgrind='valgrind --tool=callgrind --cache-sim=yes --branch-sim=yes --dump-instr=yes
-  --separate-callers=63 --D1=32768,8,64 --I1=32768,8,64 --LL=8388608,16,64 "$@"'
+  --separate-callers=31 --D1=32768,8,64 --I1=32768,8,64 --LL=8388608,16,64 "$@"'
 callgrind=${callgrind//$'\n'/}
 
 heading 'Exact engines under operf, beside the engine alone'

@@ -31,7 +31,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # binutils brings libopcodes, and the objdump that stands in once that has changed its ABI.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "binutils, libpfm4, passwd")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS binutils-multiarch)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "binutils-multiarch, gcc, valgrind")
 set(CPACK_DEBIAN_PACKAGE_CONFLICTS oprofile)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 foreach(script postinst prerm postrm)

@@ -17,7 +17,7 @@ namespace oprof {
 namespace {
 
 // Callgrind counts each function apart under each chain of callers, so depth costs time and memory.
-constexpr std::uint32_t kUsualValgrindDepth = 64;
+constexpr std::uint32_t kUsualValgrindDepth = 32;
 constexpr std::uint32_t kDeepestValgrindStack = 500;
 
 class Valgrind : public Engine {

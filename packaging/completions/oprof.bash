@@ -50,12 +50,13 @@ _oprof_value() {
     --separate) choices='none library kernel thread cpu all' ;;
     --merge) choices='cpu tid tgid lib unitmask all' ;;
     --sort) choices='sample total image app-name symbol debug vma' ;;
+    --check) choices='memory threads drd' ;;
     --frames) choices='mixed native' ;;
     --demangle) choices='none normal smart' ;;
     --format) choices='text json csv folded pprof callgrind html' ;;
     --group-by) choices='process thread cpu comm cgroup command context host object' ;;
     --*-dir | --*-dirs | --*-directory | --image-path | --root) _oprof_files -d "$value" ;;
-    --*-file | --output | --vmlinux | --image) _oprof_files -f "$value" ;;
+    --*-file | --output | --vmlinux | --executable | --image) _oprof_files -f "$value" ;;
   esac
   [[ -n ${choices-} ]] && _oprof_list "$value" <<<"${choices// /$'\n'}"
 }
