@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "libop/present/hosts.h"
 #include "report/analysis/load.h"
 
 namespace oprof {
@@ -58,9 +59,11 @@ ComparedSide side_of(const Profile& profile, EventId event, bool by_rate) {
     side.divisor = static_cast<double>(side.runs);
     side.run_of_task = runs_by_task(profile);
   } else if (by_rate && !measure.is_level) {
-    side.divisor =
-        static_cast<double>(std::max<Nanoseconds>(covered_time(profile, profile.range()), 1)) /
-        kSecond;
+    const Nanoseconds time =
+        profile.host_time != 0 ? profile.host_time : covered_time(profile, profile.range());
+    side.divisor = static_cast<double>(std::max<Nanoseconds>(time, 1)) / kSecond;
+  } else if (by_rate && profile.host_time != 0) {
+    side.divisor = static_cast<double>(host_names(profile).size());
   }
   return side;
 }
@@ -100,6 +103,13 @@ ProfileComparison::ProfileComparison(const Profile& baseline, const Profile& cha
 }
 
 std::string ProfileComparison::describe() const {
+  const auto has_many_hosts = [](const ComparedSide& its) {
+    return its.profile->host_time != 0 && host_names(*its.profile).size() > 1;
+  };
+  if (by_rate && (has_many_hosts(before) || has_many_hosts(after))) {
+    return event().measure.is_level ? "Comparing the means of the hosts"
+                                    : "Comparing rates, for each second that a host recorded";
+  }
   if (by_rate) return "Comparing rates, for each second that was recorded";
   if (before.runs + after.runs == 2) return "Comparing the totals of two runs";
   return fmt::format(

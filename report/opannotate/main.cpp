@@ -3,6 +3,7 @@
 #include "annotate/call_sites.h"
 #include "libop/base/console.h"
 #include "libop/base/text.h"
+#include "libop/fleet/fleet_source.h"
 #include "libop/present/damage.h"
 #include "libop/present/header.h"
 #include "report/analysis/own_code.h"
@@ -30,9 +31,10 @@ void credit_own_code(Profile& profile, Sources& sources) {
 }
 
 int annotate(const ListingOptions& options) {
-  const SessionSource source = open_profiles(options.specification, options.read);
-  Profile profile = load_by_call_site(source, options.specification,
-                                      detail_for(options, source.separation()), options.call_sites);
+  const auto source = open_source(options.specification, options.read);
+  Profile profile =
+      load_by_call_site(*source, options.specification, detail_for(options, source->separation()),
+                        options.call_sites);
 
   AnnotatorOptions setup = AnnotatorOptions::of(profile, options.read);
   setup.sources.search_dirs = options.search_dirs;

@@ -9,6 +9,7 @@
 #include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/fleet/fleet_source.h"
 #include "libop/present/numbers.h"
 
 namespace oprof {
@@ -154,6 +155,7 @@ std::optional<ListingOptions> parse_listing_options(int argc, const char* const*
               append_to(options.base_dirs));
   add_vmlinux_option(line, options.read);
   add_read_options(line, options.read);
+  add_fleet_options(line, options.read);
 
   const std::optional<std::vector<std::string>> operands = line.parse(argc, argv);
   if (!operands) return std::nullopt;

@@ -7,6 +7,7 @@
 #include "libop/base/console.h"
 #include "libop/base/output_file.h"
 #include "libop/base/text.h"
+#include "libop/fleet/fleet_source.h"
 #include "libop/present/damage.h"
 #include "report/analysis/functions.h"
 #include "report/opreport/render.h"
@@ -16,10 +17,10 @@
 namespace oprof {
 namespace {
 
-// The SessionSource owns the files that an archive was unpacked to, so it lives as long as the
+// The source owns the files that an archive was unpacked to, so it lives as long as the
 // report.
 struct LoadedProfile {
-  SessionSource source;
+  std::unique_ptr<ProfileSource> source;
   Detail detail;
   Profile profile;
 };
@@ -27,10 +28,10 @@ struct LoadedProfile {
 LoadedProfile load_profile(Specification specification, const ReportOptions& options,
                            bool compared) {
   specification.own_code_only = options.exclude_dependent;
-  SessionSource source = open_profiles(std::move(specification), options.read);
+  std::unique_ptr<ProfileSource> source = open_source(std::move(specification), options.read);
   Detail detail =
-      detail_for(options, compared ? Separation{} : source.separation(), source.stored_range());
-  Profile profile = source.load(detail);
+      detail_for(options, compared ? Separation{} : source->separation(), source->stored_range());
+  Profile profile = source->load(detail);
   // Only a thread's own counts tell which run it was in, and whether it was parked the whole time.
   const auto parked = [](const Labels& it) { return label_value(it, kStateKey) == kParkedState; };
 
@@ -45,12 +46,14 @@ LoadedProfile load_profile(Specification specification, const ReportOptions& opt
     detail.threads |= needs_threads;
     detail.stacks |= needs_stacks;
     profile = {};  // Not both at once.
-    profile = source.load(detail);
+    profile = source->load(detail);
   }
   return {std::move(source), detail, std::move(profile)};
 }
 
 int list_sessions(const ReportOptions& options, ReportOutput& out) {
+  if (!options.read.fleet.url.empty())
+    throw Error("a fleet has no sessions", "list its hosts with --group-by=host");
   const std::string directory =
       choose_directory(options.read.directory, DirectoryUser::kReader).path;
   std::vector<StoredProfile> sessions = list_profiles(directory);

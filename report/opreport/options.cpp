@@ -9,6 +9,7 @@
 #include "libop/base/command_line.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/fleet/fleet_source.h"
 #include "libop/present/numbers.h"
 
 namespace oprof {
@@ -168,7 +169,10 @@ class ReportParser {
     line.option("fail-above", 0, "PERCENT", "exit with 3 if B grew by more than that, beyond noise",
                 [this](const std::string& text) { options_.fail_above = parse_growth(text); });
     line.heading("Where to read");
-    if (!options_.served) add_read_options(line, options_.read);
+    if (!options_.served) {
+      add_read_options(line, options_.read);
+      add_fleet_options(line, options_.read);
+    }
     auto words = line.parse(argc, argv);
     if (!words) return std::nullopt;
 

@@ -74,6 +74,22 @@ void describe_endings(JsonWriter& json, std::string_view name,
   json.end_array();
 }
 
+void describe_absences(const std::vector<AbsentHost>& hosts, JsonWriter& json) {
+  json.key("late_hosts").begin_array();
+  for (const AbsentHost& host : hosts) {
+    if (host.last == 0) continue;
+    json.begin_object()
+        .field("name", host.name)
+        .field("end", epoch_seconds(host.last))
+        .end_object();
+  }
+  json.end_array().key("silent_hosts").begin_array();
+  for (const AbsentHost& host : hosts) {
+    if (host.last == 0) json.value(host.name);
+  }
+  json.end_array();
+}
+
 void describe_columns(const Report& report, JsonWriter& json) {
   json.key("columns").begin_array();
   for (std::size_t column = 0; column < report.columns.size(); ++column) {
@@ -256,9 +272,16 @@ void describe_profile(const Report& report, JsonWriter& json) {
   for (const Host& host : profile.hosts) {
     json.begin_object().field("name", host.name).field("architecture", host.architecture);
     json.field("kernel", host.kernel_release).field("cpu_model", host.cpu_model);
-    json.field("cpus", host.cpu_count).end_object();
+    json.field("cpus", host.cpu_count);
+    if (profile.host_time != 0) {
+      json.key("labels").begin_object();
+      for (const Label& label : host.labels) json.field(label.key, label.text);
+      json.end_object();
+    }
+    json.end_object();
   }
   json.end_array();
+  if (profile.host_time != 0) describe_absences(profile.absent_hosts, json);
   write_ranges(json, "coverage", profile.coverage);
   json.field("idle_percent", idle_percent(profile).value_or(NAN));
   describe_columns(report, json);

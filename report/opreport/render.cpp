@@ -7,6 +7,7 @@
 #include "libop/base/text.h"
 #include "libop/present/endings.h"
 #include "libop/present/header.h"
+#include "libop/present/hosts.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/frames.h"
 #include "report/analysis/own_code.h"
@@ -157,6 +158,7 @@ bool says_notices(const ReportOptions& options) {
 void warn_of_losses(const Profile& profile, const ReportOptions& options, const char* prefix = "") {
   if (says_notices(options)) return;
   for (const Loss& loss : profile.losses) warn(prefix + describe(loss));
+  for (const std::string& line : absence_lines(profile)) warn(prefix + line);
 }
 
 // Says how to get lines for the images that lack them and hold much of the profile.

@@ -14,6 +14,7 @@
 #include "libop/base/command_line.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/fleet/fleet_source.h"
 #include "libop/query/inputs.h"
 #include "report/opreport/request_protocol.h"
 
@@ -103,6 +104,7 @@ int answer_request(int argc, const char* const* argv,
                         .served = true};
   CommandLine line({.name = "opserve"});
   add_read_options(line, options.read);
+  add_fleet_options(line, options.read);
   line.flag("no-source", 0, "", [&] { options.source = kind != kPageRequest; });
   const auto words = line.parse(argc - kRequestPreamble + 1, argv + kRequestPreamble - 1);
   if (!most_bytes || !words || words->size() != 1) throw Error("--request is only for opserve");
@@ -110,7 +112,7 @@ int answer_request(int argc, const char* const* argv,
   if (kind == kCheckRequest) {
     options.read.quiet = true;
     options.read.ask_for_dump = false;
-    static_cast<void>(open_profiles({}, options.read).stored_range());
+    static_cast<void>(open_source({}, options.read)->stored_range());
     return 0;
   }
   confine_request(*most_bytes);

@@ -4,7 +4,7 @@ if(NOT ncurses_FOUND)
   return()
 endif()
 
-oprof_library(op_top USES op_analysis op_listing op_query op_ipc)
+oprof_library(op_top USES op_analysis op_listing op_fleet op_ipc)
 target_link_libraries(op_top PRIVATE PkgConfig::ncurses Threads::Threads)
 # Without this, curses.h defines move, erase, clear and timeout as macros.
 target_compile_definitions(op_top PRIVATE NCURSES_NOMACROS)

@@ -5,6 +5,7 @@
 #include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/fleet/fleet_source.h"
 #include "libop/ipc/client.h"
 #include "libop/ipc/status_page.h"
 #include "report/analysis/transform.h"
@@ -13,6 +14,8 @@ namespace oprof::top {
 namespace {
 
 constexpr Nanoseconds kDumpPatience = 2 * kSecond;
+// Hosts ship at different moments, so only some of them have a fleet's newest seconds.
+constexpr Nanoseconds kFleetDelay = 20 * kSecond;
 constexpr Nanoseconds kShortWindow = 5 * kMinute;
 
 Profile with_parked_folded(Profile profile) {
@@ -38,15 +41,22 @@ Feed::Feed(FeedOptions options) : options_(std::move(options)) {
   choose_source();
   const Specification& specification = options_.specification;
   origin_ = daemon_ ? "private daemon" : options_.read.directory.session_dir;
+  if (is_fleet()) origin_ = options_.read.fleet.url;
   if (!specification.words.empty()) origin_ = join(specification.words, " ");
   options_.read.quiet = true;
   options_.read.ask_for_dump = !live_;
-  if (!live_) source_.emplace(open_profiles(specification, options_.read));
+  if (!live_ || is_fleet()) source_ = open_source(specification, options_.read);
 }
 
 void Feed::choose_source() {
   DirectoryChoice& choice = options_.read.directory;
   const bool stored = names_stored_data(options_.specification);
+  if (is_fleet()) {
+    if (!options_.events.empty())
+      throw Error("--event starts a private daemon, and --fleet reads a fleet", "use event:NAME");
+    live_ = options_.has_window && !stored;
+    return;
+  }
   const ChosenDirectory chosen =
       choose_directory(choice, stored ? DirectoryUser::kReader : DirectoryUser::kDaemon);
   const bool wants_private = !options_.events.empty();
@@ -88,11 +98,13 @@ std::unique_ptr<Snapshot> Feed::load(const Window& window, Detail needed) {
   TimeRange shown;
   std::unique_ptr<Snapshot> snapshot;
   try {
-    if (live_) daemon = flush_daemon(!window.end);
-    if (!source_) source_.emplace(open_profiles(options_.specification, options_.read));
+    if (live_) daemon = is_fleet() ? DaemonState::kSampling : flush_daemon(!window.end);
+    if (!source_) source_ = open_source(options_.specification, options_.read);
     stored = source_->stored_range();
+    if (live_ && is_fleet() && stored.begin < wall_now() - kFleetDelay)
+      stored.end = std::min(stored.end, wall_now() - kFleetDelay);
     shown = window.within(stored);
-    if (shown.length() <= kShortWindow) needed.threads = needed.cpus = true;
+    if (shown.length() <= kShortWindow && !is_fleet()) needed.threads = needed.cpus = true;
     const bool everything = stored.empty() || (window.whole && !window.end);
     snapshot = std::make_unique<Snapshot>(
         everything ? source_->load(needed) : source_->load(needed, shown), options_.demangling);

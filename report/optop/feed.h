@@ -42,6 +42,7 @@ struct FeedOptions {
   ReadOptions read;
   Demangling demangling = Demangling::kNormal;
   std::vector<std::string> events;  // If there are any, a private daemon is wanted.
+  bool has_window = false;          // Only then is a fleet followed.
 };
 
 // Use from one thread at a time.
@@ -62,12 +63,13 @@ class Feed {
   std::unique_ptr<Snapshot> load(const Window& window, Detail needed);
 
  private:
+  [[nodiscard]] bool is_fleet() const { return !options_.read.fleet.url.empty(); }
   void choose_source();
   [[nodiscard]] DaemonState flush_daemon(bool wants_newest) const;
 
   FeedOptions options_;
   std::optional<PrivateDaemon> daemon_;
-  std::optional<SessionSource> source_;
+  std::unique_ptr<ProfileSource> source_;
   std::string origin_;
   std::vector<Damage> damage_;
   bool live_ = false;

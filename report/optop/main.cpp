@@ -4,6 +4,7 @@
 #include "libop/base/command_line.h"
 #include "libop/base/console.h"
 #include "libop/base/text.h"
+#include "libop/fleet/fleet_source.h"
 #include "libop/present/damage.h"
 #include "report/optop/run.h"
 #include "report/optop/terminal.h"
@@ -64,6 +65,7 @@ CommandLine describe(Arguments& to) {
   line.option("rows", 0, "N", "rows of each table with --batch (20; 0 for all)",
               [&](Text text) { to.view.rows = count_argument("--rows", text); });
   add_read_options(line, to.feed.read);
+  add_fleet_options(line, to.feed.read);
   return line;
 }
 
@@ -75,6 +77,7 @@ int run(int argc, const char* const* argv) {
   arguments.feed.specification = parse_specification(*words);
   if (!arguments.batch) Terminal::check();
 
+  arguments.feed.has_window = arguments.window.has_value();
   Feed feed(arguments.feed);
   ViewOptions& view = arguments.view;
   view.window.whole = !feed.live() && !arguments.window;

@@ -45,6 +45,9 @@ Line status_line(const Snapshot& snapshot, std::optional<EventId> event, const W
   if (!profile.damage.empty()) {
     parts.push_back({fmt::format("{} damaged", profile.damage.size()), Tone::kHot});
   }
+  if (!profile.absent_hosts.empty()) {
+    parts.push_back({fmt::format("{} late or silent", profile.absent_hosts.size()), Tone::kHot});
+  }
   if (const auto idle = idle_percent(profile))
     parts.push_back({fmt::format("{:.0f}% idle", *idle)});
   if (event && !profile.events[*event].requested.empty()) {
