@@ -31,10 +31,21 @@ bool is_late(const Origin& origin, WallTime last, TimeRange asked, TimeRange cov
 Roster::Roster(ClickHouse& server, const Criteria& criteria, TimeRange time) {
   const std::vector<std::string>& names = criteria.specification().hosts;
   std::vector<KnownOrigin> known = read_origins(server, names, time);
+  // A key that some host has is no cgroup's or count's, so a host that lacks it is not chosen.
+  std::vector<LabelChoice> required = criteria.specification().labels;
+  std::erase_if(required, [&](const LabelChoice& choice) {
+    return std::ranges::count(choice.values, "") != 0 ||
+           std::ranges::none_of(known, [&](const KnownOrigin& origin) {
+             return find_label(origin.recording.host.labels, choice.key) != nullptr;
+           });
+  });
   for (KnownOrigin& origin : known) {
     const Host& host = origin.recording.host;
     expected_.erase(host.name);
-    if (!criteria.may_choose(host)) continue;
+    const auto is_lacking = [&](const LabelChoice& choice) {
+      return find_label(host.labels, choice.key) == nullptr;
+    };
+    if (!criteria.may_choose(host) || std::ranges::any_of(required, is_lacking)) continue;
     expected_[host.name] = positions_[origin.stored_id] = chosen_.size();
     chosen_.push_back(std::move(origin));
   }
