@@ -14,7 +14,8 @@
 
 // See kHeapScriptHook.
 extern "C" [[gnu::visibility("protected"), gnu::noinline]] void opheap_sampled(std::uint64_t name) {
-  asm volatile("" : : "r"(name) : "memory");
+  // The kernel emulates a probed nop, where it would have to step over another instruction.
+  asm volatile("nop" : : "r"(name) : "memory");
 }
 
 namespace oprof::opheap {
@@ -204,6 +205,7 @@ HeapRecord* reserve(HeapRing& ring, std::uint64_t size, unsigned sixteenths,
                     std::uint64_t& position) {
   std::int64_t drained_at = 0;
   std::int64_t deadline = 0;
+  timespec pause{0, 100'000};
   for (;;) {
     if (HeapRecord* record = try_reserve(ring, size, sixteenths, position)) return record;
     const std::int64_t latest = load(ring.drained_at);
@@ -215,8 +217,8 @@ HeapRecord* reserve(HeapRing& ring, std::uint64_t size, unsigned sixteenths,
     if (deadline == 0 || latest != drained_at) deadline = now() + kSilence;
     drained_at = latest;
     if (now() > deadline) store(own_link->given_up_at, latest + 1);
-    const timespec pause{0, 500'000};
     syscall(SYS_nanosleep, &pause, nullptr);
+    if (pause.tv_nsec < 10'000'000) pause.tv_nsec += pause.tv_nsec / 4;
   }
 }
 
@@ -272,7 +274,8 @@ void expect_scripts() {
 bool send_block(HeapRecordKind kind, std::uintptr_t address, std::uint64_t bytes,
                 const HeapCall& call) {
   const KeptErrno kept;
-  HeapRing* ring = find_ring(now());
+  const std::int64_t time = now();
+  HeapRing* ring = find_ring(time);
   if (ring == nullptr) return false;
   const StackCopy stack(call.registers[kHeapStackPointer], ring_bytes / 16);
   std::uint64_t position = 0;
@@ -284,7 +287,7 @@ bool send_block(HeapRecordKind kind, std::uintptr_t address, std::uint64_t bytes
     return false;
   }
   record->kind = kind;
-  record->time = now();
+  record->time = time;
   record->address = address;
   auto* block = reinterpret_cast<HeapBlockRecord*>(record);
   block->bytes = bytes;

@@ -55,7 +55,7 @@ struct HeapRecord {
 // It differs on each lap, so nobody has to clear the ring.
 constexpr std::uint64_t heap_stamp(std::uint64_t position) { return position ^ kHeapProtocol; }
 
-// Those that a call preserves, as perf numbers them.
+// Those that a call preserves, as perf numbers them. The program counter follows the stack pointer.
 #if defined(__aarch64__)
 inline constexpr std::uint64_t kHeapRegisterMask = 0x1fff80000;  // x19 to x30, sp, pc
 inline constexpr unsigned kHeapRegisterCount = 14;

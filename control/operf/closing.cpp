@@ -68,6 +68,7 @@ void explain_shortfall(std::vector<std::string>& lines, const RunFacts& facts,
 void RunFacts::add_earlier(const RunFacts& earlier) {
   const CollectorStatistics& before = earlier.statistics;
   statistics.samples += before.samples;
+  statistics.heap_programs += before.heap_programs;
   if (before.sampled_cpu_time > 0) statistics.sampled_cpu_time += before.sampled_cpu_time;
   statistics.traced += before.traced;
   for (const Loss& loss : before.trace_losses) add_loss(statistics.trace_losses, loss);
@@ -114,6 +115,7 @@ bool is_false_start(const RunFacts& facts) {
     return resolved.event.kind == EventKind::kTimer || resolved.event.kind == EventKind::kHardware;
   };
   return static_cast<double>(facts.statistics.samples) < kSamplesToJudge &&
+         facts.statistics.heap_programs == 0 &&
          std::ranges::all_of(facts.settings.events, samples_time);
 }
 

@@ -16,6 +16,7 @@
 namespace oprof {
 
 struct HeapStack;
+class KnownStacks;
 
 // Bytes of the recorder's memory that one user's heaps, or everybody's, may take.
 struct HeapBudget {
@@ -41,6 +42,7 @@ struct HeapChange {
 
   Kind kind = Kind::kDoubt;
   bool awaits_stack = false;
+  bool has_known_stack = false;  // So it has no sample, and has yet to be counted.
   Nanoseconds time = 0;
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;  // These two are what it stands for.
@@ -54,6 +56,8 @@ struct HeapLog {
   std::uint32_t pid = 0;
   Nanoseconds since = 0;
   std::shared_ptr<HeapBudget> budget;
+  std::shared_ptr<KnownStacks> known_stacks;  // Null where they are not worth it.
+  std::uint32_t allocated_event = 0;
   std::uint32_t live_event = 0;
   std::uint32_t peak_event = 0;
   std::shared_ptr<const void> ring;  // Waiting samples point into it.
@@ -84,6 +88,9 @@ struct HeapDetail {
   std::shared_ptr<HeapLog> log;
   HeapChange& change;
   std::array<std::uint64_t, 16> registers;
+  std::uint64_t stack_pointer = 0;  // These three are for KnownStacks.
+  std::uint64_t program_counter = 0;
+  std::uint32_t tid = 0;
 };
 
 }  // namespace oprof

@@ -1,7 +1,10 @@
 #include "daemon/recorder/live_heaps.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
+
+#include "daemon/recorder/known_stacks.h"
 
 namespace oprof {
 namespace {
@@ -57,6 +60,12 @@ bool LiveHeaps::take(const Sample& sample, const Frames& frames, FinishedSample&
     stack->catalog = catalog_;
   }
   change.stack = stack;
+  if (log.known_stacks) {
+    const HeapDetail& taken = *sample.heap;
+    log.known_stacks->learn(
+        {taken.tid, taken.stack_pointer, taken.program_counter, sample.raw.stack},
+        change.ring_position, stack);
+  }
   return false;
 }
 
@@ -109,6 +118,10 @@ bool LiveHeaps::apply(const std::shared_ptr<HeapLog>& log) {
   for (; !log->changes.empty() && !log->changes.front().awaits_stack; log->changes.pop_front()) {
     const HeapChange& change = log->changes.front();
     move_on(heap, change.time);
+    if (change.has_known_stack) {
+      count(log->allocated_event, change.time, *change.stack, {change.bytes, change.blocks},
+            /*unsure=*/false);
+    }
     const std::uint64_t peak = heap.ledger.peak_number();
     if (!heap.ledger.apply(change)) ++log->unheld;
     if (change.stack && (!heap.task || heap.task->tid != heap.task->pid)) {
@@ -122,6 +135,7 @@ bool LiveHeaps::apply(const std::shared_ptr<HeapLog>& log) {
   }
   if (!log->is_closed || !log->changes.empty()) return false;
   log->ring.reset();
+  log->known_stacks.reset();
   heap.is_between_logs = true;
   if (!log->is_of(*heap.process)) {
     move_on(heap, heap.process->program_since);
@@ -145,29 +159,27 @@ void LiveHeaps::move_on(Heap& heap, Nanoseconds time) {
                       static_cast<Nanoseconds>(heap.ledger.site_count()) * kReadingGapPerSite);
 }
 
-HeapLedger::Visitor LiveHeaps::writer(std::uint32_t event, Nanoseconds time) {
-  return [this, event, time](HeapStack& stack, HeapAmount amount, bool unsure) {
-    if (std::exchange(stack.catalog, catalog_) != catalog_) {
-      const Frames* frames = &stack.frames;
-      parts_.interner.intern({&frames, 1}, parts_.catalog, {&stack.interned, 1});
-    }
-    parts_.counts.add({.time = time,
-                       .event = event,
-                       .task = stack.task.get(),
-                       .stack = stack.interned,
-                       .labels = unsure ? parts_.catalog.label({{kUnsureKey}}) : kNoLabel,
-                       .samples = amount.blocks,
-                       .weight = amount.bytes});
-  };
+void LiveHeaps::count(std::uint32_t event, Nanoseconds time, HeapStack& stack, HeapAmount amount,
+                      bool unsure) {
+  if (std::exchange(stack.catalog, catalog_) != catalog_) {
+    const Frames* frames = &stack.frames;
+    parts_.interner.intern({&frames, 1}, parts_.catalog, {&stack.interned, 1});
+  }
+  parts_.counts.add({.time = time,
+                     .event = event,
+                     .task = stack.task.get(),
+                     .stack = stack.interned,
+                     .labels = unsure ? parts_.catalog.label({{kUnsureKey}}) : kNoLabel,
+                     .samples = amount.blocks,
+                     .weight = amount.bytes});
 }
 
 void LiveHeaps::write_live(Heap& heap) {
   if (!std::exchange(heap.live_is_due, false) || !heap.task) return;
-  const HeapLedger::Visitor write = writer(heap.log->live_event, heap.changed_at);
   bool is_empty = true;
   heap.ledger.visit_live([&](HeapStack& stack, HeapAmount amount, bool unsure) {
     is_empty = false;
-    write(stack, amount, unsure);
+    count(heap.log->live_event, heap.changed_at, stack, amount, unsure);
   });
   if (!is_empty) return;
   parts_.counts.add(
@@ -176,7 +188,8 @@ void LiveHeaps::write_live(Heap& heap) {
 
 void LiveHeaps::write_peak(Heap& heap) {
   if (!std::exchange(heap.peak_is_due, false)) return;
-  heap.ledger.visit_peak(writer(heap.log->peak_event, heap.peak_at));
+  heap.ledger.visit_peak(
+      std::bind_front(&LiveHeaps::count, this, heap.log->peak_event, heap.peak_at));
 }
 
 void LiveHeaps::before_cut(Nanoseconds) {

@@ -57,7 +57,8 @@ class LiveHeaps final : public Sink {
   void move_on(Heap& heap, Nanoseconds time);
   void write_live(Heap& heap);
   void write_peak(Heap& heap);
-  HeapLedger::Visitor writer(std::uint32_t event, Nanoseconds time);
+  void count(std::uint32_t event, Nanoseconds time, HeapStack& stack, HeapAmount amount,
+             bool unsure);
 
   SinkParts parts_;
   std::vector<std::shared_ptr<HeapLog>> logs_;  // In the order in which they joined.

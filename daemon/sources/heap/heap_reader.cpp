@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "daemon/recorder/known_stacks.h"
 #include "libop/base/id_index.h"
 
 namespace oprof {
@@ -90,6 +91,8 @@ std::uint64_t HeapReader::read(Batch& batch, const Pass& pass) {
   const std::uint64_t start = position_;
   time_ = std::min(std::max(batch.time.begin, log_->since), batch.time.end);
   count_losses(batch);
+  KnownStacks* outdated = pass.has_new_code ? log_->known_stacks.get() : nullptr;
+  if (outdated != nullptr) outdated->forget(position_);
   const std::uint64_t end = std::min(load_from_process(ring_.head), released_ + records_.size());
   is_stuck_ = false;
   bool is_malformed = false;
@@ -113,6 +116,7 @@ std::uint64_t HeapReader::read(Batch& batch, const Pass& pass) {
     if (is_malformed) break;
     position_ += record.size;
   }
+  if (outdated != nullptr) outdated->forget(position_);
   const bool is_cut_short = is_malformed || (pass.is_last && position_ < end);
   if (is_cut_short) {
     batch.losses.push_back(
@@ -153,19 +157,32 @@ bool HeapReader::take(const HeapRecord& record, const std::byte* place, Batch& b
   change.kind = is_mapping ? HeapChange::Kind::kMap : HeapChange::Kind::kAllocate;
   if (!is_mapping && interval_ != 1) scale_sampled_block(change, interval_);
   log_->changes.push_back(std::move(change));
-  add_sample(block, place + sizeof block, batch, pass);
+  find_stack(block, {place + sizeof block, block.stack_bytes}, batch, pass);
   return true;
 }
 
-void HeapReader::add_sample(const HeapBlockRecord& block, const std::byte* stack, Batch& batch,
+void HeapReader::find_stack(const HeapBlockRecord& block, Bytes stack, Batch& batch,
                             const Pass& pass) {
-  Sample& sample = batch.samples.emplace_back();
-  sample.heap = std::make_unique<HeapDetail>(log_, log_->changes.back());
-  std::ranges::copy(block.call.registers, sample.heap->registers.begin());
-  if (pass.find_script) {
-    sample.capture = pass.find_script(load_from_process(ring_.secret) + position_,
-                                      block.call.registers[kHeapStackPointer]);
+  const KnownStacks::Copy copy{block.tid, block.call.registers[kHeapStackPointer],
+                               block.call.registers[kHeapStackPointer + 1], stack};
+  HeapChange& change = log_->changes.back();
+  std::unique_ptr<Capture> script =
+      pass.find_script && runs_scripts()
+          ? pass.find_script(load_from_process(ring_.secret) + position_, copy.stack_pointer)
+          : nullptr;
+  if (log_->known_stacks && !script) change.stack = log_->known_stacks->find(copy);
+  if (change.stack) {
+    change.has_known_stack = true;
+    ++repeats_;
+    return;
   }
+  Sample& sample = batch.samples.emplace_back();
+  sample.heap = std::make_unique<HeapDetail>(log_, change);
+  std::ranges::copy(block.call.registers, sample.heap->registers.begin());
+  sample.heap->stack_pointer = copy.stack_pointer;
+  sample.heap->program_counter = copy.program_counter;
+  sample.heap->tid = copy.tid;
+  sample.capture = std::move(script);
   sample.raw = {.time = time_,
                 .pid = log_->pid,
                 .ip = block.call.return_address - 1,
@@ -174,11 +191,11 @@ void HeapReader::add_sample(const HeapBlockRecord& block, const std::byte* stack
                 .register_abi = PERF_SAMPLE_REGS_ABI_64,
                 .register_mask = kHeapRegisterMask,
                 .registers = {sample.heap->registers.data(), kHeapRegisterCount},
-                .stack = {stack, block.stack_bytes},
+                .stack = stack,
                 .capture = sample.capture.get()};
-  sample.event = pass.event;
+  sample.event = log_->allocated_event;
   sample.tid = block.tid;
-  sample.weight = sample.heap->change.bytes;
+  sample.weight = change.bytes;
 }
 
 void HeapReader::release(Nanoseconds now) {

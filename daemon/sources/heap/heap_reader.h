@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "daemon/recorder/batch.h"
 #include "libopheap/protocol.h"
@@ -21,11 +22,11 @@ class HeapReader {
   // The script frames of the record with that name, whose stack pointer that is; or null.
   using ScriptFinder = std::function<std::unique_ptr<Capture>(std::uint64_t, std::uint64_t)>;
   struct Pass {
-    std::uint32_t event = 0;
     std::uint32_t stack_depth = 0;
     std::size_t most_records = SIZE_MAX;
     // It takes what is there, around the records that killed threads left unfinished, and closes.
     bool is_last = false;
+    bool has_new_code = false;  // Or a new name, by the batch's task records.
     ScriptFinder find_script;
   };
 
@@ -42,13 +43,14 @@ class HeapReader {
   [[nodiscard]] HeapLog& log() const { return *log_; }
   [[nodiscard]] Nanoseconds joined_at() const;
   [[nodiscard]] bool runs_scripts() const;
+  // Allocations that had known stacks since the last call, and so gave no Sample.
+  std::uint64_t take_repeats() { return std::exchange(repeats_, 0); }
 
  private:
   void count_losses(Batch& batch);
   void doubt();
   bool take(const HeapRecord& record, const std::byte* place, Batch& batch, const Pass& pass);
-  void add_sample(const HeapBlockRecord& block, const std::byte* stack, Batch& batch,
-                  const Pass& pass);
+  void find_stack(const HeapBlockRecord& block, Bytes stack, Batch& batch, const Pass& pass);
 
   HeapRing& ring_;
   std::span<const std::byte> records_;
@@ -56,6 +58,7 @@ class HeapReader {
   std::uint64_t interval_;
   std::uint64_t position_ = 0;
   std::uint64_t released_ = 0;
+  std::uint64_t repeats_ = 0;
   Nanoseconds time_ = 0;   // Of the last record.
   bool is_stuck_ = false;  // At a record that its thread has not finished.
   std::uint64_t lost_allocations_ = 0;

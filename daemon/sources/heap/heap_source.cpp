@@ -8,12 +8,15 @@
 #include <future>
 #include <list>
 #include <map>
+#include <optional>
 #include <utility>
 
+#include "daemon/recorder/known_stacks.h"
 #include "daemon/rings/clock.h"
 #include "daemon/sources/heap/heap_listener.h"
 #include "daemon/sources/heap/heap_reader.h"
 #include "daemon/sources/heap/heap_scripts.h"
+#include "daemon/sources/heap/preload_watch.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -56,19 +59,21 @@ class HeapSource final : public SampleSource {
         limits_(config.target.kind == Target::Kind::kSystem ? kMachineLimits : kCommandLimits) {
     std::size_t place = config.settings.events.size();
     const auto add = [&](const char* name, const char* description, EventKind kind) {
-      return config.add_event(config.heap.is_asked_for ? place++ : kUnlistedEvent,
-                              {.name = name,
-                               .description = description,
-                               .kind = kind,
-                               .count = config.heap.interval,
-                               .kernel = false,
-                               .stack_depth = config.settings.stack_depth});
+      return config.add_event(
+          config.heap.is_asked_for ? place++ : kUnlistedEvent,
+          {.name = name,
+           .description = description,
+           .kind = kind,
+           .count = config.heap.interval != 0 ? config.heap.interval : kDefaultHeapInterval,
+           .kernel = false,
+           .stack_depth = config.settings.stack_depth});
     };
     allocated_event_ = add("HEAP_ALLOCATED", "Bytes allocated", EventKind::kHeapAllocated);
     live_event_ = add("HEAP_LIVE", "Bytes allocated and not yet freed", EventKind::kHeapLive);
     peak_event_ =
         add("HEAP_PEAK", "Bytes live at the process's highest point", EventKind::kHeapPeak);
     clients_.budget = std::make_shared<HeapBudget>(HeapBudget{limits_.held_bytes});
+    if (config.target.kind == Target::Kind::kCommand) preloads_.emplace(config.target.pid);
     if (!config.command_runs_scripts) return;
     load_scripts();
     if (clients_.loading_scripts.valid()) clients_.loading_scripts.wait();
@@ -103,6 +108,7 @@ class HeapSource final : public SampleSource {
     if (settle && !is_stopping_) clients_.listener->listen();  // A name may have become free.
     for (OfferedRing& offer : clients_.listener->take_offers()) admit(std::move(offer), batch);
     follow_scripts(batch, settle);
+    if (preloads_) follow_preloads(batch);
     for (auto& [uid, user] : clients_.users) read(user, batch);
     if (std::exchange(is_stopping_, false)) clients_.listener.reset();
     return batch.time.end;
@@ -129,7 +135,8 @@ class HeapSource final : public SampleSource {
   }
 
   void describe(const Totals& totals, CollectorStatistics& statistics) const override {
-    const std::uint64_t samples = totals.events[allocated_event_].samples;
+    const std::uint64_t samples = totals.events[allocated_event_].samples + repeats_;
+    statistics.samples += repeats_;
     if (samples != 0 || config_.heap.is_asked_for) {
       statistics.events.push_back({"HEAP_ALLOCATED", samples});
     }
@@ -139,9 +146,9 @@ class HeapSource final : public SampleSource {
 
  private:
   void notice(Batch& batch, const std::string& sentence) {
-    constexpr std::size_t kMostNotices = 8;
-    add_notice(batch.notices, sentence);
+    constexpr std::size_t kMostNotices = 16;
     if (clients_.notices.size() < kMostNotices) add_notice(clients_.notices, sentence);
+    if (std::ranges::count(clients_.notices, sentence) != 0) add_notice(batch.notices, sentence);
   }
 
   HeapUser& user_of(uid_t uid) {
@@ -176,6 +183,8 @@ class HeapSource final : public SampleSource {
     }
     log->since = std::clamp(reader.joined_at(), std::min(batch.time.begin, offer.accepted_at),
                             offer.accepted_at);
+    if (preloads_ && config_.heap.interval == 1)
+      log->known_stacks = std::make_shared<KnownStacks>();
     user.readers.push_back(std::move(reader));
     batch.heap_logs.push_back(log);
     ++joined_;
@@ -188,7 +197,7 @@ class HeapSource final : public SampleSource {
                               user.limits.bytes_per_second);
     std::size_t open = 0;
     for (const HeapReader& reader : user.readers) open += reader.log().changes.size();
-    HeapReader::Pass pass{.event = allocated_event_, .stack_depth = config_.settings.stack_depth};
+    HeapReader::Pass pass{.stack_depth = config_.settings.stack_depth};
     if (clients_.scripts)
       pass.find_script = std::bind_front(&HeapScripts::take, &*clients_.scripts);
     for (HeapReader& reader : user.readers) {
@@ -196,15 +205,26 @@ class HeapSource final : public SampleSource {
       pass.most_records = user.allowance > 0
                               ? user.limits.open_changes - std::min(open, user.limits.open_changes)
                               : 0;
+      pass.has_new_code = preloads_ && preloads_->has_changed(reader.log().pid);
+      reader.log().allocated_event = allocated_event_;
       reader.log().live_event = live_event_;
       reader.log().peak_event = peak_event_;
       open -= reader.log().changes.size();
       user.allowance -= static_cast<double>(reader.read(batch, pass));
       open += reader.log().changes.size();
+      repeats_ += reader.take_repeats();
     }
     // No process is always last.
     if (!user.readers.empty())
       user.readers.splice(user.readers.end(), user.readers, user.readers.begin());
+  }
+
+  void follow_preloads(Batch& batch) {
+    for (const std::string& path : preloads_->follow(batch.records)) {
+      notice(batch, printable(path) +
+                        " has no heap profile, as it did not load libopheap.so: a static, setuid "
+                        "or 32-bit program cannot, nor one that is started without LD_PRELOAD.");
+    }
   }
 
   void load_scripts() {
@@ -240,7 +260,9 @@ class HeapSource final : public SampleSource {
   std::uint32_t live_event_ = 0;
   std::uint32_t peak_event_ = 0;
   HeapClients clients_;
+  std::optional<PreloadWatch> preloads_;
   std::uint64_t joined_ = 0;
+  std::uint64_t repeats_ = 0;
   bool is_stopping_ = false;
 };
 

@@ -1,0 +1,1 @@
+oprof_test(heap_tests USES op_heap_source)
