@@ -17,6 +17,8 @@ void kallsyms(Bytes input);
 void cpp_name(Bytes input);
 void perf_data(Bytes input);
 void results(Bytes input);  // Another tool's, in any format.
+// An interval, and then rounds: a count of words, the words, the head, and lost frees.
+void heap_ring(Bytes input);
 void segment(Bytes input);
 // Two chunks, uncompressed, after the first one's size.
 void stored_chunk(Bytes input);

@@ -9,6 +9,7 @@
 #include "libop/base/text.h"
 #include "libop/cfi/rule.h"
 #include "libop/store/chunk.h"
+#include "libopheap/protocol.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
@@ -108,6 +109,23 @@ TEST_CASE("perf's recordings") {
                                               "-o perf.data true && cat perf.data",
                                               options),
                                   work.path()));
+  }
+}
+
+TEST_CASE("a heap ring") {
+  for (const std::uint32_t interval : {1, 4096}) {
+    std::string seed(reinterpret_cast<const char*>(&interval), sizeof interval);
+    for (const HeapRecordKind kind : {HeapRecordKind::kAllocate, HeapRecordKind::kMap,
+                                      HeapRecordKind::kUnmap, HeapRecordKind::kFree}) {
+      struct {
+        HeapBlockRecord block;
+        char stack[192 - sizeof(HeapBlockRecord)];
+        std::uint64_t head = 192;
+      } round{{{0, 192, kind, 0, 0x1000}, 8192, 1, 16}};
+      seed += char{192 / 8};
+      seed.append(reinterpret_cast<const char*>(&round), sizeof round).push_back(0);
+    }
+    ADD_SEED(heap_ring, seed);
   }
 }
 
