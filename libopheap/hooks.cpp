@@ -283,13 +283,13 @@ bool untrack_mapping(void* start) { return remove_sampled(reinterpret_cast<uintp
 #define ENUMERATOR(name) k##name,
 #define NAME(name) #name,
 
-enum Operator : unsigned { NEW_OPERATORS(ENUMERATOR, ENUMERATOR) DELETE_OPERATORS(ENUMERATOR) };
+enum Operator : std::uint8_t { NEW_OPERATORS(ENUMERATOR, ENUMERATOR) DELETE_OPERATORS(ENUMERATOR) };
 constexpr const char* kOperatorNames[] = {NEW_OPERATORS(NAME, NAME) DELETE_OPERATORS(NAME)};
 
 // No operator has more than three arguments, and each takes a register.
 using OperatorFunction = void* (*)(uintptr_t, uintptr_t, uintptr_t);
 
-enum class Operators : std::uint8_t { kUnknown, kServed, kPassedOn };
+enum Operators : std::uint8_t { kUnknown, kServed, kPassedOn };
 Operators operators;
 void* next_operators[std::extent_v<decltype(kOperatorNames)>];
 
@@ -312,13 +312,13 @@ void* look_up(void* handle, const char* name) {
     serves = serves && ours.holds(look_up(RTLD_DEFAULT, name)) &&
              (its_next == nullptr || standard.holds(its_next) || allocator_code.holds(its_next));
   }
-  store(operators, serves ? Operators::kServed : Operators::kPassedOn);
+  store(operators, serves ? kServed : kPassedOn);
   return operators;
 }
 
 [[gnu::always_inline]] inline bool serves_operators() {
   const Operators known = load(operators);
-  return (known != Operators::kUnknown ? known : survey_operators()) == Operators::kServed;
+  return (known != kUnknown ? known : survey_operators()) == kServed;
 }
 
 // A C program may have loaded its C++ library later, where RTLD_NEXT does not look.
