@@ -27,7 +27,7 @@ include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/PrecompiledHeaders.cmake)
 
-set(folders libopheap libop events daemon control)
+set(folders libopheap libop libopagent events daemon control)
 if(NOT OPROF_RECORDER_ONLY)
   list(APPEND folders annotate report)
 endif()

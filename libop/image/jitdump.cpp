@@ -8,36 +8,16 @@
 #include "libop/cfi/call_frames.h"
 #include "libop/cfi/code_scanner.h"
 #include "libop/cfi/frame_edge.h"
+#include "libop/image/jitdump_records.h"
 
 namespace oprof {
 namespace {
 
-constexpr std::uint32_t kJitDumpMagic = 0x4a695444;
 constexpr std::uint32_t kMarkOfV8 = 0xdeadbeef;  // In the header's padding.
 constexpr std::uint64_t kUsesCycleCounter = 1;
-constexpr std::uint32_t kCodeLoad = 0;
-constexpr std::uint32_t kCodeMove = 1;
-constexpr std::uint32_t kDebugInfo = 2;
-constexpr std::uint32_t kUnwindingInfo = 4;
 constexpr std::size_t kLargestDetail = 64 << 10;  // Of a function's code, lines or rules.
 
-struct JitDumpHeader {
-  std::uint32_t magic, version, size, machine, padding, pid;
-  std::uint64_t time, flags;
-};
 static_assert(sizeof(JitDumpHeader) == kJitDumpHeaderSize);
-struct JitDumpRecord {
-  std::uint32_t kind, size;
-  std::uint64_t time;
-};
-struct JitDumpLoad {  // The name and the code follow.
-  std::uint32_t pid, tid;
-  std::uint64_t mapping, address, size, index;
-};
-struct JitDumpMove {
-  std::uint32_t pid, tid;
-  std::uint64_t mapping, from, to, size, index;
-};
 
 // V8 calls a function "KIND:NAME FILE:LINE:COLUMN".
 std::string_view file_in_v8_name(std::string_view name) {
