@@ -34,4 +34,5 @@ compare_samples_with_mixed() {
   done
   stop_recorder daemon
   ratio "Daemon's CPU for a sample, to one of mixed.sh (us)" "$(median script us)" "$(median native us)" 2
+  rm script.json native.json
 }

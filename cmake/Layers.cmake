@@ -5,10 +5,12 @@ set(layers
   libopheap
   libop/base libop/model libop/cfi libop/image libop/image/debuginfo libop/session libop/ipc
   libop/store libop/upkeep libop/archive libop/present libop/query libop/fleet
-  events events/ophelp
+  libopagent events events/ophelp
   daemon/parser daemon/bpf/programs daemon/bpf daemon/code daemon/binaries daemon/kernel
   daemon/runtimes daemon/runtimes/capture daemon/runtimes/jit daemon/runtimes/go
   daemon/runtimes/python/bpf daemon/runtimes/python daemon/runtimes/hotspot/bpf daemon/runtimes/hotspot
+  daemon/runtimes/php/bpf daemon/runtimes/php daemon/runtimes/ruby/bpf daemon/runtimes/ruby
+  daemon/runtimes/perl/bpf daemon/runtimes/perl
   daemon/images daemon/unwind daemon/rings daemon/tasks
   daemon/recorder daemon/settings daemon/sources daemon/sources/perf
   daemon/sources/waits/bpf daemon/sources/waits daemon/sources/waits/loader daemon/sources/io

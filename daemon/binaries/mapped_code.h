@@ -25,6 +25,7 @@ struct MappedCode {
   bool anonymous = false;
   bool may_be_generated = false;  // Also a memfd or a deleted file, unless that is ELF.
   bool may_be_program = false;
+  bool is_shared = false;  // Of anonymous memory.
   std::atomic<Copy> copy_of_replaced = Copy::kUnasked;
 
   // The first call counts: a time limit may race with the answer.

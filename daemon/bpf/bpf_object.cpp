@@ -53,7 +53,7 @@ std::optional<Error> bpf_obstacle(const std::string& what) {
 
 std::uint32_t possible_cpu_count() { return std::max(1, libbpf_num_possible_cpus()); }
 
-BpfObject::BpfObject(const std::string& name, Bytes code) : name_(name) {
+BpfObject::BpfObject(const std::string& name, Bytes code) : name_(name), code_(code) {
   if (const std::optional<Error> obstacle = bpf_obstacle(name)) throw Error(*obstacle);
   [[maybe_unused]] static const libbpf_print_fn_t once = libbpf_set_print(print_if_asked);
   bpf_object_open_opts options{};
@@ -118,8 +118,8 @@ void BpfObject::resize_map(const char* map, std::uint32_t entries) {
   bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), map), entries);
 }
 
-void BpfObject::set_constants(Bytes values) {
-  bpf_map* constants = bpf_object__find_map_by_name(object_.get(), ".rodata");
+void BpfObject::set_constants(Bytes values, const char* section) {
+  bpf_map* constants = bpf_object__find_map_by_name(object_.get(), section);
   if (const int status = bpf_map__set_initial_value(constants, values.data(), values.size());
       status != 0) {
     throw failure("configure its BPF programs", -status);
@@ -147,7 +147,7 @@ void BpfObject::load() {
   if (const int status = bpf_object__load(object_.get()); status != 0) {
     throw failure("load its BPF programs", -status);
   }
-  if (map_fd(ring_name_) < 0) return;
+  if (ring_name_ == nullptr || map_fd(ring_name_) < 0) return;
   const auto take = [](void* self, void* record, std::size_t size) {
     const RingVisitor*& visitor = static_cast<BpfObject*>(self)->ring_visitor_;
     (*visitor)({static_cast<const std::byte*>(record), size});
@@ -155,6 +155,46 @@ void BpfObject::load() {
   };
   ring_.reset(ring_buffer__new(map_fd(ring_name_), take, this, nullptr));
   if (!ring_) throw failure("map its ring", errno);
+}
+
+std::unique_ptr<BpfObject> BpfObject::with_constants(Bytes values, const char* section) const {
+  auto copy = std::make_unique<BpfObject>(name_, code_);
+  copy->ring_name_ = nullptr;
+  copy->set_constants(values, section);
+  const bpf_map* constants = bpf_object__find_map_by_name(object_.get(), section);
+  bpf_map* ours = nullptr;
+  bpf_map* theirs = nullptr;
+  bpf_object__for_each_map(ours, object_.get()) {
+    theirs = bpf_object__next_map(copy->object_.get(), theirs);
+    const int status = ours == constants ? 0 : bpf_map__reuse_fd(theirs, bpf_map__fd(ours));
+    if (status != 0) throw failure("share its tables", -status);
+  }
+  for (bpf_program* program : copy->programs("")) {
+    bpf_program__set_autoload(program, will_load(bpf_program__name(program)));
+  }
+  return copy;
+}
+
+void BpfObject::take_over(const bpf_link* iterator) {
+  const auto slot_of = [](const bpf_program* program) {
+    return fmt::format("after_{}", bpf_program__name(program));
+  };
+  const auto iterates = [&](const bpf_program* program) {
+    return iterator != nullptr && bpf_program__expected_attach_type(program) == BPF_TRACE_ITER;
+  };
+  for (bpf_program* program : programs("")) {
+    const bool has_slot =
+        bpf_object__find_map_by_name(object_.get(), slot_of(program).c_str()) != nullptr;
+    bpf_program__set_autoload(program, has_slot || iterates(program));
+  }
+  load();
+  for (const bpf_program* program : programs("")) {
+    if (!iterates(program)) {
+      set_descriptor(slot_of(program).c_str(), 0, bpf_program__fd(program));
+    } else if (bpf_link_update(bpf_link__fd(iterator), bpf_program__fd(program), nullptr) != 0) {
+      throw failure("replace its BPF iterator", errno);
+    }
+  }
 }
 
 void BpfObject::read_ring(const RingVisitor& visit) {

@@ -49,13 +49,20 @@ class BpfObject {
 
   // Before load().
   void resize_map(const char* map, std::uint32_t entries);
-  void set_constants(Bytes values);  // Its `const volatile` variables.
+  // Its `const volatile` variables.
+  void set_constants(Bytes values, const char* section = ".rodata");
   [[nodiscard]] bool will_load(const char* program) const;
   void leave_out(const char* program);
   void set_attach_type(const char* program, int type);  // One that libbpf may not know.
   void share_map(const char* map, int other_fd);        // It is to be that map of another object's.
   void use_ring(const char* map) { ring_name_ = map; }  // In place of the one called "ring".
   void load();
+
+  // The same programs on the same maps, yet to be loaded. Only that section's constants differ.
+  [[nodiscard]] std::unique_ptr<BpfObject> with_constants(Bytes values, const char* section) const;
+  // For such a copy, in place of load(). From one event to the next, its programs take over from
+  // the original's that have a slot called after_NAME, and from the one behind `iterator`, if any.
+  void take_over(const bpf_link* iterator);
 
   [[nodiscard]] int map_fd(const char* map) const;
   [[nodiscard]] int program_fd(const char* program) const;
@@ -95,6 +102,7 @@ class BpfObject {
   [[nodiscard]] std::vector<bpf_program*> programs(std::string_view prefix) const;
 
   std::string name_;
+  Bytes code_;
   const char* ring_name_ = "ring";
   std::unique_ptr<bpf_object, BpfCloser> object_;
   std::vector<std::span<std::byte>> mappings_;

@@ -19,10 +19,12 @@ void BpfCloser::operator()(bpf_link*) const {}
 void BpfCloser::operator()(bpf_object*) const {}
 void BpfCloser::operator()(ring_buffer*) const {}
 void BpfObject::resize_map(const char*, std::uint32_t) {}
-void BpfObject::set_constants(Bytes) {}
+void BpfObject::set_constants(Bytes, const char*) {}
 void BpfObject::leave_out(const char*) {}
 void BpfObject::share_map(const char*, int) {}
 void BpfObject::load() {}
+std::unique_ptr<BpfObject> BpfObject::with_constants(Bytes, const char*) const { return nullptr; }
+void BpfObject::take_over(const bpf_link*) {}
 int BpfObject::map_fd(const char*) const { return -1; }
 int BpfObject::program_fd(const char*) const { return -1; }
 void BpfObject::set(const char*, const void*, const void*) const {}

@@ -106,7 +106,9 @@ LocationId StackInterner::new_named_location(const Frames& stack, const Frame& f
       name.function ? symbol_id(*frame.image, *name.function, catalog) : kNoSymbol;
   const LocationId id =
       catalog.add_location({frame.image->entry.id, symbol, frame.address, name.line, native});
-  if (const auto held = name.function ? nullptr : frame.image->hold_for_late_names()) {
+  if (!name.function && name.native.image != nullptr) {
+    new_locations_.push_back({frame.image, frame.address, id});  // It is only linked to its callee.
+  } else if (const auto held = name.function ? nullptr : frame.image->hold_for_late_names()) {
     unnamed_[held].locations.push_back({frame.address, stack.time, id});
   }
   return id;

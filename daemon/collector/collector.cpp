@@ -397,7 +397,9 @@ std::optional<SourceSet> Collector::open(const SamplingSettings& settings) {
     return number;
   };
   config.list_processes = [this] { return list_target(/*threads=*/false); };
-  config.share_script_maps = [this](BpfObject& object) { images_.share_script_maps_with(object); };
+  config.follow_scripts = [this](const BpfObject& object, const bpf_link* iterator) {
+    return images_.follow_scripts(object, iterator);
+  };
   return open_sources(std::move(config));
 }
 

@@ -62,8 +62,9 @@ bool ImageRegistry::expect_command(const std::string& command) {
   return services_->scripts.expect(command);
 }
 
-void ImageRegistry::share_script_maps_with(BpfObject& object) {
-  services_->scripts.share_maps_with(object);
+std::shared_ptr<void> ImageRegistry::follow_scripts(const BpfObject& object,
+                                                    const bpf_link* iterator) {
+  return services_->scripts.follow(object, iterator);
 }
 
 void ImageRegistry::set_vmlinux(const std::string& path) { services_->kernel.set_vmlinux(path); }

@@ -20,6 +20,8 @@
 #include "daemon/code/map_records.h"
 #include "daemon/parser/helper_protocol.h"
 
+struct bpf_link;
+
 namespace oprof {
 
 class BpfObject;
@@ -49,7 +51,7 @@ class ImageRegistry {
   void clear_ready();
   // These two may take some tens of milliseconds, and are as in Scripts.
   bool expect_command(const std::string& command);
-  void share_script_maps_with(BpfObject& object);
+  std::shared_ptr<void> follow_scripts(const BpfObject& object, const bpf_link* iterator);
   void set_vmlinux(const std::string& path);
   void set_keep_limit(std::uint64_t bytes);
   // Before the commit for a dump or a stop: starts a last reading of the JIT maps. Then wait, for

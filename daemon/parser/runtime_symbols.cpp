@@ -22,6 +22,26 @@ constexpr auto kWantedSymbols = std::to_array<WantedSymbol>({
     {"PyFrame_GetBack"},
     {"_PyEval_EvalFrameDefault", true},
     {"_PyEval_EvalFrameDefault.cold", true},
+    // PHP
+    {"execute_ex", true},
+    {"execute_ex.cold", true},
+    {"executor_globals"},
+    // Ruby
+    {"ruby_api_version"},
+    {"ruby_current_vm_ptr"},
+    {"ruby_global_symbols"},
+    {"rb_sym_all_symbols"},
+    {"rb_vm_exec", true},
+    {"rb_vm_exec.cold", true},
+    // Perl
+    {"Perl_runops_standard", true},
+    {"Perl_runops_debug", true},
+    {"PL_revision"},
+    {"PL_version"},
+    {"PL_curinterp"},
+    {"PL_thr_key"},
+    {"PL_curcop"},
+    {"PL_curstackinfo"},
     // HotSpot
     {"gHotSpotVMStructs"},
     {"gHotSpotVMStructEntryArrayStride"},
@@ -37,6 +57,27 @@ constexpr auto kWantedSymbols = std::to_array<WantedSymbol>({
     {"gHotSpotVMTypeEntrySizeOffset"},
 });
 
+RuntimeSymbol runtime_symbol_of(std::string_view name, Bytes contents) {
+  RuntimeSymbol row;
+  name.copy(row.padded_name.data(), row.padded_name.size());
+  std::copy_n(contents.begin(), std::min(contents.size(), row.contents.size()),
+              row.contents.begin());
+  return row;
+}
+
+// PHP states its interface, such as "API20220829,NTS", only in a text that has no symbol.
+void add_php_build_id(const ElfFile& binary, std::vector<RuntimeSymbol>& found) {
+  const ElfSection* constants = binary.section(".rodata");
+  if (constants == nullptr ||
+      std::ranges::find(found, "execute_ex", &RuntimeSymbol::name) == found.end())
+    return;
+  const Bytes bytes = binary.content(*constants);
+  const std::size_t place = text_of(bytes).find("API20");
+  if (place != std::string_view::npos) {
+    found.push_back(runtime_symbol_of("ZEND_MODULE_BUILD_ID", bytes.subspan(place)));
+  }
+}
+
 void add_runtime_symbols(const ElfFile& binary, const ElfSymbols& symbols,
                          std::vector<RuntimeSymbol>& found) {
   for (std::size_t index = 0; index < symbols.size(); ++index) {
@@ -48,14 +89,11 @@ void add_runtime_symbols(const ElfFile& binary, const ElfSymbols& symbols,
         std::ranges::find(found, name, &RuntimeSymbol::name) != found.end()) {
       continue;
     }
-    RuntimeSymbol& row = found.emplace_back();
-    name.copy(row.padded_name.data(), row.padded_name.size());
+    RuntimeSymbol& row =
+        found.emplace_back(runtime_symbol_of(name, binary.bytes_at(symbol.address)));
     row.is_interpreter_loop = wanted->is_interpreter_loop ? 1 : 0;
     row.address = symbol.address;
     row.size = symbol.size;
-    const Bytes contents = binary.bytes_at(symbol.address);
-    std::copy_n(contents.begin(), std::min(contents.size(), row.contents.size()),
-                row.contents.begin());
   }
 }
 
@@ -69,6 +107,7 @@ std::vector<RuntimeSymbol> find_runtime_symbols(const ElfFile& binary) {
   if (!found.empty() || exported.size() <= 1) {
     add_runtime_symbols(binary, ElfSymbols(binary, SHT_SYMTAB), found);
   }
+  add_php_build_id(binary, found);
   return found;
 }
 

@@ -17,6 +17,8 @@
 #include "daemon/settings/sampling_settings.h"
 #include "libop/ipc/status_page.h"
 
+struct bpf_link;
+
 namespace oprof {
 
 class BpfObject;
@@ -55,8 +57,8 @@ struct SourceConfig {
   std::function<std::uint32_t(std::size_t place, const Event&)> add_event;
   // The target's as of now. The recorder drops what lies outside the target anyway.
   std::function<std::vector<pid_t>()> list_processes;
-  // For BPF programs that capture script frames, before they are loaded.
-  std::function<void(BpfObject&)> share_script_maps;
+  // For loaded BPF programs that capture script frames, as CaptureProgram::follow().
+  std::function<std::shared_ptr<void>(const BpfObject&, const bpf_link* iterator)> follow_scripts;
 };
 
 // What the collector plans by. Rates are those asked for, on one busy CPU, as far as known.

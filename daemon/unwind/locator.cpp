@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <span>
 
+#include "daemon/code/capture.h"
+#include "daemon/unwind/step.h"
+
 namespace oprof {
 
 Site Locator::not_ready() {
@@ -56,6 +59,24 @@ RuntimeWalk Locator::walk_generated(const StackCopy& stack, ThreadState& thread,
   const RuntimeWalk walked = runtime_process().walk(sample_, stack, thread, frames);
   unready_ |= walked == RuntimeWalk::kMustWait;
   return walked;
+}
+
+Site Locator::interpreter() {
+  const bool has_script = sample_.capture != nullptr && !sample_.capture->script.empty();
+  const std::uint64_t address = has_script ? Scripts::interpreter_code(sample_) : 0;
+  return address != 0 ? in_process(address, Loaded::kRules) : Site{};
+}
+
+std::optional<Rule> Locator::compiled_script_rule(const StackCopy& stack, const FrameState& state) {
+  const ParsedBinary* binary = interpreter().rules;
+  const Mapping* memory = binary != nullptr ? space_.find(state.pc) : nullptr;
+  if (memory == nullptr) return std::nullopt;
+  const Mapping* home = space_.find(Scripts::interpreter_code(sample_));
+  for (const Rule& rule : services_.scripts.compiled_rules(sample_, *binary, *memory->code)) {
+    FrameState caller = state;
+    if (!step_by_rule(rule, stack, caller) && space_.find(caller.pc) == home) return rule;
+  }
+  return std::nullopt;
 }
 
 Rule Locator::generated_rule(std::uint64_t address, bool at_call, const Architecture& cpu) {

@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "daemon/images/services.h"
+#include "daemon/unwind/sampled_registers.h"
 #include "daemon/unwind/unwinder.h"
 
 namespace oprof {
@@ -47,8 +49,11 @@ class Locator {
     return {{text_.image, address + text_.bias}, text_.rules};
   }
   [[nodiscard]] const KnownText& latest_text() const { return text_; }
-  // These two are for the generated code that in_process() has just found.
+  // What a capture of script frames says is its interpreter's, if anything.
+  Site interpreter();
+  // These three are for the generated code that in_process() has just found.
   RuntimeWalk walk_generated(const StackCopy& stack, ThreadState& thread, Frames& frames);
+  std::optional<Rule> compiled_script_rule(const StackCopy& stack, const FrameState& state);
   Rule generated_rule(std::uint64_t address, bool at_call, const Architecture& cpu);
   Frame in_kernel(std::uint64_t address);
   CodeImage* application();

@@ -54,7 +54,9 @@ class Unwinder::Lockstep {
       if (generated || unwinding.awaits_names) name(unwinding, may_wait);
       const Capture* capture = unwinding.sample->capture;
       if (capture != nullptr && !capture->script.empty() && unwinding.ready) {
-        services_.scripts.name(*unwinding.sample, unwinding.frames);
+        Locator locator(services_, *unwinding.sample, *unwinding.space, known(*unwinding.space),
+                        may_wait);
+        services_.scripts.name(*unwinding.sample, locator.interpreter().frame, unwinding.frames);
       }
     }
   }

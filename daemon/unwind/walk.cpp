@@ -115,15 +115,19 @@ std::optional<bool> Walk::step_by_runtime() {
   return enter_caller(state_.pc - 1, StackEnd::kBadFrame);
 }
 
+Rule Walk::generated_rule() {
+  const std::optional<Rule> rule = locator_.compiled_script_rule(stack_, state_);
+  return rule ? *rule : locator_.generated_rule(state_.pc, is_at_call(), *state_.cpu);
+}
+
 bool Walk::step_by_any_rule() {
   if (plain_.is_at_root()) return finish(StackEnd::kWhole);
   plain_.update(state_);
   if (const std::optional<bool> more = site_.rules == nullptr ? step_by_runtime() : std::nullopt) {
     return *more;
   }
-  const Rule rule = site_.rules != nullptr
-                        ? site_.rules->rules().find(site_.frame.address)
-                        : locator_.generated_rule(state_.pc, is_at_call(), *state_.cpu);
+  const Rule rule =
+      site_.rules != nullptr ? site_.rules->rules().find(site_.frame.address) : generated_rule();
   const bool guess = rule.kind == Rule::Kind::kUnknown;
   if (is_at_call()) {
     // These were returned to but made no call, so the byte before them is not theirs.

@@ -55,6 +55,7 @@ class Walk {
   bool start_in_user_code();
   bool step_by_any_rule();
   std::optional<bool> step_by_runtime();
+  Rule generated_rule();
   bool enter_caller(std::uint64_t address, StackEnd if_unmapped);
   bool may_go_on();
   bool finish(StackEnd end);

@@ -108,9 +108,11 @@ void unpack_script_frames(UnpackedChunk& in, const CatalogSize& before, Catalog&
     const LocationId id =
         checked_id(before.locations + in[kScriptLocation].delta(), catalog.locations.size());
     const LocationId native = checked_id(in[kScriptNative].number(), id);
-    if (id < before.locations || id <= std::exchange(previous, id) ||
-        catalog.locations[native].native != 0) {
-      throw BadChunk("a script frame stands for another");
+    // It stands for at most four native frames, each linked to its callee.
+    LocationId beyond = native;
+    for (int link = 0; link < 4; ++link) beyond = catalog.locations[beyond].native;
+    if (id < before.locations || id <= std::exchange(previous, id) || beyond != 0) {
+      throw BadChunk("a script frame stands for too many others");
     }
     catalog.locations[id].line = in[kScriptLine].number();
     catalog.locations[id].native = native;

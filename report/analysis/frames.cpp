@@ -88,11 +88,12 @@ void hide_inlined_methods(Profile& profile) {
 }
 
 void show_native_frames(Profile& profile) {
-  replace_frames(profile, [&](LocationId id) -> std::vector<LocationId> {
+  replace_frames(profile, [&](LocationId id) {
+    std::vector<LocationId> frames;
     const Location& location = profile.locations[id];
-    if (location.native != 0) return {location.native};
-    if (is_script(profile.symbols[location.symbol])) return {};
-    return {id};
+    if (location.native == 0 && !is_script(profile.symbols[location.symbol])) frames.push_back(id);
+    for (id = location.native; id != 0; id = profile.locations[id].native) frames.push_back(id);
+    return frames;
   });
 }
 

@@ -50,20 +50,26 @@ constexpr auto kJitRuntimes = std::to_array<Runtime>({
 
 constexpr std::string_view kPythonAdvice =
     "; for those, record CPython 3.9 to 3.15 as root, with stacks";
+constexpr std::string_view kRubyAdvice = "; for those, record Ruby 3.1 to 4.0 as root, with stacks";
+constexpr std::string_view kPerlAdvice =
+    "; for those, record Perl 5.36 to 5.44 as root, with stacks";
+constexpr std::string_view kPhpAdvice = "; for those, record PHP 8.0 to 8.5 as root, with stacks";
 
 constexpr auto kInterpreters = std::to_array<Runtime>({
     {"python[0-9]*", kPythonAdvice, "python"},
     {"python", kPythonAdvice, "python"},
     {"libpython[0-9]*", kPythonAdvice, "python"},
-    {"ruby", ""},
-    {"ruby[0-9]*", ""},
-    {"libruby*", ""},
-    {"perl", ""},
-    {"perl5*", ""},
-    {"libperl.so*", ""},
-    {"php", ""},
-    {"php[0-9]*", ""},
-    {"php-fpm*", ""},
+    {"ruby", kRubyAdvice, "ruby"},
+    {"ruby[0-9]*", kRubyAdvice, "ruby"},
+    {"libruby*", kRubyAdvice, "ruby"},
+    {"perl", kPerlAdvice, "perl"},
+    {"perl5*", kPerlAdvice, "perl"},
+    {"libperl.so*", kPerlAdvice, "perl"},
+    {"php", kPhpAdvice, "php"},
+    {"php[0-9]*", kPhpAdvice, "php"},
+    {"php-fpm*", kPhpAdvice, "php"},
+    {"php-cgi*", kPhpAdvice, "php"},
+    {"libphp*", kPhpAdvice, "php"},
     {"lua", ""},
     {"lua5*", ""},
     {"liblua5*", ""},

@@ -6,8 +6,6 @@
 // It uses the above.
 #include "daemon/bpf/programs/capture_layouts.h"
 
-enum { kProgramArrayMap = 3 };
-
 // The two kinds of program. An overflow's may interrupt a timer's, so each needs its own scratch.
 enum sample_cause { kTimerSample, kOverflowSample };
 

@@ -16,6 +16,7 @@ typedef _Bool bool;
 enum {
   kHashMap = 1,
   kArrayMap = 2,
+  kProgramArrayMap = 3,
   kPerfEventArrayMap = 4,
   kPerCpuArrayMap = 6,
   kLruHashMap = 9,
@@ -33,6 +34,15 @@ enum { kRingUsedBytes = 0, kRingNoWakeup = 1, kRingForceWakeup = 2 };
     __uint(max_entries, 1);            \
     __uint(key_size, sizeof(__u32));   \
     __uint(value_size, sizeof(value)); \
+  } name SEC(".maps")
+
+// Room for one program to make a tail call to.
+#define PROGRAM_SLOT(name)             \
+  struct {                             \
+    __uint(type, kProgramArrayMap);    \
+    __uint(max_entries, 1);            \
+    __uint(key_size, sizeof(__u32));   \
+    __uint(value_size, sizeof(__u32)); \
   } name SEC(".maps")
 
 static __always_inline void* element(void* array, __u32 index) {

@@ -29,15 +29,8 @@ struct {
   __uint(value_size, sizeof(struct piece_buffer));
 } buffers SEC(".maps");
 
-#define NEXT_PROGRAM(name)             \
-  struct {                             \
-    __uint(type, kProgramArrayMap);    \
-    __uint(max_entries, 1);            \
-    __uint(key_size, sizeof(__u32));   \
-    __uint(value_size, sizeof(__u32)); \
-  } name SEC(".maps")
-NEXT_PROGRAM(next_timer);
-NEXT_PROGRAM(next_event);
+PROGRAM_SLOT(next_timer);
+PROGRAM_SLOT(next_event);
 
 static __always_inline __u64 kernel_word(__u64 address) {
   __u64 word = 0;

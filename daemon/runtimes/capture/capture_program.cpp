@@ -3,11 +3,27 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "daemon/code/proc_files.h"
 #include "libop/base/process_stat.h"
 
 namespace oprof {
+namespace {
+
+constexpr const char* kLanguagesSection = ".rodata.scripts";
+constexpr std::pair<const char*, std::uint32_t> kScriptMaps[] = {
+    {"script_files", 1024},
+    {"script_programs", 8192},
+    {"script_known", bpf::kDescribedBuckets},
+    {"script_threads", bpf::kKnownThreads},
+    {"script_ring", 2 << 20}};
+
+Bytes as_constants(const std::uint32_t& languages) {
+  return std::as_bytes(std::span(&languages, 1));
+}
+
+}  // namespace
 
 CaptureProgram::File CaptureProgram::File::of(const struct stat& status, const ParsedBinary& binary,
                                               const ScriptLanguage& language,
@@ -21,20 +37,60 @@ CaptureProgram::File CaptureProgram::File::of(const struct stat& status, const P
   return file;
 }
 
-CaptureProgram::CaptureProgram(Bytes code)
-    : object_("script frames", code), hook_(SampleHook::shared()) {
+void CaptureProgram::load_for_samples(std::uint32_t languages) {
+  if (object_)
+    return hook_->chain(*object_->with_constants(as_constants(languages), kLanguagesSection));
+  auto object = std::make_unique<BpfObject>("script frames", code_);
+  hook_ = SampleHook::shared();
   if (!hook_) {
     throw Error("cannot record script frames: the kernel does not let BPF run at each sample",
                 "use Linux 5.17 or later, built with CONFIG_DEBUG_INFO_BTF, as root outside any "
                 "user namespace");
   }
-  object_.resize_map("scratches", 2 * possible_cpu_count());
-  object_.use_ring("script_ring");
-  hook_->chain(object_);
+  object->set_constants(as_constants(languages), kLanguagesSection);
+  for (const auto& [map, entries] : kScriptMaps) object->resize_map(map, entries);
+  object->resize_map("scratches", 2 * possible_cpu_count());
+  object->use_ring("script_ring");
+  hook_->chain(*object);
+  object_ = std::move(object);
+  loaded_ = true;
 }
 
-void CaptureProgram::add_file(const File& file) const {
-  object_.set("script_files", &file.key, &file.interpreter);
+void CaptureProgram::load_for(const Follower& follower) const {
+  const auto copy = follower.object->with_constants(as_constants(languages_), kLanguagesSection);
+  for (const auto& [map, entries] : kScriptMaps) copy->share_map(map, object_->map_fd(map));
+  copy->take_over(follower.iterator);
+}
+
+void CaptureProgram::add_language(unsigned language) {
+  const std::lock_guard lock(mutex_);
+  if ((languages_ >> language & 1) != 0) return;
+  if (const auto failure = failures_.find(language); failure != failures_.end()) {
+    throw Error(failure->second);
+  }
+  try {
+    load_for_samples(languages_ | 1U << language);
+    languages_ |= 1U << language;
+    for (const Follower& follower : followers_) load_for(follower);
+  } catch (const Error& error) {
+    failures_.emplace(language, error);
+    throw;
+  }
+}
+
+std::shared_ptr<void> CaptureProgram::follow(const BpfObject& object, const bpf_link* iterator) {
+  const std::lock_guard lock(mutex_);
+  if (languages_ != 0) load_for({&object, iterator});
+  const auto place = followers_.insert(followers_.end(), {&object, iterator});
+  return {&*place, [this, place](void*) {
+            const std::lock_guard later_lock(mutex_);
+            followers_.erase(place);
+          }};
+}
+
+void CaptureProgram::add_file(const File& file) {
+  add_language(file.interpreter.language);
+  object_->set("script_files", &file.key, &file.interpreter);
 }
 
 void CaptureProgram::add_process(std::uint32_t pid, const Mapping& mapping,
@@ -46,14 +102,11 @@ void CaptureProgram::add_process(std::uint32_t pid, const Mapping& mapping,
   const bpf::program_key key{status->text_start, status->text_end, status->stack_start};
   const std::uint64_t text = mapping.start - mapping.file_offset + file.interpreter.text_offset;
   const bpf::program program{file.key, text + file.interpreter.state_from_text};
-  object_.set("script_programs", &key, &program);
+  object_->set("script_programs", &key, &program);
 }
 
-void CaptureProgram::share_maps_with(BpfObject& other) const {
-  for (const char* map :
-       {"script_files", "script_programs", "script_known", "script_threads", "script_ring"}) {
-    other.share_map(map, object_.map_fd(map));
-  }
+void CaptureProgram::read_descriptions(const BpfObject::RingVisitor& visit) {
+  if (loaded_) object_->read_ring(visit);
 }
 
 }  // namespace oprof

@@ -2,8 +2,12 @@
 
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cstdint>
+#include <list>
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "daemon/binaries/address_space.h"
 #include "daemon/bpf/sample_hook.h"
@@ -11,7 +15,8 @@
 
 namespace oprof {
 
-// The BPF program that captures script frames at each sample, and the maps that tell it where.
+// The BPF programs that capture script frames, and the maps that tell them where. To verify a
+// language's reader takes 5 to 10 ms for each program, so none is loaded until it is needed.
 // Calls are safe on any thread, except that one at a time may read descriptions.
 class CaptureProgram {
  public:
@@ -23,19 +28,37 @@ class CaptureProgram {
                    const ScriptLanguage& language, const Interpreter& interpreter);
   };
 
-  explicit CaptureProgram(Bytes code);  // Throws Error.
+  explicit CaptureProgram(Bytes code) : code_(code) {}
 
+  // These three throw Error, and can hang.
+  void add_language(unsigned language);
   // From now on, frames are captured in the processes that are seen to run it.
-  void add_file(const File& file) const;
-  // For a process that may never be sampled in the file's own code. Can hang.
+  void add_file(const File& file);
+  // After that, for a process that may never be sampled in the file's own code.
   void add_process(std::uint32_t pid, const Mapping& mapping, const File& file) const;
-  // For another object that includes capture.bpf.h, before it is loaded.
-  void share_maps_with(BpfObject& other) const;
-  void read_descriptions(const BpfObject::RingVisitor& visit) { object_.read_ring(visit); }
+  // Gives the readers to a loaded object's SCRIPT_PROGRAMs, and to its iterator if it has one: now,
+  // and as languages are added. The result is to be dropped before they are.
+  std::shared_ptr<void> follow(const BpfObject& object, const bpf_link* iterator);
+  void read_descriptions(const BpfObject::RingVisitor& visit);
 
  private:
-  BpfObject object_;
+  struct Follower {
+    const BpfObject* object = nullptr;
+    const bpf_link* iterator = nullptr;
+  };
+
+  // These two are for when the lock is held.
+  void load_for_samples(std::uint32_t languages);
+  void load_for(const Follower& follower) const;
+
+  const Bytes code_;
+  std::mutex mutex_;
+  std::uint32_t languages_ = 0;         // A bit for each.
+  std::map<unsigned, Error> failures_;  // By language.
+  std::list<Follower> followers_;
   std::shared_ptr<SampleHook> hook_;
+  std::unique_ptr<BpfObject> object_;  // The first that was loaded, which has the maps.
+  std::atomic<bool> loaded_ = false;
 };
 
 }  // namespace oprof

@@ -1,13 +1,15 @@
 // What the capturing BPF code and the daemon both see. It is C, and needs only the __uN types.
 #pragma once
 
-enum script_language { kNoLanguage, kPythonLanguage };
+enum script_language { kNoLanguage, kPythonLanguage, kPhpLanguage, kRubyLanguage, kPerlLanguage };
 
 enum {
   kMostScriptFrames = 1100,  // Python's own limit is 1,000 unless a program raises it.
   kLongestScriptText = 1024,
   kLongestLineTable = 32768,
   kLayoutWords = 32,
+  kDescribedBuckets = 1 << 14,
+  kKnownThreads = 1 << 12,
   // Code that is still sampled is described again every 2^33 ns, so the daemon may forget it.
   kDescriptionAgeBits = 33,
 };
@@ -39,7 +41,7 @@ struct program {
   struct file_key file;
   __u64 state;    // The address of its interpreter's; 0 if none has been found.
   __u64 memo;     // The language's own.
-  __u64 samples;  // That were searched for one.
+  __u64 samples;  // In which that, or a thread-local variable, was sought.
 };
 
 enum {
@@ -48,8 +50,8 @@ enum {
 };
 
 struct script_frame {
-  __u64 code;  // Its description's id, or 0 for frames that could not be read.
-  __s32 instruction;
+  __u64 code;      // Its description's id, or 0 for frames that could not be read.
+  __s32 position;  // In its code's table of lines. If that has none, its line.
   // Above the thread's stack pointer, of a place in the native frame that runs this one.
   __s32 stack_offset;
 };
@@ -59,20 +61,17 @@ struct script_capture {
   __u32 kind;
   __u16 language;
   __u16 count;
+  __u64 interpreter_code;                         // An address in it, or 0. See LoopShape.
   struct script_frame frames[kMostScriptFrames];  // Innermost first.
 };
 
-struct script_text {
-  __u16 size;
-  __u16 width;  // Of a character.
-};
+enum { kScopeText, kNameText, kFileText, kScriptTexts };
 
-// The bytes of its name, file and line table follow.
+// The bytes of its texts and of its line table follow.
 struct code_description {
   __u64 code;
-  __u16 language;
-  __u16 line_format;
   __u32 first_line;
-  struct script_text name;
-  struct script_text file;
+  __u32 form;  // The language's own.
+  __u16 language;
+  __u16 sizes[kScriptTexts];
 };

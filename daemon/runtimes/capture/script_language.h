@@ -6,11 +6,16 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "daemon/binaries/mapped_code.h"
 #include "daemon/parser/parsed_binary.h"
+#include "libop/base/error.h"
 
 namespace oprof {
 
@@ -20,6 +25,14 @@ namespace bpf {
 
 // What the BPF code needs to know of one binary.
 struct Interpreter {
+  template <typename Layout>
+  static Interpreter of(std::uint64_t state, const Layout& layout) {
+    Interpreter interpreter{state};
+    static_assert(sizeof layout <= sizeof interpreter.layout);
+    std::memcpy(interpreter.layout.data(), &layout, sizeof layout);
+    return interpreter;
+  }
+
   std::uint64_t state = 0;  // The link-time address of its global state.
   std::array<std::uint16_t, bpf::kLayoutWords> layout{};
 };
@@ -30,6 +43,31 @@ struct ScriptLine {
   std::uint32_t line = 0;
 };
 
+// A code_description. Its bytes are from a process's memory: they may be cut short, or be anything.
+struct DescribedCode {
+  std::uint32_t form = 0;
+  std::uint32_t first_line = 0;
+  std::string_view scope, name, file;
+  Bytes line_table;
+};
+
+struct ScriptCode {
+  std::string name;  // Empty if it could not be read.
+  std::string file;
+  std::vector<ScriptLine> lines;  // None if its frames' positions are lines.
+};
+
+// The native frames that make up one call of an interpreter's loop. The outermost is that of the
+// function which daemon/parser/runtime_symbols.cpp names.
+enum class LoopShape : std::uint8_t {
+  kOneFunction,
+  // Compiled code is jumped to, and so has that function's frame.
+  kFunctionOrCompiled,
+  // The function only dispatches, so what it calls belongs to it, as does compiled code below that.
+  // If it has no symbol, it is the caller of a capture's `interpreter_code`.
+  kDispatcher,
+};
+
 struct ScriptLanguage {
   bpf::script_language number;
   std::string_view name;  // As in a Definition.
@@ -37,8 +75,17 @@ struct ScriptLanguage {
   bool (*is_likely_file)(std::string_view base_name);
   // Nothing if it is not this language's interpreter. Throws Error if it is, but cannot be read.
   std::optional<Interpreter> (*recognise)(const ParsedBinary& binary);
-  // The table is from a process's memory: it may be cut short, or be anything.
-  std::vector<ScriptLine> (*read_lines)(Bytes table, unsigned format, std::uint32_t first_line);
+  ScriptCode (*read_code)(const DescribedCode& described);
+  LoopShape loop = LoopShape::kOneFunction;
+  // The shapes that a frame may have, if its code in `memory` was made by the language's compiler.
+  // The first that returns to the mapping of a capture's `interpreter_code` counts.
+  std::span<const Rule> (*compiled_rules)(const ParsedBinary& interpreter,
+                                          const MappedCode& memory) = nullptr;
 };
+
+// The rest is for languages.
+bool is_for_known_cpu(const ParsedBinary& binary);
+Error unknown_interpreter(std::string_view which, std::string_view known);
+std::string utf8_of(char32_t character);
 
 }  // namespace oprof

@@ -14,6 +14,22 @@
 #include "libop/base/text.h"
 
 namespace oprof {
+namespace {
+
+// A script_capture up to its frames.
+struct CaptureHead {
+  static CaptureHead of(const RawSample& sample) {
+    return ByteReader(sample.capture->script).read<CaptureHead>();
+  }
+
+  std::uint32_t kind;
+  std::uint16_t language;
+  std::uint16_t count;
+  std::uint64_t interpreter_code;
+};
+static_assert(sizeof(CaptureHead) == offsetof(bpf::script_capture, frames));
+
+}  // namespace
 
 Scripts::Language::Language(const ScriptLanguage& given)
     : traits(given),
@@ -28,30 +44,21 @@ Image Scripts::Language::describe() const {
 
 Scripts::Scripts(ImageWorkers& workers, Bytes code, const std::vector<ScriptLanguage>& languages)
     : workers_(workers),
-      code_(code),
-      may_capture_(!workers.settings().offline && !bpf_obstacle("")) {
+      may_capture_(!workers.settings().offline && !bpf_obstacle("")),
+      program_(code) {
   for (const ScriptLanguage& language : languages) languages_.emplace_back(language);
 }
 
-CaptureProgram& Scripts::program() {
-  const std::lock_guard lock(loading_mutex_);
-  if (load_failure_) throw Error(*load_failure_);
-  if (program_) return *program_;
-  try {
-    program_.emplace(code_);
-  } catch (const Error& error) {
-    load_failure_ = error;
-    throw;
-  }
-  loaded_ = true;
-  return *program_;
+void Scripts::explain(const Error& error) {
+  workers_.add_notice("Some scripts show only their interpreter's frames: " + error.describe());
 }
 
-void Scripts::share_maps_with(BpfObject& other) {
+std::shared_ptr<void> Scripts::follow(const BpfObject& object, const bpf_link* iterator) {
   try {
-    program().share_maps_with(other);
-  } catch (const Error&) {
-    return;  // Its own maps stay empty. The notice comes if an interpreter does.
+    return program_.follow(object, iterator);
+  } catch (const Error& error) {
+    explain(error);
+    return nullptr;
   }
 }
 
@@ -65,10 +72,11 @@ std::optional<Scripts::File> Scripts::recognise(const struct stat& status,
   return std::nullopt;
 }
 
-bool Scripts::is_likely(std::string_view path) const {
-  return may_capture_ && std::ranges::any_of(languages_, [&](const Language& language) {
-           return language.traits.is_likely_file(base_name(path));
-         });
+const Scripts::Language* Scripts::likely_language(std::string_view path) const {
+  const auto found = std::ranges::find_if(languages_, [&](const Language& language) {
+    return language.traits.is_likely_file(base_name(path));
+  });
+  return may_capture_ && found != languages_.end() ? &*found : nullptr;
 }
 
 bool Scripts::expect(const std::string& command) {
@@ -78,18 +86,18 @@ bool Scripts::expect(const std::string& command) {
   std::vector<std::string_view> words;
   if (start.starts_with("#!")) words = split_words(split(start, '\n').front().substr(2));
   words.insert(words.begin(), command);
-  const auto named =
-      std::ranges::find_if(words, [&](std::string_view word) { return is_likely(word); });
+  const auto named = std::ranges::find_if(
+      words, [&](std::string_view word) { return likely_language(word) != nullptr; });
   if (named == words.end()) return false;
   try {
-    const CaptureProgram& loaded = program();
+    program_.add_language(likely_language(*named)->traits.number);
     const UniqueFd fd = open_regular_file(find_program(std::string(*named)).value_or(""));
     struct stat status {};
     if (fstat(fd.get(), &status) != 0) return false;
     const auto binary =
         workers_.helpers.read_binary(fd.get(), {.runtime_symbols_only = true}).parsed;
     if (const auto file = binary ? recognise(status, *binary) : std::nullopt)
-      loaded.add_file(*file);
+      program_.add_file(*file);
   } catch (const Error&) {
     return false;  // The notice comes with its first sample.
   }
@@ -97,7 +105,7 @@ bool Scripts::expect(const std::string& command) {
 }
 
 void Scripts::notice(const MapRecord& record, const Mapping& mapping) {
-  if (!is_likely(record.path)) return;
+  if (likely_language(record.path) == nullptr) return;
   const std::lock_guard lock(mutex_);
   sightings_.push_back({record.pid, mapping});
 }
@@ -109,9 +117,9 @@ void Scripts::notice_sampled(FileImage& image) {
       const ParsedBinary* binary = held->parsed();
       const std::optional<File> file =
           binary != nullptr ? recognise(held->status(), *binary) : std::nullopt;
-      if (file) program().add_file(*file);
+      if (file) program_.add_file(*file);
     } catch (const Error& error) {
-      workers_.add_notice("Some scripts show only their interpreter's frames: " + error.describe());
+      explain(error);
     }
   };
   workers_.prober.post({image.device(), run, {}});
@@ -122,7 +130,6 @@ void Scripts::dispatch() {
   const std::vector<Sighting> sightings = std::exchange(sightings_, {});
   lock.unlock();
   for (const Sighting& sighting : sightings) post(sighting);
-  if (!loaded_) return;
   const std::lock_guard codes_lock(codes_mutex_);
   read_descriptions();
 }
@@ -158,8 +165,8 @@ void Scripts::look_at(const Sighting& sighting) {
   }
   lock.unlock();
   if (!file) return;
-  program().add_file(*file);
-  program().add_process(sighting.pid, sighting.mapping, *file);
+  program_.add_file(*file);
+  program_.add_process(sighting.pid, sighting.mapping, *file);
 }
 
 void Scripts::forget_unused() {
@@ -174,8 +181,7 @@ Scripts::Language* Scripts::language_of(unsigned number) {
 }
 
 void Scripts::read_descriptions() {
-  if (!loaded_) return;
-  program_->read_descriptions([this](Bytes record) {
+  program_.read_descriptions([this](Bytes record) {
     if (const Language* language =
             language_of(ByteReader(record).read<bpf::code_description>().language)) {
       codes_.add(record, language->traits, monotonic_now());
@@ -183,26 +189,39 @@ void Scripts::read_descriptions() {
   });
 }
 
-void Scripts::name(const RawSample& sample, Frames& stack) {
+std::uint64_t Scripts::interpreter_code(const RawSample& sample) {
+  return CaptureHead::of(sample).interpreter_code;
+}
+
+std::span<const Rule> Scripts::compiled_rules(const RawSample& sample,
+                                              const ParsedBinary& interpreter,
+                                              const MappedCode& memory) {
+  const Language* language = language_of(CaptureHead::of(sample).language);
+  if (language == nullptr || language->traits.compiled_rules == nullptr) return {};
+  return language->traits.compiled_rules(interpreter, memory);
+}
+
+void Scripts::name(const RawSample& sample, const Frame& interpreter, Frames& stack) {
   ByteReader capture(sample.capture->script);
-  capture.skip(offsetof(bpf::script_capture, language));
-  Language* language = language_of(capture.read<__u16>());
-  const auto count = capture.read<__u16>();
-  if (language == nullptr || count * sizeof(bpf::script_frame) > capture.remaining()) return;
+  const auto head = capture.read<CaptureHead>();
+  Language* language = language_of(head.language);
+  if (language == nullptr || head.count * sizeof(bpf::script_frame) > capture.remaining()) return;
 
   thread_local std::vector<CapturedFrame> script;
   script.clear();
   std::unique_lock lock(codes_mutex_);
   read_descriptions();
-  while (script.size() < count) {
+  while (script.size() < head.count) {
     const auto captured = capture.read<bpf::script_frame>();
     FrameName name = codes_.name_of(captured);
     if (!name.function) name.function = language->unreadable;
-    script.push_back({{language, name.function->address_of(name.line)}, captured.stack_offset});
+    script.push_back({{language, name.function->address_of(name.line)},
+                      captured.stack_offset,
+                      captured.code != 0});
     stack.name(script.back().frame, std::move(name));
   }
   lock.unlock();
-  mix_script_frames(script, sample.stack_depth, stack);
+  mix_script_frames(script, {language->traits.loop, interpreter}, sample.stack_depth, stack);
 }
 
 }  // namespace oprof

@@ -4,10 +4,9 @@
 //   in the kernel                each sample gets a capture, and new code a description
 //   name()                       the captured frames take the place of the interpreter's own
 //
-// The program is loaded when the first interpreter is seen, so other machines never pay for it.
+// A language's reader is loaded when its interpreter is first seen, so other machines never pay.
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
@@ -23,7 +22,7 @@
 
 namespace oprof {
 
-// Safe on any thread. Only expect() and share_maps_with() block.
+// Safe on any thread. Only expect() and follow() block.
 class Scripts {
  public:
   // `code` is the BPF object that captures all those languages.
@@ -38,10 +37,15 @@ class Scripts {
   void dispatch();
   void forget_unused();
 
-  // For a sample whose capture has a script.
-  void name(const RawSample& sample, Frames& stack);
-  // For other BPF programs that capture frames, before they are loaded.
-  void share_maps_with(BpfObject& other);
+  // The next three are for a sample whose capture has a script. This is 0 for some languages.
+  static std::uint64_t interpreter_code(const RawSample& sample);
+  // As in a ScriptLanguage.
+  std::span<const Rule> compiled_rules(const RawSample& sample, const ParsedBinary& interpreter,
+                                       const MappedCode& memory);
+  // `interpreter` is what lies at interpreter_code().
+  void name(const RawSample& sample, const Frame& interpreter, Frames& stack);
+  // As in CaptureProgram. Null if that fails, and a notice says why.
+  std::shared_ptr<void> follow(const BpfObject& object, const bpf_link* iterator);
 
  private:
   // All the frames of one language lie in it.
@@ -61,26 +65,21 @@ class Scripts {
   };
   using File = CaptureProgram::File;
 
-  // These three throw Error, and can hang.
-  CaptureProgram& program();
+  // These two throw Error, and can hang.
   [[nodiscard]] std::optional<File> recognise(const struct stat& status,
                                               const ParsedBinary& binary) const;
   void look_at(const Sighting& sighting);
 
-  [[nodiscard]] bool is_likely(std::string_view path) const;
+  [[nodiscard]] const Language* likely_language(std::string_view path) const;
+  void explain(const Error& error);
   void post(const Sighting& sighting);
   Language* language_of(unsigned number);
   void read_descriptions();  // With `codes_mutex_` held.
 
   ImageWorkers& workers_;
-  const Bytes code_;
   const bool may_capture_;
   std::deque<Language> languages_;
-
-  std::mutex loading_mutex_;
-  std::optional<CaptureProgram> program_;
-  std::optional<Error> load_failure_;
-  std::atomic<bool> loaded_ = false;
+  CaptureProgram program_;
 
   std::mutex mutex_;
   std::vector<Sighting> sightings_;

@@ -5,13 +5,18 @@
 
 namespace oprof {
 
+namespace bpf {
+#include "daemon/runtimes/python/bpf/layout.h"
+}
+
 bool is_likely_python(std::string_view base_name);
 std::optional<Interpreter> recognise_python(const ParsedBinary& binary);
+ScriptCode read_python_code(const DescribedCode& described);
 // `minor_version` tells the table's format.
 std::vector<ScriptLine> read_python_lines(Bytes table, unsigned minor_version,
                                           std::uint32_t first_line);
 
 inline constexpr ScriptLanguage kPython = {bpf::kPythonLanguage, "python", is_likely_python,
-                                           recognise_python, read_python_lines};
+                                           recognise_python, read_python_code};
 
 }  // namespace oprof

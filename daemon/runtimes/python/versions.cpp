@@ -1,19 +1,11 @@
 // Which CPython a binary is, and where that version keeps what the BPF code reads.
-#include <elf.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "daemon/runtimes/python/python.h"
-#include "libop/base/error.h"
 
 namespace oprof {
-
-namespace bpf {
-#include "daemon/runtimes/python/bpf/layout.h"
-}
-
 namespace {
 
 constexpr unsigned kOldestPython = 9;
@@ -106,9 +98,8 @@ std::uint32_t python_version(const ParsedBinary& binary) {
 }
 
 Error unknown_python(const std::string& which) {
-  return Error(fmt::format("the frames of {} cannot be read", which),
-               fmt::format("use a 64-bit release of CPython 3.{} to 3.{}, or a newer oprof",
-                           kOldestPython, kNewestPython));
+  return unknown_interpreter(which,
+                             fmt::format("CPython 3.{} to 3.{}", kOldestPython, kNewestPython));
 }
 
 }  // namespace
@@ -129,9 +120,7 @@ std::optional<Interpreter> recognise_python(const ParsedBinary& binary) {
   if (version >> 24 != 3 || minor < kOldestPython || minor > kNewestPython)
     throw unknown_python(name);
   if ((version >> 4 & 0xf) < kCandidate) throw unknown_python("an alpha or beta of " + name);
-  if (binary.facts().machine != EM_X86_64 && binary.facts().machine != EM_AARCH64) {
-    throw unknown_python(name + " on this kind of CPU");
-  }
+  if (!is_for_known_cpu(binary)) throw unknown_python(name + " on this kind of CPU");
 
   const bool states_offsets = minor >= kFirstWithDebugOffsets;
   bpf::python_layout layout =
@@ -149,10 +138,7 @@ std::optional<Interpreter> recognise_python(const ParsedBinary& binary) {
   }
   layout.frame_size = static_cast<__u16>(frame_size);
   layout.code_size = static_cast<__u16>(code_size);
-  Interpreter interpreter{runtime->address};
-  static_assert(sizeof layout <= sizeof interpreter.layout);
-  std::memcpy(interpreter.layout.data(), &layout, sizeof layout);
-  return interpreter;
+  return Interpreter::of(runtime->address, layout);
 }
 
 }  // namespace oprof

@@ -18,8 +18,8 @@ OPROF_BPF_CODE(heap_scripts)
 HeapScripts::HeapScripts(const SourceConfig& config)
     : object_("the script frames of allocations", heap_scripts_code()) {
   object_.resize_map("scratches", bpf::kHeapScratchesPerCpu * possible_cpu_count());
-  config.share_script_maps(object_);
   object_.load();
+  readers_ = config.follow_scripts(object_, nullptr);
   probe_ = object_.attach_uprobe("on_sample", own_library(kHeapLibrary), kHeapScriptHook);
 }
 

@@ -28,6 +28,7 @@ class HeapScripts {
   void read_ring();
 
   BpfObject object_;
+  std::shared_ptr<void> readers_;
   BpfLink probe_;
   Captures recent_;
   Captures old_;

@@ -34,7 +34,6 @@ class TraceSource final : public SampleSource {
     object_.resize_map("scratches", stacks ? 2 * cpus + 1 : cpus + 1);
     if (!options.traces) object_.leave_out("on_thread_");
     choose_resume_hook(object_, stacks);
-    if (stacks && config.share_script_maps) config.share_script_maps(object_);
     object_.load();
     trace_ = object_.map_memory<bpf::trace_control>("trace_controls", 1).data();
     trace_->traces_threads = options.traces;
@@ -42,6 +41,9 @@ class TraceSource final : public SampleSource {
     control_->ring_size = ring_size;
     control_->stacks = stacks;
     control_->sweep_slot = cpus;
+    if (stacks && config.follow_scripts) {
+      script_readers_ = config.follow_scripts(object_, threads_.iterator());
+    }
   }
 
   [[nodiscard]] SourceTraits traits() const override { return {.needs_polling = true}; }
@@ -129,6 +131,7 @@ class TraceSource final : public SampleSource {
   std::string irq_spec_;
   BpfObject object_;
   FollowedThreads threads_;
+  std::shared_ptr<void> script_readers_;
   TraceDecoder decoder_;
   bpf::wait_control* control_ = nullptr;
   bpf::trace_control* trace_ = nullptr;

@@ -20,9 +20,10 @@ struct InterpreterImage final : CodeImage {
 };
 
 // Each frame is a letter, innermost first. Native ones take 100 bytes of stack, and L is the loop.
-// In the result, a script frame is followed by the native one that it stands for, in brackets.
+// In the result, a script frame is followed by the native ones that it stands for, in brackets.
 std::string mixed(std::string_view native, const std::vector<std::pair<char, int>>& script,
-                  StackEnd end = StackEnd::kWhole, std::uint32_t depth = 100) {
+                  StackEnd end = StackEnd::kWhole, std::uint32_t depth = 100,
+                  LoopShape shape = LoopShape::kOneFunction) {
   InterpreterImage image;
   Frames stack{.end = end};
   for (const char letter : native) {
@@ -35,12 +36,16 @@ std::string mixed(std::string_view native, const std::vector<std::pair<char, int
     captured.push_back({{&image, static_cast<std::uint64_t>(letter)}, offset});
     stack.name(captured.back().frame, {});
   }
-  mix_script_frames(captured, depth, stack);
+  mix_script_frames(captured, {shape}, depth, stack);
   std::string text;
   for (const Frame& frame : stack.frames) {
     text += static_cast<char>(frame.address);
-    if (frame.name == Frame::kByImage || stack.names[frame.name].native.image == nullptr) continue;
-    text += fmt::format("({})", static_cast<char>(stack.names[frame.name].native.address));
+    std::string replaced;
+    for (Frame link = frame; link.name != Frame::kByImage;) {
+      link = stack.names[link.name].native;
+      if (link.image != nullptr) replaced += static_cast<char>(link.address);
+    }
+    if (!replaced.empty()) text += fmt::format("({})", replaced);
   }
   return stack.end == StackEnd::kDepthLimit ? text + "..." : text;
 }
@@ -56,7 +61,19 @@ TEST_CASE("without marks, script frames are counted off against the loop's") {
   const std::vector<std::pair<char, int>> script = {{'a', -1}, {'b', -1}};
   CHECK(mixed("ALBLC", script) == "Aa(L)Bb(L)C");
   CHECK(mixed("LALBLC", script) == "LAa(L)Bb(L)C");
-  CHECK(mixed("ALC", script) == "Aa(L)bC");
+  CHECK(mixed("LALBLCLD", script) == "LALBa(L)Cb(L)D");
+  CHECK(mixed("ALC", script) == "Aab(L)C");
+  // The last has no call of its own, as Perl's main program while a BEGIN block runs.
+  CHECK(mixed("ALBLC", {{'a', -1}, {'b', 0}}) == "ALBa(L)bC");
+}
+
+TEST_CASE("a loop that only dispatches is replaced with the function that it calls") {
+  const auto dispatched = [](std::string_view native) {
+    return mixed(native, {{'a', -1}, {'b', -1}}, StackEnd::kWhole, 100, LoopShape::kDispatcher);
+  };
+  CHECK(dispatched("APLBQLC") == "Aa(LP)Bb(LQ)C");
+  CHECK(dispatched("PLQLRLC") == "a(LP)QLb(LR)C");
+  CHECK(dispatched("LLC") == "a(L)b(L)C");
 }
 
 TEST_CASE("a truncated native stack loses no script frame") {
@@ -79,7 +96,8 @@ TEST_CASE("described code is named until it is old") {
   ScriptCodes codes;
   // Latin-1; UCS-2 with a byte that was no UTF-8; 4 bytes on line 7, then 2 on line 9.
   using namespace std::string_view_literals;
-  codes.add(bytes_of(description_of({1, bpf::kPythonLanguage, 10, 5, {2, 1}, {4, 2}},
+  const unsigned form = 10 | 1 << bpf::kNameWidthShift | 2 << bpf::kFileWidthShift;
+  codes.add(bytes_of(description_of({1, 5, form, bpf::kPythonLanguage, {0, 2, 4}},
                                     "f\xe9\xac\x20\xff\xdc\4\2\2\2"sv)),
             kPython, kSecond);
   codes.forget_old(30 * kSecond);

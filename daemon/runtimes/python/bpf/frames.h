@@ -13,12 +13,6 @@ enum {
   kNoFrame = 1,  // It cannot be read, where 0 is the end of the frames.
 };
 
-struct python_string {
-  __u64 data;
-  __u64 size;
-  __u64 width;
-};
-
 struct python_scratch {
   __u64 interpreter;
   __u64 thread;
@@ -28,11 +22,9 @@ struct python_scratch {
   __u64 frames_before;  // How many were captured up to there.
   __u64 code;           // The one that `code_bytes` and `code_id` are of.
   __u64 code_id;
-  __u64 file_object;  // The one that `file` and `file_hash` are of.
+  __u64 file_object;  // The one that the file's text and `file_hash` are of.
   __u64 file_hash;
-  struct python_string name;
-  struct python_string file;
-  __u64 words[8];
+  __u64 widths[kScriptTexts];  // Of the texts' characters.
   __u8 frame_bytes[kPythonObjectBytes + 8];
   __u8 code_bytes[kPythonObjectBytes + 8];
 };
@@ -78,49 +70,36 @@ static long seek_python_thread(__u32 step, struct script_walk* walk) {
   return 0;
 }
 
-// Finds a string's characters, and hashes the last of them. 0 if they cannot be read.
-static __noinline __u64 read_python_string(const struct script_walk* walk, __u64 object,
-                                           struct python_string* string) {
+// Makes a string's characters that text, and hashes it. 0 if they cannot be read.
+static __always_inline __u64 read_python_string(const struct script_walk* walk, __u64 object,
+                                                const int place) {
   enum { kCompact = 8, kAscii = 16 };
   PYTHON_CONTEXT(walk);
-  __u64* words = python->words;
-  string->size = 0;
+  const __u64* words = walk->scratch->words;
+  struct script_span* text = &walk->scratch->texts[place];
+  text->size = 0;
   // Its length, its hash and its state.
-  if (!read_memory(walk, words, 3 * 8, object + layout->object_length)) return 0;
+  if (!read_words(walk, 3, object + layout->object_length)) return 0;
   const __u64 state = words[2] >> layout->string_kind_shift;
   if (!(state & kCompact)) return 0;
-  string->width = state & 7;
-  string->data = object + (state & kAscii ? layout->ascii_data : layout->unicode_data);
-  string->size = words[0] * string->width;
-
-  __u64 tail = string->size;
-  barrier_var(tail);
-  if (tail > sizeof python->words) tail = sizeof python->words;
-  __builtin_memset(words, 0, sizeof python->words);
-  if (!read_memory(walk, words, tail, string->data + string->size - tail)) return 0;
-  __u64 hash = string->size;
-  for (int word = 0; word < 8; ++word) hash = mix(hash, words[word]);
-  return hash | 1;
+  python->widths[place] = state & 7;
+  text->address = object + (state & kAscii ? layout->ascii_data : layout->unicode_data);
+  text->size = words[0] * (state & 7);
+  return hash_text(walk, text);
 }
 
-static __noinline bool describe_python_code(const struct script_walk* walk, __u64 id) {
+static __always_inline __u64 describe_python_code(const struct script_walk* walk, __u64 id) {
   PYTHON_CONTEXT(walk);
-  struct code_description* description = &walk->scratch->description;
-  description->code = id;
-  description->line_format = layout->minor_version;
-  description->first_line = PYTHON_FIELD(__u32, python->code_bytes, layout->code_first_line);
-  description->name.width = python->name.width;
-  description->file.width = python->file.width;
-  description->name.size =
-      describe_bytes(walk, 0, python->name.data, python->name.size, kLongestScriptText);
-  description->file.size = describe_bytes(walk, description->name.size, python->file.data,
-                                          python->file.size, kLongestScriptText);
-  const __u64 texts = description->name.size + description->file.size;
+  struct script_scratch* scratch = walk->scratch;
+  scratch->description.form = layout->minor_version | python->widths[kNameText] << kNameWidthShift |
+                              python->widths[kFileText] << kFileWidthShift;
+  scratch->description.first_line =
+      PYTHON_FIELD(__u32, python->code_bytes, layout->code_first_line);
   const __u64 lines = PYTHON_FIELD(__u64, python->code_bytes, layout->code_lines);
-  const __u64 size =
-      describe_bytes(walk, texts, lines + layout->bytes_data,
-                     read_word(walk, lines + layout->object_length), kLongestLineTable);
-  return send_description(walk->scratch, texts + size);
+  scratch->texts[kScopeText].size = 0;
+  scratch->line_table.address = lines + layout->bytes_data;
+  scratch->line_table.size = read_word(walk, lines + layout->object_length);
+  return describe_code(walk, id);
 }
 
 static __always_inline bool read_python_code(const struct script_walk* walk, __u64 code) {
@@ -142,15 +121,15 @@ static __always_inline __u64 identify_python_code(const struct script_walk* walk
   const __u64 file = PYTHON_FIELD(__u64, python->code_bytes, layout->code_file);
   if (file != python->file_object) {
     python->file_object = file;
-    python->file_hash = read_python_string(walk, file, &python->file);
+    python->file_hash = read_python_string(walk, file, kFileText);
   }
   const __u64 name_hash = read_python_string(
-      walk, PYTHON_FIELD(__u64, python->code_bytes, layout->code_name), &python->name);
+      walk, PYTHON_FIELD(__u64, python->code_bytes, layout->code_name), kNameText);
   if (!name_hash) return 0;
   __u64 id = mix(mix(mix(walk->scratch->seed, code), name_hash), python->file_hash);
   id = mix(id, PYTHON_FIELD(__u64, python->code_bytes, layout->code_lines));
   id = mix(id, PYTHON_FIELD(__u32, python->code_bytes, layout->code_first_line));
-  return is_described(walk->scratch, id) || describe_python_code(walk, id) ? id : 0;
+  return is_described(walk->scratch, id) ? id : describe_python_code(walk, id);
 }
 
 // As the version's line table counts.

@@ -3,6 +3,9 @@
 
 enum { kPythonObjectBytes = 256 };  // No field of a frame or of code lies further in.
 
+// A description's form has a byte each for the minor version, and the size of a text's characters.
+enum { kNameWidthShift = 8, kFileWidthShift = 16 };
+
 // Each is an offset in bytes, unless it says otherwise. One that a version lacks is 0.
 struct python_layout {
   __u16 minor_version;

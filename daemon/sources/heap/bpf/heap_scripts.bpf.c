@@ -30,8 +30,7 @@ static long try_scratch(__u32 index, __u32* taken) {
   return 1;
 }
 
-SEC("uprobe")
-int on_sample(void* context) {
+SCRIPT_PROGRAM("uprobe", on_sample) {
   __u32 taken = -1;
   bpf_loop(kHeapScratchesPerCpu, try_scratch, &taken, 0);
   struct heap_scratch* scratch = element(&scratches, taken);

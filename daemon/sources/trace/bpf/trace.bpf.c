@@ -129,8 +129,7 @@ int on_thread_call(__u64* arguments) {
   return 0;
 }
 
-SEC("tp_btf/sys_exit")
-int on_thread_return(__u64* arguments) {
+SCRIPT_PROGRAM("tp_btf/sys_exit", on_thread_return) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread* thread = find_thread(task);
   if (!thread || !is_on()) return 0;
@@ -266,11 +265,9 @@ static __always_inline int resume(void) {
   return 0;
 }
 
-SEC("tp_btf/sched_exit_tp")
-int maybe_resume(void* arguments) { return resume(); }
+SCRIPT_PROGRAM("tp_btf/sched_exit_tp", maybe_resume) { return resume(); }
 
-SEC("kprobe")
-int resume_probe(void* registers) { return resume(); }
+SCRIPT_PROGRAM("kprobe", resume_probe) { return resume(); }
 
 SEC("tp_btf/task_newtask")
 int always_fork(__u64* arguments) {

@@ -97,8 +97,7 @@ static __always_inline void count_bytes(struct wait_record* record, struct call*
   (wrote ? first : &record->waits[1])->key.detail |= kCallWrote;
 }
 
-SEC("tp_btf/sys_exit")
-int on_exit(__u64* arguments) {
+SCRIPT_PROGRAM("tp_btf/sys_exit", on_exit) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread* thread = find_thread(task);
   if (!thread || thread->since == 0) return 0;

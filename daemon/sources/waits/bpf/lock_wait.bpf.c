@@ -107,8 +107,7 @@ static __always_inline void record_wait(void* arguments, struct thread* thread,
   }
 }
 
-SEC("tp_btf/contention_end")
-int on_end(__u64* arguments) {
+SCRIPT_PROGRAM("tp_btf/contention_end", on_end) {
   const __u64 lock = arguments[0];
   struct task_struct* task = bpf_get_current_task_btf();
   struct spinning* spinning = array_item(&spinners, 0);

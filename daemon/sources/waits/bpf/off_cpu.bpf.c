@@ -90,8 +90,7 @@ static __always_inline void send_waker_stack(struct thread* sleeper, struct task
   send_with_own_stack(control, recorder.scratch, current);
 }
 
-SEC("tp_btf/sched_waking")
-int on_waking(__u64* arguments) {
+SCRIPT_PROGRAM("tp_btf/sched_waking", on_waking) {
   struct thread* thread = find_thread((struct task_struct*)arguments[0]);
   if (!thread) return 0;
   struct cpu_context* context = array_item(&contexts, 0);
@@ -291,11 +290,9 @@ static __always_inline int resume(void) {
   return 0;
 }
 
-SEC("tp_btf/sched_exit_tp")
-int maybe_resume(void* arguments) { return resume(); }
+SCRIPT_PROGRAM("tp_btf/sched_exit_tp", maybe_resume) { return resume(); }
 
-SEC("kprobe")
-int resume_probe(void* registers) { return resume(); }
+SCRIPT_PROGRAM("kprobe", resume_probe) { return resume(); }
 
 SEC("tp_btf/task_newtask")
 int always_fork(__u64* arguments) {

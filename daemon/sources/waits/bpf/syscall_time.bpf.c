@@ -37,8 +37,7 @@ int on_enter(__u64* arguments) {
   return 0;
 }
 
-SEC("tp_btf/sys_exit")
-int on_exit(__u64* arguments) {
+SCRIPT_PROGRAM("tp_btf/sys_exit", on_exit) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread* thread = find_thread(task);
   if (!thread) return 0;

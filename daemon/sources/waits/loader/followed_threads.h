@@ -20,6 +20,7 @@ class FollowedThreads {
   bpf::wait_control& follow();
   // Runs the iterator over all threads. The ring is emptied whenever it has been given some.
   void run_pass(bpf::wait_pass pass, Nanoseconds now, const std::function<void()>& read_ring = {});
+  [[nodiscard]] const bpf_link* iterator() const { return iterator_.get(); }
 
  private:
   BpfObject& object_;

@@ -68,11 +68,13 @@ WaitSource::WaitSource(const SourceConfig& config, const std::vector<std::size_t
     outputs_.push_back({asked.spec, asked.event.kind,
                         config.add_event ? config.add_event(place, asked.event) : 0});
   }
-  if (event_.stack_depth != 0 && config.share_script_maps) config.share_script_maps(object_);
   load();
   // A trace takes each of these waits from its sample. It has OFF_CPU and SYSCALL_TIME by itself.
   if (config.settings.trace && (event_.kind == EventKind::kLockWait || is_io(event_.kind))) {
     control_->period = 0;
+  }
+  if (event_.stack_depth != 0 && config.follow_scripts) {
+    script_readers_ = config.follow_scripts(object_, threads_.iterator());
   }
   KernelLocks locks;
   if (event_.kind == EventKind::kLockWait) {

@@ -56,6 +56,7 @@ class WaitSource final : public SampleSource, private WaitSink {
   std::vector<Output> outputs_;
   BpfObject object_;
   FollowedThreads threads_;
+  std::shared_ptr<void> script_readers_;
   bpf::wait_control* control_ = nullptr;
   std::span<bpf::wait_cpu> cpus_;
   std::unique_ptr<WaitDecoder> decoder_;

@@ -1,0 +1,1 @@
+oprof_library(op_perl USES op_capture)

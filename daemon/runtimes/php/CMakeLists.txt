@@ -1,0 +1,1 @@
+oprof_library(op_php USES op_capture)

@@ -1,0 +1,1 @@
+oprof_library(op_ruby USES op_capture)

@@ -1,0 +1,119 @@
+// PHP, Ruby and Perl as they are deployed: with their compilers, under FPM, and on real programs.
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "libop/base/files.h"
+#include "tests/e2e/collector/stored.h"
+#include "tests/e2e/scripts/backtraces.h"
+#include "tests/support/catch.h"
+#include "tests/support/paths.h"
+
+namespace oprof::test {
+namespace {
+
+constexpr std::string_view kOpcache =
+    " -d opcache.enable_cli=1 -d opcache.file_update_protection=0 -d opcache.jit_buffer_size=8M"
+    " -d opcache.jit=";
+
+// Of all samples, those whose script frame stands for generated code.
+double share_in_compiled_code(const TestSession& session) {
+  const Stored profile(session.path());
+  const auto is_compiled = [&](const Count& count) {
+    LocationId innermost = count.leaf;
+    while (profile.locations[innermost].native != 0)
+      innermost = profile.locations[innermost].native;
+    return innermost != count.leaf &&
+           profile.images[profile.locations[innermost].image].kind == ImageKind::kAnonymous;
+  };
+  return profile.sum(&Count::weight, is_compiled) / profile.sum(&Count::weight);
+}
+
+// Of the samples that have script frames, which most must.
+void expect_whole_stacks(const TestedLanguage& language, const TestSession& session) {
+  std::map<std::string, Seen> seen = scripts_in(language, session);
+  const double without = seen.extract("").mapped().seconds;
+  double all = 0;
+  double whole = 0;
+  for (const auto& [function, each] : seen) {
+    all += each.seconds;
+    whole += each.whole_seconds;
+  }
+  CHECK(all > 2 * without);
+  CHECK(whole >= 0.99 * all);
+  const Folded folded = session.folded();
+  CHECK(folded.through("[unreadable]_[j]") <= folded.total() / 100);
+}
+
+#if defined(__x86_64__)
+
+TEST_CASE("code that opcache has compiled has PHP's frames", "[any-php]") {
+  const TestedLanguage php = TestedLanguage::named("php");
+  NEEDS_FRAMES_OF(php);
+  const std::string mode = GENERATE("tracing", "function");
+  const Recorded session(fmt::format("-g -e TIMER {}{}{}{}", php.program, kOpcache, mode,
+                                     php.script("0.1 warm_up methods callback generator")));
+  expect_backtraces(php, session, session.operf.out, 3);
+  CHECK(share_in_compiled_code(session) > 0.2);
+}
+
+TEST_CASE("code that YJIT has compiled has Ruby's frames", "[yjit]") {
+  const TestedLanguage ruby = TestedLanguage::named("ruby");
+  NEEDS_FRAMES_OF(ruby);
+  const Recorded session(fmt::format("-g -e TIMER {} --yjit --yjit-call-threshold=1{}",
+                                     ruby.program,
+                                     ruby.script("0.1 warm_up methods callback threads")));
+  expect_backtraces(ruby, session, session.operf.out, 4);
+  CHECK(share_in_compiled_code(session) > 0.02);
+}
+
+#endif
+
+TEST_CASE("FPM's workers have PHP's frames") {
+  const TestedLanguage php = TestedLanguage::named("php");
+  NEEDS_FRAMES_OF(php);
+  const std::string fpm =
+      output_of(php.program + R"( -r 'printf("/usr/sbin/php-fpm%.3s", PHP_VERSION);')");
+  NEEDS_PROGRAM(fpm);
+  NEEDS_PROGRAM("cgi-fcgi");
+  const TempDir directory;
+  directory.write("fpm.conf", fmt::format("[global]\nerror_log={0}/log\n[pool]\nlisten={0}/socket\n"
+                                          "pm=static\npm.max_children=2\n",
+                                          directory.path()));
+  // The second worker runs code that the first has put in their shared memory.
+  directory.write("serve.sh",
+                  fmt::format(R"({} -F -R -y fpm.conf{}tracing &
+      until [ -S socket ]; do kill -0 $! || exit; sleep 0.05; done
+      for shapes in warm_up methods callback generator; do
+        SCRIPT_FILENAME={} REQUEST_METHOD=GET QUERY_STRING=0.1,$shapes cgi-fcgi -bind -connect socket
+      done
+      kill $!; wait)",
+                              fpm, kOpcache, quote(source_path("tests/workloads/scripts.php"))));
+  const Recorded session("-g -e TIMER sh serve.sh", directory.path());
+  expect_backtraces(php, session, session.operf.out, 3);
+}
+
+TEST_CASE("RDoc's stacks are whole", "[any-ruby]") {
+  const TestedLanguage ruby = TestedLanguage::named("ruby");
+  NEEDS_FRAMES_OF(ruby);
+  const TempDir directory;
+  const Recorded session(fmt::format(R"(-g -e TIMER {} -e 'sleep 0.3; require "rdoc/rdoc"
+          RDoc::RDoc.new.document ["-q", "--ri", "-o", "out", $:.resolve_feature_path("optparse")[1]]')",
+                                     ruby.program),
+                         directory.path());
+  expect_whole_stacks(ruby, session);
+  CHECK(session.folded().through("RDoc::RDoc#parse_file_[j]") > 20);
+}
+
+TEST_CASE("pod2man's stacks are whole", "[any-perl]") {
+  const TestedLanguage perl = TestedLanguage::named("perl");
+  NEEDS_FRAMES_OF(perl);
+  const Recorded session(fmt::format(
+      R"(-g -e TIMER {0} {1} $(for i in 1 2 3 4 5; do {0} -MConfig -e 'print "$Config{{privlib}}/CPAN.pm /dev/null "'; done))",
+      perl.program, std::filesystem::path(perl.program).replace_filename("pod2man").string()));
+  expect_whole_stacks(perl, session);
+  CHECK(session.folded().through("Pod::Simple::BlackBox::parse_lines_[j]") > 20);
+}
+
+}  // namespace
+}  // namespace oprof::test
