@@ -65,14 +65,16 @@ void DumpFile::create() {
   const int fd = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
   check_call(fd >= 0);
   try {
-    const JitDumpHeader header{kJitDumpMagic, 1, sizeof header, __ehdr_start.e_machine, 0,
-                               static_cast<std::uint32_t>(pid), now(), 0};
+    const JitDumpHeader header{
+        kJitDumpMagic, 1, sizeof header, __ehdr_start.e_machine, 0, static_cast<std::uint32_t>(pid),
+        now(),         0};
     write_at(fd, bytes_of_part(header), 0);
     for (off_t at = sizeof header; at < size_; at += kPiece) {
       write_at(fd, read({at, static_cast<std::size_t>(std::min(kPiece, size_ - at))}), at);
     }
     // Recorders learn of the file from this mapping, which is never used.
-    check_call(mmap(nullptr, sizeof header, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) != MAP_FAILED);
+    check_call(mmap(nullptr, sizeof header, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) !=
+               MAP_FAILED);
   } catch (...) {
     close(fd);
     unlink(path.c_str());
@@ -103,7 +105,8 @@ DumpFile::Place DumpFile::append(std::string_view records) {
 std::string DumpFile::read(Place place) const {
   std::string bytes(place.size, '\0');
   errno = EIO;  // If it has been cut short.
-  check_call(pread(fd_, bytes.data(), bytes.size(), place.start) == static_cast<ssize_t>(place.size));
+  check_call(pread(fd_, bytes.data(), bytes.size(), place.start) ==
+             static_cast<ssize_t>(place.size));
   return bytes;
 }
 

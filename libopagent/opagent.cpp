@@ -37,8 +37,12 @@ std::string record_of(std::uint32_t kind, std::string_view body) {
 class Agent {
  public:
   void load(std::string_view name, std::uint64_t address, const void* code, unsigned size) {
-    const JitDumpLoad load{static_cast<std::uint32_t>(getpid()), static_cast<std::uint32_t>(gettid()),
-                           address, address, size, ++loads_};
+    const JitDumpLoad load{static_cast<std::uint32_t>(getpid()),
+                           static_cast<std::uint32_t>(gettid()),
+                           address,
+                           address,
+                           size,
+                           ++loads_};
     std::string body(bytes_of_part(load));
     body.append(name).push_back('\0');
     if (code != nullptr) body.append(static_cast<const char*>(code), size);
@@ -68,8 +72,13 @@ class Agent {
   void unload(std::uint64_t address) {
     const auto function = functions_.find(address);
     if (function == functions_.end()) return;
-    const JitDumpMove move{static_cast<std::uint32_t>(getpid()), static_cast<std::uint32_t>(gettid()),
-                           0, address, 0, 0, function->second.index};
+    const JitDumpMove move{static_cast<std::uint32_t>(getpid()),
+                           static_cast<std::uint32_t>(gettid()),
+                           0,
+                           address,
+                           0,
+                           0,
+                           function->second.index};
     file.append(record_of(kCodeMove, bytes_of_part(move)));
     forget(address);
   }
