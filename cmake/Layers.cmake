@@ -10,7 +10,7 @@ set(layers
   daemon/runtimes daemon/runtimes/capture daemon/runtimes/jit daemon/runtimes/go
   daemon/runtimes/python/bpf daemon/runtimes/python daemon/runtimes/hotspot/bpf daemon/runtimes/hotspot
   daemon/runtimes/php/bpf daemon/runtimes/php daemon/runtimes/ruby/bpf daemon/runtimes/ruby
-  daemon/runtimes/perl/bpf daemon/runtimes/perl
+  daemon/runtimes/perl/bpf daemon/runtimes/perl daemon/runtimes/v8/bpf daemon/runtimes/v8
   daemon/images daemon/unwind daemon/rings daemon/tasks
   daemon/recorder daemon/settings daemon/sources daemon/sources/perf
   daemon/sources/waits/bpf daemon/sources/waits daemon/sources/waits/loader daemon/sources/io

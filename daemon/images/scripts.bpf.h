@@ -5,6 +5,7 @@
 #include "daemon/runtimes/php/bpf/frames.h"
 #include "daemon/runtimes/python/bpf/frames.h"
 #include "daemon/runtimes/ruby/bpf/frames.h"
+#include "daemon/runtimes/v8/bpf/frames.h"
 
 enum whose_frames {
   kSampledThread,  // The one that runs this, interrupted anywhere.
@@ -27,6 +28,7 @@ static __always_inline __u64 capture_script(struct script_scratch* scratch,
   if (runs(&walk, kPhpLanguage)) capture_php(&walk, task);
   if (runs(&walk, kRubyLanguage)) capture_ruby(&walk, task);
   if (runs(&walk, kPerlLanguage)) capture_perl(&walk, task);
+  if (runs(&walk, kJavaScriptLanguage)) capture_javascript(&walk, task);
   __u64 count = scratch->capture.count;
   barrier_var(count);
   if (count == 0 || count > kMostScriptFrames) return 0;

@@ -93,7 +93,9 @@ class RuleMaker {
         cpu_(cpu),
         table_(table),
         entries_(known_entries(binary, symbols)),
-        special_(find_special_frames(binary, frames, named, cpu)) {}
+        special_(find_special_frames(binary, frames, named, cpu)),
+        has_v8_(std::ranges::count(named.runtime_symbols, "v8dbg_TaggedSize",
+                                   &RuntimeSymbol::name) != 0) {}
 
   void add_region(const CodeRegion& region) {
     const AddressRange range = region.code.range();
@@ -167,8 +169,21 @@ class RuleMaker {
       rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnusable}});
     } else {
       rows_ = scan_functions(code, {first, last}, cpu_, budget_);
+      if (has_v8_ && code.bytes.size() > kSmallestV8Builtins) follow_frame_pointers();
     }
     add_rows(gap.end);
+  }
+
+  // V8's builtins are one large gap. They move their return addresses and pop their callees'
+  // arguments, so once one has pushed anything but a frame pointer, only that can be trusted.
+  void follow_frame_pointers() {
+    for (RuleRow& row : rows_) {
+      const Rule& rule = row.rule;
+      const bool saves_only_frame_pointer =
+          rule.cfa_register == cpu_.stack_pointer && rule.cfa_offset == 2 * cpu_.word_size &&
+          rule.frame_pointer.where == SavedRegister::Where::kAtCfa;
+      if (!is_at_entry(rule) && !saves_only_frame_pointer) row.rule = {};
+    }
   }
 
   // Adds `rows_`, which reach to `end`. Special frames win over them.
@@ -198,12 +213,14 @@ class RuleMaker {
     }
   }
 
+  static constexpr std::size_t kSmallestV8Builtins = 256 << 10;
   const BinaryFrames& frames_;
   const Architecture& cpu_;
   RuleTableBuilder& table_;
   std::vector<std::uint64_t> entries_;
   std::size_t next_entry_ = 0;  // Gaps come in order.
   std::vector<SpecialFrame> special_;
+  const bool has_v8_;
   std::size_t next_special_ = 0;
   std::vector<RuleRow> rows_;
   std::size_t budget_ = 2'000'000;  // Instructions: about a quarter of a second.

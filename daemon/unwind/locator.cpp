@@ -61,13 +61,17 @@ RuntimeWalk Locator::walk_generated(const StackCopy& stack, ThreadState& thread,
   return walked;
 }
 
+bool Locator::has_script() const {
+  return sample_.capture != nullptr && !sample_.capture->script.empty();
+}
+
 Site Locator::interpreter() {
-  const bool has_script = sample_.capture != nullptr && !sample_.capture->script.empty();
-  const std::uint64_t address = has_script ? Scripts::interpreter_code(sample_) : 0;
+  const std::uint64_t address = has_script() ? Scripts::interpreter_code(sample_) : 0;
   return address != 0 ? in_process(address, Loaded::kRules) : Site{};
 }
 
 std::optional<Rule> Locator::compiled_script_rule(const StackCopy& stack, const FrameState& state) {
+  if (has_script() && services_.scripts.keeps_frame_pointers(sample_)) return Rule{};
   const ParsedBinary* binary = interpreter().rules;
   const Mapping* memory = binary != nullptr ? space_.find(state.pc) : nullptr;
   if (memory == nullptr) return std::nullopt;

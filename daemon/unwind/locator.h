@@ -61,6 +61,7 @@ class Locator {
   [[nodiscard]] bool must_wait() const { return unready_ && may_wait_; }
 
  private:
+  [[nodiscard]] bool has_script() const;
   Site in_other_code(std::uint64_t address, Loaded needed);
   void remember_text(const Mapping& mapping, std::uint64_t address, const Site& site);
   Site in_mapping(const Mapping& mapping, std::uint64_t address, Loaded needed);

@@ -53,11 +53,7 @@ class Unwinder::Lockstep {
     for (Unwinding& unwinding : batch) {
       if (generated || unwinding.awaits_names) name(unwinding, may_wait);
       const Capture* capture = unwinding.sample->capture;
-      if (capture != nullptr && !capture->script.empty() && unwinding.ready) {
-        Locator locator(services_, *unwinding.sample, *unwinding.space, known(*unwinding.space),
-                        may_wait);
-        services_.scripts.name(*unwinding.sample, locator.interpreter().frame, unwinding.frames);
-      }
+      if (capture != nullptr && !capture->script.empty()) name_script(unwinding, may_wait);
     }
   }
 
@@ -91,6 +87,15 @@ class Unwinder::Lockstep {
     if (!unwinding.ready) return;
     if (sample.in_kernel) services_.kernel.name(stack);
     for (RuntimeProcess* process : processes_) process->name(sample, *unwinding.space, stack);
+  }
+
+  void name_script(Unwinding& unwinding, bool may_wait) {
+    const RawSample& sample = *unwinding.sample;
+    if (!unwinding.ready) return services_.scripts.prepare(sample);
+    Locator locator(services_, sample, *unwinding.space, known(*unwinding.space), may_wait);
+    unwinding.ready =
+        services_.scripts.name(sample, locator.interpreter().frame, unwinding.frames, may_wait);
+    unwinding.awaits_names = !unwinding.ready;
   }
 
   KnownSpace& known(const AddressSpace& space) {

@@ -29,7 +29,9 @@ struct Runtime {
 };
 
 constexpr auto kJitRuntimes = std::to_array<Runtime>({
-    {"node*", "run node with --perf-basic-prof (and --interpreted-frames-native-stack)"},
+    {"node*",
+     "record Node 18 to 26 as root, with stacks; else, and for regular expressions and "
+     "WebAssembly, run node with --perf-basic-prof"},
     {"deno", "run deno with --v8-flags=--perf-basic-prof"},
     {"chrom*", "run it with --no-sandbox --js-flags=--perf-basic-prof"},
     {"java",

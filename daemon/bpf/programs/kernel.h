@@ -10,7 +10,7 @@ enum { kKernelThreadFlag = 0x200000, kTaskDeadState = 0x80 };
 
 #if defined(OPROF_X86_64)
 struct pt_regs {
-  unsigned long orig_ax, ip, sp, di, si, dx, bx, cx, r15;
+  unsigned long orig_ax, ip, sp, di, si, dx, bx, cx, bp, r9, r12, r15;
 };
 struct thread_info {
   __u32 status, cpu;

@@ -170,17 +170,10 @@ static __always_inline __u64 describe_bytes(const struct script_walk* walk, __u6
   return read_memory(walk, walk->scratch->described + at, size, bytes->address) ? size : 0;
 }
 
-// Sends the texts and the line table, with the description's first line and form. Gives the id, or
-// 0 if it could not be sent.
-static __noinline __u64 describe_code(const struct script_walk* walk, __u64 id) {
-  struct script_scratch* scratch = walk->scratch;
-  volatile __u16* sizes = scratch->description.sizes;
+// With that many bytes of `described`. Gives the id, or 0 if it could not be sent.
+static __always_inline __u64 send_description(struct script_scratch* scratch, __u64 id,
+                                              __u64 size) {
   scratch->description.code = id;
-  sizes[0] = describe_bytes(walk, 0, &scratch->texts[0], kLongestScriptText);
-  sizes[1] = describe_bytes(walk, sizes[0], &scratch->texts[1], kLongestScriptText);
-  sizes[2] = describe_bytes(walk, sizes[0] + sizes[1], &scratch->texts[2], kLongestScriptText);
-  __u64 size = sizes[0] + sizes[1] + sizes[2];
-  size += describe_bytes(walk, size, &scratch->line_table, kLongestLineTable);
   __u64* bucket = bucket_of(id);
   barrier_var(size);
   if (!bucket || size > sizeof scratch->described ||
@@ -190,6 +183,18 @@ static __noinline __u64 describe_code(const struct script_walk* walk, __u64 id) 
   }
   bucket[bpf_get_prandom_u32() % kDescribedWays] = id + scratch->age;
   return id;
+}
+
+// Sends the texts and the line table, with the description's first line and form.
+static __noinline __u64 describe_code(const struct script_walk* walk, __u64 id) {
+  struct script_scratch* scratch = walk->scratch;
+  volatile __u16* sizes = scratch->description.sizes;
+  sizes[0] = describe_bytes(walk, 0, &scratch->texts[0], kLongestScriptText);
+  sizes[1] = describe_bytes(walk, sizes[0], &scratch->texts[1], kLongestScriptText);
+  sizes[2] = describe_bytes(walk, sizes[0] + sizes[1], &scratch->texts[2], kLongestScriptText);
+  __u64 size = sizes[0] + sizes[1] + sizes[2];
+  size += describe_bytes(walk, size, &scratch->line_table, kLongestLineTable);
+  return send_description(scratch, id, size);
 }
 
 // For code that is told apart by its texts, its first line, its form and `more`. Gives its id, or
@@ -247,7 +252,8 @@ static long find_in_mapping(struct task_struct* task, struct vm_area_struct* map
   if (!file) return 0;
   found->file = key_of_file(file);
   const struct interpreter* interpreter = bpf_map_lookup_elem(&script_files, &found->file);
-  if (!interpreter) return 0;
+  if (!interpreter || mapping->vm_pgoff * interpreter->page_size > interpreter->text_offset)
+    return 0;
   const __u64 file_start = mapping->vm_start - mapping->vm_pgoff * interpreter->page_size;
   found->state = file_start + interpreter->text_offset + interpreter->state_from_text;
   return 0;

@@ -95,6 +95,8 @@ void CaptureProgram::add_file(const File& file) {
 
 void CaptureProgram::add_process(std::uint32_t pid, const Mapping& mapping,
                                  const File& file) const {
+  // V8 maps a part of its code a second time, elsewhere.
+  if (mapping.file_offset > file.interpreter.text_offset) return;
   const std::optional<std::string> directory = live_thread_directory(pid);
   const std::optional<ProcessStat> status =
       directory ? read_process_stat(*directory) : std::nullopt;

@@ -1,7 +1,14 @@
 // What the capturing BPF code and the daemon both see. It is C, and needs only the __uN types.
 #pragma once
 
-enum script_language { kNoLanguage, kPythonLanguage, kPhpLanguage, kRubyLanguage, kPerlLanguage };
+enum script_language {
+  kNoLanguage,
+  kPythonLanguage,
+  kPhpLanguage,
+  kRubyLanguage,
+  kPerlLanguage,
+  kJavaScriptLanguage
+};
 
 enum {
   kMostScriptFrames = 1100,  // Python's own limit is 1,000 unless a program raises it.

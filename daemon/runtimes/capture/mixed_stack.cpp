@@ -116,7 +116,8 @@ std::ptrdiff_t spare_calls(std::span<const CapturedFrame> script, const LoopCall
   return calls.count(stack.frames) - std::ranges::count_if(script, is_marked);
 }
 
-// The outermost of them, each with the one that it called as its `native`.
+}  // namespace
+
 Frame link_frames(NativeFrames frames, Frames& stack) {
   Frame linked = frames.front();
   for (Frame caller : frames.subspan(1)) {
@@ -126,11 +127,15 @@ Frame link_frames(NativeFrames frames, Frames& stack) {
   return linked;
 }
 
-}  // namespace
+void limit_depth(std::uint32_t depth, Frames& stack) {
+  if (stack.frames.size() <= depth) return;
+  stack.frames.resize(depth);
+  stack.end = StackEnd::kDepthLimit;
+}
 
 void mix_script_frames(std::span<const CapturedFrame> script, const InterpreterLoop& loop,
                        std::uint32_t depth, Frames& stack) {
-  if (script.empty() || depth == 0) return;
+  if (script.empty()) return;
   const LoopCalls calls(loop, stack.frames);
   std::ptrdiff_t spare = spare_calls(script, calls, stack);
   thread_local std::vector<Frame> unmixed;
@@ -167,10 +172,7 @@ void mix_script_frames(std::span<const CapturedFrame> script, const InterpreterL
     script = {marked + 1, script.end()};
   }
   keep_native(native.end());
-  if (stack.frames.size() > depth) {
-    stack.frames.resize(depth);
-    stack.end = StackEnd::kDepthLimit;
-  }
+  limit_depth(depth, stack);
 }
 
 }  // namespace oprof

@@ -36,4 +36,8 @@ struct InterpreterLoop {
 void mix_script_frames(std::span<const CapturedFrame> script, const InterpreterLoop& loop,
                        std::uint32_t depth, Frames& stack);
 
+// For a FrameName's `native`: the outermost of them, each with the one that it called as its own.
+Frame link_frames(std::span<const Frame> frames, Frames& stack);
+void limit_depth(std::uint32_t depth, Frames& stack);
+
 }  // namespace oprof

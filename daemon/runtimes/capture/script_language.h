@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,6 +23,10 @@ namespace oprof {
 namespace bpf {
 #include "daemon/runtimes/capture/layouts.h"
 }
+
+class CodeImage;
+class ImageWorkers;
+class ScriptNamer;
 
 // What the BPF code needs to know of one binary.
 struct Interpreter {
@@ -81,6 +86,9 @@ struct ScriptLanguage {
   // The first that returns to the mapping of a capture's `interpreter_code` counts.
   std::span<const Rule> (*compiled_rules)(const ParsedBinary& interpreter,
                                           const MappedCode& memory) = nullptr;
+  bool keeps_frame_pointers = false;  // In all the code that it generates.
+  // In place of `read_code` and `loop`. Its frames are to lie in `image`.
+  std::unique_ptr<ScriptNamer> (*make_namer)(ImageWorkers& workers, CodeImage& image) = nullptr;
 };
 
 // The rest is for languages.

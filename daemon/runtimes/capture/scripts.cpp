@@ -29,12 +29,23 @@ struct CaptureHead {
 };
 static_assert(sizeof(CaptureHead) == offsetof(bpf::script_capture, frames));
 
+// They last until this thread's next call.
+std::span<const bpf::script_frame> captured_frames(const RawSample& sample) {
+  thread_local std::vector<bpf::script_frame> frames;
+  ByteReader capture(sample.capture->script);
+  const auto head = capture.read<CaptureHead>();
+  frames.resize(std::min<std::size_t>(head.count, capture.remaining() / sizeof(bpf::script_frame)));
+  for (bpf::script_frame& frame : frames) frame = capture.read<bpf::script_frame>();
+  return frames;
+}
+
 }  // namespace
 
-Scripts::Language::Language(const ScriptLanguage& given)
+Scripts::Language::Language(const ScriptLanguage& given, ImageWorkers& workers)
     : traits(given),
       unreadable(std::make_shared<RuntimeFunction>(
-          RuntimeFunction::of_script(given.name, "[unreadable]", "", 0))) {}
+          RuntimeFunction::of_script(given.name, "[unreadable]", "", 0))),
+      namer(given.make_namer != nullptr ? given.make_namer(workers, *this) : nullptr) {}
 
 Image Scripts::Language::describe() const {
   return {.kind = ImageKind::kJit,
@@ -46,7 +57,7 @@ Scripts::Scripts(ImageWorkers& workers, Bytes code, const std::vector<ScriptLang
     : workers_(workers),
       may_capture_(!workers.settings().offline && !bpf_obstacle("")),
       program_(code) {
-  for (const ScriptLanguage& language : languages) languages_.emplace_back(language);
+  for (const ScriptLanguage& language : languages) languages_.emplace_back(language, workers);
 }
 
 void Scripts::explain(const Error& error) {
@@ -130,6 +141,9 @@ void Scripts::dispatch() {
   const std::vector<Sighting> sightings = std::exchange(sightings_, {});
   lock.unlock();
   for (const Sighting& sighting : sightings) post(sighting);
+  for (const Language& language : languages_) {
+    if (language.namer) language.namer->dispatch();
+  }
   const std::lock_guard codes_lock(codes_mutex_);
   read_descriptions();
 }
@@ -172,6 +186,9 @@ void Scripts::look_at(const Sighting& sighting) {
 void Scripts::forget_unused() {
   const std::lock_guard lock(codes_mutex_);
   codes_.forget_old(monotonic_now());
+  for (const Language& language : languages_) {
+    if (language.namer) language.namer->forget_old(monotonic_now());
+  }
 }
 
 Scripts::Language* Scripts::language_of(unsigned number) {
@@ -182,10 +199,11 @@ Scripts::Language* Scripts::language_of(unsigned number) {
 
 void Scripts::read_descriptions() {
   program_.read_descriptions([this](Bytes record) {
-    if (const Language* language =
-            language_of(ByteReader(record).read<bpf::code_description>().language)) {
-      codes_.add(record, language->traits, monotonic_now());
-    }
+    const Language* language =
+        language_of(ByteReader(record).read<bpf::code_description>().language);
+    if (language == nullptr) return;
+    if (language->namer) return language->namer->add_description(record, monotonic_now());
+    codes_.add(record, language->traits, monotonic_now());
   });
 }
 
@@ -201,18 +219,30 @@ std::span<const Rule> Scripts::compiled_rules(const RawSample& sample,
   return language->traits.compiled_rules(interpreter, memory);
 }
 
-void Scripts::name(const RawSample& sample, const Frame& interpreter, Frames& stack) {
-  ByteReader capture(sample.capture->script);
-  const auto head = capture.read<CaptureHead>();
-  Language* language = language_of(head.language);
-  if (language == nullptr || head.count * sizeof(bpf::script_frame) > capture.remaining()) return;
+bool Scripts::keeps_frame_pointers(const RawSample& sample) {
+  const Language* language = language_of(CaptureHead::of(sample).language);
+  return language != nullptr && language->traits.keeps_frame_pointers;
+}
 
-  thread_local std::vector<CapturedFrame> script;
-  script.clear();
+void Scripts::prepare(const RawSample& sample) {
+  const Language* language = language_of(CaptureHead::of(sample).language);
+  if (language == nullptr || !language->namer) return;
+  const std::lock_guard lock(codes_mutex_);
+  read_descriptions();
+  language->namer->prepare(sample, captured_frames(sample));
+}
+
+bool Scripts::name(const RawSample& sample, const Frame& interpreter, Frames& stack,
+                   bool may_wait) {
+  Language* language = language_of(CaptureHead::of(sample).language);
+  if (language == nullptr || sample.stack_depth == 0) return true;
+  const std::span<const bpf::script_frame> frames = captured_frames(sample);
   std::unique_lock lock(codes_mutex_);
   read_descriptions();
-  while (script.size() < head.count) {
-    const auto captured = capture.read<bpf::script_frame>();
+  if (language->namer) return language->namer->name(sample, frames, stack, may_wait);
+  thread_local std::vector<CapturedFrame> script;
+  script.clear();
+  for (const bpf::script_frame& captured : frames) {
     FrameName name = codes_.name_of(captured);
     if (!name.function) name.function = language->unreadable;
     script.push_back({{language, name.function->address_of(name.line)},
@@ -222,6 +252,7 @@ void Scripts::name(const RawSample& sample, const Frame& interpreter, Frames& st
   }
   lock.unlock();
   mix_script_frames(script, {language->traits.loop, interpreter}, sample.stack_depth, stack);
+  return true;
 }
 
 }  // namespace oprof

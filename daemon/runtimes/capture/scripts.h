@@ -19,6 +19,7 @@
 #include "daemon/binaries/file_image.h"
 #include "daemon/runtimes/capture/capture_program.h"
 #include "daemon/runtimes/capture/script_codes.h"
+#include "daemon/runtimes/capture/script_namer.h"
 
 namespace oprof {
 
@@ -37,20 +38,22 @@ class Scripts {
   void dispatch();
   void forget_unused();
 
-  // The next three are for a sample whose capture has a script. This is 0 for some languages.
+  // The next five are for a sample whose capture has a script. This is 0 for some languages.
   static std::uint64_t interpreter_code(const RawSample& sample);
   // As in a ScriptLanguage.
   std::span<const Rule> compiled_rules(const RawSample& sample, const ParsedBinary& interpreter,
                                        const MappedCode& memory);
-  // `interpreter` is what lies at interpreter_code().
-  void name(const RawSample& sample, const Frame& interpreter, Frames& stack);
+  bool keeps_frame_pointers(const RawSample& sample);
+  // These two are as in a ScriptNamer. `interpreter` is what lies at interpreter_code().
+  void prepare(const RawSample& sample);
+  bool name(const RawSample& sample, const Frame& interpreter, Frames& stack, bool may_wait);
   // As in CaptureProgram. Null if that fails, and a notice says why.
   std::shared_ptr<void> follow(const BpfObject& object, const bpf_link* iterator);
 
  private:
   // All the frames of one language lie in it.
   struct Language final : CodeImage {
-    explicit Language(const ScriptLanguage& given);
+    Language(const ScriptLanguage& given, ImageWorkers& workers);
     [[nodiscard]] Image describe() const override;
     [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t, Nanoseconds) const override {
       return std::nullopt;
@@ -58,6 +61,7 @@ class Scripts {
 
     const ScriptLanguage traits;
     const std::shared_ptr<const RuntimeFunction> unreadable;
+    const std::unique_ptr<ScriptNamer> namer;  // Null for most.
   };
   struct Sighting {
     std::uint32_t pid = 0;

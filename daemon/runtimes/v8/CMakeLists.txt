@@ -1,0 +1,1 @@
+oprof_library(op_v8 USES op_capture)
