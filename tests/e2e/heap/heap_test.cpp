@@ -152,6 +152,15 @@ TEST_CASE("another user's service finds a daemon that starts later, and outlasts
   daemon.control("--reset");
   CHECK(eventually([&] { return hoarded() != 0; }));
   CHECK(hoarded() >= before);
+
+  const Background crowd(
+      as_nobody(fmt::format("env LD_PRELOAD={} OPROF_HEAP_SOCKET={}/heap sh -c 'for n in $(seq "
+                            "130); do sleep 100 & done; wait'",
+                            heap_library(), daemon.path())));
+  CHECK(eventually([&] {
+    daemon.control("--dump");
+    return daemon.report().find("the limit is 128") != std::string::npos;
+  }));
   work.write("stop", "");
   CHECK(service.wait().status == 0);
 }
