@@ -285,6 +285,10 @@ class Resolver {
       spec.mask_before_count = false;
       return add_probes(spec);
     }
+    if (to_lower(name).starts_with("heap_")) {
+      throw Error("Cannot find event " + typed,
+                  "the heap's events come with operf --heap, or by preloading libopheap.so");
+    }
     std::vector<std::string> nearest = nearest_words(name, counters().known_names());
     if (has_two_words || nearest.empty()) {
       const auto tracepoints = nearest_words(typed, probes_.tracepoints().names());

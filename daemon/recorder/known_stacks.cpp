@@ -1,8 +1,10 @@
 #include "daemon/recorder/known_stacks.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "libop/base/id_cache.h"
+#include "libop/base/prefetch.h"
 
 namespace oprof {
 namespace {
@@ -21,6 +23,17 @@ std::uint64_t return_address_below(Bytes stack, std::size_t offset) {
   return word;
 }
 
+// Another CPU wrote the copy, and each step's read waits for the last. Most frames lie near its
+// ends.
+void prefetch_ends(Bytes stack) {
+  constexpr std::size_t kCacheLine = 64;
+  constexpr std::size_t kEndBytes = 1536;
+  for (std::size_t at = 0; at < std::min(stack.size(), kEndBytes); at += kCacheLine) {
+    prefetch(&stack[at]);
+    if (at < kEndBytes / 4) prefetch(&stack[stack.size() - 1 - at]);
+  }
+}
+
 std::uint64_t first_hash(const KnownStacks::Copy& copy) {
   return scramble(scramble(scramble(copy.tid) + copy.stack_pointer) + copy.program_counter);
 }
@@ -33,6 +46,7 @@ std::uint64_t next_hash(std::uint64_t hash, std::uint64_t address, std::uint64_t
 
 std::shared_ptr<HeapStack> KnownStacks::find(const Copy& copy) const {
   if (stacks_.empty()) return nullptr;
+  prefetch_ends(copy.bytes);
   std::uint64_t hash = first_hash(copy);
   std::uint64_t address = copy.program_counter;
   for (std::size_t offset = 0; const std::uint32_t step = steps_[step_slot(address)];) {
