@@ -26,18 +26,21 @@ ratio "opship's CPU seconds, beside the daemon's" "$(median shipper cpu)" "$(med
 figure "opship's peak memory (MiB)" "$(median shipper peak_mib)" '' '<=' 64
 
 measure recording operf --session-dir=mixed --system-wide --callgraph --events=TIMER:997Hz "$mixed" "$rounds"
+measure recording operf --session-dir=steady --callgraph --events=TIMER:997Hz \
+  sh -c "seq $((1500000 * rounds)) | xz -6 -T1"
 hour=$((EPOCHSECONDS / 3600 * 3600 - 3600))
 server_seconds() { awk '{ print ($14 + $15) / 100 }' "/proc/$server/stat"; }
-# make_fleet DATABASE HOSTS: with its parts merged, as they are after some minutes.
+# make_fleet DATABASE HOSTS SESSION: with its parts merged, as they are after some minutes.
 make_fleet() {
-  bench_fleet "$url" "$1" "$2" "$hour" mixed
+  bench_fleet "$url" "$1" "$2" "$hour" "$3"
   for table in samples names origins; do sql "OPTIMIZE TABLE $1.$table FINAL"; done
 }
-stored_bytes() { sql "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = 'fleet'"; }
+stored_bytes() { sql "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = '$1'"; }
 before=$(server_seconds)
-samples=$(make_fleet fleet "$hosts")
+samples=$(make_fleet fleet "$hosts" mixed)
 ingestion=$(calculate "$(server_seconds) - $before")
-make_fleet tenth $((hosts / 10)) >/dev/null
+make_fleet tenth $((hosts / 10)) mixed >/dev/null
+steady_samples=$(make_fleet steady $((hosts / 10)) steady)
 
 minute=(host:host-0 "since:@$hour" "until:@$((hour + 60))")
 for _ in $(seq "$repeats"); do
@@ -55,7 +58,9 @@ done
 }
 
 heading "$hosts hosts, with $samples samples in an hour"
-figure 'Stored bytes for a sample, with names' "$(calculate "$(stored_bytes) / $samples")" '' '<=' 5
+figure 'Stored bytes for a sample, with names' "$(calculate "$(stored_bytes fleet) / $samples")" '' '<=' 5
+figure '  for a tenth as many hosts whose stacks repeat (xz)' \
+  "$(calculate "$(stored_bytes steady) / $steady_samples")" '' '<=' 5
 figure "The server's CPU to take and merge a sample (microseconds)" "$(calculate "$ingestion * 1e6 / $samples")"
 ratio 'Flame graph of all (seconds), beside a bare SQL sum' "$(median flame wall)" "$(median bare wall)" 2
 ratio 'One host for a minute (seconds), beside a tenth of the fleet' \

@@ -11,6 +11,7 @@
 #include "libop/fleet/sums.h"
 #include "libop/fleet/tables.h"
 #include "libop/fleet/upkeep.h"
+#include "libop/model/call_labels.h"
 #include "libop/present/heap.h"
 #include "libop/query/levels.h"
 #include "libop/query/loading.h"
@@ -50,7 +51,8 @@ class FleetLoader {
     if (!criteria_.specification().trees.empty()) criteria_.find_trees(read_processes(false));
 
     // What comes in meanwhile has no coverage, so its counts are left out too.
-    const TimeRange covered = time_.within({0, profile_.range().end});
+    const bool is_current = profile_.range().end > wall_now() - 2 * kMinute;
+    const TimeRange covered = is_current ? time_.within({0, profile_.range().end}) : time_;
     const Where chosen = choose_counts(counts_of(covered, survey));
     add_counts(chosen);
     add_levels(covered);
@@ -91,7 +93,8 @@ class FleetLoader {
     Where where = survey.without_repeats(roster_.with_origins(upkeep_.rows_of(time)));
     if (time.begin % kHour != 0)
       where.add(fmt::format("{} + ticks > {}", kRowTick, time.begin / kTick));
-    if (time.end % kHour != 0) where.add(fmt::format("{} <= {}", kRowTick, (time.end - 1) / kTick));
+    if (time.end % kHour != 0 && time.end != TimeRange::always().end)
+      where.add(fmt::format("{} <= {}", kRowTick, (time.end - 1) / kTick));
     return where;
   }
 
@@ -121,8 +124,7 @@ class FleetLoader {
     for (const FleetEvent& event : events_) {
       if ((event.*wanted)()) ids.push_back(event.id);
     }
-    if (ids.empty()) return "0";
-    return ids.size() == events_.size() ? "1" : fmt::format("event IN ({})", fmt::join(ids, ", "));
+    return ids.empty() ? "0" : fmt::format("event IN ({})", fmt::join(ids, ", "));
   }
 
   FleetEvent* event_of(const SumRow& row) {
@@ -294,7 +296,12 @@ class FleetLoader {
   // Calls visit(Count, FleetEvent&, const SumRow&).
   template <typename Visit>
   void for_each_sum(const SumAxes& axes, const Where& where, Visit visit) {
-    const std::vector<SumRow> rows = axes.sum(server_, where);
+    // A flame graph's usual case, in which two columns less save the server a third of its time.
+    const bool is_plain =
+        events_.size() == 1 && events_[0].event.measure.sampled && !detail_.cpu_time;
+    const std::vector<SumRow> rows =
+        is_plain ? SumAxes(axes).fix(SumAxis::kEvent, events_[0].id).sum(server_, where, "0")
+                 : axes.sum(server_, where);
     decoder_.fetch_names(rows);
     for (const SumRow& row : rows) {
       FleetEvent* event = event_of(row);
@@ -311,17 +318,21 @@ class FleetLoader {
     chosen.add(fmt::format("{} OR {}", is_event(&FleetEvent::is_chosen_sum),
                            detail_.cpu_time ? "clock" : "0"));
     CountTable cpu_time(profile_.tasks, profile_.cpu_time);
-    for_each_sum(axes_of_detail().keep({SumAxis::kCpu}, detail_.cpus).keep_time(stored_step()),
-                 chosen, [&](Count count, FleetEvent& event, const SumRow& row) {
-                   count.time = step_holding(count.time);
-                   if (event.chosen) table_.add(count);
-                   event.used |= event.chosen;
-                   if (row[SumAxis::kClock] == 0) return;
-                   count.event = 0;
-                   count.callers = stack_root(StackEnd::kNotRecorded);
-                   if (!detail_.stacks) count.leaf = kUnmappedLocation;
-                   cpu_time.add(count);
-                 });
+    for_each_sum(
+        axes_of_detail().keep({SumAxis::kCpu}, detail_.cpus).keep_time(stored_step()), chosen,
+        [&](Count count, FleetEvent& event, const SumRow& row) {
+          count.time = step_holding(count.time);
+          const Labels& labels = catalog_.catalog().labels[count.label];
+          if (count.samples == 0 && !detail_.calls && find_label(labels, kCalleesKey) != nullptr)
+            return;
+          if (event.chosen) table_.add(count);
+          event.used |= event.chosen;
+          if (row[SumAxis::kClock] == 0) return;
+          count.event = 0;
+          count.callers = stack_root(StackEnd::kNotRecorded);
+          if (!detail_.stacks) count.leaf = kUnmappedLocation;
+          cpu_time.add(count);
+        });
   }
 
   void add_long_waits(const Where& waits) {

@@ -19,6 +19,12 @@ SumAxes& SumAxes::keep(std::initializer_list<SumAxis> axes, bool wanted) {
   return *this;
 }
 
+SumAxes& SumAxes::fix(SumAxis axis, std::uint64_t value) {
+  columns_[static_cast<std::size_t>(axis)].clear();
+  fixed_.key[static_cast<std::size_t>(axis)] = value;
+  return *this;
+}
+
 SumAxes& SumAxes::keep_time(Nanoseconds step) {
   columns_.back() = step == 0 ? "" : fmt::format("intDiv({0}, {1}) * {1}", kRowTime, step);
   return *this;
@@ -38,7 +44,7 @@ std::vector<SumRow> SumAxes::sum(ClickHouse& server, const Where& where,
                             join(columns(), ", "), largest, server.table("samples"), where.sql(),
                             where.sum_of("samples"), where.sum_of("weight")),
                 where, [&](AnswerRow& answer) {
-                  SumRow& row = rows.emplace_back();
+                  SumRow& row = rows.emplace_back(fixed_);
                   for (std::size_t at = 0; at < kSumAxes; ++at) {
                     if (!columns_[at].empty()) row.key[at] = answer.number();
                   }

@@ -47,6 +47,8 @@ struct SumRow {
 class SumAxes {
  public:
   SumAxes& keep(std::initializer_list<SumAxis> axes, bool wanted = true);
+  // For an axis on which all rows are known to have that value.
+  SumAxes& fix(SumAxis axis, std::uint64_t value);
   // Times are rounded down to whole steps; with 1, they are those of the rows.
   SumAxes& keep_time(Nanoseconds step);
   [[nodiscard]] bool has(SumAxis axis) const {
@@ -64,6 +66,7 @@ class SumAxes {
   [[nodiscard]] std::vector<std::string> columns() const;
 
   std::array<std::string, kSumAxes> columns_;
+  SumRow fixed_;
 };
 
 class SumDecoder {

@@ -144,7 +144,9 @@ void CountGroups::group_by_id() {
         (left.tid == left.pid) != (right.tid == right.pid)) {
       return left.tid == left.pid;
     }
-    return weights[a] > weights[b];
+    // By name among equals, so that the order of the tasks does not matter.
+    return std::tie(weights[a], profile_.strings[left.comm]) >
+           std::tie(weights[b], profile_.strings[right.comm]);
   };
   std::map<ProcessKey, GroupId> groups;
   for (TaskId id = 0; id < profile_.tasks.size(); ++id) {

@@ -37,7 +37,7 @@ class Proxy(http.server.BaseHTTPRequestHandler):
         request = (self.path, dict(self.headers), body)
         is_samples = urllib.parse.unquote(self.path).endswith(".samples FORMAT Native")
         fault = next(faults) if is_samples else "none"
-        if fault != "none":
+        if is_samples:
             print(fault, flush=True)
         if fault == "cut-request":
             forward(self.path, dict(self.headers), body[: len(body) * 9 // 10])
