@@ -7,7 +7,7 @@ install(FILES completions/_oprof DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-f
 set(bash_completions ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES completions/oprof.bash DESTINATION ${bash_completions})
 foreach(command ocount op_import opannotate oparchive opcontrol operf opgprof ophelp opimport
-                opreport oprofiled opserve opstack optop)
+                opreport oprofiled opserve opship opstack optop)
   file(CREATE_LINK oprof.bash ${CMAKE_CURRENT_BINARY_DIR}/${command} SYMBOLIC)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${command} DESTINATION ${bash_completions})
 endforeach()
@@ -30,7 +30,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These libraries are loaded only when they are needed, so dpkg-shlibdeps does not see them.
 # binutils brings libopcodes, and the objdump that stands in once that has changed its ABI.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "binutils, libpfm4, passwd")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4, libdebuginfod1")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "binutils-multiarch, gcc, valgrind")
 set(CPACK_DEBIAN_PACKAGE_CONFLICTS oprofile)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

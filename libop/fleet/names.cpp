@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "libop/fleet/tables.h"
 #include "libop/image/content_id.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "libop/base/text.h"
 #include "libop/fleet/tables.h"

@@ -125,6 +125,8 @@ std::string migrate_tables(ClickHouse& server, const std::string& cluster) {
   BlockWriter done;
   done.set("version", kTablesVersion).set("cluster", stored.cluster).end_row();
   server.insert("migrations", done);
+  // Some other server may have said yes to all of that. A replica may not know of it yet.
+  if (stored.cluster.empty()) check_tables(server);
   return stored.cluster;
 }
 

@@ -50,6 +50,14 @@ std::string side_label(const Specification& side) {
 
 Detail page_detail(const ReportOptions& options, TimeRange stored) {
   Detail detail = page_detail(stored);
+  // A row for each thread of a whole fleet would be gigabytes.
+  const auto names_hosts = [](const std::string& word) {
+    return to_lower(word).starts_with("host:");
+  };
+  if (!options.read.fleet.url.empty() && std::ranges::none_of(options.words, names_hosts)) {
+    detail.threads = detail.cpus = detail.processes = false;
+    detail.long_waits = detail.surroundings = false;
+  }
   if (options.view == &kSpikesView) options.view->add_detail(detail, options, stored);
   return detail;
 }

@@ -1,6 +1,7 @@
 #include "report/opship/batch.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -63,7 +64,7 @@ void BatchSender::add(const Piece& piece, const Slice& slice) {
     names_.known.clear();
     name_writer_.reset();
   }
-  if (!name_writer_) name_writer_.emplace(*catalog_, names_);
+  if (!name_writer_) name_writer_ = std::make_unique<NameWriter>(*catalog_, names_);
 
   const Event* clock = clock_of(slice, *catalog_);
   SampleRow row{.recording = piece.recording,

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "libop/fleet/names.h"
@@ -39,7 +39,7 @@ class BatchSender {
   const Origin* origin_ = nullptr;
   const Catalog* catalog_ = nullptr;
   NewNames names_;
-  std::optional<NameWriter> name_writer_;
+  std::unique_ptr<NameWriter> name_writer_;
   BlockWriter rows_;
   WallTime day_ = 0;                             // Of those rows, so that they are one partition's.
   std::map<std::uint64_t, Attempt> attempts_;    // By recording.

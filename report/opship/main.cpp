@@ -5,6 +5,7 @@
 #include <chrono>
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "libop/base/command_line.h"
 #include "libop/base/console.h"
@@ -174,7 +175,7 @@ class ShipService {
       // What a replica that is behind has not seen would be dropped unsummed.
       patient.set("max_replica_delay_for_distributed_queries", "1");
       patient.set("fallback_to_stale_replicas_for_distributed_queries", "0");
-      age_fleet(patient, *cluster_, arguments_.ages);
+      age_fleet(patient, cluster_.value_or(""), arguments_.ages);
     }
     return true;
   }

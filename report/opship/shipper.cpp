@@ -39,7 +39,7 @@ bool hold_all_of(const std::vector<const Piece*>& stored, const Piece& piece) {
 }  // namespace
 
 bool Shipper::ship() {
-  if (!sender_) sender_.emplace(server_);
+  if (!sender_) sender_ = std::make_unique<BatchSender>(server_);
   bool steady = true;
   std::set<std::string> listed;
   try {
@@ -59,9 +59,8 @@ bool Shipper::ship() {
       steady &= options_.follow || list_segments(profile) == files;
     }
     // A roll-up that began meanwhile may have missed what was sent, and then drops it.
-    if (!options_.follow && written_under_ &&
-        *std::exchange(written_under_, {}) != Upkeep::read(server_))
-      steady = false;
+    if (!options_.follow && written_under_) steady &= *written_under_ == Upkeep::read(server_);
+    written_under_.reset();
   } catch (const Error&) {
     // It may have arrived or not, so the server is asked again.
     sender_.reset();
@@ -95,7 +94,7 @@ void Shipper::ship_segment(const SegmentFile& file) {
   Ledger& ledger = is_live ? live_[file.path] : of_sealed;
   if (ledger.slices_done == reader.header().extent.slices) return;
 
-  std::optional<Catalog> catalog;
+  std::unique_ptr<Catalog> catalog;
   WallTime newest = TimeRange::always().end;
   WallTime sent_until = 0;
   for (SliceEntry& entry : reader.slices(options_.time)) {
@@ -103,7 +102,8 @@ void Shipper::ship_segment(const SegmentFile& file) {
     std::vector<Piece> pieces = pieces_of(entry, origin.recording_id());
     std::erase_if(pieces, [&](const Piece& piece) { return !is_wanted(piece, ledger); });
     if (!pieces.empty() && !catalog) {
-      sender_->start(origin, catalog.emplace(reader.catalog(true)));
+      catalog = std::make_unique<Catalog>(reader.catalog(true));
+      sender_->start(origin, *catalog);
       if (options_.follow && is_live && awaits_names(*catalog))
         newest = wall_now() - kPatienceForNames;
     }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -55,7 +56,7 @@ class Shipper {
 
   ClickHouse& server_;
   ShipOptions options_;
-  std::optional<BatchSender> sender_;
+  std::unique_ptr<BatchSender> sender_;
   std::map<std::string, Ledger> live_;   // By path.
   std::set<std::string> finished_;       // The paths of sealed segments that the server has whole.
   std::optional<Upkeep> written_under_;  // What this pass knew when it first sent something.

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <memory>
 #include <nlohmann/json.hpp>
-#include <optional>
 
 #include "libop/base/text.h"
 #include "libop/store/coarsen.h"
@@ -34,13 +34,13 @@ const char* given_server() { return std::getenv("OPROF_TEST_FLEET"); }
 std::string server_url() {
   if (given_server() != nullptr) return given_server();
   static const TempDir files;
-  static std::optional<Background> server;
+  static std::unique_ptr<Background> server;
   if (!server) {
     files.write(
         "users.d/ann.xml",
         "<yandex><users><ann><password>p a#s's</password><profile>default</profile>"
         "<networks><ip>127.0.0.1</ip></networks><quota>default</quota></ann></users></yandex>");
-    server.emplace(
+    server = std::make_unique<Background>(
         fmt::format("exec {} {}", quote(source_path("scripts/clickhouse")), files.path()));
     REQUIRE(eventually([] { return path_exists(files / "url"); }));
   }
@@ -256,9 +256,9 @@ void check_coarsening(const TestFleet& fleet) {
   fleet.check_same("./a", "--format=folded " + long_ago(70 * kSecond, 80 * kSecond));
 }
 
-std::string start_proxy(std::optional<Background>& proxy, const TestFleet& fleet,
+std::string start_proxy(std::unique_ptr<Background>& proxy, const TestFleet& fleet,
                         const std::string& words) {
-  proxy.emplace(
+  proxy = std::make_unique<Background>(
       fmt::format("exec python3 {} {} {}", quote(source_path("tests/workloads/faulty-proxy.py")),
                   fleet.url, words),
       fleet.here.path());
@@ -272,7 +272,7 @@ void check_faults(const TestFleet& fleet) {
     for (int segment = 0; segment < 6; ++segment, session.seal())
       add_commits(session, 3 * segment, 3 * segment + 3);
   }
-  std::optional<Background> proxy;
+  std::unique_ptr<Background> proxy;
   const std::string faults = "cut-request,cut-reply,held,held,none,twice,no-reply,none";
   fleet.output(fleet.opship("--once --session-dir=a", start_proxy(proxy, fleet, faults)));
   CHECK_THAT(proxy->out(), Contains("twice\nno-reply\n"));
@@ -348,7 +348,7 @@ void check_access(const TestFleet& fleet) {
   fleet.output(
       "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test "
       "-addext subjectAltName=IP:127.0.0.1 -keyout key -out ca.pem && cat key ca.pem >both.pem");
-  std::optional<Background> proxy;
+  std::unique_ptr<Background> proxy;
   const std::string secure = start_proxy(proxy, fleet, "none both.pem");
   const auto refusal = [&](const std::string& words, const std::string& to) {
     const Outcome outcome = fleet.type(fleet.opship("--once --session-dir=a " + words, to));
