@@ -24,8 +24,9 @@ CountFilter of_event(EventId event) {
 }
 
 bool has_stacks(const Profile& profile, EventId event) {
-  return std::ranges::any_of(
-      profile.counts, [&](const Count& count) { return count.event == event && has_stack(count); });
+  const auto shows = [&](const Count& count) { return count.event == event && has_stack(count); };
+  return std::ranges::any_of(profile.counts, shows) ||
+         std::ranges::any_of(profile.earlier_levels, shows);
 }
 
 std::vector<Tally> self_tallies(const Functions& functions, const CountFilter& filter) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "libop/present/heap.h"
 #include "libop/present/hosts.h"
 #include "report/analysis/load.h"
 
@@ -54,6 +55,7 @@ ComparedSide side_of(const Profile& profile, EventId event, bool by_rate) {
   if (measure.sampled && !counts_every_hit && total.samples != 0) {
     side.period = static_cast<double>(total.weight) / static_cast<double>(total.samples);
   }
+  if (!measure.sampled) side.period = static_cast<double>(heap_sample_bytes(profile.events[event]));
   if (!by_rate && profile.runs.size() > 1) {
     side.runs = profile.runs.size();
     side.divisor = static_cast<double>(side.runs);
@@ -110,6 +112,7 @@ std::string ProfileComparison::describe() const {
     return event().measure.is_level ? "Comparing the means of the hosts"
                                     : "Comparing rates, for each second that a host recorded";
   }
+  if (by_rate && event().measure.is_level) return "Comparing what was left at the end of each side";
   if (by_rate) return "Comparing rates, for each second that was recorded";
   if (before.runs + after.runs == 2) return "Comparing the totals of two runs";
   return fmt::format(

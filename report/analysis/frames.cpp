@@ -6,6 +6,7 @@
 
 #include "libop/model/intern_child.h"
 #include "report/analysis/functions.h"
+#include "report/analysis/transform.h"
 
 namespace oprof {
 
@@ -34,12 +35,12 @@ void replace_frames(Profile& profile,
     }
     return copy;
   };
-  for (Count& count : profile.counts) {
+  for_each_count(profile, [&](Count& count) {
     count.callers = push(copy_of(count.callers), count.leaf);
-    if (count.callers < kStackRoots) continue;
+    if (count.callers < kStackRoots) return;
     count.leaf = profile.stacks[count.callers].location;
     count.callers = profile.stacks[count.callers].parent;
-  }
+  });
   for (Labels& labels : profile.labels) {
     for (Label& label : labels) label.stack = copy_of(label.stack);
   }

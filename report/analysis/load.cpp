@@ -157,6 +157,10 @@ Detail with_load(Detail detail, Nanoseconds step) {
   return detail;
 }
 
+Nanoseconds shown_step(const Profile& profile, Nanoseconds loaded) {
+  return (profile.coarsest_step + loaded - 1) / loaded * loaded;
+}
+
 std::optional<double> loss_factor(const Profile& profile) {
   if (profile.lossy_ranges.empty()) return 1;
   // A command may be sampled on whole CPUs, and then its losses count other programs' samples too.

@@ -72,6 +72,9 @@ class Load {
 };
 
 Detail with_load(Detail detail, Nanoseconds step);
+// A multiple of the loaded step. One shorter than the stored step would show all of that one's
+// samples as a spike.
+Nanoseconds shown_step(const Profile& profile, Nanoseconds loaded);
 
 // What to multiply sampled CPU time by, to make up for the samples that were lost. Nothing if that
 // cannot be known.

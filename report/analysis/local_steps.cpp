@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ctime>
 
+#include "libop/model/slice.h"
+
 namespace oprof {
 namespace {
 
@@ -37,6 +39,16 @@ TimeRange local_step(WallTime time, Nanoseconds step) {
   TimeRange range{.end = time - 3 * std::min(step, time / 3)};
   while (range.end <= time) range = {range.end, end_of_local_step(range.end, step)};
   return range;
+}
+
+Nanoseconds round_step(TimeRange time, std::int64_t most) {
+  for (const Nanoseconds step :
+       {kTick, 2 * kTick, 5 * kTick, kSecond, 2 * kSecond, 5 * kSecond, 10 * kSecond, 30 * kSecond,
+        kMinute, 2 * kMinute, 5 * kMinute, 10 * kMinute, 30 * kMinute, kHour, 2 * kHour, 6 * kHour,
+        12 * kHour}) {
+    if (time.length() / step < most) return step;
+  }
+  return kDay;
 }
 
 }  // namespace oprof

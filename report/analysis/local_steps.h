@@ -1,6 +1,8 @@
 // Steps of time that follow the local clock, so that a day starts at midnight in any zone.
 #pragma once
 
+#include <cstdint>
+
 #include "libop/base/time.h"
 
 namespace oprof {
@@ -12,5 +14,8 @@ Nanoseconds zone_offset(WallTime time);
 // shorter than `step`, as a day of 25 hours is. Shorter steps end there, so an hour that repeats is
 // two steps.
 TimeRange local_step(WallTime time, Nanoseconds step);
+
+// The shortest of the usual steps of which that time has fewer than `most`.
+Nanoseconds round_step(TimeRange time, std::int64_t most);
 
 }  // namespace oprof

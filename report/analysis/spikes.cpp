@@ -408,9 +408,7 @@ Nanoseconds spike_step(TimeRange range) {
 }
 
 Spikes find_spikes(const Functions& functions, Nanoseconds step) {
-  // A step shorter than the stored one would show all of that one's samples as a spike.
-  const Nanoseconds stored = functions.profile().coarsest_step;
-  return SpikeFinder(functions, (stored + step - 1) / step * step).find();
+  return SpikeFinder(functions, shown_step(functions.profile(), step)).find();
 }
 
 }  // namespace oprof

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "libop/base/text.h"
+#include "libop/present/heap.h"
 #include "report/analysis/functions.h"
 #include "report/analysis/load.h"
 
@@ -83,7 +84,7 @@ void filter_stacks(Profile& profile, Sources& sources, const std::vector<std::st
       on_stack[id] = marks[kTruncatedFunction];
     }
   }
-  std::erase_if(profile.counts, [&](const Count& count) {
+  erase_counts(profile, [&](const Count& count) {
     return (on_stack[count.callers] | at_location[count.leaf]) != kWanted;
   });
   retake_cpu_time(profile);
@@ -96,8 +97,7 @@ void filter_symbols(Profile& profile, const std::vector<std::string>& included,
   std::vector<bool> wanted(functions.size());
   for (FunctionId id = 0; id < wanted.size(); ++id)
     wanted[id] = functions.passes(id, included, excluded);
-  std::erase_if(profile.counts,
-                [&](const Count& count) { return !wanted[functions.at(count.leaf)]; });
+  erase_counts(profile, [&](const Count& count) { return !wanted[functions.at(count.leaf)]; });
 }
 
 bool is_parked(const Profile& profile, const Count& count) {
@@ -154,12 +154,14 @@ void fold_parked_threads(Profile& profile) {
 }
 
 void add_label_frames(Profile& profile) {
-  std::optional<ImageId> image;
+  std::optional<ImageId> wait_image;
+  std::optional<ImageId> unsure_image;
   std::vector<LocationId> markers(profile.labels.size());
   std::map<std::string, LocationId> by_text;
   for (Count& count : profile.counts) {
     if (count.label == kNoLabel || is_parked(profile, count)) continue;
-    if (!image) image = add_marker_image(profile, "[waiting]");
+    std::optional<ImageId>& image = is_unsure(profile, count) ? unsure_image : wait_image;
+    if (!image) image = add_marker_image(profile, &image == &wait_image ? "[waiting]" : "[unsure]");
     LocationId& marker = markers[count.label];
     if (marker == 0) {
       const auto [at, fresh] = by_text.try_emplace("[" + label_text(profile, count.label) + "]");

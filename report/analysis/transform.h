@@ -15,6 +15,26 @@
 
 namespace oprof {
 
+// These go by the counts, and by the earlier readings of levels too.
+template <typename Visit>
+void for_each_count(Profile& profile, Visit visit) {
+  for (Count& count : profile.counts) visit(count);
+  for (Count& count : profile.earlier_levels) visit(count);
+}
+template <typename Test>
+void erase_counts(Profile& profile, Test is_unwanted) {
+  std::erase_if(profile.counts, is_unwanted);
+  std::erase_if(profile.earlier_levels, is_unwanted);
+}
+inline bool lacks_counts(const Profile& profile) {
+  return profile.counts.empty() && profile.earlier_levels.empty();
+}
+// For a view that shows none, so that nothing is said of them.
+inline void drop_counts(Profile& profile) {
+  profile.counts.clear();
+  profile.events.clear();
+}
+
 // Keeps the counts whose stack passes through a function that matches one of `focus` (all, if it
 // is empty), and through none that matches one of `ignore`. Inlined functions count too.
 void filter_stacks(Profile& profile, Sources& sources, const std::vector<std::string>& focus,

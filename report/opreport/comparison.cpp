@@ -8,6 +8,7 @@
 #include "libop/base/text.h"
 #include "libop/present/header.h"
 #include "libop/present/phrases.h"
+#include "report/opreport/tunables.h"
 
 namespace oprof {
 namespace {
@@ -72,6 +73,7 @@ void ComparedReports::write_sides(ReportOutput& out) const {
   for (const std::string& line : remarks(before)) {
     out.line("In the baseline, " + to_lower(line.substr(0, 1)) + line.substr(1));
   }
+  note_tunable_differences(before.profile, after.profile, out);
 }
 
 void ComparedReports::write_header(ReportOutput& out) const {
@@ -112,7 +114,8 @@ RecordWriter ComparedReports::record_writer(std::string_view view, ReportOutput&
   return {options, out, view, [&](JsonWriter& json) {
             describe_profile(after, json);
             describe_profile(before, json.key("baseline").begin_object());
-            json.end_object().field("basis", events[0].by_rate ? "rates" : "totals");
+            json.end_object().field("basis", *per_second(events[0]) != 0 ? "rates" : "totals");
+            describe_tunable_differences(before.profile, after.profile, json);
             json.key("totals").begin_array();
             for (const ProfileComparison& event : events) {
               ReportRecord record;

@@ -122,7 +122,8 @@ void write_folded_changes(const ComparedReports& reports, ReportOutput& out) {
       heaviest_nodes(sums.tree, reports.options.most_rows(), [&](CallTree::NodeId id) {
         return sums.tree.self(id).empty() ? -1 : event.change(sums.self[id]).size();
       });
-  const double scale = event.after.divisor / std::max(event.after.period, 1.0);
+  const double period = event.event().measure.sampled ? event.after.period : 1;
+  const double scale = event.after.divisor / std::max(period, 1.0);
   // Each number takes on what those before it were rounded by, so that the sums stay true.
   const auto next = [&](double& sum, double value) {
     const auto so_far = std::llround(sum);

@@ -7,6 +7,7 @@
 #include "libop/base/console.h"
 #include "libop/base/text.h"
 #include "libop/present/endings.h"
+#include "libop/present/heap.h"
 
 namespace oprof {
 namespace {
@@ -30,6 +31,9 @@ void check_side(const Profile& profile, const Profile& other, const char* name) 
   // A test suite may crash a few processes on purpose, and then does so on both sides.
   if (crashes_a_run(profile) > crashes_a_run(other)) {
     refuse(failures_of(profile).back(), "mend the crash, and record it again");
+  }
+  if (const std::vector<std::string> unsure = unsure_notices(profile); !unsure.empty()) {
+    refuse(unsure.front(), "record it again, or leave that event out with event:");
   }
   std::uint64_t lost = 0;
   for (const LossyRange& lossy : profile.lossy_ranges) lost += lossy.lost;

@@ -31,6 +31,7 @@ LoadedProfile load_profile(Specification specification, const ReportOptions& opt
   std::unique_ptr<ProfileSource> source = open_source(std::move(specification), options.read);
   Detail detail =
       detail_for(options, compared ? Separation{} : source->separation(), source->stored_range());
+  detail.tunables |= compared;
   Profile profile = source->load(detail);
   // Only a thread's own counts tell which run it was in, and whether it was parked the whole time.
   const auto parked = [](const Labels& it) { return label_value(it, kStateKey) == kParkedState; };

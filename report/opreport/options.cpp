@@ -93,6 +93,7 @@ ReportFormat parse_report_format(const std::string& word) {
                                     {"folded", ReportFormat::kFolded},
                                     {"pprof", ReportFormat::kPprof},
                                     {"callgrind", ReportFormat::kCallgrind},
+                                    {"massif", ReportFormat::kMassif},
                                     {"html", ReportFormat::kHtml}});
 }
 
@@ -111,6 +112,8 @@ ReportFormat format_for_file(const std::string& path) {
       {"*.pprof.gz", ReportFormat::kPprof},
       {"*.pgo", ReportFormat::kPprof},
       {"*.callgrind", ReportFormat::kCallgrind},
+      {"*.massif", ReportFormat::kMassif},
+      {"massif.out*", ReportFormat::kMassif},
       {"callgrind.out*", ReportFormat::kCallgrind}};
   const std::string name = to_lower(base_name(path));
   for (const auto& [glob, format] : kNames) {
@@ -265,7 +268,8 @@ class ReportParser {
 
   void add_layout(CommandLine& line) {
     line.heading("How to show it");
-    line.option("format", 0, "FORMAT", "text, json, csv, xml, folded, pprof, callgrind or html",
+    line.option("format", 0, "FORMAT",
+                "text, json, csv, xml, folded, pprof, callgrind, massif or html",
                 [this](const std::string& word) { format_ = parse_report_format(word); });
     line.flag("xml", 'X', "the same as --format=xml", [this] { format_ = ReportFormat::kXml; });
     if (!options_.served) {
@@ -292,7 +296,7 @@ class ReportParser {
                 [this](const std::string& word) { options_.demangling = parse_demangling(word); });
     line.flag("long-filenames", 'f', "full paths", options_.long_filenames);
     line.flag("no-header", 'n', "no header and no titles", [this] { options_.header = false; });
-    line.option("step", 0, "DURATION", "the length of a step of --timeline or --spikes",
+    line.option("step", 0, "DURATION", "the length of a step of --timeline, --spikes or --memory",
                 [this](const std::string& text) { options_.step = parse_step(text); });
     line.flag("no-source", 0, "leave source code out of --format=html",
               [this] { options_.source = false; });
@@ -322,8 +326,8 @@ class ReportParser {
         !compares && (o.shares || o.fail_above),
         fmt::format("{} needs two profiles to compare", o.shares ? "--shares" : "--fail-above"),
         "add them, as in { session:previous } { }");
-    refuse_if(o.step != 0 && !o.view->takes_step, "--step belongs to --timeline and --spikes",
-              "add --timeline");
+    refuse_if(o.step != 0 && !o.view->takes_step,
+              "--step belongs to --timeline, --spikes and --memory", "add --timeline");
     refuse_if(o.group_by != GroupBy::kNothing && !o.view->takes_groups,
               "--group-by does not apply to " + view_option_,
               "select with a tag such as comm: or tgid: instead");
@@ -342,11 +346,11 @@ class ReportParser {
     refuse_if(xml && (o.accumulated || o.global_percent),
               "XML holds no percentages or running totals",
               "leave out --accumulated and --global-percent");
-    refuse_if(o.group_by != GroupBy::kNothing &&
-                  (xml || o.format == ReportFormat::kCallgrind ||
-                   (o.format == ReportFormat::kHtml && o.group_by != GroupBy::kObject)),
-              "--group-by has no form in this format",
-              "use --format=text, json, csv, folded or pprof");
+    refuse_if(
+        o.group_by != GroupBy::kNothing &&
+            (xml || o.format == ReportFormat::kCallgrind || o.format == ReportFormat::kMassif ||
+             (o.format == ReportFormat::kHtml && o.group_by != GroupBy::kObject)),
+        "--group-by has no form in this format", "use --format=text, json, csv, folded or pprof");
     refuse_if(xml && o.sorts_by_total() && o.view != &kCallGraphView, "XML holds no totals",
               "leave out --sort=total, or add --callgraph");
     refuse_if(o.top && o.is_export() && !page && o.format != ReportFormat::kFolded,
@@ -370,12 +374,15 @@ std::optional<ReportOptions> parse_report_options(int argc, const char* const* a
 }
 
 void check_comparison_options(const ReportOptions& options) {
-  refuse_if(options.view->compare == nullptr,
-            fmt::format("--{} has no form as a comparison", options.view->name),
-            "compare with -l, --tree, --inverted, --callgraph or --wall");
+  refuse_if(
+      options.view->compare == nullptr && (options.view != &kTunablesView || options.is_export()),
+      fmt::format("--{} has no form as a comparison", options.view->name),
+      "compare with -l, --tree, --inverted, --callgraph or --wall");
+  refuse_if(options.view == &kTunablesView && options.fail_above,
+            "--fail-above does not judge tunables", "leave out --tunables");
   const ReportFormat format = options.format;
   refuse_if(format == ReportFormat::kXml || format == ReportFormat::kPprof ||
-                format == ReportFormat::kCallgrind,
+                format == ReportFormat::kMassif || format == ReportFormat::kCallgrind,
             "a comparison has no form in this format",
             "use --format=text, json, csv, folded or html");
   refuse_if(options.shares && !options.can_compare_shares(),

@@ -22,6 +22,7 @@ enum class ReportFormat {
   kFolded,
   kPprof,
   kCallgrind,
+  kMassif,
   kHtml,
   kPerfetto,
   kFirefox,

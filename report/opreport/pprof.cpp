@@ -68,6 +68,12 @@ class GzipStream {
   std::array<char, 16 << 10> block_{};
 };
 
+// As in Go's own heap profiles, whose types pprof has options for. Empty for other events.
+const char* heap_type(EventKind kind) {
+  if (kind == EventKind::kHeapAllocated) return "alloc";
+  return kind == EventKind::kHeapLive ? "inuse" : kind == EventKind::kHeapPeak ? "peak" : "";
+}
+
 // A message's fields may come in any order, so each table entry is written when first needed.
 class PprofWriter {
  public:
@@ -83,8 +89,8 @@ class PprofWriter {
   void write() {
     write_sample_types();
     // pprof takes the first mapping for the program.
-    const Count& heaviest = *std::ranges::max_element(profile_.counts, {}, &Count::weight);
-    mapping_id(profile_.tasks[heaviest.task].application);
+    const auto heaviest = std::ranges::max_element(profile_.counts, {}, &Count::weight);
+    if (heaviest != profile_.counts.end()) mapping_id(profile_.tasks[heaviest->task].application);
     for (const Count& count : profile_.counts) write_sample(count);
     for (const std::string& line : export_comments(profile_)) {
       gzip_.write(ProtoMessage().number(kCommentField, string_id(line)).encoded());
@@ -127,9 +133,12 @@ class PprofWriter {
     for (std::size_t column = 0; column < report_.columns.size(); ++column) {
       const Event& event = report_.event(column);
       const std::string counted(report_.scale(column).sample_name);
+      const std::string heap = heap_type(event.kind);
       const std::uint64_t samples =
-          string_id(report_.columns.size() == 1 ? counted : event.name + "_" + counted);
-      const std::uint64_t weight = string_id(event.name);
+          string_id(!heap.empty()                 ? heap + "_objects"
+                    : report_.columns.size() == 1 ? counted
+                                                  : event.name + "_" + counted);
+      const std::uint64_t weight = string_id(heap.empty() ? event.name : heap + "_space");
       const std::uint64_t count = string_id("count");
       const std::uint64_t unit =
           event.measure.unit == Unit::kEvents ? count : string_id(event.unit());

@@ -7,6 +7,7 @@
 #include "libop/base/text.h"
 #include "libop/present/endings.h"
 #include "libop/present/header.h"
+#include "libop/present/heap.h"
 #include "libop/present/hosts.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/frames.h"
@@ -18,6 +19,7 @@
 #include "report/opreport/comparison.h"
 #include "report/opreport/gate.h"
 #include "report/opreport/page_view.h"
+#include "report/opreport/tunables.h"
 #include "report/opreport/writers.h"
 
 namespace oprof {
@@ -29,8 +31,13 @@ bool depends_on_stacks(const ReportOptions& options) {
          options.sorts_by_total();
 }
 
+// A heap of which nothing is left is not.
+bool is_flat(const Profile& profile) {
+  return !profile.counts.empty() && std::ranges::none_of(profile.counts, has_stack);
+}
+
 void warn_if_flat(const Profile& profile) {
-  if (std::ranges::any_of(profile.counts, has_stack)) return;
+  if (!is_flat(profile)) return;
   warn(
       "this profile has no stacks, so only the sampled functions count; "
       "record with operf -g or opcontrol --callgraph=DEPTH");
@@ -74,7 +81,7 @@ struct Prepared {
   }
 
   void apply(const ReportOptions& options) {
-    if (profile.counts.empty()) return;  // --processes needs none.
+    if (lacks_counts(profile)) return;  // --processes needs none.
     const bool page = options.format == ReportFormat::kHtml;
     if (page && options.view != &kSpikesView) {
       mark_stalls(profile);
@@ -85,7 +92,7 @@ struct Prepared {
     }
     if (options.native_frames) show_native_frames(profile);
     filter_stacks(profile, sources, options.focus, options.ignore, options.demangling);
-    if (profile.counts.empty()) {
+    if (lacks_counts(profile)) {
       emptied.emplace("--focus and --ignore leave no samples",
                       suggest_functions(profile, options, options.focus));
       return;
@@ -110,7 +117,7 @@ struct Prepared {
     if (!options.names_choose_rows()) {
       filter_symbols(profile, options.included_symbols, options.excluded_symbols,
                      options.demangling);
-      return !profile.counts.empty();
+      return !lacks_counts(profile);
     }
     if (options.included_symbols.empty()) return true;
     const Functions functions(profile, options.demangling);
@@ -123,8 +130,8 @@ struct Prepared {
 
 // Totals with callees, against totals without, would be no comparison.
 void compare_flat_if_one_is(Profile& baseline, Profile& changed, const ReportOptions& options) {
-  const bool old_stacks = std::ranges::any_of(baseline.counts, has_stack);
-  const bool new_stacks = std::ranges::any_of(changed.counts, has_stack);
+  const bool old_stacks = !is_flat(baseline);
+  const bool new_stacks = !is_flat(changed);
   if ((old_stacks && new_stacks) || !(options.is_export() || depends_on_stacks(options))) return;
   const std::string notice =
       fmt::format("{} no stacks, so both are compared flat, by the sampled functions alone",
@@ -159,6 +166,7 @@ void warn_of_losses(const Profile& profile, const ReportOptions& options, const 
   if (says_notices(options)) return;
   for (const Loss& loss : profile.losses) warn(prefix + describe(loss));
   for (const std::string& line : absence_lines(profile)) warn(prefix + line);
+  for (const std::string& notice : unsure_notices(profile)) warn(prefix + notice);
 }
 
 // Says how to get lines for the images that lack them and hold much of the profile.
@@ -214,6 +222,7 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
   detail.surroundings = true;
   detail.threads |= apart.thread;
   detail.cpus |= apart.cpu;
+  if (options.format == ReportFormat::kMassif) add_massif_detail(detail, stored);
   if (options.view->add_detail != nullptr) options.view->add_detail(detail, options, stored);
   return detail;
 }
@@ -243,6 +252,8 @@ void render_report(Profile loaded, const Detail& detail, const ReportOptions& op
       return write_folded(report, out);
     case ReportFormat::kPprof:
       return write_pprof(report, out);
+    case ReportFormat::kMassif:
+      return write_massif(report, out);
     case ReportFormat::kCallgrind:
       return write_callgrind(report, out);
     default:
@@ -252,6 +263,10 @@ void render_report(Profile loaded, const Detail& detail, const ReportOptions& op
 
 int render_comparison(Profile old_profile, Profile new_profile, ReportOptions options,
                       ReportOutput& out) {
+  if (options.view == &kTunablesView) {
+    write_tunable_differences(old_profile, new_profile, options, out);
+    return 0;
+  }
   if (options.fail_above) check_fit_for_gate(old_profile, new_profile);
   for (const std::string& failure : failures_of(old_profile)) warn("in the baseline, " + failure);
   for (const std::string& failure : failures_of(new_profile)) warn(failure);

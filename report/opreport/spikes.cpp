@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <map>
 #include <span>
 
 #include "libop/base/text.h"
 #include "libop/query/specification.h"
 #include "report/analysis/episodes.h"
 #include "report/analysis/load.h"
+#include "report/analysis/machine_spikes.h"
 #include "report/opreport/records.h"
 
 namespace oprof {
@@ -68,15 +70,35 @@ class SpikeList {
 
   void write_text(ReportOutput& out) const {
     report_.write_header(out);
-    if (found_.too_short) {
-      return out.line(fmt::format("It takes at least {} to tell what is usual: select more time.",
-                                  format_duration(kFewestSteps * found_.step)));
+    if (!found_.too_short) {
+      write_unusual(out);
+    } else {
+      out.line(fmt::format("It takes at least {} to tell what is usual: select more time.",
+                           format_duration(kFewestSteps * found_.step)));
     }
+    write_machine_spikes(out);
+  }
+
+  void write_records(ReportOutput& out) const {
+    std::vector<ReportRecord> records;
+    records.reserve(found_.spikes.size() + of_machine_.size());
+    for (const Spike& spike : found_.spikes) records.push_back(record_of(spike));
+    for (const MachineSpike& spike : of_machine_) records.push_back(record_of(spike));
+    records.resize(std::min(records.size(), report_.options.most_rows()));
+    RecordWriter writer(report_, out, "spikes");
+    writer.name_fields(record_of(MachineSpike{}));
+    for (const ReportRecord& record : records) writer.write(record);
+    writer.finish();
+  }
+
+ private:
+  void write_unusual(ReportOutput& out) const {
     if (report_.options.header) {
-      out.line(
-          fmt::format("{}, in steps of {}",
-                      found_.spikes.empty() ? "Nothing unusual" : "Unusual stretches, worst first",
-                      format_duration(found_.step)));
+      out.line(fmt::format("{}, in steps of {}",
+                           !found_.spikes.empty() ? "Unusual stretches, worst first"
+                           : of_machine_.empty()  ? "Nothing unusual"
+                                                  : "Nothing unusual in the samples",
+                           format_duration(found_.step)));
     }
     const std::size_t shown =
         std::min(found_.spikes.size(), report_.options.top.value_or(kSpikesInText));
@@ -96,15 +118,50 @@ class SpikeList {
     out.line(fmt::format("{} more: see them with --top", found_.spikes.size() - shown));
   }
 
-  void write_records(ReportOutput& out) const {
-    RecordWriter writer(report_, out, "spikes");
-    writer.name_fields(record_of({}));
-    const std::size_t shown = std::min(found_.spikes.size(), report_.options.most_rows());
-    for (const Spike& spike : std::span(found_.spikes).first(shown)) writer.write(record_of(spike));
-    writer.finish();
+  void write_machine_spikes(ReportOutput& out) const {
+    std::map<std::string_view, std::size_t> seen;  // By kind.
+    std::size_t hidden = 0;
+    for (const MachineSpike& spike : of_machine_) {
+      if (++seen[spike.kind] > report_.options.top.value_or(kSpikesInText)) {
+        ++hidden;
+        continue;
+      }
+      const std::string length =
+          spike.time.empty() ? "" : " for " + format_duration(spike.time.length());
+      out.line("");
+      out.line(fmt::format("{}{}: {}", format_time(spike.time.begin), length, spike.text));
+      out.line("    " + printable(command_for(spike)));
+    }
+    if (hidden == 0) return;
+    out.line("");
+    out.line(fmt::format("{} more of memory and tunables: see them with --top", hidden));
   }
 
- private:
+  [[nodiscard]] ReportRecord record_of(const MachineSpike& spike) const {
+    const ProcessMemory* process = spike.process;
+    const auto bytes = [&](std::uint64_t size) {
+      return process != nullptr && !process->readings.empty() ? std::optional(size) : std::nullopt;
+    };
+    return ReportRecord()
+        .time("begin", spike.time.begin)
+        .time("end", spike.time.end)
+        .add("kind", std::string(spike.kind))
+        .add("event")
+        .add("runnable", false)
+        .text("program", process == nullptr         ? ""
+                         : process->program.empty() ? process->name
+                                                    : process->program)
+        .add("symbol")
+        .add("image")
+        .maybe("weight", bytes(spike.bytes))
+        .maybe("usual_weight", bytes(spike.bytes_before))
+        .text("unit", process == nullptr ? "" : std::string(unit_name(Unit::kBytes)))
+        .add("samples_lost", false)
+        .add("also")
+        .add("command", command_for(spike))
+        .add("text", spike.text);
+  }
+
   [[nodiscard]] ReportRecord record_of(const Spike& spike) const {
     const Event& event = profile_.events[spike.event];
     return ReportRecord()
@@ -121,7 +178,8 @@ class SpikeList {
         .add("unit", std::string(event.unit()))
         .add("samples_lost", spike.samples_lost)
         .text("also", describe_others(spike))
-        .add("command", command_for(spike));
+        .add("command", command_for(spike))
+        .add("text", describe(spike));
   }
 
   [[nodiscard]] std::string describe(const Symptom& symptom) const {
@@ -145,16 +203,31 @@ class SpikeList {
     return weight < 1 ? "none" : format_weight(std::llround(weight), measure.unit);
   }
 
+  [[nodiscard]] std::vector<std::string> start_command(const char* view) const {
+    const DirectoryChoice& directory = report_.options.read.directory;
+    std::vector<std::string> words = {"opreport", view};
+    if (directory.history) words.emplace_back("--history");
+    if (!directory.session_dir.empty()) words.push_back("--session-dir=" + directory.session_dir);
+    return words;
+  }
+
+  [[nodiscard]] std::string command_for(const MachineSpike& spike) const {
+    std::vector<std::string> words =
+        start_command(spike.process != nullptr ? "--memory" : "--tunables");
+    words.insert(words.end(), report_.options.words.begin(), report_.options.words.end());
+    if (spike.process != nullptr && selected_.tgids.empty()) {
+      words.push_back(fmt::format("tgid:{}", spike.process->pid));
+    }
+    std::ranges::transform(words, words.begin(), shell_word);
+    return join(words, " ");
+  }
+
   [[nodiscard]] std::string command_for(const Spike& spike) const {
     const ReportOptions& options = report_.options;
     const Event& event = profile_.events[spike.event];
     const bool stacks = event.stack_depth != 0;
-    std::vector<std::string> words = {"opreport",
-                                      stacks && spike.kind != SpikeKind::kDip ? "--tree" : "-l"};
-    if (options.read.directory.history) words.emplace_back("--history");
-    if (!options.read.directory.session_dir.empty()) {
-      words.push_back("--session-dir=" + options.read.directory.session_dir);
-    }
+    std::vector<std::string> words =
+        start_command(stacks && spike.kind != SpikeKind::kDip ? "--tree" : "-l");
     // Else the threads that are always waiting would drown it.
     if (stacks && !loads_cpus(event) && event.weighs_time() &&
         report_.functions.is_named(spike.function)) {
@@ -188,11 +261,12 @@ class SpikeList {
   const Profile& profile_;
   const Specification selected_ = parse_specification(report_.options.words);
   const Spikes found_;
+  const std::vector<MachineSpike> of_machine_ = machine_spikes(profile_);
 };
 
 void add_spikes_detail(Detail& detail, const ReportOptions& options, TimeRange stored) {
   detail = with_load(detail, options.step != 0 ? options.step : spike_step(stored));
-  detail.stacks = true;
+  detail.stacks = detail.memory = detail.tunables = true;
 }
 
 void write_spikes(const Report& report, ReportOutput& out) {
@@ -202,11 +276,12 @@ void write_spikes(const Report& report, ReportOutput& out) {
 
 }  // namespace
 
-const View kSpikesView = {.name = "spikes",
-                          .help = "when it went wrong: bursts, dips and new stacks, worst first",
-                          .write = write_spikes,
-                          .add_detail = add_spikes_detail,
-                          .takes_step = true,
-                          .shows_parked = true};
+const View kSpikesView = {
+    .name = "spikes",
+    .help = "when it went wrong: bursts, dips, new stacks, memory and tunables",
+    .write = write_spikes,
+    .add_detail = add_spikes_detail,
+    .takes_step = true,
+    .shows_parked = true};
 
 }  // namespace oprof

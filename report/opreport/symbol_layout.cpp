@@ -160,8 +160,9 @@ SymbolLayout::SymbolLayout(const Report& report, std::span<const SymbolRow> rows
     images_ |= row.key.image != row.key.application;
     applications_ |= application(row) != application(rows[0]);
     if (report.groups.active()) widen(group_width_, report.groups.name(row.key.group));
-    if (row.key.label != kNoLabel)
-      widen(label_width_, label_text(row.report->profile, row.key.label));
+    if (row.key.label == kNoLabel) continue;
+    widen(label_width_, label_text(row.report->profile, row.key.label));
+    waits_ |= find_label(row.report->profile.labels[row.key.label], kUnsureKey) == nullptr;
   }
   if (shows_addresses(report.options)) address_digits_ = long_addresses ? 16 : 8;
 }
@@ -172,7 +173,7 @@ std::string SymbolLayout::title(const std::string& counts) const {
   line += counts;
   if (lines_) add_field(line, "linenr info", kLineWidth);
   if (group_width_ != 0) add_field(line, report_.groups.title(), group_width_);
-  if (label_width_ != 0) add_field(line, "waiting for", label_width_);
+  if (label_width_ != 0) add_field(line, waits_ ? "waiting for" : "label", label_width_);
   if (images_) add_field(line, "image name", kNameWidth);
   if (applications_) add_field(line, "app name", kNameWidth);
   return line + "symbol name";

@@ -65,6 +65,7 @@ class SymbolLayout {
   const Report& report_;
   int address_digits_ = 0;  // 0 where addresses are not shown.
   bool lines_ = false;
+  bool waits_ = false;  // Whether any label is a wait's.
   bool images_ = false;
   bool applications_ = false;
   std::size_t group_width_ = 0;

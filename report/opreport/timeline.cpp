@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <optional>
 
@@ -18,10 +17,7 @@ namespace {
 
 constexpr std::int64_t kMostSteps = 60;
 constexpr int kLoadBarWidth = 20;
-constexpr auto kRoundSteps = std::to_array<Nanoseconds>(
-    {kTick, 2 * kTick, 5 * kTick, kSecond, 2 * kSecond, 5 * kSecond, 10 * kSecond, 30 * kSecond,
-     kMinute, 2 * kMinute, 5 * kMinute, 10 * kMinute, 30 * kMinute, kHour, 2 * kHour, 6 * kHour,
-     12 * kHour, kDay});
+constexpr std::size_t kTunablesInAStep = 10;
 
 class Timeline {
  public:
@@ -42,6 +38,10 @@ class Timeline {
         // Beside an event that is sampled at a count, such as a probe, the bar shows that event.
         bar_is_load_(timed_ && (event_.weighs_time() ||
                                 (event_.measure.sampled && event_.frequency_hz != 0))) {
+    // A level's steps are no parts of its total.
+    for (const TimelineStep& one : steps_) {
+      if (event_.measure.is_level && one.tally.weight > whole_.weight) whole_ = one.tally;
+    }
     report.options.keep_top(steps_, [](const TimelineStep& one) { return one.tally.weight; });
     std::ranges::sort(steps_, {}, [](const TimelineStep& one) { return one.time.begin; });
   }
@@ -49,8 +49,9 @@ class Timeline {
   void write_text(ReportOutput& out) const {
     const std::string top = fmt::format("top {}", groups_.title());
     if (report_.options.header) {
-      out.line(fmt::format("Timeline of {}, in steps of {}{}", printable(event_.name),
-                           format_duration(step_), load_meaning()));
+      out.line(fmt::format("Timeline of {}, {} steps of {}{}", printable(event_.name),
+                           event_.measure.is_level ? "at the end of" : "in", format_duration(step_),
+                           load_meaning()));
       out.line(text_row("time", report_.scale(column_).unit, "load", "", top));
     }
     const double full = full_bar();
@@ -69,6 +70,7 @@ class Timeline {
                         std::to_string(report_.scale(column_).value(step.tally)),
                         load ? fmt::format("{}{:.2f}", step.samples_lost ? "~" : "", *load) : "-",
                         bar(step, full), step.samples_lost ? rest + "(samples lost)" : rest));
+      write_tunables(step, out);
     }
   }
 
@@ -79,15 +81,26 @@ class Timeline {
                        .time("begin", step.time.begin)
                        .time("end", step.time.end)
                        .add("recorded_ns", std::int64_t{step.recorded})
-                       .cell(report_, column_, step.tally)
+                       .cell(event_, step.tally, whole_)
                        .maybe("load", step.load())
                        .add("top", step.top ? Value(part_name(*step.top, true)) : Value())
                        .share("top", step.top_tally, step.tally)
-                       .add("samples_lost", step.samples_lost));
+                       .add("samples_lost", step.samples_lost)
+                       .text("tunables", join(step.tunables, "; ")));
     }
   }
 
  private:
+  void write_tunables(const TimelineStep& step, ReportOutput& out) const {
+    const std::size_t shown = std::min(step.tunables.size(), kTunablesInAStep);
+    for (std::size_t at = 0; at < shown; ++at) {
+      out.line(fmt::format("{}  ({})", time_text(step.time.begin), step.tunables[at]));
+    }
+    if (shown == step.tunables.size()) return;
+    out.line(fmt::format("{}  ({} more changes, which --tunables shows)",
+                         time_text(step.time.begin), step.tunables.size() - shown));
+  }
+
   [[nodiscard]] const char* load_meaning() const {
     if (!timed_) return "; load is unknown, as no timer measured these samples";
     return loads_cpus(event_) ? "; load is the mean number of busy CPUs"
@@ -153,25 +166,16 @@ class Timeline {
   bool clocks_changed_;
   bool timed_;
   bool bar_is_load_;
+  Tally whole_ = event_.measure.is_level ? Tally{} : report_.columns[column_].total;
 };
 
-Nanoseconds timeline_step(const ReportOptions& options, TimeRange range) {
-  if (options.step != 0) return options.step;
-  for (const Nanoseconds step : kRoundSteps) {
-    if (range.length() / step < kMostSteps) return step;
-  }
-  return kRoundSteps.back();
-}
-
 void add_timeline_detail(Detail& detail, const ReportOptions& options, TimeRange stored) {
-  detail = with_load(detail, timeline_step(options, stored));
+  detail = with_load(detail, options.step != 0 ? options.step : round_step(stored, kMostSteps));
+  detail.tunables = true;
 }
 
 void write_timeline(const Report& report, ReportOutput& out) {
-  const Nanoseconds loaded_step = report.detail.time_step;
-  // A step shorter than the stored one would show all of that one's samples as a spike.
-  const Nanoseconds stored = report.profile.coarsest_step;
-  const Nanoseconds step = (stored + loaded_step - 1) / loaded_step * loaded_step;
+  const Nanoseconds step = shown_step(report.profile, report.detail.time_step);
   if (report.options.writes_records()) {
     RecordWriter writer(report, out, "timeline");
     for (std::size_t column = 0; column < report.columns.size(); ++column) {

@@ -42,12 +42,13 @@ extern const View kImagesView, kSymbolsView;
 
 extern const View kDetailsView, kLinesView, kCallGraphView, kTreeView, kTimelineView, kSpikesView,
     kQualityView, kWallView, kProcessesView, kSyscallsView, kLocksView, kIoView, kSessionsView;
-extern const View kCallsView, kCoverageView, kErrorsView;
+extern const View kCallsView, kCoverageView, kErrorsView, kMemoryView, kLeaksView, kTunablesView;
 
 // In the order of --help.
 inline constexpr const View* kViews[] = {
-    &kDetailsView, &kLinesView,    &kCallGraphView, &kTreeView,     &kTimelineView, &kSpikesView,
-    &kQualityView, &kWallView,     &kProcessesView, &kSyscallsView, &kLocksView,    &kIoView,
-    &kCallsView,   &kCoverageView, &kErrorsView,    &kSessionsView};
+    &kDetailsView, &kLinesView,   &kCallGraphView, &kTreeView,      &kTimelineView,
+    &kSpikesView,  &kQualityView, &kWallView,      &kProcessesView, &kSyscallsView,
+    &kLocksView,   &kIoView,      &kCallsView,     &kCoverageView,  &kErrorsView,
+    &kMemoryView,  &kLeaksView,   &kTunablesView,  &kSessionsView};
 
 }  // namespace oprof

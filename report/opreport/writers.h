@@ -15,5 +15,7 @@ void write_xml(const Report& report, ReportOutput& out);
 void write_folded(const Report& report, ReportOutput& out);
 void write_pprof(const Report& report, ReportOutput& out);
 void write_callgrind(const Report& report, ReportOutput& out);
+void add_massif_detail(Detail& detail, TimeRange stored);
+void write_massif(const Report& report, ReportOutput& out);
 
 }  // namespace oprof
