@@ -4,6 +4,7 @@
 
 #include "libop/base/text.h"
 #include "libop/present/damage.h"
+#include "libop/present/heap.h"
 #include "libop/present/simulated.h"
 
 namespace oprof {
@@ -46,8 +47,9 @@ void add_event_notes(const Event& event, const Scale& scale, std::vector<std::st
                                 event.name, scale.period(), event.unit()));
   }
   if (scale.by_weight) {
-    lines.push_back(fmt::format("Note: {} is shown in {}, {} in all", event.name, scale.unit,
-                                scale.format(scale.total)));
+    lines.push_back(fmt::format("Note: {} is shown in {}, {} in all{}", event.name, scale.unit,
+                                scale.format(scale.total),
+                                heap_sample_bytes(event) == 0 ? "" : ", estimated from samples"));
   }
 }
 
@@ -132,7 +134,7 @@ std::optional<std::string> few_samples_warning(const Profile& profile,
 }
 
 std::uint64_t shown_count(const Event& event, const Scale& scale) {
-  return scale.total.samples == 0 ? event.count : scale.period();
+  return scale.total.samples == 0 || is_heap(event.kind) ? event.count : scale.period();
 }
 
 std::vector<TimeRange> gaps_of(const Profile& profile) {

@@ -86,14 +86,16 @@ std::vector<Scale> scales_of(const Profile& profile) {
     if (measure.sampled) continue;
     const bool is_time = measure.unit == Unit::kNanoseconds;
     scales[event] = {.total = scales[event].total,
-                     .has_counts = scales[event].has_counts,
+                     .has_counts = scales[event].has_counts || measure.is_level,
                      .by_weight = true,
                      .weight_unit = measure.unit,
                      .unit = unit_name(measure.unit),
                      .title = is_time                        ? "Time"
                               : measure.unit == Unit::kBytes ? "Size"
                                                              : "Count",
-                     .sample_name = is_time ? "waits" : "samples"};
+                     .sample_name = is_time                               ? "waits"
+                                    : is_heap(profile.events[event].kind) ? "blocks"
+                                                                          : "samples"};
     if (profile.events[event].kind == EventKind::kCallTime) scales[event].sample_name = "calls";
   }
   return scales;

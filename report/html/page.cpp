@@ -73,7 +73,7 @@ Page html_page(const std::vector<const Profile*>& profiles, const PageOptions& o
 
 Detail page_detail(TimeRange stored_range) {
   Detail detail = is_long(stored_range) ? Detail{.stacks = true} : Detail::everything();
-  detail.objects = detail.causes = true;
+  detail.objects = detail.causes = detail.tunables = true;
   detail.long_waits = detail.surroundings = detail.threads;
   detail.cpu_time = false;  // The page charts each event in its own unit.
   detail.time_step = page::time_step_for(stored_range.length());

@@ -24,6 +24,7 @@
 #include "report/html/moments.h"
 #include "report/html/summary.h"
 #include "report/html/trace_data.h"
+#include "report/html/tunables.h"
 
 namespace oprof::page {
 namespace {
@@ -76,6 +77,7 @@ class DataWriter {
     write_functions();
     write_listings();
     write_moments();
+    write_tunables(json_.key("tunables"), model_);
     if (options_.trace != nullptr)
       write_trace(json_.key("trace"), model_.sides.back().start, options_);
     json_.key("sides").begin_array();
@@ -402,6 +404,7 @@ class DataWriter {
     json_column(json_, "task", rows, [](const Row& row) { return row.thread; });
     json_column(json_, "cpu", rows, [](const Row& row) { return row.cpu; });
     json_column(json_, "step", rows, [](const Row& row) { return row.step; });
+    json_column(json_, "until", rows, [](const Row& row) { return row.until; });
     json_column(json_, "spot", rows, [](const Row& row) { return row.spot; });
     json_column(json_, "label", rows, [](const Row& row) { return row.label; });
     json_column(json_, "part", rows, [](const Row& row) { return static_cast<int>(row.part); });

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <unordered_map>
 
 #include "libop/present/header.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/difference.h"
+#include "report/analysis/levels.h"
 #include "report/analysis/transform.h"
 #include "report/html/moments.h"
 #include "report/html/processes.h"
@@ -47,23 +49,45 @@ void add_frames(Model& model, Side& side) {
   }
 }
 
+// Each one's Row::until. A reading that was replaced within its step has none.
+using LevelsByCount = std::unordered_map<const Count*, std::int32_t>;
+
+LevelsByCount levels_of(const Side& side) {
+  std::vector<TimeRange> steps(side.steps);
+  for (std::uint32_t at = 0; at < side.steps; ++at) {
+    steps[at] = {side.start + at * side.step, side.start + (at + 1) * side.step};
+  }
+  LevelsByCount levels;
+  for (const EventId event : side.events) {
+    if (!side.profile->events[event].measure.is_level) continue;
+    for (const LevelSpan& span : level_spans(*side.profile, event, steps)) {
+      levels[span.count] = static_cast<std::int32_t>(span.end) * (span.is_last ? -1 : 1);
+    }
+  }
+  return levels;
+}
+
 // A stack hangs below its thread's name and its label. The image stands in for a missing one.
-CountsByTop group_counts(Model& model, Groups& groups, const Side& side) {
+CountsByTop group_counts(Model& model, Groups& groups, const Side& side,
+                         const LevelsByCount& levels) {
   const Profile& profile = *side.profile;
   const auto below = [&](NodeId parent, const std::string& name) {
     return model.tree.child(parent, group_frame(model, groups, name));
   };
   std::vector<NodeId> by_comm(profile.strings.size());
   CountsByTop parts;
-  for (const Count& count : profile.counts) {
-    if (std::ranges::count(side.events, count.event) == 0 || is_listed_wait(count)) continue;
+  const auto add = [&](const Count& count) {
+    if (std::ranges::count(side.events, count.event) == 0 || is_listed_wait(count)) return;
+    if (profile.events[count.event].measure.is_level && !levels.contains(&count)) return;
     const StringId comm = profile.tasks[count.task].comm;
     if (by_comm[comm] == 0) by_comm[comm] = below(FrameTree::kRoot, profile.strings[comm]);
     NodeId top = by_comm[comm];
     if (count.label != kNoLabel) top = below(top, "[" + label_text(profile, count.label) + "]");
     if (!has_stack(count)) top = below(top, std::string(image_name(profile.image_at(count.leaf))));
     parts[top].push_back(&count);
-  }
+  };
+  std::ranges::for_each(profile.counts, add);
+  std::ranges::for_each(profile.earlier_levels, add);
   return parts;
 }
 
@@ -87,7 +111,8 @@ Side start_side(const Profile& profile, const PageOptions& options) {
 void add_rows(Model& model, Groups& groups, Side& side, const Spots* spots) {
   std::vector<FrameId> frame_of = side.functions->by_location();
   for (FrameId& frame : frame_of) frame = side.frames[frame];
-  const CountsByTop parts = group_counts(model, groups, side);
+  const LevelsByCount levels = levels_of(side);
+  const CountsByTop parts = group_counts(model, groups, side, levels);
   const FrameId truncated = group_frame(model, groups, "[truncated]");
   side.rows.reserve(side.profile->counts.size());
   place_stacks(
@@ -95,16 +120,22 @@ void add_rows(Model& model, Groups& groups, Side& side, const Spots* spots) {
         const auto event = std::ranges::find(side.events, count.event);
         const auto step =
             std::clamp<WallTime>((count.time - side.start) / side.step, 0, side.steps - 1);
+        const auto level = levels.find(&count);
         side.rows.push_back({.node = node,
                              .event = static_cast<std::uint32_t>(event - side.events.begin()),
                              .thread = count.task,
                              .step = static_cast<std::uint32_t>(step),
+                             .until = level == levels.end() ? 0 : level->second,
                              .cpu = static_cast<std::int32_t>(count.cpu),
                              .spot = spots == nullptr ? 0 : model.spots[spots->of(count)],
                              .label = count.label,
                              .tally = Tally::of(count)});
       });
   merge_rows(side.rows);
+  side.earlier_weights.resize(side.events.size());
+  for (const Row& row : side.rows) {
+    if (row.until > 0) side.earlier_weights[row.event] += weight_over_time(row);
+  }
 }
 
 void add_runs(Side& side, const ComparedSide& compared) {
@@ -133,7 +164,7 @@ Places places_of(const Side& side, const Model& model, const PageOptions& option
 void merge_rows(std::vector<Row>& rows) {
   const auto key = [](const Row& row) {
     return std::tie(row.node, row.event, row.thread, row.cpu, row.spot, row.label, row.part,
-                    row.step);
+                    row.until, row.step);
   };
   std::sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) { return key(a) < key(b); });
   std::size_t kept = 0;

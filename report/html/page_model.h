@@ -1,6 +1,7 @@
 // A profile cut down to what the page shows: stacks of functions, not of addresses.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <memory>
@@ -41,6 +42,9 @@ struct Row {
   std::uint32_t event = 0;
   std::uint32_t thread = 0;
   std::uint32_t step = 0;
+  // Of a level, the step in which another reading replaced it. Of its process's last reading, the
+  // first step without that process, negated.
+  std::int32_t until = 0;
   std::int32_t cpu = kNone;
   std::uint32_t spot = 0;
   LabelId label = kNoLabel;
@@ -76,6 +80,8 @@ struct Side {
   std::vector<TreeProcess> processes;
   std::vector<Thread> threads;
   std::vector<Row> rows;
+  // By the page's event: the weight of each reading that was replaced, times its steps.
+  std::vector<double> earlier_weights;
   // Where the rows hold a sample of the stacks: each frame's true total, by the page's event.
   std::vector<std::vector<Tally>> totals;
 };
@@ -118,8 +124,13 @@ void merge_rows(std::vector<Row>& rows);
 // Adds the row to the lot, which stays like one of its rows, picked at random by weight.
 void join_lot(Row& lot, const Row& row, std::mt19937_64& random);
 
+inline double weight_over_time(const Row& row) {
+  return static_cast<double>(row.tally.weight) * (static_cast<double>(row.until) - row.step);
+}
+
 // Of its event, so that a rare event's rows count as much as a frequent one's.
 inline double share_of(const Side& side, const Row& row) {
+  if (row.until > 0) return weight_over_time(row) / std::max(side.earlier_weights[row.event], 1.0);
   return percent_of(row.tally, side.scales[side.events[row.event]].total) / 100;
 }
 

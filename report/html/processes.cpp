@@ -1,5 +1,6 @@
 #include "report/html/processes.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -37,13 +38,13 @@ void add_threads(Side& side) {
   std::map<GroupId, std::size_t> unrecorded;
   std::vector<bool> marked(side.processes.size());
   side.threads.resize(profile.tasks.size());
-  for (const Count& count : profile.counts) {
+  const auto add = [&](const Count& count) {
     Thread& thread = side.threads[count.task];
-    if (!thread.program.empty()) continue;
+    if (!thread.program.empty()) return;
     const Task& task = profile.tasks[count.task];
     thread = {.program = program_name(profile.images[task.application]),
               .idle = is_idle(profile, task)};
-    if (task.pid == 0) continue;
+    if (task.pid == 0) return;
     const std::optional<std::size_t> node = tree.node_of_task[count.task];
     const GroupId group = processes.of(count);
     const std::size_t at =
@@ -57,7 +58,9 @@ void add_threads(Side& side) {
     thread.process = static_cast<std::int32_t>(at);
     thread.tid = task.tid;
     thread.name = profile.strings[threads.task(threads.of(count)).comm];
-  }
+  };
+  std::ranges::for_each(profile.counts, add);
+  std::ranges::for_each(profile.earlier_levels, add);
   mark_siblings(side, marked);
   keep_processes(side, std::move(marked));
 }

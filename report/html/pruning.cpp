@@ -18,6 +18,7 @@ namespace {
 constexpr int kMostRounds = 24;
 constexpr double kSmallThread = 0.01;
 constexpr double kLargestLot = 0.01;
+constexpr std::int32_t kMostLevelSteps = 2048;  // More than a page has.
 
 // Deflated bytes, by what each thing costs in a page of a compiler and a database.
 struct Cost {
@@ -75,6 +76,11 @@ double median_share(const std::map<Key, double>& shares) {
   values.reserve(shares.size());
   for (const auto& [key, share] : shares) values.push_back(share);
   return cutoff(std::move(values), 0.5);
+}
+
+bool has_many_levels(const Side& side) {
+  return 4 * std::ranges::count_if(side.rows, [](const Row& row) { return row.until != 0; }) >
+         std::ssize(side.rows);
 }
 
 class Pruner {
@@ -152,8 +158,7 @@ class Pruner {
     std::size_t kept = 0;
     for (const Row& row : side.rows) {
       Row& last = side.rows[kept == 0 ? 0 : kept - 1];
-      const bool is_level = side.profile->events[side.events[row.event]].measure.is_level;
-      if (kept == 0 || is_level || series(last) != series(row) ||
+      if (kept == 0 || row.until != 0 || series(last) != series(row) ||
           share_of(side, last) + share_of(side, row) > lot) {
         side.rows[kept++] = row;
         continue;
@@ -162,6 +167,21 @@ class Pruner {
       model_.gathered = true;
     }
     side.rows.resize(kept);
+  }
+
+  // Levels get steps of that many, each with what was left at its end. The last stays exact.
+  void coarsen_levels(Side& side, std::int32_t steps) {
+    for (Row& row : side.rows) {
+      if (row.until == 0) continue;
+      model_.gathered = true;
+      row.step -= row.step % steps;
+      row.until =
+          row.until > 0 ? row.until / steps * steps : (row.until - steps + 1) / steps * steps;
+      if (row.until == static_cast<std::int32_t>(row.step)) row.tally = {};
+    }
+    std::erase_if(side.rows, [&](const Row& row) {
+      return row.tally.empty() && side.profile->events[side.events[row.event]].measure.is_level;
+    });
   }
 
   void merge_cpus(Side& side) {
@@ -205,6 +225,7 @@ void prune(Model& model, std::size_t budget) {
   Cost cost = cost_of(model);
   if (cost.total() <= budget) return;
   Pruner pruner(model);
+  std::int32_t level_steps = 1;
   for (int round = 0; round < kMostRounds && cost.total() > budget; ++round) {
     // Rows are stacks times threads times CPUs times steps. Stacks matter most, so they go last.
     bool many_rows = cost.rows > budget / 2;
@@ -219,11 +240,13 @@ void prune(Model& model, std::size_t budget) {
       cost = cost_of(model);
       many_rows = cost.rows > budget / 2;
     }
+    if (many_rows && level_steps < kMostLevelSteps) level_steps *= 2;
     for (Side& side : model.sides) {
       const bool fold_all = many_rows && round >= 1;
       if (fold_all || cost.threads > budget / 6) pruner.fold_threads(side, fold_all);
       if (many_rows && round >= 2) pruner.merge_cpus(side);
       if (many_rows && round >= 4) pruner.drop_labels(side);
+      if (many_rows && has_many_levels(side)) pruner.coarsen_levels(side, level_steps);
       merge_rows(side.rows);
       if (many_rows) pruner.gather_in_time(side, lot);
     }

@@ -38,7 +38,8 @@ std::vector<FunctionId> hottest_functions(const Side& side, const Spots& spots, 
 Spots::Spots(const Model& model, const Side& side, Sources* sources) : side_(side) {
   const Profile& profile = *side.profile;
   // Of all its counts: also those of an event that the other side of a comparison lacks.
-  if (std::ranges::none_of(profile.counts, [&](const Count& it) { return places(it.event); }))
+  if (profile.earlier_levels.empty() &&
+      std::ranges::none_of(profile.counts, [&](const Count& it) { return places(it.event); }))
     return;
   const std::vector<bool> own = sources != nullptr ? find_own_code(profile, *sources)
                                                    : std::vector<bool>(profile.locations.size());

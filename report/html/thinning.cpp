@@ -63,7 +63,10 @@ void StackThinner::sample(Side& side, const std::vector<NodeId>& anchors, double
     row.spot = 0;
     rare.push_back(row);
   }
-  const auto stratum = [&](const Row& row) { return std::pair(row.event, anchors[row.node]); };
+  // A level's lot also holds for one time, so that its sum is right at any.
+  const auto stratum = [&](const Row& row) {
+    return std::tuple(row.event, anchors[row.node], row.until, row.until == 0 ? 0 : row.step);
+  };
   std::ranges::stable_sort(rare, {}, stratum);
   const std::size_t first_lot = kept.size();
   for (const Row& row : rare) {

@@ -8,6 +8,7 @@
 #include "libop/fleet/fleet_source.h"
 #include "libop/ipc/client.h"
 #include "libop/ipc/status_page.h"
+#include "libop/present/heap.h"
 #include "report/analysis/transform.h"
 
 namespace oprof::top {
@@ -18,8 +19,9 @@ constexpr Nanoseconds kDumpPatience = 2 * kSecond;
 constexpr Nanoseconds kFleetDelay = 20 * kSecond;
 constexpr Nanoseconds kShortWindow = 5 * kMinute;
 
-Profile with_parked_folded(Profile profile) {
+Profile as_shown(Profile profile) {
   fold_parked_threads(profile);
+  if (!unsure_notices(profile).empty()) add_label_frames(profile);
   return profile;
 }
 
@@ -33,7 +35,7 @@ bool has_daemon(const std::string& directory) { return read_daemon_status(direct
 }  // namespace
 
 Snapshot::Snapshot(Profile loaded, Demangling demangling)
-    : profile(with_parked_folded(std::move(loaded))),
+    : profile(as_shown(std::move(loaded))),
       functions(profile, demangling),
       scales(scales_of(profile)) {}
 

@@ -1,6 +1,7 @@
 // The profile, as report/html/page_data.cpp writes it: JSON in columns, deflated, in base 64.
 import { rankPrograms } from './tally.js';
 /** @import { State } from './state.js' */
+/** @import { Tunables } from './tunables.js' */
 /** @import { Trace } from './tracks.js' */
 
 /**
@@ -25,6 +26,8 @@ import { rankPrograms } from './tally.js';
  * @property {number[]} task
  * @property {number[]} cpu -1 if unknown.
  * @property {number[]} step
+ * @property {number[]} until Of a level, the step in which another reading replaced it. Of its
+ *   process's last reading, the first step without that process, negated. Else 0.
  * @property {number[]} node Written as the difference from the row before.
  * @property {number[]} spot Where it was sampled, or its place in the program; 0 for none.
  * @property {number[]} label
@@ -125,6 +128,7 @@ import { rankPrograms } from './tally.js';
  * @property {Method[]} methods By event, in a comparison.
  * @property {{name: string, note: string, event: number, items: Moment[]}[]} moments Lists of
  *   them, each for one event or, with -1, for all.
+ * @property {Tunables} tunables
  * @property {Partial<State>} opening The view that opreport's options ask for.
  * @property {number} top How many rows a table starts with.
  * @property {string[]} pruning What was left out to keep the page small.

@@ -7,11 +7,13 @@ import { FlameGraph } from './flame.js';
 import { renderHeader } from './header.js';
 import { Links } from './links.js';
 import { Lists } from './lists.js';
+import { LiveMemory } from './live-memory.js';
 import { Search } from './search.js';
 import { Store } from './state.js';
 import { FunctionTable } from './table.js';
 import { Timeline } from './timeline.js';
 import { TraceCard } from './trace-card.js';
+import { tunablesCard } from './tunables.js';
 import { viewMaker } from './view.js';
 /** @import { Data } from './data.js' */
 /** @import { View } from './view.js' */
@@ -51,9 +53,11 @@ export function explore(data, shown) {
   const flame = new FlameGraph(store, first);
   const table = new FunctionTable(store, first);
   const detail = new FunctionDetail(store);
+  const liveMemory = new LiveMemory(store, first);
   const parts = [
     new FilterBar(store, first),
     ...timelines,
+    liveMemory,
     ...(data.trace ? [new TraceCard(store, first, data.trace)] : []),
     new Lists(store, first),
     flame,
@@ -75,6 +79,8 @@ export function explore(data, shown) {
   }
 
   renderHeader(data);
+  byId('list-card').before(liveMemory.element);
+  byId('sources').before(tunablesCard(data));
   byId('timelines').append(...timelines.map((timeline) => timeline.element));
   byId('show-processes').hidden = data.sides.length > 1 || !mainSide(data).processes.pid.length;
   byId('show-processes').onclick = () => {

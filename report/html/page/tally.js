@@ -83,18 +83,10 @@ function forEachRow(data, { rows, tasks, labels }, filters, visit) {
  * @param {Visit} visit
  */
 function forEachRowIn(data, side, filters, [from, to], visit) {
-  const { step, task, event } = side.rows;
-  const within = (/** @type {number} */ row) => from <= step[row] && step[row] < to;
-  let counts = within;
-  if (data.events[filters.event].level) {
-    const last = new Int32Array(side.processes.pid.length + 1);
-    const process = (/** @type {number} */ row) => side.tasks.process[task[row]] + 1;
-    event.forEach((its, row) => {
-      if (its !== filters.event || !within(row)) return;
-      last[process(row)] = Math.max(last[process(row)], step[row]);
-    });
-    counts = (row) => within(row) && step[row] === last[process(row)];
-  }
+  const { step, until } = side.rows;
+  /** Of a level, each process's last reading counts. @param {number} row */
+  const counts = (row) =>
+    step[row] < to && (until[row] > 0 ? until[row] >= to : from < (-until[row] || step[row] + 1));
   forEachRow(data, side, filters, (row, weight) => counts(row) && visit(row, weight));
 }
 
@@ -126,7 +118,7 @@ export function sumBy(data, side, filters, keyOf, steps = [0, side.steps]) {
  * For each key, by step: a level, the mean number of busy CPUs or threads, or else a rate a second.
  * @template Key
  * @param {Stored} data @param {Side} side @param {Filters} filters
- * @param {(task: number) => Key} keyOf
+ * @param {(task: number, row: number) => Key} keyOf
  */
 export function loadBy(data, side, filters, keyOf) {
   const { level, unit } = data.events[filters.event];
@@ -136,9 +128,10 @@ export function loadBy(data, side, filters, keyOf) {
   forEachRow(data, side, filters, (row, weight) => {
     const [task, step] = [side.rows.task[row], side.rows.step[row]];
     if (side.tasks.idle[task] || !lengths[step] || side.rows.part[row] === ONLY_STACK) return;
-    let load = loads.get(keyOf(task));
-    if (!load) loads.set(keyOf(task), (load = new Float64Array(side.steps)));
-    load[step] += weight / lengths[step];
+    let load = loads.get(keyOf(task, row));
+    if (!load) loads.set(keyOf(task, row), (load = new Float64Array(side.steps)));
+    const end = Math.min(side.steps, Math.abs(side.rows.until[row]) || step + 1);
+    for (let at = step; at < end; at++) load[at] += side.recorded[at] ? weight / lengths[at] : 0;
   });
   return loads;
 }
@@ -193,7 +186,7 @@ export class Tally {
     this.total = new Amounts(functions, this.nodeSelf.estimated);
     this.sumTree();
     const known = side.totals[filters.event];
-    if (known && allTime && selectsAll(filters) && !data.events[filters.event].level) {
+    if (known && allTime && selectsAll(filters)) {
       this.total = new Amounts(functions);
       const scale = side.scales[filters.event];
       known.weight.forEach((weight, fn) =>

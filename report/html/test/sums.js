@@ -89,9 +89,13 @@ await runChecks({
   },
 
   async 'a level is the last reading of each process'() {
-    for (const filter of ['', STRETCH, 'tgid:200']) {
+    for (const filter of ['', STRETCH, 'tgid:200', `since:@${START + 7} until:@${START + 9}`]) {
       expectCallGraph(units, `session:units event:LIVE ${filter}`);
     }
+    const side = mainSide(units);
+    const levels = loadBy(units, side, selection(units, 'event:LIVE')[0], () => 'all').get('all');
+    const rows = jsonRows(`--timeline --step=${side.stepMs}ms session:units event:LIVE`);
+    assert.deepEqual([...(levels ?? [])], rows.map((row) => row.weight));
   },
 
   async 'threads have the weights and the names of --group-by'() {
