@@ -17,9 +17,12 @@ function matchingNodes({ data, state, tally, baseline, matches }) {
 
 /** @param {View} view */
 function describeMatches(view) {
-  const { tally, comparison, matches, searchError } = view;
+  const { data, tally, comparison, pattern, matches, searchError } = view;
   if (!matches) return searchError;
-  if (!matches.includes(true)) return 'No function matches';
+  if (!matches.includes(true)) {
+    const isEvent = data.trace?.names.some((name) => pattern?.test(name));
+    return isEvent ? 'Only events match' : 'No function matches';
+  }
   if (comparison) return describe(view, (side) => side.through(matches));
   return `${formatPart(tally.through(matches), tally.all.weight)} matched`;
 }

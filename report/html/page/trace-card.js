@@ -48,6 +48,9 @@ export class TraceCard {
     this.band = el('div', { className: 'selection', hidden: true });
     this.scroller.append(this.labels, el('div', { className: 'drawn' }, this.canvas, this.band));
 
+    const height = this.all.reduce((sum, track) => sum + track.height, RULER_HEIGHT);
+    this.scroller.style.height = `min(${height}px, max(240px, 36vh))`;
+
     const used = new Set([...new Set(trace.events.kind)].map((kind) => trace.kinds[kind]));
     const keys = Object.entries(KIND_COLOURS).filter(([kind]) => used.has(kind));
     const legend = keys.map(([kind, colour]) => span('key', swatch(colour), capitalised(kind)));
