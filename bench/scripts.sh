@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# What Ruby's frames cost the program, beside rbspy; and what those of Ruby, PHP and Perl cost the
-# daemon, beside native samples.
+# What Ruby's frames cost the program, beside rbspy; and what those of Ruby, PHP, Perl and Node
+# cost the daemon, beside native samples.
 # usage: bench/scripts.sh [BIN_DIRECTORY]
 set -euo pipefail
 # shellcheck source=bench/common.sh
@@ -31,3 +31,6 @@ heading 'Perl at 997 Hz with stacks: pod2man'
 pod=$(/usr/bin/perl -MConfig -e 'print "$Config{privlib}/CPAN.pm"')
 mapfile -t pods < <(for _ in $(seq 20); do printf '%s\n' "$pod" /dev/null; done)
 compare_samples_with_mixed /usr/bin/pod2man "${pods[@]}"
+
+heading 'Node at 997 Hz with stacks'
+compare_samples_with_mixed node "$bench_dir/node-work.js" 2000
