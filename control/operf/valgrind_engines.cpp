@@ -8,6 +8,7 @@
 #include "control/operf/engine.h"
 #include "control/results/formats.h"
 #include "control/results/text_lines.h"
+#include "libop/base/console.h"
 #include "libop/base/files.h"
 #include "libop/model/checked_error.h"
 #include "libop/present/phrases.h"
@@ -67,7 +68,8 @@ class Valgrind : public Engine {
     }
     if (results.counts().empty()) {
       throw Error("Valgrind left no results",
-                  "SIGKILL leaves it no time to write them; else its messages say why");
+                  "SIGKILL leaves it no time to write them; else see samples/operf.log in the "
+                  "session directory");
     }
     std::erase_if(unfinished, [&](std::uint32_t pid) { return finished.contains(pid); });
     if (!unfinished.empty()) {
@@ -106,6 +108,8 @@ class Valgrind : public Engine {
         results.notice(
             "Valgrind does not know one of the program's instructions, such as those of "
             "AVX-512, and gave it SIGILL: build it without -march=native.");
+      } else if (line.starts_with("Valgrind: ")) {  // It gives up.
+        note(line);
       } else if (line.starts_with(kKilled) && pid != run.pid) {
         line.remove_prefix(kKilled.size());
         const auto signal = static_cast<int>(parse_unsigned(take_word(line)).value_or(0));

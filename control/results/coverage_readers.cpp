@@ -12,12 +12,20 @@
 namespace oprof {
 namespace {
 
-void add_executions(Results& results, TaskId task, NamedPlace place, std::uint64_t count) {
+// Without a count, it was negative: gcov derives most from others, as if every function had
+// returned.
+void add_executions(Results& results, TaskId task, NamedPlace place,
+                    std::optional<std::uint64_t> count) {
+  if (!count) {
+    results.notice(
+        "gcov gave negative counts, which are shown as 0: a function was cut short by a "
+        "signal, or threads raced, which -fprofile-update=atomic prevents.");
+  }
   static const Event kExecutions =
       exact_event("EXECUTIONS", "times that a line ran", EventKind::kCoverage);
   place.image = place.file;
   results.add(results.event(kExecutions), task, results.location(place),
-              stack_root(StackEnd::kNotRecorded), count);
+              stack_root(StackEnd::kNotRecorded), count.value_or(0));
 }
 
 void read_gcov_document(const nlohmann::json& document, Results& results, TaskId task) {
@@ -35,18 +43,13 @@ void read_gcov_document(const nlohmann::json& document, Results& results, TaskId
       const nlohmann::json& count = line.at("count");
       if (!count.is_number_integer())
         throw Error("a line's count is no whole number", kWriteItAgain);
-      // gcov derives most counts from others, as if every function had been left.
-      if (!count.is_number_unsigned()) {
-        results.notice(
-            "gcov gave negative counts, which are shown as 0: a function was cut short by a "
-            "signal, or threads raced, which -fprofile-update=atomic prevents.");
-      }
-      add_executions(results, task,
-                     {.function = function,
-                      .file = path,
-                      .line = line.at("line_number"),
-                      .first_line = first_lines[function]},
-                     count.is_number_unsigned() ? count.get<std::uint64_t>() : 0);
+      add_executions(
+          results, task,
+          {.function = function,
+           .file = path,
+           .line = line.at("line_number"),
+           .first_line = first_lines[function]},
+          count.is_number_unsigned() ? std::optional(count.get<std::uint64_t>()) : std::nullopt);
     }
   }
 }
@@ -60,7 +63,9 @@ class LcovRecord {
     const auto next_line = [&] { return lines.number<std::uint32_t>(take_until(value, ',')); };
     if (key == "DA") {
       const std::uint32_t line = next_line();
-      counts_.emplace_back(line, lines.number(take_until(value, ',')));
+      const bool is_negative = value.starts_with('-');
+      const std::uint64_t count = lines.number(take_until(value, ',').substr(is_negative ? 1 : 0));
+      counts_.emplace_back(line, is_negative ? std::nullopt : std::optional(count));
     } else if (key == "FN" || key == "FNL") {  // [INDEX,]FIRST[,LAST][,NAME]
       if (key == "FNL") take_until(value, ',');
       const std::uint32_t first = next_line();
@@ -97,7 +102,7 @@ class LcovRecord {
 
   std::string_view file_;
   std::vector<Extent> functions_;
-  std::vector<std::pair<std::uint32_t, std::uint64_t>> counts_;
+  std::vector<std::pair<std::uint32_t, std::optional<std::uint64_t>>> counts_;
 };
 
 }  // namespace

@@ -106,10 +106,13 @@ void read_gmon(std::string_view bytes, Results& results) {
   if (!data) data = parse_gmon(bytes_of(bytes), 4);
   if (!data) throw Error("it is cut off or damaged, or counts no seconds", kWriteItAgain);
   const std::string path = executable_of(*data, results.origin());
-  ResultBinary* binary = results.binary(path);
+  // Whoever names the program vouches for it, so a later copy will do.
+  const bool is_named = !results.origin().executable.empty();
+  ResultBinary* binary = results.binary(path, is_named ? ElfFile::open(path).build_id() : "");
   if (binary == nullptr) {
-    throw Error(path + " has changed since, or cannot be read",
-                "run it again; or, if it is a copy of the build that ran, touch the gmon.out");
+    throw Error(
+        path + " has changed since, or cannot be read",
+        "run it again; or, if it is a copy of the build that ran, name it with --executable=FILE");
   }
   binary->image();
   const TaskId task = results.task(path);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <tuple>
 
 #include "control/results/formats.h"
 #include "control/results/result_events.h"
@@ -73,6 +74,11 @@ class PprofReader {
 
   void read() {
     if (strings_.empty() || !strings_[0].empty()) throw damaged_pprof("it has no table of strings");
+    // The format has no end mark, but its strings mostly come last.
+    for (const auto& [id, mapping] : mappings_)
+      std::ignore = text(std::max(mapping.number(5), mapping.number(6)));
+    for (const auto& [id, function] : functions_)
+      std::ignore = text(std::max(function.number(2), function.number(4)));
     read_columns();
     for (const Bytes bytes : profile_.all(kLocations)) {
       const ProtoFields location(bytes);

@@ -176,6 +176,10 @@ void Results::add(const Count& count) {
                             catalog().events[count.event].name, kLargest));
   }
   total += count.weight;
+  // Callgrind's millions of counts seldom agree, and a reader merges those that do. Looking each
+  // up took a tenth of the time.
+  if (catalog().events[count.event].kind == EventKind::kSimulated)
+    return slice_.counts.push_back(count);
   table_.add(count);
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +16,7 @@
 #include "events/cpus.h"
 #include "events/machine.h"
 #include "events/open.h"
+#include "events/this_host.h"
 #include "libop/base/files.h"
 #include "libop/base/held_signals.h"
 #include "libop/base/text.h"
@@ -65,16 +65,7 @@ TaskTableConfig task_settings(const CollectorConfig& config, bool privileged,
 
 Recording complete_recording(const CollectorConfig& config) {
   Recording recording = config.recording;
-  utsname system{};
-  uname(&system);
-  recording.host = {
-      .name = system.nodename,
-      .architecture = system.machine,
-      .kernel_release = system.release,
-      .boot_id = std::string(trim(try_read_file("/proc/sys/kernel/random/boot_id").value_or(""))),
-      .cpu_model = cpu_info("model name").value_or(system.machine),
-      .cpu_mhz = Machine{}.speed_mhz().value_or(0),
-      .cpu_count = static_cast<std::uint32_t>(online_cpus().size())};
+  recording.host = this_host();
   recording.system_wide = config.target.kind == Target::Kind::kSystem;
   recording.separation = config.settings.separation;
   return recording;

@@ -9,9 +9,9 @@ namespace oprof {
 inline constexpr std::string_view kErrorsEvent = "ERRORS";  // Occurrences, or leaked blocks.
 inline constexpr std::string_view kLeakedBytesEvent = "LEAKED_BYTES";
 
+// A Profile has these labels only if Detail::label is kErrorRemarkKey.
 inline constexpr std::string_view kErrorKindKey = "error_kind";  // As Valgrind names it.
 // With a number after it: first the message, then each further remark, perhaps with a stack.
-// A Profile has these only if Detail::label is this.
 inline constexpr std::string_view kErrorRemarkKey = "error_remark_";
 
 }  // namespace oprof

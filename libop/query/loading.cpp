@@ -64,6 +64,8 @@ bool is_kept(const Label& label, const Detail& detail) {
   if (label.key == kWakerStackKey || label.key == kCpuHolderKey) return detail.causes;
   // Without its label, the callees' time could not be told from the rest, and left out.
   if (is_call_key(label.key) && label.key != kCalleesKey) return detail.calls;
+  if (label.key == kErrorKindKey)
+    return detail.label == kErrorRemarkKey || detail.label == label.key;
   if (label.key.starts_with(kErrorRemarkKey)) return detail.label == kErrorRemarkKey;
   return label.key != kObjectKey || detail.objects;
 }

@@ -4,6 +4,7 @@
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"
+#include "libop/present/simulated.h"
 #include "report/analysis/quality.h"
 
 namespace oprof::page {
@@ -45,6 +46,7 @@ std::vector<std::string> facts_of(const Profile& profile) {
   std::string start = format_time(profile.range().begin).substr(0, 19);
   start[10] = ' ';
   std::vector<std::string> facts = {start, format_duration(profile.range().length())};
+  if (is_simulated(profile)) facts.emplace_back("simulated");
   if (profile.hosts.size() == 1) {
     const Host& host = profile.hosts.front();
     facts.push_back(fmt::format("{} × {}", host.cpu_count,

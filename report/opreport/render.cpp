@@ -9,6 +9,7 @@
 #include "libop/present/header.h"
 #include "libop/present/heap.h"
 #include "libop/present/hosts.h"
+#include "libop/present/simulated.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/frames.h"
 #include "report/analysis/own_code.h"
@@ -201,6 +202,8 @@ void advise(const Report& report) {
   const ReportOptions& options = report.options;
   warn_of_losses(report.profile, options);
   if (options.read.quiet) return;
+  if (is_simulated(report.profile) && (options.is_export() || !says_notices(options)))
+    note(fmt::format("note: {}", kSimulatedNotice));
   if (const auto warning = few_samples_warning(report.profile, report.scales)) warn(*warning);
   if (options.debug_info || options.inlines || options.view == &kLinesView)
     explain_missing_lines(report);

@@ -50,6 +50,8 @@ Line status_line(const Snapshot& snapshot, std::optional<EventId> event, const W
   }
   if (const auto idle = idle_percent(profile))
     parts.push_back({fmt::format("{:.0f}% idle", *idle)});
+  if (event && profile.events[*event].kind == EventKind::kSimulated)
+    parts.push_back({"simulated", Tone::kWarm});
   if (event && !profile.events[*event].requested.empty()) {
     parts.push_back({"in place of " + printable(profile.events[*event].requested), Tone::kWarm});
   }

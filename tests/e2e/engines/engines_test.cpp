@@ -29,7 +29,7 @@ TEST_CASE("a matrix's simulated misses stand under their callers") {
         "opreport -ln", "opreport --format=folded", "opreport --format=callgrind", "opreport -lX",
         "opreport --format=html", "opannotate --source -i walk"}) {
     INFO(report);
-    CHECK_THAT(exact.out(std::string(report) + " 2>&1"), Contains("are simulated"));
+    CHECK(exact.number(std::string(report) + " 2>&1 | grep -ac 'are simulated'") > 0);
   }
 }
 
@@ -152,8 +152,7 @@ TEST_CASE("memcheck's errors and leaks have their counts, bytes and stacks") {
   CHECK(row_with(errors, "symbol", "leak")["count"] == 3);
   CHECK(row_with(errors, "symbol", "leak")["bytes"] == 300);
   CHECK(row_with(errors, "symbol", "leak_text")["bytes"] == 8);
-  CHECK_THAT(exact.out("opreport --format=folded event:LEAKED_BYTES"),
-             Contains("main;leak;[Leak_DefinitelyLost] 300"));
+  CHECK_THAT(exact.out("opreport --format=folded event:LEAKED_BYTES"), Contains("main;leak 300"));
   CHECK_THAT(exact.out("opreport --errors"), Contains("300 bytes in 3 blocks"));
   CHECK_THAT(exact.out("opannotate --source event:ERRORS | grep OVERRUN"), Contains(" 5 "));
 
