@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "daemon/recorder/heap_ledger.h"
-#include "daemon/sources/heap/heap_reader.h"
+#include "daemon/sources/heap/heap_ring_reader.h"
 #include "tests/fuzz/targets.h"
 
 namespace oprof::fuzz {
@@ -19,7 +19,7 @@ void heap_ring(Bytes input) {
   ByteReader in(input);
   memory->ring.protocol = kHeapProtocol;
   memory->ring.interval = in.read<std::uint32_t>();
-  HeapReader reader(std::as_writable_bytes(std::span(memory.get(), 1)), log);
+  HeapRingReader reader(std::as_writable_bytes(std::span(memory.get(), 1)), log);
   const Bytes records = std::as_bytes(std::span(memory->words));
   const std::shared_ptr<HeapStack> stacks[] = {std::make_shared<HeapStack>(),
                                                std::make_shared<HeapStack>()};

@@ -14,7 +14,7 @@
 #include <utility>
 
 #include "daemon/rings/clock.h"
-#include "daemon/sources/heap/heap_reader.h"
+#include "daemon/sources/heap/heap_ring_reader.h"
 #include "libop/base/descriptors.h"
 #include "libop/base/text.h"
 #include "libop/ipc/file_lock.h"
@@ -52,7 +52,7 @@ bool map_offered_ring(int fd, OfferedRing& offer) {
   struct stat status {};
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstatfs(fd, &system) != 0 ||
       system.f_type != TMPFS_MAGIC || ::fstat(fd, &status) != 0 ||
-      !HeapReader::is_ring_size(status.st_size)) {
+      !HeapRingReader::is_ring_size(status.st_size)) {
     return false;
   }
   const auto size = static_cast<std::size_t>(status.st_size);

@@ -17,7 +17,7 @@ class HeapScripts {
  public:
   explicit HeapScripts(const SourceConfig& config);  // Throws Error, and can take long.
 
-  // As a HeapReader::ScriptFinder.
+  // As a HeapRingReader::ScriptFinder.
   std::unique_ptr<Capture> take(std::uint64_t name, std::uint64_t stack_pointer);
   // Forgets those that were there at the last call: they are another recorder's, or were dropped.
   void forget_old();

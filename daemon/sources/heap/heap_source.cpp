@@ -14,7 +14,7 @@
 #include "daemon/recorder/known_stacks.h"
 #include "daemon/rings/clock.h"
 #include "daemon/sources/heap/heap_listener.h"
-#include "daemon/sources/heap/heap_reader.h"
+#include "daemon/sources/heap/heap_ring_reader.h"
 #include "daemon/sources/heap/heap_scripts.h"
 #include "daemon/sources/heap/preload_watch.h"
 #include "libop/base/text.h"
@@ -37,7 +37,7 @@ constexpr HeapLimits kCommandLimits{8192, UINT32_MAX, 1 << 20, 1e12};
 struct HeapUser {
   HeapLimits limits;
   std::shared_ptr<HeapBudget> budget;
-  std::list<HeapReader> readers;
+  std::list<HeapRingReader> readers;
   double allowance = 0;  // Bytes that may be read now.
 };
 
@@ -117,7 +117,7 @@ class HeapSource final : public SampleSource {
   void release(Batch& batch) override {
     const Nanoseconds now = monotonic_now();
     for (auto& [uid, user] : clients_.users) {
-      for (HeapReader& reader : user.readers) {
+      for (HeapRingReader& reader : user.readers) {
         reader.release(now);
         const std::uint64_t unheld = std::exchange(reader.log().unheld, 0);
         if (unheld == 0) continue;
@@ -126,7 +126,7 @@ class HeapSource final : public SampleSource {
                                   "for them, so HEAP_LIVE and HEAP_PEAK lack some blocks.",
                                   uid, format_size(user.limits.held_bytes)));
       }
-      user.readers.remove_if([](const HeapReader& reader) { return reader.log().is_closed; });
+      user.readers.remove_if([](const HeapRingReader& reader) { return reader.log().is_closed; });
     }
     std::erase_if(clients_.users, [](const auto& entry) {
       const HeapUser& user = entry.second;
@@ -168,7 +168,7 @@ class HeapSource final : public SampleSource {
         std::make_shared<HeapLog>(HeapLog{.pid = static_cast<std::uint32_t>(offer.peer.pid),
                                           .budget = user.budget,
                                           .ring = std::move(offer.mapping)});
-    HeapReader reader(offer.memory, log);
+    HeapRingReader reader(offer.memory, log);
     if (log->is_closed) {
       return notice(batch,
                     "A process has the libopheap.so of another version, and no heap profile.");
@@ -196,11 +196,11 @@ class HeapSource final : public SampleSource {
     user.allowance = std::min(user.allowance + seconds * user.limits.bytes_per_second,
                               user.limits.bytes_per_second);
     std::size_t open = 0;
-    for (const HeapReader& reader : user.readers) open += reader.log().changes.size();
-    HeapReader::Pass pass{.stack_depth = config_.settings.stack_depth};
+    for (const HeapRingReader& reader : user.readers) open += reader.log().changes.size();
+    HeapRingReader::Pass pass{.stack_depth = config_.settings.stack_depth};
     if (clients_.scripts)
       pass.find_script = std::bind_front(&HeapScripts::take, &*clients_.scripts);
-    for (HeapReader& reader : user.readers) {
+    for (HeapRingReader& reader : user.readers) {
       pass.is_last = is_stopping_ || reader.log().is_over;
       pass.most_records = user.allowance > 0
                               ? user.limits.open_changes - std::min(open, user.limits.open_changes)
@@ -239,7 +239,8 @@ class HeapSource final : public SampleSource {
   // The program is loaded for the first interpreter, so other machines never pay for it.
   void follow_scripts(Batch& batch, bool settle) {
     for (const auto& [uid, user] : clients_.users) {
-      if (!clients_.tried_scripts && std::ranges::any_of(user.readers, &HeapReader::runs_scripts)) {
+      if (!clients_.tried_scripts &&
+          std::ranges::any_of(user.readers, &HeapRingReader::runs_scripts)) {
         load_scripts();
       }
     }

@@ -12,7 +12,7 @@
 #include "daemon/recorder/heap_ledger.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/sources/heap/heap_listener.h"
-#include "daemon/sources/heap/heap_reader.h"
+#include "daemon/sources/heap/heap_ring_reader.h"
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/ipc/socket.h"
@@ -100,7 +100,7 @@ class PlayedHeap {
   std::unique_ptr<Memory> memory_ = std::make_unique<Memory>();
   ImageRegistry images_{{.offline = true}};
   std::shared_ptr<HeapLog> log_ = std::make_shared<HeapLog>(HeapLog{.pid = 7});
-  HeapReader reader_{std::as_writable_bytes(std::span(memory_.get(), 1)), log_};
+  HeapRingReader reader_{std::as_writable_bytes(std::span(memory_.get(), 1)), log_};
   Stream tasks_{flat_attr()};
   Batch batch_;
   std::vector<Location> locations_ = std::vector<Location>(1);

@@ -1,4 +1,4 @@
-#include "daemon/sources/heap/heap_reader.h"
+#include "daemon/sources/heap/heap_ring_reader.h"
 
 #include <algorithm>
 #include <bit>
@@ -48,13 +48,13 @@ void scale_sampled_block(HeapChange& change, std::uint64_t interval) {
 
 }  // namespace
 
-bool HeapReader::is_ring_size(std::uint64_t bytes) {
+bool HeapRingReader::is_ring_size(std::uint64_t bytes) {
   const std::uint64_t records = bytes - sizeof(HeapRing);
   return std::has_single_bit(records) && records >= sizeof(HeapRecord) &&
          records <= kLargestHeapRing;
 }
 
-HeapReader::HeapReader(std::span<std::byte> memory, std::shared_ptr<HeapLog> log)
+HeapRingReader::HeapRingReader(std::span<std::byte> memory, std::shared_ptr<HeapLog> log)
     : ring_(*reinterpret_cast<HeapRing*>(memory.data())),
       records_(memory.subspan(sizeof(HeapRing))),
       log_(std::move(log)),
@@ -65,17 +65,19 @@ HeapReader::HeapReader(std::span<std::byte> memory, std::shared_ptr<HeapLog> log
   }
 }
 
-Nanoseconds HeapReader::joined_at() const { return load_from_process(ring_.joined_at); }
-bool HeapReader::runs_scripts() const { return load_from_process(ring_.runs_scripts) != 0; }
+Nanoseconds HeapRingReader::joined_at() const { return load_from_process(ring_.joined_at); }
+bool HeapRingReader::runs_scripts() const { return load_from_process(ring_.runs_scripts) != 0; }
 
-void HeapReader::close() {
+void HeapRingReader::close() {
   log_->is_closed = true;
   __atomic_store_n(&ring_.is_closed, 1, __ATOMIC_RELEASE);
 }
 
-void HeapReader::doubt() { log_->changes.push_back({.time = time_, .ring_position = position_}); }
+void HeapRingReader::doubt() {
+  log_->changes.push_back({.time = time_, .ring_position = position_});
+}
 
-void HeapReader::count_losses(Batch& batch) {
+void HeapRingReader::count_losses(Batch& batch) {
   const auto lose = [&](LossCause cause, std::uint64_t count) {
     if (count != 0) batch.losses.push_back({{cause, count}, batch.time});
     return count != 0;
@@ -86,7 +88,7 @@ void HeapReader::count_losses(Batch& batch) {
   doubt();
 }
 
-std::uint64_t HeapReader::read(Batch& batch, const Pass& pass) {
+std::uint64_t HeapRingReader::read(Batch& batch, const Pass& pass) {
   if (log_->is_closed || (log_->since > batch.time.end && !pass.is_last)) return 0;
   const std::uint64_t start = position_;
   time_ = std::min(std::max(batch.time.begin, log_->since), batch.time.end);
@@ -128,8 +130,8 @@ std::uint64_t HeapReader::read(Batch& batch, const Pass& pass) {
 }
 
 // False if it makes no sense.
-bool HeapReader::take(const HeapRecord& record, const std::byte* place, Batch& batch,
-                      const Pass& pass) {
+bool HeapRingReader::take(const HeapRecord& record, const std::byte* place, Batch& batch,
+                          const Pass& pass) {
   if (record.kind == HeapRecordKind::kNothing) return true;
   time_ = std::clamp(record.time, time_, batch.time.end);
   HeapChange change{.kind = HeapChange::Kind::kFree,
@@ -161,8 +163,8 @@ bool HeapReader::take(const HeapRecord& record, const std::byte* place, Batch& b
   return true;
 }
 
-void HeapReader::find_stack(const HeapBlockRecord& block, Bytes stack, Batch& batch,
-                            const Pass& pass) {
+void HeapRingReader::find_stack(const HeapBlockRecord& block, Bytes stack, Batch& batch,
+                                const Pass& pass) {
   const KnownStacks::Copy copy{block.tid, block.call.registers[kHeapStackPointer],
                                block.call.registers[kHeapStackPointer + 1], stack};
   HeapChange& change = log_->changes.back();
@@ -198,7 +200,7 @@ void HeapReader::find_stack(const HeapBlockRecord& block, Bytes stack, Batch& ba
   sample.weight = change.bytes;
 }
 
-void HeapReader::release(Nanoseconds now) {
+void HeapRingReader::release(Nanoseconds now) {
   const auto waiting = std::ranges::find(log_->changes, true, &HeapChange::awaits_stack);
   released_ = waiting != log_->changes.end() ? waiting->ring_position : position_;
   __atomic_store_n(&ring_.tail, released_, __ATOMIC_RELEASE);

@@ -17,7 +17,7 @@ namespace oprof {
 // The process can write anything there at any time. So the reader keeps its own position, checks
 // its own copy of each record, and leaves in the ring only stack bytes, which may be anything.
 // It borrows the memory, so that a test can play the process.
-class HeapReader {
+class HeapRingReader {
  public:
   // The script frames of the record with that name, whose stack pointer that is; or null.
   using ScriptFinder = std::function<std::unique_ptr<Capture>(std::uint64_t, std::uint64_t)>;
@@ -32,7 +32,7 @@ class HeapReader {
 
   static bool is_ring_size(std::uint64_t bytes);
   // `memory` has such a size. The log is closed at once if it holds no ring that we can read.
-  HeapReader(std::span<std::byte> memory, std::shared_ptr<HeapLog> log);
+  HeapRingReader(std::span<std::byte> memory, std::shared_ptr<HeapLog> log);
 
   // Up to the batch's horizon. Says how many bytes it has read.
   std::uint64_t read(Batch& batch, const Pass& pass);
