@@ -78,7 +78,8 @@ std::optional<Rule> Locator::compiled_script_rule(const StackCopy& stack, const 
   const Mapping* home = space_.find(Scripts::interpreter_code(sample_));
   for (const Rule& rule : services_.scripts.compiled_rules(sample_, *binary, *memory->code)) {
     FrameState caller = state;
-    if (!step_by_rule(rule, stack, caller) && space_.find(caller.pc) == home) return rule;
+    const Mapping* code = step_by_rule(rule, stack, caller) ? nullptr : space_.find(caller.pc);
+    if (code != nullptr && (code == home || !code->code->anonymous)) return rule;
   }
   return std::nullopt;
 }

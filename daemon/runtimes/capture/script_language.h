@@ -83,7 +83,7 @@ struct ScriptLanguage {
   ScriptCode (*read_code)(const DescribedCode& described);
   LoopShape loop = LoopShape::kOneFunction;
   // The shapes that a frame may have, if its code in `memory` was made by the language's compiler.
-  // The first that returns to the mapping of a capture's `interpreter_code` counts.
+  // The first that returns into the interpreter or another binary counts.
   std::span<const Rule> (*compiled_rules)(const ParsedBinary& interpreter,
                                           const MappedCode& memory) = nullptr;
   bool keeps_frame_pointers = false;  // In all the code that it generates.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "libop/cfi/architecture.h"
+
 namespace oprof {
 
 namespace bpf {
@@ -50,6 +52,18 @@ std::string_view name_of_php_file(std::uint32_t form) {
   }
 }
 
+// The frame of a regular expression that PCRE2 has compiled for x86-64 has no one size. But rbp
+// points to its arguments, which lie at most a few words into its caller's frame.
+constexpr Rule pcre_rule(std::int32_t words) {
+  using Where = SavedRegister::Where;
+  return {.kind = Rule::Kind::kInferred,
+          .cfa_register = kX86_64.frame_pointer,
+          .cfa_offset = -8 * words,
+          .return_address = {.where = Where::kAtCfa, .offset = -8},
+          .frame_pointer = {.where = Where::kAtCfa, .offset = -48},
+          .base_pointer = {.where = Where::kAtCfa, .offset = -16}};
+}
+
 }  // namespace
 
 bool is_likely_php(std::string_view base_name) {
@@ -81,9 +95,12 @@ ScriptCode read_php_code(const DescribedCode& described) {
 
 // Opcache's code lies in its shared memory, unlike that of regular expressions. It runs in the
 // frame of execute_ex, which has one rule except for a few bytes: so that is what two places say.
-std::span<const Rule> opcache_jit_rules(const ParsedBinary& interpreter, const MappedCode& memory) {
+std::span<const Rule> compiled_php_rules(const ParsedBinary& interpreter,
+                                         const MappedCode& memory) {
+  static constexpr std::array kPcreRules = {pcre_rule(0), pcre_rule(2), pcre_rule(4), pcre_rule(6)};
   const RuntimeSymbol* loop = interpreter.runtime_symbol("execute_ex");
-  if (!memory.is_shared || loop == nullptr) return {};
+  if (interpreter.facts().machine != kX86_64.machine || loop == nullptr) return {};
+  if (!memory.is_shared) return kPcreRules;
   const auto at_quarter = [&](unsigned quarter) {
     return &interpreter.rules().find(loop->address + quarter * loop->size / 4);
   };

@@ -1,6 +1,7 @@
 // What holds for every interpreter.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "libop/base/files.h"

@@ -32,7 +32,8 @@ double share_in_compiled_code(const TestSession& session) {
 // Of the samples that have script frames, which most must.
 void expect_whole_stacks(const TestedLanguage& language, const TestSession& session) {
   std::map<std::string, Seen> seen = scripts_in(language, session);
-  const double without = seen.extract("").mapped().seconds;
+  const double without = seen[""].seconds;
+  seen.erase("");
   double all = 0;
   double whole = 0;
   for (const auto& [function, each] : seen) {
@@ -55,6 +56,17 @@ TEST_CASE("code that opcache has compiled has PHP's frames", "[any-php]") {
                                      php.script("0.1 warm_up methods callback generator")));
   expect_backtraces(php, session, session.operf.out, 3);
   CHECK(share_in_compiled_code(session) > 0.2);
+}
+
+TEST_CASE("PHP's stacks are whole in a compiled regular expression", "[any-php]") {
+  const TestedLanguage php = TestedLanguage::named("php");
+  NEEDS_FRAMES_OF(php);
+  const Recorded session("-g -e TIMER " + php.program + R"( -r '
+      $text = str_repeat("some words 123 ", 20000);
+      for ($i = 0; $i < 200; ++$i) preg_match("/(\w+)\s+(?:x|\d{4})/", $text);')");
+  expect_whole_stacks(php, session);
+  CHECK(share_matching(session.folded(), "preg_match_[j]", "_start;*;{main}_J;preg_match_J;*") >=
+        0.99);
 }
 
 TEST_CASE("code that YJIT has compiled has Ruby's frames", "[yjit]") {
