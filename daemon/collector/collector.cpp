@@ -407,11 +407,9 @@ void Collector::apply(SamplingSettings settings, std::optional<SourceSet>& sourc
       writer.set_separation(separation);
     });
   }
-  if (settings.trace != config_.settings.trace) {
-    // A flight recorder needs its catalog from the start.
-    if (settings.trace.window != 0 && config_.settings.trace.window == 0) committer_.end_segment();
-    writer_.set_trace(settings.trace);
-  }
+  // A flight recorder needs its catalog from the start.
+  if (settings.trace.window != 0 && config_.settings.trace.window == 0) committer_.end_segment();
+  writer_.set_trace(settings.trace);
   if (settings.vmlinux != config_.settings.vmlinux) images_.set_vmlinux(settings.vmlinux);
   if (sources || settings.max_overhead != config_.settings.max_overhead) {
     const SourceSet& next = sources ? *sources : drainer_.sources();
