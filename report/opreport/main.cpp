@@ -10,6 +10,7 @@
 #include "libop/fleet/fleet_source.h"
 #include "libop/present/damage.h"
 #include "report/analysis/functions.h"
+#include "report/opreport/event_list.h"
 #include "report/opreport/render.h"
 #include "report/opreport/request.h"
 #include "report/opreport/writers.h"
@@ -75,6 +76,16 @@ int list_sessions(const ReportOptions& options, ReportOutput& out) {
   return report_damage(damage);
 }
 
+int list_events(const ReportOptions& options, ReportOutput& out) {
+  Specification specification = parse_specification(options.words);
+  specification.own_code_only = options.exclude_dependent;
+  const SessionSource source = open_profiles(std::move(specification), options.read);
+  const TraceReader trace = source.open_trace();
+  const int status = report_damage(trace.names().damage);
+  if (status == 0 || !trace.empty()) write_event_list(trace, options, out);
+  return status;
+}
+
 // Damage is named first, as it may be why the rest fails.
 int write_report(const ReportOptions& options, ReportOutput& out) {
   if (options.view == &kSessionsView) return list_sessions(options, out);
@@ -91,6 +102,7 @@ int write_report(const ReportOptions& options, ReportOutput& out) {
         render_comparison(std::move(baseline.profile), std::move(changed.profile), options, out);
     return status != 0 ? status : verdict;
   }
+  if (options.view == &kEventsView && !options.is_export()) return list_events(options, out);
   LoadedProfile loaded = load_profile(parse_specification(options.words), options, false);
   const int status = report_damage(loaded.profile.damage);
   render_report(std::move(loaded.profile), loaded.detail, options, out);

@@ -131,6 +131,16 @@ Nanoseconds parse_step(const std::string& text) {
   return *step;
 }
 
+Nanoseconds parse_min_duration(const std::string& text) {
+  const std::optional<Nanoseconds> duration = parse_duration(trim(text));
+  // A bare number could as well be seconds as the nanoseconds that JSON gives.
+  if (!duration || (*duration != 0 && parse_decimal(trim(text)))) {
+    throw Error(fmt::format("--min-duration does not take \"{}\"", text),
+                "give a time with its unit, such as 50us, 10ms or 1s");
+  }
+  return *duration;
+}
+
 std::size_t parse_top(const std::string& text) {
   const std::optional<std::uint64_t> rows = parse_unsigned(trim(text), 10);
   if (!rows || *rows == 0)
@@ -256,6 +266,9 @@ class ReportParser {
     names("exclude-symbols", 'e', "all but these functions", options_.excluded_symbols);
     glob("focus", "only stacks that pass through such a function", options_.focus);
     glob("ignore", "no stacks that pass through such a function", options_.ignore);
+    line.option(
+        "min-duration", 0, "TIME", "only a trace's events that took at least that long",
+        [this](const std::string& text) { options_.min_duration = parse_min_duration(text); });
     line.flag("inline", 0, "show inlined calls as frames", options_.inlines);
     line.flag("own-code", 0, "charge libraries, also inlined, to the program's own source",
               options_.own_code);
@@ -331,6 +344,15 @@ class ReportParser {
     refuse_if(o.group_by != GroupBy::kNothing && !o.view->takes_groups,
               "--group-by does not apply to " + view_option_,
               "select with a tag such as comm: or tgid: instead");
+    const bool shows_trace = o.view == &kEventsView || o.format >= ReportFormat::kHtml;
+    refuse_if(o.min_duration != 0 && !shows_trace, "--min-duration chooses among a trace's events",
+              "add --events");
+    const bool edits_rows = o.threshold || !o.sort.empty() || o.reverse_sort || o.inlines ||
+                            o.own_code || o.native_frames;
+    refuse_if(o.view == &kEventsView && edits_rows && !o.is_export(),
+              "--events lists events in order, with their stacks as recorded",
+              "leave out -t, -s, -r, --inline, --own-code and --frames; choose with --min-duration "
+              "or --top");
     refuse_if(o.view == &kSessionsView && !o.words.empty(),
               "--list-sessions takes no specification", "choose the directory with --session-dir");
   }

@@ -68,6 +68,7 @@ struct ReportOptions {
   std::optional<double> fail_above;
   Nanoseconds step = 0;  // Of the timeline; 0 to choose one.
   bool inverted = false;
+  Nanoseconds min_duration = 0;  // Of a trace's events.
 
   Demangling demangling = Demangling::kNormal;
   bool debug_info = false;

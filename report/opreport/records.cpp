@@ -266,8 +266,7 @@ void describe_damage(const std::vector<Damage>& damage, JsonWriter& json) {
   json.end_array();
 }
 
-void describe_profile(const Report& report, JsonWriter& json) {
-  const Profile& profile = report.profile;
+void describe_coverage(const Profile& profile, JsonWriter& json) {
   json.key("hosts").begin_array();
   for (const Host& host : profile.hosts) {
     json.begin_object().field("name", host.name).field("architecture", host.architecture);
@@ -283,14 +282,24 @@ void describe_profile(const Report& report, JsonWriter& json) {
   json.end_array();
   if (profile.host_time != 0) describe_absences(profile.absent_hosts, json);
   write_ranges(json, "coverage", profile.coverage);
-  json.field("idle_percent", idle_percent(profile).value_or(NAN));
-  describe_columns(report, json);
+}
+
+void describe_losses(const std::vector<Loss>& losses, JsonWriter& json) {
   json.key("losses").begin_array();
-  for (const Loss& loss : profile.losses) {
+  for (const Loss& loss : losses) {
     json.begin_object().field("cause", describe(loss.cause).key);
     json.field("count", loss.count).end_object();
   }
-  describe_damage(profile.damage, json.end_array());
+  json.end_array();
+}
+
+void describe_profile(const Report& report, JsonWriter& json) {
+  const Profile& profile = report.profile;
+  describe_coverage(profile, json);
+  json.field("idle_percent", idle_percent(profile).value_or(NAN));
+  describe_columns(report, json);
+  describe_losses(profile.losses, json);
+  describe_damage(profile.damage, json);
   describe_endings(json, "runs", profile.runs);
   describe_endings(json, "crashes", profile.crashes);
   json.key("notices").begin_array();

@@ -102,6 +102,9 @@ void write_json_object(JsonWriter& json, const ReportRecord& record);
 
 // What the text's header says: hosts, time, columns, losses, damage and notices.
 void describe_profile(const Report& report, JsonWriter& json);
+// Hosts, and the time covered.
+void describe_coverage(const Profile& profile, JsonWriter& json);
+void describe_losses(const std::vector<Loss>& losses, JsonWriter& json);
 void describe_damage(const std::vector<Damage>& damage, JsonWriter& json);
 
 }  // namespace oprof

@@ -42,13 +42,14 @@ extern const View kImagesView, kSymbolsView;
 
 extern const View kDetailsView, kLinesView, kCallGraphView, kTreeView, kTimelineView, kSpikesView,
     kQualityView, kWallView, kProcessesView, kSyscallsView, kLocksView, kIoView, kSessionsView;
+extern const View kInterruptsView, kEventsView;
 extern const View kCallsView, kCoverageView, kErrorsView, kMemoryView, kLeaksView, kTunablesView;
 
 // In the order of --help.
 inline constexpr const View* kViews[] = {
-    &kDetailsView, &kLinesView,   &kCallGraphView, &kTreeView,      &kTimelineView,
-    &kSpikesView,  &kQualityView, &kWallView,      &kProcessesView, &kSyscallsView,
-    &kLocksView,   &kIoView,      &kCallsView,     &kCoverageView,  &kErrorsView,
-    &kMemoryView,  &kLeaksView,   &kTunablesView,  &kSessionsView};
+    &kDetailsView,    &kLinesView,    &kCallGraphView, &kTreeView,     &kTimelineView, &kSpikesView,
+    &kQualityView,    &kWallView,     &kProcessesView, &kSyscallsView, &kLocksView,    &kIoView,
+    &kInterruptsView, &kEventsView,   &kCallsView,     &kCoverageView, &kErrorsView,   &kMemoryView,
+    &kLeaksView,      &kTunablesView, &kSessionsView};
 
 }  // namespace oprof
