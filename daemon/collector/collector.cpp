@@ -183,9 +183,12 @@ void Collector::snapshot(const std::string& directory) {
   call([&] {
     if (drainer_.is_sampling()) {
       for (const auto& source : drainer_.sources().all) source->list_unfinished();
+      drainer_.round(/*settle=*/true);
     }
+    // The commit may wait long for binaries to be read, which must not move the window.
+    const WallTime until = drainer_.horizon() + clock_.offset();
     commit_all();
-    saved = writer_.snapshot(directory);
+    saved = writer_.snapshot(directory, until);
   });
   saved.get();
 }

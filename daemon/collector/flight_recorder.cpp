@@ -26,28 +26,30 @@ void grow_catalog(Catalog& catalog, const CatalogGrowth& growth) {
     catalog.locations[location].symbol = symbol;
 }
 
-Slice slice_since(Slice slice, WallTime begin) {
-  const TimeRange part = slice.range.within({begin, slice.range.end});
+Slice slice_within(Slice slice, TimeRange time) {
+  const TimeRange part = slice.range.within(time);
   slice.busy_time = prorated(slice.busy_time, slice, part);
   slice.idle_time = prorated(slice.idle_time, slice, part);
   slice.range = part;
-  std::erase_if(slice.counts, [&](const Count& count) { return count.time < begin; });
+  std::erase_if(slice.counts, [&](const Count& count) {
+    return !time.overlaps({count.time, count.time + kTick});
+  });
   return slice;
 }
 
-TracePart trace_since(TracePart part, const Catalog& catalog, WallTime begin) {
-  if (part.range.begin >= begin) return part;
+TracePart trace_within(TracePart part, const Catalog& catalog, TimeRange time) {
+  if (time.contains(part.range)) return part;
   TracePacker packer;
   for (const TraceBlock& block : part.blocks) {
-    if (block.begins.end + block.longest <= begin) continue;
+    if (block.begins.end + block.longest <= time.begin || block.begins.begin > time.end) continue;
     TraceBlockCursor cursor(bytes_of(block.packed), catalog, part.tasks.size());
     for (TraceEvent event; cursor.next(event);) {
-      if (event.end() >= begin) packer.add(event);
+      if (event.end() >= time.begin && event.end() <= time.end) packer.add(event);
     }
   }
   part.blocks = packer.take().blocks;
-  part.range.begin = begin;
-  std::erase_if(part.gaps, [&](const TraceGap& gap) { return gap.range.end <= begin; });
+  part.range = part.range.within(time);
+  std::erase_if(part.gaps, [&](const TraceGap& gap) { return !gap.range.overlaps(time); });
   return part;
 }
 
@@ -69,7 +71,8 @@ void FlightRecorder::keep(Commit& commit, std::uint64_t number) {
   for (const TraceBlock& block : kept.trace.blocks) kept.bytes += block.packed.size();
   bytes_ += kept.bytes;
 
-  const WallTime begin = kept.trace.range.end - settings_.window;
+  // A snapshot may have been asked for at any time in this commit.
+  const WallTime begin = kept.trace.range.begin - settings_.window;
   while (kept_.size() > 1 && (kept_.front().trace.range.end <= begin || bytes_ > settings_.limit)) {
     bytes_ -= kept_.front().bytes;
     kept_.pop_front();
@@ -78,10 +81,11 @@ void FlightRecorder::keep(Commit& commit, std::uint64_t number) {
                 [&](const auto& it) { return it.second.end != 0 && it.second.end < begin; });
 }
 
-void FlightRecorder::save(const std::string& directory, Recording recording) const {
+void FlightRecorder::save(const std::string& directory, Recording recording, WallTime until) const {
   if (kept_.empty()) throw Error("nothing has been traced yet", "run `opcontrol --start` first");
   recording.expires = false;
-  const WallTime begin = round_down(kept_.back().trace.range.end - settings_.window, kTick);
+  until = std::min(until, kept_.back().trace.range.end);
+  const TimeRange time{round_down(until - settings_.window, kTick), until};
   for (auto kept = kept_.begin(); kept != kept_.end();) {
     const Names& names = *kept->names;
     std::vector<Process> processes;
@@ -89,15 +93,15 @@ void FlightRecorder::save(const std::string& directory, Recording recording) con
     for (const auto& [key, process] : names.processes) processes.push_back(process);
     std::unique_ptr<SegmentWriter> writer;
     for (; kept != kept_.end() && kept->names.get() == &names; ++kept) {
-      if (kept->trace.range.end <= begin) continue;
+      if (!kept->trace.range.overlaps(time)) continue;
       if (!writer) writer = SegmentWriter::draft(directory, recording, "snapshot");
       for (std::size_t at = 0; at < kept->slices.size(); ++at) {
-        if (kept->slices[at].range.end <= begin) continue;
-        Slice slice = slice_since(kept->slices[at], begin);
+        if (!kept->slices[at].range.overlaps(time)) continue;
+        Slice slice = slice_within(kept->slices[at], time);
         slice.processes = std::exchange(processes, {});
         writer->append_counts(names.catalog.events, slice, {kept->number + at, kept->number + at});
       }
-      TracePart part = trace_since(kept->trace, names.catalog, begin);
+      TracePart part = trace_within(kept->trace, names.catalog, time);
       if (kept + 1 == kept_.end()) {
         part.blocks.insert(part.blocks.end(), going_on_.begin(), going_on_.end());
       }

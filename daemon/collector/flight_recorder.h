@@ -23,8 +23,8 @@ class FlightRecorder {
   void keep(Commit& commit, std::uint64_t number);
   void end_segment() { names_.reset(); }
 
-  // Writes the last window as a profile. Events that reach into it are whole.
-  void save(const std::string& directory, Recording recording) const;
+  // Writes the window before `until` as a profile. Events that reach into it are whole.
+  void save(const std::string& directory, Recording recording, WallTime until) const;
 
  private:
   // Of one segment.

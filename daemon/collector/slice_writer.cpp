@@ -47,13 +47,13 @@ void SliceWriter::set_trace(const TraceSettings& settings) {
   });
 }
 
-std::future<void> SliceWriter::snapshot(std::string directory) {
-  return run([this, directory = std::move(directory)](SessionWriter& writer) {
+std::future<void> SliceWriter::snapshot(std::string directory, WallTime until) {
+  return run([this, directory = std::move(directory), until](SessionWriter& writer) {
     if (!flight_) {
       throw Error("there is no trace to save: the flight recorder is off",
                   "turn it on with `opcontrol --trace=10s`");
     }
-    flight_->save(directory, writer.recording());
+    flight_->save(directory, writer.recording(), until);
   });
 }
 

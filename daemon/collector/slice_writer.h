@@ -38,7 +38,7 @@ class SliceWriter {
   std::future<void> run(std::function<void(SessionWriter&)> action);
   // With a window, traces go to a flight recorder and not to the disk.
   void set_trace(const TraceSettings& settings);
-  std::future<void> snapshot(std::string directory);
+  std::future<void> snapshot(std::string directory, WallTime until);
 
   [[nodiscard]] Status status() const;
 
