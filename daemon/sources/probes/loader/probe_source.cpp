@@ -92,7 +92,7 @@ class ProbeSource final : public SampleSource {
 ProbeSource::ProbeSource(const SourceConfig& config, const std::vector<std::size_t>& places)
     : object_(config.settings.events[places[0]].typed, probes_code()) {
   for (const std::size_t place : places) add_event(config, place);
-  const CallPairer::Depths depths{config.settings.stack_depth, 0};
+  const CallPairer::Depths depths{config.settings.stack_depth, config.settings.trace.stack_depth};
   load(config, depths.of_all != 0 || depths.of_long_calls != 0);
   for (const Probed& event : events_) attach(event);
   attach_to_callers(config.command);
