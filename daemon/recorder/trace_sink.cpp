@@ -124,6 +124,10 @@ void TraceSink::after_cut(Commit& commit) {
   part.tasks = std::exchange(tasks_, {});
   part.gaps = std::exchange(gaps_, {});
   part.range = commit.slices.front().range.spanning(commit.slices.back().range);
+  // A ring that has given no record yet cannot say since when it has been dropping them.
+  for (TraceGap& gap : part.gaps) {
+    gap.range.begin = std::min(std::max(gap.range.begin, part.range.begin), gap.range.end - 1);
+  }
   commit.going_on = provisional_.take().blocks;
   if (settings_.window != 0) bytes_before_ = packer_.bytes();
   if (settings_) commit.trace = std::move(part);
