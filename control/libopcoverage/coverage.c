@@ -74,13 +74,16 @@ static void write_counts(void) {
   if (getpid() == owner) dl_iterate_phdr(visit_object, &owner);
 }
 
+// It stands for the default action, also when a handler of the program's own passes a signal on.
 static void on_fatal_signal(int number) {
+  sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+  sigset_t this_one;
+  sigemptyset(&this_one);
+  sigaddset(&this_one, number);
+  pthread_sigmask(SIG_UNBLOCK, &this_one, NULL);
   // gcov allocates, and so hangs if the program crashed in malloc(). It then dies all the same.
   struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
   const struct itimerspec soon = {.it_value.tv_sec = 5};
-  // A handler of the program's own may have called this one, and may go on.
-  struct sigaction now;
-  if (sigaction(number, NULL, &now) != 0 || now.sa_handler != SIG_DFL) return;
   timer_t timer;
   if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_settime(timer, 0, &soon, NULL);
   write_counts();
@@ -100,8 +103,7 @@ __attribute__((constructor)) static void start(void) {
     sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
   static const int fatal[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE,  SIGILL,  SIGTRAP, SIGSYS,
                               SIGTERM, SIGINT, SIGHUP,  SIGQUIT, SIGPIPE, SIGALRM, SIGXCPU};
-  const struct sigaction ours = {.sa_handler = on_fatal_signal,
-                                 .sa_flags = SA_RESETHAND | SA_NODEFER | SA_ONSTACK};
+  const struct sigaction ours = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK};
   for (size_t index = 0; index < sizeof fatal / sizeof *fatal; ++index) {
     struct sigaction before;
     if (sigaction(fatal[index], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
