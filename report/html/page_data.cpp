@@ -15,6 +15,7 @@
 #include "libop/present/damage.h"
 #include "libop/present/endings.h"
 #include "libop/present/header.h"
+#include "libop/present/hosts.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/load.h"
 #include "report/analysis/local_steps.h"
@@ -275,8 +276,9 @@ class DataWriter {
       return scale.rate_varied ? static_cast<double>(scale.total.samples) / scale.total.weight : 0;
     });
     json_column(json_, "failures", failures_of(*side.profile), printable);
-    json_column(json_, "damage", side.profile->damage,
-                [](const Damage& file) { return printable(describe(file)); });
+    std::vector<std::string> lacking = absence_lines(*side.profile);
+    for (const Damage& file : side.profile->damage) lacking.push_back(describe(file));
+    json_column(json_, "damage", lacking, printable);
     write_time(side);
     write_threads(side);
     write_processes(side);

@@ -9,6 +9,7 @@
 #include "libop/base/text.h"
 #include "libop/fleet/fleet_source.h"
 #include "libop/present/damage.h"
+#include "libop/query/trace_reader.h"
 #include "report/analysis/functions.h"
 #include "report/opreport/event_list.h"
 #include "report/opreport/render.h"
@@ -24,7 +25,38 @@ struct LoadedProfile {
   std::unique_ptr<ProfileSource> source;
   Detail detail;
   Profile profile;
+  std::unique_ptr<TraceReader> trace;  // If the format shows one, and the selection has one.
 };
+
+std::unique_ptr<TraceReader> open_shown_trace(const ProfileSource& source, ReportFormat format) {
+  if (format != ReportFormat::kHtml && format != ReportFormat::kPerfetto &&
+      format != ReportFormat::kFirefox)
+    return nullptr;
+  if (const auto* session = dynamic_cast<const SessionSource*>(&source)) {
+    auto trace = std::make_unique<TraceReader>(session->open_trace());
+    if (!trace->empty() && !trace->names().tasks.empty()) return trace;
+  }
+  if (format != ReportFormat::kPerfetto) return nullptr;
+  throw EmptyResult("--format=perfetto needs a trace, and the selection has no traced event",
+                    "record with `operf --trace COMMAND`, or use --format=firefox for a profile");
+}
+
+// A trace is worth showing even where it has no samples beside it.
+Profile load_counts(const ProfileSource& source, const Detail& detail, const TraceReader* trace,
+                    ReportFormat format) {
+  if (trace == nullptr) return source.load(detail);
+  Profile profile;
+  try {
+    profile = format == ReportFormat::kPerfetto ? trace->names() : source.load(detail);
+  } catch (const EmptyResult&) {
+    profile = trace->names();
+  }
+  if (profile.events.empty()) profile.events.push_back({.name = "none"});  // For the page's menu.
+  for (const Damage& file : trace->names().damage) {
+    if (std::ranges::count(profile.damage, file) == 0) profile.damage.push_back(file);
+  }
+  return profile;
+}
 
 LoadedProfile load_profile(Specification specification, const ReportOptions& options,
                            bool compared) {
@@ -33,7 +65,9 @@ LoadedProfile load_profile(Specification specification, const ReportOptions& opt
   Detail detail =
       detail_for(options, compared ? Separation{} : source->separation(), source->stored_range());
   detail.tunables |= compared;
-  Profile profile = source->load(detail);
+  std::unique_ptr<TraceReader> trace =
+      compared ? nullptr : open_shown_trace(*source, options.format);
+  Profile profile = load_counts(*source, detail, trace.get(), options.format);
   // Only a thread's own counts tell which run it was in, and whether it was parked the whole time.
   const auto parked = [](const Labels& it) { return label_value(it, kStateKey) == kParkedState; };
 
@@ -48,9 +82,9 @@ LoadedProfile load_profile(Specification specification, const ReportOptions& opt
     detail.threads |= needs_threads;
     detail.stacks |= needs_stacks;
     profile = {};  // Not both at once.
-    profile = source->load(detail);
+    profile = load_counts(*source, detail, trace.get(), options.format);
   }
-  return {std::move(source), detail, std::move(profile)};
+  return {std::move(source), detail, std::move(profile), std::move(trace)};
 }
 
 int list_sessions(const ReportOptions& options, ReportOutput& out) {
@@ -105,7 +139,7 @@ int write_report(const ReportOptions& options, ReportOutput& out) {
   if (options.view == &kEventsView && !options.is_export()) return list_events(options, out);
   LoadedProfile loaded = load_profile(parse_specification(options.words), options, false);
   const int status = report_damage(loaded.profile.damage);
-  render_report(std::move(loaded.profile), loaded.detail, options, out);
+  render_report(std::move(loaded.profile), loaded.detail, options, out, loaded.trace.get());
   return status;
 }
 
@@ -115,6 +149,8 @@ int run_opreport(const ReportOptions& options) {
   const bool on_terminal = ::isatty(file.fd()) == 1;
   if (on_terminal && options.format == ReportFormat::kPprof) {
     throw Error("pprof's format is binary, and stdout is a terminal", "add -o profile.pb.gz");
+  } else if (on_terminal && options.format == ReportFormat::kPerfetto) {
+    throw Error("Perfetto's format is binary, and stdout is a terminal", "add -o trace.pftrace");
   } else if (on_terminal && options.format == ReportFormat::kHtml) {
     throw Error("the page is for a browser, and stdout is a terminal", "add -o report.html");
   }

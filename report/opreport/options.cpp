@@ -94,12 +94,17 @@ ReportFormat parse_report_format(const std::string& word) {
                                     {"pprof", ReportFormat::kPprof},
                                     {"callgrind", ReportFormat::kCallgrind},
                                     {"massif", ReportFormat::kMassif},
-                                    {"html", ReportFormat::kHtml}});
+                                    {"html", ReportFormat::kHtml},
+                                    {"perfetto", ReportFormat::kPerfetto},
+                                    {"firefox", ReportFormat::kFirefox}});
 }
 
 ReportFormat format_for_file(const std::string& path) {
   static constexpr std::pair<const char*, ReportFormat> kNames[] = {
       {"*.txt", ReportFormat::kText},
+      {"*.pftrace", ReportFormat::kPerfetto},
+      {"*.perfetto-trace", ReportFormat::kPerfetto},
+      {"*.firefox.json", ReportFormat::kFirefox},
       {"*.json", ReportFormat::kJson},
       {"*.csv", ReportFormat::kCsv},
       {"*.xml", ReportFormat::kXml},
@@ -155,6 +160,10 @@ double parse_growth(const std::string& text) {
     throw Error(fmt::format("--fail-above does not take \"{}\"", text),
                 "give a percentage, such as 10 or 2.5");
   return *percent;
+}
+
+bool is_for_viewer(ReportFormat format) {
+  return format == ReportFormat::kPerfetto || format == ReportFormat::kFirefox;
 }
 
 void refuse_if(bool wrong, const std::string& cause, const std::string& fix) {
@@ -282,7 +291,7 @@ class ReportParser {
   void add_layout(CommandLine& line) {
     line.heading("How to show it");
     line.option("format", 0, "FORMAT",
-                "text, json, csv, xml, folded, pprof, callgrind, massif or html",
+                "text, json, csv, xml, folded, pprof, perfetto, firefox, callgrind, massif or html",
                 [this](const std::string& word) { format_ = parse_report_format(word); });
     line.flag("xml", 'X', "the same as --format=xml", [this] { format_ = ReportFormat::kXml; });
     if (!options_.served) {
@@ -363,21 +372,29 @@ class ReportParser {
 
     const bool page = o.format == ReportFormat::kHtml && o.view != &kSessionsView;
     refuse_if((o.is_export() || xml) && !page && !o.view->has_exports &&
-                  !(xml && o.view == &kDetailsView),
+                  !(xml && o.view == &kDetailsView) &&
+                  !(is_for_viewer(o.format) && o.view == &kEventsView),
               view_option_ + " has no form in this format", "use --format=text, json or csv");
     refuse_if(xml && (o.accumulated || o.global_percent),
               "XML holds no percentages or running totals",
               "leave out --accumulated and --global-percent");
-    refuse_if(
-        o.group_by != GroupBy::kNothing &&
-            (xml || o.format == ReportFormat::kCallgrind || o.format == ReportFormat::kMassif ||
-             (o.format == ReportFormat::kHtml && o.group_by != GroupBy::kObject)),
-        "--group-by has no form in this format", "use --format=text, json, csv, folded or pprof");
+    refuse_if(o.group_by != GroupBy::kNothing &&
+                  (xml || o.format == ReportFormat::kCallgrind ||
+                   o.format == ReportFormat::kMassif || is_for_viewer(o.format) ||
+                   (o.format == ReportFormat::kHtml && o.group_by != GroupBy::kObject)),
+              "--group-by has no form in this format",
+              "use --format=text, json, csv, folded or pprof");
     refuse_if(xml && o.sorts_by_total() && o.view != &kCallGraphView, "XML holds no totals",
               "leave out --sort=total, or add --callgraph");
     refuse_if(o.top && o.is_export() && !page && o.format != ReportFormat::kFolded,
               "--top has no form in this format, which holds the whole profile",
               "use --format=text, json, csv, xml or folded");
+    const bool edits_frames = o.inlines || o.own_code || o.native_frames ||
+                              !o.included_symbols.empty() || !o.excluded_symbols.empty();
+    refuse_if(
+        o.format == ReportFormat::kPerfetto && edits_frames,
+        "Perfetto's format holds a trace, with its stacks as recorded",
+        "leave out -i, -e, --inline, --own-code and --frames; choose with --focus or --ignore");
     refuse_if(!o.source && o.format != ReportFormat::kHtml, "--no-source belongs to --format=html",
               "add --format=html");
   }
@@ -404,7 +421,8 @@ void check_comparison_options(const ReportOptions& options) {
             "--fail-above does not judge tunables", "leave out --tunables");
   const ReportFormat format = options.format;
   refuse_if(format == ReportFormat::kXml || format == ReportFormat::kPprof ||
-                format == ReportFormat::kMassif || format == ReportFormat::kCallgrind,
+                format == ReportFormat::kMassif || format == ReportFormat::kCallgrind ||
+                is_for_viewer(format),
             "a comparison has no form in this format",
             "use --format=text, json, csv, folded or html");
   refuse_if(options.shares && !options.can_compare_shares(),

@@ -10,10 +10,12 @@
 #include "libop/present/heap.h"
 #include "libop/present/hosts.h"
 #include "libop/present/simulated.h"
+#include "libop/present/trace_gaps.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/frames.h"
 #include "report/analysis/own_code.h"
 #include "report/analysis/quality.h"
+#include "report/analysis/shown_trace.h"
 #include "report/analysis/stall_sums.h"
 #include "report/analysis/stalls.h"
 #include "report/analysis/transform.h"
@@ -21,6 +23,7 @@
 #include "report/opreport/gate.h"
 #include "report/opreport/page_view.h"
 #include "report/opreport/tunables.h"
+#include "report/opreport/viewer_formats.h"
 #include "report/opreport/writers.h"
 
 namespace oprof {
@@ -226,12 +229,13 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
   detail.threads |= apart.thread;
   detail.cpus |= apart.cpu;
   if (options.format == ReportFormat::kMassif) add_massif_detail(detail, stored);
+  if (options.format == ReportFormat::kFirefox) add_firefox_detail(detail, stored);
   if (options.view->add_detail != nullptr) options.view->add_detail(detail, options, stored);
   return detail;
 }
 
 void render_report(Profile loaded, const Detail& detail, const ReportOptions& options,
-                   ReportOutput& out) {
+                   ReportOutput& out, const TraceReader* trace) {
   Prepared prepared(std::move(loaded), options);
   const Profile& profile = prepared.profile;
   if (options.group_by.by == GroupBy::kLabel) require_label(profile, options.group_by.label);
@@ -240,7 +244,16 @@ void render_report(Profile loaded, const Detail& detail, const ReportOptions& op
     options.view->prepare(prepared.profile);
   prepared.apply(options);
   if (prepared.emptied) throw EmptyResult(*prepared.emptied);
-  const Report report(profile, detail, options, prepared.sources);
+  Report report(profile, detail, options, prepared.sources);
+  std::optional<ShownTrace> shown;
+  if (trace != nullptr) {
+    report.trace = &shown.emplace(*trace, ShownTrace::Choice{options.min_duration, options.focus,
+                                                             options.ignore, options.demangling});
+    out.restrict_to(trace->names().readers);
+    for (const Loss& loss : dropped_in(trace->gaps())) {
+      if (!says_notices(options)) warn(explain_dropped(loss));
+    }
+  }
   advise(report);
   if (!says_notices(options) && !options.read.quiet) {
     for (const std::string& failure : failures_of(profile)) warn(failure);
@@ -259,6 +272,10 @@ void render_report(Profile loaded, const Detail& detail, const ReportOptions& op
       return write_massif(report, out);
     case ReportFormat::kCallgrind:
       return write_callgrind(report, out);
+    case ReportFormat::kPerfetto:
+      return write_perfetto(report, out);
+    case ReportFormat::kFirefox:
+      return write_firefox(report, out);
     default:
       return options.view->write(report, out);
   }

@@ -92,7 +92,7 @@ import { rankPrograms } from './tally.js';
  * @property {number[]} recorded By step, in nanoseconds.
  * @property {boolean[]} lossy By step: whether samples were lost or are damaged.
  * @property {string[]} failures A sentence for each process that crashed, or run that failed.
- * @property {string[]} damage A sentence for each file that could not be read.
+ * @property {string[]} damage A sentence for each unreadable file, and for absent hosts.
  * @property {Tasks} tasks
  * @property {Processes} processes
  * @property {Rows} rows

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { answers } from './checks/answers.js';
 import { basics } from './checks/basics.js';
+import { lanes } from './checks/lanes.js';
 import { layout } from './checks/layout.js';
 import { navigation } from './checks/navigation.js';
 import { browser } from './reader.js';
@@ -12,6 +13,7 @@ await runChecks({
   ...navigation,
   ...layout,
   ...answers,
+  ...lanes,
 
   async 'nothing was fetched, and nothing reached the console'() {
     const { complaints, requests } = browser.driver;

@@ -12,7 +12,7 @@ export const START = 1700000000;
 /** @param {string} words */
 export function opreport(words, session = known) {
   const options = [`--session-dir=${session}`, ...words.split(' ').filter(Boolean)];
-  return execFileSync('opreport', options, { encoding: 'utf8', stdio: 'pipe' });
+  return execFileSync('opreport', options, { encoding: 'utf8', stdio: 'pipe', maxBuffer: 1 << 28 });
 }
 
 /** @param {string} words @returns {Record<string, any>[]} */

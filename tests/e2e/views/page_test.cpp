@@ -2,7 +2,11 @@
 
 #include <optional>
 
+#include "libop/query/read_options.h"
+#include "libop/query/session_source.h"
+#include "report/analysis/shown_trace.h"
 #include "tests/e2e/support/needs_event.h"
+#include "tests/e2e/views/known_trace.h"
 #include "tests/e2e/views/page_profiles.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
@@ -16,10 +20,22 @@ std::string page_of(const Profile& profile, std::size_t budget = PageOptions().d
   return html_page({&profile}, {.read = {.quiet = true}, .data_budget = budget}).html;
 }
 
+std::string page_of_longest_events(const KnownSession& known) {
+  const auto source =
+      open_profiles({.sessions = {"traced"}}, {.directory = {known.path()}, .quiet = true});
+  const TraceReader reader = source.open_trace();
+  ShownTrace trace(reader, {});
+  const Profile profile = source.load(Detail::everything());
+  return html_page({&profile}, {.read = {.quiet = true}, .trace = &trace, .most_trace_events = 20})
+      .html;
+}
+
 // Runs one of report/html/test.
 void run_checks(const std::string& script, const KnownSession& known, const TempDir& pages,
                 const std::string& arguments = "", const std::string& environment = "") {
   add_page_profiles(known, pages);
+  add_known_traces(known);
+  write_file(pages / "longest.html", page_of_longest_events(known));
   const Outcome checks =
       run(environment + " node " + quote(source_path("report/html/test/" + script)) + " " +
           pages.path() + " " + known.path() + " " + arguments);
@@ -52,6 +68,16 @@ void check_in_browser(const std::string& browser) {
 TEST_CASE("the page's sums are those of opreport's JSON") {
   NEEDS_PROGRAM("node");
   run_checks("sums.js", KnownSession(), TempDir());
+}
+
+TEST_CASE("the exports for Perfetto and the Firefox Profiler hold opreport's rows",
+          "[any-viewer]") {
+  NEEDS_PROGRAM("node");
+  const TempDir files;
+  std::optional<Recorded> real;
+  if (can_profile_system() && !lack_for("OFF_CPU"))
+    real.emplace("--trace -g " + build_workload(files, "waits.c") + " known");
+  run_checks("exports.js", KnownSession(), files, real ? real->path() : "");
 }
 
 TEST_CASE("the page shows opreport's numbers in Chromium, and every control works") {

@@ -95,6 +95,7 @@ export const answers = {
       ['22.50%', '90 ms', '7', '', '2 KiB', '', 'tcp:127.0.0.1:80'],
       ['2.50%', '10 ms', '3', '', '', '3 ENOENT', '/etc/a.conf'],
     ]);
+    assert.equal(await browser.text('#list th.count'), 'Calls');
     await browser.click('#list tr', 'a.conf');
     assert.equal((await tableRows('#list')).length, 3);
     assert.deepEqual((await tableRows())[0].slice(0, 2), ['100.00%', '10 ms']);
