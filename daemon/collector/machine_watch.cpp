@@ -10,8 +10,8 @@
 namespace oprof {
 namespace {
 
-// For the whole system, that is 0.03% of a CPU at most.
-constexpr double kMemoryReadsALook = 10;
+// For the whole system, that is 0.04% of a CPU where a read takes 60 µs, as on a busy machine.
+constexpr double kMemoryReadsALook = 6;
 constexpr Nanoseconds kAllTunablesEvery = 5 * kMinute;
 
 }  // namespace

@@ -1,6 +1,6 @@
-// The live heap over time, stacked by the function that allocated it.
+// The live heap over time, stacked by who allocated it.
 import { beginPainting } from './canvas.js';
-import { mainSide } from './data.js';
+import { imageOf, isCode, mainSide } from './data.js';
 import { changeDetector, el, fill, hideTip, keyed, onResize } from './dom.js';
 import { showTip, span, swatch, tipRow } from './dom.js';
 import { formatMoment, formatWeight } from './format.js';
@@ -11,6 +11,7 @@ import { loadBy, sumBy } from './tally.js';
 /** @import { View } from './view.js' */
 
 const COLOURED_CALLERS = 7;
+const CONTAINER_CODE = /^(\S+ )?<?(std|__gnu_cxx|alloc|core)::/;
 
 export class LiveMemory {
   /** @param {Store} store @param {View} view */
@@ -19,8 +20,10 @@ export class LiveMemory {
     this.view = view;
     this.side = mainSide(view.data);
     this.event = view.data.events.findIndex(({ name }) => name === 'HEAP_LIVE');
-    /** @type {{fn: number, program: string, colour: string, load: Float64Array}[]} */
+    /** @type {{key: string, program: string, colour: string, load: Float64Array}[]} */
     this.series = [];
+    /** @type {Map<number, string>} By node. */
+    this.callers = new Map();
     this.chartChanged = changeDetector();
     this.legendChanged = changeDetector();
     this.canvas = el('canvas', { role: 'img', ariaLabel: 'Live memory over time, by caller' });
@@ -43,9 +46,26 @@ export class LiveMemory {
     return { ...this.view.state, event: this.event, cpu: -1, label: '' };
   }
 
-  /** @param {number} row */
+  /**
+   * The innermost of the program's own functions, and the one that called it, since the first is
+   * often an xmalloc. Their numbers are joined by a space.
+   * @param {number} row
+   */
   callerOf(row) {
-    return this.view.data.tree.fn[this.side.rows.node[row]];
+    const leaf = this.side.rows.node[row];
+    const known = this.callers.get(leaf);
+    if (known) return known;
+    const { data } = this.view;
+    const { fn, parent } = data.tree;
+    const isOwn = (/** @type {number} */ one) =>
+      ['program', 'jit'].includes(imageOf(data, one).kind) &&
+      !CONTAINER_CODE.test(data.functions.name[one]);
+    let own = leaf;
+    while (own > 0 && !isOwn(fn[own])) own = parent[own];
+    const node = own > 0 ? own : leaf;
+    const key = isCode(data, fn[parent[node]]) ? `${fn[node]} ${fn[parent[node]]}` : `${fn[node]}`;
+    this.callers.set(leaf, key);
+    return key;
   }
 
   /** @param {View} view */
@@ -60,42 +80,43 @@ export class LiveMemory {
     if (this.legendChanged(this.series, time)) this.renderLegend();
   }
 
-  /** Those who held most at any time. The others are one series, whose function is -1. */
+  /** Those who held most at any time. The others are one series, whose key is empty. */
   largestCallers() {
     const { data } = this.view;
     const byCaller = loadBy(data, this.side, this.filters, (_, row) => this.callerOf(row));
     const ranked = [...byCaller]
-      .map(([fn, load]) => ({ fn, load, most: Math.max(...load) }))
+      .map(([key, load]) => ({ key, load, most: Math.max(...load) }))
       .sort((a, b) => b.most - a.most);
-    const series = ranked.slice(0, COLOURED_CALLERS).map(({ fn, load }, rank) => {
-      return { fn, load, program: data.functions.name[fn], colour: `series-${rank}` };
+    const series = ranked.slice(0, COLOURED_CALLERS).map(({ key, load }, rank) => {
+      const names = key.split(' ').map((fn) => data.functions.name[+fn]);
+      return { key, load, program: names.join(' < '), colour: `series-${rank}` };
     });
     if (ranked.length === series.length) return series;
     const load = new Float64Array(this.side.steps);
     for (const other of ranked.slice(COLOURED_CALLERS)) {
       other.load.forEach((bytes, step) => (load[step] += bytes));
     }
-    return [...series, { fn: -1, load, program: 'others', colour: 'series-rest' }];
+    return [...series, { key: '', load, program: 'others', colour: 'series-rest' }];
   }
 
   /** With what each held at the end of the selected time. */
   renderLegend() {
     const { data, state } = this.view;
-    const named = new Set(this.series.map(({ fn }) => fn));
-    /** @type {(task: number, row: number) => number} */
-    const seriesOf = (_, row) => (named.has(this.callerOf(row)) ? this.callerOf(row) : -1);
+    const named = new Set(this.series.map(({ key }) => key));
+    /** @type {(task: number, row: number) => string} */
+    const seriesOf = (_, row) => (named.has(this.callerOf(row)) ? this.callerOf(row) : '');
     const steps = parseSteps(state.time, this.side);
     const { amounts } = sumBy(data, this.side, this.filters, seriesOf, steps);
-    const buttons = this.series.map(({ fn, program: name, colour }) => {
-      const onclick = () => this.store.go({ event: this.event, fn, zoom: '' });
+    const buttons = this.series.map(({ key, program: name, colour }) => {
+      const onclick = () => this.store.go({ event: this.event, fn: parseInt(key), zoom: '' });
       const button = el(
         'button',
-        { className: 'lane', disabled: fn < 0, title: name, onclick },
+        { className: 'lane', disabled: !key, title: name, onclick },
         swatch(colour),
         span('name', name),
-        span('number muted', formatWeight('bytes', amounts.get(fn)?.weight ?? 0)),
+        span('number muted', formatWeight('bytes', amounts.get(key)?.weight ?? 0)),
       );
-      return keyed(fn, button);
+      return keyed(key, button);
     });
     fill(this.legend, ...buttons);
   }
