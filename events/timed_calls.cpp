@@ -21,6 +21,8 @@ constexpr std::string_view kUnwindingFunctions[] = {
 // A longjmp comes back from one of these.
 constexpr std::string_view kSetjmpFunctions[] = {"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp"};
 
+constexpr std::string_view kStubSuffix = "@plt";
+
 // The compiler's copies of a function for some of its callers go by its name too.
 bool is_function_called(const std::string& glob, std::string_view symbol) {
   if (symbol.find(".cold") != std::string_view::npos) return false;
@@ -62,11 +64,21 @@ class CallPlanner {
     for (const CallingConvention convention : {own, CallingConvention::kGo}) {
       plan_.values.emplace_back(spec_, argument_fields(convention, /*with_result=*/true));
     }
-    std::vector<NamedSymbol> functions = functions_of(files_);
-    add_go_functions(functions);
+    std::vector<NamedSymbol> functions;
+    std::string glob = spec_.words[1];
+    times_stubs_ = glob.ends_with(kStubSuffix);
+    if (times_stubs_) {
+      glob.resize(glob.size() - kStubSuffix.size());
+      for (const PltStub& stub : find_plt_stubs(binary)) {
+        if (!stub.target.empty()) functions.push_back({stub.target, stub.start, stub.size, true});
+      }
+    } else {
+      functions = functions_of(files_);
+      add_go_functions(functions);
+    }
     std::map<std::uint64_t, std::vector<NamedSymbol>> matches;  // With their aliases.
     for (const NamedSymbol& function : functions) {
-      if (is_function_called(spec_.words[1], function.name)) matches[function.address] = {function};
+      if (is_function_called(glob, function.name)) matches[function.address] = {function};
     }
     if (matches.empty()) throw no_such_function(spec_.words[1], binary.name(), functions);
     check_matches(matches.size(), kMostProbedFunctions, spec_);
@@ -77,7 +89,7 @@ class CallPlanner {
     for (const auto& [address, aliases] : matches) add_function(aliases);
     if (plan_.functions.empty()) {
       throw Error("Cannot time " + plan_.left_out.front(),
-                  "time one of its callers, or find the code that runs in a TIMER profile");
+                  "time a program's calls of it, as in calls:./app:NAME@plt, or time a caller");
     }
     for (const auto& [place, site] : exits_) plan_.sites.push_back(site);
     return std::move(plan_);
@@ -107,7 +119,9 @@ class CallPlanner {
     const auto is_go_assembly = [](const NamedSymbol& it) { return it.name.ends_with(".abi0"); };
     if (std::ranges::any_of(aliases, is_go_assembly)) return leave_out("it is Go's assembly");
     const bool in_go = in_go_.contains(symbol.address);
-    const auto bounds = flow_.bounds_of(symbol.address, plan_.values[0].reads_arguments());
+    const std::optional<CallBounds> bounds =
+        times_stubs_ ? CallBounds{.entry = symbol.address, .jumps_away = {symbol.address}}
+                     : flow_.bounds_of(symbol.address, plan_.values[0].reads_arguments());
     if (!bounds) return leave_out("it has instructions that cannot be followed or probed");
 
     const auto site_at = [&](std::uint64_t address, int kind) {
@@ -140,6 +154,7 @@ class CallPlanner {
   ProbePlan plan_;
   std::vector<ElfFile> files_;
   CodeFlow flow_;
+  bool times_stubs_ = false;
   std::set<std::uint64_t> in_go_;
   std::map<std::uint64_t, ProbeSite> exits_;  // Functions share those of code that they jump to.
 };

@@ -117,6 +117,22 @@ LabelId Relabeller::with(LabelId labels, std::string_view key, std::string_view 
                           : append_row(profile_.labels, std::move(changed));
 }
 
+void label_by_event(Profile& profile) {
+  const auto is_probe = [](const Event& event) { return event.kind == EventKind::kProbe; };
+  const bool merges = std::ranges::count_if(profile.events, is_probe) > 1;
+  const auto merged = static_cast<EventId>(profile.events.size());
+  if (merges) {
+    profile.events.push_back(
+        {.name = "probes", .description = "Hits of all probes", .kind = EventKind::kProbe});
+  }
+  Relabeller relabel(profile);
+  for (Count& count : profile.counts) {
+    const Event& event = profile.events[count.event];
+    count.label = relabel.with(count.label, kEventKey, event.name);
+    if (merges && is_probe(event)) count.event = merged;
+  }
+}
+
 std::set<ThreadKey> active_threads(const Profile& profile) {
   std::vector<bool> moved(profile.tasks.size());
   for (const auto* counts : {&profile.counts, &profile.surroundings}) {

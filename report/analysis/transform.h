@@ -56,6 +56,10 @@ class Relabeller {
   std::map<std::tuple<LabelId, std::string_view, std::string_view>, LabelId> added_;
 };
 
+inline constexpr std::string_view kEventKey = "event";  // It is never stored.
+// Gives each count its event's name as a label, and makes one event of all probes' hits.
+void label_by_event(Profile& profile);
+
 // The same for all of a thread's tasks.
 using ThreadKey = std::tuple<HostId, std::uint32_t, WallTime, std::uint32_t>;
 inline ThreadKey thread_key(const Task& task) {

@@ -11,6 +11,7 @@
 
 #include "libop/base/text.h"
 #include "libop/present/numbers.h"
+#include "report/analysis/one_binary.h"
 
 namespace oprof {
 namespace {

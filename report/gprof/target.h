@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "libop/image/debuginfo/image_finder.h"
 #include "libop/model/profile.h"
@@ -24,9 +22,6 @@ struct GmonTarget {
   // What gprof will read from the binary. Nothing if it is to be given our own table.
   std::optional<GprofSymbols> symbols;
 };
-
-using WeightsByName = std::map<std::string, std::uint64_t>;
-std::vector<std::string> hottest_names(const WeightsByName& weights, std::size_t most);
 
 // Throws Error, saying how to narrow the specification, unless the profile comes to one of each.
 GmonTarget choose_gmon_target(const Profile& profile, const Specification& specification,

@@ -151,6 +151,8 @@ int run_opreport(const ReportOptions& options) {
     throw Error("pprof's format is binary, and stdout is a terminal", "add -o profile.pb.gz");
   } else if (on_terminal && options.format == ReportFormat::kPerfetto) {
     throw Error("Perfetto's format is binary, and stdout is a terminal", "add -o trace.pftrace");
+  } else if (on_terminal && options.format == ReportFormat::kGccAfdo) {
+    throw Error("GCC's format is binary, and stdout is a terminal", "add -o app.afdo");
   } else if (on_terminal && options.format == ReportFormat::kHtml) {
     throw Error("the page is for a browser, and stdout is a terminal", "add -o report.html");
   }

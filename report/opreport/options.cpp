@@ -11,6 +11,7 @@
 #include "libop/base/text.h"
 #include "libop/fleet/fleet_source.h"
 #include "libop/present/numbers.h"
+#include "report/analysis/transform.h"
 
 namespace oprof {
 namespace {
@@ -71,6 +72,7 @@ SortKey parse_sort_key(const std::string& word) {
 
 Grouping parse_group_by(const std::string& word) {
   if (const std::optional<Grouping> label = parse_label_grouping(word)) return *label;
+  if (equals_ignoring_case(word, kEventKey)) return {GroupBy::kLabel, std::string(kEventKey)};
   return choose_word<GroupBy>("--group-by", word,
                               {{"process", GroupBy::kProcess},
                                {"thread", GroupBy::kThread},
@@ -94,6 +96,9 @@ ReportFormat parse_report_format(const std::string& word) {
                                     {"pprof", ReportFormat::kPprof},
                                     {"callgrind", ReportFormat::kCallgrind},
                                     {"massif", ReportFormat::kMassif},
+                                    {"llvm-sample", ReportFormat::kLlvmSample},
+                                    {"gcc-afdo", ReportFormat::kGccAfdo},
+                                    {"bolt", ReportFormat::kBolt},
                                     {"html", ReportFormat::kHtml},
                                     {"perfetto", ReportFormat::kPerfetto},
                                     {"firefox", ReportFormat::kFirefox}});
@@ -116,6 +121,8 @@ ReportFormat format_for_file(const std::string& path) {
       {"*.pprof", ReportFormat::kPprof},
       {"*.pprof.gz", ReportFormat::kPprof},
       {"*.pgo", ReportFormat::kPprof},
+      {"*.afdo", ReportFormat::kGccAfdo},
+      {"*.fdata", ReportFormat::kBolt},
       {"*.callgrind", ReportFormat::kCallgrind},
       {"*.massif", ReportFormat::kMassif},
       {"massif.out*", ReportFormat::kMassif},
@@ -208,6 +215,9 @@ class ReportParser {
         options_.view = &kSymbolsView;
       }
     }
+    // Go's compiler finds a call by the function that it is written in.
+    options_.inlines |=
+        options_.format == ReportFormat::kPprof && options_.output_file.ends_with(".pgo");
     // Eclipse takes anything on stderr for an error, so only losses are worth saying there.
     options_.read.quiet = options_.format == ReportFormat::kXml;
     check_view();
@@ -266,7 +276,7 @@ class ReportParser {
     line.heading("What to count");
     line.option("group-by", 0, "KEY",
                 "rows per process, thread, cpu, comm, cgroup, host, command, context, object "
-                "or label:KEY",
+                "or event, or per label:KEY",
                 [this](const std::string& word) { options_.group_by = parse_group_by(word); });
     line.option("merge", 'm', "AXES", "sum over cpu, tid, tgid, unitmask, lib or all",
                 [this](const std::string& list) { add_merged_axes(options_.merge, list); });
@@ -291,7 +301,8 @@ class ReportParser {
   void add_layout(CommandLine& line) {
     line.heading("How to show it");
     line.option("format", 0, "FORMAT",
-                "text, json, csv, xml, folded, pprof, perfetto, firefox, callgrind, massif or html",
+                "text, json, csv, xml, folded, pprof, perfetto, firefox, callgrind, massif, "
+                "llvm-sample, gcc-afdo, bolt or html",
                 [this](const std::string& word) { format_ = parse_report_format(word); });
     line.flag("xml", 'X', "the same as --format=xml", [this] { format_ = ReportFormat::kXml; });
     if (!options_.served) {
@@ -395,6 +406,9 @@ class ReportParser {
         o.format == ReportFormat::kPerfetto && edits_frames,
         "Perfetto's format holds a trace, with its stacks as recorded",
         "leave out -i, -e, --inline, --own-code and --frames; choose with --focus or --ignore");
+    refuse_if(o.is_for_compiler() && (o.inlines || o.own_code || o.group_by != GroupBy::kNothing),
+              "a compiler's profile is of the code as it was built",
+              "leave out --inline, --own-code and --group-by");
     refuse_if(!o.source && o.format != ReportFormat::kHtml, "--no-source belongs to --format=html",
               "add --format=html");
   }
@@ -422,7 +436,7 @@ void check_comparison_options(const ReportOptions& options) {
   const ReportFormat format = options.format;
   refuse_if(format == ReportFormat::kXml || format == ReportFormat::kPprof ||
                 format == ReportFormat::kMassif || format == ReportFormat::kCallgrind ||
-                is_for_viewer(format),
+                is_for_viewer(format) || options.is_for_compiler(),
             "a comparison has no form in this format",
             "use --format=text, json, csv, folded or html");
   refuse_if(options.shares && !options.can_compare_shares(),

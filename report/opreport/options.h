@@ -85,6 +85,11 @@ struct ReportOptions {
   // These hold the whole profile, and have no views.
   [[nodiscard]] bool is_export() const { return format >= ReportFormat::kFolded; }
 
+  [[nodiscard]] bool is_for_compiler() const {
+    return format == ReportFormat::kLlvmSample || format == ReportFormat::kGccAfdo ||
+           format == ReportFormat::kBolt;
+  }
+
   [[nodiscard]] bool sorts_by_total() const {
     return std::ranges::count(sort, SortKey::kTotal) != 0;
   }

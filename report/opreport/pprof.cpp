@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <unordered_map>
 
 #include "libop/base/text.h"
@@ -60,6 +61,10 @@ class PprofWriter {
         written_locations_(profile_.locations.size() + 1),
         written_mappings_(profile_.images.size()) {
     string_id("");
+    const std::size_t columns = report.columns.size();
+    for (std::size_t column = columns; columns > 1 && column-- > 0;) {
+      if (report.event(column).measures_cpu_time()) cpu_column_ = column;
+    }
   }
 
   void write() {
@@ -127,6 +132,10 @@ class PprofWriter {
                       .number(kDefaultTypeField, weight)
                       .encoded());
     }
+    if (cpu_column_) {
+      emit(kSampleTypeField,
+           ProtoMessage().number(1, string_id("cpu")).number(2, string_id("nanoseconds")));
+    }
   }
 
   void write_sample(const Count& count) {
@@ -140,6 +149,7 @@ class PprofWriter {
       const Tally cell = column == report_.columns.of(count) ? Tally::of(count) : Tally{};
       values.varint(cell.samples).varint(cell.weight);
     }
+    if (cpu_column_) values.varint(cpu_column_ == report_.columns.of(count) ? count.weight : 0);
     const std::string& comm = profile_.strings[profile_.tasks[count.task].comm];
     ProtoMessage sample;
     sample.message(1, frames).message(2, values).message(3, label("comm", comm));
@@ -222,6 +232,8 @@ class PprofWriter {
   const Report& report_;
   const Profile& profile_;
   GzipStream gzip_;
+  // Go's compiler takes only "samples" or "cpu", so beside other events a timer has that name too.
+  std::optional<std::size_t> cpu_column_;
   std::unordered_map<std::string, std::uint64_t> strings_;
   std::map<std::pair<FunctionId, std::string_view>, std::uint64_t> functions_;
   std::vector<bool> written_locations_;  // The last is the one above truncated stacks.

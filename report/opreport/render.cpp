@@ -20,6 +20,7 @@
 #include "report/analysis/stalls.h"
 #include "report/analysis/transform.h"
 #include "report/opreport/comparison.h"
+#include "report/opreport/feedback.h"
 #include "report/opreport/gate.h"
 #include "report/opreport/page_view.h"
 #include "report/opreport/tunables.h"
@@ -82,6 +83,7 @@ struct Prepared {
       : profile(std::move(loaded)),
         finder({profile.image_directories, options.read.image_paths, options.read.root}) {
     if (options.merge.unit_mask) merge_unit_masks(profile);
+    if (options.group_by.label == kEventKey) label_by_event(profile);
   }
 
   void apply(const ReportOptions& options) {
@@ -193,6 +195,9 @@ void explain_missing_lines(const Report& report) {
 }
 
 void suggest_views(const Profile& profile) {
+  constexpr std::ptrdiff_t kMostLegibleColumns = 4;
+  if (std::ranges::count(profile.events, EventKind::kProbe, &Event::kind) > kMostLegibleColumns)
+    note("note: opreport --group-by=event shows a row for each probe");
   for (const Event& event : profile.events) {
     for (const View* view : kViews) {
       if (view->event == event.kind)
@@ -224,7 +229,8 @@ Detail detail_for(const ReportOptions& options, Separation separation, TimeRange
 
   const Separation apart = shown_separation(separation, options);
   Detail detail = detail_to_group(options.group_by);
-  detail.stacks |= options.is_export() || depends_on_stacks(options);
+  detail.stacks |=
+      (options.is_export() && !options.is_for_compiler()) || depends_on_stacks(options);
   detail.surroundings = true;
   detail.threads |= apart.thread;
   detail.cpus |= apart.cpu;
@@ -270,6 +276,10 @@ void render_report(Profile loaded, const Detail& detail, const ReportOptions& op
       return write_pprof(report, out);
     case ReportFormat::kMassif:
       return write_massif(report, out);
+    case ReportFormat::kLlvmSample:
+    case ReportFormat::kGccAfdo:
+    case ReportFormat::kBolt:
+      return write_feedback(report, out);
     case ReportFormat::kCallgrind:
       return write_callgrind(report, out);
     case ReportFormat::kPerfetto:

@@ -13,6 +13,7 @@ namespace oprof {
 namespace {
 
 constexpr int kDeepestScope = 1024;
+constexpr unsigned kDiscriminatorAttribute = 0x2136;  // GNU's, which libdw does not name.
 
 // So that a header is one file, however each unit reached it.
 std::string without_dots(const std::string& path) {
@@ -204,17 +205,23 @@ std::vector<SourceFrame> DwarfIndex::frames_at(std::uint64_t address) {
   if (unit == nullptr) return {};
   std::vector<SourceFrame> frames;
   SourceLine line = line_at(address);
+  unsigned discriminator = 0;
+  if (line.known()) {
+    dwarf_linediscriminator(dwarf_getsrc_die(&unit->die, address - file_.shift()), &discriminator);
+  }
   for (std::int32_t at = scope_at(*unit, address); at != kNoScope; at = unit->scopes[at].parent) {
     Scope& scope = unit->scopes[at];
     if (!scope.call) {
-      scope.call = {function_name(&scope.die),
-                    position(*unit, &scope.die, DW_AT_call_file, DW_AT_call_line),
-                    static_cast<std::uint32_t>(number_attribute(&scope.die, DW_AT_decl_line))};
+      scope.call = {
+          function_name(&scope.die), position(*unit, &scope.die, DW_AT_call_file, DW_AT_call_line),
+          static_cast<std::uint32_t>(number_attribute(&scope.die, DW_AT_decl_line)),
+          static_cast<std::uint32_t>(number_attribute(&scope.die, kDiscriminatorAttribute))};
       if (scope.call->function.empty() && scope.parent != kNoScope)
         companions_.warn_of_damage("inlined functions");
     }
-    frames.push_back({scope.call->function, line, scope.call->first_line});
+    frames.push_back({scope.call->function, line, scope.call->first_line, discriminator});
     line = scope.call->position;
+    discriminator = scope.call->discriminator;
   }
   if (frames.empty() && line.known()) frames.push_back({{}, line});
   return frames;

@@ -15,9 +15,10 @@ struct SourceLine {
 };
 
 struct SourceFrame {
-  std::string_view function;     // Mangled where the debug information has that; may be empty.
-  SourceLine position;           // Where in that function: the instruction, or the inlined call.
-  std::uint32_t first_line = 0;  // Where that function is declared; 0 if unknown.
+  std::string_view function;        // Mangled where the debug information has that; may be empty.
+  SourceLine position;              // Where in that function: the instruction, or the inlined call.
+  std::uint32_t first_line = 0;     // Where that function is declared; 0 if unknown.
+  std::uint32_t discriminator = 0;  // Tells the basic blocks of the position's line apart.
 
   bool operator==(const SourceFrame&) const = default;
 };

@@ -117,11 +117,18 @@ TEST_CASE("a library's calls are those that ltrace counts") {
   NEEDS_TIMED_CALLS();
   NEEDS_PROGRAM("ltrace");
   const CallsWorkload workload;
-  const std::string traced =
-      workload.shell("ltrace -c -e getenv@MAIN ./app values 2>&1 | grep getenv");
-  const Recorded session = workload.record("-e calls:libc.so.6:getenv ./app values");
-  Counts callers = counts_by(calls_by_symbol(session)["getenv"]["callers"], "symbol", "calls");
-  CHECK(std::to_string(callers["use_values"]) == split_words(traced).at(3));
+  std::istringstream table(
+      workload.shell("ltrace -c ./app values 2>&1 | awk 'NF == 5 && $4 + 0 { print $5, $4 }'"));
+  Counts traced;
+  for (std::string name; table >> name;) table >> traced[name + "@plt"];
+  REQUIRE(traced["getenv@plt"] == 10);
+
+  const Recorded session =
+      workload.record("-e 'calls:libc.so.6:getenv,calls:./app:[a-z]*@plt' ./app values");
+  Counts ours = counts_by(session.json("--calls")["rows"], "symbol", "calls");
+  CHECK(ours.extract("getenv").mapped() == traced["getenv@plt"]);
+  CHECK(ours == traced);
+  CHECK(calls_by_symbol(session)["write@plt"]["unfinished"] == 0);
 }
 
 TEST_CASE("Go's calls are timed while their stacks move") {
@@ -165,6 +172,8 @@ TEST_CASE("probes keep values as labels, and filter by them") {
   CHECK(by_label("syscalls:sys_enter_open*", "filename") == Counts{{"/etc/ld.so.cache", 1}});
   CHECK(counts_by(session.json("'event:syscalls:sys_exit*'")["rows"], "event", "samples") ==
         Counts{{"syscalls:sys_exit_write", 10}});
+  CHECK(counts_by(session.json("--group-by=event 'event:*write*'")["rows"], "group", "samples") ==
+        Counts{{"syscalls:sys_enter_write:if=fd>2", 10}, {"syscalls:sys_exit_write", 10}});
 }
 
 TEST_CASE("a probe's error quotes it as typed, and says what to do") {

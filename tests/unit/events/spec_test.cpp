@@ -52,6 +52,15 @@ TEST_CASE("the count is the first field after the whole name") {
   CHECK(probe.count == 7);
 }
 
+TEST_CASE("a probe's labels and filter may stand anywhere after its name") {
+  const std::string whole = R"(calls:/app:ns::*:label=arg1+ret:if=arg2=="a\:b":0:0:1:1)";
+  CHECK(spelled_out(R"(calls:/app:ns::*:if=arg2=="a\:b":label=arg1:0:label=ret)") == whole);
+  CHECK(spelled_out(whole) == whole);
+  CHECK(parse_event_spec(whole).name() == R"(calls:/app:ns::*:if=arg2=="a:b")");
+  CHECK(spelled_out("usdt:/app:sale:1") == "usdt:/app:*:sale:1:0:1:1");
+  CHECK(spelled_out("usdt:/app:shop:sale") == "usdt:/app:shop:sale:0:0:1:1");
+}
+
 TEST_CASE("a bad spec says what is wrong with it") {
   const auto [spec, message] = GENERATE(table<const char*, const char*>({
       {"", "has no name"},

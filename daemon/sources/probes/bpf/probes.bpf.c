@@ -47,6 +47,7 @@ struct hit {
   struct probe_head head;
   struct probe_values values;
   __u64 stack_top;  // A goroutine's.
+  void* context;
 };
 
 static __always_inline __u64 word_in(void* context, __u64 offset) {
@@ -116,6 +117,16 @@ static __always_inline bool read_values(void* context, const struct value_reader
   hit->head.failed = failed_alternatives(reader, &hit->values, /*of_result=*/0);
   return reader->test_count == 0 || hit->head.failed != reader->alternatives;
 }
+
+// The kernel checks a global function once, and by itself. Inlined, the paths through the values
+// are more than Linux 6.1 will follow.
+#define VALUE_READER(name, code)                                            \
+  __noinline int name(const struct value_reader* reader, struct hit* hit) { \
+    return reader && hit && read_values(hit->context, reader, hit, code);   \
+  }
+VALUE_READER(read_in_user_code, kUserCode)
+VALUE_READER(read_in_kernel_code, kKernelCode)
+VALUE_READER(read_at_tracepoint, kTracepoint)
 
 static __always_inline __u64 eighths_used(struct wait_control* control) {
   return bpf_ringbuf_query(&ring, kRingUsedBytes) * 8 / control->ring_size;
@@ -210,7 +221,12 @@ static __always_inline void locate_hit(struct pt_regs* registers, struct hit* hi
 static __always_inline void report_start(void* context, struct wait_control* control,
                                          struct hit* hit, const enum probed_code code) {
   const struct value_reader* reader = element(&readers, hit->head.site.reader);
-  if (!reader || !read_values(context, reader, hit, code)) return;
+  hit->context = context;
+  if (!(code == kUserCode     ? read_in_user_code(reader, hit)
+        : code == kKernelCode ? read_in_kernel_code(reader, hit)
+                              : read_at_tracepoint(reader, hit))) {
+    return;
+  }
   const __u32 any = 0;
   const bool stays_open = (hit->head.site.flags & (kSiteEnters | kSiteReturns)) == kSiteEnters;
   if (stays_open) bpf_map_update_elem(&open_calls, &hit->head.place, &any, kCreateOrReplace);
