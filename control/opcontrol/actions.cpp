@@ -11,6 +11,7 @@
 #include "control/opcontrol/remembered.h"
 #include "daemon/settings/daemonrc.h"
 #include "daemon/settings/sampling_plan.h"
+#include "daemon/sources/probes/probes.h"
 #include "daemon/sources/trace/trace.h"
 #include "daemon/sources/waits/waits.h"
 #include "events/open.h"
@@ -33,6 +34,7 @@ void try_wait_events(const SamplingPlan& plan) {
   Sources opened;
   open_wait_sources({.settings = plan.sampling}, opened);
   open_trace_source({.settings = plan.sampling}, opened);
+  open_probe_source({.settings = plan.sampling}, opened);
 }
 
 // " (1.5 MiB, since TIME)"; empty if it has no segments.

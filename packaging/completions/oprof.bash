@@ -53,8 +53,8 @@ _oprof_value() {
     --check) choices='memory threads drd' ;;
     --frames) choices='mixed native' ;;
     --demangle) choices='none normal smart' ;;
-    --format) choices='text json csv folded pprof perfetto firefox callgrind massif html' ;;
-    --group-by) choices='process thread cpu comm cgroup command context host object' ;;
+    --format) choices='text json csv folded pprof perfetto firefox callgrind llvm-sample gcc-afdo bolt massif html' ;;
+    --group-by) choices='process thread cpu comm cgroup command context host object event' ;;
     --*-dir | --*-dirs | --*-directory | --image-path | --root) _oprof_files -d "$value" ;;
     --*-file | --output | --vmlinux | --executable | --image) _oprof_files -f "$value" ;;
   esac

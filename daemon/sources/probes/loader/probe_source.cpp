@@ -103,7 +103,7 @@ void ProbeSource::add_event(const SourceConfig& config, std::size_t place) {
   Probed probed{config.settings.events[place]};
   const ProbePlan& plan = *probed.asked.plan;
   probed.asked.event.stack_depth = config.settings.stack_depth;
-  probed.number = config.add_event(place, probed.asked.event);
+  if (config.add_event) probed.number = config.add_event(place, probed.asked.event);
   probed.sites = plan.sites;
   for (ProbeSite& site : probed.sites) {
     site.function += functions_.size();
