@@ -16,9 +16,10 @@
 namespace oprof {
 namespace {
 
-// Stacks share their outer frames in runs of this many, and each run costs a reader one request.
+// Stacks share their outer frames in runs of this many. A run refers to the one before, and then
+// to its frames.
 constexpr std::size_t kFramesPerName = 16;
-constexpr int kMostRequests = 4096;
+constexpr int kMostRequests = 32;
 
 NameId id_of_name(NameKind kind, std::string_view data) {
   return std::max<NameId>(hash_of_content(data, static_cast<std::uint64_t>(kind)), kStackRoots);
@@ -30,6 +31,16 @@ std::uint64_t kernel_move(const Image& image) {
   if (image.text_start == 0) return 0;
   if (image.kind == ImageKind::kModule) return 0xffffffffc0000000 - image.text_start;
   return image.kind == ImageKind::kKernel ? 0xffffffff81000000 - (image.text_start >> 21 << 21) : 0;
+}
+
+// A whole run also refers to the earlier runs of its group, and to the last of each earlier group.
+// So a reader gets 4,096 frames in 4 requests, and not in 256. `runs` starts with the root.
+void add_shortcuts(const std::vector<NameId>& runs, std::vector<NameId>& references) {
+  constexpr std::size_t kRunsPerGroup = 16;
+  const std::size_t group_start = (runs.size() - 1) / kRunsPerGroup * kRunsPerGroup;
+  for (std::size_t at = 1; at + 1 < runs.size(); ++at) {
+    if (at > group_start || at % kRunsPerGroup == 0) references.push_back(runs[at]);
+  }
 }
 
 template <typename Make>
@@ -124,18 +135,19 @@ NameId NameWriter::stack(StackId id) {
   if (stacks_[id] != 0) return stacks_[id];
   path_.clear();
   for (; id >= kStackRoots; id = catalog_.stacks[id].parent) path_.push_back(id);
-  NameId outer = id;
+  std::vector<NameId> runs = {id};
   for (std::size_t left = path_.size(); left != 0;) {
     const std::size_t rest = left - std::min(left, kFramesPerName);
-    outer = make_once(stacks_[path_[rest]], [&] {
-      std::vector<NameId> references(1 + left - rest, outer);
+    runs.push_back(make_once(stacks_[path_[rest]], [&] {
+      std::vector<NameId> references(1 + left - rest, runs.back());
       for (std::size_t at = 1; at < references.size(); ++at)
         references[at] = location(catalog_.stacks[path_[left - at]].location);
+      if (left - rest == kFramesPerName) add_shortcuts(runs, references);
       return add(NameKind::kStack, references);
-    });
+    }));
     left = rest;
   }
-  return outer;
+  return runs.back();
 }
 
 NameId NameWriter::cgroup(StringId id) {
@@ -291,7 +303,8 @@ StackId NameReader::stack(NameId id) {
   if (id < kStackRoots) return id;
   return enter_once(id, NameKind::kStack, 1, [&](const auto& references, ColumnReader&) {
     StackId callers = stack(references[0]);
-    for (const NameId frame : std::span(references).subspan(1))
+    for (const NameId frame :
+         std::span(references).subspan(1, std::min(references.size() - 1, kFramesPerName)))
       callers = catalog_.stack(callers, location(frame));
     return callers;
   });

@@ -5,6 +5,7 @@
 #include "libop/base/text.h"
 #include "libop/present/damage.h"
 #include "libop/present/heap.h"
+#include "libop/present/hosts.h"
 #include "libop/present/simulated.h"
 
 namespace oprof {
@@ -106,9 +107,8 @@ std::vector<std::string> export_comments(const Profile& profile) {
 
 std::vector<std::string> remark_lines(const Profile& profile, const std::vector<Scale>& scales) {
   std::vector<std::string> lines;
-  std::vector<std::string> host_names;
-  for (const Host& host : profile.hosts) add_notice(host_names, host.name);
-  if (host_names.size() > 1) lines.push_back("Hosts: " + join(host_names, ", "));
+  if (const std::vector<std::string> hosts = host_names(profile); hosts.size() > 1)
+    lines.push_back("Hosts: " + some_of(hosts));
   add_time_lines(profile, lines);
   for (std::string& line : loss_lines(profile)) lines.push_back(std::move(line));
   for (const EventId event : counted_events(scales)) {

@@ -46,8 +46,9 @@ void append_base64(std::string& out, std::string_view bytes) {
 bool is_long(TimeRange range) { return range.length() > 2 * kHour; }
 
 bool lacks_threads(const Profile* profile) {
-  return is_long(profile->range()) && std::all_of(profile->tasks.begin(), profile->tasks.end(),
-                                                  [](const Task& task) { return task.pid == 0; });
+  return (is_long(profile->range()) || profile->host_time != 0) &&
+         std::all_of(profile->tasks.begin(), profile->tasks.end(),
+                     [](const Task& task) { return task.pid == 0; });
 }
 
 }  // namespace
@@ -56,7 +57,10 @@ Page html_page(const std::vector<const Profile*>& profiles, const PageOptions& o
   page::Model model = page::build_model(profiles, options);
   page::prune(model, options.data_budget - page::trace_bytes(options));
   if (std::any_of(profiles.begin(), profiles.end(), lacks_threads)) {
-    model.pruning.emplace_back("Over more than two hours, processes, threads and CPUs are summed.");
+    model.pruning.emplace_back(
+        profiles.back()->host_time != 0
+            ? "Processes, threads and CPUs are summed, but for a chosen host over up to two hours."
+            : "Over more than two hours, processes, threads and CPUs are summed.");
   }
   if (!model.pruning.empty()) {
     model.pruning.emplace_back("For full detail, select a shorter time or fewer programs.");

@@ -100,7 +100,8 @@ void add_commits(SessionBuilder& session, int first, int last, std::uint64_t sca
   for (int commit = first; commit < last; ++commit) {
     const Nanoseconds from = kStart + commit * 7 * kSecond + 30 * kMillisecond;
     for (int second = 0; second < 7; ++second) {
-      std::vector<std::string> stack(1 + (commit * 7 + second) % 40, "descend");
+      std::vector<std::string> stack(commit == 2 ? 1000 + second : 1 + (commit * 7 + second) % 40,
+                                     "descend");
       stack.push_back(fmt::format("leaf{}", second % 3));
       session.add({.at = from + second * kSecond, .stack = stack, .samples = 20 * scale});
       session.add({.at = from + second * kSecond,
