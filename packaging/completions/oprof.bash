@@ -56,7 +56,7 @@ _oprof_value() {
     --format) choices='text json csv folded pprof perfetto firefox callgrind llvm-sample gcc-afdo bolt massif html' ;;
     --group-by) choices='process thread cpu comm cgroup command context host object event' ;;
     --*-dir | --*-dirs | --*-directory | --image-path | --root) _oprof_files -d "$value" ;;
-    --*-file | --output | --vmlinux | --executable | --image) _oprof_files -f "$value" ;;
+    --*-file | --credentials | --output | --vmlinux | --executable | --image) _oprof_files -f "$value" ;;
   esac
   [[ -n ${choices-} ]] && _oprof_list "$value" <<<"${choices// /$'\n'}"
 }
@@ -71,7 +71,7 @@ _oprof_specification() {
     *:*) ;;
     *)
       _oprof_offer "$current" < <(printf '%s:\n' archive cgroup comm count cpu event host image \
-        image-exclude lib-image session session-exclude since tgid tid tree unit-mask until)
+        image-exclude label lib-image session session-exclude since tgid tid tree unit-mask until)
       _oprof_files -f "$current"
       ;;
   esac
@@ -108,4 +108,4 @@ _oprof() {
 }
 
 complete -F _oprof ocount op_import opannotate oparchive opcontrol operf opgprof ophelp opimport \
-  opreport oprofiled opserve opstack optop
+  opreport oprofiled opserve opship opstack optop
