@@ -11,7 +11,7 @@ namespace {
 
 // The addresses of each one's instructions. From code that is not understood on, each sampled
 // address is a block.
-std::vector<std::vector<std::uint64_t>> basic_blocks(const SampledFunction& function,
+std::vector<std::vector<std::uint64_t>> basic_blocks(const FunctionWeights& function,
                                                      Binary& binary) {
   const std::uint64_t start = function.symbol->start;
   const Bytes code = binary.code(start, function.symbol->size);
@@ -66,7 +66,7 @@ std::uint64_t LineFrequencies::total() const {
   return sum;
 }
 
-void add_line_frequencies(const SampledFunction& function, Binary& binary, Discriminators kind,
+void add_line_frequencies(const FunctionWeights& function, Binary& binary, Discriminators kind,
                           std::map<std::string, LineFrequencies>& functions) {
   const Symbol& symbol = *function.symbol;
   // A line ran as often as its most frequent instruction, in each copy of the function.

@@ -28,7 +28,7 @@ struct LineFrequencies {
   [[nodiscard]] std::uint64_t total() const;
 };
 
-struct SampledFunction {
+struct FunctionWeights {
   const Symbol* symbol = nullptr;
   std::map<std::uint64_t, std::uint64_t> weights;  // By address.
 };
@@ -38,7 +38,7 @@ enum class Discriminators { kPlain, kLlvm };
 
 // Adds the function under its mangled name, unless it has no debug information. A sample tells time
 // and not frequency, so each basic block's weight is divided by its number of instructions.
-void add_line_frequencies(const SampledFunction& function, Binary& binary, Discriminators kind,
+void add_line_frequencies(const FunctionWeights& function, Binary& binary, Discriminators kind,
                           std::map<std::string, LineFrequencies>& functions);
 
 }  // namespace oprof

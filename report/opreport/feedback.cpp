@@ -164,7 +164,7 @@ std::map<std::uint64_t, std::string> names_for_bolt(Binary& binary) {
 }
 
 // Its form for samples without branch records.
-void write_bolt_profile(const std::map<std::uint64_t, SampledFunction>& functions, Binary& binary,
+void write_bolt_profile(const std::map<std::uint64_t, FunctionWeights>& functions, Binary& binary,
                         const Event& event, ReportOutput& out) {
   const std::map<std::uint64_t, std::string> names = names_for_bolt(binary);
   out.line(fmt::format("no_lbr {}:", event.kind == EventKind::kTimer ? "cpu-clock" : event.name));
@@ -192,7 +192,7 @@ void write_feedback(const Report& report, ReportOutput& out) {
   Binary& binary = report.sources.binary(image);
   if (binary.file() == nullptr) throw binary.why_no_file();
 
-  std::map<std::uint64_t, SampledFunction> sampled;  // By start.
+  std::map<std::uint64_t, FunctionWeights> sampled;  // By start.
   for (const Count& count : profile.counts) {
     const Location& location = profile.locations[count.leaf];
     const Image& its = profile.images[location.image];
@@ -200,7 +200,7 @@ void write_feedback(const Report& report, ReportOutput& out) {
         its.text_start != profile.images[image].text_start) {
       continue;
     }
-    SampledFunction& function = sampled[profile.symbols[location.symbol].start];
+    FunctionWeights& function = sampled[profile.symbols[location.symbol].start];
     function.symbol = &profile.symbols[location.symbol];
     function.weights[location.address] += (count.weight + kWeightPerCount - 1) / kWeightPerCount;
   }
