@@ -54,7 +54,7 @@ _oprof_value() {
     --frames) choices='mixed native' ;;
     --demangle) choices='none normal smart' ;;
     --format) choices='text json csv folded pprof perfetto firefox callgrind llvm-sample gcc-afdo bolt massif html' ;;
-    --group-by) choices='process thread cpu comm cgroup command context host object event' ;;
+    --group-by) choices='process thread cpu comm cgroup command context host object event label:' ;;
     --*-dir | --*-dirs | --*-directory | --image-path | --root) _oprof_files -d "$value" ;;
     --*-file | --credentials | --output | --vmlinux | --executable | --image) _oprof_files -f "$value" ;;
   esac
