@@ -172,7 +172,7 @@ std::vector<std::int64_t> timer_softirqs() {
   return counts;
 }
 
-TEST_CASE("IRQ_TIME counts what the kernel counts, on each CPU") {
+TEST_CASE("IRQ_TIME counts what the kernel counts, on each CPU", "[serial]") {
   NEEDS_EVENT("SYSCALL_TIME");
   const TempDir work;
   const std::vector<std::int64_t> before = timer_softirqs();
@@ -197,7 +197,7 @@ TEST_CASE("IRQ_TIME counts what the kernel counts, on each CPU") {
   CHECK(run(session.command("opreport", "--events")).status == 1);
 }
 
-TEST_CASE("a snapshot holds the flight recorder's last moments, and calls that go on") {
+TEST_CASE("a snapshot holds the flight recorder's last moments, and calls that go on", "[serial]") {
   NEEDS_EVENT("SYSCALL_TIME");
   const TempDir work;
   const std::string program = build_traced(work);
