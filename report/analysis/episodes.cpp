@@ -17,7 +17,7 @@ constexpr double kFewestSamples = 15;
 constexpr double kLeastSizeOfAPeer = 0.45;
 constexpr std::size_t kFewestRepeats = 4;
 
-double sum_of(std::span<const double> numbers) {
+double series_sum(std::span<const double> numbers) {
   return std::accumulate(numbers.begin(), numbers.end(), 0.0);
 }
 
@@ -48,7 +48,7 @@ class EpisodeCutter {
   }
 
   [[nodiscard]] Episode episode(std::size_t begin, std::size_t end) const {
-    return {begin, end, sum_of(excess_.subspan(begin, end - begin))};
+    return {begin, end, series_sum(excess_.subspan(begin, end - begin))};
   }
 
  private:
@@ -158,14 +158,15 @@ double usual_level(std::span<const double> series) {
   for (std::size_t part = 0; part < kFewestSteps; ++part) {
     const std::size_t begin = part * series.size() / kFewestSteps;
     const std::size_t length = (part + 1) * series.size() / kFewestSteps - begin;
-    means[part] = sum_of(series.subspan(begin, length)) / static_cast<double>(length);
+    means[part] = series_sum(series.subspan(begin, length)) / static_cast<double>(length);
   }
   // A burst may fill most of a recording that was made for it, and leave only the two ends usual.
   const std::span first = std::span(means).first(3);
   const std::span last = std::span(means).last(3);
   const double median = median_of(means);
   const double at_ends = std::max(std::ranges::max(first), std::ranges::max(last));
-  return (1 + kLeastHeight) * at_ends < median ? (sum_of(first) + sum_of(last)) / 6 : median;
+  return (1 + kLeastHeight) * at_ends < median ? (series_sum(first) + series_sum(last)) / 6
+                                               : median;
 }
 
 std::vector<Episode> unusual_episodes(std::span<const double> series, double usual,
