@@ -17,6 +17,8 @@
 namespace oprof::test {
 namespace {
 
+using Catch::Contains;
+
 constexpr double kMebibyte = 1 << 20;
 
 std::map<std::string, std::string> values_of(const std::vector<Tunable>& tunables) {

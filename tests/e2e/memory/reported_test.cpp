@@ -8,6 +8,7 @@
 
 #include "libop/base/text.h"
 #include "libop/store/retention.h"
+#include "libop/store/segment_file.h"
 #include "tests/e2e/support/sessions.h"
 #include "tests/support/catch.h"
 #include "tests/support/skip.h"
@@ -15,6 +16,8 @@
 
 namespace oprof::test {
 namespace {
+
+using Catch::Contains;
 
 constexpr std::uint64_t kMega = 1 << 20;
 using HeldBytes = std::map<std::string, std::uint64_t>;  // By caller.
