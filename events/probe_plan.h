@@ -23,13 +23,14 @@ inline constexpr std::size_t kMostProbedFunctions = 1000;
 inline constexpr std::size_t kMostKernelFunctions = 100;
 inline constexpr std::size_t kMostTracepoints = 800;  // For all globs together.
 
-// A probe in the wrong place breaks a program, so they go into the very file that was read.
 struct ProbedFile {
-  UniqueFd fd;
   ElfFile elf;
 
   // Throws Error unless it is a binary for this machine.
   static std::shared_ptr<const ProbedFile> open(const std::string& path);
+  // A probe in the wrong place breaks a program, so this throws Error unless the path still leads
+  // to the very file that was read.
+  [[nodiscard]] UniqueFd reopen() const;
 };
 
 struct ProbeSite {

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -113,7 +114,7 @@ std::string find_probed_file(const std::string& name) {
 }
 
 std::shared_ptr<const ProbedFile> ProbedFile::open(const std::string& path) {
-  UniqueFd fd = open_regular_file(path);
+  const UniqueFd fd = open_regular_file(path);
   if (!fd) throw os_error("cannot read " + path);
   const std::optional<ElfFile> elf = ElfFile::try_map(fd.get(), path);
   if (!elf) throw Error(path + " is not an ELF file", "name a program or a shared library");
@@ -125,7 +126,17 @@ std::shared_ptr<const ProbedFile> ProbedFile::open(const std::string& path) {
   if (!runs_here || elf->type() == ET_REL) {
     throw Error(path + " is no program or shared library that can be probed on this CPU");
   }
-  return std::make_shared<const ProbedFile>(ProbedFile{std::move(fd), *elf});
+  return std::make_shared<const ProbedFile>(ProbedFile{*elf});
+}
+
+UniqueFd ProbedFile::reopen() const {
+  UniqueFd fd = open_regular_file(elf.name());
+  struct stat now {};
+  if (!fd || ::fstat(fd.get(), &now) != 0 || now.st_dev != elf.status()->st_dev ||
+      now.st_ino != elf.status()->st_ino || elf.has_changed()) {
+    throw Error(elf.name() + " changed while its probes were placed", "run the command again");
+  }
+  return fd;
 }
 
 std::vector<ElfFile> with_debug_symbols(const ElfFile& binary) {

@@ -69,7 +69,9 @@ MappedFile::Guard* guard_mapping(void* start, std::size_t size) {
 MappedFile::MappedFile(int fd, std::string path) : path_(std::move(path)) {
   if (::fstat(fd, &status_) != 0) throw os_error("cannot read " + path_);
   const auto size = static_cast<std::size_t>(status_.st_size);
-  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
+  // The kernel writes uprobes' breakpoints into private mappings. FUSE may allow no other kind.
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, fd, 0);
+  if (start == MAP_FAILED) start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
   if (start == MAP_FAILED) {
     const int errnum = errno;
     throw os_error("cannot map " + path_, errnum);

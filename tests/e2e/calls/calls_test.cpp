@@ -72,8 +72,8 @@ TEST_CASE("calls are counted and timed, however they end") {
   CHECK(rows["job_throws"]["weight"] <= rows["job_thrown_through"]["weight"]);
   for (auto& [symbol, row] : rows) {
     CAPTURE(symbol);
-    const bool never_returns =
-        symbol.starts_with("job_throw") || symbol == "job_longjmps" || symbol == "job_exits";
+    const bool never_returns = symbol == "job_throws" || symbol == "job_thrown_through" ||
+                               symbol == "job_longjmps" || symbol == "job_exits";
     CHECK(row["unfinished"] == (never_returns ? row["calls"] : json(0)));
     CHECK(row["median"] <= row["p99"]);
     CHECK(row["p99"] <= row["longest"]);

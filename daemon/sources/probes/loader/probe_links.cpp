@@ -64,7 +64,8 @@ int attach_to_event(int program, const perf_event_attr& attr, const ProbeSite& s
 int attach_in_file(int program, const ProbedFile& file, std::uint32_t uprobe_type,
                    const std::vector<ProbeSite>& sites, std::vector<UniqueFd>& links) {
   if (sites.empty()) return 0;
-  const std::string path = "/proc/self/fd/" + std::to_string(file.fd.get());
+  const UniqueFd fd = file.reopen();
+  const std::string path = "/proc/self/fd/" + std::to_string(fd.get());
   std::vector<std::uint64_t> offsets(sites.size());
   std::vector<std::uint64_t> semaphores(sites.size());
   std::vector<std::uint64_t> cookies(sites.size());

@@ -11,7 +11,6 @@
 #include "daemon/sources/probes/loader/probe_links.h"
 #include "daemon/sources/probes/probes.h"
 #include "daemon/sources/waits/loader/followed_threads.h"
-#include "events/open.h"
 #include "events/timed_calls.h"
 #include "libop/base/files.h"
 
@@ -28,6 +27,13 @@ constexpr const char* kTracepointProgram = "at_tracepoint";
 const char* program_for(const ProbePlan& plan) {
   if (plan.file) return kUserProgram;
   return plan.attr.type == PERF_TYPE_TRACEPOINT ? kTracepointProgram : kKernelProgram;
+}
+
+Error attach_failure(const ResolvedEvent& asked, int errnum) {
+  const std::string what = "cannot place the probes of " + asked.typed;
+  if (errnum == EACCES || errnum == EPERM) return os_error(what, errnum, "run as root");
+  if (errnum == EMFILE || errnum == ENOMEM) return os_error(what, errnum);
+  return os_error(what, errnum, "the kernel refuses some code: probe other functions, or fewer");
 }
 
 // Null for a script, or a program that cannot be read.
@@ -158,7 +164,7 @@ void ProbeSource::attach_to_file(const ProbedFile& file, const Probed& event,
   const perf_event_attr& attr = event.asked.plan->attr;
   if (const int errnum =
           attach_in_file(object_.program_fd(kUserProgram), file, attr.type, sites, links_)) {
-    throw explain_open_failure(event.asked.as_typed(), attr, {}, errnum);
+    throw attach_failure(event.asked, errnum);
   }
 }
 
@@ -176,7 +182,7 @@ void ProbeSource::attach(const Probed& event) {
     if (errnum == 0) continue;
     refused.insert(site.function);
     if (refused.size() == plan.functions.size()) {
-      throw explain_open_failure(event.asked.as_typed(), plan.attr, {}, errnum);
+      throw attach_failure(event.asked, errnum);
     }
     notices_.push_back(fmt::format("{} leaves out {}, which the kernel cannot probe: {}.",
                                    event.asked.typed, name, errno_text(errnum)));
