@@ -20,9 +20,12 @@ namespace oprof::serve {
 namespace {
 
 constexpr int kLifelineFd = 3;  // The child holds it open for as long as it lives.
-constexpr const char* kAskForLess = "select a shorter time or fewer hosts, or raise opserve's ";
 
 enum class Ending { kExited, kTimedOut, kClientLeft };
+
+std::string ask_for_less(const char* option) {
+  return fmt::format("select a shorter time or fewer hosts, or raise opserve's {}", option);
+}
 
 Ending await_query(int lifeline, int client, Nanoseconds patience) {
   const Nanoseconds deadline = monotonic_now() + patience;
@@ -50,7 +53,7 @@ Answer answer_of(int wait_status, UniqueFd output, const Limits& limits) {
       return {.status = 422, .file = std::move(output)};
     case kRequestOutOfMemory:
       return refusal(507, "the query needs more than " + format_size(limits.memory) + " of memory",
-                     std::string(kAskForLess) + "--max-memory");
+                     ask_for_less("--max-memory"));
     default:
       if (status == 1 || status > kRequestRefused) {
         return refusal(500, fmt::format("the query failed with status {}", status),
@@ -119,7 +122,7 @@ Answer Queries::run(const char* kind, const std::string& words, int client,
   if (ending == Ending::kClientLeft) return refusal(503, "the connection was closed", "");
   if (ending == Ending::kTimedOut) {
     return refusal(504, "the query took more than " + format_duration(patience),
-                   std::string(kAskForLess) + "--max-time");
+                   ask_for_less("--max-time"));
   }
   return answer_of(status, std::move(output), limits_);
 }
