@@ -51,7 +51,7 @@ class RecorderDriver {
   }
 
   std::string commit(std::int64_t time) {
-    const auto [growth, slices] = recorder.cut(time * kMillisecond);
+    const auto [growth, slices, trace, going_on] = recorder.cut(time * kMillisecond);
     catalog_.events = growth.events;
     catalog_.images = growth.images;
     append(catalog_.strings, growth.strings);

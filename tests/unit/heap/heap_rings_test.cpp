@@ -71,7 +71,7 @@ class PlayedHeap {
   // "TICK EVENT CALLER=BYTES" for each level, with "?" if it is unsure.
   std::string commit(std::int64_t ms) {
     drain(ms);
-    const auto [growth, slices] = recorder.cut(ms * kMillisecond);
+    const auto [growth, slices, trace, going_on] = recorder.cut(ms * kMillisecond);
     locations_.insert(locations_.end(), growth.locations.begin(), growth.locations.end());
     std::multiset<std::string> lines;
     for (const Slice& slice : slices) {
