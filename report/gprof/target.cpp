@@ -47,6 +47,14 @@ GmonTarget choose_gmon_target(const Profile& profile, const Specification& speci
       target.load_biases[id] = finder.binary(profile.images[id]).load_bias();
     }
   }
+  // A program that mostly waits may have calls, and no sample.
+  std::optional<EventId> other;
+  for (const Count& count : profile.counts) {
+    if (!target.load_biases.contains(profile.locations[count.leaf].image)) continue;
+    if (count.event == target.event) return target;
+    other = count.event;
+  }
+  target.event = other.value_or(target.event);
   return target;
 }
 
