@@ -18,7 +18,7 @@ time_calls() {
 # time_ours NAME FUNCTION FILE [OPTION...]
 time_ours() {
   time_calls "$1" "$2" 100000 operf "${@:4}" -e "calls:$3:$2"
-  note_value counted share "$(opreport --calls --format=json |
+  note_value counted share "$(opreport --session-dir=oprofile_data --calls --format=json |
     jq '[.rows[0].callers[] | select(.symbol == "main").calls] | add / 100000')"
 }
 

@@ -12,7 +12,7 @@ bolt=$(compgen -c llvm-bolt | grep -xE 'llvm-bolt(-[0-9]+)?' | tail -n 1)
 # profile PROGRAM FORMAT FILE
 profile() {
   measure recording operf -e TIMER:5000Hz "./$1" 200 9 15
-  opreport --format="$2" -o "$3" "./$1"
+  opreport --session-dir=oprofile_data --format="$2" -o "$3" "./$1"
 }
 
 clang -O2 -g -fdebug-info-for-profiling enough.c -o clang-before
@@ -23,7 +23,7 @@ gcc -O2 -g -Wl,--emit-relocs enough.c -o gcc-before
 profile gcc-before gcc-afdo enough.afdo
 gcc -O2 -g -fauto-profile=enough.afdo enough.c -o gcc-after
 
-opreport --format=bolt -o enough.fdata ./gcc-before
+opreport --session-dir=oprofile_data --format=bolt -o enough.fdata ./gcc-before
 measure bolting "$bolt" gcc-before -o bolt-after -data=enough.fdata -reorder-blocks=ext-tsp \
   -reorder-functions=hfsort -split-functions
 
