@@ -78,6 +78,9 @@ def wide_names = %w[größe 计算].each { busy(_1) }
 
 def recurse(depth = 150) = depth.zero? ? busy("at_depth") : recurse(depth - 1)
 
+# Every version of YJIT compiles all of this.
+def fibonacci(number = 32) = number < 2 ? number : fibonacci(number - 1) + fibonacci(number - 2)
+
 def too_deep = recurse(1500)
 
 def sleeper = tell(sleep(SECONDS) && SECONDS)

@@ -60,6 +60,15 @@ constexpr Rule yjit_rule(std::int32_t more_words) {
           .base_pointer = {.where = Where::kAtCfa, .offset = -32}};
 }
 
+// The labels of a file's own code lie in the binary, whose pages a fork's child may not have yet.
+std::string_view unread_ruby_name(std::uint32_t form) {
+  constexpr std::uint32_t kTopCode = 0;
+  constexpr std::uint32_t kMainCode = 7;
+  if ((form & bpf::kRubyCFunction) != 0) return "[C function]";
+  const std::uint32_t type = form >> bpf::kRubyCodeTypeShift;
+  return type == kMainCode ? "<main>" : type == kTopCode ? "<top (required)>" : "";
+}
+
 }  // namespace
 
 bool is_likely_ruby(std::string_view base_name) {
@@ -88,7 +97,7 @@ std::optional<Interpreter> recognise_ruby(const ParsedBinary& binary) {
 ScriptCode read_ruby_code(const DescribedCode& described) {
   constexpr std::string_view kIn = " in ";
   const bool is_c = (described.form & bpf::kRubyCFunction) != 0;
-  std::string name(is_c && described.name.empty() ? "[C function]" : described.name);
+  std::string name(described.name.empty() ? unread_ruby_name(described.form) : described.name);
   const std::size_t last_in = is_c ? std::string::npos : name.rfind(kIn);
   const std::size_t method = last_in == std::string::npos ? 0 : last_in + kIn.size();
   // Operators start with "<" too, and a class without a constant has a name like "#<Class:0x7f>".

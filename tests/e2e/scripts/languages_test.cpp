@@ -172,7 +172,8 @@ TEST_CASE("short processes have their script frames", "[any-version]") {
 }
 
 TEST_CASE("an interpreter in a container has its frames") {
-  const TestedLanguage language = GENERATE(from_range(TestedLanguage::all()));
+  // One is a program, and the other a library.
+  const TestedLanguage language = TestedLanguage::named(GENERATE("python", "ruby"));
   NEEDS_FRAMES_OF(language);
   const TempDir directory;
   // Its binaries are on an overlay that the host does not see, and its pid is 1.

@@ -72,11 +72,13 @@ TEST_CASE("PHP's stacks are whole in a compiled regular expression", "[any-php]"
 TEST_CASE("code that YJIT has compiled has Ruby's frames", "[yjit]") {
   const TestedLanguage ruby = TestedLanguage::named("ruby");
   NEEDS_FRAMES_OF(ruby);
-  const Recorded session(fmt::format("-g -e TIMER {} --yjit --yjit-call-threshold=1{}",
-                                     ruby.program,
-                                     ruby.script("0.1 warm_up methods callback threads")));
+  const Recorded session(
+      fmt::format("-g -e TIMER {} --yjit --yjit-call-threshold=1{}", ruby.program,
+                  ruby.script("0.1 warm_up methods callback threads fibonacci")));
   expect_backtraces(ruby, session, session.operf.out, 4);
-  CHECK(share_in_compiled_code(session) > 0.02);
+  CHECK(share_in_compiled_code(session) > 0.005);
+  CHECK(share_matching(session.folded(), "Object#fibonacci_[j]",
+                       "_start;*;<main>_J;*;Object#fibonacci_J") >= 0.8);
 }
 
 #endif

@@ -210,7 +210,8 @@ static __always_inline __u64 identify_ruby_code(struct script_walk* walk) {
     if (is_described(scratch, id)) return id;
   }
   scratch->description.first_line = ruby->code.first_line >> layout->first_line_shift;
-  scratch->description.form = ruby->code.label ? 0 : kRubyCFunction;
+  scratch->description.form =
+      ruby->code.label ? ruby->code.type << kRubyCodeTypeShift : kRubyCFunction;
   read_ruby_owner(walk);
   const __u64 name =
       ruby->code.label

@@ -18,5 +18,5 @@ struct ruby_layout {
   __u16 short_string;      // Where its bytes lie, if they are in the object.
 };
 
-// A description's form.
-enum { kRubyCFunction = 1, kRubySingletonMethod = 2 };
+// A description's form: these flags, and above them the code's rb_iseq_type.
+enum { kRubyCFunction = 1, kRubySingletonMethod = 2, kRubyCodeTypeShift = 8 };
