@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "libop/base/files.h"
-#include "tests/e2e/collector/stored.h"
 #include "tests/e2e/scripts/backtraces.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
@@ -18,15 +17,9 @@ constexpr std::string_view kOpcache =
 
 // Of all samples, those whose script frame stands for generated code.
 double share_in_compiled_code(const TestSession& session) {
-  const Stored profile(session.path());
-  const auto is_compiled = [&](const Count& count) {
-    LocationId innermost = count.leaf;
-    while (profile.locations[innermost].native != 0)
-      innermost = profile.locations[innermost].native;
-    return innermost != count.leaf &&
-           profile.images[profile.locations[innermost].image].kind == ImageKind::kAnonymous;
-  };
-  return profile.sum(&Count::weight, is_compiled) / profile.sum(&Count::weight);
+  const Folded mixed = session.folded();
+  const auto native = static_cast<double>(session.folded("--frames=native").self("[anon]"));
+  return (native - static_cast<double>(mixed.self("[anon]"))) / static_cast<double>(mixed.total());
 }
 
 // Of the samples that have script frames, which most must.
