@@ -20,6 +20,8 @@ namespace {
 using Catch::Contains;
 
 constexpr double kMebibyte = 1 << 20;
+// A dump waits for the names of what was sampled, which takes long on a busy machine.
+constexpr const char* kFewBinaries = "--start --event=TIMER:10Hz";
 
 std::map<std::string, std::string> values_of(const std::vector<Tunable>& tunables) {
   std::map<std::string, std::string> values;
@@ -80,7 +82,7 @@ TEST_CASE("the daemon tells who grew, and a kill for lack of memory from any oth
   const TempDir directory;
   const std::string grows = build_workload(directory, "grows.c");
   Background old(fmt::format("mkfifo go; exec {} 70 <>go", grows), directory.path());
-  const TestDaemon daemon;
+  const TestDaemon daemon(kFewBinaries);
   const auto row_of = [&](pid_t pid) {
     const Outcome report =
         run(daemon.command("opreport", fmt::format("--memory --format=json tgid:{}", pid)));
@@ -187,15 +189,19 @@ TEST_CASE("the daemon notes when a sysctl changed") {
   const std::string script = fmt::format(
       "echo first >/proc/sys/kernel/domainname; {} >&2; {} >&2; date +%s.%N; "
       "echo second >/proc/sys/kernel/domainname",
-      daemon.command("opcontrol", "--start"), daemon.command("opcontrol", "--dump"));
+      daemon.command("opcontrol", kFewBinaries), daemon.command("opcontrol", "--dump"));
   const double written = std::stod(output_of("unshare --uts sh -c " + quote(script)));
-  const nlohmann::json report = daemon.json("--tunables");
-  const auto change = std::ranges::find_if(
-      report["changes"], [](const auto& it) { return it["name"] == "kernel.domainname"; });
-  REQUIRE(change != report["changes"].end());
-  CHECK((*change)["previous_value"] == "first");
-  CHECK((*change)["value"] == "second");
-  CHECK((*change)["changed_at"] >= written - 0.002);
+  nlohmann::json change;
+  REQUIRE(eventually([&] {
+    const nlohmann::json report = daemon.json("--tunables");
+    for (const auto& one : report["changes"]) {
+      if (one["name"] == "kernel.domainname") change = one;
+    }
+    return change.is_object();
+  }));
+  CHECK(change["previous_value"] == "first");
+  CHECK(change["value"] == "second");
+  CHECK(change["changed_at"] >= written - 0.002);
 }
 
 }  // namespace

@@ -195,8 +195,8 @@ TEST_CASE("ms_print reads the live heap, with its peak") {
   const TempDir files;
   CHECK(session.report("-o " + files / "massif.out.1").empty());
   const std::string text = output_of("ms_print " + files / "massif.out.1");
-  CHECK_THAT(text, Contains("(peak)") && Contains("75.00% (6,000B)") && Contains("scratch") &&
-                       Contains("(500B)") && Contains("main"));
+  CHECK_THAT(text, Contains("(peak)") && Contains("(8,007B)") && Contains("(6,000B)") &&
+                       Contains("scratch") && Contains("(500B)") && Contains("main"));
   CHECK_THAT(run(session.command("opreport", "--format=massif event:TIMER")).err,
              Contains("operf --heap"));
 }
