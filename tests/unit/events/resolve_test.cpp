@@ -132,7 +132,8 @@ TEST_CASE("a near neighbour is labelled as what it is") {
 TEST_CASE("a unit mask that the event lacks is refused") {
   NEEDS_X86_MODELS();
   const Machine skylake = Machine::of_type("skl");
-  CHECK_THROWS_WITH(resolve_one("L1D:9000:64", skylake), "Invalid unit mask 64 for event L1D");
+  CHECK_THROWS_WITH(resolve_one("L1D:9000:64", skylake),
+                    "Invalid unit mask 64 for event L1D (in L1D:9000:64)");
   CHECK_THROWS_WITH(resolve_one("INST_RETIRED:9000:nope", skylake), Contains("Invalid unit mask"));
   CHECK_THROWS_WITH(resolve_one("cycles:9000:1", skylake), Contains("Invalid unit mask"));
   CHECK_THROWS_WITH(resolve_one("MEM_LOAD_RETIRED:9000", skylake), Contains("needs a unit mask"));
