@@ -17,7 +17,7 @@ end
 def busy(name, weight = 1, work = "x = (x * 3 + 1) % 1009; " * 400)
   Object.class_eval(<<~CODE, "(busy)", 1)
     def #{name}(seconds)
-      x = 0; #{'x += 1; ' * 100}
+      x = 0; (#{'x += 1; ' * 100}) if seconds < 0
       start = clock
       while clock - start < seconds || tell(clock - start) do #{work} end
     end

@@ -56,10 +56,10 @@ TEST_CASE("PHP's stacks are whole in a compiled regular expression", "[any-php]"
   NEEDS_FRAMES_OF(php);
   const Recorded session("-g -e TIMER " + php.program + R"( -r '
       $text = str_repeat("some words 123 ", 20000);
-      for ($i = 0; $i < 200; ++$i) preg_match("/(\w+)\s+(?:x|\d{4})/", $text);')");
+      for ($i = 0; $i < 200; ++$i) preg_match_all("/(\w+)\s+(?:x|\d{4})/", $text);')");
   expect_whole_stacks(php, session);
-  CHECK(share_matching(session.folded(), "preg_match_[j]", "_start;*;{main}_J;preg_match_J;*") >=
-        0.99);
+  CHECK(share_matching(session.folded(), "preg_match_all_[j]",
+                       "_start;*;{main}_J;preg_match_all_J;*") >= 0.99);
 }
 
 TEST_CASE("code that YJIT has compiled has Ruby's frames", "[yjit]") {
