@@ -130,7 +130,7 @@ TEST_CASE("what a trace drops is counted, where it was") {
   NEEDS_EVENT("SYSCALL_TIME");
   const TempDir work;
   const std::string program = build_traced(work);
-  constexpr std::int64_t kCalls = 60'000;
+  constexpr std::int64_t kCalls = 200'000;
   std::string arguments;
   std::string cause;
   SECTION("past its size limit") {
@@ -150,7 +150,7 @@ TEST_CASE("what a trace drops is counted, where it was") {
       session.report("--events --format=csv -n event:getppid | grep -c ^getppid");
   const nlohmann::json report = session.json("--events event:execve");
   const std::int64_t dropped = sum_field(rows_with(report, "kind", "gap"), "dropped");
-  CHECK(std::stoll(kept) < kCalls);
+  REQUIRE(std::stoll(kept) < kCalls);
   CHECK(std::stoll(kept) + dropped >= kCalls);
   CHECK(std::stoll(kept) + dropped < kCalls + kCalls / 10);
   CHECK(report.at("losses").at(0).at("cause") == cause);
