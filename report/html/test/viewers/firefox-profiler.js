@@ -25,9 +25,12 @@ function loadProfile(program, file) {
   try {
     /** @type {{threadHandle: string}[]} */
     const threads = ask('thread', 'list', '--limit', '0').threads;
-    const all = ['--thread', threads.map((one) => one.threadHandle).join(), '--limit', '0'];
-    /** @type {{name: string, selfSamples: number}[]} */
-    const functions = ask('thread', 'functions', ...all).functions;
+    const handles = threads.map((one) => one.threadHandle);
+    const all = ['--thread', handles.join(), '--limit', '0'];
+    /** @type {{name: string, selfSamples: number}[]} It drops the weights of threads it merges. */
+    const functions = handles.flatMap(
+      (handle) => ask('thread', 'functions', '--thread', handle, '--limit', '0').functions,
+    );
     /** @type {{name: string, duration?: number, hasStack: boolean}[]} */
     const markers = ask('thread', 'markers', '--list', ...all).flatMarkers ?? [];
     return {
