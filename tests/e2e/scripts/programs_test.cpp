@@ -100,6 +100,17 @@ TEST_CASE("FPM's workers have PHP's frames") {
   expect_backtraces(php, session, session.operf.out, 3);
 }
 
+TEST_CASE("allocations have the frames of PHP, Ruby and Perl") {
+  const auto [name, program, function] = GENERATE(table<std::string, std::string, std::string>(
+      {{"php", R"(-r 'function big() { return str_repeat("x", 50000000); } big();')", "big_[j]"},
+       {"ruby", R"(-e 'def big = "x" * 50_000_000; sleep 0.3; big')", "Object#big_[j]"},
+       {"perl", R"(-e 'sub big { my $text = "x" x shift } big(5e7)')", "main::big_[j]"}}));
+  const TestedLanguage language = TestedLanguage::named(name);
+  NEEDS_FRAMES_OF(language);
+  const Recorded session(fmt::format("--heap {} {}", language.program, program));
+  CHECK(session.folded("event:HEAP_ALLOCATED").through(function) >= 45'000'000);
+}
+
 TEST_CASE("RDoc's stacks are whole", "[any-ruby]") {
   const TestedLanguage ruby = TestedLanguage::named("ruby");
   NEEDS_FRAMES_OF(ruby);
