@@ -130,7 +130,8 @@ TEST_CASE("a program outlives a recorder that is killed or frozen, and lost free
   CHECK(orphan.wait().out == "done\n");
 }
 
-TEST_CASE("another user's service finds a daemon that starts later, and outlasts its segments") {
+TEST_CASE("another user's service finds a daemon that starts later, and outlasts its segments",
+          "[serial]") {
   NEEDS_ROOT();
   SKIP_UNLESS(nobody_can_profile(), "the user nobody cannot run our programs");
   const TempDir work;
