@@ -13,13 +13,13 @@ import { readFileSync } from 'node:fs';
 function loadProfile(program, file) {
   const env = { ...process.env, PROFILER_CLI_SESSION_DIR: `${file}.d` };
   const options = /** @type {const} */ ({ env, encoding: 'utf8', maxBuffer: 1 << 30 });
-  const session = ['--session', 'test'];
+  const session = ['--session', `s${Date.now()}`]; // The last one's daemon may still be ending.
   const run = (/** @type {string[]} */ ...words) =>
     execFileSync(program, [...words, ...session], options);
   const ask = (/** @type {string[]} */ ...words) => JSON.parse(run(...words, '--json'));
   // It waits only half a second for its daemon, which on a busy machine is still starting.
   let { status } = spawnSync(program, ['load', file, ...session], options);
-  for (let tries = 0; status !== 0 && tries < 20; tries++) {
+  for (let tries = 0; status !== 0 && tries < 60; tries++) {
     ({ status } = spawnSync(program, ['status', ...session], options));
   }
   try {
