@@ -1,7 +1,7 @@
 // Reads a Firefox Profiler file: with that profiler's own loader if $PROFILER_CLI names its
 // command, and else by the format.
 import { execFileSync, spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 
 /**
  * @typedef {object} Contents Of all threads together. Times are in ms.
@@ -13,14 +13,16 @@ import { readFileSync } from 'node:fs';
 function loadProfile(program, file) {
   const env = { ...process.env, PROFILER_CLI_SESSION_DIR: `${file}.d` };
   const options = /** @type {const} */ ({ env, encoding: 'utf8', maxBuffer: 1 << 30 });
-  const session = ['--session', `s${Date.now()}`]; // The last one's daemon may still be ending.
+  const id = `s${Date.now()}`;
+  const session = ['--session', id];
   const run = (/** @type {string[]} */ ...words) =>
     execFileSync(program, [...words, ...session], options);
   const ask = (/** @type {string[]} */ ...words) => JSON.parse(run(...words, '--json'));
   // It waits only half a second for its daemon, which on a busy machine is still starting.
-  let { status } = spawnSync(program, ['load', file, ...session], options);
-  for (let tries = 0; status !== 0 && tries < 60; tries++) {
-    ({ status } = spawnSync(program, ['status', ...session], options));
+  // A question before the socket is there makes it forget the session.
+  spawnSync(program, ['load', file, ...session], options);
+  for (let tries = 0; !existsSync(`${file}.d/${id}.sock`) && tries < 60; tries++) {
+    spawnSync('sleep', ['0.5']);
   }
   try {
     /** @type {{threadHandle: string}[]} */
