@@ -127,7 +127,16 @@ bool Criteria::chooses_memory(const ProcessMemory& process) const {
                       .path = process.program.empty() ? process.name : process.program};
   const auto matches = [&](const ImagePattern& pattern) { return pattern.matches(program); };
   const auto holds = [&](const std::string& glob) { return is_in_cgroup(process.cgroup, glob); };
+  // A process has only the labels that its cgroup gives it.
+  const auto has_label = [&](const LabelChoice& choice) -> bool {
+    if (choice.key != kContainerKey && choice.key != kPodKey) return true;
+    const Labels labels = cgroup_labels(process.cgroup);
+    const Label* label = find_label(labels, choice.key);
+    return label != nullptr ? chooses_value(choice, label->text)
+                            : std::ranges::count(choice.values, "") != 0;
+  };
   return chooses_any(images_, matches) && std::ranges::none_of(excluded_images_, matches) &&
+         std::ranges::all_of(specification_.labels, has_label) &&
          chooses_text(specification_.comms, process.name) &&
          chooses_any(specification_.cgroups, holds) &&
          chooses_number(specification_.tgids, process.pid) &&
