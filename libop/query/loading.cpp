@@ -71,7 +71,8 @@ bool is_kept(const Label& label, const Detail& detail) {
 }
 
 bool keeps_more_labels(const Detail& detail) {
-  return detail.objects || detail.causes || detail.calls || detail.label == kErrorRemarkKey;
+  return detail.objects || detail.causes || detail.calls || detail.label == kErrorRemarkKey ||
+         detail.label == kErrorKindKey;
 }
 
 std::vector<TimeRange> margins_of(TimeRange loaded, TimeRange asked) {

@@ -96,6 +96,11 @@ bool is_same_version(const Image& a, const Image& b) {
 
 ImageId choose_one_binary(const Profile& profile, const Specification& specification,
                           std::string_view output) {
+  // A heap that was all freed is a profile without counts.
+  if (profile.counts.empty()) {
+    throw Error(fmt::format("{} needs samples, and the selection has none", output),
+                "choose another event with event:");
+  }
   return choose_version(profile, only_path(profile, specification, output));
 }
 

@@ -364,7 +364,8 @@ class ReportParser {
     refuse_if(o.group_by != GroupBy::kNothing && !o.view->takes_groups,
               "--group-by does not apply to " + view_option_,
               "select with a tag such as comm: or tgid: instead");
-    const bool shows_trace = o.view == &kEventsView || o.format >= ReportFormat::kHtml;
+    const bool shows_trace =
+        o.view == &kEventsView || o.format == ReportFormat::kHtml || is_for_viewer(o.format);
     refuse_if(o.min_duration != 0 && !shows_trace, "--min-duration chooses among a trace's events",
               "add --events");
     const bool edits_rows = o.threshold || !o.sort.empty() || o.reverse_sort || o.inlines ||
