@@ -20,16 +20,10 @@ bool thread_lives(int thread) {
   return stat && !stat->zombie;
 }
 
-std::vector<int> threads_of(int process) {
-  return Procfs().threads(
-      {.roots = {{static_cast<std::uint32_t>(process)}}, .with_descendants = false});
-}
-
 // The main thread may end before the others.
 bool process_lives(int process) {
-  if (thread_lives(process)) return true;
-  const std::vector<int> threads = threads_of(process);
-  return std::any_of(threads.begin(), threads.end(), thread_lives);
+  return thread_lives(process) ||
+         std::ranges::any_of(Procfs().threads(static_cast<std::uint32_t>(process)), thread_lives);
 }
 
 }  // namespace
@@ -42,7 +36,9 @@ std::vector<int> threads_to_count(const CountRequest& request) {
       throw Error(fmt::format("there is no {} {}", whole ? "process" : "thread", id),
                   "ps -eL lists them");
     }
-    for (const int thread : whole ? threads_of(id) : std::vector{id}) threads.push_back(thread);
+    const auto pid = static_cast<std::uint32_t>(id);
+    const std::vector<std::uint32_t> own = whole ? Procfs().threads(pid) : std::vector{pid};
+    threads.insert(threads.end(), own.begin(), own.end());
   }
   std::sort(threads.begin(), threads.end());
   threads.erase(std::unique(threads.begin(), threads.end()), threads.end());

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -84,18 +84,6 @@ std::vector<bool> near_samples(const std::vector<std::vector<LocationId>>& credi
 }
 
 }  // namespace
-
-std::map<FunctionId, std::vector<LocationId>> sampled_locations(
-    const Functions& functions, const std::vector<FunctionId>& wanted) {
-  const std::set<FunctionId> chosen(wanted.begin(), wanted.end());
-  std::vector<bool> sampled(functions.profile().locations.size());
-  for (const Count& count : functions.profile().counts) sampled[count.leaf] = true;
-  std::map<FunctionId, std::vector<LocationId>> locations;
-  for (LocationId id = 0; id < sampled.size(); ++id) {
-    if (sampled[id] && chosen.contains(functions.at(id))) locations[functions.at(id)].push_back(id);
-  }
-  return locations;
-}
 
 Lister::Lister(const Profile& first, const ReadOptions& options)
     : annotator_(AnnotatorOptions::of(first, options)) {}

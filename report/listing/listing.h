@@ -25,10 +25,6 @@ struct Listing {
   std::string note;  // What is missing or doubtful, and the remedy.
 };
 
-// Where samples fell, in each of these functions.
-std::map<FunctionId, std::vector<LocationId>> sampled_locations(
-    const Functions& functions, const std::vector<FunctionId>& wanted);
-
 // It keeps the files that it has opened, and serves any profile of the first one's session.
 // The locations are one function's, and at least one. Long unsampled stretches are left out.
 class Lister {

@@ -13,6 +13,7 @@
 #include "libop/present/header.h"
 #include "libop/present/trace_gaps.h"
 #include "libop/query/profile_source.h"
+#include "report/analysis/shown_trace.h"
 #include "report/opreport/records.h"
 
 namespace oprof {
@@ -21,8 +22,8 @@ namespace {
 // What rows say of the things that events refer to.
 class EventWords {
  public:
-  EventWords(const Profile& names, const ReportOptions& options)
-      : names_(names), functions_(names, options.demangling), has_focus_(!options.focus.empty()) {
+  EventWords(const Profile& names, const Functions& functions)
+      : names_(names), functions_(functions) {
     for (const Labels& set : names.labels) {
       std::vector<std::string> pairs;
       for (const Label& label : set) {
@@ -30,11 +31,6 @@ class EventWords {
         pairs.push_back(fmt::format("{}={}", label.key, label.text));
       }
       labels_.push_back(join(pairs, " "));
-    }
-    for (FunctionId id = 0; id < functions_.size(); ++id) {
-      const auto matches = [&](const std::string& glob) { return functions_.matches(id, glob); };
-      focused_.push_back(std::ranges::any_of(options.focus, matches));
-      ignored_.push_back(std::ranges::any_of(options.ignore, matches));
     }
   }
 
@@ -51,40 +47,27 @@ class EventWords {
   [[nodiscard]] std::vector<std::string> stack(const TraceEvent& event) const {
     std::vector<std::string> frames;
     if (event.callers == stack_root(StackEnd::kNotRecorded)) return frames;
-    const auto add = [&](FunctionId id) { frames.push_back(functions_.folded_name(id)); };
-    if (is_truncated(walk(event, add))) frames.emplace_back("[truncated]");
+    const auto add = [&](LocationId id) {
+      frames.push_back(functions_.folded_name(functions_.at(id)));
+    };
+    if (has_place(event)) add(event.leaf);
+    if (is_truncated(names_.walk(event.callers, add))) frames.emplace_back("[truncated]");
     return frames;
-  }
-  [[nodiscard]] bool passes_filters(const TraceEvent& event) const {
-    bool focused = !has_focus_;
-    bool ignored = false;
-    walk(event, [&](FunctionId id) {
-      focused |= focused_[id];
-      ignored |= ignored_[id];
-    });
-    return focused && !ignored;
   }
 
  private:
   static bool has_place(const TraceEvent& event) { return event.leaf != kUnmappedLocation; }
 
-  template <typename Visit>
-  StackEnd walk(const TraceEvent& event, Visit visit) const {
-    if (has_place(event)) visit(functions_.at(event.leaf));
-    return names_.walk(event.callers, [&](LocationId caller) { visit(functions_.at(caller)); });
-  }
-
   const Profile& names_;
-  Functions functions_;
+  const Functions& functions_;
   std::vector<std::string> labels_;
-  bool has_focus_;
-  std::vector<bool> focused_, ignored_;
 };
 
 // Calls on_event and on_gap in order of time, and says how many events there were.
 template <typename OnEvent, typename OnGap>
-std::uint64_t visit_rows(const TraceReader& trace, const EventWords& words,
-                         const ReportOptions& options, OnEvent on_event, OnGap on_gap) {
+std::uint64_t visit_rows(const ShownTrace& shown, const ReportOptions& options, OnEvent on_event,
+                         OnGap on_gap) {
+  const TraceReader& trace = shown.reader();
   auto gap = trace.gaps().begin();
   std::uint64_t rows = 0;
   const auto write = [&](const TraceEvent& event) {
@@ -96,17 +79,14 @@ std::uint64_t visit_rows(const TraceReader& trace, const EventWords& words,
   const auto longer = [](const TraceEvent& a, const TraceEvent& b) {
     return a.duration > b.duration;
   };
-  trace.for_each(
-      [&](const TraceEvent& event) {
-        if (!words.passes_filters(event)) return;
-        if (!options.top) return write(event);
-        longest.push_back(event);
-        std::ranges::push_heap(longest, longer);
-        if (longest.size() <= options.most_rows()) return;
-        std::ranges::pop_heap(longest, longer);
-        longest.pop_back();
-      },
-      options.min_duration);
+  shown.for_each([&](const TraceEvent& event) {
+    if (!options.top) return write(event);
+    longest.push_back(event);
+    std::ranges::push_heap(longest, longer);
+    if (longest.size() <= options.most_rows()) return;
+    std::ranges::pop_heap(longest, longer);
+    longest.pop_back();
+  });
   std::ranges::sort(longest, InTraceOrder());
   std::ranges::for_each(longest, write);
   std::for_each(gap, trace.gaps().end(), on_gap);
@@ -177,8 +157,9 @@ class EventLines {
   std::string line_;
 };
 
-std::uint64_t write_event_lines(const TraceReader& trace, const EventWords& words,
+std::uint64_t write_event_lines(const ShownTrace& shown, const EventWords& words,
                                 const ReportOptions& options, ReportOutput& out) {
+  const TraceReader& trace = shown.reader();
   if (options.header) {
     out.line(fmt::format("Traced {}, from {}", format_duration(trace.range().length()),
                          format_time(trace.range().begin)));
@@ -188,7 +169,7 @@ std::uint64_t write_event_lines(const TraceReader& trace, const EventWords& word
   }
   EventLines lines(trace.names(), words, out);
   const auto write = [&](const auto& row) { lines.write(row); };
-  return visit_rows(trace, words, options, write, write);
+  return visit_rows(shown, options, write, write);
 }
 
 // `task` is null for a gap, which has only a time and a count.
@@ -225,8 +206,9 @@ ReportRecord event_record(const TraceEvent& event, const Task* task, const Profi
   return record;
 }
 
-std::uint64_t write_event_records(const TraceReader& trace, const EventWords& words,
+std::uint64_t write_event_records(const ShownTrace& shown, const EventWords& words,
                                   const ReportOptions& options, ReportOutput& out) {
+  const TraceReader& trace = shown.reader();
   const Profile& names = trace.names();
   RecordWriter writer(options, out, "events", [&](JsonWriter& json) {
     describe_coverage(names, json);
@@ -243,7 +225,7 @@ std::uint64_t write_event_records(const TraceReader& trace, const EventWords& wo
   });
   writer.name_fields(event_record({}, nullptr, names, words));
   const std::uint64_t rows = visit_rows(
-      trace, words, options,
+      shown, options,
       [&](const TraceEvent& event) {
         writer.write(event_record(event, &names.tasks[event.task], names, words));
       },
@@ -268,10 +250,12 @@ void write_event_list(const TraceReader& trace, const ReportOptions& options, Re
                       "no traced thread matches " + join(options.words, " "));
   }
   out.restrict_to(trace.names().readers);
-  const EventWords words(trace.names(), options);
+  ShownTrace shown(trace, ShownTrace::Choice{options.min_duration, options.focus, options.ignore,
+                                             options.demangling});
+  const EventWords words(trace.names(), shown.stacks().functions());
   const std::uint64_t rows = options.writes_records()
-                                 ? write_event_records(trace, words, options, out)
-                                 : write_event_lines(trace, words, options, out);
+                                 ? write_event_records(shown, words, options, out)
+                                 : write_event_lines(shown, words, options, out);
   out.flush();
   if (rows == 0) note("No event of the trace is selected.");
   if (options.format == ReportFormat::kJson || (!options.writes_records() && options.header))
