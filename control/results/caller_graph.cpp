@@ -72,7 +72,7 @@ void CallerGraph::find_paths(Node node, Shares shares) {
                                           : StackEnd::kNotRecorded;
     return paths_.push_back({results_.stack(frames_, end), std::move(shares)});
   }
-  const auto follow = [&](const auto& call, Shares part) {
+  const auto follow = [&](const auto& call, Shares&& part) {
     frames_.push_back(call.second.site);
     find_paths(call.first, std::move(part));
     frames_.pop_back();

@@ -74,7 +74,10 @@ bool could_be_report(const std::string& path) {
   const std::string_view start = read_some(open_for_reading(path).get(), buffer, path);
   if (start.starts_with("\x1f\x8b")) return !path.ends_with(".tar.gz") && !path.ends_with(".tgz");
   if (start.starts_with("\n\x04\x50\x01\x68\x01")) return true;  // Our first packet for Perfetto.
-  if (start.find('\0') != std::string_view::npos) return start.starts_with("gmon");
+  constexpr std::string_view kAutoFdo("adcg\2\0\0\0", 8);  // A .gcda file has another version.
+  if (start.find('\0') != std::string_view::npos) {
+    return start.starts_with("gmon") || start.starts_with(kAutoFdo);
+  }
   return !start.starts_with("#!") && !has_source_name(real_path(path).value_or(path));
 }
 

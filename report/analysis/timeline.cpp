@@ -9,9 +9,15 @@
 namespace oprof {
 namespace {
 
-void name_top(TimelineStep& step, const std::map<GroupId, Tally>& parts) {
+// A tie goes by name, since ids depend on the order of loading.
+void name_top(TimelineStep& step, const std::map<GroupId, Tally>& parts,
+              const CountGroups& groups) {
   for (const auto& [group, tally] : parts) {
-    if (step.top && tally.weight <= step.top_tally.weight) continue;
+    if (step.top &&
+        (tally.weight == step.top_tally.weight ? groups.name(group) >= groups.name(*step.top)
+                                               : tally.weight < step.top_tally.weight)) {
+      continue;
+    }
     step.top = group;
     step.top_tally = tally;
   }
@@ -34,7 +40,7 @@ void add_timeline_levels(const Profile& profile, EventId event, const CountGroup
       if ((parts[group] += change).empty()) parts.erase(group);
     }
     for (const auto& [group, tally] : parts) steps[at].tally += tally;
-    name_top(steps[at], parts);
+    name_top(steps[at], parts, groups);
   }
 }
 
@@ -61,7 +67,7 @@ std::vector<TimelineStep> timeline_of(const Profile& profile, EventId event,
     // Parked threads would be the top of every step.
     if (!is_parked(profile, count)) parts[at][groups.of(count)] += Tally::of(count);
   }
-  for (std::size_t at = 0; at < steps.size(); ++at) name_top(steps[at], parts[at]);
+  for (std::size_t at = 0; at < steps.size(); ++at) name_top(steps[at], parts[at], groups);
   return steps;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -29,9 +30,14 @@ std::string value_in_a_sentence(const std::string& value) {
                                                                : value;
 }
 
-std::map<std::string_view, std::string_view> last_values(const Profile& profile) {
-  std::map<std::string_view, std::string_view> values;
-  for (const Tunable& tunable : profile.tunables) values[tunable.name] = tunable.value;
+// Where hosts differ, each of their values.
+std::map<std::string_view, std::string> last_values(const Profile& profile) {
+  std::map<std::string_view, std::set<std::string>> of_hosts;
+  for (const TunableChange& last : last_tunables(profile)) {
+    of_hosts[last.after->name].insert(last.after->value);
+  }
+  std::map<std::string_view, std::string> values;
+  for (const auto& [name, all] : of_hosts) values[name] = join({all.begin(), all.end()}, " or ");
   return values;
 }
 
@@ -69,7 +75,7 @@ std::vector<TunableDifference> tunable_differences(const Profile& baseline,
   for (const auto& [name, value] : last_values(changed)) {
     const auto old = before.find(name);
     if (old == before.end() || old->second == value) continue;
-    differences.push_back({std::string(name), std::string(old->second), std::string(value)});
+    differences.push_back({std::string(name), old->second, value});
   }
   return differences;
 }

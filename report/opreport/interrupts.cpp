@@ -67,6 +67,18 @@ void write_interrupt_line(const InterruptRow& row, Tally whole, ReportOutput& ou
       printable(row.irq.empty() ? row.kind : row.kind + " " + row.irq), printable(row.name)));
 }
 
+ReportRecord interrupt_record(const InterruptRow& row, const Tally& total) {
+  ReportRecord record;
+  record.add("interrupt", row.name).add("kind", row.kind).maybe("irq", parse_unsigned(row.irq));
+  row.cpu == kAnyCpu ? record.add("cpu") : record.number("cpu", row.cpu);
+  record.number("samples", row.tally.samples)
+      .number("weight", row.tally.weight)
+      .add("unit", "nanoseconds")
+      .number("longest", row.longest)
+      .percent("percent", percent_of(row.tally, total));
+  return record;
+}
+
 void write_interrupts(const Report& report, ReportOutput& out) {
   require_counts_of(report.profile, EventKind::kIrqTime, "--interrupts", "IRQ_TIME",
                     "operf -s -e IRQ_TIME");
@@ -81,16 +93,8 @@ void write_interrupts(const Report& report, ReportOutput& out) {
     return write_interrupt_line(total, total.tally, out);
   }
   RecordWriter writer(report, out, "interrupts");
-  for (const InterruptRow& row : rows) {
-    ReportRecord record;
-    record.add("interrupt", row.name).add("kind", row.kind).maybe("irq", parse_unsigned(row.irq));
-    row.cpu == kAnyCpu ? record.add("cpu") : record.number("cpu", row.cpu);
-    writer.write(record.number("samples", row.tally.samples)
-                     .number("weight", row.tally.weight)
-                     .add("unit", "nanoseconds")
-                     .number("longest", row.longest)
-                     .percent("percent", percent_of(row.tally, total.tally)));
-  }
+  writer.name_fields(interrupt_record(total, total.tally));
+  for (const InterruptRow& row : rows) writer.write(interrupt_record(row, total.tally));
   writer.finish();
 }
 

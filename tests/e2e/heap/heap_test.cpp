@@ -218,7 +218,7 @@ TEST_CASE("a program with AddressSanitizer or its own operator new runs as it wo
   }
 }
 
-TEST_CASE("--heap refuses what it cannot do") {
+TEST_CASE("operf --heap refuses what it cannot do") {
   const TestSession session;
   for (const char* value : {"0", "-1", "many", "2G"}) {
     const Outcome outcome = record_heap(session, fmt::format("--heap={} true", value));

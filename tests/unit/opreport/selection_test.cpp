@@ -126,7 +126,7 @@ TEST_CASE("a script's frames have their lines, are the own code, and give way to
         "demo;main;eval 100\ndemo;main;eval;scan 300\n");
 }
 
-TEST_CASE("--group-by=label: takes a host's label, else a cgroup's, else a count's") {
+TEST_CASE("grouping by a label takes a host's label, else a cgroup's, else a count's") {
   const std::string id(64, 'c');
   Profile profile = ProfileBuilder()
                         .add({.stack = {"work"}, .samples = 800, .host = 1})
