@@ -31,7 +31,7 @@ void set_option(CURL* handle, CURLoption option, Value value) {
 
 // A URL is never quoted before this has passed it, as it may hold a password.
 std::string checked_url(const std::string& typed) {
-  const std::string url(trim(typed));
+  std::string url(trim(typed));
   if (url.find_first_of("@?#") != std::string::npos) {
     throw Error("the fleet's URL may hold no user, password or parameter",
                 "use --credentials=FILE and --database=NAME");

@@ -79,7 +79,8 @@ TEST_CASE("waits that are too many for a stack each are shared out truly") {
   }
 }
 
-TEST_CASE("a thread that is still blocked counts up to the dump, in the ticks that it covered") {
+TEST_CASE("a thread that is still blocked counts up to the dump, in the ticks that it covered",
+          "[serial]") {
   NEEDS_EVENT("OFF_CPU");
   const TempDir directory;
   const std::string program = build_workload(directory, "waits.c");
