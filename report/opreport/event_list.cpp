@@ -184,9 +184,10 @@ ReportRecord event_record(const TraceEvent& event, const Task* task, const Profi
   std::vector<std::string> stack = words.stack(event);
   std::ranges::reverse(stack);
   ReportRecord record;
+  const std::int64_t microseconds = event.begin / kMicrosecond;
   record.add("name", is_gap ? "[dropped]" : names.strings[event.name])
       .add("kind", std::string(is_gap ? "gap" : trace_kind_name(event.kind)))
-      .add("begin", static_cast<double>(event.begin / kMicrosecond) / 1e6)
+      .add("begin", static_cast<double>(microseconds) / 1e6)
       .add("begin_ns", event.begin)
       .add("duration", event.duration)
       .add("unit", "nanoseconds")

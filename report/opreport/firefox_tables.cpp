@@ -112,7 +112,7 @@ void FirefoxTables::write_functions(JsonWriter& json) {
   fill({"isJS", "relevantForJS"}, false);
   fill({"source", "lineNumber", "columnNumber"}, kJsonNull);
 
-  constexpr int kLibraryResource = 1;
+  static constexpr int kLibraryResource = 1;
   const auto& libraries = libraries_.values();
   json.end_object().key("resourceTable").begin_object().field("length", libraries.size());
   json_column(json, "lib", libraries, position);

@@ -36,9 +36,10 @@ class HeapBuilder : public SessionBuilder {
            .image = caller.starts_with("lib") ? "/lib/libz.so" : "/bin/app",
            .stack = {"main", caller},
            .pid = pid});
+      const auto& leaf = caller;
       Count count = std::ranges::max(slice.counts, {}, [&](const Count& it) {
         const Catalog& known = names.catalog();
-        return known.symbols[known.locations[it.leaf].symbol].name == caller &&
+        return known.symbols[known.locations[it.leaf].symbol].name == leaf &&
                it.time == kNoon + at && slice.tasks[it.task].pid == pid;
       });
       count.event =
@@ -278,9 +279,10 @@ TEST_CASE("resident memory tells who grew and when, also when it is old or archi
   std::map<std::string, double> begins;
   const nlohmann::json spikes = session.json("--spikes");
   for (const auto& row : spikes["rows"]) begins[row["kind"]] = row["begin"];
-  CHECK(begins.at("oom_kill") == kNoon / kSecond + 200);
+  constexpr std::int64_t kNoonSeconds = kNoon / kSecond;
+  CHECK(begins.at("oom_kill") == kNoonSeconds + 200);
   CHECK(begins.at("memory") == rows[1]["rise_begin"]);
-  CHECK(begins.at("tunable") == kNoon / kSecond + 250);
+  CHECK(begins.at("tunable") == kNoonSeconds + 250);
 }
 
 TEST_CASE("a change of a tunable shows where it happened, and between two profiles") {

@@ -109,7 +109,7 @@ TEST_CASE("a trace tells a program's story by its own clock") {
   const Rows started = rows_with(all, "name", "thread_start");
   REQUIRE(started.size() == 1);
   const std::string waker = "waker=answerer:" + started[0].at("value").dump();
-  CHECK(rows_with(session.json("--events event:wakeup"), "labels", waker).size() >= 1);
+  CHECK(!rows_with(session.json("--events event:wakeup"), "labels", waker).empty());
   const Rows exits = rows_with(all, "name", "process_exit");
   REQUIRE(exits.size() == 2);
   CHECK(exits[0].at("tgid") == rows_with(all, "name", "process_fork").at(0).at("value"));
