@@ -9,7 +9,7 @@ source "$(dirname "$(readlink -f "$0")")/common.sh"
 source "$bench_dir/runtimes-common.sh"
 
 javac -d . "$bench_dir/JavaWork.java"
-work=(-cp . JavaWork 1500)
+work=(-cp . JavaWork 600)
 # The flight recorder with only its sampler, at its shortest period.
 cat >fastest.jfc <<'END'
 <configuration version="2.0">

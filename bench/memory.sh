@@ -8,10 +8,9 @@ source "$(dirname "$0")/common.sh"
 
 declare -i seconds=${BENCH_SECONDS:-20}
 
-# The daemon's threads share one name. This one has read every process and tunable, and so has made
-# the most reads.
+# The daemon's threads share one name. Only this one polls two descriptors with no timeout.
 find_watch() {
-  grep -H syscr "/proc/$(<session/lock)/task/"*/io | sort -k 2 -n | tail -n 1 | sed 's|/io:.*||'
+  grep -lE '^[0-9]+ 0x[0-9a-f]+ 0x2 0xf+ ' "/proc/$(<session/lock)/task/"*/syscall | sed 's|/syscall$||'
 }
 
 # measure_beside LABEL PAUSE: the processes each wake and take a page after that many seconds.

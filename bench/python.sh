@@ -7,7 +7,7 @@ source "$(dirname "$(readlink -f "$0")")/common.sh"
 # shellcheck source=bench/runtimes-common.sh
 source "$bench_dir/runtimes-common.sh"
 
-work=(/usr/bin/python3 "$bench_dir/python-work.py" 60)
+work=(/usr/bin/python3 "$bench_dir/python-work.py" 12)
 
 heading 'Python at 997 Hz with stacks'
 if command -v py-spy >/dev/null; then

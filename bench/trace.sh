@@ -41,10 +41,11 @@ record_peer() {
   measure peer trace-cmd record -B "oprof-bench-$$" -b 65536 -o "$1" \
     -e raw_syscalls -e sched_switch -e sched_waking -e irq -F "${work[@]}" count="$2"
 }
-record_peer empty.dat 0
-record_peer full.dat 250000
-peer_events=$(trace-cmd report -i full.dat | grep -c ': ')
-peer_bytes=$(calculate "($(stat -c %s full.dat) - $(stat -c %s empty.dat)) / $peer_events")
+peer_bytes=
+if record_peer empty.dat 0 && record_peer full.dat 250000; then
+  peer_events=$(trace-cmd report -i full.dat | grep -c ': ')
+  peer_bytes=$(calculate "($(stat -c %s full.dat) - $(stat -c %s empty.dat)) / $peer_events")
+fi
 measure size operf --trace -d size "${work[@]}" count=250000
 our_bytes=$(calculate "$(session_bytes size) / $(traced_events size)")
 
@@ -58,7 +59,11 @@ for _ in $(seq "$repeats"); do list second "since:@$middle" "until:@$(calculate 
 heading 'Traces'
 figure 'A system call alone, microseconds' "$(median calls each)"
 ratio 'Added by --trace, beside strace -T' "$(added our-calls)" "$(added strace-calls)" 0.05
-ratio 'Bytes for an event, beside trace-cmd record' "$our_bytes" "$peer_bytes" 0.25
+if [[ -n $peer_bytes ]]; then
+  ratio 'Bytes for an event, beside trace-cmd record' "$our_bytes" "$peer_bytes" 0.25
+else
+  figure 'Bytes for an event; trace-cmd cannot record here' "$our_bytes"
+fi
 ratio "--events for one second, beside all $events, seconds" \
   "$(median second wall)" "$(median all wall)" 0.1
 figure '--events for one second, MiB' "$(median second peak_mib)" '' '<=' 256

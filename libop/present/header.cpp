@@ -107,8 +107,10 @@ std::vector<std::string> export_comments(const Profile& profile) {
 
 std::vector<std::string> remark_lines(const Profile& profile, const std::vector<Scale>& scales) {
   std::vector<std::string> lines;
-  if (const std::vector<std::string> hosts = host_names(profile); hosts.size() > 1)
+  if (std::vector<std::string> hosts = host_names(profile); hosts.size() > 1) {
+    std::ranges::sort(hosts);  // A fleet loads them in no particular order.
     lines.push_back("Hosts: " + some_of(hosts));
+  }
   add_time_lines(profile, lines);
   for (std::string& line : loss_lines(profile)) lines.push_back(std::move(line));
   for (const EventId event : counted_events(scales)) {
