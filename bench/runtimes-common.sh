@@ -3,11 +3,12 @@
 
 # time_work NAME COMMAND...: the program times itself, which leaves the recorder's start out.
 time_work() {
-  local name=$1
+  local name=$1 seconds
   shift
   # py-spy may fail as its child ends.
   "$@" >work.out 2>&1 || true
-  note_value "$name" seconds "$(grep -m 1 -E '^[0-9]+\.[0-9]+$' work.out)"
+  seconds=$(grep -m 1 -E '^[0-9]+\.[0-9]+$' work.out) || { cat work.out >&2 && return 1; }
+  note_value "$name" seconds "$seconds"
 }
 
 time_added() { calculate "$(median "$1" seconds) - $(median alone seconds)"; }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "libop/base/text.h"
 #include "libop/present/damage.h"
 #include "libop/present/heap.h"
