@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 volatile unsigned sink;
+volatile unsigned step =
+    7;  // To divide by it is slow, so that samples land on the loop's own line.
 
 static inline unsigned mix(unsigned x) {
   x = x * 2654435761u + sink;
@@ -11,7 +13,7 @@ static inline unsigned mix(unsigned x) {
 __attribute__((noinline)) void never(unsigned x) { sink = x / (sink | 1); }
 
 __attribute__((noinline)) static void churn(unsigned rounds, unsigned rare) {
-  for (unsigned i = 0; i < rounds; ++i) {
+  for (unsigned i = 0; i < rounds; i += (i | 1) / ((i | 1) + step - 7)) {
     if (i == rare) {
       never(i);
     } else {
