@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 volatile unsigned sink;
-volatile unsigned step =
-    7;  // To divide by it is slow, so that samples land on the loop's own line.
+// The loop divides by it, which is slow, so that samples land on the loop's own line.
+volatile unsigned step = 7;
 
 static inline unsigned mix(unsigned x) {
   x = x * 2654435761u + sink;
