@@ -73,7 +73,7 @@ TEST_CASE("script frames are those of the interpreter's own backtrace, in its pl
   const Expected& expected = kExpected.at(language.name);
   const Recorded session(
       "-g -e TIMER " + language.program +
-      language.script("0.08 warm_up methods callback recurse " + expected.shapes));
+      language.script("0.2 warm_up methods callback recurse " + expected.shapes));
   expect_backtraces(language, session, session.operf.out, expected.backtraces);
 
   const Folded mixed = session.folded();
