@@ -18,8 +18,8 @@ constexpr std::size_t kTunableNameWidth = 48;
 void require_tunables(const Profile& profile, const char* whose) {
   if (!profile.tunables.empty()) return;
   throw EmptyResult(fmt::format("{} holds no tunables", whose),
-                    "the daemon and operf record them; an imported profile, or one of an earlier "
-                    "release, has none");
+                    "the daemon and operf record them when they sample; an imported profile, an "
+                    "engine's, or one of an earlier release has none");
 }
 
 ReportRecord difference_record(const TunableDifference& difference) {
