@@ -101,6 +101,20 @@ PositionTable HeapReader::read_baseline(std::uint64_t bytecode, const std::strin
       bytes_of(bytes(process_.text + distance, layout().sizes_length)));
 }
 
+DeoptPoints HeapReader::read_deopt_points(std::uint64_t deopt_data) const {
+  constexpr std::int32_t kLongestArray = 1 << 16;
+  constexpr std::int32_t kPointSize = 3;  // Its code offset comes last.
+  const auto number = [&](std::uint64_t index) {
+    return v8_number(this, deopt_data, kV8ArrayData + 8 * index);
+  };
+  const std::int32_t length = std::min(v8_number(this, deopt_data, 8), kLongestArray);
+  DeoptPoints points{.first_exit = number(layout().deopt_shared + 2)};
+  for (std::int32_t at = layout().deopt_shared + 5; at + kPointSize <= length; at += kPointSize) {
+    points.code_offsets.push_back(number(at + kPointSize - 1));
+  }
+  return points;
+}
+
 bool HeapReader::read_functions(std::uint64_t deopt_data, HeapCode& code) {
   constexpr std::size_t kMostInlinings = 4096;
   const auto element = [this](std::uint64_t array, std::uint64_t index) {
@@ -146,6 +160,11 @@ std::optional<HeapCode> HeapReader::code_at(std::uint64_t address) {
     code.positions = read_baseline(find_v8_bytecode(this, data), table);
   } else if (read_functions(data, code)) {
     code.positions = read_positions(bytes_of(table), layout().major_version);
+    if (code.positions.empty() && stream != object) {
+      const std::string relocations = byte_array(v8_field(this, stream, 16));
+      code.positions = deopt_positions(bytes_of(code.instructions), bytes_of(relocations),
+                                       read_deopt_points(data));
+    }
   } else {
     code.functions.clear();
     code.inlinings.clear();

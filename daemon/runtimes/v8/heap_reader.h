@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "daemon/runtimes/v8/deopt_positions.h"
 #include "daemon/runtimes/v8/js_source.h"
 #include "daemon/runtimes/v8/position_tables.h"
 #include "daemon/runtimes/v8/v8.h"
@@ -63,6 +64,7 @@ class HeapReader {
   std::uint64_t find_instructions(std::uint64_t address);
   std::optional<HeapFunction> function_of(std::uint64_t shared);
   PositionTable read_baseline(std::uint64_t bytecode, const std::string& lengths);
+  [[nodiscard]] DeoptPoints read_deopt_points(std::uint64_t deopt_data) const;
   bool read_functions(std::uint64_t deopt_data, HeapCode& code);
 
   const UniqueFd memory_;

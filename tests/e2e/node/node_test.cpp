@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "daemon/runtimes/v8/deopt_positions.h"
 #include "daemon/runtimes/v8/js_source.h"
 #include "daemon/runtimes/v8/position_tables.h"
 #include "libop/base/text.h"
@@ -100,10 +101,11 @@ std::vector<double> expect_node_backtraces(const Recorded& session, std::size_t 
 
 TEST_CASE("Node's frames are those of its own backtrace, in each tier", "[any-node]") {
   NEEDS_NODE_FRAMES();
-  const std::string no_opt =
-      run(node_program() + " --no-maglev -e 0").status == 0 ? "--no-opt --no-maglev" : "--no-opt";
+  const bool has_maglev = run(node_program() + " --no-maglev -e 0").status == 0;
+  const std::string no_opt = has_maglev ? "--no-opt --no-maglev" : "--no-opt";
   const std::string tier =
-      GENERATE_COPY(no_opt + " --no-sparkplug", no_opt + " --always-sparkplug", std::string());
+      GENERATE_COPY(no_opt + " --no-sparkplug", no_opt + " --always-sparkplug",
+                    std::string(has_maglev ? "--no-turbofan" : "--opt"), std::string());
   INFO(tier);
   expect_node_backtraces(Recorded("-g -e TIMER" + node_running("shares 0.5", tier)), 2);
 }
@@ -198,6 +200,8 @@ TEST_CASE("any bytes are read as V8's sources and tables without harm") {
     }
     CHECK(JsSource(bytes_of(text), 1 + round % 2).line_at(~0U) <= 1 + text.size());
     CHECK(read_positions(bytes_of(text), 13 + round % 2).size() <= text.size());
+    CHECK(deopt_positions(bytes_of(text), bytes_of(text), {{round % 30}, round % 40}).size() <=
+          text.size());
     CHECK(baseline_positions(bytes_of(text), bytes_of(text), bytes_of(text)).size() <= text.size());
   }
 }
