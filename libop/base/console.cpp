@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -14,6 +15,12 @@ namespace {
 
 // Not fmt::print, which throws when stderr is closed.
 void to_stderr(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+std::atomic<bool> progress_is_drawn = false;
+
+void erase_progress() {
+  if (progress_is_drawn.exchange(false)) to_stderr("\r\033[K");
+}
 
 }  // namespace
 
@@ -38,7 +45,11 @@ int run_program(std::string_view program, const std::function<int()>& body) {
   return 1;
 }
 
-void note(std::string_view message) { to_stderr(printable(message) + "\n"); }
+void note(std::string_view message) {
+  erase_progress();
+  to_stderr(printable(message) + "\n");
+}
+
 void warn(std::string_view message) { note("warning: " + std::string(message)); }
 
 bool wants_colour(int fd) {
@@ -52,7 +63,7 @@ Progress::Progress(std::string activity)
     : activity_(std::move(activity)), next_draw_(monotonic_now() + 500 * kMillisecond) {}
 
 Progress::~Progress() {
-  if (drawn_) std::fputs("\r\033[K", stderr);
+  if (drawn_) erase_progress();
 }
 
 void Progress::update(std::uint64_t done, std::uint64_t total) {
@@ -60,7 +71,7 @@ void Progress::update(std::uint64_t done, std::uint64_t total) {
   if (now < next_draw_) return;
   next_draw_ = now + 100 * kMillisecond;
   if (::isatty(STDERR_FILENO) != 1) return;
-  drawn_ = true;
+  progress_is_drawn = drawn_ = true;
   to_stderr(fmt::format("\r{}: {}%\033[K", printable(activity_), total ? 100 * done / total : 0));
 }
 

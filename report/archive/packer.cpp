@@ -7,9 +7,11 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "libop/archive/archive_file.h"
 #include "libop/archive/libarchive_glue.h"
+#include "libop/base/console.h"
 #include "libop/base/error.h"
 #include "libop/base/file_streams.h"
 
@@ -45,9 +47,21 @@ class ZstdWriter {
   std::string buffer_ = std::string(ZSTD_CStreamOutSize(), 0);
 };
 
+// Files with several names count once.
+std::uint64_t size_of_tree(const std::string& path, std::set<ino_t>& seen) {
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0 || !seen.insert(status.st_ino).second) return 0;
+  if (!S_ISDIR(status.st_mode)) return status.st_size;
+  std::uint64_t size = 0;
+  for (const std::string& name : list_directory(path)) {
+    size += size_of_tree(fmt::format("{}/{}", path, name), seen);
+  }
+  return size;
+}
+
 class Packer {
  public:
-  Packer(Packing packing, OutputFile& out) : out_(out) {
+  Packer(Packing packing, OutputFile& out, std::uint64_t total) : out_(out), size_(total) {
     archive_write_set_format_gnutar(tar_.get());
     archive_write_set_bytes_in_last_block(tar_.get(), 1);
     if (packing == Packing::kZstd) zstd_.emplace(out);
@@ -101,10 +115,14 @@ class Packer {
     if (!is_first) return;
     read_in_blocks(path, [&](std::string_view block) {
       check(archive_write_data(tar_.get(), block.data(), block.size()));
+      progress_.update(packed_ += block.size(), size_);
     });
   }
 
   OutputFile& out_;
+  std::uint64_t size_;
+  std::uint64_t packed_ = 0;
+  Progress progress_{"Packing"};
   std::optional<ZstdWriter> zstd_;
   Callbacks<Packer> callbacks_{*this};
   ArchiveHandle tar_{archive_write_new(), archive_write_free};
@@ -114,7 +132,8 @@ class Packer {
 }  // namespace
 
 void pack_archive(const std::string& root, Packing packing, OutputFile& out) {
-  Packer packer(packing, out);
+  std::set<ino_t> seen;
+  Packer packer(packing, out, size_of_tree(root, seen));
   packer.add(root, manifest_in(""));
   packer.add(root, "");
   packer.finish();

@@ -45,11 +45,16 @@ bool Shipper::ship() {
   try {
     for (const std::string& profile : options_.profiles) {
       const std::vector<SegmentFile> files = list_segments(profile);
+      Progress progress("Shipping");
       for (const SegmentFile& file : files) {
+        const auto show = [&](double share_of_file) {
+          const auto done = static_cast<double>(&file - files.data()) + share_of_file;
+          progress.update(static_cast<std::uint64_t>(1000 * done), 1000 * files.size());
+        };
         listed.insert(file.path);
         if (finished_.contains(file.path) || !file.range.overlaps(options_.time)) continue;
         try {
-          ship_segment(file);
+          ship_segment(file, show);
         } catch (const UnreadableSegment& error) {
           // Else it has just been sealed or merged.
           steady &= path_exists(file.path);
@@ -74,7 +79,8 @@ bool Shipper::ship() {
 
 // A segment is checked against the server again when it has been sealed, and when it has been made
 // coarser. That mends what a server has lost after it answered.
-void Shipper::ship_segment(const SegmentFile& file) {
+void Shipper::ship_segment(const SegmentFile& file,
+                           const std::function<void(double)>& show_progress) {
   const SegmentReader reader(file);
   if (!reader.recording().selection.empty()) {
     finished_.insert(file.path);
@@ -99,6 +105,8 @@ void Shipper::ship_segment(const SegmentFile& file) {
   WallTime sent_until = 0;
   for (SliceEntry& entry : reader.slices(options_.time)) {
     if (entry.id <= ledger.slices_done) continue;
+    show_progress(static_cast<double>(entry.id - 1) /
+                  static_cast<double>(reader.header().extent.slices));
     std::vector<Piece> pieces = pieces_of(entry, origin.recording_id());
     std::erase_if(pieces, [&](const Piece& piece) { return !is_wanted(piece, ledger); });
     if (!pieces.empty() && !catalog) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -48,7 +49,7 @@ class Shipper {
     std::uint64_t slices_done = 0;
   };
 
-  void ship_segment(const SegmentFile& file);
+  void ship_segment(const SegmentFile& file, const std::function<void(double)>& show_progress);
   Ledger read_ledger(std::uint64_t recording, TimeRange time);
   bool is_wanted(const Piece& piece, const Ledger& ledger);
   [[nodiscard]] Origin origin_of(const SegmentReader& reader) const;
