@@ -46,6 +46,9 @@ class Overlaps {
   explicit Overlaps(Segments& segments);
 
   [[nodiscard]] const Repeats& of(const ListedSegment& segment, const SliceEntry& entry) const;
+  [[nodiscard]] bool involves(const ListedSegment& segment) const {
+    return repeats_.contains(segment.file().path);
+  }
 
  private:
   void resolve(Segments& segments, const std::vector<const ListedSegment*>& group);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "libop/model/call_labels.h"
@@ -12,6 +13,7 @@
 #include "libop/query/levels.h"
 #include "libop/query/loading.h"
 #include "libop/query/long_waits.h"
+#include "libop/store/day_summary.h"
 #include "libop/store/slice_codec.h"
 
 namespace oprof {
@@ -21,9 +23,28 @@ class Loader {
  public:
   Loader(Selection& selection, const Detail& detail) : selection_(selection), detail_(detail) {}
 
-  void add(const ListedSegment& segment, const SegmentReader& reader) {
+  [[nodiscard]] bool may_use_day_summaries() const {
+    return sums_will_do() && !detail_.cpu_time && !detail_.memory && !detail_.tunables;
+  }
+
+  // False, with nothing added, if its parts must be read.
+  bool add(const DaySummary& day) {
+    const auto is_repeated = [&](const ListedSegment* part) {
+      return selection_.has_repeats(*part);
+    };
+    if (std::ranges::any_of(day.parts, is_repeated)) return false;
+    try {
+      return add(day.segment, *day.segment.open());
+    } catch (const SegmentGone&) {
+      return false;
+    } catch (const UnreadableSegment&) {
+      return false;
+    }
+  }
+
+  bool add(const ListedSegment& segment, const SegmentReader& reader) {
     const std::vector<SliceEntry> entries = reader.slices(selection_.time());
-    if (entries.empty()) return;
+    if (entries.empty()) return false;
     Catalog catalog = reader.catalog(detail_.stacks);
     const Recording& recording = segment.recording();
     profile_.separation = recording.separation;
@@ -76,8 +97,10 @@ class Loader {
     if (!has_levels && summary_will_do(segment, entries) && reader.read_summary(catalog, slice_)) {
       const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
       for (const SliceEntry& entry : entries) add_outline(entry, {}, entry.samples, clock);
-      return add_counts(clock, 0);
+      add_counts(clock, 0);
+      return true;
     }
+    if (segment.file().stage == Stage::kSummary) return false;
     for (const SliceEntry& entry : entries) {
       const Repeats& repeats = selection_.repeats(segment, entry);
       if (repeats.open_time(entry.outline).empty()) continue;
@@ -95,6 +118,7 @@ class Loader {
                   clock);
       add_counts(clock, entry.outline.range.end);
     }
+    return true;
   }
 
   [[nodiscard]] std::vector<TimeRange> margins() const {
@@ -164,14 +188,17 @@ class Loader {
   }
 
  private:
+  [[nodiscard]] bool sums_will_do() const {
+    return !detail_.stacks && !detail_.threads && !detail_.cpus && detail_.time_step == 0 &&
+           !selection_.criteria().needs_threads_or_cpus();
+  }
+
   [[nodiscard]] bool summary_will_do(const ListedSegment& segment,
                                      const std::vector<SliceEntry>& entries) const {
     const auto all_new = [&](const SliceEntry& it) {
       return selection_.repeats(segment, it).empty();
     };
-    return !detail_.stacks && !detail_.threads && !detail_.cpus && detail_.time_step == 0 &&
-           !selection_.criteria().needs_threads_or_cpus() &&
-           selection_.time().contains(segment.header().extent.range) &&
+    return sums_will_do() && selection_.time().contains(segment.header().extent.range) &&
            std::ranges::all_of(entries, all_new);
   }
 
@@ -322,7 +349,14 @@ class Loader {
 Profile load_profile(Selection& selection, const Detail& detail, const SegmentWatcher& watcher,
                      const std::function<Selection(TimeRange)>& select) {
   Loader loader(selection, detail);
+  std::map<const ListedSegment*, DaySummary> days;
+  if (loader.may_use_day_summaries()) days = find_summaries(selection.segments());
+  std::set<const ListedSegment*> summarized;
   selection.for_each_segment(watcher, [&](const ListedSegment& segment) {
+    if (const auto day = days.find(&segment); day != days.end() && loader.add(day->second)) {
+      summarized.insert(day->second.parts.begin(), day->second.parts.end());
+    }
+    if (summarized.contains(&segment)) return;
     selection.read(segment, [&](const SegmentReader& reader) { loader.add(segment, reader); });
   });
   for (const TimeRange time : loader.margins()) {

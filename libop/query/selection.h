@@ -44,6 +44,9 @@ class Selection {
     return overlaps_.of(segment, entry);
   }
 
+  [[nodiscard]] bool has_repeats(const ListedSegment& segment) const {
+    return overlaps_.involves(segment);
+  }
   // In all of the segments, each once, whatever the specification chooses.
   [[nodiscard]] std::uint64_t count_samples();
 

@@ -8,6 +8,7 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/store/coarsen.h"
+#include "libop/store/day_summary.h"
 #include "libop/store/kept_images.h"
 #include "libop/store/segment_reader.h"
 
@@ -39,6 +40,8 @@ class RetentionPass {
     remove_replaced_inputs();
     for (const SegmentFile& file : too_old()) expire(file, "--max-age");
     coarsen_old_hours();
+    remove_stale_summaries(session_.current());
+    summarize_old_days();
     images_ = list_kept_images(session_);
     if (!expired_any_ && !over_size()) return;
     forget_unused_images();
@@ -101,9 +104,11 @@ class RetentionPass {
   }
 
   [[nodiscard]] bool over_size() const {
-    const std::uint64_t samples = total_of(
-        list_segments(session_.current()),
-        [](const SegmentFile& file) { return file.stage == Stage::kKept ? 0 : file.bytes(); });
+    const auto size_of = [](const SegmentFile& file) {
+      return file.stage == Stage::kKept ? 0 : file.bytes();
+    };
+    const std::uint64_t samples = total_of(list_segments(session_.current()), size_of) +
+                                  total_of(list_summaries(session_.current()), size_of);
     return samples + image_bytes() > retention_.max_size;
   }
 
@@ -134,6 +139,9 @@ class RetentionPass {
 
   void expire(const SegmentFile& file, std::string_view limit) {
     const std::uint64_t bytes = file.bytes();
+    for (const SegmentFile& summary : list_summaries(session_.current())) {
+      if (summary.range.contains(file.range)) summary.remove();
+    }
     file.remove();
     expired_any_ = true;
     log(fmt::format("Expired the samples of {} ({}), to stay within {}.", describe(file.range),
@@ -162,6 +170,26 @@ class RetentionPass {
     for (const auto& [hour, files] : hours) {
       const auto old = [&](const SegmentFile& file) { return file.range.end <= threshold; };
       if (hour + kHour <= threshold && std::all_of(files.begin(), files.end(), old)) coarsen(files);
+    }
+  }
+
+  // Each day is summarized once, when all of it is coarse. Not the oldest, which is next to expire.
+  void summarize_old_days() const {
+    std::map<WallTime, std::vector<SegmentFile>> days;
+    for (const SegmentFile& file : sealed()) days[round_down(file.started, kDay)].push_back(file);
+    if (!days.empty()) days.erase(days.begin());
+    for (const SegmentFile& summary : list_summaries(session_.current())) {
+      days.erase(round_down(summary.started, kDay));
+    }
+    for (auto& [day, files] : days) {
+      if (now_ < day + kDay + kHour + kFullResolutionAge) break;
+      std::erase_if(files, [](const SegmentFile& file) { return file.stage != Stage::kCoarse; });
+      try {
+        if (files.size() > 1) summarize_segments(files, housekeeping_.should_stop);
+      } catch (const Error& error) {
+        return log(fmt::format("Cannot summarize the samples of {}: {}",
+                               describe({day, day + kDay}), error.describe()));
+      }
     }
   }
 

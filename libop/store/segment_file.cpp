@@ -16,13 +16,14 @@
 namespace oprof {
 namespace {
 
-constexpr std::array<std::string_view, 4> kStageWords = {"live", "kept", "fine", "coarse"};
+constexpr std::array<std::string_view, 5> kStageWords = {"live", "kept", "fine", "coarse", "day"};
 constexpr std::array<const char*, 3> kSegmentSuffixes = {"", "-wal", "-shm"};
+constexpr std::string_view kSummaryExtension = ".sum";  // Release 0.1.0 reads every .db file.
 constexpr std::string_view kDraftPrefix = ".draft-";
 
 SegmentFile parse_segment_name(const std::string& directory, const std::string& name) {
   SegmentFile file{.path = directory + "/" + name, .id = name};
-  const auto fields = split(std::string_view(name).substr(0, name.size() - 3), '-');
+  const auto fields = split(std::string_view(name).substr(0, name.rfind('.')), '-');
   if (fields.size() != 4) return file;
   const auto seconds = [](std::string_view field) {
     return field.size() == 10 && field < "4" ? parse_unsigned(field, 10) : std::nullopt;
@@ -32,6 +33,7 @@ SegmentFile parse_segment_name(const std::string& directory, const std::string& 
   const auto* stage = std::find(kStageWords.begin(), kStageWords.end(), fields[2]);
   const bool our_id = fields[3].size() == 2 * kSegmentIdBytes && parse_unsigned(fields[3], 16);
   if (!begin || !end || stage == kStageWords.end() || !our_id) return file;
+  if ((stage == &kStageWords.back()) != name.ends_with(kSummaryExtension)) return file;
   file.stage = static_cast<Stage>(stage - kStageWords.begin());
   file.id = fields[3];
   file.started = static_cast<WallTime>(*begin) * kSecond;
@@ -57,8 +59,9 @@ SegmentFile SegmentFile::named(const std::string& directory, TimeRange range, St
                                std::string id) {
   const WallTime end = stage == Stage::kLive ? 0 : range.end / kSecond + 1;
   return parse_segment_name(directory,
-                            fmt::format("{:010}-{:010}-{}-{}.db", range.begin / kSecond, end,
-                                        kStageWords[static_cast<std::size_t>(stage)], id));
+                            fmt::format("{:010}-{:010}-{}-{}{}", range.begin / kSecond, end,
+                                        kStageWords[static_cast<std::size_t>(stage)], id,
+                                        stage == Stage::kSummary ? kSummaryExtension : ".db"));
 }
 
 bool SegmentFile::was_renamed() const { return id == base_name(path); }
@@ -96,9 +99,19 @@ std::vector<SegmentFile> list_segments(const std::string& directory) {
   return files;
 }
 
+std::vector<SegmentFile> list_summaries(const std::string& directory) {
+  std::vector<SegmentFile> files;
+  for (const std::string& name : list_directory(directory)) {
+    if (name.ends_with(kSummaryExtension)) files.push_back(parse_segment_name(directory, name));
+  }
+  std::erase_if(files, [](const SegmentFile& file) { return file.was_renamed(); });
+  return files;
+}
+
 bool is_segment_file(const std::string& path) {
   const std::string name(base_name(path));
   if (name.starts_with(kDraftPrefix)) return true;
+  if (name.ends_with(kSummaryExtension)) return !parse_segment_name({}, name).was_renamed();
   return std::ranges::any_of(kSegmentSuffixes, [&](std::string_view suffix) {
     return name.ends_with(fmt::format(".db{}", suffix)) &&
            !parse_segment_name({}, name.substr(0, name.size() - suffix.size())).was_renamed();

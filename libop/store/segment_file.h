@@ -13,10 +13,11 @@ namespace oprof {
 inline constexpr std::size_t kSegmentIdBytes = 6;
 
 enum class Stage {
-  kLive,    // Being written, or left so by a writer that was killed. Its END is 0.
-  kKept,    // Sealed, and never coarsened or expired.
-  kFine,    // Sealed at full resolution.
-  kCoarse,  // Coarsened, perhaps from several.
+  kLive,     // Being written, or left so by a writer that was killed. Its END is 0.
+  kKept,     // Sealed, and never coarsened or expired.
+  kFine,     // Sealed at full resolution.
+  kCoarse,   // Coarsened, perhaps from several.
+  kSummary,  // Of several coarse ones, which stay. Its name ends in .sum.
 };
 
 struct SegmentFile {
@@ -38,7 +39,9 @@ struct SegmentFile {
 // kind of name counts as a kept segment of unknown time.
 std::vector<SegmentFile> list_segments(const std::string& directory);
 
-// Whether we made this file: a segment, its log or a draft.
+std::vector<SegmentFile> list_summaries(const std::string& directory);
+
+// Whether we made this file: a segment, its log, a summary or a draft.
 bool is_segment_file(const std::string& path);
 
 // Removes what list_segments leaves out: live files that were sealed, and logs without a segment.

@@ -100,22 +100,29 @@ void SegmentWriter::inherit_catalog(SegmentWriter& other) {
 
 void SegmentWriter::append_counts(const std::vector<Event>& events, const Slice& slice,
                                   CommitRange commits) {
-  const SliceEntry entry{.commits = commits,
-                         .samples = samples_of(events, slice.counts),
-                         .outline = {.range = range_holding_counts(slice),
-                                     .busy_time = slice.busy_time,
-                                     .idle_time = slice.idle_time}};
-  SegmentExtent& extent = header_.extent;
-  const std::uint64_t id = ++extent.slices;
-  extent.range = extent.range.spanning(entry.outline.range);
-  extent.commits = extent.commits.spanning(commits);
+  append_outline({.commits = commits,
+                  .samples = samples_of(events, slice.counts),
+                  .outline = {.range = range_holding_counts(slice),
+                              .steps = slice.steps,
+                              .losses = slice.losses,
+                              .notices = slice.notices,
+                              .busy_time = slice.busy_time,
+                              .idle_time = slice.idle_time}});
+  const std::uint64_t id = header_.extent.slices;
   const PackedCounts counts = pack_counts(slice);
-  chunks_->put(ChunkKind::kOutline, id, pack_row(entry, outline_fields));
-  chunks_->put(ChunkKind::kFacts, id, pack_facts(slice));
   chunks_->put(ChunkKind::kLeaves, id, counts.leaves);
   chunks_->put(ChunkKind::kCallers, id, counts.callers);
   chunks_->put(ChunkKind::kProcesses, id, pack_processes(slice.processes));
   append_readings({slice.memory, slice.tunables});
+}
+
+void SegmentWriter::append_outline(const SliceEntry& entry) {
+  SegmentExtent& extent = header_.extent;
+  const std::uint64_t id = ++extent.slices;
+  extent.range = extent.range.spanning(entry.outline.range);
+  extent.commits = extent.commits.spanning(entry.commits);
+  chunks_->put(ChunkKind::kOutline, id, pack_row(entry, outline_fields));
+  chunks_->put(ChunkKind::kFacts, id, pack_facts(entry.outline));
 }
 
 void SegmentWriter::append_readings(const MachineReadings& readings) {

@@ -35,6 +35,7 @@ class SegmentWriter {
   // For a draft: its slices are stored at once, and the catalog in one piece by publish(), which
   // packs it smaller. `summary` is the sum of all slices without time, threads, CPUs or stacks.
   void append_counts(const std::vector<Event>& events, const Slice& slice, CommitRange commits);
+  void append_outline(const SliceEntry& entry);  // Of a slice whose counts are elsewhere.
   void append_trace(const TracePart& part);
   void append_readings(const MachineReadings& readings);
   void set_summary(const Slice& summary);
