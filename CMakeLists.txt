@@ -16,7 +16,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# -O2 takes two thirds longer to compile, so only the libraries that are HOT get it.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+set(hot_options $<$<CONFIG:Release>:-O2>)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -26,6 +28,12 @@ include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/PrecompiledHeaders.cmake)
+
+# The quickstart builds only the commands that it runs.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+install(CODE "execute_process(
+  COMMAND \"${CMAKE_COMMAND}\" --build \"${PROJECT_BINARY_DIR}\" --target programs --parallel ${cores}
+  COMMAND_ERROR_IS_FATAL ANY)")
 
 set(folders libopheap libop libopagent events daemon control)
 if(NOT OPROF_RECORDER_ONLY)

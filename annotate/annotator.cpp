@@ -51,11 +51,9 @@ Disassembler& Annotator::disassembler_for(const ElfFile& file) {
 
 std::vector<Instruction> Annotator::disassemble(Binary& found, std::uint64_t start,
                                                 std::uint64_t size) {
-  if (found.file() == nullptr) throw found.why_no_file();
   const Bytes code = found.code(start, size + kLongestInstruction);
-  if (code.empty()) {
-    throw Error(
-        fmt::format("{} has no code at {:#x}", found.file()->name(), found.link_address(start)));
+  if (code.empty() || (code.size() < size && !found.file()->present().empty())) {
+    throw found.why_no_code(start);
   }
   std::unique_ptr<AddressNames>& names = names_[&found];
   const AddressWriter write_address = [&](std::uint64_t address) {

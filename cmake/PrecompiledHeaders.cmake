@@ -1,8 +1,9 @@
-# The standard headers, and the tests' libraries, are compiled once for all batches. scripts/lint
-# does without them, and so finds a missing #include.
+# The standard headers, and the tests' libraries, are compiled once for all batches.
+# scripts/lint does without them, and so finds a missing #include.
 
-set(standard_headers <algorithm> <array> <atomic> <chrono> <cmath> <deque> <functional> <map>
-  <memory> <mutex> <optional> <set> <span> <string> <thread> <unordered_map> <vector> <fmt/format.h>)
+set(standard_headers <algorithm> <array> <atomic> <chrono> <cmath> <condition_variable> <deque>
+  <functional> <future> <list> <map> <memory> <mutex> <numeric> <optional> <set> <span> <string>
+  <thread> <unordered_map> <unordered_set> <vector> <fmt/format.h> <fmt/ranges.h>)
 # A target whose flags differ reads the headers itself.
 set(CMAKE_PCH_WARN_INVALID OFF)
 
@@ -23,4 +24,7 @@ function(oprof_use_precompiled_headers target)
   endif()
 endfunction()
 
+# They must be compiled with the options of those that use them.
+oprof_precompiled_headers(hot_headers)
+target_compile_options(hot_headers PRIVATE ${hot_options})
 oprof_precompiled_headers(source_headers)

@@ -9,7 +9,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GRE
   # It reports `condition ? value : Type{}`, which is correct.
   target_compile_options(oprof_flags INTERFACE -Wno-dangling-pointer)
 endif()
-target_link_options(oprof_flags INTERFACE LINKER:--as-needed)
+# Each program takes a whole batch for the few functions that it calls, unless the rest can be cut.
+target_compile_options(oprof_flags INTERFACE -ffunction-sections)
+target_link_options(oprof_flags INTERFACE LINKER:--as-needed LINKER:--gc-sections)
 if(OPROF_SANITIZE)
   target_compile_options(oprof_flags INTERFACE
     -fsanitize=${OPROF_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -33,10 +35,11 @@ function(_oprof_include_own_folder target)
   target_include_directories(${target} PUBLIC ${root})
 endfunction()
 
-# oprof_library(NAME [FOLDERS dir...] [USES target...])
+# oprof_library(NAME [HOT] [FOLDERS dir...] [USES target...])
 # A static library of every .cpp in the folders (default: this one), except *main.cpp.
+# One that is HOT runs for each sample, symbol or count.
 function(oprof_library name)
-  cmake_parse_arguments(arg "" "" "FOLDERS;USES" ${ARGN})
+  cmake_parse_arguments(arg "HOT" "" "FOLDERS;USES" ${ARGN})
   if(NOT arg_FOLDERS)
     set(arg_FOLDERS .)
   endif()
@@ -45,6 +48,10 @@ function(oprof_library name)
   list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC oprof_flags ${arg_USES})
+  if(arg_HOT)
+    target_compile_options(${name} PRIVATE ${hot_options})
+    set(precompiled_headers hot_headers)
+  endif()
   oprof_use_precompiled_headers(${name})
   _oprof_include_own_folder(${name})
 endfunction()

@@ -61,6 +61,8 @@ int run_floor(int argc, char** argv) {
   line.option("event", 'e', "SPEC", "what to sample (default: TIMER, at 997 Hz)", spec);
   line.option("duration", 0, "TIME", "how long to measure (default: 2s)", duration);
   line.flag("stacks", 0, "copy the stack with each sample", stacks);
+  bool registers = false;
+  line.flag("registers", 0, "take all that a stack needs but its copy", registers);
   if (!line.parse(argc, argv)) return 0;
   const Nanoseconds length = parse_duration(duration).value_or(0);
   if (length < 2 * kWindow) throw Error("--duration is too short", "write it as 2s");
@@ -73,9 +75,10 @@ int run_floor(int argc, char** argv) {
   const ResolvedEvent event = resolve_events({spec}).events.at(0);
   const RingPlan plan =
       plan_rings({.samples_per_second = known_rate(event.event), .stack_copies = stacks});
-  RingSet rings(
-      {.cpus = {cpu}}, plan.ring_bytes,
-      {make_channel(event, {.stack_depth = stacks ? 4096U : 0U, .stack_copy = plan.stack_copy})});
+  RingSet rings({.cpus = {cpu}}, plan.ring_bytes,
+                {make_channel(event, {.stack_depth = stacks || registers ? 4096U : 0U,
+                                      .stack_copy = plan.stack_copy,
+                                      .copies_by_hook = registers})});
   Gaps on;
   Gaps off;
   std::uint64_t samples = 0;

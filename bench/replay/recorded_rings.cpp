@@ -1,5 +1,6 @@
 #include "bench/replay/recorded_rings.h"
 
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -24,16 +25,24 @@ constexpr std::size_t kSampleCpu = 5;
 constexpr std::size_t kTrailerTime = 3;
 constexpr std::size_t kTrailerCpu = 2;
 
+// A sample keeps only the part of its stack that is in use, as the sample hook copies it.
 KeptRecord keep(const RecordRef& record, Nanoseconds start) {
   KeptRecord kept{.time = record.time - start};
   Bytes bytes = record.bytes;
-  if (header_of(bytes).type == PERF_RECORD_SAMPLE) {
-    const Bytes stack = decode_sample(bytes, record.stream->attr).value_or(SampleRecord{}).stack;
-    kept.valid_stack = stack.size();
-    if (!stack.empty()) bytes = bytes.first(stack.data() + stack.size() - bytes.data());
-  }
+  perf_event_header header = header_of(bytes);
+  const Bytes stack = header.type == PERF_RECORD_SAMPLE
+                          ? decode_sample(bytes, record.stream->attr).value_or(SampleRecord{}).stack
+                          : Bytes();
+  const std::size_t before_stack = stack.empty() ? 0 : stack.data() - bytes.data();
+  if (!stack.empty()) bytes = bytes.first(std::min(before_stack + stack.size(), bytes.size()));
   kept.words.resize((bytes.size() + 7) / 8);
-  std::memcpy(kept.words.data(), bytes.data(), bytes.size());
+  std::ranges::copy(bytes, std::as_writable_bytes(std::span(kept.words)).begin());
+  if (stack.empty()) return kept;
+  const std::size_t stack_words = (stack.size() + 7) / 8;
+  kept.words[kept.words.size() - stack_words - 1] = 8 * stack_words;
+  kept.words.push_back(stack.size());
+  header.size = static_cast<std::uint16_t>(8 * kept.words.size());
+  std::memcpy(kept.words.data(), &header, sizeof header);
   return kept;
 }
 
@@ -53,10 +62,11 @@ bool is_family(const RecordRef& record, std::set<std::uint32_t>& family) {
 
 }  // namespace
 
-RecordedRings record_rings(const std::vector<std::string>& command) {
+RecordedRings record_rings(const std::vector<std::string>& command, std::uint32_t rate_hz) {
   HeldCommand child(command);
-  const Channel channel = make_channel(resolve_events({"TIMER"}).events.at(0),
-                                       {.stack_depth = 4096, .stack_copy = kLargestStackCopy});
+  const Channel channel =
+      make_channel(resolve_events({fmt::format("TIMER:{}Hz", rate_hz)}).events.at(0),
+                   {.stack_depth = 4096, .stack_copy = kLargestStackCopy});
   perf_event_attr tasks = dummy_attr();
   tasks.task = tasks.comm = tasks.comm_exec = tasks.mmap = tasks.mmap2 = 1;
   RecordedRings recorded{.event = {channel.resolved.event, channel.resolved.encodings.at(0).attr}};
@@ -110,7 +120,6 @@ void SimulatedCpu::write(const KeptRecord& record, std::size_t words) {
   if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) word(2) += both_ids;
   word(sample ? kSampleTime : words - kTrailerTime) = disguise_.start + record.time;
   word(sample ? kSampleCpu : words - kTrailerCpu) = disguise_.cpu;
-  if (record.valid_stack != 0) word(words - 1) = record.valid_stack;
   control_.data_head += 8 * words;
 }
 

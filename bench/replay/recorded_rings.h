@@ -13,9 +13,8 @@
 namespace oprof {
 
 struct KeptRecord {
-  Nanoseconds time = 0;              // From the start of the recording.
-  std::vector<std::uint64_t> words;  // A sample's end after the valid part of its stack.
-  std::uint64_t valid_stack = 0;
+  Nanoseconds time = 0;  // From the start of the recording.
+  std::vector<std::uint64_t> words;
 };
 
 struct RecordedRings {
@@ -24,8 +23,8 @@ struct RecordedRings {
   Nanoseconds length = 0;
 };
 
-// Samples the command and its children at 997 Hz, with stacks.
-RecordedRings record_rings(const std::vector<std::string>& command);
+// Samples the command and its children at that rate, with stacks.
+RecordedRings record_rings(const std::vector<std::string>& command, std::uint32_t rate_hz);
 
 // One CPU of an imagined machine. It repeats a recorded CPU's records, for processes of its own.
 class SimulatedCpu {

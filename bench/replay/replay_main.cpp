@@ -27,7 +27,7 @@ namespace {
 constexpr std::uint32_t kPidsPerCopy = 1 << 22;
 // Copies in step would find each other's stacks in every cache.
 constexpr Nanoseconds kStagger = 13 * kMillisecond;
-constexpr Nanoseconds kRound = 15 * kMillisecond;
+constexpr Nanoseconds kSamplesInRound = 15;  // On each CPU.
 
 struct Result {
   std::uint64_t samples = 0;
@@ -62,7 +62,7 @@ class SimulatedMachine {
     }
     const std::vector<SimulatedCpu*> used = first(count);
     while (!std::all_of(used.begin(), used.end(), [](auto* cpu) { return cpu->exhausted(); })) {
-      Nanoseconds horizon = now_ + kRound;
+      Nanoseconds horizon = now_ + kSamplesInRound * kSecond / recorded_.event.event.frequency_hz;
       for (SimulatedCpu* cpu : used) horizon = cpu->fill(horizon);
       now_ = horizon;
       result.cpu_time -= own_cpu_time();
@@ -103,7 +103,11 @@ class SimulatedMachine {
 
 Result measure(const RecordedRings& recorded, std::uint32_t cpus, unsigned workers,
                const std::string& directory) {
-  const RingPlan plan = plan_rings({cpus, kDefaultRateHz, false, true});
+  const RingPlan plan =
+      plan_rings({.cpus = cpus,
+                  .samples_per_second = static_cast<double>(recorded.event.event.frequency_hz),
+                  .stack_copies = true,
+                  .by_hook = true});
   SimulatedMachine machine(recorded, cpus, plan.ring_bytes);
   malloc_trim(0);
   const std::uint64_t before = memory_field("VmRSS:");
@@ -115,7 +119,8 @@ Result measure(const RecordedRings& recorded, std::uint32_t cpus, unsigned worke
                  .workers = workers});
   Result warming;
   machine.run(recorded.cpus.size(), replay, warming);
-  Result result{.ring_bytes = plan.ring_bytes * cpus};
+  Result result{.ring_bytes =
+                    (plan.ring_bytes + task_ring_bytes(cpus)) * cpus + exit_ring_bytes(cpus)};
   machine.run(cpus, replay, result);
   const CollectorStatistics statistics = replay.finish();
   result.truncated = statistics.truncated_stacks * result.samples / statistics.samples;
@@ -158,6 +163,7 @@ std::string as_json(const Result& small, std::uint32_t few, const Result& large,
       .field("lost_samples", large.lost)
       .field("samples_per_second_per_core", per_second(large.cpu_time))
       .field("samples_per_second", per_second(large.wall_time))
+      .field("memory_bytes", large.ring_bytes + large.other_bytes)
       .field("memory_base_bytes", small.other_bytes - few * per_cpu)
       .field("memory_per_cpu_bytes", per_cpu)
       .field("ring_per_cpu_bytes", large.ring_bytes / many)
@@ -173,19 +179,23 @@ int run_replay(int argc, char** argv) {
                     .examples = "sudo bench_replay --cpus=128 bash tests/workloads/mixed.sh"});
   line.stop_at_first_operand();
   std::string cpus_text = "128";
+  std::string rate_text = std::to_string(kDefaultRateHz);
   std::string workers_text = std::to_string(std::min(15L, sysconf(_SC_NPROCESSORS_ONLN) - 1));
   line.option("cpus", 0, "N", "CPUs to imagine (default: 128)", cpus_text);
+  line.option("rate", 0, "HZ", "samples a second on each (default: 997)", rate_text);
   line.option("workers", 0, "N", "threads beside the first (default: one per other core)",
               workers_text);
   const auto command = line.parse(argc, argv);
   if (!command) return 0;
   const auto cpus = parse_unsigned(cpus_text);
   const auto workers = parse_unsigned(workers_text);
-  if (command->empty() || !cpus || *cpus > 1000 || !workers || *workers > 64) {
+  const std::uint64_t rate = parse_unsigned(rate_text).value_or(0);
+  if (command->empty() || rate == 0 || rate > 10'000 || !cpus || *cpus > 1000 || !workers ||
+      *workers > 64) {
     throw Error("bad usage", "see bench_replay --help");
   }
 
-  const RecordedRings recorded = record_rings(*command);
+  const RecordedRings recorded = record_rings(*command, rate);
   const auto few = static_cast<std::uint32_t>(recorded.cpus.size());
   if (*cpus <= few) throw Error("--cpus must be more than the command ran on");
   const auto many = static_cast<std::uint32_t>(*cpus);

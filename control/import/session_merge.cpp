@@ -5,9 +5,11 @@
 
 #include <set>
 
+#include "libop/base/console.h"
 #include "libop/base/file_streams.h"
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
+#include "libop/image/packed_copy.h"
 #include "libop/query/segment_copy.h"
 #include "libop/session/claim.h"
 #include "libop/upkeep/access.h"
@@ -48,6 +50,11 @@ uid_t owner_for(const SessionPaths& session) {
   return theirs ? caller->uid : static_cast<uid_t>(-1);
 }
 
+Error damaged_binary(const std::string& path) {
+  return Error(path + " is damaged: it is not the binary that was sampled",
+               "copy the archive again, or remove that file from it");
+}
+
 }  // namespace
 
 SessionMerge::SessionMerge(SessionPaths session)
@@ -81,7 +88,9 @@ SessionMerge::Added SessionMerge::add(Segments segments,
   Selection selection(anything, TimeRange::always(), std::move(both));
   SegmentCopier copier(selection, {.forget_owners = !made_here});
   Added added{.some_known = !held.empty()};
+  Progress progress("Importing");
   for (const ListedSegment& segment : selection.segments()) {
+    progress.update(&segment - selection.segments().data(), selection.segments().size());
     if (held.contains(segment.file().path)) continue;
     const std::optional<SegmentFile> file = copier.copy(segment, staged_.current());
     if (!file) continue;
@@ -115,6 +124,27 @@ void SessionMerge::commit() {
   move_files(staged_.current(), session_.current(), readers_, owner);
 }
 
+// Two copies of one binary may each hold functions that the other lacks.
+void SessionMerge::stage_packed_copy(const Image& image, const std::string& source) {
+  const std::string name = image.content_id + std::string(kPackedCopySuffixes[0]);
+  const std::string staged = staged_.images() + "/" + name;
+  const std::string earlier = path_exists(staged) ? staged : session_.images() + "/" + name;
+  const std::optional<ElfFile> offered = open_packed_copies({source}, image.file_size);
+  if (!offered ||
+      (offered->present().empty() && !has_content_id(offered->bytes(), image.content_id))) {
+    throw damaged_binary(source);
+  }
+  if (!path_exists(earlier)) return copy_file(source, staged);
+  const std::optional<ElfFile> held = open_packed_copies({earlier}, image.file_size);
+  if (!held || held->present().empty()) return;
+  if (offered->present().empty()) return copy_file(source, staged);
+  const std::optional<ElfFile> both = open_packed_copies({source, earlier}, image.file_size);
+  if (!both || both->present() == held->present()) return;
+  AtomicFile merged(staged, mode_for(std::min(readers_of(source), readers_of(earlier)), 0644));
+  write_packed_copy(*both, merged.fd(), staged);
+  merged.commit();
+}
+
 void SessionMerge::stage_images(const std::vector<Image>& images,
                                 const std::vector<std::string>& directories) {
   std::set<std::string> wanted;
@@ -124,6 +154,11 @@ void SessionMerge::stage_images(const std::vector<Image>& images,
       const std::string id = name.substr(0, name.find('.'));
       const std::string source = fmt::format("{}/{}", directory, name);
       const std::string staged = fmt::format("{}/{}", staged_.images(), name);
+      if (name.ends_with(kPackedCopySuffixes[0])) {
+        const auto image = std::ranges::find(images, id, &Image::content_id);
+        if (image != images.end()) stage_packed_copy(*image, source);
+        continue;
+      }
       const bool is_binary = id == name;
       // Debug files may be shared, and named for none of the images.
       if (id.empty() || (is_binary && !wanted.contains(id)) || path_exists(staged) ||
@@ -135,8 +170,7 @@ void SessionMerge::stage_images(const std::vector<Image>& images,
       const auto has_id = [&](const Image& image) { return image.content_id == id; };
       if (is_binary && std::any_of(images.begin(), images.end(), has_id) &&
           !file_has_content_id(file.get(), id)) {
-        throw Error(source + " is damaged: it is not the binary that was sampled",
-                    "copy the archive again, or remove that file from it");
+        throw damaged_binary(source);
       }
       copy_file(source, staged);
     }

@@ -41,6 +41,7 @@ class SessionMerge {
   void commit();
 
  private:
+  void stage_packed_copy(const Image& image, const std::string& source);
   void stage_images(const std::vector<Image>& images, const std::vector<std::string>& directories);
 
   SessionPaths session_;

@@ -111,7 +111,7 @@ void add_cost_lines(StatusLines& lines, const SessionStatus& status) {
                               daemon.overhead));
   lines.push_back(fmt::format("Daemon's memory: {} (peak {})", format_size(status.memory_bytes),
                               format_size(status.peak_memory_bytes)));
-  lines.push_back(fmt::format("Rings: {} on {} CPUs, stack copies of {}",
+  lines.push_back(fmt::format("Rings: {} on {} CPUs, stack copies of up to {}",
                               format_size(daemon.ring_bytes), daemon.cpus,
                               format_size(daemon.stack_copy_bytes)));
   lines.push_back(fmt::format("Processes followed: {}", daemon.processes));

@@ -46,6 +46,8 @@ ImageId ResultBinary::image() {
 LocationId ResultBinary::location(std::uint64_t address) {
   LocationId& id = locations_[address];
   if (id != kUnmappedLocation) return id;
+  image();
+  file_->keep_code_at(address);
   const std::optional<NamedCode> code = file_->function_at(address, 0);
   const SymbolId symbol =
       code ? names_.symbol(image(), code->start, code->size, code->name) : kNoSymbol;
@@ -195,6 +197,7 @@ void Results::add(EventId event, TaskId task, LocationId leaf, StackId callers,
 
 void Results::store(const std::string& profile_directory, Recording recording) {
   if (registry_) {
+    registry_->begin_final();
     while (!registry_->is_idle()) wait_for_images();
     for (const std::string& sentence : registry_->take_notices()) notice(sentence);
   }

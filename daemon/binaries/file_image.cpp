@@ -28,12 +28,45 @@ bool is_recorded_build(const ParsedBinary& parsed, std::string_view recorded) {
          recorded.find_first_not_of('0', image.build_id.size()) == std::string_view::npos;
 }
 
+// The kernel lets nobody write to a program that runs.
+bool is_own_program(const struct stat& file) {
+  static const std::pair<dev_t, ino_t> own = [] {
+    struct stat status {};
+    stat("/proc/self/exe", &status);
+    return std::pair(status.st_dev, status.st_ino);
+  }();
+  return own == std::pair(file.st_dev, file.st_ino);
+}
+
+FileRanges code_ranges(const ParsedBinary& binary, std::vector<std::uint64_t> addresses) {
+  constexpr std::uint64_t kAroundUnknownCode = 4096;
+  std::ranges::sort(addresses);
+  FileRanges ranges;
+  AddressRange code;
+  for (const std::uint64_t address : addresses) {
+    if (code.holds(address)) continue;
+    code = binary.function_bounds(address).value_or(AddressRange{
+        address - std::min(address, kAroundUnknownCode), address + kAroundUnknownCode});
+    ranges.push_back(binary.place_of(code, address));
+  }
+  return ranges;
+}
+
 }  // namespace
+
+bool is_installed_path(std::string_view path) {
+  return path.starts_with("/usr/") || path.starts_with("/lib") || path.starts_with("/bin/") ||
+         path.starts_with("/sbin/");
+}
 
 FileImage::FileImage(FileTools& tools, ImageKind kind, FileSighting sighting, const FoundFile& file)
     : tools_(tools),
       status_(file.status),
       path_(sighting.path),
+      is_fresh_(wall_now() - wall_time_of(status_.st_mtim) < kDay),
+      may_be_overwritten_(
+          (is_fresh_ || !is_installed_path(path_) || path_.starts_with("/usr/local/")) &&
+          !is_own_program(status_)),
       link_(file.handle ? link_of(file.handle->get()) : ""),
       description_{.kind = kind,
                    .path = sighting.path,
@@ -287,15 +320,45 @@ std::optional<NamedCode> FileImage::function_at(std::uint64_t address, Nanosecon
   return names != nullptr ? names->function_at(address) : std::nullopt;
 }
 
-void FileImage::keep() {
-  if (description_.content_id.empty() || tools_.workers.settings().keep_directory.empty()) return;
-  tools_.workers.copier.post({device(), [self = shared_from_this()] { self->keep_copy(); }, [] {}});
+// A developer's fresh build may be overwritten as soon as it ends, before its last samples are
+// seen.
+bool FileImage::is_kept_whole() const {
+  constexpr std::uint64_t kSmallFile = 256 << 10;
+  constexpr std::uint64_t kLargestOwnBuild = 64 << 20;
+  const bool is_own_build = may_be_overwritten_ && is_fresh_;
+  return description_.file_size <= (is_own_build ? kLargestOwnBuild : kSmallFile);
 }
 
-void FileImage::keep_copy() {
+void FileImage::keep() { put_in_backlog(std::nullopt); }
+
+void FileImage::keep_code_at(std::uint64_t address) {
+  if (!is_kept_whole()) put_in_backlog(address);
+}
+
+void FileImage::put_in_backlog(std::optional<std::uint64_t> address) {
+  constexpr Nanoseconds kCopyDelay = 4 * kSecond;
+  if (description_.content_id.empty() || tools_.workers.settings().keep_directory.empty()) return;
+  tools_.unkept.update(this, [&](CopyBacklog::Entry& waiting) {
+    if (!waiting.image) {
+      const bool can_wait = !may_be_overwritten_ && !is_kept_whole();
+      waiting = {shared_from_this(), can_wait ? monotonic_now() + kCopyDelay : 0};
+    }
+    if (address) waiting.addresses.push_back(*address);
+  });
+}
+
+void FileImage::keep_copy(std::vector<std::uint64_t> addresses) {
+  constexpr std::uint64_t kPaddingBetweenFunctions = 64;
+  const ParsedBinary& binary = *parsed();
+  const FileRanges whole = {{0, description_.file_size}};
+  FileRanges wanted = is_kept_whole() ? whole : code_ranges(binary, std::move(addresses));
+  wanted.insert(wanted.end(), binary.report_ranges().begin(), binary.report_ranges().end());
+  for (AddressRange& range : wanted) range.end = std::min(range.end, whole[0].end);
   try {
-    tools_.cache.keep(description_, {path_, parsed()->facts().file_offset, [&] { return open(); },
-                                     [&](int fd) { return unchanged(fd); }});
+    tools_.cache.keep(description_,
+                      {path_, binary.facts().file_offset, [&] { return open(); },
+                       [&](int fd) { return unchanged(fd); }},
+                      joined(std::move(wanted), kPaddingBetweenFunctions));
   } catch (const Error& error) {
     // A notice goes with any selection of the samples, so it names no binary.
     tools_.workers.add_notice(fmt::format(

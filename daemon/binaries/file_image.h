@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "daemon/binaries/address_space.h"
+#include "daemon/binaries/copy_backlog.h"
 #include "daemon/binaries/file_finder.h"
 #include "daemon/binaries/image_cache.h"
 #include "daemon/code/code_image.h"
@@ -19,10 +20,15 @@ enum class Loaded : std::uint8_t { kNothing, kNames, kRules };
 
 class FileImage;
 
+// Whether it lies where package managers put programs. They rename over a file, and so never
+// change one that is open.
+bool is_installed_path(std::string_view path);
+
 struct FileTools {
   ImageWorkers& workers;
   FileFinder finder;
   ImageCache cache;
+  CopyBacklog unkept;
   std::atomic<bool> stacks_wanted = false;  // So that no binary is read twice.
   // Hears of each binary with runtime symbols, once it has its names. It must not block.
   std::function<void(FileImage&)> on_runtime;
@@ -60,6 +66,9 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
                                                      Nanoseconds time) const override;
   void keep() override;
+  void keep_code_at(std::uint64_t address) override;
+  // For an entry of the backlog. Can hang.
+  void keep_copy(std::vector<std::uint64_t> addresses);
 
   // Can hang. Fails if the file has gone or changed.
   UniqueFd open();
@@ -77,7 +86,8 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   FileImage& retry();
   FileImage& successor();                              // With the lock held.
   std::shared_ptr<FileImage> another_reading() const;  // Likewise.
-  void keep_copy();
+  [[nodiscard]] bool is_kept_whole() const;
+  void put_in_backlog(std::optional<std::uint64_t> address);
   void take_names(const ParsedBinary& parsed);
   void start_reading(Loaded level);
   void read(Loaded level);
@@ -87,6 +97,8 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   FileTools& tools_;
   const struct stat status_;
   const std::string path_;
+  const bool is_fresh_;
+  const bool may_be_overwritten_;
   std::string link_;  // What /proc called the file when it was found.
   // For a binary inside another file: that file, and the offset and mapping that it was sought for.
   std::weak_ptr<FileImage> outer_;

@@ -35,9 +35,7 @@ void make_file_key(std::string& key, std::string_view path, Numbers... numbers) 
 }
 
 bool is_long_installed(const FileSighting& file, const FoundFile& found) {
-  const bool installed = file.path.starts_with("/usr/") || file.path.starts_with("/lib") ||
-                         file.path.starts_with("/bin/") || file.path.starts_with("/sbin/");
-  return installed && wall_now() - wall_time_of(found.status.st_ctim) > kMinute;
+  return is_installed_path(file.path) && wall_now() - wall_time_of(found.status.st_ctim) > kMinute;
 }
 
 // Package managers rename over a file, which our handle survives. A developer's own may be
@@ -83,10 +81,7 @@ bool is_foreign_vdso(std::uint64_t address) { return sizeof(void*) == 8 && addre
 }  // namespace
 
 FileImages::FileImages(ImageWorkers& workers)
-    : tools_{workers,
-             {},
-             {workers.settings().keep_directory, workers.settings().keep_limit,
-              workers.settings().keep_unhurried}},
+    : tools_{workers, {}, {workers.settings().keep_directory, workers.settings().keep_limit}},
       unread_(std::make_shared<FileImage>(tools_, ImageKind::kFile,
                                           FileSighting{.path = "[not read in time]"},
                                           FoundFile{.fault = ImageFault::kTimedOut})),
@@ -109,7 +104,18 @@ std::shared_ptr<MappedCode> FileImages::notice_file(const MapRecord& record) {
   return code;
 }
 
+void FileImages::start_copies(Nanoseconds due_by) {
+  for (CopyBacklog::Entry& entry : tools_.unkept.take_due(due_by)) {
+    const dev_t device = entry.image->device();
+    auto run = [job = std::move(entry)]() mutable {
+      job.image->keep_copy(std::move(job.addresses));
+    };
+    tools_.workers.copier.post({device, std::move(run), [] {}});
+  }
+}
+
 void FileImages::dispatch() {
+  start_copies(monotonic_now());
   held_files_.end_pass();
   std::vector<std::shared_ptr<Batch>> due;
   std::unique_lock lock(mutex_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -29,6 +30,8 @@ class FileImages {
   void compare_with_replaced(const Mapping& mapping);
 
   void dispatch();
+  // That does it for the copies that are due. This is for those that would wait.
+  void start_copies(Nanoseconds due_by = std::numeric_limits<Nanoseconds>::max());
   // Frames may still point at images that were in use within the last few seconds.
   void forget_unused();
   // What a sample that cannot wait is charged to while its image is still being read.

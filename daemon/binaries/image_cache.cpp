@@ -1,10 +1,6 @@
 #include "daemon/binaries/image_cache.h"
 
 #include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
@@ -19,12 +15,13 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/image/content_id.h"
+#include "libop/image/packed_copy.h"
 
 namespace oprof {
 namespace {
 
-constexpr mode_t kPublicCopy = 0444;
-constexpr mode_t kPrivateCopy = 0400;
+constexpr mode_t kPublicCopy = 0644;
+constexpr mode_t kPrivateCopy = 0600;
 
 bool everybody_may(const std::string& path, mode_t permission, struct stat& status) {
   return stat(path.c_str(), &status) == 0 && (status.st_mode & permission) == permission &&
@@ -48,52 +45,6 @@ mode_t mode_of_copy(const Image& image, const std::string& original_path, int fd
   return kPublicCopy;
 }
 
-// The disk takes the bytes straight from the original's pages. That needs a third of the CPU time,
-// and pushes nothing out of the page cache. Says how much it copied.
-off_t copy_past_cache(int from, off_t start, int to, std::uint64_t size) {
-  constexpr std::uint64_t kSmallestDirectCopy = 256 << 10;
-  constexpr std::uint64_t kWindow = 2 << 20;  // What is mapped counts as our memory.
-  constexpr std::uint64_t kLargestBlock = 4096;
-  if (size < kSmallestDirectCopy || fcntl(to, F_SETFL, O_DIRECT) != 0) return 0;
-  off_t done = 0;
-  for (bool going = true; going;) {
-    const std::size_t length = std::min(kWindow, size - size % kLargestBlock - done);
-    // Only the kernel reads the mapping, so a file that shrinks gives an error and no signal.
-    void* bytes = mmap(nullptr, length, PROT_READ, MAP_SHARED | MAP_POPULATE, from, start + done);
-    if (bytes == MAP_FAILED) break;
-    const ssize_t written = write(to, bytes, length);
-    munmap(bytes, length);
-    done += std::max<ssize_t>(written, 0);
-    going = written == static_cast<ssize_t>(kWindow);
-  }
-  fcntl(to, F_SETFL, 0);
-  return done;
-}
-
-void copy_binary(int from, off_t start, int to, off_t size, bool direct_io) {
-  if (start == 0 && ioctl(to, FICLONE, from) == 0) return;
-  const off_t end = start + size;
-  // copy_file_range does not cross from one file system to another.
-  for (off_t at = start + (direct_io ? copy_past_cache(from, start, to, size) : 0); at < end;) {
-    const std::size_t left = end - at;
-    ssize_t copied = copy_file_range(from, &at, to, nullptr, left, 0);
-    if (copied < 0) copied = sendfile(to, from, &at, left);
-    if (copied < 0) throw os_error("cannot write under images/");
-    if (copied == 0) return;
-  }
-}
-
-// Comparing costs a fraction of hashing.
-bool is_copy_of(int copy, int original, std::uint64_t start, std::uint64_t size) {
-  constexpr std::uint64_t kBlock = 64 << 10;
-  for (std::uint64_t at = 0; at < size; at += kBlock) {
-    const std::size_t length = std::min(kBlock, size - at);
-    const std::string bytes = read_at(copy, at, length);
-    if (bytes.size() != length || bytes != read_at(original, start + at, length)) return false;
-  }
-  return true;
-}
-
 UniqueFd open_image_directory(const std::string& path) {
   if (mkdir(path.c_str(), 0755) != 0 && errno != EEXIST) throw os_error("cannot create images/");
   UniqueFd directory(open(path.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
@@ -104,86 +55,146 @@ UniqueFd open_image_directory(const std::string& path) {
 
 }  // namespace
 
-void ImageCache::keep(const Image& image, const Original& original) {
+// The original, which is opened only if it must be read.
+class ImageCache::Source {
+ public:
+  Source(const Image& image, const Original& original) : image_(image), original_(original) {}
+
+  int fd() {
+    if (!fd_) fd_ = original_.open();
+    if (fd_) return fd_.get();
+    if (is_out_of_descriptors(errno)) throw os_error("cannot open the file");
+    throw Error("the file was gone or changed before it could be copied");
+  }
+  std::string read(AddressRange range) {
+    return read_at(fd(), original_.offset + range.start, range.end - range.start);
+  }
+  void check_unchanged() {
+    if (!original_.unchanged(fd())) throw Error("the file changed while it was copied");
+  }
+  mode_t mode() { return mode_of_copy(image_, original_.path, fd()); }
+
+ private:
+  const Image& image_;
+  const Original& original_;
+  UniqueFd fd_;
+};
+
+void ImageCache::keep(const Image& image, const Original& original, const FileRanges& wanted) {
+  std::unique_lock lock(mutex_);
+  none_being_kept_.wait(lock, [&] { return being_kept_.insert(image.content_id).second; });
+  lock.unlock();
+  const std::shared_ptr<void> done(this, [&](void*) {
+    const std::lock_guard later_lock(mutex_);
+    being_kept_.erase(image.content_id);
+    none_being_kept_.notify_all();
+  });
+
   const UniqueFd directory = open_image_directory(directory_);
-  UniqueFd from;
-  for (const std::string& name :
-       {image.content_id, image.content_id + std::string(kSecondCopySuffix)}) {
-    if (touch_if_verified(directory.get(), name)) return;
-    if (!from) from = original.open();
-    if (!from && is_out_of_descriptors(errno)) throw os_error("cannot open the file");
+  Source source(image, original);
+  for (const std::string_view suffix : kPackedCopySuffixes) {
+    const std::string name = image.content_id + std::string(suffix);
     const UniqueFd handle(openat(directory.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (!handle && errno != ENOENT) throw os_error("cannot look into images/");
-    if (!handle && !from) throw Error("the file was gone or changed before it could be copied");
-    if (!handle) return write_copy(directory.get(), name, from.get(), image, original);
-
+    if (!handle) return create(directory.get(), name, source, wanted);
     struct stat status {};
-    if (fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
-        static_cast<std::uint64_t>(status.st_size) != image.file_size) {
-      continue;
-    }
-    const UniqueFd copy = reopen_handle(handle.get());
-    if (!(from ? is_copy_of(copy.get(), from.get(), original.offset, image.file_size)
-               : file_has_content_id(copy.get(), image.content_id))) {
-      continue;
-    }
-    // The original may have been opened to everybody, or closed, since we copied it.
-    const mode_t mode = status.st_mode & ALLPERMS;
-    if (from && status.st_nlink == 1 && (mode == kPublicCopy || mode == kPrivateCopy)) {
-      fchmod(copy.get(), mode_of_copy(image, original.path, from.get()));
-    }
-    return mark_verified(copy.get(), name);
+    if (fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    const UniqueFd copy(open(handle_path(handle.get()).c_str(), O_RDWR | O_CLOEXEC));
+    std::optional<Verified> holds = copy ? verify(copy.get(), name, source) : std::nullopt;
+    if (!holds) continue;
+    const FileRanges lacking = without(wanted, holds->ranges);
+    if (!lacking.empty() && status.st_nlink != 1) continue;  // Its other name is not ours.
+    if (!lacking.empty()) append(directory.get(), copy.get(), source, lacking, *holds);
+    return mark_verified(copy.get(), name, std::move(*holds));
   }
   throw Error("other files under images/ have the names that a copy needs", "remove them");
 }
 
-// Touching a copy tells housekeeping that samples of it are on their way.
-bool ImageCache::touch_if_verified(int directory, const std::string& name) {
+// Nothing if it is no copy of the original. One that a kill has cut short counts up to there.
+std::optional<ImageCache::Verified> ImageCache::verify(int copy, const std::string& name,
+                                                       Source& source) {
   struct stat status {};
-  const auto look = [&] {
-    return fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
-  };
-  if (!look()) return false;
-  const std::lock_guard lock(mutex_);
+  if (fstat(copy, &status) != 0) return std::nullopt;
+  std::unique_lock lock(mutex_);
   const auto known = verified_.find(name);
-  if (known == verified_.end() || known->second != wall_time_of(status.st_ctim)) return false;
-  utimensat(directory, name.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
-  if (look()) known->second = wall_time_of(status.st_ctim);
-  return true;
+  if (known != verified_.end() && known->second.changed == wall_time_of(status.st_ctim)) {
+    return known->second;
+  }
+  lock.unlock();
+
+  Verified holds;
+  bool agrees = true;
+  holds.size = unpack_ranges(copy, [&](std::uint64_t offset, Bytes bytes) {
+    holds.ranges.push_back({offset, offset + bytes.size()});
+    return agrees = source.read(holds.ranges.back()) == text_of(bytes);
+  });
+  if (!agrees) source.check_unchanged();
+  if (!agrees || holds.size == 0) return std::nullopt;
+  holds.ranges = joined(std::move(holds.ranges));
+  // The original may have been opened to everybody, or closed, since we copied it.
+  const mode_t mode = status.st_mode & ALLPERMS;
+  if (status.st_nlink == 1 && (mode == kPublicCopy || mode == kPrivateCopy)) {
+    fchmod(copy, source.mode());
+  }
+  return holds;
 }
 
-void ImageCache::mark_verified(int copy, const std::string& name) {
+// Touching a copy tells housekeeping that samples of it are on their way.
+void ImageCache::mark_verified(int copy, const std::string& name, Verified verified) {
   constexpr std::size_t kMostVerified = 4096;
   futimens(copy, nullptr);
   struct stat status {};
   if (fstat(copy, &status) != 0) return;
+  verified.changed = wall_time_of(status.st_ctim);
   const std::lock_guard lock(mutex_);
   if (verified_.size() >= kMostVerified) verified_.clear();
-  verified_[name] = wall_time_of(status.st_ctim);
+  verified_[name] = std::move(verified);
 }
 
-void ImageCache::write_copy(int directory, const std::string& name, int from, const Image& image,
-                            const Original& original) {
-  reserve(directory, image.file_size);
-  const std::string partial = image.content_id + "." + random_hex(4);
-  const UniqueFd to(
-      openat(directory, partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kPrivateCopy));
-  if (!to) throw os_error("cannot write under images/");
+void ImageCache::create(int directory, const std::string& name, Source& source,
+                        const FileRanges& wanted) {
+  const mode_t mode = source.mode();
+  const std::string draft = name.substr(0, name.find('.')) + "." + random_hex(4);
+  const UniqueFd copy(
+      openat(directory, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kPrivateCopy));
+  if (!copy) throw os_error("cannot write under images/");
+  Verified holds;
   try {
-    copy_binary(from, static_cast<off_t>(original.offset), to.get(),
-                static_cast<off_t>(image.file_size), direct_io_);
-    if (!original.unchanged(from)) throw Error("the file changed while it was copied");
-    fchmod(to.get(), mode_of_copy(image, original.path, from));
+    append(directory, copy.get(), source, wanted, holds);
+    fchmod(copy.get(), mode);
     // Not every file system can refuse to replace. The name was free a moment ago.
-    if (renameat2(directory, partial.c_str(), directory, name.c_str(), RENAME_NOREPLACE) != 0 &&
-        (errno != EINVAL || renameat(directory, partial.c_str(), directory, name.c_str()) != 0)) {
+    if (renameat2(directory, draft.c_str(), directory, name.c_str(), RENAME_NOREPLACE) != 0 &&
+        (errno != EINVAL || renameat(directory, draft.c_str(), directory, name.c_str()) != 0)) {
       throw os_error("cannot write under images/");
     }
   } catch (const Error&) {
-    unlinkat(directory, partial.c_str(), 0);
+    unlinkat(directory, draft.c_str(), 0);
     throw;
   }
-  mark_verified(to.get(), name);
+  mark_verified(copy.get(), name, std::move(holds));
+}
+
+void ImageCache::append(int directory, int copy, Source& source, const FileRanges& ranges,
+                        Verified& holds) {
+  const auto end = static_cast<off_t>(holds.size);
+  if (ftruncate(copy, end) != 0 || lseek(copy, end, SEEK_SET) < 0) {
+    throw os_error("cannot write under images/");
+  }
+  pack_ranges(
+      ranges,
+      [&](AddressRange range, std::string& bytes) {
+        const std::string read = source.read(range);
+        if (read.size() != range.end - range.start) throw Error("the file could not be read");
+        bytes += read;
+      },
+      [&](std::string_view piece) {
+        source.check_unchanged();
+        reserve(directory, piece.size());
+        write_all(copy, piece, "a copy under images/");
+        holds.size += piece.size();
+      });
+  holds.ranges.insert(holds.ranges.end(), ranges.begin(), ranges.end());
+  holds.ranges = joined(std::move(holds.ranges));
 }
 
 void ImageCache::reserve(int directory, std::uint64_t bytes) {

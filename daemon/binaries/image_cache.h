@@ -1,25 +1,28 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 
 #include "libop/base/unique_fd.h"
+#include "libop/image/file_ranges.h"
 #include "libop/model/catalog.h"
 
 namespace oprof {
 
-// Copies sampled binaries to DIR/images/CONTENT_ID, so that the version that ran can be annotated.
-// A copy is for everybody if the original is, and else for our own user alone. Nothing that is
-// there already is replaced, or taken for a copy because of its name.
+// Keeps sampled binaries, or parts of them, in DIR/images/CONTENT_ID.zst, so that the version that
+// ran can be annotated. A copy is for everybody if the original is, and else for our own user
+// alone. Nothing that is there already is replaced, or taken for a copy because of its name.
 class ImageCache {
  public:
-  // With `direct_io`, a copy bypasses the page cache: slower, but it takes less CPU.
-  ImageCache(std::string directory, std::uint64_t limit, bool direct_io)
-      : directory_(std::move(directory)), direct_io_(direct_io), limit_(limit) {}
+  ImageCache(std::string directory, std::uint64_t limit)
+      : directory_(std::move(directory)), limit_(limit) {}
 
   struct Original {
     std::string path;
@@ -27,23 +30,33 @@ class ImageCache {
     std::function<UniqueFd()> open;
     std::function<bool(int fd)> unchanged;
   };
-  // Throws Error with the reason why there is no copy. That does not name the binary.
-  void keep(const Image& image, const Original& original);
+  // Sees to it that the copy holds these joined ranges of the binary. Throws Error with the reason
+  // why it does not. That does not name the binary.
+  void keep(const Image& image, const Original& original, const FileRanges& wanted);
+
   void set_limit(std::uint64_t bytes) { limit_ = bytes; }
 
  private:
-  bool touch_if_verified(int directory, const std::string& name);
-  void mark_verified(int copy, const std::string& name);
-  void write_copy(int directory, const std::string& name, int from, const Image& image,
-                  const Original& original);
+  // What a copy is known to hold.
+  struct Verified {
+    WallTime changed = 0;
+    std::uint64_t size = 0;
+    FileRanges ranges;
+  };
+  class Source;
+
+  std::optional<Verified> verify(int copy, const std::string& name, Source& source);
+  void mark_verified(int copy, const std::string& name, Verified verified);
+  void create(int directory, const std::string& name, Source& source, const FileRanges& wanted);
+  void append(int directory, int copy, Source& source, const FileRanges& ranges, Verified& holds);
   void reserve(int directory, std::uint64_t bytes);
 
   const std::string directory_;
-  const bool direct_io_;
   std::atomic<std::uint64_t> limit_;
   std::mutex mutex_;
-  // When each copy that is known to be right last changed. By name.
-  std::unordered_map<std::string, WallTime> verified_;
+  std::condition_variable none_being_kept_;
+  std::set<std::string> being_kept_;  // By content id. Two paths may hold one binary.
+  std::unordered_map<std::string, Verified> verified_;  // By name.
   std::uint64_t used_ = 0;
   Nanoseconds measured_ = 0;  // Others remove copies, so `used_` goes stale.
 };

@@ -15,7 +15,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "daemon/bpf/kernel_offsets.h"
 #include "daemon/bpf/kernel_types.h"
+#include "libop/base/descriptors.h"
+#include "libop/base/files.h"
 
 namespace oprof {
 namespace {
@@ -53,12 +56,20 @@ std::optional<Error> bpf_obstacle(const std::string& what) {
 
 std::uint32_t possible_cpu_count() { return std::max(1, libbpf_num_possible_cpus()); }
 
-BpfObject::BpfObject(const std::string& name, Bytes code) : name_(name), code_(code) {
+BpfObject::BpfObject(const std::string& name, Bytes code, bool core_types)
+    : name_(name), code_(code) {
   if (const std::optional<Error> obstacle = bpf_obstacle(name)) throw Error(*obstacle);
   [[maybe_unused]] static const libbpf_print_fn_t once = libbpf_set_print(print_if_asked);
   bpf_object_open_opts options{};
   options.sz = sizeof options;
   options.object_name = "oprof";
+  // Else libbpf reads all of the kernel's types again, which takes 35 ms and 12 MiB.
+  if (core_types && !kernel_offsets().core_types.empty()) {
+    core_types_.reset(memfd_create("oprof-types", MFD_CLOEXEC));
+    write_all(core_types_.get(), kernel_offsets().core_types, "the kernel's types");
+  }
+  const std::string types_path = handle_path(core_types_.get());
+  if (core_types_) options.btf_custom_path = types_path.c_str();
   object_.reset(bpf_object__open_mem(code.data(), code.size(), &options));
   if (!object_) throw failure("read its BPF programs", errno);
   check_tracepoints();
@@ -132,6 +143,13 @@ void BpfObject::leave_out(const char* program) {
   for (bpf_program* found : programs(program)) bpf_program__set_autoload(found, false);
 }
 
+void BpfObject::load_only(const std::string& prefix) {
+  for (bpf_program* program : programs("")) {
+    bpf_program__set_autoload(program,
+                              std::string_view(bpf_program__name(program)).starts_with(prefix));
+  }
+}
+
 void BpfObject::set_attach_type(const char* program, int type) {
   for (bpf_program* found : programs(program)) {
     bpf_program__set_expected_attach_type(found, static_cast<bpf_attach_type>(type));
@@ -143,10 +161,25 @@ void BpfObject::share_map(const char* map, int other_fd) {
   if (status != 0) throw failure(fmt::format("share its table {}", map), -status);
 }
 
+void BpfObject::share_maps(const BpfObject& twin, const char* but_section) {
+  ring_name_ = nullptr;
+  const bpf_map* own = but_section != nullptr
+                           ? bpf_object__find_map_by_name(twin.object_.get(), but_section)
+                           : nullptr;
+  bpf_map* ours = nullptr;
+  bpf_map* theirs = nullptr;
+  bpf_object__for_each_map(theirs, twin.object_.get()) {
+    ours = bpf_object__next_map(object_.get(), ours);
+    const int status = theirs == own ? 0 : bpf_map__reuse_fd(ours, bpf_map__fd(theirs));
+    if (status != 0) throw failure("share its tables", -status);
+  }
+}
+
 void BpfObject::load() {
   if (const int status = bpf_object__load(object_.get()); status != 0) {
     throw failure("load its BPF programs", -status);
   }
+  core_types_.reset();
   if (ring_name_ == nullptr || map_fd(ring_name_) < 0) return;
   const auto take = [](void* self, void* record, std::size_t size) {
     const RingVisitor*& visitor = static_cast<BpfObject*>(self)->ring_visitor_;
@@ -159,16 +192,8 @@ void BpfObject::load() {
 
 std::unique_ptr<BpfObject> BpfObject::with_constants(Bytes values, const char* section) const {
   auto copy = std::make_unique<BpfObject>(name_, code_);
-  copy->ring_name_ = nullptr;
   copy->set_constants(values, section);
-  const bpf_map* constants = bpf_object__find_map_by_name(object_.get(), section);
-  bpf_map* ours = nullptr;
-  bpf_map* theirs = nullptr;
-  bpf_object__for_each_map(ours, object_.get()) {
-    theirs = bpf_object__next_map(copy->object_.get(), theirs);
-    const int status = ours == constants ? 0 : bpf_map__reuse_fd(theirs, bpf_map__fd(ours));
-    if (status != 0) throw failure("share its tables", -status);
-  }
+  copy->share_maps(*this, section);
   for (bpf_program* program : copy->programs("")) {
     bpf_program__set_autoload(program, will_load(bpf_program__name(program)));
   }

@@ -11,6 +11,7 @@
 
 #include "libop/base/byte_reader.h"
 #include "libop/base/error.h"
+#include "libop/base/unique_fd.h"
 
 struct bpf_link;
 struct bpf_object;
@@ -42,7 +43,8 @@ std::uint32_t possible_cpu_count();
 class BpfObject {
  public:
   // `name` is what it records, for messages. Calls throw Error if the kernel refuses.
-  BpfObject(const std::string& name, Bytes code);
+  // With `core_types`, its programs use only the structures of KernelOffsets::core_types.
+  BpfObject(const std::string& name, Bytes code, bool core_types = false);
   BpfObject(const BpfObject&) = delete;
   BpfObject& operator=(const BpfObject&) = delete;
   ~BpfObject();
@@ -53,9 +55,11 @@ class BpfObject {
   void set_constants(Bytes values, const char* section = ".rodata");
   [[nodiscard]] bool will_load(const char* program) const;
   void leave_out(const char* program);
+  void load_only(const std::string& prefix);
   void set_attach_type(const char* program, int type);  // One that libbpf may not know.
   void share_map(const char* map, int other_fd);        // It is to be that map of another object's.
   void use_ring(const char* map) { ring_name_ = map; }  // In place of the one called "ring".
+  void share_maps(const BpfObject& twin, const char* but_section = nullptr);  // Of the same code.
   void load();
 
   // The same programs on the same maps, yet to be loaded. Only that section's constants differ.
@@ -78,6 +82,7 @@ class BpfObject {
   // Takes what waits in its ring, without a system call.
   using RingVisitor = std::function<void(Bytes record)>;
   void read_ring(const RingVisitor& visit);
+  [[nodiscard]] int ring_fd() const { return map_fd(ring_name_); }
   // For the visitor: the rest is to wait for the next call.
   void stop_reading() { ring_visitor_ = nullptr; }
 
@@ -104,6 +109,7 @@ class BpfObject {
   std::string name_;
   Bytes code_;
   const char* ring_name_ = "ring";
+  UniqueFd core_types_;  // Until it is loaded.
   std::unique_ptr<bpf_object, BpfCloser> object_;
   std::vector<std::span<std::byte>> mappings_;
   std::unique_ptr<ring_buffer, BpfCloser> ring_;

@@ -21,7 +21,9 @@ KernelOffsets read_kernel_offsets() {
     .task_signal_stack = in_task({"sas_ss_sp"}), .task_signal_stack_size = in_task({"sas_ss_size"}),
     .memory_stack_start = types.offset_of("mm_struct", {"start_stack"}),
     .event_config2 = types.offset_of("perf_event", {"attr", "config2"}),
-    .event_timer = types.offset_of("perf_event", {"hw", "hrtimer"})
+    .event_timer = types.offset_of("perf_event", {"hw", "hrtimer"}),
+    .core_types =
+        types.subset({"task_struct", "mm_struct", "vm_area_struct", "file", "inode", "pt_regs"})
   };
 }
 

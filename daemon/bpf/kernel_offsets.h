@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace oprof {
 
@@ -14,6 +15,7 @@ struct KernelOffsets {
   Offset task_thread_pointer, task_signal_stack, task_signal_stack_size;
   Offset memory_stack_start;
   Offset event_config2, event_timer;
+  std::string core_types;  // BTF of a task, its memory, its files and its registers.
 };
 
 const KernelOffsets& kernel_offsets();

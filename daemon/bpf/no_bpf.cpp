@@ -13,7 +13,7 @@ std::optional<Error> bpf_obstacle(const std::string& what) {
 
 std::uint32_t possible_cpu_count() { return 1; }
 
-BpfObject::BpfObject(const std::string& name, Bytes) { throw *bpf_obstacle(name); }
+BpfObject::BpfObject(const std::string& name, Bytes, bool) { throw *bpf_obstacle(name); }
 BpfObject::~BpfObject() = default;
 void BpfCloser::operator()(bpf_link*) const {}
 void BpfCloser::operator()(bpf_object*) const {}
@@ -22,6 +22,8 @@ void BpfObject::resize_map(const char*, std::uint32_t) {}
 void BpfObject::set_constants(Bytes, const char*) {}
 void BpfObject::leave_out(const char*) {}
 void BpfObject::share_map(const char*, int) {}
+void BpfObject::load_only(const std::string&) {}
+void BpfObject::share_maps(const BpfObject&, const char*) {}
 void BpfObject::load() {}
 std::unique_ptr<BpfObject> BpfObject::with_constants(Bytes, const char*) const { return nullptr; }
 void BpfObject::take_over(const bpf_link*) {}
@@ -37,6 +39,7 @@ BpfLink BpfObject::attach_uprobe(const char*, const std::string&, const char*) c
 bool BpfObject::run(const char*) const { return false; }
 
 KernelTypes::KernelTypes() = default;
+std::string KernelTypes::subset(std::initializer_list<const char*>) const { return {}; }
 std::optional<std::uint32_t> KernelTypes::offset_of(const char*,
                                                     std::initializer_list<std::string_view>) const {
   return std::nullopt;

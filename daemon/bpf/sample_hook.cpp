@@ -53,6 +53,12 @@ void prepare_hook(BpfObject& object, const char* unwanted, std::uint64_t timer_m
   object.leave_out(unwanted);
 }
 
+std::uint64_t allow(bpf::capture_control& control, std::uint64_t read, std::uint64_t room) {
+  std::atomic_ref(control.allowed) = read + room;
+  std::atomic_ref(control.wake_at) = read + room / 2;
+  return std::atomic_ref(control.cut).exchange(0);
+}
+
 }  // namespace
 
 std::shared_ptr<SampleHook> SampleHook::shared() {
@@ -68,16 +74,20 @@ SampleHook::SampleHook() : object_("whole stacks", sample_hook_code()), timer_ma
   prepare_hook(object_, "oprof_event", timer_mark_);
   const std::uint32_t cpus = possible_cpu_count();
   object_.resize_map("controls", cpus);
+  object_.use_ring("doorbell");
   object_.load();
   controls_ = object_.map_memory<bpf::capture_control>("controls", cpus);
   timer_link_ = object_.attach("oprof_timer");
 }
 
-void SampleHook::chain(BpfObject& object) {
-  object.share_map("outputs", object_.map_fd("outputs"));
-  object.load();
-  object_.set_descriptor("next_timer", 0, object.program_fd("oprof_timer"));
-  object_.set_descriptor("next_event", 0, object.program_fd("oprof_event"));
+void SampleHook::lend_maps(BpfObject& object) const {
+  for (const char* map : {"outputs", "controls", "doorbell"}) {
+    object.share_map(map, object_.map_fd(map));
+  }
+}
+
+void SampleHook::chain(Kind kind, int program) {
+  object_.set_descriptor(kind == kTimers ? "next_timer" : "next_event", 0, program);
 }
 
 void SampleHook::mark(perf_event_attr& attr) const {
@@ -85,22 +95,27 @@ void SampleHook::mark(perf_event_attr& attr) const {
 }
 
 // The kernel refuses it for tracepoints and probes, whose samples then have no captures.
-void SampleHook::attach(const perf_event_attr& attr, int event_fd) {
-  if (is_timer_attr(attr)) return;
-  if (!fires_outside_bpf(attr) && !(attr.sample_type & PERF_SAMPLE_READ)) return;
+bool SampleHook::attach(const perf_event_attr& attr, int event_fd) {
+  if (is_timer_attr(attr)) {
+    kinds_attached_ |= kTimers;
+    return true;
+  }
+  if (!fires_outside_bpf(attr) && !(attr.sample_type & PERF_SAMPLE_READ)) return false;
   std::call_once(overflow_tried_, [&] {
     try {
       prepare_hook(overflow_.emplace("whole stacks", sample_hook_code()), "oprof_timer",
                    timer_mark_);
-      for (const char* map : {"outputs", "controls", "next_event"}) {
-        overflow_->share_map(map, object_.map_fd(map));
-      }
+      lend_maps(*overflow_);
+      overflow_->share_map("next_event", object_.map_fd("next_event"));
       overflow_->load();
     } catch (const Error&) {
       overflow_.reset();
     }
   });
-  if (overflow_) ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, overflow_->program_fd("oprof_event"));
+  const bool attached = overflow_ && ioctl(event_fd, PERF_EVENT_IOC_SET_BPF,
+                                           overflow_->program_fd("oprof_event")) == 0;
+  if (attached) kinds_attached_ |= kOtherEvents;
+  return attached;
 }
 
 void SampleHook::connect(int cpu, int output_fd, std::uint64_t room, std::uint32_t sample_copy) {
@@ -109,8 +124,9 @@ void SampleHook::connect(int cpu, int output_fd, std::uint64_t room, std::uint32
   object_.set_descriptor("outputs", cpu, output_fd);
   outputs_[cpu] = output_fd;
   bpf::capture_control& control = controls_[cpu];
-  std::atomic_ref(control.allowed) = std::atomic_ref(control.sent) + room;
+  allow(control, sent(cpu), room);
   std::atomic_ref(control.sample_copy) = sample_copy;
+  std::atomic_ref(control.enabled) = 1;
 }
 
 void SampleHook::disconnect(int cpu, int output_fd) {
@@ -118,15 +134,26 @@ void SampleHook::disconnect(int cpu, int output_fd) {
   const auto known = outputs_.find(cpu);
   if (known == outputs_.end() || known->second != output_fd) return;
   outputs_.erase(known);
-  std::atomic_ref(controls_[cpu].sample_copy) = 0;
+  std::atomic_ref(controls_[cpu].enabled) = 0;
   object_.set_descriptor("outputs", cpu, -1);
 }
 
-void SampleHook::add_room(int cpu, int output_fd, std::int64_t bytes) {
+std::uint64_t SampleHook::make_room(int cpu, int output_fd, std::uint64_t read,
+                                    std::uint64_t room) {
   const std::lock_guard lock(mutex_);
   const auto known = outputs_.find(cpu);
-  if (known == outputs_.end() || known->second != output_fd) return;
-  std::atomic_ref(controls_[cpu].allowed) += bytes;
+  if (known == outputs_.end() || known->second != output_fd) return 0;
+  return allow(controls_[cpu], read, room);
+}
+
+std::uint64_t SampleHook::sent(int cpu) const {
+  if (static_cast<std::size_t>(cpu) >= controls_.size()) return 0;
+  return std::atomic_ref(controls_[cpu].sent);
+}
+
+void SampleHook::answer_doorbell() {
+  const std::lock_guard lock(mutex_);
+  object_.read_ring([](Bytes) {});
 }
 
 }  // namespace oprof

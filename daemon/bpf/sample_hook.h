@@ -19,7 +19,6 @@
 #include <span>
 
 #include "daemon/bpf/bpf_object.h"
-#include "libop/base/time.h"
 
 namespace oprof {
 
@@ -35,24 +34,31 @@ class SampleHook {
   static std::shared_ptr<SampleHook> shared();
   SampleHook();
 
-  // Loads an object that was made with CHAINED_SAMPLE_PROGRAMS, and from then on runs it for each
-  // sample. Throws Error. There is room for one.
-  void chain(BpfObject& object);
+  // Has another object's programs write as ours do. Due before it is loaded.
+  void lend_maps(BpfObject& object) const;
+  // Timers' samples and the others' each need programs of their own.
+  enum Kind : unsigned { kTimers = 1, kOtherEvents = 2 };
+  [[nodiscard]] unsigned kinds_attached() const { return kinds_attached_; }
+  // From then on, runs that program after ours.
+  void chain(Kind kind, int program);
 
   // For an event that is to have captures: before it is opened, and after.
   void mark(perf_event_attr& attr) const;
-  void attach(const perf_event_attr& attr, int event_fd);
+  bool attach(const perf_event_attr& attr, int event_fd);  // False if it will have none.
 
   // Has that CPU's records written through a PERF_COUNT_SW_BPF_OUTPUT event, in place of any
   // earlier one. At most `room` bytes of stacks will wait in its ring.
   void connect(int cpu, int output_fd, std::uint64_t room, std::uint32_t sample_copy);
   // These two do nothing once another event has taken its place.
   void disconnect(int cpu, int output_fd);
-  void add_room(int cpu, int output_fd, std::int64_t bytes);
+  // The ring has been read up to where sent() was. Gives the size of a stack that had no room, or
+  // 0.
+  std::uint64_t make_room(int cpu, int output_fd, std::uint64_t read, std::uint64_t room);
+  [[nodiscard]] std::uint64_t sent(int cpu) const;
 
-  // Captures can fill a ring far sooner than samples alone, so its reader must then watch it.
-  void note_capture() { busy_until_ = monotonic_now() + 10 * kSecond; }
-  [[nodiscard]] bool is_busy() const { return busy_until_ != 0 && monotonic_now() < busy_until_; }
+  // Readable once half of some ring's room is taken, until answer_doorbell().
+  [[nodiscard]] int doorbell_fd() const { return object_.ring_fd(); }
+  void answer_doorbell();
 
  private:
   BpfObject object_;
@@ -61,7 +67,7 @@ class SampleHook {
   BpfLink timer_link_;
   std::once_flag overflow_tried_;
   std::optional<BpfObject> overflow_;  // The program for other events, once one has needed it.
-  std::atomic<Nanoseconds> busy_until_ = 0;
+  std::atomic<unsigned> kinds_attached_ = 0;
   std::mutex mutex_;
   std::map<int, int> outputs_;  // Descriptors by CPU.
 };

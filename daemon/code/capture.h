@@ -2,11 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
+
+#include "libop/base/byte_reader.h"
 
 namespace oprof {
 
-// What BPF programs took of a thread in the interrupt of one sample. Most samples need none.
+// What BPF programs took of a thread in the interrupt of one sample, beyond one plain stack.
 struct Capture {
   struct Stack {
     std::uint64_t address = 0;
@@ -24,6 +27,13 @@ struct Capture {
     for (const Stack& stack : stacks) bytes += stack.bytes.capacity();
     return bytes;
   }
+};
+
+// All that they took for it.
+struct SampleCapture {
+  std::uint64_t stack_address = 0;
+  Bytes stack;                    // Where it lies in the ring, if it came in one piece.
+  std::unique_ptr<Capture> rest;  // Most samples need none.
 };
 
 }  // namespace oprof

@@ -9,7 +9,6 @@ namespace oprof {
 struct ImageSettings {
   std::string keep_directory;                    // DIR/images. Empty to keep no copies.
   std::uint64_t keep_limit = ~std::uint64_t{0};  // For the copies of the last hour's binaries.
-  bool keep_unhurried = false;                   // Nobody waits for the copies to be made.
   std::string vmlinux;                           // Empty for /proc/kallsyms.
   // For records made earlier or elsewhere: /proc is not asked, and files are taken by path and
   // checked by build id.

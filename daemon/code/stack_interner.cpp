@@ -90,6 +90,7 @@ LocationId StackInterner::location_id(const Frames& stack, const Frame& frame, s
                                       CatalogStream& catalog) {
   if (frame.image == nullptr) return kUnmappedLocation;
   if (const LocationId known = ids_.find(key); known != IdCache::kAbsent) return known;
+  frame.image->keep_code_at(frame.address);
   if (frame.name != Frame::kByImage)
     return ids_.add(key, new_named_location(stack, frame, catalog));
   const LocationId id = catalog.add_location({frame.image->entry.id, kNoSymbol, frame.address});

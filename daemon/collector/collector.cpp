@@ -1,6 +1,7 @@
 #include "daemon/collector/collector.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -46,7 +47,6 @@ ImageSettings image_settings(const CollectorConfig& config) {
   return {
       .keep_directory = config.keep_images ? SessionPaths{config.session_directory}.images() : "",
       .keep_limit = config.settings.keep_limit,
-      .keep_unhurried = config.recording.expires,
       .vmlinux = config.settings.vmlinux,
       .log = config.log};
 }
@@ -98,6 +98,9 @@ struct Collector::ThreadSetup {
       limit.rlim_cur = limit.rlim_max;
       setrlimit(resource, &limit);
     }
+    // Else each thread keeps the most that it ever used, which was a sixth of our memory.
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    mallopt(M_ARENA_MAX, static_cast<int>(online_cpus().size()));
   }
   HeldSignals signals;
   CollectorThreadName name;

@@ -14,7 +14,6 @@ namespace {
 // A commit waits this long for samples whose images are still being read, so that they keep
 // their time.
 constexpr Nanoseconds kCommitPatience = 500 * kMillisecond;
-constexpr std::size_t kCountsPerSlice = 200'000;
 constexpr std::size_t kProcessesOfAStorm = 5'000;
 constexpr std::size_t kFewestCountsToSync = 16;
 constexpr std::size_t kMostBacklog = 2;
@@ -30,8 +29,7 @@ void Committer::open(Nanoseconds time, MachineTimes times) {
 bool Committer::is_due(Nanoseconds horizon) const {
   const Nanoseconds overdue = record_clock_now() - due_;
   const bool due = overdue >= kCommitPatience ||
-                   (overdue >= 0 && !recorder_.has_waiting(horizon)) ||
-                   recorder_.open_counts() >= kCountsPerSlice;
+                   (overdue >= 0 && !recorder_.has_waiting(horizon)) || recorder_.slice_is_full();
   return due && writer_.status().backlog < kMostBacklog;
 }
 

@@ -96,6 +96,7 @@ bool Drainer::sleep(bool eager_for_images) {
     if (feed_.doorbell()) watch(feed_.doorbell()->poll_descriptors(), kDoorbell);
     watch(feed_.rings().poll_descriptors(), kRingFills);
     for (const auto& source : sources_.all) {
+      watch({source->doorbell_fd()}, kRingFills);
       if (plan.watch_samples || source->traits().time_to_fill == 0) {
         watch(source->poll_descriptors(), kRingFills);
       }

@@ -62,7 +62,7 @@ class Drainer {
   // Every task record from before then has been taken in.
   [[nodiscard]] Nanoseconds horizon() const { return batch_.time.end; }
   [[nodiscard]] const SourceSet& sources() const { return sources_; }
-  [[nodiscard]] std::size_t task_ring_bytes() { return feed_.rings().ring_bytes() * cpus_.size(); }
+  [[nodiscard]] std::size_t task_ring_bytes() { return feed_.rings().ring_bytes(); }
 
  private:
   [[nodiscard]] RoundPace::Plan plan_round() const;

@@ -16,7 +16,6 @@ namespace oprof {
 namespace {
 
 constexpr std::size_t kRecordsPerBatch = 2048;
-constexpr std::size_t kMostCountsPerSlice = 200'000;
 constexpr Nanoseconds kLongestSlice = kMinute;
 constexpr std::uint32_t kFirstToolRecord = 64;  // Types from here on are perf's, not the kernel's.
 
@@ -69,7 +68,7 @@ struct Replay::State {
     }
     recorder.end_batch(batch);
     batch.restart();
-    if (latest - slice_start >= kLongestSlice || recorder.open_counts() >= kMostCountsPerSlice) {
+    if (latest - slice_start >= kLongestSlice || recorder.slice_is_full()) {
       commit(/*final=*/false);
     }
   }

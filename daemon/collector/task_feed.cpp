@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "daemon/rings/clock.h"
+#include "daemon/rings/ring_plan.h"
 #include "daemon/tasks/exit_probe.h"
 #include "daemon/tasks/taskstats.h"
 #include "events/open.h"
@@ -14,8 +15,7 @@
 namespace oprof {
 namespace {
 
-// A process takes about 1 KiB of records. Locked memory is scarce without privilege.
-constexpr std::size_t kTaskRingBytes = 512 << 10;
+// Locked memory is scarce without privilege.
 constexpr std::size_t kUnprivilegedTaskRingBytes = 128 << 10;
 constexpr std::size_t kClockRingBytes = 64 << 10;
 // After a pass with so many, more are sure to come.
@@ -45,7 +45,7 @@ TaskFeed::TaskFeed(const Target& target, const RingScope& scope) : target_(targe
   RingScope patient = scope;
   if (scope.privileged) patient.wake_share = 0.5;
   records_ = std::make_unique<RingSet>(
-      patient, scope.privileged ? kTaskRingBytes : kUnprivilegedTaskRingBytes,
+      patient, scope.privileged ? task_ring_bytes(scope.cpus.size()) : kUnprivilegedTaskRingBytes,
       one_channel(attr, !scope.privileged));
   if (target.kind != Target::Kind::kSystem) return;
   RingScope eager = scope;

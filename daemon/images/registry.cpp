@@ -12,6 +12,7 @@ ImageRegistry::ImageRegistry(ImageSettings settings)
     : services_(std::make_unique<ImageServices>(std::move(settings))) {}
 
 ImageRegistry::~ImageRegistry() {
+  services_->files.start_copies();
   // A thread that hangs on a file system may yet come back and use them.
   if (!services_->workers.stop()) static_cast<void>(services_.release());
 }
@@ -76,6 +77,7 @@ void ImageRegistry::set_keep_limit(std::uint64_t bytes) {
 Nanoseconds ImageRegistry::helper_cpu_time() const { return services_->workers.helpers.cpu_time(); }
 
 void ImageRegistry::begin_final() {
+  services_->files.start_copies();
   for (const auto& runtime : services_->runtimes) runtime->begin_final();
 }
 

@@ -26,8 +26,8 @@ struct ParseRequest {
   void set_path(const std::string& text) { text.copy(path.data(), path.size() - 1); }
 };
 
-// All but the content id.
-BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request);
+// Writes the first two tables, and gives all the rest but the content id.
+BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, TableWriter& out);
 
 // Writes the open file's tables, or its JIT entries, to `memfd`.
 ImageFault parse_file(int fd, const ParseRequest& request, int memfd);

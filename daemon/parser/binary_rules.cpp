@@ -70,18 +70,15 @@ std::vector<CodeRegion> code_regions(const ElfFile& binary) {
   return regions;
 }
 
-// Sorted addresses at which a function is known to start.
-std::vector<std::uint64_t> known_entries(const ElfFile& binary, const SymbolTable& symbols) {
-  std::vector<std::uint64_t> entries = symbols.entry_points();
-  const auto in_order = static_cast<std::ptrdiff_t>(entries.size());
-  // The C runtime's constructors have neither symbols nor unwind entries, and fault pages in.
+// The C runtime's constructors have neither symbols nor unwind entries, and fault pages in. Sorted.
+std::vector<std::uint64_t> constructor_entries(const ElfFile& binary) {
+  std::vector<std::uint64_t> entries;
   for (const ElfSection& section : binary.sections()) {
     if (section.name == ".init" || section.name == ".fini") entries.push_back(section.address);
     if (section.type != SHT_INIT_ARRAY && section.type != SHT_FINI_ARRAY) continue;
     entries.push_back(ByteReader(binary.content(section)).word(binary.word_size()));
   }
-  std::sort(entries.begin() + in_order, entries.end());
-  std::inplace_merge(entries.begin(), entries.begin() + in_order, entries.end());
+  std::ranges::sort(entries);
   return entries;
 }
 
@@ -89,22 +86,27 @@ class RuleMaker {
  public:
   RuleMaker(const ElfFile& binary, const BinaryFrames& frames, const SymbolTable& symbols,
             const BinaryTables& named, const Architecture& cpu, RuleTableBuilder& table)
-      : frames_(frames),
+      : binary_(binary),
+        frames_(frames),
+        symbols_(symbols),
         cpu_(cpu),
         table_(table),
-        entries_(known_entries(binary, symbols)),
-        special_(find_special_frames(binary, frames, named, cpu)),
+        constructors_(constructor_entries(binary)),
+        special_(find_special_frames(binary, frames, symbols, cpu)),
         has_v8_(std::ranges::count(named.runtime_symbols, "v8dbg_TaggedSize",
                                    &RuntimeSymbol::name) != 0) {}
 
   void add_region(const CodeRegion& region) {
     const AddressRange range = region.code.range();
-    const std::vector<AddressRange>& functions = frames_.functions();
+    const std::vector<Fde>& functions = frames_.functions();
     std::uint64_t done = range.start;
-    auto function = std::ranges::lower_bound(functions, done, {}, &AddressRange::start);
-    for (; function != functions.end() && function->start < range.end; ++function) {
+    auto entry = std::ranges::lower_bound(functions, done, {},
+                                          [](const Fde& each) { return each.code.start; });
+    for (; entry != functions.end() && entry->code.start < range.end; ++entry) {
+      const AddressRange* function = &entry->code;
+      if ((entry - functions.begin() + 1) % kFunctionsBetweenReleases == 0) binary_.release_pages();
       add_gap(region, {done, function->start});
-      frames_.rows_of(function - functions.begin(), cpu_, rows_);
+      frames_.rows_of(*entry, cpu_, rows_);
       const Rule first = rows_.empty() ? Rule{} : rows_[0].rule;
       // A handler returns to a trampoline's first byte, and callers are looked up a byte early.
       if (first.kind == Rule::Kind::kInterrupted && done < function->start) --rows_[0].address;
@@ -149,14 +151,24 @@ class RuleMaker {
     }
   }
 
+  // Scanning takes much memory for each function, so a whole program without entries goes in parts.
   void add_gap(const CodeRegion& region, AddressRange gap) {
-    if (gap.end <= gap.start) return;
-    const auto entry_from = [&](std::uint64_t address) {
-      while (next_entry_ < entries_.size() && entries_[next_entry_] < address) ++next_entry_;
-      return entries_.begin() + static_cast<std::ptrdiff_t>(next_entry_);
-    };
-    const auto first = entry_from(gap.start);
-    const auto last = entry_from(gap.end);
+    while (gap.start < gap.end) {
+      std::vector<std::uint64_t> entries = symbols_.entry_points(gap, kMostScannedAtOnce);
+      std::uint64_t end = gap.end;
+      if (entries.size() == kMostScannedAtOnce) {
+        end = entries.back();
+        entries.pop_back();
+        binary_.release_pages();
+      }
+      entries.insert(entries.end(), std::ranges::lower_bound(constructors_, gap.start),
+                     std::ranges::lower_bound(constructors_, end));
+      scan_gap(region, {std::exchange(gap.start, end), end}, entries);
+    }
+  }
+
+  void scan_gap(const CodeRegion& region, AddressRange gap,
+                const std::vector<std::uint64_t>& entries) {
     const CodeBlock code{gap.start, region.code.from(gap.start).first(gap.end - gap.start)};
     // Nearly all gaps only align the next function. Leaving those unread spares faulting the whole
     // text in.
@@ -164,11 +176,11 @@ class RuleMaker {
         code.bytes.size() < std::min<std::uint64_t>(gap.end & (0 - gap.end), 16);
     if (region.stubs) {
       rows_ = scan_stubs(code, region.lazy && gap.start == region.code.address, cpu_);
-    } else if (first == last &&
+    } else if (entries.empty() &&
                (only_aligns || padding_size(code.bytes, cpu_) == code.bytes.size())) {
       rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnusable}});
     } else {
-      rows_ = scan_functions(code, {first, last}, cpu_, budget_);
+      rows_ = scan_functions(code, entries, cpu_, budget_);
       if (has_v8_ && code.bytes.size() > kSmallestV8Builtins) follow_frame_pointers();
     }
     add_rows(gap.end);
@@ -214,11 +226,15 @@ class RuleMaker {
   }
 
   static constexpr std::size_t kSmallestV8Builtins = 256 << 10;
+  static constexpr std::size_t kMostScannedAtOnce = 1 << 14;
+  static constexpr std::ptrdiff_t kFunctionsBetweenReleases = 1 << 16;
+
+  const ElfFile& binary_;
   const BinaryFrames& frames_;
+  const SymbolTable& symbols_;
   const Architecture& cpu_;
   RuleTableBuilder& table_;
-  std::vector<std::uint64_t> entries_;
-  std::size_t next_entry_ = 0;  // Gaps come in order.
+  const std::vector<std::uint64_t> constructors_;
   std::vector<SpecialFrame> special_;
   const bool has_v8_;
   std::size_t next_special_ = 0;
@@ -231,45 +247,51 @@ class RuleMaker {
 BinaryFrames::BinaryFrames(const ElfFile& binary, const ElfFile* debug_file)
     : binary_(binary),
       go_(go_functions(binary)),
-      eh_frame_(find_eh_frame(binary)),
+      eh_frame_(find_eh_frame(binary), [&] { binary.release_pages(); }),
       // Go's linker makes .debug_frame from its table.
       debug_frame_(go_.empty() ? find_debug_frame(binary, debug_file, unpacked_) : FrameSection{}) {
   std::erase_if(go_, [](const GoFunction& function) { return function.frame_sizes.empty(); });
-  std::span<const GoFunction> go = go_;
-  std::span<const Fde> eh = eh_frame_.entries();
-  std::span<const Fde> debug = debug_frame_.entries();
-  functions_.reserve(go.size() + eh.size() + debug.size());
-  sources_.reserve(functions_.capacity());
-  const auto add = [&](AddressRange code, const Source& source) {
-    if (!functions_.empty() && code.start < functions_.back().end) return;
-    functions_.push_back(code);
-    sources_.push_back(source);
-  };
-  while (!go.empty() || !eh.empty() || !debug.empty()) {
-    const bool from_debug =
-        eh.empty() || (!debug.empty() && debug[0].code.start < eh[0].code.start);
-    std::span<const Fde>& rest = from_debug ? debug : eh;
-    if (!go.empty() && (rest.empty() || go[0].start <= rest[0].code.start)) {
-      add({go[0].start, go[0].start + go[0].size}, {.go = go.data()});
-      go = go.subspan(1);
-    } else {
-      add(rest[0].code, {from_debug ? &debug_frame_ : &eh_frame_, rest.data()});
-      rest = rest.subspan(1);
+  functions_ = eh_frame_.take_entries();
+  if (go_.empty() && debug_frame_.entries().empty()) return;
+
+  // Of those that start together, Go's stands first, and one of .debug_frame last.
+  std::vector<Fde> all;
+  all.reserve(go_.size() + functions_.size() + debug_frame_.entries().size());
+  for (std::uint32_t at = 0; at < go_.size(); ++at) {
+    all.push_back({{go_[at].start, go_[at].start + go_[at].size}, at, kGoTable});
+  }
+  all.insert(all.end(), functions_.begin(), functions_.end());
+  for (const Fde& entry : debug_frame_.take_entries()) {
+    all.push_back({entry.code, entry.offset, kDebugFrame});
+  }
+  std::ranges::stable_sort(all, {}, [](const Fde& entry) { return entry.code.start; });
+  functions_.clear();
+  for (const Fde& entry : all) {
+    if (functions_.empty() || entry.code.start >= functions_.back().code.end) {
+      functions_.push_back(entry);
     }
   }
 }
 
 const AddressRange* BinaryFrames::function_at(std::uint64_t address) const {
   const auto found = search_.partition_point(
-      functions_, [&](const AddressRange& each) { return each.end <= address; });
-  return found != functions_.end() && found->holds(address) ? &*found : nullptr;
+      functions_, [&](const Fde& each) { return each.code.end <= address; });
+  return found != functions_.end() && found->code.holds(address) ? &found->code : nullptr;
 }
 
-void BinaryFrames::rows_of(std::size_t function, const Architecture& cpu,
+std::optional<FunctionSymbol> BinaryFrames::bounds_at(std::uint64_t address) const {
+  const AddressRange* function = function_at(address);
+  if (function == nullptr) return std::nullopt;
+  return FunctionSymbol{function->start, function->end - function->start, {}};
+}
+
+void BinaryFrames::rows_of(const Fde& function, const Architecture& cpu,
                            std::vector<RuleRow>& rows) const {
-  const auto& [frames, entry, go] = sources_[function];
-  if (go == nullptr) return frames->rows_of(*entry, cpu, rows);
-  go_function_rules(*go, {go->start, ByteReader(binary_.bytes_at(go->start)).take(go->size)}, cpu,
+  if (function.source != kGoTable) {
+    return (function.source == kEhFrame ? eh_frame_ : debug_frame_).rows_of(function, cpu, rows);
+  }
+  const GoFunction& go = go_[function.offset];
+  go_function_rules(go, {go.start, ByteReader(binary_.bytes_at(go.start)).take(go.size)}, cpu,
                     rows);
 }
 

@@ -19,29 +19,25 @@ class BinaryFrames {
   BinaryFrames& operator=(const BinaryFrames&) = delete;
 
   // Sorted and disjoint.
-  [[nodiscard]] const std::vector<AddressRange>& functions() const { return functions_; }
+  [[nodiscard]] const std::vector<Fde>& functions() const { return functions_; }
   [[nodiscard]] const AddressRange* function_at(std::uint64_t address) const;
-  void rows_of(std::size_t function, const Architecture& cpu, std::vector<RuleRow>& rows) const;
+  [[nodiscard]] std::optional<FunctionSymbol> bounds_at(std::uint64_t address) const;  // The same.
+  void rows_of(const Fde& function, const Architecture& cpu, std::vector<RuleRow>& rows) const;
 
  private:
-  struct Source {
-    const CallFrames* frames = nullptr;
-    const Fde* entry = nullptr;
-    const GoFunction* go = nullptr;  // In place of those two.
-  };
+  enum Source : std::uint32_t { kEhFrame, kDebugFrame, kGoTable };
 
   const ElfFile& binary_;
   std::vector<GoFunction> go_;
   std::string unpacked_;
   CallFrames eh_frame_;
   CallFrames debug_frame_;
-  std::vector<AddressRange> functions_;
+  std::vector<Fde> functions_;  // The offset of one of Go's is its place in `go_`.
   NearbySearch search_;
-  std::vector<Source> sources_;  // Of each function.
 };
 
 // Rules for all of a binary's code: from its entries, and elsewhere from its instructions.
-// `named` lists the functions of `symbols`.
+// `named` has its runtime symbols.
 RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
                             const SymbolTable& symbols, const BinaryTables& named);
 

@@ -4,12 +4,16 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/image/content_id.h"
+#include "libop/image/elf_symbols.h"
 
 namespace oprof {
 namespace {
@@ -17,14 +21,17 @@ namespace {
 constexpr std::size_t kTableAlignment = 64;  // Each rule then lies in one cache line.
 constexpr std::size_t kLongestFact = 255;
 
-// Each table is its length in bytes, then its rows, padded.
+constexpr std::size_t kLongestSymbolName = 16 << 10;
+
+void write_table_bytes(int fd, std::uint64_t offset, Bytes bytes) {
+  if (lseek(fd, static_cast<off_t>(offset), SEEK_SET) < 0) throw os_error("cannot write a table");
+  write_all(fd, text_of(bytes), "the tables of a binary");
+}
+
 template <typename Row>
-void write_table(int fd, std::span<const Row> rows) {
-  const std::uint64_t size = rows.size_bytes();
-  const std::array<std::uint64_t, kTableAlignment / 8> head = {size};
-  write_all(fd, text_of(std::as_bytes(std::span(head))), "the tables of a binary");
-  write_all(fd, text_of(std::as_bytes(rows)), "the tables of a binary");
-  write_all(fd, std::string(-size % kTableAlignment, '\0'), "the tables of a binary");
+void write_table(TableWriter& out, std::span<const Row> rows) {
+  out.append(std::as_bytes(rows));
+  out.end_table();
 }
 
 template <typename Row>
@@ -38,34 +45,50 @@ std::string_view read_text(ByteReader& in) { return text_of(read_table<std::byte
 
 }  // namespace
 
-void write_binary_tables(const BinaryTables& parts, int fd) {
+// Each table is its length in bytes, then its rows, padded.
+void TableWriter::append(Bytes rows) {
+  if (!rows.empty()) write_table_bytes(fd_, start_ + kTableAlignment + size_, rows);
+  size_ += rows.size();
+}
+
+void TableWriter::end_table() {
+  const std::array<std::uint64_t, kTableAlignment / 8> head = {size_};
+  const std::array<std::byte, kTableAlignment> padding{};
+  write_table_bytes(fd_, start_, std::as_bytes(std::span(head)));
+  append(std::span(padding).first(-size_ % kTableAlignment));
+  start_ += kTableAlignment + std::exchange(size_, 0);
+}
+
+void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
   const RuleTable rules = parts.rules.table();
   BinaryFacts facts = parts.facts;
   facts.rule_base = rules.base;
-  write_table<BinaryFacts>(fd, {&facts, 1});
-  for (const std::string* text :
-       {&parts.content_id, &parts.build_id, &parts.debuglink, &parts.member_name, &parts.names}) {
-    write_table<char>(fd, *text);
+  write_table<BinaryFacts>(out, {&facts, 1});
+  for (const std::string* text : {&parts.content_id, &parts.build_id, &parts.debuglink,
+                                  &parts.member_name, &parts.other_names}) {
+    write_table<char>(out, *text);
   }
-  write_table<LoadedSegment>(fd, parts.segments);
-  write_table<FunctionEntry>(fd, parts.functions);
-  write_table<RuntimeSymbol>(fd, parts.runtime_symbols);
-  write_table<FunctionEntry>(fd, parts.variables);
-  write_table(fd, rules.blocks);
-  write_table(fd, rules.rows);
-  write_table(fd, rules.rules);
+  write_table<LoadedSegment>(out, parts.segments);
+  write_table<AddressRange>(out, parts.report_ranges);
+  write_table<RuntimeSymbol>(out, parts.runtime_symbols);
+  write_table<FunctionEntry>(out, parts.variables);
+  write_table(out, rules.blocks);
+  write_table(out, rules.rows);
+  write_table(out, rules.rules);
 }
 
 ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word()) {
   ByteReader in(bytes);
+  names_ = read_text(in);
+  functions_ = read_table<FunctionEntry>(in);
   facts_ = ByteReader(read_table<std::byte>(in)).read<BinaryFacts>();
   content_id_ = read_text(in);
   build_id_ = read_text(in);
   debuglink_ = read_text(in);
   member_name_ = read_text(in);
-  names_ = read_text(in);
+  other_names_ = read_text(in);
   segments_ = read_table<LoadedSegment>(in);
-  functions_ = read_table<FunctionEntry>(in);
+  report_ranges_ = read_table<AddressRange>(in);
   runtime_symbols_ = read_table<RuntimeSymbol>(in);
   variables_ = read_table<FunctionEntry>(in);
   rules_.base = facts_.rule_base;
@@ -128,12 +151,31 @@ std::optional<NamedCode> ParsedBinary::variable_at(std::uint64_t address) const 
   const auto after = std::ranges::upper_bound(variables_, address, {}, &FunctionEntry::from);
   if (after == variables_.begin()) return std::nullopt;
   const FunctionEntry& row = after[-1];
-  if (address - row.from >= row.size || row.name_offset > names_.size()) return std::nullopt;
-  return NamedCode{row.from, row.size, std::string(names_.substr(row.name_offset, row.name_size))};
+  if (address - row.from >= row.size) return std::nullopt;
+  return NamedCode{row.from, row.size, name_of(row)};
 }
 
-std::optional<NamedCode> ParsedBinary::function_at(std::uint64_t address) const {
-  if (functions_.empty() || address < functions_[0].from) return std::nullopt;
+std::string ParsedBinary::name_of(const FunctionEntry& row) const {
+  const bool is_copied = row.name_offset < names_.size();
+  const std::string_view table = is_copied ? names_ : other_names_;
+  const std::size_t offset = row.name_offset - (is_copied ? 0 : names_.size());
+  std::string_view name = table.substr(std::min(offset, table.size()), kLongestSymbolName);
+  name = name.substr(0, name.find('\0'));
+  return std::string(row.is_verbatim != 0 ? name : without_version(name));
+}
+
+AddressRange ParsedBinary::place_of(AddressRange code, std::uint64_t address) const {
+  for (const LoadedSegment& segment : segments_) {
+    if (address - segment.address >= segment.size) continue;
+    const std::uint64_t shift = segment.file_offset - facts_.file_offset - segment.address;
+    return {std::max(code.start, segment.address) + shift,
+            std::min(code.end, segment.address + segment.size) + shift};
+  }
+  return {};
+}
+
+const FunctionEntry* ParsedBinary::row_at(std::uint64_t address) const {
+  if (functions_.empty() || address < functions_[0].from) return nullptr;
   // The table is cold, so both places where the search may go next are asked for.
   auto last = functions_.begin();
   for (auto rows = std::ssize(functions_); rows > 1;) {
@@ -143,13 +185,22 @@ std::optional<NamedCode> ParsedBinary::function_at(std::uint64_t address) const 
     prefetch(&last[half + rows / 2]);
     last += last[half].from <= address ? half : 0;
   }
-  const FunctionEntry& row = *last;
-  const auto after = last + 1;
-  const std::uint64_t start = row.from - row.lead;
-  if (address - start >= row.size || row.name_offset > names_.size()) return std::nullopt;
-  const std::uint64_t end = start + row.size;
-  return NamedCode{start, row.size, std::string(names_.substr(row.name_offset, row.name_size)),
-                   after != functions_.end() ? std::min(end, after->from) : end};
+  return address - (last->from - last->lead) < last->size ? &*last : nullptr;
+}
+
+std::optional<AddressRange> ParsedBinary::function_bounds(std::uint64_t address) const {
+  const FunctionEntry* row = row_at(address);
+  if (row == nullptr) return std::nullopt;
+  return AddressRange{row->from - row->lead, row->from - row->lead + row->size};
+}
+
+std::optional<NamedCode> ParsedBinary::function_at(std::uint64_t address) const {
+  const FunctionEntry* row = row_at(address);
+  if (row == nullptr) return std::nullopt;
+  const std::uint64_t start = row->from - row->lead;
+  const std::uint64_t end = start + row->size;
+  return NamedCode{start, row->size, name_of(*row),
+                   row != &functions_.back() ? std::min(end, row[1].from) : end};
 }
 
 }  // namespace oprof

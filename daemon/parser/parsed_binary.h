@@ -13,6 +13,7 @@
 #include "daemon/parser/runtime_symbols.h"
 #include "libop/base/byte_reader.h"
 #include "libop/cfi/rule_table.h"
+#include "libop/image/file_ranges.h"
 #include "libop/model/catalog.h"
 
 namespace oprof {
@@ -25,11 +26,13 @@ struct LoadedSegment {
 
 // The function at addresses from `from` up to the next row's, as far as it reaches.
 struct FunctionEntry {
+  static constexpr std::uint32_t kNoName = ~std::uint32_t{0};
+
   std::uint64_t from = 0;
   std::uint32_t lead = 0;  // How far before `from` it starts: one function can hold another.
   std::uint32_t size = 0;
-  std::uint32_t name_offset = 0;
-  std::uint32_t name_size = 0;
+  std::uint32_t name_offset = kNoName;  // In the copied names, and beyond those in the others.
+  std::uint32_t is_verbatim = 0;        // As in an UnreadSymbol.
 };
 
 struct BinaryFacts {
@@ -44,21 +47,36 @@ struct BinaryFacts {
   std::uint8_t is_go = 0;
 };
 
+// Writes tables one after the other. The first two, of copied names and of functions, are too large
+// to hold.
+class TableWriter {
+ public:
+  explicit TableWriter(int fd) : fd_(fd) {}
+  void append(Bytes rows);
+  void end_table();
+
+ private:
+  int fd_;
+  std::uint64_t start_ = 0;  // Of the table in hand.
+  std::uint64_t size_ = 0;
+};
+
+// The rest.
 struct BinaryTables {
   BinaryFacts facts;
   std::string content_id;
   std::string build_id;
   std::string debuglink;
-  std::string member_name;              // In the zip file that holds it.
-  std::vector<LoadedSegment> segments;  // The executable ones first.
-  std::vector<FunctionEntry> functions;
+  std::string member_name;               // In the zip file that holds it.
+  std::vector<LoadedSegment> segments;   // The executable ones first.
   std::vector<FunctionEntry> variables;  // Those that can be written, and so hold a lock.
-  std::string names;
+  std::string other_names;
+  FileRanges report_ranges;
   std::vector<RuntimeSymbol> runtime_symbols;
   RuleTableBuilder rules{0};
 };
 
-void write_binary_tables(const BinaryTables& parts, int fd);
+void write_binary_tables(const BinaryTables& parts, TableWriter& out);
 
 // Trusts nothing in what it maps: a hostile binary may have taken the helper over.
 class ParsedBinary {
@@ -71,6 +89,7 @@ class ParsedBinary {
 
   void describe(Image& image) const;
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
+  [[nodiscard]] std::optional<AddressRange> function_bounds(std::uint64_t address) const;
   [[nodiscard]] std::optional<NamedCode> variable_at(std::uint64_t address) const;
   // Of the start of a mapping of its code, which may begin with the end of another segment.
   [[nodiscard]] std::uint64_t address_of_mapping(std::uint64_t file_offset,
@@ -87,6 +106,10 @@ class ParsedBinary {
     if (segment == nullptr) segment = &segments_.front();
     return segment->address + (file_offset - segment->file_offset);
   }
+  // Where it lies in the binary, as far as that is in the segment which holds `address`.
+  [[nodiscard]] AddressRange place_of(AddressRange code, std::uint64_t address) const;
+  // As ranges_for_reports() gave them.
+  [[nodiscard]] std::span<const AddressRange> report_ranges() const { return report_ranges_; }
   [[nodiscard]] std::uint64_t text_address() const { return segments_.front().address; }
   [[nodiscard]] std::uint64_t text_offset() const { return segments_.front().file_offset; }
 
@@ -102,11 +125,14 @@ class ParsedBinary {
 
  private:
   explicit ParsedBinary(Bytes bytes);
+  [[nodiscard]] const FunctionEntry* row_at(std::uint64_t address) const;
+  [[nodiscard]] std::string name_of(const FunctionEntry& row) const;
 
   Bytes bytes_;
   std::uint64_t first_key_;  // Random, so that no binary can aim its addresses at another's keys.
   BinaryFacts facts_;
-  std::string_view content_id_, build_id_, debuglink_, member_name_, names_;
+  std::string_view content_id_, build_id_, debuglink_, member_name_, names_, other_names_;
+  std::span<const AddressRange> report_ranges_;
   std::span<const LoadedSegment> segments_;
   std::span<const RuntimeSymbol> runtime_symbols_;
   std::span<const FunctionEntry> functions_, variables_;

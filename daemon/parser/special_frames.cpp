@@ -43,6 +43,16 @@ constexpr std::array kStubPatterns = {
 constexpr std::array<std::string_view, 4> kRootNames = {"runtime.goexit.abi0", "runtime.goexit",
                                                         "make_fcontext", "__startcontext"};
 
+constexpr std::string_view kContextMaker = "makecontext";
+
+bool is_special_name(const char* name) {
+  const auto is_start = [&](std::string_view special) {
+    return name[0] == special[0] && name[1] == special[1] &&
+           std::strncmp(name, special.data(), special.size()) == 0;
+  };
+  return is_start(kContextMaker) || std::ranges::any_of(kRootNames, is_start);
+}
+
 bool needs_libraries(const ElfFile& binary) { return binary.dynamic_value(DT_NEEDED).has_value(); }
 
 // The function that starts there is called by nothing. Gives its end.
@@ -53,9 +63,10 @@ std::uint64_t add_root(const ElfFile& binary, const BinaryFrames& frames, const 
   if (function == nullptr) {
     Bytes code = binary.bytes_at(start);
     code = code.first(std::min(code.size(), kLongestEntryCode));
-    const auto next = std::ranges::upper_bound(frames.functions(), start, {}, &AddressRange::start);
-    if (next != frames.functions().end() && next->start - start < code.size()) {
-      code = code.first(next->start - start);
+    const auto next = std::ranges::upper_bound(frames.functions(), start, {},
+                                               [](const Fde& entry) { return entry.code.start; });
+    if (next != frames.functions().end() && next->code.start - start < code.size()) {
+      code = code.first(next->code.start - start);
     }
     end += routine_size(code, cpu, /*names_local_code=*/false);
   }
@@ -113,19 +124,20 @@ void add_stubs_by_code(const ElfFile& binary, const Architecture& cpu,
 }  // namespace
 
 std::vector<SpecialFrame> find_special_frames(const ElfFile& binary, const BinaryFrames& frames,
-                                              const BinaryTables& named, const Architecture& cpu) {
+                                              const SymbolTable& symbols, const Architecture& cpu) {
   std::vector<SpecialFrame> found;
   add_entry_stub(binary, frames, cpu, found);
 
   // Only a C library, a static program or the vdso holds such stubs, so the rest go unsearched.
   bool holds_stubs = !needs_libraries(binary) || binary.bytes().size() <= kLargestVdso;
-  for (const FunctionEntry& function : named.functions) {
-    const auto name =
-        std::string_view(named.names).substr(function.name_offset, function.name_size);
-    holds_stubs |= name == "makecontext";
-    if (std::ranges::find(kRootNames, name) != kRootNames.end()) {
-      const std::uint64_t start = function.from - function.lead;
-      found.push_back({{start, start + function.size}, Rule::Kind::kOutermost});
+  const UnwindBounds bounds = [&](std::uint64_t address) { return frames.bounds_at(address); };
+  for (const std::uint64_t address : symbols.addresses_named(is_special_name)) {
+    const std::optional<FunctionSymbol> function = symbols.find(address, bounds);
+    if (!function) continue;
+    holds_stubs |= function->name == kContextMaker;
+    if (std::ranges::find(kRootNames, function->name) != kRootNames.end()) {
+      found.push_back(
+          {{function->start, function->start + function->size}, Rule::Kind::kOutermost});
     }
   }
   if (holds_stubs) add_stubs_by_code(binary, cpu, found);

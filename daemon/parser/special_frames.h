@@ -14,6 +14,6 @@ struct SpecialFrame {
 
 // Sorted by start.
 std::vector<SpecialFrame> find_special_frames(const ElfFile& binary, const BinaryFrames& frames,
-                                              const BinaryTables& named, const Architecture& cpu);
+                                              const SymbolTable& symbols, const Architecture& cpu);
 
 }  // namespace oprof

@@ -1,1 +1,1 @@
-oprof_library(op_recorder USES op_store op_tasks op_unwind Threads::Threads)
+oprof_library(op_recorder HOT USES op_store op_tasks op_unwind Threads::Threads)

@@ -180,6 +180,12 @@ Commit Recorder::cut(Nanoseconds time, const CutOptions& options) {
   return commit;
 }
 
+bool Recorder::slice_is_full() const {
+  constexpr std::size_t kMostCounts = 200'000;
+  constexpr std::size_t kMostProcesses = 20'000;
+  return counts_.open_counts() >= kMostCounts || tasks_.changed_count() >= kMostProcesses;
+}
+
 void Recorder::end_segment() {
   catalog_ = {};
   interner_.catalog_replaced();

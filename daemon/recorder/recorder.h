@@ -94,6 +94,7 @@ class Recorder {
 
   [[nodiscard]] const Totals& totals() const { return totals_; }
   [[nodiscard]] std::size_t open_counts() const { return counts_.open_counts(); }
+  [[nodiscard]] bool slice_is_full() const;  // Then a cut is due, so that memory stays bounded.
   [[nodiscard]] std::size_t threads() const { return unwinders_.threads(); }
   [[nodiscard]] std::size_t process_count() const { return tasks_.processes().size(); }
   [[nodiscard]] std::uint64_t exec_count() const { return tracker_.exec_count(); }

@@ -6,19 +6,41 @@
 
 namespace oprof {
 
-std::uint64_t program_counter(std::span<const std::uint64_t> registers) {
+namespace {
+
 #if defined(__aarch64__)
-  constexpr unsigned kBit = 32;  // PERF_REG_ARM64_PC
+constexpr unsigned kStackPointerBit = 31;    // PERF_REG_ARM64_SP
+constexpr unsigned kProgramCounterBit = 32;  // PERF_REG_ARM64_PC
 #else
-  constexpr unsigned kBit = 8;  // PERF_REG_X86_IP
+constexpr unsigned kStackPointerBit = 7;    // PERF_REG_X86_SP
+constexpr unsigned kProgramCounterBit = 8;  // PERF_REG_X86_IP
 #endif
+
+std::uint64_t sampled_register(std::span<const std::uint64_t> registers, unsigned bit) {
   const auto index = static_cast<std::size_t>(
-      std::popcount(user_register_mask() & ((std::uint64_t{1} << kBit) - 1)));
+      std::popcount(user_register_mask() & ((std::uint64_t{1} << bit) - 1)));
   return index < registers.size() ? registers[index] : 0;
 }
 
+}  // namespace
+
+std::uint64_t program_counter(std::span<const std::uint64_t> registers) {
+  return sampled_register(registers, kProgramCounterBit);
+}
+
+std::uint64_t stack_pointer(std::span<const std::uint64_t> registers) {
+  return sampled_register(registers, kStackPointerBit);
+}
+
+std::size_t Sample::stack_bytes() const {
+  std::size_t bytes = raw.stack.size();
+  if (!capture) return bytes;
+  for (const Capture::Stack& stack : capture->stacks) bytes += stack.bytes.size();
+  return bytes;
+}
+
 void Sample::detach(bool keep_stack) {
-  stack_was_dropped = !keep_stack && !raw.stack.empty();
+  stack_was_dropped = !keep_stack && stack_bytes() != 0;
   if (!keep_stack) raw.stack = {};
   if (!keep_stack && capture) capture->stacks.clear();
   auto words = std::make_unique_for_overwrite<std::uint64_t[]>(

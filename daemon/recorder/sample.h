@@ -15,6 +15,7 @@ namespace oprof {
 
 // Among the registers of user_register_mask().
 std::uint64_t program_counter(std::span<const std::uint64_t> registers);
+std::uint64_t stack_pointer(std::span<const std::uint64_t> registers);
 
 // What a sample needs if /proc has yet to tell part of its task.
 struct MissingTask {
@@ -49,6 +50,7 @@ struct Sample {
   [[nodiscard]] std::uint64_t samples() const {
     return wait ? wait->samples : tells_time_only || is_for_trace() ? 0 : 1;
   }
+  [[nodiscard]] std::size_t stack_bytes() const;
   // Copies what `raw` points to. Without `keep_stack` the sample will have no user callers.
   void detach(bool keep_stack);
   [[nodiscard]] std::size_t held_bytes() const {

@@ -195,13 +195,19 @@ void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
     sample.raw.register_mask = record.stream->attr.sample_regs_user;
     sample.raw.registers = taken.registers;
     sample.raw.stack = taken.stack;
-    if (record.capture != nullptr) sample.capture = std::move(*record.capture);
+    if (SampleCapture* captured = record.capture) {
+      if (captured->stack.size() > taken.stack.size() &&
+          captured->stack_address == stack_pointer(taken.registers)) {
+        sample.raw.stack = captured->stack;
+      }
+      sample.capture = std::move(captured->rest);
+    }
     sample.raw.capture = sample.capture.get();
     if (!taken.in_kernel && thread->process->space.find(taken.ip) == nullptr) {
       survey_.seek_mapping(*thread, taken.ip, record.time);
     }
     // A reaped task has no id, and which thread it was is only likely.
-    if (taken.in_kernel && taken.stack.empty() && taken.tid == thread->tid) {
+    if (taken.in_kernel && sample.stack_bytes() == 0 && taken.tid == thread->tid) {
       supply_exit_stack(sample, *thread);
     }
   }

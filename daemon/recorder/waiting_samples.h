@@ -19,7 +19,7 @@ class WaitingSamples {
   void add(Sample sample) {
     // Its stack stays in its process's ring, whose size bounds how many can wait.
     if (sample.heap) return samples_.push_back(std::move(sample));
-    const std::size_t room = (sample.raw.stack.size() > kLargeStack ? 20 : 28) * mebibyte_;
+    const std::size_t room = (sample.stack_bytes() > kLargeStack ? 20 : 28) * mebibyte_;
     if (!sample.own_words) sample.detach(/*keep_stack=*/bytes_ < room);
     bytes_ +=
         sample.held_bytes() + (sample.frames ? sample.frames->frames.size() * sizeof(Frame) : 0);

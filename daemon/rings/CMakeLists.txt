@@ -1,1 +1,1 @@
-oprof_library(op_rings USES op_bpf op_events op_base)
+oprof_library(op_rings HOT USES op_bpf op_events op_base)

@@ -20,30 +20,39 @@ std::uint32_t read_sampled_tid(ByteReader& record, bool has_ip) {
 
 }  // namespace
 
-std::size_t CaptureDecoder::add(Bytes payload, std::uint32_t tid) {
-  const auto kind = ByteReader(payload).read<std::uint32_t>();
-  // An earlier capture may have had no sample: the kernel may leave one out, or lose it.
-  const bool starts_anew =
-      !capture_ || tid != tid_ || kind == bpf::kStacksCapture || !capture_->script.empty();
-  if (starts_anew) capture_ = std::make_unique<Capture>();
-  tid_ = tid;
-  if (kind == bpf::kStackPiece) return add_piece(ByteReader(payload));
-  if (kind == bpf::kScriptCapture) capture_->script.assign(payload.begin(), payload.end());
-  if (kind == bpf::kStacksCapture) {
-    const auto first = ByteReader(payload).read<bpf::stacks_capture>();
-    capture_->goroutine_sp = first.goroutine_sp;
-    capture_->goroutine_pc = first.goroutine_pc;
-  }
-  return 0;
+Capture& CaptureDecoder::rest() {
+  SampleCapture& next = next_ ? *next_ : next_.emplace();
+  if (!next.rest) next.rest = std::make_unique<Capture>();
+  return *next.rest;
 }
 
-std::size_t CaptureDecoder::add_piece(ByteReader payload) {
+void CaptureDecoder::add(Bytes payload, std::uint32_t tid) {
+  const auto kind = ByteReader(payload).read<std::uint32_t>();
+  // An earlier capture may have had no sample: the kernel may leave one out, or lose it.
+  if (tid != std::exchange(tid_, tid) || kind == bpf::kStacksCapture ||
+      kind == bpf::kOnlyStackPiece || (next_ && next_->rest && !next_->rest->script.empty())) {
+    next_.reset();
+  }
+  if (kind == bpf::kStackPiece || kind == bpf::kOnlyStackPiece) add_piece(ByteReader(payload));
+  if (kind == bpf::kScriptCapture) rest().script.assign(payload.begin(), payload.end());
+  if (kind == bpf::kStacksCapture) {
+    const auto first = ByteReader(payload).read<bpf::stacks_capture>();
+    rest().goroutine_sp = first.goroutine_sp;
+    rest().goroutine_pc = first.goroutine_pc;
+  }
+}
+
+void CaptureDecoder::add_piece(ByteReader payload) {
   const auto piece = payload.read<bpf::stack_piece>();
   const Bytes bytes = payload.take(piece.size);
   const std::uint64_t whole = piece.stack_end - piece.stack_start;
   const std::uint64_t offset = piece.address - piece.stack_start;
-  if (whole > bpf::kLargestStackCapture || offset > whole) return bytes.size();
-  std::vector<Capture::Stack>& stacks = capture_->stacks;
+  if (whole > bpf::kLargestStackCapture || offset > whole) return;
+  if (piece.kind == bpf::kOnlyStackPiece && bytes.size() == whole) {
+    next_ = {piece.address, bytes};
+    return;
+  }
+  std::vector<Capture::Stack>& stacks = rest().stacks;
   if (stacks.empty() || stacks.back().address != piece.stack_start) {
     stacks.push_back({piece.stack_start});
     stacks.back().bytes.reserve(whole);
@@ -52,12 +61,18 @@ std::size_t CaptureDecoder::add_piece(ByteReader payload) {
   std::vector<std::byte>& copy = stacks.back().bytes;
   copy.resize(offset, std::byte{0xff});
   copy.insert(copy.end(), bytes.begin(), bytes.end());
-  return bytes.size();
 }
 
-std::unique_ptr<Capture> CaptureDecoder::take(std::uint32_t tid) {
-  if (tid != tid_) capture_.reset();
-  return std::move(capture_);
+SampleCapture* CaptureDecoder::take(std::uint32_t tid) {
+  std::optional<SampleCapture> next = std::exchange(next_, std::nullopt);
+  return next && tid == tid_ ? &of_pass_.emplace_back(std::move(*next)) : nullptr;
+}
+
+void CaptureDecoder::end_pass() {
+  of_pass_.clear();
+  if (!next_) return;
+  carried_ = std::vector(next_->stack.begin(), next_->stack.end());
+  next_->stack = carried_;
 }
 
 std::unique_ptr<CaptureReader> CaptureReader::open(std::shared_ptr<SampleHook> hook, int cpu,
@@ -77,8 +92,9 @@ std::unique_ptr<CaptureReader> CaptureReader::open(std::shared_ptr<SampleHook> h
   ioctl(fd, PERF_EVENT_IOC_ID, &reader->id_);
   reader->hook_ = std::move(hook);
   reader->cpu_ = cpu;
-  reader->ring_bytes_ = static_cast<std::int64_t>(ring_bytes);
-  reader->sample_copy_ = stack_copy - kMostTrimmed;
+  // The rest is for samples, so that stacks are cut short before any of those is lost.
+  reader->room_ = ring_bytes / 4 * 3;
+  reader->sample_copy_ = stack_copy != 0 ? stack_copy - kMostTrimmed : 0;
   return reader;
 }
 
@@ -86,38 +102,32 @@ CaptureReader::~CaptureReader() {
   if (hook_) hook_->disconnect(cpu_, event_.get());
 }
 
-// So that deep stacks are cut short before any sample is lost. A ring that nobody watches needs
-// most of its room for samples.
-std::int64_t CaptureReader::wanted_room() const {
-  return ring_bytes_ / 4 * (hook_->is_busy() ? 3 : 1);
-}
-
 void CaptureReader::set_enabled(bool enabled) {
   if (!enabled) return hook_->disconnect(cpu_, event_.get());
   ioctl(event_.get(), PERF_EVENT_IOC_ENABLE, 0);
-  room_ = wanted_room();
   hook_->connect(cpu_, event_.get(), room_, sample_copy_);
+  begin_pass();  // It may be in the middle of one.
 }
+
+void CaptureReader::begin_pass() { sent_before_pass_ = hook_->sent(cpu_); }
 
 void CaptureReader::on_own_record(Bytes record) {
   ByteReader reader(record);
   const std::uint32_t tid = read_sampled_tid(reader, /*has_ip=*/false);
   reader.skip(16);
-  const std::size_t bytes = decoder_.add(reader.take(reader.read<std::uint32_t>()), tid);
-  stack_bytes_of_pass_ += static_cast<std::int64_t>(bytes);
+  decoder_.add(reader.take(reader.read<std::uint32_t>()), tid);
 }
 
-std::unique_ptr<Capture>* CaptureReader::keep_for(Bytes record) {
+SampleCapture* CaptureReader::on_sample(Bytes record) {
+  if (decoder_.is_empty()) return nullptr;
   ByteReader reader(record);
-  return &of_pass_.emplace_back(decoder_.take(read_sampled_tid(reader, /*has_ip=*/true)));
+  return decoder_.take(read_sampled_tid(reader, /*has_ip=*/true));
 }
 
-void CaptureReader::end_pass() {
-  if (!of_pass_.empty()) hook_->note_capture();
-  of_pass_.clear();
-  const std::int64_t before = std::exchange(room_, wanted_room());
-  const std::int64_t freed = std::exchange(stack_bytes_of_pass_, 0) + room_ - before;
-  if (freed != 0) hook_->add_room(cpu_, event_.get(), freed);
+void CaptureReader::end_pass() { decoder_.end_pass(); }
+
+std::uint64_t CaptureReader::make_room() {
+  return hook_->make_room(cpu_, event_.get(), sent_before_pass_, room_);
 }
 
 }  // namespace oprof

@@ -31,7 +31,7 @@ struct RecordRef {
   Nanoseconds time = 0;
   Bytes bytes;  // Empty marks the moment from which task records may be missing.
   const Stream* stream = nullptr;
-  std::unique_ptr<Capture>* capture = nullptr;  // A sample's, for its reader to take.
+  SampleCapture* capture = nullptr;  // A sample's, for its reader to take.
 };
 
 // Records of one time keep their order.

@@ -12,6 +12,7 @@
 
 #include "daemon/rings/capture_reader.h"
 #include "daemon/rings/own_hits.h"
+#include "daemon/rings/ring_plan.h"
 #include "daemon/rings/skip_counter.h"
 #include "daemon/rings/timer_periods.h"
 #include "events/open.h"
@@ -22,6 +23,7 @@ namespace {
 constexpr std::size_t kLargestTaskRecord = 4096 + 256;
 constexpr std::size_t kLargestRecord = 64 << 10;
 constexpr int kAttachAttempts = 4;
+constexpr Nanoseconds kResizeRetry = 10 * kSecond;
 
 struct Reading {
   std::uint64_t value = 0;
@@ -105,10 +107,15 @@ struct RingSet::Cpu {
     SkipCounter skips;
   };
 
-  Cpu(int cpu, UniqueFd owner, std::size_t bytes) : number(cpu), ring(std::move(owner), bytes) {}
+  Cpu(int cpu, UniqueFd owner, std::size_t bytes, RingSizer first_sizer)
+      : number(cpu), ring(std::move(owner), bytes), sizer(first_sizer) {}
 
   int number;
   Ring ring;
+  RingSizer sizer;
+  RingSizer::Pass pass;
+  Nanoseconds resizable_at = 0;
+  bool replaced = false;                    // It lasts until its ring has been read.
   std::unique_ptr<CaptureReader> captures;  // Null without a hook.
   std::vector<Counter> counters;
   std::unordered_map<std::uint64_t, Route> routes;
@@ -126,7 +133,9 @@ RingSet::RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> c
       channels_(std::move(channels)),
       total_counts_(channels_.size()),
       throttles_(channels_.size()) {
-  for (const int cpu : scope_.cpus) map_cpu(cpu);
+  for (const int cpu : scope_.cpus) {
+    if (auto mapped = map_cpu(cpu, ring_bytes_)) cpus_.push_back(std::move(mapped));
+  }
   for (std::size_t channel = 0; channel < channels_.size(); ++channel) {
     bool complete = false;
     adopt(open_channel(channel, complete));
@@ -135,21 +144,21 @@ RingSet::RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> c
 
 RingSet::~RingSet() = default;
 
-RingSet::Cpu* RingSet::map_cpu(int cpu) {
+std::unique_ptr<RingSet::Cpu> RingSet::map_cpu(int cpu, std::size_t bytes) const {
   UniqueFd owner = open_ring_owner(
-      cpu, std::max<std::size_t>(1, static_cast<std::size_t>(scope_.wake_share * ring_bytes_)),
+      cpu, std::max<std::size_t>(1, static_cast<std::size_t>(scope_.wake_share * bytes)),
       scope_.privileged);
   if (!owner) return nullptr;
-  cpus_.push_back(std::make_unique<Cpu>(cpu, std::move(owner), ring_bytes_));
-  Cpu& mapped = *cpus_.back();
-  mapped.samples.resize(channels_.size());
+  auto mapped =
+      std::make_unique<Cpu>(cpu, std::move(owner), bytes,
+                            RingSizer(ring_bytes_, std::max(ring_bytes_, scope_.most_ring_bytes)));
+  mapped->samples.resize(channels_.size());
   if (scope_.hook) {
-    mapped.captures =
-        CaptureReader::open(scope_.hook, cpu, mapped.ring.fd(), ring_bytes_,
+    mapped->captures =
+        CaptureReader::open(scope_.hook, cpu, mapped->ring.fd(), bytes,
                             channels_[0].resolved.encodings[0].attr.sample_stack_user);
   }
-  if (mapped.captures && enabled_) mapped.captures->set_enabled(true);
-  return &mapped;
+  return mapped;
 }
 
 RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& cpus,
@@ -157,7 +166,7 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
   const Channel& wanted = channels_[channel];
   Opened opened;
   for (auto& [encoding, attr, is_time_reference] : kernel_events(wanted)) {
-    const bool hooked = scope_.hook && attr.sample_stack_user != 0;
+    const bool hooked = scope_.hook && attr.sample_regs_user != 0;
     if (hooked) scope_.hook->mark(attr);
     const auto stream = std::make_shared<Stream>(Stream{encoding->attr, wanted.event});
     if (hooked && may_be_skipped(wanted)) {
@@ -169,7 +178,10 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
       for (const pid_t thread : threads) {
         UniqueFd fd = open_counter(wanted, attr, {.pid = thread, .cpu = cpu->number});
         if (!fd) continue;
-        if (hooked) scope_.hook->attach(attr, fd.get());
+        const bool has_hook = hooked && cpu->captures && scope_.hook->attach(attr, fd.get());
+        if (hooked && !has_hook && attr.sample_stack_user == 0) {
+          throw HookRefused("cannot copy the stacks of " + wanted.resolved.event.name);
+        }
         if (ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd()) != 0) {
           throw os_error("cannot direct " + wanted.resolved.event.name + " into its ring");
         }
@@ -184,7 +196,9 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
 RingSet::Opened RingSet::open_channel(std::size_t channel, bool& complete) const {
   std::vector<Cpu*> all;
   all.reserve(cpus_.size());
-  for (const auto& cpu : cpus_) all.push_back(cpu.get());
+  for (const auto& cpu : cpus_) {
+    if (!cpu->replaced) all.push_back(cpu.get());
+  }
   complete = true;
   if (!channels_[channel].inherited) return open_on(channel, all, {-1});
 
@@ -207,7 +221,6 @@ void RingSet::adopt(Opened&& opened) const {
       filter_own_hits(counter.fd.get());
       route.ignored_pid = getpid();
     }
-    if (enabled_) ioctl(counter.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
     cpu->counters.push_back(std::move(counter));
   }
 }
@@ -215,13 +228,27 @@ void RingSet::adopt(Opened&& opened) const {
 void RingSet::set_enabled(bool enabled) {
   enabled_ = enabled;
   for (const auto& cpu : cpus_) {
-    cpu->heard_from = true;
-    if (cpu->captures && enabled) cpu->captures->set_enabled(true);
-    for (const Counter& counter : cpu->counters) {
-      ioctl(counter.fd.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-    }
-    if (cpu->captures && !enabled) cpu->captures->set_enabled(false);
+    if (!cpu->replaced) set_enabled(*cpu, enabled);
   }
+}
+
+void RingSet::set_enabled(Cpu& cpu, bool enabled) {
+  cpu.heard_from = true;
+  if (cpu.captures && enabled) cpu.captures->set_enabled(true);
+  for (const Counter& counter : cpu.counters) {
+    ioctl(counter.fd.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+  }
+  if (cpu.captures && !enabled) cpu.captures->set_enabled(false);
+}
+
+// Closing a probe takes tens of milliseconds on each CPU, which the rings cannot wait for.
+template <typename Held>
+void RingSet::close_aside(Held held) {
+  closing_ = std::async(std::launch::async,
+                        [earlier = std::move(closing_), held = std::move(held)]() mutable {
+                          earlier = {};
+                          held.clear();
+                        });
 }
 
 void RingSet::set_muted(bool muted) {
@@ -266,24 +293,25 @@ bool RingSet::reopen(std::size_t channel) {
     }
     std::erase_if(cpu->counters, [](const Counter& counter) { return !counter.fd; });
   }
+  for (const auto& [cpu, counter] : opened) {
+    if (enabled_) ioctl(counter.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+  }
   adopt(std::move(opened));
-  // Closing a probe takes tens of milliseconds on each CPU, which the rings cannot wait for.
-  closing_ = std::async(std::launch::async,
-                        [earlier = std::move(closing_), old = std::move(old)]() mutable {
-                          earlier = {};
-                          old.clear();
-                        });
+  close_aside(std::move(old));
   return true;
 }
 
 void RingSet::begin_pass(Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records) {
+  if (scope_.hook) scope_.hook->answer_doorbell();
   for (const auto& cpu : cpus_) scan(*cpu, horizon, mark_overflow, records);
 }
 
 void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
                    std::vector<RecordRef>& records) {
   RingReader& reader = cpu.ring.reader();
+  if (cpu.captures) cpu.captures->begin_pass();
   const std::size_t waiting = reader.begin_pass();
+  cpu.pass = {.time = horizon, .bytes = waiting};
   if (waiting == 0) return;
   cpu.heard_from = true;
   const perf_event_attr& shared = channels_[0].resolved.encodings[0].attr;
@@ -299,16 +327,17 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
       if (mark_overflow) records.push_back({.time = time});
       continue;
     }
-    cpu.drops.on_record(time);
     const std::uint64_t id = id_of(record, shared);
-    std::unique_ptr<Capture>* capture = nullptr;
+    SampleCapture* capture = nullptr;
     if (cpu.captures && type == PERF_RECORD_SAMPLE) {
       if (id == cpu.captures->id()) {
         cpu.captures->on_own_record(record);
         continue;
       }
       capture = cpu.captures->on_sample(record);
+      ++cpu.pass.samples;
     }
+    cpu.drops.on_record(time);  // Not a capture's, which has its time in another place.
     if (route == cpu.routes.end() || route->first != id) route = cpu.routes.find(id);
     if (route == cpu.routes.end()) continue;
     auto& [stream, channel, ignored_pid, skips] = route->second;
@@ -333,11 +362,49 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
 
 void RingSet::end_pass() {
   for (const auto& cpu : cpus_) {
-    const std::size_t room = ring_bytes_ - std::min(ring_bytes_, cpu->ring.reader().end_pass());
-    if (room < std::min(ring_bytes_ / 2, 2 * kLargestRecord)) cpu->drops.on_nearly_full();
     if (cpu->captures) cpu->captures->end_pass();
+    const std::size_t size = cpu->ring.reader().capacity();
+    const std::size_t room = size - std::min(size, cpu->ring.reader().end_pass());
+    if (room < std::min(size / 2, 2 * kLargestRecord)) cpu->drops.on_nearly_full();
+    if (cpu->captures) {
+      cpu->pass.cut_stack = cpu->captures->make_room();
+      cpu->sizer.observe(cpu->pass);
+    }
     for (const std::uint64_t id : std::exchange(cpu->closed_ids, {})) cpu->routes.erase(id);
   }
+}
+
+// An event cannot move to another ring without a long wait, so new events take over.
+void RingSet::resize_rings() {
+  std::vector<std::unique_ptr<Cpu>> finished;
+  std::vector<std::unique_ptr<Cpu>> fresh;
+  for (std::unique_ptr<Cpu>& cpu : cpus_) {
+    RingReader& reader = cpu->ring.reader();
+    if (cpu->replaced) {
+      if (!reader.has_unread()) finished.push_back(std::move(cpu));
+      continue;
+    }
+    if (!enabled_ || cpu->sizer.wanted() == reader.capacity() ||
+        cpu->pass.time < cpu->resizable_at) {
+      continue;
+    }
+    cpu->resizable_at = cpu->pass.time + kResizeRetry;
+    try {
+      std::unique_ptr<Cpu> next = open_cpu(cpu->number, cpu->sizer.wanted());
+      if (!next) continue;
+      next->sizer = cpu->sizer;
+      set_enabled(*cpu, false);
+      set_enabled(*next, true);
+      cpu->replaced = true;
+      fresh.push_back(std::move(next));
+    } catch (const Error&) {
+      continue;  // Its deep stacks stay truncated, and are counted as that.
+    }
+  }
+  std::erase(cpus_, nullptr);
+  std::ranges::move(fresh, std::back_inserter(cpus_));
+  for (const auto& cpu : finished) cpu->captures.reset();  // The hook knows it by its descriptor.
+  if (!finished.empty()) close_aside(std::move(finished));
 }
 
 bool RingSet::has_unread() const {
@@ -418,20 +485,24 @@ void RingSet::follow_cpus(const CpuChange& change, std::vector<std::string>& not
   const std::vector<int> open = cpus();
   for (const int cpu : change.online) {
     try {
-      if (!holds(open, cpu)) add_cpu(cpu);
+      std::unique_ptr<Cpu> added = holds(open, cpu) ? nullptr : open_cpu(cpu, ring_bytes_);
+      if (!added) continue;
+      if (enabled_) set_enabled(*added, true);
+      cpus_.push_back(std::move(added));
     } catch (const Error& refusal) {
-      std::erase_if(cpus_, [&](const auto& known) { return known->number == cpu; });
       notices.push_back(fmt::format("CPU {} is not sampled: {}.", cpu, refusal.what()));
     }
   }
 }
 
-void RingSet::add_cpu(int cpu) {
-  Cpu* mapped = map_cpu(cpu);
-  for (std::size_t channel = 0; mapped != nullptr && channel < channels_.size(); ++channel) {
-    adopt(open_on(channel, {mapped},
+// Disabled. Null if it is offline.
+std::unique_ptr<RingSet::Cpu> RingSet::open_cpu(int cpu, std::size_t bytes) const {
+  std::unique_ptr<Cpu> mapped = map_cpu(cpu, bytes);
+  for (std::size_t channel = 0; mapped && channel < channels_.size(); ++channel) {
+    adopt(open_on(channel, {mapped.get()},
                   channels_[channel].inherited ? scope_.list_threads() : std::vector<pid_t>{-1}));
   }
+  return mapped;
 }
 
 std::vector<int> RingSet::find_dead_cpus() {
@@ -448,7 +519,9 @@ std::vector<int> RingSet::find_dead_cpus() {
 std::vector<int> RingSet::cpus() const {
   std::vector<int> numbers;
   numbers.reserve(cpus_.size());
-  for (const auto& cpu : cpus_) numbers.push_back(cpu->number);
+  for (const auto& cpu : cpus_) {
+    if (!cpu->replaced) numbers.push_back(cpu->number);
+  }
   std::sort(numbers.begin(), numbers.end());
   return numbers;
 }
@@ -456,8 +529,16 @@ std::vector<int> RingSet::cpus() const {
 std::vector<int> RingSet::poll_descriptors() const {
   std::vector<int> descriptors;
   descriptors.reserve(cpus_.size());
-  for (const auto& cpu : cpus_) descriptors.push_back(cpu->ring.fd());
+  for (const auto& cpu : cpus_) {
+    if (!cpu->replaced) descriptors.push_back(cpu->ring.fd());
+  }
   return descriptors;
+}
+
+std::size_t RingSet::ring_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& cpu : cpus_) bytes += cpu->ring.reader().capacity();
+  return bytes;
 }
 
 }  // namespace oprof

@@ -15,6 +15,7 @@
 #include "daemon/rings/records.h"
 #include "daemon/rings/ring.h"
 #include "events/resolve.h"
+#include "libop/base/error.h"
 
 namespace oprof {
 
@@ -34,6 +35,7 @@ struct RingScope {
   std::function<std::vector<pid_t>()> list_threads;  // The target's, sorted, as of now.
   double wake_share = 0.25;          // We are woken each time so much of a ring has been written.
   std::shared_ptr<SampleHook> hook;  // For the channels that copy stacks. May be null.
+  std::size_t most_ring_bytes = 0;   // With a hook, a ring may grow to that.
 };
 
 struct CpuChange {
@@ -52,10 +54,17 @@ struct ChannelActivity {
   std::uint64_t throttles = 0;
 };
 
+// The hook was to copy an event's stacks, but cannot run beside its samples.
+class HookRefused : public Error {
+ public:
+  using Error::Error;
+};
+
 // Use from one thread at a time.
 class RingSet {
  public:
-  // Throws RingTooLarge, or the Error of an event that cannot be opened. Starts disabled.
+  // Throws RingTooLarge, HookRefused, or the Error of an event that cannot be opened. Starts
+  // disabled.
   RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> channels);
   RingSet(const RingSet&) = delete;
   RingSet& operator=(const RingSet&) = delete;
@@ -75,6 +84,8 @@ class RingSet {
   // Ring by ring since the last call, also those that the kernel has yet to announce.
   std::vector<Drops> take_drops(Nanoseconds horizon);
   std::uint64_t take_corruptions();
+  // Gives the CPUs whose stacks call for it another ring. Due after take_drops().
+  void resize_rings();
   // As SkipCounter finds them, since the last call.
   std::uint64_t take_skipped() { return std::exchange(skipped_, 0); }
   // By channel, since the last call.
@@ -91,7 +102,7 @@ class RingSet {
 
   [[nodiscard]] std::vector<int> cpus() const;
   [[nodiscard]] std::vector<int> poll_descriptors() const;
-  [[nodiscard]] std::size_t ring_bytes() const { return ring_bytes_; }
+  [[nodiscard]] std::size_t ring_bytes() const;  // Of all CPUs.
   [[nodiscard]] const RingScope& scope() const { return scope_; }
   [[nodiscard]] const std::vector<Channel>& channels() const { return channels_; }
 
@@ -100,8 +111,11 @@ class RingSet {
   struct Cpu;
   using Opened = std::vector<std::pair<Cpu*, Counter>>;
 
-  Cpu* map_cpu(int cpu);
-  void add_cpu(int cpu);
+  std::unique_ptr<Cpu> map_cpu(int cpu, std::size_t bytes) const;
+  std::unique_ptr<Cpu> open_cpu(int cpu, std::size_t bytes) const;
+  static void set_enabled(Cpu& cpu, bool enabled);
+  template <typename Held>
+  void close_aside(Held held);
   Opened open_on(std::size_t channel, const std::vector<Cpu*>& cpus,
                  const std::vector<pid_t>& threads) const;
   Opened open_channel(std::size_t channel, bool& complete) const;

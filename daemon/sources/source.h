@@ -96,6 +96,8 @@ class SampleSource {
   virtual void stop(const Sources& successors) = 0;
   // They become readable when a drain is urgent.
   [[nodiscard]] virtual std::vector<int> poll_descriptors() const = 0;
+  // Likewise, for what `time_to_fill` does not foresee. -1 if there is none.
+  [[nodiscard]] virtual int doorbell_fd() const { return -1; }
   // Adds its samples from before the batch's horizon, and returns its watermark: the time up to
   // which it has given all. With `settle`, as before each commit, it must hold nothing back.
   virtual Nanoseconds drain(Batch& batch, bool settle) = 0;

@@ -1,20 +1,17 @@
 #include "daemon/tasks/exit_probe.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 #include <unordered_map>
 
 #include "daemon/bpf/kernel_offsets.h"
 #include "daemon/bpf/programs.h"
+#include "daemon/rings/ring_plan.h"
 #include "daemon/tasks/procfs.h"
 
 namespace oprof {
 namespace {
 
-// Twice what ends before a CPU's ring of task records wakes us.
-constexpr std::size_t kExitRingBytesPerCpu = 256 << 10;
-constexpr std::size_t kLargestExitRing = 8 << 20;
 constexpr std::size_t kMostUnfreedThreads = 50'000;  // Then a full ring has dropped their news.
 
 bpf::thread_offsets find_thread_offsets() {
@@ -73,8 +70,7 @@ class ExitProbe final : public ExitAccounting {
 
 std::unique_ptr<ExitAccounting> open_exit_probe(std::size_t cpus) {
   if (!in_initial_pid_namespace()) return nullptr;
-  return make_if_bpf_allows<ExitProbe>(
-      std::min(std::bit_ceil(cpus) * kExitRingBytesPerCpu, kLargestExitRing));
+  return make_if_bpf_allows<ExitProbe>(exit_ring_bytes(cpus));
 }
 
 }  // namespace oprof

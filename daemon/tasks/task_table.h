@@ -70,6 +70,7 @@ class TaskTable {
   void stir(const ProcessPointer& process) const {
     if (!std::exchange(process->stirred, true) && config_.on_stirred) config_.on_stirred(process);
   }
+  [[nodiscard]] std::size_t changed_count() const { return changed_.size(); }
   // The records that changed. `everyone` adds all that are alive; `exact` reads CPU times anew.
   std::vector<Process> take_processes(bool everyone, bool exact);
 

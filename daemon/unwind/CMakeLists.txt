@@ -1,1 +1,1 @@
-oprof_library(op_unwind USES op_images op_cfi)
+oprof_library(op_unwind HOT USES op_images op_cfi)

@@ -1,1 +1,1 @@
-oprof_library(op_cfi USES op_base)
+oprof_library(op_cfi HOT USES op_base)

@@ -94,17 +94,19 @@ std::optional<Cie> read_cie(ByteReader record, std::uint8_t word_size) {
 
 }  // namespace
 
-CallFrames::CallFrames(const FrameSection& section) : section_(section) {
+CallFrames::CallFrames(const FrameSection& section, const std::function<void()>& on_progress)
+    : section_(section) {
+  constexpr std::size_t kProgressEvery = 1 << 17;
   if (section.bytes.size() > std::numeric_limits<std::uint32_t>::max()) return;
   entries_.reserve(section.bytes.size() / 24);  // Unused room costs no page.
   ByteReader reader(section.bytes);
   while (!reader.at_end()) {
-    std::uint64_t length = reader.read<std::uint32_t>();
-    if (length == 0 && !section.is_debug_frame) break;
-    const bool is_long = length == kLongLength;
-    if (is_long) length = reader.read<std::uint64_t>();
-    const std::size_t body_offset = reader.position();
-    read_entry(ByteReader(reader.take(length)), body_offset, is_long);
+    if (!section.is_debug_frame && ByteReader(reader).read<std::uint32_t>() == 0) break;
+    const auto offset = static_cast<std::uint32_t>(reader.position());
+    const Entry entry = read_entry(reader);
+    if (entry.cie == nullptr) continue;
+    entries_.push_back({entry.code, offset});
+    if (on_progress && entries_.size() % kProgressEvery == 0) on_progress();
   }
 
   // Linkers leave entries nearly in order, but for the cold parts. That suits a merge sort.
@@ -119,14 +121,19 @@ CallFrames::CallFrames(const FrameSection& section) : section_(section) {
   entries_.resize(kept);
 }
 
-void CallFrames::read_entry(ByteReader record, std::size_t body_offset, bool is_long) {
+CallFrames::Entry CallFrames::read_entry(ByteReader& reader) const {
+  std::uint64_t length = reader.read<std::uint32_t>();
+  const bool is_long = length == kLongLength;
+  if (is_long) length = reader.read<std::uint64_t>();
+  const std::size_t body_offset = reader.position();
+  ByteReader record(reader.take(length));
   const bool debug = section_.is_debug_frame;
   const std::uint64_t id = record.word(is_long && debug ? 8 : 4);
-  if (!record.ok() || (!debug && id == 0)) return;
+  if (!record.ok() || (!debug && id == 0)) return {};
   // A CIE's id in .debug_frame is all ones, which is no offset.
   const std::uint64_t cie_offset = debug ? id : body_offset - id;
   const Cie* cie = cie_at(cie_offset);
-  if (cie == nullptr) return;
+  if (cie == nullptr) return {};
 
   const std::uint64_t start =
       section_.shift + read_encoded_pointer(record, section_.address + body_offset,
@@ -135,14 +142,11 @@ void CallFrames::read_entry(ByteReader record, std::size_t body_offset, bool is_
       start + read_encoded_number(record, cie->pointer_encoding, section_.word_size);
   if (cie->has_augmentation_data) record.skip(record.uleb128());
   // Linkers move the entries of discarded functions to address 0.
-  if (!record.ok() || start == 0 || end <= start) return;
-  entries_.push_back({.code = {start, end},
-                      .cie = static_cast<std::uint32_t>(cie_offset),
-                      .program_offset = static_cast<std::uint32_t>(body_offset + record.position()),
-                      .program_size = static_cast<std::uint32_t>(record.remaining())});
+  if (!record.ok() || start == 0 || end <= start) return {};
+  return {{start, end}, cie, record.take(record.remaining())};
 }
 
-const Cie* CallFrames::cie_at(std::uint64_t offset) {
+const Cie* CallFrames::cie_at(std::uint64_t offset) const {
   if (offset >= section_.bytes.size()) return nullptr;
   const auto [known, added] = cies_.try_emplace(static_cast<std::uint32_t>(offset));
   if (added) {
@@ -165,10 +169,10 @@ const Cie* CallFrames::cie_at(std::uint64_t offset) {
 void CallFrames::rows_of(const Fde& entry, const Architecture& cpu,
                          std::vector<RuleRow>& rows) const {
   rows.clear();
-  const std::optional<Cie>& cie = cies_.at(entry.cie);
-  if (!cie) return;
-  run_frame_program(*cie, section_.bytes.subspan(entry.program_offset, entry.program_size),
-                    entry.code, cpu, rows);
+  ByteReader reader(section_.bytes);
+  reader.seek(entry.offset);
+  const Entry read = read_entry(reader);
+  if (read.cie != nullptr) run_frame_program(*read.cie, read.program, entry.code, cpu, rows);
 }
 
 std::optional<std::uint64_t> CallFrames::address_in_header(const FrameSection& eh_frame_hdr) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -22,9 +23,8 @@ struct FrameSection {
 // A frame description entry: a function, or a part of one.
 struct Fde {
   AddressRange code;
-  std::uint32_t cie = 0;  // Its offset.
-  std::uint32_t program_offset = 0;
-  std::uint32_t program_size = 0;
+  std::uint32_t offset = 0;  // In its section.
+  std::uint32_t source = 0;  // For a caller that merges several sections' entries.
 };
 
 // A common information entry: what several FDEs share.
@@ -39,12 +39,16 @@ struct Cie {
 };
 
 // Reads .eh_frame or .debug_frame, whose bytes it borrows. A damaged entry is left out.
+// Use from one thread at a time.
 class CallFrames {
  public:
-  explicit CallFrames(const FrameSection& section = {});
+  // `on_progress` is called after every few megabytes.
+  explicit CallFrames(const FrameSection& section = {},
+                      const std::function<void()>& on_progress = {});
 
   // Sorted and disjoint.
   [[nodiscard]] const std::vector<Fde>& entries() const { return entries_; }
+  std::vector<Fde> take_entries() { return std::move(entries_); }
   // Replaces `rows` with the entry's, the first at its start.
   void rows_of(const Fde& entry, const Architecture& cpu, std::vector<RuleRow>& rows) const;
 
@@ -52,11 +56,17 @@ class CallFrames {
   static std::optional<std::uint64_t> address_in_header(const FrameSection& eh_frame_hdr);
 
  private:
-  void read_entry(ByteReader record, std::size_t body_offset, bool is_long);
-  const Cie* cie_at(std::uint64_t offset);
+  struct Entry {
+    AddressRange code;
+    const Cie* cie = nullptr;  // Null if it is no usable FDE.
+    Bytes program;
+  };
+  // `reader` is in the section, and passes one record.
+  Entry read_entry(ByteReader& reader) const;
+  const Cie* cie_at(std::uint64_t offset) const;
 
   FrameSection section_;
-  std::unordered_map<std::uint32_t, std::optional<Cie>> cies_;
+  mutable std::unordered_map<std::uint32_t, std::optional<Cie>> cies_;
   std::vector<Fde> entries_;
 };
 

@@ -3,7 +3,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
-oprof_library(op_image USES op_base op_model op_cfi
+oprof_library(op_image HOT USES op_base op_model op_cfi
   PkgConfig::nettle PkgConfig::xxhash
   ${IBERTY_LIBRARY})
 target_include_directories(op_image SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})

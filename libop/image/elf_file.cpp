@@ -1,6 +1,7 @@
 #include "libop/image/elf_file.h"
 
 #include <elf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -79,6 +80,37 @@ ElfFile ElfFile::map(int fd, const std::string& name) {
   return file;
 }
 
+ElfFile ElfFile::within(const std::shared_ptr<const MappedFile>& file, Bytes part) {
+  ElfFile inner(file, part, "");
+  inner.mapped_ = file.get();
+  return inner;
+}
+
+ElfFile ElfFile::partial(std::shared_ptr<const void> owner, Bytes bytes, FileRanges present,
+                         const std::string& name) {
+  ElfFile file(std::move(owner), bytes, name);
+  file.present_ = std::move(present);
+  return file;
+}
+
+void ElfFile::release_pages() const {
+  if (mapped_ == nullptr) return;
+  const Bytes whole = mapped_->bytes();
+  ::madvise(const_cast<std::byte*>(whole.data()), whole.size(), MADV_DONTNEED);
+}
+
+Bytes ElfFile::present_part(Bytes part) const {
+  if (present_.empty() || part.empty()) return part;
+  const std::uint64_t offset = part.data() - bytes_.data();
+  const auto range = std::ranges::upper_bound(present_, offset, {}, &AddressRange::end);
+  if (range == present_.end() || !range->holds(offset)) return {};
+  return part.first(std::min<std::uint64_t>(part.size(), range->end - offset));
+}
+
+Bytes ElfFile::if_present(Bytes part) const {
+  return present_part(part).size() == part.size() ? part : Bytes();
+}
+
 ElfFile ElfFile::open(const std::string& path) {
   const UniqueFd fd = open_regular_file(path);
   if (fd) return map(fd.get(), path);
@@ -145,6 +177,12 @@ void ElfFile::read_headers() {
   Bytes names;
   if (names_at < table.size()) {
     names = part_of(bytes_, table[names_at].sh_offset, table[names_at].sh_size);
+  }
+  for (const Bytes part :
+       {part_of(bytes_, 0, sizeof(Elf64_Ehdr)), names,
+        part_of(bytes_, header.e_phoff, segments_.size() * sizeof(typename Layout::Segment)),
+        part_of(bytes_, header.e_shoff, table.size() * sizeof(Section))}) {
+    if (!part.empty()) headers_.push_back(range_of(part, bytes_));
   }
   sections_.reserve(table.size());
   for (const Section& raw : table) {
@@ -238,7 +276,8 @@ Bytes ElfFile::bytes_at(std::uint64_t address) const {
   };
   for (const ElfSegment& segment : segments_) {
     if (segment.type == PT_LOAD && address - segment.address < segment.file_size) {
-      return from(content(segment), address - segment.address);
+      return present_part(
+          from(part_of(bytes_, segment.offset, segment.file_size), address - segment.address));
     }
   }
   const ElfSection* code = type_ == ET_REL ? code_section_at(address) : nullptr;
@@ -283,11 +322,12 @@ const ElfSegment* ElfFile::segment_of_type(std::uint32_t type) const {
 }
 
 Bytes ElfFile::content(const ElfSection& section) const {
-  return section.type == SHT_NOBITS ? Bytes() : part_of(bytes_, section.offset, section.size);
+  if (section.type == SHT_NOBITS) return {};
+  return if_present(part_of(bytes_, section.offset, section.size));
 }
 
 Bytes ElfFile::content(const ElfSegment& segment) const {
-  return part_of(bytes_, segment.offset, segment.file_size);
+  return if_present(part_of(bytes_, segment.offset, segment.file_size));
 }
 
 Bytes ElfFile::unpacked(const ElfSection& section, std::string& buffer) const {

@@ -9,6 +9,7 @@
 
 #include "libop/base/byte_reader.h"
 #include "libop/base/mapped_file.h"
+#include "libop/image/file_ranges.h"
 
 namespace oprof {
 
@@ -52,6 +53,10 @@ class ElfFile {
   static ElfFile open(const std::string& path);
   static ElfFile own(std::string bytes, const std::string& name);
   static ElfFile borrow(Bytes bytes, const std::string& name);
+  static ElfFile within(const std::shared_ptr<const MappedFile>& file, Bytes part);
+  // Of `bytes`, only the `present` ranges are known. The rest reads as absent.
+  static ElfFile partial(std::shared_ptr<const void> owner, Bytes bytes, FileRanges present,
+                         const std::string& name);
   // Nothing if it is absent, forbidden, not a regular file or not ELF.
   static std::optional<ElfFile> try_open(const std::string& path);
   static std::optional<ElfFile> try_map(int fd, const std::string& name);
@@ -64,6 +69,10 @@ class ElfFile {
   [[nodiscard]] const struct stat* status() const {
     return mapped_ != nullptr ? &mapped_->status() : nullptr;
   }
+  // Empty unless it is partial.
+  [[nodiscard]] const FileRanges& present() const { return present_; }
+  // What has been read of a mapped file no longer counts as our memory, until it is read again.
+  void release_pages() const;
   [[nodiscard]] bool is_64_bit() const { return is_64_bit_; }
   [[nodiscard]] std::uint8_t word_size() const { return is_64_bit_ ? 8 : 4; }
   [[nodiscard]] std::uint16_t type() const { return type_; }        // ET_*
@@ -72,6 +81,8 @@ class ElfFile {
   [[nodiscard]] const std::vector<ElfSegment>& segments() const { return segments_; }
   [[nodiscard]] const std::vector<ElfSection>& sections() const { return sections_; }
 
+  // Its own, the segments' and the sections', with their names.
+  [[nodiscard]] const FileRanges& headers() const { return headers_; }
   [[nodiscard]] std::string build_id() const;  // Hexadecimal; empty if there is none.
   [[nodiscard]] DebugLink debuglink() const;
   [[nodiscard]] std::optional<std::uint64_t> dynamic_value(std::uint64_t tag) const;  // DT_*
@@ -106,6 +117,9 @@ class ElfFile {
 
  private:
   ElfFile(std::shared_ptr<const void> owner, Bytes bytes, std::string name);
+  // As much of it as is present, from its start.
+  [[nodiscard]] Bytes present_part(Bytes part) const;
+  [[nodiscard]] Bytes if_present(Bytes part) const;
   static ElfFile map(int fd, const std::string& name);
   template <typename Layout>
   void read_headers();
@@ -114,12 +128,14 @@ class ElfFile {
   std::shared_ptr<const void> owner_;
   const MappedFile* mapped_ = nullptr;  // The owner, if it is one.
   Bytes bytes_;
+  FileRanges present_;
   std::string name_;
   bool is_64_bit_ = true;
   std::uint16_t type_ = 0;
   std::uint16_t machine_ = 0;
   std::uint64_t entry_ = 0;
   std::uint64_t shift_ = 0;
+  FileRanges headers_;
   std::vector<ElfSegment> segments_;
   std::vector<ElfSection> sections_;
 };

@@ -82,7 +82,9 @@ void ElfSymbols::find_without_sections() {
 }
 
 ElfSymbol ElfSymbols::at(std::size_t index) const {
+  constexpr std::size_t kRowsBetweenReleases = 1 << 17;  // Tables are read from end to end.
   if (index >= count_) return {};
+  if ((index + 1) % kRowsBetweenReleases == 0) file_.release_pages();
   return file_.is_64_bit() ? decode<Elf64_Sym>(index) : decode<Elf32_Sym>(index);
 }
 

@@ -26,6 +26,7 @@ class ElfSymbols {
   ElfSymbols(const ElfFile& file, std::uint32_t section_type);
 
   [[nodiscard]] std::size_t size() const { return count_; }
+  [[nodiscard]] std::string_view names() const { return names_; }  // Their string table.
   [[nodiscard]] ElfSymbol at(std::size_t index) const;  // An undefined one if out of range.
 
  private:

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <tuple>
 
-#include "libop/base/prefetch.h"
 #include "libop/cfi/routine_size.h"
 #include "libop/image/elf_symbols.h"
 #include "libop/image/function_names.h"
@@ -16,8 +16,6 @@
 
 namespace oprof {
 namespace {
-
-constexpr std::ptrdiff_t kNamesAhead = 6;
 
 enum Trait : std::uint8_t {
   kLocal = 1,
@@ -50,8 +48,13 @@ std::uint32_t clamped_size(std::uint64_t size) {
 
 }  // namespace
 
-FunctionSymbol SymbolTable::Entry::symbol() const {
-  return {start, size, (traits & kVerbatim) != 0 ? name : without_version(name)};
+FunctionSymbol UnreadSymbol::read() const {
+  const std::string_view text = name != nullptr ? name : "";
+  return {start, size, is_verbatim ? text : without_version(text)};
+}
+
+UnreadSymbol SymbolTable::Entry::unread() const {
+  return {start, size, name, (traits & kVerbatim) != 0};
 }
 
 // By address, and the best alias first. The code at an IFUNC's address is its resolver's, so the
@@ -66,6 +69,11 @@ bool SymbolTable::Entry::precedes(const Entry& other) const {
 
 SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
   files_.push_back(binary);
+  // Room that stays unused costs no page, while growing would hold the entries twice.
+  const auto rows = [](const ElfFile& file) {
+    return ElfSymbols(file, SHT_DYNSYM).size() + ElfSymbols(file, SHT_SYMTAB).size();
+  };
+  entries_.reserve(2 * rows(binary) + (debug_file != nullptr ? rows(*debug_file) : 0));
   add_symbols(files_.back(), SHT_DYNSYM, NameSource::kDynamicSymbols);
   add_symbols(files_.back(), SHT_SYMTAB, NameSource::kSymbolTable);
   if (debug_file != nullptr) {
@@ -80,6 +88,7 @@ SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
       entries_.push_back(
           {function.start, function.name.data(), clamped_size(function.size), kVerbatim});
       source_ = NameSource::kSymbolTable;
+      has_go_names_ = true;
     }
   }
   const auto in_order = [](const Entry& a, const Entry& b) { return a.precedes(b); };
@@ -93,7 +102,7 @@ SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
 
 void SymbolTable::add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source) {
   const ElfSymbols symbols(file, section_type);
-  entries_.reserve(entries_.size() + symbols.size());
+  if (symbols.size() != 0) name_tables_.push_back({&file, section_type, symbols.names()});
   for (std::size_t index = 0; index < symbols.size(); ++index) {
     const ElfSymbol symbol = symbols.at(index);
     if (!symbol.is_code()) continue;
@@ -182,14 +191,11 @@ void SymbolTable::remove_aliases() {
     entries_[kept++] = entry;
   }
   entries_.resize(kept);
-  entries_.shrink_to_fit();
 }
 
 const SymbolTable::Entry* SymbolTable::entry_at(std::uint64_t address) const {
   auto entry =
       search_.partition_point(entries_, [&](const Entry& each) { return each.start <= address; });
-  // For a caller who walks through all functions: their names lie in another order.
-  if (entries_.end() - entry > kNamesAhead) prefetch(entry[kNamesAhead].name);
   while (entry != entries_.begin()) {
     if ((--entry)->holds(address)) return &*entry;
     if (!entry->nested) break;
@@ -211,37 +217,54 @@ std::uint64_t SymbolTable::measured_size(const Entry& entry) const {
 
 std::optional<FunctionSymbol> SymbolTable::find(std::uint64_t address,
                                                 const UnwindBounds& bounds) const {
+  const std::optional<UnreadSymbol> found = find_unread(address, bounds);
+  return found ? std::optional(found->read()) : std::nullopt;
+}
+
+std::optional<UnreadSymbol> SymbolTable::find_unread(std::uint64_t address,
+                                                     const UnwindBounds& bounds) const {
   const Entry* entry = entry_at(address);
-  if (entry != nullptr && entry->sized) return entry->symbol();
+  if (entry != nullptr && entry->sized) return entry->unread();
   const std::optional<FunctionSymbol> here = bounds ? bounds(address) : std::nullopt;
-  if (entry == nullptr) return here;
+  const auto unnamed = here ? std::optional(UnreadSymbol{here->start, here->size}) : std::nullopt;
+  if (entry == nullptr) return unnamed;
 
   // Stripped functions may lie between a sizeless symbol and the next. Unwind entries tell, and
   // where there are none, its instructions do.
   const std::optional<FunctionSymbol> own = bounds ? bounds(entry->start) : std::nullopt;
-  if (here != own) return here;
-  FunctionSymbol symbol = entry->symbol();
+  if (here != own) return unnamed;
+  UnreadSymbol symbol = entry->unread();
   symbol.size =
       own ? std::min(symbol.size, own->start + own->size - symbol.start) : measured_size(*entry);
   return address - symbol.start < symbol.size ? std::optional(symbol) : std::nullopt;
 }
 
-std::vector<std::uint64_t> SymbolTable::starts() const {
-  std::vector<std::uint64_t> all;
-  all.reserve(entries_.size());
-  for (const Entry& entry : entries_) all.push_back(entry.start);
-  return all;
+std::vector<std::uint64_t> SymbolTable::addresses_named(bool (*is_wanted)(const char*)) const {
+  std::set<std::uint64_t> found;
+  for (const NameTable& table : name_tables_) {
+    const ElfSymbols symbols(*table.file, table.section_type);
+    for (std::size_t index = 0; index < symbols.size(); ++index) {
+      const ElfSymbol symbol = symbols.at(index);
+      if (is_wanted(symbol.name) && symbol.is_code()) found.insert(symbol.address);
+    }
+  }
+  for (std::size_t index = 0; has_go_names_ && index < entries_.size(); ++index) {
+    if (is_wanted(entries_[index].name)) found.insert(entries_[index].start);
+  }
+  return {found.begin(), found.end()};
 }
 
-std::vector<std::uint64_t> SymbolTable::entry_points() const {
-  std::vector<std::uint64_t> all;
-  all.reserve(entries_.size());
-  for (const Entry& entry : entries_) {
-    const bool may_be_label =
-        !entry.sized && (entry.traits & kUntyped) != 0 && (entry.traits & kLocal) != 0;
-    if (!may_be_label && !entry.symbol().name.ends_with(".cold")) all.push_back(entry.start);
+std::vector<std::uint64_t> SymbolTable::entry_points(AddressRange within, std::size_t most) const {
+  std::vector<std::uint64_t> found;
+  auto entry = search_.partition_point(
+      entries_, [&](const Entry& each) { return each.start < within.start; });
+  for (; entry != entries_.end() && entry->start < within.end && found.size() < most; ++entry) {
+    const bool is_local = (entry->traits & kLocal) != 0;
+    const bool may_be_label = is_local && !entry->sized && (entry->traits & kUntyped) != 0;
+    const bool is_cold = is_local && entry->symbol().name.ends_with(".cold");
+    if (!may_be_label && !is_cold) found.push_back(entry->start);
   }
-  return all;
+  return found;
 }
 
 std::vector<NamedSymbol> defined_symbols(const ElfFile& file) {

@@ -23,6 +23,22 @@ struct FunctionSymbol {
   bool operator==(const FunctionSymbol&) const = default;
 };
 
+// The same, with its name yet to be read: a large binary's lie all over its file.
+struct UnreadSymbol {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  const char* name = nullptr;
+  bool is_verbatim = false;  // Else a version may follow it.
+
+  [[nodiscard]] FunctionSymbol read() const;
+};
+
+struct NameTable {
+  const ElfFile* file = nullptr;
+  std::uint32_t section_type = 0;  // Of the symbols.
+  std::string_view names;
+};
+
 // The bounds of the unwind entry that covers an address, as a symbol with no name.
 using UnwindBounds = std::function<std::optional<FunctionSymbol>(std::uint64_t address)>;
 
@@ -42,11 +58,20 @@ class SymbolTable {
   [[nodiscard]] std::optional<FunctionSymbol> find(std::uint64_t address,
                                                    const UnwindBounds& bounds = {}) const;
 
+  [[nodiscard]] std::optional<UnreadSymbol> find_unread(std::uint64_t address,
+                                                        const UnwindBounds& bounds) const;
+  // The starts of the functions with such a name, aliases included. Names are read in file order.
+  [[nodiscard]] std::vector<std::uint64_t> addresses_named(bool (*is_wanted)(const char*)) const;
+  // Nearly all names lie in these.
+  [[nodiscard]] const std::vector<NameTable>& name_tables() const { return name_tables_; }
   [[nodiscard]] NameSource source() const { return source_; }
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
-  [[nodiscard]] std::vector<std::uint64_t> starts() const;  // Of every function, in order.
-  // Of those that are called: not a function's cold part, nor what may be a label in assembly.
-  [[nodiscard]] std::vector<std::uint64_t> entry_points() const;
+  [[nodiscard]] std::uint64_t start_of(std::size_t index) const { return entries_[index].start; }
+  // The starts of those that are called: not a function's cold part, nor what may be a label in
+  // assembly. In order, and at most so many.
+  [[nodiscard]] std::vector<std::uint64_t> entry_points(AddressRange within = {0,
+                                                                               ~std::uint64_t{0}},
+                                                        std::size_t most = ~std::size_t{0}) const;
 
  private:
   struct Entry {
@@ -58,7 +83,8 @@ class SymbolTable {
     bool nested = false;  // An earlier entry reaches past its start.
 
     [[nodiscard]] bool holds(std::uint64_t address) const { return address - start < size; }
-    [[nodiscard]] FunctionSymbol symbol() const;
+    [[nodiscard]] UnreadSymbol unread() const;
+    [[nodiscard]] FunctionSymbol symbol() const { return unread().read(); }
     [[nodiscard]] bool precedes(const Entry& other) const;
   };
 
@@ -70,6 +96,8 @@ class SymbolTable {
   [[nodiscard]] const Entry* entry_at(std::uint64_t address) const;
 
   std::deque<ElfFile> files_;
+  std::vector<NameTable> name_tables_;
+  bool has_go_names_ = false;
   std::deque<std::string> made_names_;
   std::vector<Entry> entries_;  // By start.
   NearbySearch search_;

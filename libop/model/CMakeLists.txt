@@ -1,1 +1,1 @@
-oprof_library(op_model USES op_base)
+oprof_library(op_model HOT USES op_base)

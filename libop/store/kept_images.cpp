@@ -11,16 +11,16 @@
 namespace oprof {
 namespace {
 
-// ID, ID.1, a copy under way, or a debug file. A user's d41d8cd98f00b204e9800998ecf8427e.jpg is
-// not.
+// ID.zst, ID.1.zst, either without .zst, a copy under way, or a debug file. A user's
+// d41d8cd98f00b204e9800998ecf8427e.jpg is not.
 bool is_kept_image_name(std::string_view name) {
   const auto hex_digits = [](std::string_view text) {
     return text.find_first_not_of("0123456789abcdef") == std::string_view::npos ? text.size() : 0;
   };
   const std::vector<std::string_view> parts = split(name, '.');
   const auto is_suffix = [&](std::string_view part) {
-    return part == "1" || part == "debug" || part == "dwp" || part == "dwz" || part == "dwo" ||
-           hex_digits(part) == 8;
+    return part == "1" || part == "zst" || part == "debug" || part == "dwp" || part == "dwz" ||
+           part == "dwo" || hex_digits(part) == 8;
   };
   return hex_digits(parts[0]) >= 16 && std::all_of(parts.begin() + 1, parts.end(), is_suffix);
 }

@@ -95,7 +95,8 @@ int list_files(const SessionSource& source, const ArchiveOptions& options) {
   const ArchiveContents contents = find_contents(profile, annotator, options.sources);
   for (const CarriedFile& file : contents.files) {
     const bool kept_copy =
-        file.places.size() > 1 && base_name(file.part.path) == base_name(file.places[0]);
+        file.places.size() > 1 &&
+        (file.part.unpacked || base_name(file.part.path) == base_name(file.places[0]));
     fmt::print("{}\n", printable(kept_copy ? file.places[1] : file.part.path));
   }
   for (const CarriedSource& carried : contents.sources) {

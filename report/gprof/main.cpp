@@ -31,16 +31,23 @@ std::optional<GprofSymbols> symbols_for_gprof(Binary& binary) {
   return std::nullopt;
 }
 
+// For a binary that is no longer at its path.
+std::string what_to_give_gprof(Binary& binary) {
+  const ElfFile* file = binary.file();
+  if (file == nullptr) return binary.why_no_file().describe();
+  const std::string cause = binary.image().path + " is no longer the version that ran; ";
+  if (!binary.is_packed_copy()) return cause + "give gprof " + file->name();
+  if (file->present().empty()) return cause + "give gprof the output of: zstdcat " + file->name();
+  return cause + "add --symbol-table=FILE, and run gprof -S FILE";
+}
+
 // gprof reads names from the binary that it is given, and cannot tell if that is the wrong one.
 void advise(const Profile& profile, const GmonTarget& target, Binary& binary) {
   const Image& image = binary.image();
   ImageFinder originals({});
   if (image.kind == ImageKind::kFile && profile.archive_roots.empty() &&
       originals.binary(image).file() == nullptr) {
-    warn(binary.file() == nullptr
-             ? binary.why_no_file().describe()
-             : fmt::format("{} is no longer the version that ran; give gprof {}", image.path,
-                           binary.file()->name()));
+    warn(what_to_give_gprof(binary));
   }
   if (binary.file() != nullptr && binary.file()->section_of_type(SHT_SYMTAB) == nullptr) {
     warn(image.path +

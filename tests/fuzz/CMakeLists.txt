@@ -6,7 +6,8 @@ if(OPROF_FUZZ)
   add_custom_target(fuzzers)
   add_dependencies(fuzzers fuzz_seeds)
   foreach(name archive binary call_frames cpp_name embedded_binary heap_ring jit_map kallsyms
-               machine_code perf_data results segment specification stored_chunk unwinding)
+               machine_code packed_copy perf_data results segment specification stored_chunk
+               unwinding)
     add_executable(fuzz_${name} main.cpp)
     target_compile_definitions(fuzz_${name} PRIVATE FUZZ_TARGET=${name})
     target_link_libraries(fuzz_${name} PRIVATE fuzz_targets)

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 
@@ -6,11 +8,14 @@
 #include "daemon/unwind/plain_call.h"
 #include "daemon/unwind/step.h"
 #include "libop/base/error.h"
+#include "libop/base/files.h"
+#include "libop/base/unique_fd.h"
 #include "libop/cfi/call_frames.h"
 #include "libop/cfi/code_scanner.h"
 #include "libop/cfi/frame_edge.h"
 #include "libop/image/jitdump.h"
 #include "libop/image/kernel_symbols.h"
+#include "libop/image/packed_copy.h"
 #include "libop/image/standard_names.h"
 #include "libop/image/symbol_table.h"
 #include "tests/fuzz/targets.h"
@@ -29,9 +34,21 @@ void require_in_order(const std::vector<RuleRow>& rows, AddressRange code) {
 
 void binary(Bytes input) {
   const ElfFile file = ElfFile::borrow(input, "input");
-  const BinaryTables parts = parse_binary(file, {.with_rules = true, .is_kernel = true});
-  require(std::ranges::is_sorted(parts.functions, {}, &FunctionEntry::from));
+  const UniqueFd memfd(memfd_create("tables", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  TableWriter out(memfd.get());
+  const BinaryTables parts =
+      parse_binary(file, {.with_rules = true, .with_content_id = true, .is_kernel = true}, out);
   require(std::ranges::is_sorted(parts.rules.table().blocks));
+  require(parts.report_ranges.empty() || parts.report_ranges.back().end <= input.size());
+  write_binary_tables(parts, out);
+  const std::unique_ptr<ParsedBinary> parsed = ParsedBinary::map(memfd.get());
+  require((parsed == nullptr) == parts.segments.empty());
+  const SymbolTable symbols(file);
+  for (std::size_t index = 0; parsed && index < symbols.size(); ++index) {
+    const std::uint64_t start = symbols.start_of(index);
+    const std::optional<NamedCode> code = parsed->function_at(start);
+    require(!code || start - code->start < code->size);
+  }
   defined_symbols(file);
 }
 
@@ -39,6 +56,16 @@ void embedded_binary(Bytes input) {
   const std::optional<EmbeddedBinary> found = find_embedded_binary(input, 4096);
   if (!found) throw Error("it has no binary on its second page");
   require(found->offset <= input.size() && found->size <= input.size() - found->offset);
+}
+
+void packed_copy(Bytes input) {
+  const UniqueFd memfd(memfd_create("copy", MFD_CLOEXEC));
+  write_all(memfd.get(), text_of(input), "the input");
+  const std::optional<ElfFile> file =
+      open_packed_copies({"/proc/self/fd/" + std::to_string(memfd.get())}, 64 << 10);
+  if (!file) throw Error("it holds no binary");
+  require(file->present().empty() || file->present().back().end <= file->bytes().size());
+  defined_symbols(*file);
 }
 
 void call_frames(Bytes input) {

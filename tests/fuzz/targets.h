@@ -9,6 +9,7 @@ namespace oprof::fuzz {
 
 void binary(Bytes input);  // ELF, symbols, PLT stubs, Go's table, and from there to rules.
 void embedded_binary(Bytes input);
+void packed_copy(Bytes input);  // Of a binary of 64 KiB.
 void call_frames(Bytes input);
 void machine_code(Bytes input);
 void unwinding(Bytes input);

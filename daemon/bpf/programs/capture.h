@@ -16,19 +16,28 @@ struct {
   __uint(value_size, sizeof(__u32));
 } outputs SEC(".maps");
 
-static __always_inline bool send_capture(void* context, void* record, __u64 size) {
-  const __u64 this_cpu = 0xffffffff;
-  return bpf_perf_event_output(context, &outputs, this_cpu, record, size) == 0;
+SHARED_ARRAY(controls, struct capture_control);
+
+// A perf ring would wake the daemon for each part that is written, however lately it was drained.
+struct {
+  __uint(type, kRingMap);
+  __uint(max_entries, 4096);
+} doorbell SEC(".maps");
+
+static __always_inline void wake_daemon(struct capture_control* control) {
+  __u64 nothing = 0;
+  if (control->wake_at != ~0ULL &&
+      bpf_ringbuf_output(&doorbell, &nothing, sizeof nothing, kRingForceWakeup) == 0) {
+    control->wake_at = ~0ULL;
+  }
 }
 
-// Defines the two programs of an object for SampleHook::chain(). Each calls
-// `capture(void* context, enum sample_cause cause)`.
-#define CHAINED_SAMPLE_PROGRAMS(capture)             \
-  SEC("raw_tp") int oprof_timer(void* context) {     \
-    capture(context, kTimerSample);                  \
-    return 0;                                        \
-  }                                                  \
-  SEC("perf_event") int oprof_event(void* context) { \
-    capture(context, kOverflowSample);               \
-    return 1;                                        \
-  }
+static __always_inline bool send_capture(void* context, struct capture_control* control,
+                                         void* record, __u64 size) {
+  const __u64 this_cpu = 0xffffffff;
+  const __u64 beside = 512;  // Its header, and the sample that follows.
+  if (bpf_perf_event_output(context, &outputs, this_cpu, record, size) != 0) return 0;
+  __sync_fetch_and_add(&control->sent, size + beside);
+  if (control->sent >= control->wake_at) wake_daemon(control);
+  return 1;
+}

@@ -3,7 +3,12 @@
 #pragma once
 
 // Each record starts with its kind, as a __u32.
-enum capture_kind { kScriptCapture = 1, kStacksCapture, kStackPiece };
+enum capture_kind {
+  kScriptCapture = 1,
+  kStacksCapture,
+  kStackPiece,
+  kOnlyStackPiece,  // The first of a thread that has one stack. It needs no stacks_capture.
+};
 
 // Comes before the pieces of one sample's stacks.
 struct stacks_capture {
@@ -27,10 +32,13 @@ enum { kLargestStackCapture = 2 << 20 };
 
 // One for each CPU.
 struct capture_control {
-  __u64 sent;         // Bytes of stack, ever.
-  __u64 allowed;      // The daemon raises it as it reads them, so they never fill the ring.
-  __u64 sample_copy;  // How much of the stack a sample holds anyway. 0 if stacks are not wanted.
-  __u64 unused[5];    // Keeps CPUs off each other's cache lines.
+  __u64 sent;     // Bytes of its ring, ever.
+  __u64 allowed;  // The daemon raises these two as it reads, so stacks never fill the ring.
+  __u64 wake_at;
+  __u64 cut;  // The size of the latest stack that had no room.
+  __u64 enabled;
+  __u64 sample_copy;  // How much of the stack a sample holds anyway.
+  __u64 unused[2];    // Keeps CPUs off each other's cache lines.
 };
 
 // Offsets in the kernel's structures, and more.

@@ -24,7 +24,7 @@ enum {
 };
 enum { kMappable = 1 << 10 };
 enum { kCreateOrReplace = 0, kCreateOnly = 1 };
-enum { kRingUsedBytes = 0, kRingNoWakeup = 1, kRingForceWakeup = 2 };
+enum { kRingUsedBytes = 0, kRingSize = 1, kRingNoWakeup = 1, kRingForceWakeup = 2 };
 
 // An array that the daemon maps, and may resize before it is loaded.
 #define SHARED_ARRAY(name, value)      \

@@ -1,5 +1,6 @@
-// Copies the stacks that a sample's own copy lacks: a deep one, the one that a handler on its own
-// stack interrupted, and those that a Go thread has switched from. Mostly there are none.
+// Copies the part of its stack that a sampled thread uses, unless the sample's own copy holds that.
+// Also the stack that a handler on its own one interrupted, and those that a Go thread has left.
+
 #include "capture.h"
 #include "go_thread.h"
 
@@ -17,10 +18,10 @@ struct piece_buffer {
   struct stack_piece header;
   __u8 bytes[kLargestPiece];
   __u64 gap_start;  // Where the last piece ended.
+  __u64 longest_gap;
 };
 
 const volatile struct capture_settings settings;
-SHARED_ARRAY(controls, struct capture_control);
 
 struct {
   __uint(type, kPerCpuArrayMap);
@@ -56,26 +57,42 @@ static long send_piece(__u32 index, struct copy* copy) {
   if (bpf_probe_read_user(copy->buffer->bytes, size, (void*)piece->address) != 0) {
     if (piece->size == kPage) piece->address += size;
     piece->size = kPage;
-    if (piece->address - copy->buffer->gap_start > kLongestGap &&
-        piece->stack_end - piece->address > kLongestGap) {
+    if (piece->address - copy->buffer->gap_start <= copy->buffer->longest_gap) return 0;
+    if (copy->buffer->longest_gap == 0) return 1;
+    if (piece->stack_end - piece->address > kLongestGap) {
       piece->address = piece->stack_end - kLongestGap;
     }
     return 0;
   }
+  // Only now is it known to need room: most of a large stack may never have been touched.
+  if ((__s64)size > (__s64)(copy->control->allowed - copy->control->sent)) {
+    copy->control->cut = piece->stack_end - piece->stack_start;
+    wake_daemon(copy->control);
+    return 1;
+  }
+  const __u32 next_size = copy->buffer->longest_gap ? kLargestPiece : piece->size;
   piece->size = size;
-  if (!send_capture(copy->context, piece, sizeof *piece + size)) return 1;
-  __sync_fetch_and_add(&copy->control->sent, size);
+  if (!send_capture(copy->context, copy->control, piece, sizeof *piece + size)) return 1;
   copy->buffer->gap_start = piece->address += size;
-  piece->size = kLargestPiece;
+  piece->kind = kStackPiece;
+  piece->size = next_size;
   return 0;
 }
 
-static __always_inline void send_stack(struct copy* copy, __u64 start, __u64 end) {
-  const __u64 size = end - start;
-  if (size > kLargestStackCapture || copy->control->sent + size > copy->control->allowed) return;
-  copy->buffer->header = (struct stack_piece){kStackPiece, kLargestPiece, start, start, end};
-  copy->buffer->gap_start = start;
+// Without an `end`, it stops at the first page that is not there.
+static __noinline void send_stack(struct copy* copy, __u32 kind, __u64 start, __u64 end) {
+  struct capture_control* control = copy->control;
+  struct piece_buffer* buffer = copy->buffer;
+  __u64 size = end ? end - start : kUnknownStackCopy;
+  if (size > kLargestStackCapture) size = 0;
+  buffer->header = (struct stack_piece){kind, kLargestPiece, start, start, start + size};
+  buffer->gap_start = start;
+  buffer->longest_gap = end ? kLongestGap : 0;
   bpf_loop(2 * kLargestStackCapture / kPage, send_piece, copy, 0);
+  if (buffer->header.kind != kOnlyStackPiece) return;
+  // Or the sample might be given the stack of an earlier one that the kernel left out.
+  buffer->header = (struct stack_piece){kind, 0, start, start, start};
+  send_capture(copy->context, control, &buffer->header, sizeof buffer->header);
 }
 
 struct signal_search {
@@ -132,7 +149,7 @@ static __always_inline void send_other_go_stack(struct copy* copy, const struct 
     end = goroutine->high;
     if (end - start > kLargestStackCapture) start = end - kLargestStackCapture;
   }
-  if (start < end) send_stack(copy, start, end);
+  if (start < end) send_stack(copy, kStackPiece, start, end);
 }
 
 static __always_inline void capture_stacks(void* context) {
@@ -141,7 +158,7 @@ static __always_inline void capture_stacks(void* context) {
   const __u64 memory = kernel_word(task + settings.task_memory);
   struct capture_control* control = element(&controls, bpf_get_smp_processor_id());
   struct piece_buffer* buffer = element(&buffers, 0);
-  if (memory == 0 || !control || !buffer || control->sample_copy == 0) return;
+  if (memory == 0 || !control || !buffer || !control->enabled) return;
   const __u64 registers = bpf_task_pt_regs(current);
   const __u64 sampled_sp = kernel_word(registers + settings.stack_pointer);
   const __u64 thread_data = kernel_word(task + settings.task_thread_pointer);
@@ -153,7 +170,7 @@ static __always_inline void capture_stacks(void* context) {
   signal.context = ((signal.start + signal.size) & ~15ULL) - kSmallestRegisterFile;
   if (in_handler) bpf_loop(4 * kPage / 16, try_signal_context, &signal, 0);
   const __u64 sp = in_handler ? signal.interrupted_sp : sampled_sp;
-  if (sp == 0) return;
+  if (sampled_sp == 0) return;
 
   struct go_thread go = {};
   bool is_go = 0;
@@ -169,14 +186,22 @@ static __always_inline void capture_stacks(void* context) {
     const bool made_by_go = is_go && thread_data - go.m < kPage;
     end = made_by_go ? go.system.high : stack_end(sp, memory, thread_data);
   }
-  const bool is_missing = in_handler || (end > sp && end - sp > control->sample_copy);
-  if (!is_missing && !is_go) return;
-
-  struct stacks_capture first = {kStacksCapture, 0, go.goroutine.saved_sp, go.goroutine.saved_pc};
-  if (!send_capture(context, &first, sizeof first)) return;
+  const __u64 copied = control->sample_copy;
+  const bool is_missing = in_handler || copied == 0 || (end > sp && end - sp > copied);
   struct copy copy = {context, control, buffer};
-  if (is_missing)
-    send_stack(&copy, in_handler ? sp - kRedZone : sp, end ? end : sp + kUnknownStackCopy);
+  const bool has_several = in_handler || is_go;
+  if (has_several) {
+    struct stacks_capture first = {kStacksCapture, 0, go.goroutine.saved_sp, go.goroutine.saved_pc};
+    if (!send_capture(context, control, &first, sizeof first)) return;
+  }
+  if (in_handler && copied == 0) {
+    send_stack(&copy, kStackPiece, sampled_sp, signal.start + signal.size);
+  }
+  if (sp == 0) return;
+  if (is_missing) {
+    send_stack(&copy, has_several ? kStackPiece : kOnlyStackPiece, in_handler ? sp - kRedZone : sp,
+               end > sp ? end : 0);
+  }
   if (is_go) send_other_go_stack(&copy, &go, sp, memory, thread_data);
 }
 

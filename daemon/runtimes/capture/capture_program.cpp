@@ -1,8 +1,10 @@
 #include "daemon/runtimes/capture/capture_program.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "daemon/code/proc_files.h"
@@ -17,7 +19,8 @@ constexpr std::pair<const char*, std::uint32_t> kScriptMaps[] = {
     {"script_programs", 8192},
     {"script_known", bpf::kDescribedBuckets},
     {"script_threads", bpf::kKnownThreads},
-    {"script_ring", 2 << 20}};
+    {"script_ring", 0}};  // Its size depends on the CPUs.
+constexpr std::uint32_t kRingBytesPerCpu = 256 << 10;
 
 Bytes as_constants(const std::uint32_t& languages) {
   return std::as_bytes(std::span(&languages, 1));
@@ -37,23 +40,56 @@ CaptureProgram::File CaptureProgram::File::of(const struct stat& status, const P
   return file;
 }
 
-void CaptureProgram::load_for_samples(std::uint32_t languages) {
-  if (object_)
-    return hook_->chain(*object_->with_constants(as_constants(languages), kLanguagesSection));
-  auto object = std::make_unique<BpfObject>("script frames", code_);
-  hook_ = SampleHook::shared();
+void CaptureProgram::load_for_samples(unsigned language) {
+  if (const std::optional<Error> obstacle = bpf_obstacle("script frames")) throw Error(*obstacle);
+  if (!hook_) hook_ = SampleHook::shared();
   if (!hook_) {
     throw Error("cannot record script frames: the kernel does not let BPF run at each sample",
                 "use Linux 5.17 or later, built with CONFIG_DEBUG_INFO_BTF, as root outside any "
                 "user namespace");
   }
-  object->set_constants(as_constants(languages), kLanguagesSection);
-  for (const auto& [map, entries] : kScriptMaps) object->resize_map(map, entries);
-  object->resize_map("scratches", 2 * possible_cpu_count());
-  object->use_ring("script_ring");
-  hook_->chain(*object);
+  // Waits need the maps too, and those come with the first program.
+  const unsigned kinds = std::max<unsigned>(hook_->kinds_attached(), SampleHook::kTimers);
+  for (const SampleHook::Kind kind : {SampleHook::kTimers, SampleHook::kOtherEvents}) {
+    if ((kinds & kind) != 0 && (readers_[kind] >> language & 1) == 0) load_reader(language, kind);
+  }
+}
+
+void CaptureProgram::load_reader(unsigned language, SampleHook::Kind kind) {
+  auto object = std::make_unique<BpfObject>("script frames", code_, /*core_types=*/true);
+  const std::string_view word = kind == SampleHook::kTimers ? "timer" : "event";
+  const std::string name = fmt::format("oprof_{}_{}", language, word);
+  object->load_only(name);
+  if (object_) {
+    object->share_maps(*object_);
+  } else {
+    const std::uint32_t cpus = possible_cpu_count();
+    for (const auto& [map, entries] : kScriptMaps) object->resize_map(map, entries);
+    object->resize_map("script_ring", std::clamp(std::bit_ceil(cpus), 2U, 8U) * kRingBytesPerCpu);
+    object->resize_map("scratches", 2 * cpus);
+    object->use_ring("script_ring");
+    hook_->lend_maps(*object);
+  }
+  object->load();
+  const int program = object->program_fd(name.c_str());
+  object->set_descriptor(fmt::format("{}_readers", word).c_str(), language, program);
+  if (readers_[kind] == 0) hook_->chain(kind, program);
+  readers_[kind] |= 1U << language;
+  if (object_) return;
   object_ = std::move(object);
   loaded_ = true;
+}
+
+bool CaptureProgram::needs_more_readers() {
+  const unsigned kinds = loaded_ ? hook_->kinds_attached() : 0;
+  return kinds_seen_.exchange(kinds) != kinds;
+}
+
+void CaptureProgram::load_more_readers() {
+  const std::lock_guard lock(mutex_);
+  for (unsigned language = 0; language < bpf::kLanguageCount; ++language) {
+    if ((languages_ >> language & 1) != 0) load_for_samples(language);
+  }
 }
 
 void CaptureProgram::load_for(const Follower& follower) const {
@@ -69,7 +105,7 @@ void CaptureProgram::add_language(unsigned language) {
     throw Error(failure->second);
   }
   try {
-    load_for_samples(languages_ | 1U << language);
+    load_for_samples(language);
     languages_ |= 1U << language;
     for (const Follower& follower : followers_) load_for(follower);
   } catch (const Error& error) {

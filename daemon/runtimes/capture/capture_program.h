@@ -16,7 +16,7 @@
 namespace oprof {
 
 // The BPF programs that capture script frames, and the maps that tell them where. To verify a
-// language's reader takes 5 to 10 ms for each program, so none is loaded until it is needed.
+// language's reader takes up to 30 ms for each program, so none is loaded until it is needed.
 // Calls are safe on any thread, except that one at a time may read descriptions.
 class CaptureProgram {
  public:
@@ -30,7 +30,10 @@ class CaptureProgram {
 
   explicit CaptureProgram(Bytes code) : code_(code) {}
 
-  // These three throw Error, and can hang.
+  // True once for each kind of event that has been opened since the readers were loaded.
+  bool needs_more_readers();
+  // These four throw Error, and can hang.
+  void load_more_readers();
   void add_language(unsigned language);
   // From now on, frames are captured in the processes that are seen to run it.
   void add_file(const File& file);
@@ -47,14 +50,17 @@ class CaptureProgram {
     const bpf_link* iterator = nullptr;
   };
 
-  // These two are for when the lock is held.
-  void load_for_samples(std::uint32_t languages);
+  // These three are for when the lock is held.
+  void load_for_samples(unsigned language);
+  void load_reader(unsigned language, SampleHook::Kind kind);
   void load_for(const Follower& follower) const;
 
   const Bytes code_;
   std::mutex mutex_;
-  std::uint32_t languages_ = 0;         // A bit for each.
-  std::map<unsigned, Error> failures_;  // By language.
+  std::uint32_t languages_ = 0;                        // A bit for each.
+  std::map<unsigned, Error> failures_;                 // By language.
+  std::map<SampleHook::Kind, std::uint32_t> readers_;  // Likewise a bit for each language.
+  std::atomic<unsigned> kinds_seen_ = 0;
   std::list<Follower> followers_;
   std::shared_ptr<SampleHook> hook_;
   std::unique_ptr<BpfObject> object_;  // The first that was loaded, which has the maps.

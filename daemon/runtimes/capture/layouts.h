@@ -7,7 +7,8 @@ enum script_language {
   kPhpLanguage,
   kRubyLanguage,
   kPerlLanguage,
-  kJavaScriptLanguage
+  kJavaScriptLanguage,
+  kLanguageCount
 };
 
 enum {

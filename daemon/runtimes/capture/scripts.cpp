@@ -141,6 +141,14 @@ void Scripts::dispatch() {
   const std::vector<Sighting> sightings = std::exchange(sightings_, {});
   lock.unlock();
   for (const Sighting& sighting : sightings) post(sighting);
+  const auto load_readers = [this] {
+    try {
+      program_.load_more_readers();
+    } catch (const Error& error) {
+      explain(error);
+    }
+  };
+  if (program_.needs_more_readers()) workers_.prober.post({0, load_readers, [] {}});
   for (const Language& language : languages_) {
     if (language.namer) language.namer->dispatch();
   }

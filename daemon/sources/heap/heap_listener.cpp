@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -123,6 +124,9 @@ std::vector<OfferedRing> HeapListener::take_offers() {
 }
 
 void HeapListener::accept_callers(const Socket& socket, std::vector<OfferedRing>& offers) {
+  // accept() makes a socket even to find that nobody calls, which was 2% of a recording's cost.
+  pollfd waiting{socket.listener.get(), POLLIN, 0};
+  if (::poll(&waiting, 1, 0) == 0) return;
   for (int accepted = 0; can_accept_ && accepted < kHeapBacklog; ++accepted) {
     Caller caller{UniqueFd(::accept4(socket.listener.get(), nullptr, nullptr, SOCK_CLOEXEC))};
     if (!caller.connection) {

@@ -23,8 +23,9 @@ bool should_inherit(const ResolvedEvent& asked, const ChannelOptions& options) {
 void ask_for_stacks(perf_event_attr& attr, const ChannelOptions& options) {
   attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
   attr.exclude_callchain_kernel = !options.sees_kernel;
-  if (options.stack_copy == 0) return;
-  attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  if (options.stack_copy == 0 && !options.copies_by_hook) return;
+  attr.sample_type |= PERF_SAMPLE_REGS_USER;
+  if (options.stack_copy != 0) attr.sample_type |= PERF_SAMPLE_STACK_USER;
   attr.sample_regs_user = user_register_mask();
   attr.sample_stack_user = options.stack_copy;
   attr.exclude_callchain_user = 1;

@@ -17,7 +17,8 @@ struct ChannelOptions {
   bool sample_idle = false;
   bool cgroup_ids = false;
   std::uint32_t stack_depth = 0;
-  std::uint32_t stack_copy = 0;  // 0 to have the kernel follow frame pointers.
+  std::uint32_t stack_copy = 0;  // The kernel's.
+  bool copies_by_hook = false;   // With neither, the kernel follows frame pointers.
 };
 
 // Throws Error if the event can count nothing with these rights.

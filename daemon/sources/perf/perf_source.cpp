@@ -38,15 +38,28 @@ FloodGuard guard_for(const Event& event) {
   return {kMostSamplesPerSecond, event.stack_depth != 0 ? kHitBurstWithStacks : kHitBurst};
 }
 
+// A counter may interrupt a timer between its capture and its sample, so the two do not mix.
+bool hook_can_copy_stacks(const std::vector<ResolvedEvent>& events) {
+  const auto all_are = [&](EventKind kind) {
+    return std::ranges::all_of(events, [&](const ResolvedEvent& asked) {
+      return asked.encodings.empty() || asked.event.kind == kind;
+    });
+  };
+  return all_are(EventKind::kTimer) || all_are(EventKind::kHardware);
+}
+
 class PerfSource final : public SampleSource {
  public:
   explicit PerfSource(const SourceConfig& config);
 
-  [[nodiscard]] SourceTraits traits() const override;
+  [[nodiscard]] SourceTraits traits() const override { return traits_; }
   void start() override { rings_->set_enabled(true); }
   void stop(const Sources& successors) override;
   [[nodiscard]] std::vector<int> poll_descriptors() const override {
     return rings_->poll_descriptors();
+  }
+  [[nodiscard]] int doorbell_fd() const override {
+    return rings_->scope().hook ? rings_->scope().hook->doorbell_fd() : -1;
   }
   Nanoseconds drain(Batch& batch, bool settle) override;
   void release(Batch& batch) override;
@@ -134,10 +147,14 @@ PerfSource::PerfSource(const SourceConfig& config)
 
   RingScope scope = config.scope;
   if (demand.stack_copies && scope.privileged) scope.hook = SampleHook::shared();
+  demand.by_hook = scope.hook && hook_can_copy_stacks(settings.events);
   bool memlock_binds = false;
   while (!rings_) {
     plan_ = plan_rings(demand);
     options.stack_copy = plan_.stack_copy;
+    options.copies_by_hook = demand.by_hook;
+    scope.most_ring_bytes = plan_.most_ring_bytes;
+    if (scope.hook) scope.wake_share = demand.by_hook ? 0.5 : config.scope.wake_share;
     std::vector<Channel> channels;
     for (std::size_t place = 0; place < events.size(); ++place) {
       if (events[place].encodings.empty()) continue;
@@ -150,6 +167,8 @@ PerfSource::PerfSource(const SourceConfig& config)
     }
     try {
       rings_ = std::make_unique<RingSet>(scope, plan_.ring_bytes, std::move(channels));
+    } catch (const HookRefused&) {
+      demand.by_hook = false;
     } catch (const RingTooLarge&) {
       memlock_binds = true;
       demand.budget = plan_.ring_bytes / 2 * demand.cpus;
@@ -157,7 +176,7 @@ PerfSource::PerfSource(const SourceConfig& config)
     }
   }
 
-  traits_.copies_stacks = plan_.stack_copy != 0;
+  traits_.copies_stacks = demand.stack_copies;
   const auto is_timer = [](const Channel& channel) {
     const Event& event = channel.resolved.event;
     return event.kind == EventKind::kTimer && known_rate(event) > 0;
@@ -165,9 +184,10 @@ PerfSource::PerfSource(const SourceConfig& config)
   if (std::ranges::all_of(rings_->channels(), is_timer)) {
     constexpr double kMostBesideTheCopy = 2048;
     const double bytes = plan_.stack_copy + (options.stack_depth != 0 ? kMostBesideTheCopy : 128);
+    // The hook takes the rest, and tells when that fills.
+    const std::uint64_t room = plan_.ring_bytes / (scope.hook ? 4 : 1);
     traits_.time_to_fill = static_cast<Nanoseconds>(
-        std::min(60.0, static_cast<double>(plan_.ring_bytes) / bytes / traits_.samples_per_second) *
-        kSecond);
+        std::min(60.0, static_cast<double>(room) / bytes / traits_.samples_per_second) * kSecond);
   }
   if (plan_.copy_was_cut) {
     fixed_notices_.push_back(fmt::format(
@@ -180,12 +200,6 @@ PerfSource::PerfSource(const SourceConfig& config)
     fixed_notices_.emplace_back(
         "Time in the kernel was not sampled: that takes root, or kernel.perf_event_paranoid=1.");
   }
-}
-
-SourceTraits PerfSource::traits() const {
-  SourceTraits now = traits_;
-  if (const auto& hook = rings_->scope().hook; hook && hook->is_busy()) now.time_to_fill = 0;
-  return now;
 }
 
 void PerfSource::stop(const Sources& successors) {
@@ -205,6 +219,7 @@ Nanoseconds PerfSource::drain(Batch& batch, bool /*settle*/) {
 
 void PerfSource::release(Batch& batch) {
   handover_ ? handover_->end_pass() : rings_->end_pass();
+  const bool is_last_pass = handover_.has_value();
   handover_.reset();
   const auto lose = [&](Loss loss, TimeRange time) {
     batch.losses.push_back({loss, time});
@@ -219,6 +234,7 @@ void PerfSource::release(Batch& batch) {
   }
   lose({LossCause::kSkipped, rings_->take_skipped()}, batch.time);
   batch.losses.push_back({{LossCause::kMalformed, rings_->take_corruptions()}, batch.time});
+  if (!is_last_pass) rings_->resize_rings();
 }
 
 void PerfSource::govern(Nanoseconds elapsed, double budget_slowdown) {
@@ -338,8 +354,10 @@ void PerfSource::describe(const Totals& totals, CollectorStatistics& statistics)
         {running_spec(channel), total.samples, tunings_[channel].share_running});
   }
   add_notices(statistics.notices);
-  statistics.ring_bytes += rings_->ring_bytes() * rings_->cpus().size();
-  statistics.stack_copy_bytes = plan_.stack_copy;
+  statistics.ring_bytes += rings_->ring_bytes();
+  const bool by_hook = traits_.copies_stacks && plan_.stack_copy == 0;
+  statistics.stack_copy_bytes =
+      by_hook ? std::uint32_t{bpf::kLargestStackCapture} : plan_.stack_copy;
 }
 
 }  // namespace

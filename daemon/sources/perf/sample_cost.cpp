@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "daemon/rings/ring_plan.h"
 #include "daemon/sources/perf/channels.h"
 #include "events/open.h"
 
@@ -68,6 +69,10 @@ std::optional<Nanoseconds> median_cost(perf_event_attr attr, std::uint32_t type,
   attr.sample_period = period;
   attr.config1 = attr.config2 = 0;
   attr.freq = attr.precise_ip = attr.exclude_user = 0;
+  if (attr.sample_regs_user != 0 && attr.sample_stack_user == 0) {  // In the place of the hook's.
+    attr.sample_type |= PERF_SAMPLE_STACK_USER;
+    attr.sample_stack_user = kLargestStackCopy;
+  }
   UniqueFd event = try_open_event(attr, {.pid = 0});
   if (!event) return std::nullopt;
   try {

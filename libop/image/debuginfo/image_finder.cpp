@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "libop/image/debuginfo/dwarf_index.h"
 #include "libop/image/debuginfo/image_locator.h"
 #include "libop/image/elf_symbols.h"
+#include "libop/image/packed_copy.h"
 #include "libop/image/symbol_table.h"
 
 namespace oprof {
@@ -72,6 +74,20 @@ ElfFile elf_of_code(const Image& image, std::uint64_t address, std::string_view 
                       image.path);
 }
 
+// A whole copy becomes the binary again.
+UniqueFd unpacked_file(const ElfFile& copy, const struct stat& packed, const std::string& path) {
+  UniqueFd fd(::memfd_create("oprof-copy", MFD_CLOEXEC));
+  if (!fd) throw os_error("cannot unpack " + path);
+  if (copy.present().empty()) {
+    write_all(fd.get(), text_of(copy.bytes()), path);
+  } else {
+    write_packed_copy(copy, fd.get(), path);
+  }
+  ::fchmod(fd.get(), packed.st_mode & ALLPERMS);
+  ::lseek(fd.get(), 0, SEEK_SET);
+  return fd;
+}
+
 }  // namespace
 
 ImagePart ImagePart::of(const ElfFile& file, std::string kept_name) {
@@ -85,6 +101,7 @@ UniqueFd ImagePart::open() const {
   UniqueFd fd = open_regular_file(path);
   struct stat status {};
   if (!fd || ::fstat(fd.get(), &status) != 0) throw os_error("cannot read " + path);
+  if (unpacked) return unpacked_file(*unpacked, status, path);
   if (inode && *inode != std::pair(status.st_dev, status.st_ino)) {
     throw Error(path + " was replaced after it was checked", "run the command again");
   }
@@ -122,6 +139,11 @@ DwarfIndex* Binary::dwarf() {
 }
 
 bool Binary::has_lines() { return dwarf() != nullptr && !dwarf()->empty(); }
+
+bool Binary::is_packed_copy() {
+  return file() != nullptr && file()->name().ends_with(kPackedCopySuffixes[0]) &&
+         locator_.is_kept_copy(file()->name());
+}
 
 std::uint64_t Binary::load_bias() {
   if (image_.kind == ImageKind::kModule) return image_.text_start;
@@ -207,6 +229,17 @@ Error Binary::why_no_file() {
       "give a directory that holds that version with --image-path=DIR, or profile it again");
 }
 
+Error Binary::why_no_code(std::uint64_t address) {
+  if (file() == nullptr) return why_no_file();
+  if (file()->present().empty()) {
+    return Error(fmt::format("{} has no code at {:#x}", file()->name(), link_address(address)));
+  }
+  return Error(fmt::format("{} is gone or has changed, and what was kept of it lacks the code at "
+                           "{:#x}{}",
+                           image_.path, link_address(address), build_id_remark(image_)),
+               "give a directory that holds that version with --image-path=DIR");
+}
+
 Error Binary::why_no_lines() {
   if (file() == nullptr) return why_no_file();
   if (is_generated(image_)) {
@@ -254,8 +287,11 @@ std::vector<ImagePart> Binary::parts() {
   if (!self_sufficient && debug_file() != nullptr) {
     parts.insert(parts.begin(), ImagePart::of(*debug_file(), name + ".debug"));
   }
-  if (file() != nullptr)
-    parts.insert(parts.begin(), ImagePart::of(*file(), locator_.archived_name_of(image_)));
+  if (file() == nullptr) return parts;
+  ImagePart code = ImagePart::of(*file(), locator_.archived_name_of(image_));
+  if (is_packed_copy()) code.unpacked = *file();
+  if (!file()->present().empty()) code.kept_name += kPackedCopySuffixes[0];
+  parts.insert(parts.begin(), std::move(code));
   return parts;
 }
 

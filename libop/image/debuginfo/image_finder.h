@@ -40,6 +40,7 @@ struct ImagePart {
   std::string path;
   std::string kept_name;                         // Under images/. It has no slash.
   std::optional<std::pair<dev_t, ino_t>> inode;  // Unknown for a compressed kernel module.
+  std::optional<ElfFile> unpacked;               // What `path` holds, if that is a packed copy.
 
   static ImagePart of(const ElfFile& file, std::string kept_name);
   // Throws Error if the path now leads to another file, which its owner may have arranged.
@@ -61,6 +62,7 @@ class Binary {
   const ElfFile* file();        // The version that ran, or null.
   const ElfFile* debug_file();  // A separate one, or null.
   bool has_lines();
+  bool is_packed_copy();  // Its file() is then in no form that other programs can read.
 
   // The address in file(), and back. They differ in the kernel and its modules.
   std::uint64_t link_address(std::uint64_t address) { return address - load_bias(); }
@@ -82,6 +84,7 @@ class Binary {
 
   // Cause and remedy, for when file() is null, and for when has_lines() is false.
   Error why_no_file();
+  Error why_no_code(std::uint64_t address);
   Error why_no_lines();
 
   // The binary and its debug files, as far as they are found.

@@ -16,6 +16,7 @@
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
 #include "libop/image/debuginfo/image_owner.h"
+#include "libop/image/packed_copy.h"
 
 namespace oprof {
 namespace {
@@ -159,6 +160,18 @@ Paths ImageLocator::kept_copies(const std::string& name) const {
   return paths;
 }
 
+// One for each directory. Where there is a second name, something else had taken the first.
+Paths ImageLocator::packed_copies(const std::string& name) const {
+  Paths paths;
+  for (const std::string& base : kept_copies(name)) {
+    const auto last = std::ranges::find_if(
+        kPackedCopySuffixes.rbegin(), kPackedCopySuffixes.rend(),
+        [&](std::string_view suffix) { return path_exists(base + std::string(suffix)); });
+    if (last != kPackedCopySuffixes.rend()) paths.push_back(base + std::string(*last));
+  }
+  return paths;
+}
+
 bool ImageLocator::is_kept_copy(const std::string& path) const {
   return std::ranges::count(kept_copies(std::string(base_name(path))), path) != 0;
 }
@@ -193,11 +206,18 @@ std::optional<ElfFile> ImageLocator::find_same_content(const Image& image) {
     return file.build_id() == image.build_id && has_content_id(file.bytes(), image.content_id);
   };
   const std::string name = kept_name_of(image);
-  const Paths copies = kept_copies(name + std::string(kSecondCopySuffix)) + kept_copies(name);
+  Paths copies = kept_copies(name + std::string(kSecondCopySuffix)) + kept_copies(name);
   if (auto file = first_accepted(copies, same_content)) return file;
   std::optional<ElfFile> file = first_accepted({search_.root + image.path}, same_content);
   if (!file) file = first_accepted(given_files_like(image.path), same_content);
-
+  if (!file) {
+    const Paths packed = packed_copies(name);
+    // Only the checksums of its pieces vouch for a part.
+    file = if_accepted(open_packed_copies(packed, image.file_size), [&](const ElfFile& copy) {
+      return copy.present().empty() ? same_content(copy) : copy.build_id() == image.build_id;
+    });
+    if (!file) copies = copies + packed;
+  }
   for (const std::string& copy : copies) {
     const std::optional<Error> fault = why_copy_is_unfit(copy, image);
     if (!fault || !faults_of_copies_.emplace(image.content_id, *fault).second) continue;

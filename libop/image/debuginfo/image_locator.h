@@ -60,6 +60,7 @@ class ImageLocator {
                                      const std::vector<std::string>& paths, const Accept& accept);
   bool may_name(const Image& image, const std::string& named_by, const std::string& real);
   [[nodiscard]] std::vector<std::string> kept_copies(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> packed_copies(const std::string& name) const;
   // In the trees of --image-path, at any depth.
   std::vector<std::string> given_files_like(const std::string& path);
   std::vector<std::string> installed_modules_like(const std::string& name);

@@ -24,7 +24,7 @@ TEST_CASE("a frozen daemon counts what its rings lost, and names later samples r
   const TempDir work;
   const std::string lives = build_lives(work);
   const std::string shares = build_workload(work, "shares.c");
-  const TestDaemon daemon("--event=TIMER --callgraph=8 --ring-budget=1M --start");
+  const TestDaemon daemon("--event=TIMER:4999Hz --callgraph=8 --ring-budget=1M --start");
   const pid_t pid = daemon.pid();
   kill(pid, SIGSTOP);
   // One CPU's ring of task records fills, and then drops all that tells of the next program.
@@ -165,6 +165,7 @@ TEST_CASE("inside a pid namespace and a time namespace, samples keep their names
 
 TEST_CASE("opcontrol --image keeps neither the samples nor the binaries of other programs") {
   NEEDS_ROOT();
+  NEEDS_PROGRAM("zstdcat");
   const TempDir work;
   const std::string lives = build_lives(work);
   const std::string shares = build_workload(work, "shares.c");
@@ -175,7 +176,7 @@ TEST_CASE("opcontrol --image keeps neither the samples nor the binaries of other
   CHECK(stored.seconds_in("spin") > 0.1);
   CHECK(stored.seconds_in("heavy") == 0);
   const auto is_kept = [&](const std::string& program) {
-    return run("for f in images/*; do cmp -s $f " + program + " && exit; done; false",
+    return run("for f in images/*; do zstdcat $f | cmp -s " + program + " && exit; done; false",
                daemon.path())
                .status == 0;
   };

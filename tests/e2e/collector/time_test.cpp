@@ -92,7 +92,7 @@ TEST_CASE("the losses of a frozen daemon are stored in the time after its rings 
   NEEDS_ROOT();
   const TempDir work;
   const std::string shares = build_workload(work, "shares.c");
-  const TestDaemon daemon("--event=TIMER --callgraph=8 --ring-budget=1M --start");
+  const TestDaemon daemon("--event=TIMER:4999Hz --callgraph=8 --ring-budget=1M --start");
   const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(500)); };
   pause();
   daemon.control("--dump");
@@ -118,7 +118,7 @@ TEST_CASE("a command's losses are said to include other programs' samples") {
   const TempDir work;
   const std::string script =
       "kill -STOP $PPID; " + build_workload(work, "shares.c") + " 0.3; kill -CONT $PPID";
-  const Recorded recorded("-e TIMER -g --ring-budget=1M sh -c " + quote(script));
+  const Recorded recorded("-e TIMER:9973Hz -g --ring-budget=1M sh -c " + quote(script));
   const Stored stored(recorded.path());
   CHECK(stored.lost(LossCause::kRingFull) > 100);
   CHECK(stored.has_notice("other programs"));

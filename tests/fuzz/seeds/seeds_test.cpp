@@ -8,6 +8,7 @@
 
 #include "libop/base/text.h"
 #include "libop/cfi/rule.h"
+#include "libop/image/packed_copy.h"
 #include "libop/store/chunk.h"
 #include "libopheap/protocol.h"
 #include "tests/fuzz/targets.h"
@@ -63,6 +64,15 @@ TEST_CASE("binaries, their frame rules and their code") {
   for (const char* flags : {"-g -gz -fno-asynchronous-unwind-tables", "-s"}) {
     ADD_SEED(binary, output_of(fmt::format("{} {} && cat a.out", build, flags), work.path()));
   }
+  const ElfFile binary = ElfFile::open(work / "a.out");
+  std::string pieces;
+  pack_ranges(
+      ranges_for_reports(binary),
+      [&](AddressRange range, std::string& bytes) {
+        bytes += text_of(binary.bytes().subspan(range.start, range.end - range.start));
+      },
+      [&](std::string_view piece) { pieces += piece; });
+  ADD_SEED(packed_copy, pieces);
   const auto section = [&](const std::string& name) {
     return output_of("objcopy -O binary -j " + name + " a.out part && cat part", work.path());
   };

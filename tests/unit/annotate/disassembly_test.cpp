@@ -39,7 +39,8 @@ void check_against_objdump(const std::string& objdump, const std::string& librar
   const SymbolTable symbols(file);
   std::size_t compared = 0;
   std::string differences;
-  for (const std::uint64_t start : symbols.starts()) {
+  for (std::size_t index = 0; index < symbols.size(); ++index) {
+    const std::uint64_t start = symbols.start_of(index);
     const std::uint64_t size = symbols.find(start)->size;
     if (start < first || start + size > last) continue;
     for (const Instruction& ours : annotator.disassemble(annotator.binary(image), start, size)) {

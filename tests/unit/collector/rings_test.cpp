@@ -3,6 +3,7 @@
 #include <cstring>
 #include <deque>
 
+#include "daemon/rings/capture_reader.h"
 #include "daemon/rings/records.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/rings/ring_reader.h"
@@ -153,6 +154,62 @@ TEST_CASE("rings keep to their budget, and the copy shrinks only where that bind
   CHECK(plan.ring_bytes * large.cpus <= large.budget);
   CHECK(plan.copy_was_cut);
   CHECK(plan.ring_bytes / plan.stack_copy >= 29);
+}
+
+TEST_CASE("a large machine's rings start small where only the used stack is copied") {
+  const RingPlan plan =
+      plan_rings({.cpus = 128, .samples_per_second = 99, .stack_copies = true, .by_hook = true});
+  CHECK(plan.stack_copy == 0);
+  CHECK(128 * (plan.ring_bytes + task_ring_bytes(128)) + exit_ring_bytes(128) <= 100 << 20);
+  CHECK(plan.most_ring_bytes > plan.ring_bytes);
+}
+
+TEST_CASE("a ring grows for deep stacks, within its bound, and shrinks when they have gone") {
+  constexpr std::uint64_t kLeast = 1 << 20;
+  RingSizer sizer(kLeast, 16 * kLeast);
+  Nanoseconds now = 0;
+  const auto run_for = [&](int seconds, std::uint64_t stack) {
+    for (int second = 0; second < seconds; ++second) {
+      sizer.observe({.time = now += kSecond, .bytes = 100 * stack, .samples = 100});
+    }
+    return sizer.wanted();
+  };
+  CHECK(run_for(100, 12 << 10) == kLeast);
+  CHECK(run_for(1, 60 << 10) == 4 * kLeast);
+  CHECK(run_for(200, 60 << 10) == 4 * kLeast);
+  sizer.observe({.time = now, .cut_stack = 2 << 20});
+  CHECK(run_for(50, 4 << 10) == 16 * kLeast);
+  CHECK(run_for(20, 4 << 10) == 8 * kLeast);
+  CHECK(run_for(600, 4 << 10) == kLeast);
+}
+
+std::string only_piece(std::uint64_t address, const std::string& stack) {
+  const bpf::stack_piece head{bpf::kOnlyStackPiece, static_cast<std::uint32_t>(stack.size()),
+                              address, address, address + stack.size()};
+  return std::string(text_of(std::as_bytes(std::span(&head, 1)))) + stack;
+}
+
+TEST_CASE("a captured stack goes to its own sample, also in the next pass, and to no other") {
+  CaptureDecoder decoder;
+  std::string ring = only_piece(0x1000, "earlier");
+  decoder.add(bytes_of(ring), 7);
+  SECTION("when the ring's space is used again") {
+    decoder.end_pass();
+    std::ranges::fill(ring, 'x');
+    const SampleCapture* capture = decoder.take(7);
+    REQUIRE(capture != nullptr);
+    CHECK(capture->stack_address == 0x1000);
+    CHECK(text_of(capture->stack) == "earlier");
+  }
+  SECTION("when its sample was lost") {
+    const std::string later = only_piece(0x2000, "later");
+    decoder.add(bytes_of(later), 7);
+    const SampleCapture* capture = decoder.take(7);
+    REQUIRE(capture != nullptr);
+    CHECK(text_of(capture->stack) == "later");
+  }
+  SECTION("when another thread's comes") { CHECK(decoder.take(8) == nullptr); }
+  CHECK(decoder.take(7) == nullptr);
 }
 
 }  // namespace

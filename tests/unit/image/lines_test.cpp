@@ -20,7 +20,8 @@ using Chains = std::vector<std::string>;  // For each address: "inlined a.h:3 < 
 std::vector<std::uint64_t> addresses_in(const ElfFile& file, std::uint64_t stride) {
   const SymbolTable table(file);
   std::vector<std::uint64_t> addresses;
-  for (const std::uint64_t start : table.starts()) {
+  for (std::size_t index = 0; index < table.size(); ++index) {
+    const std::uint64_t start = table.start_of(index);
     const FunctionSymbol function = *table.find(start);
     if (file.code_section_at(start)->name != ".text") continue;
     for (std::uint64_t at = 0; at < function.size; at += stride) addresses.push_back(start + at);

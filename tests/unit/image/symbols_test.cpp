@@ -223,7 +223,8 @@ TEST_CASE("a stripped Go program keeps its names") {
   const SymbolTable table(ElfFile::open(dir / "stripped"));
   std::string addresses;
   std::string names;
-  for (const std::uint64_t start : table.starts()) {
+  for (std::size_t index = 0; index < table.size(); ++index) {
+    const std::uint64_t start = table.start_of(index);
     const FunctionSymbol function = *table.find(start);
     if (!function.name.starts_with("go/")) continue;
     addresses += fmt::format("{:#x}\n", start + function.size / 2);

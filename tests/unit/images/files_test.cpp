@@ -42,6 +42,8 @@ void let_file_clock_tick() {
   REQUIRE(eventually([&] { return monotonic_now() > until; }));
 }
 
+std::string unpacked(const std::string& copy) { return output_of("zstdcat " + quote(copy)); }
+
 TEST_CASE("a file whose process has gone is named only if it is still the one that ran") {
   const TempDir directory;
   const Plugin first(directory, "first");
@@ -123,6 +125,7 @@ TEST_CASE("a recording from elsewhere gets names only from a file with its build
 }
 
 TEST_CASE("only sampled binaries are kept, within the limit, and private ones stay private") {
+  NEEDS_PROGRAM("zstdcat");
   const TempDir directory;
   const Plugin sampled(directory, "sampled");
   const Plugin unsampled(directory, "unsampled");
@@ -140,10 +143,11 @@ TEST_CASE("only sampled binaries are kept, within the limit, and private ones st
   }
   REQUIRE(list_directory(directory / "images").size() == (limit == 100 ? 0 : 1));
   if (limit == 100) return;
-  CHECK(read_file(copy) == read_file(sampled.path));
+  copy += ".zst";
+  CHECK(unpacked(copy) == read_file(sampled.path));
   struct stat status {};
   REQUIRE(stat(copy.c_str(), &status) == 0);
-  CHECK((status.st_mode & 0777 & ~(mode & 0444)) == 0);
+  CHECK((status.st_mode & 0777 & ~(mode & 0644)) == 0);
 }
 
 // Samples the plugin once, waits for its copy, and gives what was logged.
@@ -177,20 +181,36 @@ TEST_CASE("an image has its file's SHA-256 and owner") {
 }
 
 TEST_CASE("what has a copy's name is neither trusted nor touched") {
+  NEEDS_PROGRAM("zstdcat");
   const TempDir directory;
   const Plugin plugin(directory, "first");
+  const Plugin other(directory, "other");
+  keep(other, {.keep_directory = directory / "others"});
   const std::string id = sha256sum(plugin.path);
   const std::string plant =
-      GENERATE("echo mine >$P", "cp first $P; printf X | dd conv=notrunc of=$P",
-               "ln -s ../first $P", "ln -s ../absent $P", "mkdir $P", "mkfifo $P");
+      GENERATE("echo mine >$P", "zstd <first >$P", "cp others/* $P", "ln -s ../first $P",
+               "ln -s ../absent $P", "mkdir $P", "mkfifo $P");
   INFO(plant);
-  output_of("mkdir images; P=images/" + id + "; " + plant, directory.path());
-  const std::string look = "stat -c '%n %F %i %s %a %y' first images/" + id + "; ls";
+  output_of("mkdir images; P=images/" + id + ".zst; " + plant, directory.path());
+  const std::string look = "stat -c '%n %F %i %s %a %y' first images/" + id + ".zst; ls";
   const std::string before = output_of(look, directory.path());
   CHECK(keep(plugin, {.keep_directory = directory / "images"}).empty());
   CHECK(output_of(look, directory.path()) == before);
-  CHECK(list_directory(directory / "images") == std::vector{id, id + ".1"});
-  CHECK(sha256sum(directory / "images/" + id + ".1") == id);
+  CHECK(list_directory(directory / "images") == std::vector{id + ".1.zst", id + ".zst"});
+  CHECK(unpacked(directory / "images/" + id + ".1.zst") == read_file(plugin.path));
+}
+
+TEST_CASE("a copy that a kill has cut short is completed") {
+  NEEDS_PROGRAM("zstdcat");
+  const TempDir directory;
+  const Plugin plugin(directory, "first");
+  output_of("seq 100000 >>first", directory.path());
+  const std::string copy = directory / "images/" + sha256sum(plugin.path) + ".zst";
+  keep(plugin, {.keep_directory = directory / "images"});
+  output_of("truncate -s -100 " + quote(copy));
+  CHECK(keep(plugin, {.keep_directory = directory / "images"}).empty());
+  CHECK(list_directory(directory / "images").size() == 1);
+  CHECK(unpacked(copy) == read_file(plugin.path));
 }
 
 TEST_CASE("a binary that is not kept is named, with the cause") {
@@ -209,20 +229,22 @@ TEST_CASE("binaries are kept beside more than 1 GiB of others") {
   const Plugin plugin(directory, "first");
   output_of("mkdir images; truncate -s 3G images/" + std::string(64, 'a'), directory.path());
   CHECK(keep(plugin, {.keep_directory = directory / "images"}).empty());
-  CHECK(path_exists(directory / "images/" + sha256sum(plugin.path)));
+  CHECK(path_exists(directory / "images/" + sha256sum(plugin.path) + ".zst"));
 }
 
 TEST_CASE("a copy becomes private with its original") {
   const TempDir directory;
   const Plugin plugin(directory, "first");
-  const std::string copy = directory / "images/" + sha256sum(plugin.path);
-  output_of("mkdir images; install -m 444 first " + quote(copy), directory.path());
+  const std::string copy = directory / "images/" + sha256sum(plugin.path) + ".zst";
+  keep(plugin, {.keep_directory = directory / "images"});
+  output_of("chmod 644 " + quote(copy));
   output_of(GENERATE("chmod 750 first", "chmod 700 ."), directory.path());
   CHECK(keep(plugin, {.keep_directory = directory / "images"}).empty());
-  CHECK(output_of("stat -c %a " + quote(copy)) == "400\n");
+  CHECK(output_of("stat -c %a " + quote(copy)) == "600\n");
 }
 
 TEST_CASE("libraries inside another file have their own names and copies") {
+  NEEDS_PROGRAM("zstdcat");
   const TempDir directory;
   const Plugin first(directory, "first");
   const Plugin other(directory, "other");
@@ -251,7 +273,8 @@ TEST_CASE("libraries inside another file have their own names and copies") {
     CHECK(observer.image_of(between).path == path);
   }
   for (const Plugin* plugin : {&first, &other}) {
-    CHECK(read_file(directory / "images/" + sha256sum(plugin->path)) == read_file(plugin->path));
+    CHECK(unpacked(directory / "images/" + sha256sum(plugin->path) + ".zst") ==
+          read_file(plugin->path));
   }
 }
 

@@ -133,7 +133,7 @@ TEST_CASE("one jump of the clock expires nothing, and time that really passes do
 TEST_CASE("only files that are named as kept images are removed") {
   const TempDir session;
   const std::string id(32, 'a');
-  for (const char* suffix : {"", ".1", ".0badcafe", ".debug", ".jpg"}) {
+  for (const char* suffix : {"", ".1", ".zst", ".1.zst", ".0badcafe", ".debug", ".jpg"}) {
     session.write("images/" + id + suffix, "x");
   }
   session.write("images/cafe", "x");

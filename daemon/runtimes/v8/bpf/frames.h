@@ -54,14 +54,15 @@ static __always_inline __u64 describe_v8_text(const struct script_walk* walk, __
 
 // The daemon can read a source later, unless its process is about to end. So a short one is sent.
 static __always_inline void describe_v8_source(const struct script_walk* walk) {
-  enum { kSourceAgeBits = 4, kBusyRing = 1 << 20, kHead = sizeof(struct v8_description) };
+  enum { kSourceAgeBits = 4, kHead = sizeof(struct v8_description) };
   struct script_scratch* scratch = walk->scratch;
   const struct v8_script* script = &((struct v8_scratch*)scratch->own)->script;
   const __u64 size = (__u64)script->source.length * script->source.width;
   const __u64 age = scratch->age;
   scratch->age >>= kSourceAgeBits;
   if (size <= kLongestLineTable && !is_described(scratch, script->key) &&
-      bpf_ringbuf_query(&script_ring, kRingUsedBytes) < kBusyRing &&
+      bpf_ringbuf_query(&script_ring, kRingUsedBytes) <
+          bpf_ringbuf_query(&script_ring, kRingSize) / 2 &&
       describe_v8_text(walk, kHead, &script->source, kLongestLineTable) == size) {
     scratch->description.form = kV8Source;
     send_description(scratch, script->key, kHead + size);

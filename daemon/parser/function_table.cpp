@@ -1,0 +1,117 @@
+#include "daemon/parser/function_table.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <limits>
+
+#include "libop/image/elf_symbols.h"
+
+namespace oprof {
+namespace {
+
+constexpr std::size_t kLongestOtherName = 16 << 10;
+constexpr std::size_t kMostNameBytes = 512 << 20;
+
+class NameOffsets {
+ public:
+  NameOffsets(const SymbolTable& symbols, TableWriter& out, std::string& others) : others_(others) {
+    constexpr std::size_t kCopiedAtOnce = 4 << 20;
+    for (const auto& [file, type, names] : symbols.name_tables()) {
+      if (copied_bytes_ + names.size() > kMostNameBytes) continue;
+      copied_.push_back(names);
+      copied_bytes_ += names.size();
+      for (std::size_t at = 0; at < names.size(); at += kCopiedAtOnce) {
+        if (at != 0) file->release_pages();
+        out.append(bytes_of(names.substr(at, kCopiedAtOnce)));
+      }
+    }
+    out.end_table();
+  }
+
+  std::uint32_t of(const char* name) {
+    if (name == nullptr) return FunctionEntry::kNoName;
+    std::size_t offset = 0;
+    for (const std::string_view names : copied_) {
+      if (!std::less()(name, names.data()) && std::less()(name, names.data() + names.size())) {
+        return offset + (name - names.data());
+      }
+      offset += names.size();
+    }
+    if (others_.size() > kMostNameBytes) return FunctionEntry::kNoName;
+    offset += others_.size();
+    others_.append(name, strnlen(name, kLongestOtherName)).push_back('\0');
+    return offset;
+  }
+
+ private:
+  std::vector<std::string_view> copied_;
+  std::size_t copied_bytes_ = 0;
+  std::string& others_;
+};
+
+// Asks at every address where the answer can change, and writes the answers down.
+void list_functions(const SymbolTable& symbols, const BinaryFrames& frames, NameOffsets& names,
+                    TableWriter& out) {
+  constexpr std::size_t kRowsAtOnce = 4096;
+  constexpr std::uint64_t kEnd = ~std::uint64_t{0};
+  const UnwindBounds bounds = [&](std::uint64_t address) { return frames.bounds_at(address); };
+  std::size_t symbol = 0;
+  std::span<const Fde> entries = frames.functions();
+  const auto take_start = [&] {
+    const std::uint64_t named = symbol < symbols.size() ? symbols.start_of(symbol) : kEnd;
+    const std::uint64_t start = std::min(named, entries.empty() ? kEnd : entries[0].code.start);
+    while (symbol < symbols.size() && symbols.start_of(symbol) == start) ++symbol;
+    if (!entries.empty() && entries[0].code.start == start) entries = entries.subspan(1);
+    return start;
+  };
+
+  std::vector<FunctionEntry> rows;
+  for (std::uint64_t next = take_start(); next != kEnd;) {
+    for (std::uint64_t address = std::exchange(next, take_start()); address < next;) {
+      const std::optional<UnreadSymbol> found = symbols.find_unread(address, bounds);
+      if (!found || found->size > std::numeric_limits<std::uint32_t>::max() ||
+          found->start + found->size <= address) {
+        break;
+      }
+      rows.push_back({address, static_cast<std::uint32_t>(address - found->start),
+                      static_cast<std::uint32_t>(found->size), names.of(found->name),
+                      found->is_verbatim ? 1U : 0U});
+      address = found->start + found->size;
+    }
+    if (rows.size() < kRowsAtOnce && next != kEnd) continue;
+    out.append(std::as_bytes(std::span(rows)));
+    rows.clear();
+  }
+  out.end_table();
+}
+
+void list_variables(const ElfFile& file, NameOffsets& names, std::vector<FunctionEntry>& rows) {
+  const ElfSymbols symbols(file,
+                           file.section_of_type(SHT_SYMTAB) != nullptr ? SHT_SYMTAB : SHT_DYNSYM);
+  for (std::size_t index = 0; index < symbols.size(); ++index) {
+    const ElfSymbol symbol = symbols.at(index);
+    if (symbol.type != STT_OBJECT || symbol.section == nullptr ||
+        (symbol.section->flags & SHF_WRITE) == 0 ||
+        symbol.section->name.starts_with(".data.rel.ro") || symbol.size < sizeof(std::uint32_t) ||
+        symbol.size > std::numeric_limits<std::uint32_t>::max()) {
+      continue;
+    }
+    rows.push_back(
+        {symbol.address, 0, static_cast<std::uint32_t>(symbol.size), names.of(symbol.name)});
+  }
+  std::ranges::stable_sort(rows, {}, &FunctionEntry::from);
+}
+
+}  // namespace
+
+void write_functions(const SymbolTable& symbols, const BinaryFrames& frames,
+                     const ElfFile& with_variables, TableWriter& out, BinaryTables& parts) {
+  NameOffsets names(symbols, out, parts.other_names);
+  list_functions(symbols, frames, names, out);
+  list_variables(with_variables, names, parts.variables);
+}
+
+}  // namespace oprof

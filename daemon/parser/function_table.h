@@ -1,0 +1,15 @@
+// Writes a binary's names and functions as a ParsedBinary has them.
+#pragma once
+
+#include "daemon/parser/binary_rules.h"
+#include "daemon/parser/parsed_binary.h"
+#include "libop/image/symbol_table.h"
+
+namespace oprof {
+
+// Writes the first two tables, and adds the variables of `with_variables` and the names that lie in
+// no string table to `parts`. Few names are read: whole string tables are copied.
+void write_functions(const SymbolTable& symbols, const BinaryFrames& frames,
+                     const ElfFile& with_variables, TableWriter& out, BinaryTables& parts);
+
+}  // namespace oprof

@@ -1,0 +1,86 @@
+// Of a large binary that is not a fresh build, a session keeps only what its reports need.
+#include "libop/base/files.h"
+#include "tests/e2e/support/sessions.h"
+#include "tests/support/catch.h"
+#include "tests/support/skip.h"
+
+namespace oprof::test {
+namespace {
+
+constexpr const char* kBulkySource = R"(volatile long sink;
+#define FILLER(name) asm(".text\n" #name ": .incbin \"noise\"\n.type " #name ",@function\n" \
+                         ".size " #name ", .-" #name)
+FILLER(before);
+void first(void) {
+  for (long i = 0; i < 50000000; i++) sink += i;
+}
+FILLER(between);
+void second(void) {
+  for (long i = 0; i < 50000000; i++) sink ^= i;
+}
+FILLER(after);
+int main(int argc, char** argv) { argc == 1 ? first() : second(); }
+)";
+
+struct BulkyProgram : TempDir {
+  BulkyProgram() {
+    write("bulky.c", kBulkySource);
+    output_of("head -c 1M /dev/urandom >noise; gcc -g bulky.c -o bulky; touch -d 2020-01-01 bulky",
+              path());
+  }
+
+  // Without the lines that tell where it was read from.
+  [[nodiscard]] std::string listings(const std::string& of, const std::string& function) const {
+    return output_of("for view in --source --assembly '--source --assembly'; do opannotate " + of +
+                         " $view --include-symbols=" + function +
+                         " image:bulky | grep -v '^ [*]'; done",
+                     path());
+  }
+};
+
+TEST_CASE("sampled functions keep their source and assembly when a large binary goes") {
+  NEEDS_ROOT();
+  const BulkyProgram work;
+  output_of("operf -g --session-dir=s ./bulky", work.path());
+  CHECK(std::stoi(output_of("wc -c <s/images/$(sha256sum <bulky | cut -c-64).zst", work.path())) <
+        20'000);
+  const std::string truth = work.listings("--session-dir=s", "first");
+  REQUIRE_THAT(truth, Catch::Contains("sink += i") && Catch::Contains("ret"));
+
+  const std::string change =
+      GENERATE("rm bulky", "gcc -O2 bulky.c -o bulky", "cat /bin/true >bulky");
+  INFO(change);
+  output_of(change, work.path());
+  CHECK(work.listings("--session-dir=s", "first") == truth);
+  output_of("oparchive --session-dir=s -o a.tar.zst; rm -r s", work.path());
+  CHECK(work.listings("archive:a.tar.zst", "first") == truth);
+}
+
+TEST_CASE("a copy gains the functions of later runs, and of imported archives") {
+  NEEDS_ROOT();
+  const BulkyProgram work;
+  output_of("operf --session-dir=s ./bulky", work.path());
+  output_of(GENERATE("operf --session-dir=s --append ./bulky 2; rm bulky",
+                     "operf --session-dir=t ./bulky 2; rm bulky; "
+                     "oparchive --session-dir=t -o a.tar.zst; opimport --session-dir=s a.tar.zst"),
+            work.path());
+  CHECK_THAT(work.listings("--session-dir=s", "first"), Catch::Contains("ret"));
+  CHECK_THAT(work.listings("--session-dir=s", "second"), Catch::Contains("ret"));
+}
+
+TEST_CASE("code that a damaged copy lacks is not made up") {
+  NEEDS_ROOT();
+  const BulkyProgram work;
+  output_of(
+      "operf --session-dir=s ./bulky; operf --session-dir=s --append ./bulky 2; "
+      "truncate -s -5 s/images/$(sha256sum <bulky | cut -c-64).zst; rm bulky",
+      work.path());
+  CHECK_THAT(work.listings("--session-dir=s", "first"), Catch::Contains("ret"));
+  const Outcome lacking =
+      run("opannotate --session-dir=s -a --include-symbols=second", work.path());
+  CHECK_THAT(lacking.err, Catch::Contains("what was kept of it lacks the code"));
+  CHECK_THAT(lacking.out, !Catch::Contains("(%rax)"));
+}
+
+}  // namespace
+}  // namespace oprof::test
