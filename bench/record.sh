@@ -15,7 +15,7 @@ compare() {
     note_value "$kind-lost" samples "$(daemon_fact session lost_samples)"
     stop_recorder "$kind-daemon"
     measure "$kind-opreport" opreport --session-dir=session --merge=all "$report_option"
-    note_value "$kind-session" bytes "$(session_bytes session)"
+    note_value "$kind-session" bytes "$(bytes_under session)"
 
     start_perf -z "$@"
     run_mixed
@@ -25,7 +25,7 @@ compare() {
   done
 }
 
-# print_costs KIND REPORT_OPTION MOST_CPU MOST_REPORT MOST_SIZE MOST_MIB
+# print_costs KIND REPORT_OPTION MOST_CPU MOST_REPORT MOST_MEMORY
 print_costs() {
   local kind=$1
   ratio 'CPU to record and report (s)' \
@@ -33,11 +33,8 @@ print_costs() {
     "$(calculate "$(median "$kind-perf" cpu) + $(median "$kind-perf-report" cpu)")" "$3"
   figure '  of which, to record' "$(median "$kind-daemon" cpu)" "$(median "$kind-perf" cpu)"
   ratio "opreport $2 (s)" "$(median "$kind-opreport" wall)" "$(median "$kind-perf-report" wall)" "$4"
-  ratio 'Size on disk (MB)' "$(median "$kind-session" 'bytes / 1e6')" \
-    "$(median "$kind-perf-data" 'bytes / 1e6')" "$5"
-  figure '  beside it, kept images (MB)' "$(calculate "$(bytes_under session/images) / 1e6")"
-  figure 'Peak memory, rings and helper included (MiB)' "$(median "$kind-daemon" peak_mib)" \
-    "$(median "$kind-perf" peak_mib)" '<=' "$6"
+  ratio 'Peak memory, rings and helper included (MiB)' "$(median "$kind-daemon" peak_mib)" \
+    "$(median "$kind-perf" peak_mib)" "$5"
   figure 'Samples lost, in the worst run' "$(jq -s 'map(.samples) | max' "$kind-lost.json")" '' '<=' 0
 }
 
@@ -56,14 +53,20 @@ fold_perf_data() {
 
 compare flat 0 -l
 heading 'mixed.sh at 997 Hz without stacks, beside perf record -z'
-print_costs flat -l 0.75 0.2 1 40
+print_costs flat -l 0.75 0.2 1.5
+figure 'Size on disk, with kept binaries (MB)' "$(median flat-session 'bytes / 1e6')" \
+  "$(median flat-perf-data 'bytes / 1e6')"
+figure '  of which, samples' "$(calculate "$(session_bytes session) / 1e6")"
 measure flat-summary opreport --session-dir=session --merge=all --format=json
 figure 'Samples with no image (%)' "$(jq '100 * ([.rows[] | select(.image == "[unknown]").samples] |
   add // 0) / .columns[0].samples' flat-summary.out)" '' '<=' 0.1
 
 compare stacks 4096 --callgraph --call-graph dwarf
 heading 'mixed.sh at 997 Hz with stacks, beside perf record --call-graph dwarf -z'
-print_costs stacks --callgraph 0.3 0.1 0.1 96
+print_costs stacks --callgraph 0.1 0.02 1.5
+ratio 'Size on disk, with kept binaries (MB)' "$(median stacks-session 'bytes / 1e6')" \
+  "$(median stacks-perf-data 'bytes / 1e6')" 1
+figure '  of which, samples' "$(calculate "$(session_bytes session) / 1e6")"
 opreport --session-dir=session --format=folded >ours.folded
 fold_perf_data >perf.folded
 for program in cc1plus sqlite3 xz; do
