@@ -29,7 +29,7 @@ done
 figure 'The program alone (s)' "$(median alone seconds)"
 ratio "Time added, beside the flight recorder's (s)" "$(time_added ours)" "$(time_added peer)" 1
 
-compare_samples_with_mixed java "${work[@]}"
+compare_samples_with_mixed java -cp . JavaWork 1800
 
 mkdir sources
 for number in $(seq 1500); do

@@ -22,4 +22,4 @@ else
   echo 'py-spy is not installed, so the time added to the program is not compared'
 fi
 
-compare_samples_with_mixed "${work[@]}"
+compare_samples_with_mixed /usr/bin/python3 "$bench_dir/python-work.py" 120

@@ -24,7 +24,8 @@ time_samples() {
   note_value "$name" us "$(calculate "$cpu * 1e6 / ($(daemon_fact session samples) - $samples)")"
 }
 
-# compare_samples_with_mixed COMMAND...
+# compare_samples_with_mixed COMMAND...: it should take about as long as mixed.sh, since both are
+# charged with the same dumps.
 compare_samples_with_mixed() {
   start_daemon session --events=TIMER --callgraph=4096
   "$@" >/dev/null

@@ -8,7 +8,7 @@ source "$(dirname "$(readlink -f "$0")")/common.sh"
 # shellcheck source=bench/runtimes-common.sh
 source "$bench_dir/runtimes-common.sh"
 
-work=(/usr/bin/ruby "$bench_dir/ruby-work.rb" 30)
+work=(/usr/bin/ruby "$bench_dir/ruby-work.rb" 12)
 
 heading 'Ruby at 997 Hz with stacks'
 if command -v rbspy >/dev/null; then
@@ -25,7 +25,7 @@ fi
 compare_samples_with_mixed "${work[@]}"
 
 heading 'PHP at 997 Hz with stacks'
-compare_samples_with_mixed /usr/bin/php "$bench_dir/php-work.php" 1000
+compare_samples_with_mixed /usr/bin/php "$bench_dir/php-work.php" 4000
 
 heading 'Perl at 997 Hz with stacks: pod2man'
 pod=$(/usr/bin/perl -MConfig -e 'print "$Config{privlib}/CPAN.pm"')
@@ -33,4 +33,4 @@ mapfile -t pods < <(for _ in $(seq 20); do printf '%s\n' "$pod" /dev/null; done)
 compare_samples_with_mixed /usr/bin/pod2man "${pods[@]}"
 
 heading 'Node at 997 Hz with stacks'
-compare_samples_with_mixed node "$bench_dir/node-work.js" 2000
+compare_samples_with_mixed node "$bench_dir/node-work.js" 5000

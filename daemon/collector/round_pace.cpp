@@ -1,6 +1,7 @@
 #include "daemon/collector/round_pace.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace oprof {
 namespace {
@@ -24,9 +25,10 @@ constexpr Nanoseconds kExecIntervalOfAStorm = 6 * kMillisecond;
 
 void RoundPace::round_ended(const Round& round) {
   const Nanoseconds length = std::max(round.horizon - horizon_, 2 * kBusyRound);
-  horizon_ = round.horizon;
+  // What is to be profiled often starts right after the recorder.
+  const bool is_first = std::exchange(horizon_, round.horizon) == 0;
   if (round.task_records != 0 || round.samples > kSamplesOfAnIdleRound) last_busy_ = horizon_;
-  if (round.execs != 0) last_exec_ = horizon_;
+  if (round.execs != 0 || is_first) last_exec_ = horizon_;
   in_exec_storm_ = round.execs * kExecIntervalOfAStorm > length * round.cpus;
   samples_per_second_ = static_cast<double>(round.samples) * kSecond / static_cast<double>(length);
 }

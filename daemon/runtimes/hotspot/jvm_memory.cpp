@@ -14,11 +14,19 @@ std::uint64_t JvmField::in(const std::string& structure) const {
   return value;
 }
 
+JvmMemory JvmMemory::snapshot() const {
+  JvmMemory paged(fd_);
+  paged.pages_.emplace(fd_);
+  return paged;
+}
+
 std::string JvmMemory::at_most(std::uint64_t address, std::uint64_t size) const {
   constexpr std::uint64_t kLargestRead = 8 << 20;
   if (size > kLargestRead) throw TornRead();
+  const std::string_view kept = pages_ ? pages_->at(address, size) : "";
+  if (!kept.empty()) return std::string(kept);
   errno = 0;
-  std::string read = read_at(file_.get(), address, size);
+  std::string read = read_at(fd_, address, size);
   // A bad address is an error, but memory that is no more reads as an empty file.
   if (read.empty() && size != 0 && errno == 0) throw JvmGone();
   return read;

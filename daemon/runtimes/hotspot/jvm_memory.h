@@ -3,9 +3,10 @@
 
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 
-#include "libop/base/unique_fd.h"
+#include "daemon/code/process_pages.h"
 
 namespace oprof {
 
@@ -27,7 +28,9 @@ struct JvmField {
 // Each read can hang, and throws one of those two if it fails.
 class JvmMemory {
  public:
-  explicit JvmMemory(UniqueFd file) : file_(std::move(file)) {}
+  explicit JvmMemory(int fd) : fd_(fd) {}
+  // The same, but with each page as it first found it. That spares half of the system calls.
+  [[nodiscard]] JvmMemory snapshot() const;
 
   [[nodiscard]] std::string bytes(std::uint64_t address, std::uint64_t size) const;
   [[nodiscard]] std::uint64_t field(std::uint64_t structure, JvmField field) const;
@@ -38,7 +41,8 @@ class JvmMemory {
  private:
   [[nodiscard]] std::string at_most(std::uint64_t address, std::uint64_t size) const;
 
-  UniqueFd file_;
+  int fd_;
+  mutable std::optional<ProcessPages> pages_;
 };
 
 }  // namespace oprof

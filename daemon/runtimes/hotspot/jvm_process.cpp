@@ -253,14 +253,14 @@ void JvmProcess::attach() {
   }
   const std::uint64_t bias =
       library_.start - library_.file_offset + binary->text_offset() - binary->text_address();
-  JvmMemory memory(std::move(file));
+  const JvmMemory memory = JvmMemory(file.get()).snapshot();
   std::optional<JvmLayout> layout = JvmLayout::read(memory, [&](std::string_view name) {
     const RuntimeSymbol* symbol = binary->runtime_symbol(name);
     if (symbol == nullptr) throw Error(fmt::format("it is not HotSpot, since it has no {}", name));
     return bias + symbol->address;
   });
   if (!layout) return;
-  code_.emplace(std::move(memory), std::move(*layout));
+  code_.emplace(std::move(file), std::move(*layout));
   attached_ = true;
 }
 
@@ -274,6 +274,7 @@ void JvmProcess::answer(Questions& questions) {
     walk_java_frames(code_->layout(), *code_, {bytes_of(asked.bytes), asked.address}, asked.thread,
                      frames);
   }
+  code_->end_reading();
 }
 
 }  // namespace oprof

@@ -110,10 +110,10 @@ std::shared_ptr<const JavaMethod> KnownCode::method(std::uint64_t address) {
   const Entry<JavaMethod>* known = find_method(address);
   Entry<JavaMethod> entry = known != nullptr ? *known : Entry<JavaMethod>{};
   if (entry.read_at == now_) return entry.code;
-  if (!entry.code || !unless_torn([&] { return is_still_there(memory_, *entry.code); })) {
+  if (!entry.code || !unless_torn([&] { return is_still_there(classes_, *entry.code); })) {
     if (entry.code) entry.doubtful_until = std::min(now_, entry.read_at + kRecent);
     entry.code = unless_torn([&] {
-      return has_room() ? std::make_shared<JavaMethod>(read_method(memory_, layout_, address))
+      return has_room() ? std::make_shared<JavaMethod>(read_method(classes_, layout_, address))
                         : nullptr;
     });
     bytes_ += footprint_of(entry);

@@ -31,8 +31,8 @@ class KnownCode final : public JavaCode {
     Nanoseconds doubtful_until = 0;  // Earlier samples may have been in what it replaced.
   };
 
-  KnownCode(JvmMemory memory, JvmLayout layout)
-      : memory_(std::move(memory)), layout_(std::move(layout)) {}
+  KnownCode(UniqueFd memory, JvmLayout layout)
+      : file_(std::move(memory)), layout_(std::move(layout)) {}
 
   [[nodiscard]] const JvmLayout& layout() const { return layout_; }
   [[nodiscard]] std::shared_lock<std::shared_mutex> lock() const {
@@ -45,6 +45,7 @@ class KnownCode final : public JavaCode {
   // The rest is for the reading thread. Each entry is read at most once in a reading, and what is
   // given lasts until the next. They can hang, and throw JvmGone.
   void begin_reading(Nanoseconds now);
+  void end_reading() { classes_ = memory_.snapshot(); }
   const CodeBlob* blob_at(std::uint64_t address) override;
   const JavaMethod* method_at(std::uint64_t address) override { return method(address).get(); }
 
@@ -61,7 +62,9 @@ class KnownCode final : public JavaCode {
   void retire(AddressRange range);
   [[nodiscard]] bool has_room() const;
 
-  const JvmMemory memory_;
+  const UniqueFd file_;
+  const JvmMemory memory_{file_.get()};
+  JvmMemory classes_ = memory_.snapshot();  // Not for code, which is read twice to see a change.
   const JvmLayout layout_;
   Nanoseconds now_ = 0;
   Nanoseconds last_tidied_ = 0;

@@ -10,8 +10,6 @@
 namespace oprof {
 namespace {
 
-constexpr std::uint64_t kHeapPage = 4096;
-
 using v8_heap = HeapReader;
 using bpf::v8_layout;
 
@@ -35,17 +33,8 @@ std::string HeapReader::bytes(std::uint64_t address, std::uint64_t size) const {
 }
 
 std::uint64_t HeapReader::word(std::uint64_t address) const {
-  constexpr std::size_t kMostPages = 2048;
-  std::uint64_t value = 0;
-  const std::uint64_t offset = address % kHeapPage;
-  if (offset + sizeof value > kHeapPage) {
-    return ByteReader(bytes_of(bytes(address, sizeof value))).read<std::uint64_t>();
-  }
-  if (pages_.size() == kMostPages) pages_.clear();
-  const auto [page, is_new] = pages_.try_emplace(address - offset);
-  if (is_new) page->second = bytes(address - offset, kHeapPage);
-  if (!page->second.empty()) std::memcpy(&value, page->second.data() + offset, sizeof value);
-  return value;
+  const std::string_view kept = pages_.at(address, 8);
+  return ByteReader(bytes_of(kept.empty() ? bytes(address, 8) : kept)).read<std::uint64_t>();
 }
 
 std::string HeapReader::byte_array(std::uint64_t object) const {

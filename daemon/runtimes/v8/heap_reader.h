@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "daemon/code/process_pages.h"
 #include "daemon/runtimes/v8/deopt_positions.h"
 #include "daemon/runtimes/v8/js_source.h"
 #include "daemon/runtimes/v8/position_tables.h"
@@ -69,7 +69,7 @@ class HeapReader {
 
   const UniqueFd memory_;
   const bpf::v8_description process_;
-  mutable std::unordered_map<std::uint64_t, std::string> pages_;
+  mutable ProcessPages pages_{memory_.get()};
 };
 
 }  // namespace oprof

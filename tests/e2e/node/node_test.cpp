@@ -166,6 +166,40 @@ TEST_CASE("a waiting Node has its frames", "[any-node]") {
   CHECK(seconds >= 0.49);
 }
 
+TEST_CASE("Node's allocations have its frames", "[any-node]") {
+  NEEDS_NODE_FRAMES();
+  const Recorded session("--heap " + node_program() +
+                         " -e 'function big() { return Buffer.alloc(5e7); } setTimeout(big, 300)'");
+  CHECK(session.folded("event:HEAP_ALLOCATED").through("big_[j]") >= 45'000'000);
+}
+
+TEST_CASE("a Node that is already running has its frames, also in a container", "[any-node]") {
+  NEEDS_NODE_FRAMES();
+  SKIP_UNLESS(run("unshare -mpf true").status == 0, "no container can be made here");
+  const Background node("exec unshare -mpf " + node_program() +
+                        " -e 'function spin() { console.log(); for (;;); } spin()'");
+  REQUIRE(eventually([&] { return !node.out().empty(); }));
+  const TestDaemon daemon("--event=TIMER --callgraph=64 --start");
+  CHECK(eventually([&] {
+    daemon.control("--dump");
+    return daemon.folded().through("spin_[j]") > 100;
+  }));
+}
+
+TEST_CASE("short runs of Node have their frames", "[any-node]") {
+  NEEDS_NODE_FRAMES();
+  const std::string script =
+      "function brief() { while (process.cpuUsage(start).user < 5e4) new Array(1e4).fill(1); } "
+      "const start = process.cpuUsage(); brief()";
+  const Recorded session(
+      "-g -e TIMER sh -c " +
+      quote(fmt::format(
+          "{0} -e 'setTimeout(() => 0, 500)'; for i in $(seq 10); do {0} -e '{1}'; done",
+          node_program(), script)));
+  // The program's clock also counts its other threads.
+  CHECK(session.folded().through("brief_[j]") >= 350);
+}
+
 TEST_CASE("a script's methods get their classes, whatever its literals hold") {
   const std::string text =
       "#!/bin/node {\n"
