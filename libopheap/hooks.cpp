@@ -366,7 +366,8 @@ void* look_up(void* handle, const char* name) {
 [[gnu::constructor]] void start_with_the_program() {
   start();
   serves_operators();
-  for (const char* name : {"Py_IsInitialized", "ruby_init", "perl_run", "zend_execute"}) {
+  for (const char* name :
+       {"Py_IsInitialized", "ruby_init", "perl_run", "zend_execute", "v8dbg_TaggedSize"}) {
     if (look_up(RTLD_DEFAULT, name) != nullptr) expect_scripts();
   }
 }
