@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include "libop/base/descriptors.h"
 #include "libop/base/error.h"
@@ -51,6 +52,21 @@ std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::s
 
 UniqueFd open_root_of(const std::string& directory) {
   return UniqueFd(open((directory + "/root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+std::string read_process_source(std::uint32_t pid, const std::string& path) {
+  constexpr off_t kLargestSource = 4 << 20;
+  const std::optional<std::string> directory = live_thread_directory(pid);
+  const auto owner = directory ? read_process_owner(*directory) : std::nullopt;
+  UniqueFd root = directory ? open_root_of(*directory) : UniqueFd();
+  if (!root) root.reset(open("/", O_PATH | O_CLOEXEC));
+  const UniqueFd handle = open_in_root(root.get(), path, O_PATH);
+  struct stat status {};
+  if (fstat(handle.get(), &status) != 0 || status.st_size > kLargestSource ||
+      ((status.st_mode & S_IROTH) == 0 && !(owner && owner->user == status.st_uid))) {
+    return {};
+  }
+  return read_at(open_regular_file(handle_path(handle.get())).get(), 0, status.st_size);
 }
 
 std::string build_id_of_notes(const std::string& path) {

@@ -27,6 +27,9 @@ std::string read_process_memory(std::uint32_t pid, std::uint64_t address, std::s
 
 // `directory` is from live_thread_directory().
 UniqueFd open_root_of(const std::string& directory);
+// A source file that the process names, in its own root or, once it has ended, in ours. Empty
+// unless it is its user's or for everybody, and has at most 4 MiB.
+std::string read_process_source(std::uint32_t pid, const std::string& path);
 // Of the running kernel or one of its modules, from its notes under /sys.
 std::string build_id_of_notes(const std::string& path = "/sys/kernel/notes");
 

@@ -7,16 +7,24 @@ a line of JSON: the frames as [name, file, line], outermost first, and the time 
 """
 
 import asyncio
+import gc
 import hashlib  # noqa: F401
 import json
 import os
 import sys
 import threading
 import time
-from types import FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Callable, Iterator, Optional
 
 SECONDS = float(sys.argv[1])
+
+
+def qualified_name(code: CodeType) -> str:
+    """Before 3.11 only its function knows that."""
+    if hasattr(code, "co_qualname") or code.co_name.startswith("<"):
+        return getattr(code, "co_qualname", code.co_name)
+    return next(it.__qualname__ for it in gc.get_referrers(code) if isinstance(it, FunctionType))
 
 
 def tell(seconds: float) -> None:
@@ -24,7 +32,7 @@ def tell(seconds: float) -> None:
     frame: Optional[FrameType] = sys._getframe(1)
     while frame:
         code = frame.f_code
-        name = getattr(code, "co_qualname", code.co_name)
+        name = qualified_name(code)
         frames.insert(0, (name, code.co_filename, frame.f_lineno))
         frame = frame.f_back
     line = json.dumps({"frames": frames, "seconds": seconds}) + "\n"

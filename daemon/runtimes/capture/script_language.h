@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -60,7 +61,11 @@ struct ScriptCode {
   std::string name;  // Empty if it could not be read.
   std::string file;
   std::vector<ScriptLine> lines;  // None if its frames' positions are lines.
+  bool lacks_scope = false;       // Only its source tells what it was defined in.
 };
+
+// The qualified names in a source file, by first line and plain name.
+using ScriptDefinitions = std::map<std::pair<std::uint32_t, std::string>, std::string>;
 
 // The native frames that make up one call of an interpreter's loop. The outermost is that of the
 // function which daemon/parser/runtime_symbols.cpp names.
@@ -87,6 +92,7 @@ struct ScriptLanguage {
   std::span<const Rule> (*compiled_rules)(const ParsedBinary& interpreter,
                                           const MappedCode& memory) = nullptr;
   bool keeps_frame_pointers = false;  // In all the code that it generates.
+  ScriptDefinitions (*find_definitions)(std::string_view source) = nullptr;  // It may be anything.
   // In place of `read_code` and `loop`. Its frames are to lie in `image`.
   std::unique_ptr<ScriptNamer> (*make_namer)(ImageWorkers& workers, CodeImage& image) = nullptr;
 };

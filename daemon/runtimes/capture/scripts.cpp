@@ -8,6 +8,7 @@
 
 #include "daemon/binaries/mapped_code.h"
 #include "daemon/code/capture.h"
+#include "daemon/code/proc_files.h"
 #include "daemon/runtimes/capture/mixed_stack.h"
 #include "libop/base/descriptors.h"
 #include "libop/base/files.h"
@@ -154,6 +155,18 @@ void Scripts::dispatch() {
   }
   const std::lock_guard codes_lock(codes_mutex_);
   read_descriptions();
+  for (const ScriptCodes::WantedSource& source : codes_.take_wanted_sources()) post(source);
+}
+
+void Scripts::post(const ScriptCodes::WantedSource& source) {
+  const auto settle = [this, source](std::string_view text) {
+    const ScriptDefinitions definitions = source.language->find_definitions(text);
+    const std::lock_guard lock(codes_mutex_);
+    source.settle(definitions);
+  };
+  workers_.prober.post({source.pid,
+                        [settle, source] { settle(read_process_source(source.pid, source.file)); },
+                        [settle] { settle(""); }});
 }
 
 // By way of the finder's queue, where its file is being sought.
@@ -248,6 +261,13 @@ bool Scripts::name(const RawSample& sample, const Frame& interpreter, Frames& st
   std::unique_lock lock(codes_mutex_);
   read_descriptions();
   if (language->namer) return language->namer->name(sample, frames, stack, may_wait);
+  if (codes_.has_lacked_scopes()) {
+    const auto awaits_source = [&](const bpf::script_frame& frame) {
+      return codes_.awaits_source(frame, sample.pid, language->traits);
+    };
+    if (std::ranges::count_if(frames, awaits_source) != 0 && may_wait) return false;
+  }
+
   thread_local std::vector<CapturedFrame> script;
   script.clear();
   for (const bpf::script_frame& captured : frames) {

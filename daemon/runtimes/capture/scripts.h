@@ -77,6 +77,7 @@ class Scripts {
   [[nodiscard]] const Language* likely_language(std::string_view path) const;
   void explain(const Error& error);
   void post(const Sighting& sighting);
+  void post(const ScriptCodes::WantedSource& source);
   Language* language_of(unsigned number);
   void read_descriptions();  // With `codes_mutex_` held.
 

@@ -21,9 +21,14 @@ std::string decode_python_text(std::string_view bytes, unsigned width) {
 }  // namespace
 
 ScriptCode read_python_code(const DescribedCode& described) {
-  return {decode_python_text(described.name, described.form >> bpf::kNameWidthShift & 0xff),
-          decode_python_text(described.file, described.form >> bpf::kFileWidthShift & 0xff),
-          read_python_lines(described.line_table, described.form & 0xff, described.first_line)};
+  constexpr unsigned kFirstWithQualifiedCode = 11;
+  const unsigned minor_version = described.form & 0xff;
+  ScriptCode code{decode_python_text(described.name, described.form >> bpf::kNameWidthShift & 0xff),
+                  decode_python_text(described.file, described.form >> bpf::kFileWidthShift & 0xff),
+                  read_python_lines(described.line_table, minor_version, described.first_line)};
+  code.lacks_scope = minor_version < kFirstWithQualifiedCode && !code.name.starts_with('<') &&
+                     code.file.starts_with('/');
+  return code;
 }
 
 }  // namespace oprof

@@ -15,8 +15,14 @@ ScriptCode read_python_code(const DescribedCode& described);
 // `minor_version` tells the table's format.
 std::vector<ScriptLine> read_python_lines(Bytes table, unsigned minor_version,
                                           std::uint32_t first_line);
+// Its functions and classes, named as by __qualname__.
+ScriptDefinitions find_python_definitions(std::string_view source);
 
-inline constexpr ScriptLanguage kPython = {bpf::kPythonLanguage, "python", is_likely_python,
-                                           recognise_python, read_python_code};
+inline constexpr ScriptLanguage kPython = {.number = bpf::kPythonLanguage,
+                                           .name = "python",
+                                           .is_likely_file = is_likely_python,
+                                           .recognise = recognise_python,
+                                           .read_code = read_python_code,
+                                           .find_definitions = find_python_definitions};
 
 }  // namespace oprof

@@ -25,7 +25,8 @@ struct Expected {
 const std::map<std::string, Expected> kExpected = {
     {"python",
      {"generator coroutine threads forked reused wide_names", 15, "_PyEval_EvalFrameDefault",
-      "in_callback_[j]", "_start;*;<module>_J;*callback_J;*;*<lambda>_J;*", "*serve_J;*",
+      "in_callback_[j]", "_start;*;<module>_J;*callback_J;*;*<lambda>_J;*",
+      "*;Handler.__init___J;*Handler.serve_J;*",
       R"(-S -c 'import time
 def brief():
     while time.process_time() < start + 0.05: sum(range(1000))

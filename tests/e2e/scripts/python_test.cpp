@@ -26,7 +26,7 @@ TEST_CASE("a frame that is half made gives no stack that never was", "[any-pytho
   const Recorded session(fmt::format("-g -e TIMER:8000Hz {} {} 0.5", python(),
                                      quote(source_path("tests/workloads/calls.py"))));
   const std::regex possible(
-      "<module>;((summed;|looped;)(numbers;(leaf;)?)?|looped;(Made.)?__init__;(leaf;)?|"
+      "<module>;((summed;|looped;)(numbers;(leaf;)?)?|looped;Made.__init__;(leaf;)?|"
       "mapped;(leaf;)?)?");
   const std::regex ours(".*(summed|looped|mapped|numbers|leaf|Made).*");
   std::uint64_t right = 0;
@@ -52,6 +52,33 @@ TEST_CASE("a frame that is half made gives no stack that never was", "[any-pytho
   CHECK(marked <= right / 50);
   // A stale frame whose links happen to fit cannot be told from a true one.
   CHECK(wrong <= right / 500);
+}
+
+TEST_CASE("a source's definitions have the names that Python's compiler gives them") {
+  NEEDS_PROGRAM("python3");
+  const std::string truths = output_of(R"(python3 -c '
+import argparse, asyncio.base_events, dataclasses, functools, json, tokenize, typing, unittest.mock
+def names(code):
+    for inner in code.co_consts:
+        if hasattr(inner, "co_code") and not inner.co_name.startswith("<"):
+            if "." in inner.co_qualname: yield inner.co_firstlineno, inner.co_name, inner.co_qualname
+            yield from names(inner)
+for module in argparse, asyncio.base_events, dataclasses, functools, tokenize, typing, unittest.mock:
+    path = module.__file__
+    print(json.dumps([path, list(names(compile(open(path).read(), path, "exec")))]))')");
+  for (const std::string_view line : split(trim(truths), '\n')) {
+    const nlohmann::json told = nlohmann::json::parse(line);
+    ScriptDefinitions truth;
+    for (const nlohmann::json& row : told[1]) truth[{row[0], row[1]}] = row[2];
+    const std::string source = read_file(told[0]);
+    INFO(told[0]);
+    REQUIRE(truth.size() > 5);
+    CHECK(find_python_definitions(source) == truth);
+    CHECK(find_python_definitions(std::regex_replace(source, std::regex("\n"), "\r\n")) == truth);
+    for (std::size_t cut = 0; cut < 3000; cut += 7) {
+      CHECK(find_python_definitions(source.substr(5000 + cut, cut)).size() <= cut);
+    }
+  }
 }
 
 TEST_CASE("a wait has its Python frames", "[any-python]") {
