@@ -60,6 +60,12 @@ std::map<std::string, double> seconds_by_frames(const Stored& profile, const std
   return seconds;
 }
 
+std::string listing_of(const std::map<std::string, double>& recorded) {
+  std::string listing;
+  for (const auto& [frames, seconds] : recorded) listing += fmt::format("{} {}\n", seconds, frames);
+  return listing;
+}
+
 struct NodeBacktrace {
   std::string frames;
   double seconds = 0;
@@ -85,9 +91,7 @@ std::vector<NodeBacktrace> node_backtraces(const std::string& output) {
 std::vector<double> expect_node_backtraces(const Recorded& session, std::size_t number) {
   std::map<std::string, double> recorded =
       seconds_by_frames(Stored(session.path()), functions_js());
-  std::string listing;
-  for (const auto& [frames, seconds] : recorded) listing += fmt::format("{} {}\n", seconds, frames);
-  INFO(listing);
+  INFO(listing_of(recorded));
   const std::vector<NodeBacktrace> truths = node_backtraces(session.operf.out);
   REQUIRE(truths.size() == number);
   std::vector<double> found;
@@ -139,6 +143,7 @@ TEST_CASE("code that Node has freed lends no lines to what takes its place", "[a
   NEEDS_NODE_FRAMES();
   const Recorded session("-g -e TIMER" + node_running("reuse 0.6", "--expose-gc"));
   std::map<std::string, double> recorded = seconds_by_frames(Stored(session.path()), "");
+  INFO(listing_of(recorded));
   double right = 0;
   for (int round = 0; round < 12; ++round) {
     const double seconds = recorded[fmt::format("made{}:{};", round, round + 1)];

@@ -127,7 +127,7 @@ TEST_CASE("pod2man's stacks are whole", "[any-perl]") {
   const TestedLanguage perl = TestedLanguage::named("perl");
   NEEDS_FRAMES_OF(perl);
   const Recorded session(fmt::format(
-      R"(-g -e TIMER {0} {1} $(for i in 1 2 3 4 5; do {0} -MConfig -e 'print "$Config{{privlib}}/CPAN.pm /dev/null "'; done))",
+      R"(-g -e TIMER {0} {1} $(for i in 1 2 3 4 5; do {0} -MConfig -e 'print "$Config{{privlibexp}}/CPAN.pm /dev/null "'; done))",
       perl.program, std::filesystem::path(perl.program).replace_filename("pod2man").string()));
   expect_whole_stacks(perl, session);
   CHECK(session.folded().through("Pod::Simple::BlackBox::parse_lines_[j]") > 20);
