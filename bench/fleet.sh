@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # What a fleet stores, what opship costs, and how long its questions take. The hosts are made from
-# $BENCH_FLEET_ROUNDS (4) rounds of mixed.sh; there are $BENCH_FLEET_HOSTS (1000).
+# four recordings of $BENCH_FLEET_ROUNDS (2) rounds of mixed.sh; there are $BENCH_FLEET_HOSTS (1000).
 # usage: bench/fleet.sh [BIN_DIRECTORY]
 set -euo pipefail
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/common.sh"
-declare -i hosts=${BENCH_FLEET_HOSTS:-1000} rounds=${BENCH_FLEET_ROUNDS:-4} server shipper
+declare -i hosts=${BENCH_FLEET_HOSTS:-1000} rounds=${BENCH_FLEET_ROUNDS:-2} server shipper
 
 "$bench_dir/../scripts/clickhouse" server &
 server=$!
@@ -18,28 +18,30 @@ heading 'A host that ships, at 99 Hz with stacks'
 start_daemon history --events=TIMER:99Hz --callgraph=4096 --no-cmdline
 bench_measure shipper.json opship --session-dir=history --to="$url" 2>opship.err &
 shipper=$!
-run_mixed $((3 * rounds))
+run_mixed $((6 * rounds))
 stop_recorder daemon
 kill -INT "$shipper"
 wait "$shipper"
 ratio "opship's CPU seconds, beside the daemon's" "$(median shipper cpu)" "$(median daemon cpu)" 0.25
 figure "opship's peak memory (MiB)" "$(median shipper peak_mib)" '' '<=' 64
 
-measure recording operf --session-dir=mixed --system-wide --callgraph --events=TIMER:997Hz "$mixed" "$rounds"
+for session in mixed{1..4}; do
+  measure recording operf --session-dir="$session" --system-wide --callgraph --events=TIMER:997Hz "$mixed" "$rounds"
+done
 measure recording operf --session-dir=steady --callgraph --events=TIMER:997Hz \
-  sh -c "seq $((1500000 * rounds)) | xz -6 -T1"
+  sh -c "seq $((3000000 * rounds)) | xz -6 -T1"
 hour=$((EPOCHSECONDS / 3600 * 3600 - 3600))
 server_seconds() { awk '{ print ($14 + $15) / 100 }' "/proc/$server/stat"; }
-# make_fleet DATABASE HOSTS SESSION: with its parts merged, as they are after some minutes.
+# make_fleet DATABASE HOSTS SESSION...: with its parts merged, as they are after some minutes.
 make_fleet() {
-  bench_fleet "$url" "$1" "$2" "$hour" "$3"
+  bench_fleet "$url" "$1" "$2" "$hour" "${@:3}"
   for table in samples names origins; do sql "OPTIMIZE TABLE $1.$table FINAL"; done
 }
 stored_bytes() { sql "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = '$1'"; }
 before=$(server_seconds)
-samples=$(make_fleet fleet "$hosts" mixed)
+samples=$(make_fleet fleet "$hosts" mixed?)
 ingestion=$(calculate "$(server_seconds) - $before")
-make_fleet tenth $((hosts / 10)) mixed >/dev/null
+make_fleet tenth $((hosts / 10)) mixed? >/dev/null
 steady_samples=$(make_fleet steady $((hosts / 10)) steady)
 
 minute=(host:host-0 "since:@$hour" "until:@$((hour + 60))")

@@ -300,7 +300,7 @@ class FleetLoader {
     const bool is_plain =
         events_.size() == 1 && events_[0].event.measure.sampled && !detail_.cpu_time;
     const std::vector<SumRow> rows =
-        is_plain ? SumAxes(axes).fix(SumAxis::kEvent, events_[0].id).sum(server_, where, "0")
+        is_plain ? SumAxes(axes).fix(SumAxis::kEvent, events_[0].id).sum(server_, where, "")
                  : axes.sum(server_, where);
     decoder_.fetch_names(rows);
     for (const SumRow& row : rows) {
@@ -379,7 +379,7 @@ class FleetLoader {
     where.add(where.among({"recording"}, recordings));
     ProcessTable table;
     server_.select(fmt::format("SELECT origin, processes FROM {} WHERE kind = 0 AND "
-                               "notEmpty(processes) AND {} ORDER BY hour, tick, nanos",
+                               "notEmpty(processes) AND {} ORDER BY hour, slot, tick, nanos",
                                server_.table("samples"), where.sql()),
                    where, [&](AnswerRow& row) {
                      if (const std::optional<HostId> host = roster_.host_of(row.number()))

@@ -201,10 +201,14 @@ void NameReader::select(const Where& where, const std::function<void(NameId, con
         const auto kind = static_cast<NameKind>(row.number());
         const NameId id = row.number();
         const std::string_view data = row.text();
-        Name& name = names_[id];
+        Name& name = entry(id);
         if (name.found || id_of_name(kind, data) != id) return;
         ByteReader reader(bytes_of(data));
-        name = {kind, std::vector<NameId>(std::min(reader.uleb128(), data.size())), {}, true};
+        name = {.id = id,
+                .kind = kind,
+                .references = std::vector<NameId>(std::min(reader.uleb128(), data.size())),
+                .found = true,
+                .sought = true};
         for (NameId& reference : name.references) reference = reader.read<NameId>();
         name.fields = data.substr(reader.position());
         visit(id, name);
@@ -229,8 +233,8 @@ std::vector<NameReader::NumberedEvent> NameReader::events() {
 
 void NameReader::fetch(std::vector<NameId> ids) {
   for (int request = 0; request < kMostRequests; ++request) {
-    std::erase_if(ids,
-                  [&](NameId id) { return id < kStackRoots || !names_.try_emplace(id).second; });
+    std::erase_if(
+        ids, [&](NameId id) { return id < kStackRoots || std::exchange(entry(id).sought, true); });
     if (ids.empty()) return;
     Where where = periods_;
     where.add(where.among({"id"}, ids));
@@ -242,10 +246,15 @@ void NameReader::fetch(std::vector<NameId> ids) {
   }
 }
 
+NameReader::Name& NameReader::entry(NameId id) {
+  const auto fresh = static_cast<std::uint32_t>(names_.size());
+  const std::uint32_t place = index_.find_or_add(
+      mix_hash(id), fresh, [&](std::uint32_t known) { return names_[known].id == id; });
+  return place == fresh ? names_.emplace_back(Name{id}) : names_[place];
+}
+
 NameReader::Name* NameReader::find(NameId id, NameKind kind, std::size_t fewest_references) {
-  const auto known = names_.find(id);
-  if (known == names_.end()) return nullptr;
-  Name& name = known->second;
+  Name& name = entry(id);
   return name.found && name.kind == kind && name.references.size() >= fewest_references ? &name
                                                                                         : nullptr;
 }

@@ -4,6 +4,8 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -12,6 +14,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "libop/base/id_index.h"
 #include "libop/fleet/clickhouse.h"
 #include "libop/model/catalog_builder.h"
 
@@ -101,16 +104,19 @@ class NameReader {
 
  private:
   struct Name {
+    NameId id = 0;
     NameKind kind = NameKind::kEvent;
     std::vector<NameId> references;
     std::string fields;
     bool found = false;
+    bool sought = false;
     bool entered = false;
     std::uint32_t row = 0;
   };
 
   SymbolId symbol(NameId id);
   void select(const Where& where, const std::function<void(NameId, const Name&)>& visit);
+  Name& entry(NameId id);  // A blank one if it is new.
   Name* find(NameId id, NameKind kind, std::size_t fewest_references);
   template <typename Enter>
   std::uint32_t enter_once(NameId id, NameKind kind, std::size_t fewest_references, Enter enter);
@@ -118,7 +124,8 @@ class NameReader {
   ClickHouse& server_;
   Where periods_;
   CatalogBuilder& catalog_;
-  std::unordered_map<NameId, Name> names_;
+  std::deque<Name> names_;
+  IdIndex index_;
   std::size_t missing_ = 0;
 };
 

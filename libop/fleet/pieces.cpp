@@ -49,7 +49,7 @@ std::vector<Piece> read_pieces(ClickHouse& server, const Where& where) {
   server.select(
       fmt::format("SELECT recording, origin, {0}, {0} + duration, busy, idle, samples, clock, "
                   "ticks, notices, attempt, generation, first_commit, last_commit, facts FROM {1} "
-                  "WHERE kind = 0 AND {2} ORDER BY recording, hour, tick, nanos, attempt",
+                  "WHERE kind = 0 AND {2} ORDER BY recording, hour, slot, tick, nanos, attempt",
                   kRowTime, server.table("samples"), where.sql()),
       where, [&](AnswerRow& row) {
         Piece& piece = pieces.emplace_back(take_piece(row));

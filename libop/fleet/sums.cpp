@@ -39,10 +39,11 @@ std::vector<std::string> SumAxes::columns() const {
 std::vector<SumRow> SumAxes::sum(ClickHouse& server, const Where& where,
                                  const std::string& largest) const {
   std::vector<SumRow> rows;
-  server.select(fmt::format("SELECT {0}, {4}, {5}, max({1}) FROM {2} "
+  server.select(fmt::format("SELECT {0}, {4}, {5}{1} FROM {2} "
                             "WHERE kind = 1 AND {3} GROUP BY {0}",
-                            join(columns(), ", "), largest, server.table("samples"), where.sql(),
-                            where.sum_of("samples"), where.sum_of("weight")),
+                            join(columns(), ", "), largest.empty() ? "" : ", max(" + largest + ")",
+                            server.table("samples"), where.sql(), where.sum_of("samples"),
+                            where.sum_of("weight")),
                 where, [&](AnswerRow& answer) {
                   SumRow& row = rows.emplace_back(fixed_);
                   for (std::size_t at = 0; at < kSumAxes; ++at) {
@@ -50,7 +51,7 @@ std::vector<SumRow> SumAxes::sum(ClickHouse& server, const Where& where,
                   }
                   row.samples = answer.number();
                   row.weight = answer.number();
-                  row.largest = answer.number();
+                  if (!largest.empty()) row.largest = answer.number();
                 });
   return rows;
 }

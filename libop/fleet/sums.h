@@ -56,7 +56,7 @@ class SumAxes {
   }
   [[nodiscard]] bool empty() const { return columns().empty(); }
 
-  // SumRow::largest is the maximum of `largest`.
+  // SumRow::largest is the maximum of `largest`, unless that is empty.
   std::vector<SumRow> sum(ClickHouse& server, const Where& where,
                           const std::string& largest = "longest") const;
   // A term for the counts that went into these sums.

@@ -28,9 +28,11 @@ constexpr NewTable kMigrations[] = {
      "ReplacingMergeTree",
      "PARTITION BY period ORDER BY (host, id, since) SETTINGS index_granularity = 512", "id"},
     // Sorted so that an hour of all hosts lies together, and in it each host, and each of its
-    // stacks. A recording stays in one shard, so that a block is not split.
+    // threads. A granule is compressed alone, and ids that come again in a large one take a third
+    // of their bytes. A recording stays in one shard, so that a block is not split.
     {"samples",
-     "kind UInt8, hour UInt32, tick UInt16, nanos UInt32, ticks UInt16, recording UInt64, "
+     "kind UInt8, hour UInt32, slot UInt8, tick UInt8, nanos UInt32, ticks UInt16, recording "
+     "UInt64, "
      "attempt UInt32, generation UInt64, origin UInt64, host_labels UInt64, clock UInt8, "
      "samples UInt64, event UInt64, context UInt64, labels UInt64, cgroup UInt64, image UInt64, "
      "callers UInt64, leaf UInt64, pid UInt32, tid UInt32, started UInt64, cpu UInt32, "
@@ -38,7 +40,8 @@ constexpr NewTable kMigrations[] = {
      "busy UInt64, idle UInt64, lossy UInt8, notices String, facts String, processes String",
      "MergeTree",
      "PARTITION BY (intDiv(hour, 24), generation) "
-     "ORDER BY (kind, hour, recording, event, cgroup, context, image, callers, leaf, tid, tick)",
+     "ORDER BY (kind, hour, recording, event, cgroup, context, tid, image, callers, leaf, slot) "
+     "SETTINGS index_granularity = 131072",
      "recording"},
 };
 constexpr std::uint32_t kTablesVersion = std::size(kMigrations);
@@ -84,7 +87,8 @@ StoredVersion read_version(ClickHouse& server) {
 
 void SampleRow::add_to(BlockWriter& block) const {
   block.set("kind", kind).set("hour", static_cast<std::uint32_t>(time / kHour));
-  block.set("tick", static_cast<std::uint16_t>(time % kHour / kTick));
+  block.set("slot", static_cast<std::uint8_t>(time % kHour / kTick / kTicksPerSlot));
+  block.set("tick", static_cast<std::uint8_t>(time / kTick % kTicksPerSlot));
   block.set("nanos", static_cast<std::uint32_t>(time % kTick)).set("ticks", ticks);
   block.set("recording", recording).set("attempt", attempt).set("generation", generation);
   block.set("origin", origin).set("host_labels", host_labels).set("clock", clock);

@@ -60,10 +60,13 @@ struct SampleRow {
   void add_to(BlockWriter& block) const;
 };
 
-// A row's time in SQL, in nanoseconds and in ticks.
-inline const std::string kRowTime =
-    "(toUInt64(hour) * 3600000000000 + toUInt64(tick) * 100000000 + nanos)";
-inline const std::string kRowTick = "(toUInt64(hour) * 36000 + tick)";
+// An hour has slots, and a slot ticks. As two columns of a byte, they take two thirds of the room.
+inline constexpr std::int64_t kTicksPerSlot = 200;
+
+// A row's time in SQL, in ticks and in nanoseconds.
+inline const std::string kRowTick =
+    "(toUInt64(hour) * 36000 + slot * " + std::to_string(kTicksPerSlot) + " + tick)";
+inline const std::string kRowTime = "(" + kRowTick + " * 100000000 + nanos)";
 
 // A term of a Where for the rows of the hours that `time` touches, which the index finds.
 std::string in_hours_of(TimeRange time);

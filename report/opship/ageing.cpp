@@ -103,7 +103,8 @@ class RollUp {
           where);
     };
     copy(
-        "tick, nanos, ticks, samples, duration, first_commit, last_commit, busy, idle, lossy, "
+        "slot, tick, nanos, ticks, samples, duration, first_commit, last_commit, busy, idle, "
+        "lossy, "
         "notices, facts, processes",
         "", "", "kind = 0");
     const auto sum = [&](const std::string& time, std::int64_t ticks, const std::string& rows) {
@@ -118,7 +119,7 @@ class RollUp {
     };
     sum("", kHour / kTick, fmt::format("NOT ({})", is_level_));
     if (is_level_ == "0") return;
-    sum("tick, nanos, ", 1,
+    sum("slot, tick, nanos, ", 1,
         fmt::format("({0}, {1}) GLOBAL IN (SELECT {0}, max({1}) FROM {2} WHERE kind = 1 AND ({3}) "
                     "AND {4} GROUP BY {0})",
                     "recording, event, pid, started", kRowTime, table_, is_level_, where.sql()));

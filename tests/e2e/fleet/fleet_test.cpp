@@ -368,6 +368,28 @@ void check_access(const TestFleet& fleet) {
   fleet.check_same("./a", "-l");
 }
 
+void check_serving(const TestFleet& fleet) {
+  write_session(fleet.here / "a", recording_on("alpha"), 0, 3);
+  write_session(fleet.here / "b", recording_on("beta"), 0, 3, 2);
+  fleet.ship("--session-dir=a --label=role=web");
+  const Background served("exec " + fleet.reading("opserve"));
+  REQUIRE(eventually([&] { return served.out().ends_with('\n'); }));
+  const std::string address(trim(served.out()));
+  const auto ask = [&](const std::string& words) {
+    return json::parse(fleet.output(fmt::format(
+        "curl -q --noproxy '*' -sSfG --oauth2-bearer {} --data-urlencode {} {}/api/v1/report",
+        address.substr(address.find('=') + 1), quote("q=" + words),
+        address.substr(0, address.find("/?")))));
+  };
+  CHECK(ask("-l label:role=web") == fleet.report("-l label:role=web"));
+  fleet.ship("--session-dir=b --label=role=db");
+  for (const char* words : {"--group-by=host", "-l { label:role=web } { label:role=db }"}) {
+    INFO(words);
+    CHECK(ask(words) == fleet.report(words));
+  }
+  CHECK(ask("--group-by=host")["rows"].size() == 2);
+}
+
 TEST_CASE("a fleet answers as its sessions do") {
   SKIP_UNLESS(given_server() != nullptr || path_exists("/usr/sbin/clickhouse-server"),
               "clickhouse-server is not installed");
@@ -383,6 +405,10 @@ TEST_CASE("a fleet answers as its sessions do") {
   SECTION("when requests are cut off, late or repeated") { check_faults(fleet); }
   SECTION("while opship follows, and is killed") { check_following(fleet); }
   SECTION("after a roll-up, until it expires") { check_ageing(fleet); }
+  SECTION("through opserve") {
+    NEEDS_PROGRAM("opserve");
+    check_serving(fleet);
+  }
   SECTION("after a migration") { check_migrations(fleet); }
   SECTION("over TLS, with a password") {
     if (given_server() == nullptr) check_access(fleet);
