@@ -14,8 +14,9 @@ if command -v py-spy >/dev/null; then
   for _ in $(seq $((3 * repeats))); do
     time_work alone "${work[@]}"
     time_work ours operf -g -e TIMER:997Hz "${work[@]}"
-    time_work peer py-spy record --native --rate 997 --format raw --output spy.txt -- "${work[@]}"
   done
+  # Once is enough: it slows the program down many times.
+  time_work peer py-spy record --native --rate 997 --format raw --output spy.txt -- "${work[@]}"
   figure 'The program alone (s)' "$(median alone seconds)"
   ratio 'Time added, beside py-spy record --native (s)' "$(time_added ours)" "$(time_added peer)" 0.1
 else

@@ -8,7 +8,7 @@ source "$(dirname "$(readlink -f "$0")")/common.sh"
 # shellcheck source=bench/runtimes-common.sh
 source "$bench_dir/runtimes-common.sh"
 
-work=(/usr/bin/ruby "$bench_dir/ruby-work.rb" 12)
+work=(/usr/bin/ruby "$bench_dir/ruby-work.rb" 30)
 
 heading 'Ruby at 997 Hz with stacks'
 if command -v rbspy >/dev/null; then
@@ -22,7 +22,7 @@ if command -v rbspy >/dev/null; then
 else
   echo 'rbspy is not installed, so the time added to the program is not compared'
 fi
-compare_samples_with_mixed "${work[@]}"
+compare_samples_with_mixed /usr/bin/ruby "$bench_dir/ruby-work.rb" 90
 
 heading 'PHP at 997 Hz with stacks'
 compare_samples_with_mixed /usr/bin/php "$bench_dir/php-work.php" 4000

@@ -81,7 +81,7 @@ TEST_CASE("BOLT finds its functions in our profile") {
 TEST_CASE("go build -pgo finds the hot call in our profile") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("go");
-  SKIP_UNLESS(run("go help build | grep -q -e -pgo").status == 0, "it needs Go 1.21");
+  SKIP_UNLESS(run("go help build | grep -e -pgo").status == 0, "it needs Go 1.21");
   const TempDir home;
   home.write("m.go",
              "package main\nvar sink int\n"
