@@ -37,7 +37,8 @@ install(CODE "execute_process(
 
 set(folders libopheap libop libopagent events daemon control)
 if(NOT OPROF_RECORDER_ONLY)
-  list(APPEND folders annotate report)
+  # Ninja builds in this order, and the longest batches should not come last.
+  list(INSERT folders 3 annotate report)
 endif()
 foreach(folder IN LISTS folders ITEMS man packaging)
   add_subdirectory(${folder})

@@ -85,9 +85,9 @@ std::optional<Scripts::File> Scripts::recognise(const struct stat& status,
 }
 
 const Scripts::Language* Scripts::likely_language(std::string_view path) const {
-  const auto found = std::ranges::find_if(languages_, [&](const Language& language) {
-    return language.traits.is_likely_file(base_name(path));
-  });
+  const std::string_view name = base_name(path);
+  const auto found = std::ranges::find_if(
+      languages_, [&](const Language& language) { return language.traits.is_likely_file(name); });
   return may_capture_ && found != languages_.end() ? &*found : nullptr;
 }
 
