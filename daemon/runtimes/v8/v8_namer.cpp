@@ -36,6 +36,11 @@ std::pair<bpf::script_frame, bpf::script_frame> take_frame(
 // A file's code has link-time addresses, wherever V8 has mapped its builtins.
 bool is_generated_code(std::uint64_t address) { return address >> 32 != 0; }
 
+// A table has the function's entry at -1, but so is an offset that could not be read.
+SourcePosition position_of_bytecode(const KnownScripts::Described& function, std::int32_t offset) {
+  return offset >= 0 ? position_at(function.positions, offset) : SourcePosition{};
+}
+
 class V8Namer final : public ScriptNamer {
  public:
   V8Namer(ImageWorkers& workers, CodeImage& image) : workers_(workers), image_(image) {}
@@ -141,7 +146,7 @@ class V8Namer final : public ScriptNamer {
     if (below == leaf && !in_handler) return;
     frame.place = in_handler ? leaf : below;
     if (frame.described != nullptr) {
-      frame.position = position_at(frame.described->positions, entry.position);
+      frame.position = position_of_bytecode(*frame.described, entry.position);
     }
   }
 
@@ -167,7 +172,7 @@ class V8Namer final : public ScriptNamer {
     frame.code = code;
     frame.position = position_at(code->read.positions, address - code->read.start);
     if (code->functions.empty()) {
-      frame.position = position_at(frame.described->positions, frame.position.offset);
+      frame.position = position_of_bytecode(*frame.described, frame.position.offset);
     }
     for (const JsFunction& function : code->functions) want_source(process, function);
   }

@@ -70,12 +70,23 @@ static __always_inline void describe_v8_source(const struct script_walk* walk) {
   scratch->age = age;
 }
 
+// Its old place then holds its new address, where its map was.
+static __always_inline bool is_v8_text_moving(const struct script_walk* walk, __u64 object,
+                                              __u64 offset) {
+  return v8_type(walk, v8_field(walk, object, offset)) == kNoV8Type;
+}
+
 // Gives the id, or 0 if it could not be sent.
 static __noinline __u64 describe_v8_function(const struct script_walk* walk, __u64 id, __u64 data) {
   V8_CONTEXT(walk);
   struct code_description* description = &walk->scratch->description;
   struct v8_description* head = (void*)walk->scratch->described;
   find_v8_script(walk, v8->function.script, walk->scratch->seed, &v8->script);
+  // The collector is moving its source or its name. A description would last, so wait for the next.
+  if ((v8->script.source.length == 0 && is_v8_text_moving(walk, v8->function.script, 8)) ||
+      (v8->script.name.length == 0 && is_v8_text_moving(walk, v8->function.script, 16))) {
+    return 0;
+  }
   head->process = walk->scratch->seed;
   head->text = walk->program->state;
   head->script = v8->function.script;
