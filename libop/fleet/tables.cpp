@@ -31,8 +31,8 @@ constexpr NewTable kMigrations[] = {
     // threads. A granule is compressed alone, and ids that come again in a large one take a third
     // of their bytes. A recording stays in one shard, so that a block is not split.
     {"samples",
-     "kind UInt8, hour UInt32, slot UInt8, tick UInt8, nanos UInt32, ticks UInt16, recording "
-     "UInt64, "
+     "kind UInt8, hour UInt32, slot UInt8, tick UInt8, nanos UInt32, ticks UInt16, "
+     "recording UInt64, "
      "attempt UInt32, generation UInt64, origin UInt64, host_labels UInt64, clock UInt8, "
      "samples UInt64, event UInt64, context UInt64, labels UInt64, cgroup UInt64, image UInt64, "
      "callers UInt64, leaf UInt64, pid UInt32, tid UInt32, started UInt64, cpu UInt32, "

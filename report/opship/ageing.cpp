@@ -104,8 +104,7 @@ class RollUp {
     };
     copy(
         "slot, tick, nanos, ticks, samples, duration, first_commit, last_commit, busy, idle, "
-        "lossy, "
-        "notices, facts, processes",
+        "lossy, notices, facts, processes",
         "", "", "kind = 0");
     const auto sum = [&](const std::string& time, std::int64_t ticks, const std::string& rows) {
       const std::string kept =

@@ -7,6 +7,7 @@
 #include "daemon/parser/embedded_binary.h"
 #include "daemon/unwind/plain_call.h"
 #include "daemon/unwind/step.h"
+#include "libop/base/descriptors.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
 #include "libop/base/unique_fd.h"
@@ -61,8 +62,7 @@ void embedded_binary(Bytes input) {
 void packed_copy(Bytes input) {
   const UniqueFd memfd(memfd_create("copy", MFD_CLOEXEC));
   write_all(memfd.get(), text_of(input), "the input");
-  const std::optional<ElfFile> file =
-      open_packed_copies({"/proc/self/fd/" + std::to_string(memfd.get())}, 64 << 10);
+  const std::optional<ElfFile> file = open_packed_copies({handle_path(memfd.get())}, 64 << 10);
   if (!file) throw Error("it holds no binary");
   require(file->present().empty() || file->present().back().end <= file->bytes().size());
   defined_symbols(*file);
