@@ -28,14 +28,18 @@ bool is_recorded_build(const ParsedBinary& parsed, std::string_view recorded) {
          recorded.find_first_not_of('0', image.build_id.size()) == std::string_view::npos;
 }
 
-// The kernel lets nobody write to a program that runs.
+// Every session samples these two, which are fresh after an install but no user's build.
 bool is_own_program(const struct stat& file) {
-  static const std::pair<dev_t, ino_t> own = [] {
-    struct stat status {};
-    stat("/proc/self/exe", &status);
-    return std::pair(status.st_dev, status.st_ino);
+  static const std::array<struct stat, 2> own = [] {
+    std::array<struct stat, 2> programs{};
+    stat("/proc/self/exe", &programs[0]);
+    const std::string folder = parent_directory(read_link("/proc/self/exe").value_or("/"));
+    stat((folder + "/opcontrol").c_str(), &programs[1]);
+    return programs;
   }();
-  return own == std::pair(file.st_dev, file.st_ino);
+  return std::ranges::any_of(own, [&](const struct stat& program) {
+    return program.st_dev == file.st_dev && program.st_ino == file.st_ino;
+  });
 }
 
 FileRanges code_ranges(const ParsedBinary& binary, std::vector<std::uint64_t> addresses) {
@@ -323,7 +327,7 @@ std::optional<NamedCode> FileImage::function_at(std::uint64_t address, Nanosecon
 // A developer's fresh build may be overwritten as soon as it ends, before its last samples are
 // seen.
 bool FileImage::is_kept_whole() const {
-  constexpr std::uint64_t kSmallFile = 256 << 10;
+  constexpr std::uint64_t kSmallFile = 64 << 10;
   constexpr std::uint64_t kLargestOwnBuild = 64 << 20;
   const bool is_own_build = may_be_overwritten_ && is_fresh_;
   return description_.file_size <= (is_own_build ? kLargestOwnBuild : kSmallFile);

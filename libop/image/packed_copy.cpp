@@ -109,6 +109,7 @@ void pack_ranges(const FileRanges& ranges,
   PiecePacker packer;
   FileRanges of_piece;
   std::string bytes;
+  bytes.reserve(kLargestPiece);
   const auto end_piece = [&] {
     write(packer.pack(of_piece, bytes));
     of_piece.clear();

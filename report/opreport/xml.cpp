@@ -305,7 +305,7 @@ class XmlReport {
       if (symbol.size == 0) continue;
       Binary& binary = report_.sources.binary(symbol.image);
       std::string hex = to_hex(binary.code(symbol.start, symbol.size));
-      if (hex.empty()) continue;
+      if (hex.size() < 2 * symbol.size) continue;  // A kept copy may hold none of it, or a part.
       out_.restrict_to(readers_of(binary.file()->name()));
       for (char& digit : hex) digit = static_cast<char>(std::toupper(digit));
       out_.line(fmt::format("<bytes id=\"{}\">{}</bytes>", id, hex));

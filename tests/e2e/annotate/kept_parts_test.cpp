@@ -19,7 +19,12 @@ void second(void) {
   for (long i = 0; i < 50000000; i++) sink ^= i;
 }
 FILLER(after);
-int main(int argc, char** argv) { argc == 1 ? first() : second(); }
+void caller(void) {
+  static char buffer[1 << 20];
+  for (int i = 0; i < 4000; i++) __builtin_memset(buffer, i, sizeof buffer - sink);
+}
+FILLER(last);
+int main(int argc, char** argv) { argc == 1 ? first() : argc == 2 ? second() : caller(); }
 )";
 
 struct BulkyProgram : TempDir {
@@ -54,6 +59,17 @@ TEST_CASE("sampled functions keep their source and assembly when a large binary 
   CHECK(work.listings("--session-dir=s", "first") == truth);
   output_of("oparchive --session-dir=s -o a.tar.zst; rm -r s", work.path());
   CHECK(work.listings("archive:a.tar.zst", "first") == truth);
+}
+
+TEST_CASE("so does the function that a library's samples are credited to") {
+  NEEDS_ROOT();
+  const BulkyProgram work;
+  output_of("operf -g --session-dir=s ./bulky 2 3", work.path());
+  const std::string listing =
+      "opannotate --session-dir=s --call-sites -a --include-symbols=caller | grep -v '^ [*]'";
+  const std::string truth = output_of(listing, work.path());
+  REQUIRE_THAT(truth, Catch::Contains("memset@plt"));
+  CHECK(output_of("rm bulky; " + listing, work.path()) == truth);
 }
 
 TEST_CASE("a copy gains the functions of later runs, and of imported archives") {
