@@ -31,18 +31,20 @@ class NameOffsets {
     out.end_table();
   }
 
-  std::uint32_t of(const char* name) {
+  std::uint32_t of(const char* name, bool is_verbatim = false) {
     if (name == nullptr) return FunctionEntry::kNoName;
     std::size_t offset = 0;
     for (const std::string_view names : copied_) {
-      if (!std::less()(name, names.data()) && std::less()(name, names.data() + names.size())) {
+      if (!is_verbatim && !std::less()(name, names.data()) &&
+          std::less()(name, names.data() + names.size())) {
         return offset + (name - names.data());
       }
       offset += names.size();
     }
     if (others_.size() > kMostNameBytes) return FunctionEntry::kNoName;
     offset += others_.size();
-    others_.append(name, strnlen(name, kLongestOtherName)).push_back('\0');
+    const std::string_view text(name, strnlen(name, kLongestOtherName));
+    others_.append(is_verbatim ? text : without_version(text)).push_back('\0');
     return offset;
   }
 
@@ -54,7 +56,7 @@ class NameOffsets {
 
 // Asks at every address where the answer can change, and writes the answers down.
 void list_functions(const SymbolTable& symbols, const BinaryFrames& frames, NameOffsets& names,
-                    TableWriter& out) {
+                    TableWriter& out, std::vector<ResumedFunction>& resumed) {
   constexpr std::size_t kRowsAtOnce = 4096;
   constexpr std::uint64_t kEnd = ~std::uint64_t{0};
   const UnwindBounds bounds = [&](std::uint64_t address) { return frames.bounds_at(address); };
@@ -76,9 +78,9 @@ void list_functions(const SymbolTable& symbols, const BinaryFrames& frames, Name
           found->start + found->size <= address) {
         break;
       }
-      rows.push_back({address, static_cast<std::uint32_t>(address - found->start),
-                      static_cast<std::uint32_t>(found->size), names.of(found->name),
-                      found->is_verbatim ? 1U : 0U});
+      rows.push_back({address, static_cast<std::uint32_t>(found->size),
+                      names.of(found->name, found->is_verbatim)});
+      if (address != found->start) resumed.push_back({address, found->start});
       address = found->start + found->size;
     }
     if (rows.size() < kRowsAtOnce && next != kEnd) continue;
@@ -100,7 +102,7 @@ void list_variables(const ElfFile& file, NameOffsets& names, std::vector<Functio
       continue;
     }
     rows.push_back(
-        {symbol.address, 0, static_cast<std::uint32_t>(symbol.size), names.of(symbol.name)});
+        {symbol.address, static_cast<std::uint32_t>(symbol.size), names.of(symbol.name)});
   }
   std::ranges::stable_sort(rows, {}, &FunctionEntry::from);
 }
@@ -110,7 +112,7 @@ void list_variables(const ElfFile& file, NameOffsets& names, std::vector<Functio
 void write_functions(const SymbolTable& symbols, const BinaryFrames& frames,
                      const ElfFile& with_variables, TableWriter& out, BinaryTables& parts) {
   NameOffsets names(symbols, out, parts.other_names);
-  list_functions(symbols, frames, names, out);
+  list_functions(symbols, frames, names, out, parts.resumed);
   list_variables(with_variables, names, parts.variables);
 }
 

@@ -87,7 +87,7 @@ bool serve_helper_request() {
   // Files come in bursts, and faulting the heap in again for each costs as much as parsing it.
   constexpr int kBurstMilliseconds = 500;
   pollfd next{kHelperSocket, POLLIN, 0};
-  if (poll(&next, 1, kBurstMilliseconds) == 0) malloc_trim(2 << 20);
+  if (poll(&next, 1, kBurstMilliseconds) == 0) malloc_trim(0);
   return sent;
 }
 

@@ -72,6 +72,7 @@ void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
   write_table<AddressRange>(out, parts.report_ranges);
   write_table<RuntimeSymbol>(out, parts.runtime_symbols);
   write_table<FunctionEntry>(out, parts.variables);
+  write_table<ResumedFunction>(out, parts.resumed);
   write_table(out, rules.blocks);
   write_table(out, rules.rows);
   write_table(out, rules.rules);
@@ -91,6 +92,7 @@ ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word(
   report_ranges_ = read_table<AddressRange>(in);
   runtime_symbols_ = read_table<RuntimeSymbol>(in);
   variables_ = read_table<FunctionEntry>(in);
+  resumed_ = read_table<ResumedFunction>(in);
   rules_.base = facts_.rule_base;
   rules_.blocks = read_table<std::uint32_t>(in);
   rules_.rows = read_table<std::uint32_t>(in);
@@ -161,7 +163,7 @@ std::string ParsedBinary::name_of(const FunctionEntry& row) const {
   const std::size_t offset = row.name_offset - (is_copied ? 0 : names_.size());
   std::string_view name = table.substr(std::min(offset, table.size()), kLongestSymbolName);
   name = name.substr(0, name.find('\0'));
-  return std::string(row.is_verbatim != 0 ? name : without_version(name));
+  return std::string(is_copied ? without_version(name) : name);
 }
 
 AddressRange ParsedBinary::place_of(AddressRange code, std::uint64_t address) const {
@@ -185,19 +187,25 @@ const FunctionEntry* ParsedBinary::row_at(std::uint64_t address) const {
     prefetch(&last[half + rows / 2]);
     last += last[half].from <= address ? half : 0;
   }
-  return address - (last->from - last->lead) < last->size ? &*last : nullptr;
+  return address - start_of(*last) < last->size ? &*last : nullptr;
+}
+
+std::uint64_t ParsedBinary::start_of(const FunctionEntry& row) const {
+  const auto found = std::ranges::lower_bound(resumed_, row.from, {}, &ResumedFunction::from);
+  return found != resumed_.end() && found->from == row.from ? found->start : row.from;
 }
 
 std::optional<AddressRange> ParsedBinary::function_bounds(std::uint64_t address) const {
   const FunctionEntry* row = row_at(address);
   if (row == nullptr) return std::nullopt;
-  return AddressRange{row->from - row->lead, row->from - row->lead + row->size};
+  const std::uint64_t start = start_of(*row);
+  return AddressRange{start, start + row->size};
 }
 
 std::optional<NamedCode> ParsedBinary::function_at(std::uint64_t address) const {
   const FunctionEntry* row = row_at(address);
   if (row == nullptr) return std::nullopt;
-  const std::uint64_t start = row->from - row->lead;
+  const std::uint64_t start = start_of(*row);
   const std::uint64_t end = start + row->size;
   return NamedCode{start, row->size, name_of(*row),
                    row != &functions_.back() ? std::min(end, row[1].from) : end};

@@ -29,10 +29,15 @@ struct FunctionEntry {
   static constexpr std::uint32_t kNoName = ~std::uint32_t{0};
 
   std::uint64_t from = 0;
-  std::uint32_t lead = 0;  // How far before `from` it starts: one function can hold another.
   std::uint32_t size = 0;
-  std::uint32_t name_offset = kNoName;  // In the copied names, and beyond those in the others.
-  std::uint32_t is_verbatim = 0;        // As in an UnreadSymbol.
+  // In the copied names, which may end in a version, and beyond those in the others.
+  std::uint32_t name_offset = kNoName;
+};
+
+// For the few rows that do not start their function: one function can hold another.
+struct ResumedFunction {
+  std::uint64_t from = 0;
+  std::uint64_t start = 0;
 };
 
 struct BinaryFacts {
@@ -70,6 +75,7 @@ struct BinaryTables {
   std::string member_name;               // In the zip file that holds it.
   std::vector<LoadedSegment> segments;   // The executable ones first.
   std::vector<FunctionEntry> variables;  // Those that can be written, and so hold a lock.
+  std::vector<ResumedFunction> resumed;
   std::string other_names;
   FileRanges report_ranges;
   std::vector<RuntimeSymbol> runtime_symbols;
@@ -126,6 +132,7 @@ class ParsedBinary {
  private:
   explicit ParsedBinary(Bytes bytes);
   [[nodiscard]] const FunctionEntry* row_at(std::uint64_t address) const;
+  [[nodiscard]] std::uint64_t start_of(const FunctionEntry& row) const;
   [[nodiscard]] std::string name_of(const FunctionEntry& row) const;
 
   Bytes bytes_;
@@ -136,6 +143,7 @@ class ParsedBinary {
   std::span<const LoadedSegment> segments_;
   std::span<const RuntimeSymbol> runtime_symbols_;
   std::span<const FunctionEntry> functions_, variables_;
+  std::span<const ResumedFunction> resumed_;
   RuleTable rules_;
 };
 
