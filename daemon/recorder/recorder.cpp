@@ -10,7 +10,6 @@
 namespace oprof {
 namespace {
 
-constexpr Nanoseconds kThreadLinger = kSecond;
 constexpr Nanoseconds kSurveyPatience = kSecond;
 
 }  // namespace
@@ -149,7 +148,7 @@ void Recorder::end_batch(const Batch& batch, BatchOutlook outlook) {
   if (survey_.take_answers(batch.time.end)) retry_incomplete();
   while (outlook.settle && survey_.await_answers(tasks_.config().patience)) retry_incomplete();
   for (const auto& sink : sinks_) sink->end_batch(batch);
-  tasks_.forget_ended(batch.watermark - kThreadLinger);
+  tasks_.forget_ended(batch.watermark);
 }
 
 void Recorder::survey(Nanoseconds now) {

@@ -100,8 +100,12 @@ void TaskTable::forget_if_ended(const ProcessPointer& ended) {
   if (process(ended->record.pid) == ended) processes_.erase(ended->record.pid);
 }
 
-void TaskTable::forget_ended(Nanoseconds before) {
-  while (!departures_.empty() && departures_.front().time < before) {
+void TaskTable::forget_ended(Nanoseconds now) {
+  // Each holds about 1 KiB, and 128 CPUs can end 100,000 processes in a second.
+  constexpr std::size_t kMostLingering = 1 << 15;
+  while (!departures_.empty()) {
+    const Nanoseconds before = now - (departures_.size() > kMostLingering ? kSecond / 4 : kSecond);
+    if (departures_.front().time >= before) return;
     const std::uint32_t tid = departures_.front().tid;
     departures_.pop_front();
     const auto known = threads_.find(tid);

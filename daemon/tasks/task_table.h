@@ -56,8 +56,8 @@ class TaskTable {
   // Ends it, and frees its pid at once.
   void remove_process(std::uint32_t pid, Nanoseconds time);
   // A thread still runs for a while after its exit record, and samples may come late. So it stays
-  // known until it has not been seen since `before`.
-  void forget_ended(Nanoseconds before);
+  // known until it has not been seen for a second before `now`, or less in a storm of exits.
+  void forget_ended(Nanoseconds now);
 
   void map(TrackedProcess& process, const MapRecord& map) {
     process.space.map(images_.notice(map));

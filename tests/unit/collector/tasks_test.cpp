@@ -35,7 +35,7 @@ struct World {
   void tidy(Nanoseconds now) {
     survey.ask_what_is_due(now);
     survey.await_answers(kMinute);
-    table.forget_ended(now - kSecond);
+    table.forget_ended(now);
   }
 
   void show(std::uint32_t pid, std::uint32_t parent, const std::string& name,
