@@ -59,6 +59,10 @@ std::vector<ImagePattern> patterns_for(const std::vector<std::string>& typed) {
   return std::vector<ImagePattern>(typed.begin(), typed.end());
 }
 
+bool comes_from_cgroup(const LabelChoice& choice) {
+  return choice.key == kContainerKey || choice.key == kPodKey;
+}
+
 }  // namespace
 
 std::string narrowing_words(const Specification& specification) {
@@ -118,6 +122,11 @@ bool Criteria::chooses_tasks() const {
          !asked.library_images.empty() || !asked.labels.empty();
 }
 
+bool Criteria::chooses_tasks_by_counts() const {
+  return !specification_.library_images.empty() ||
+         !std::ranges::all_of(specification_.labels, comes_from_cgroup);
+}
+
 bool Criteria::in_chosen_tree(HostId host, std::uint32_t pid, WallTime start) const {
   return chooses_number(specification_.trees, pid) || tree_members_.contains({host, pid, start});
 }
@@ -129,7 +138,7 @@ bool Criteria::chooses_memory(const ProcessMemory& process) const {
   const auto holds = [&](const std::string& glob) { return is_in_cgroup(process.cgroup, glob); };
   // A process has only the labels that its cgroup gives it.
   const auto has_label = [&](const LabelChoice& choice) -> bool {
-    if (choice.key != kContainerKey && choice.key != kPodKey) return true;
+    if (!comes_from_cgroup(choice)) return true;
     const Labels labels = cgroup_labels(process.cgroup);
     const Label* label = find_label(labels, choice.key);
     return label != nullptr ? chooses_value(choice, label->text)

@@ -34,6 +34,8 @@ class Criteria {
   [[nodiscard]] bool needs_threads_or_cpus() const;
   // Whether only some processes are chosen, by anything but tree:.
   [[nodiscard]] bool chooses_tasks() const;
+  // By something that only their counts tell, and that chooses_memory() therefore cannot.
+  [[nodiscard]] bool chooses_tasks_by_counts() const;
   [[nodiscard]] bool in_chosen_tree(HostId host, std::uint32_t pid, WallTime start) const;
   [[nodiscard]] bool chooses_memory(const ProcessMemory& process) const;
 

@@ -94,11 +94,30 @@ Recording SegmentCopier::recording_to_copy(const ListedSegment& segment) const {
   return recording;
 }
 
-void SegmentCopier::copy_trace(const ListedSegment& segment, const SegmentReader& reader,
-                               const Catalog& catalog, CatalogBuilder& names,
-                               SegmentWriter& writer) {
+MachineReadings SegmentCopier::readings_to_copy(const ListedSegment& segment,
+                                                const SegmentReader& reader) {
+  MachineReadings readings = selection_.read_readings(segment, reader);
+  readings.merge();
+  readings.keep_time(selection_.time());
+  if (selection_.criteria().chooses_tasks_by_counts()) {
+    std::erase_if(readings.memory, [&](const ProcessMemory& memory) {
+      const auto process = processes_->find({memory.host, memory.pid, memory.start});
+      return process == processes_->end() || !process->second;
+    });
+  }
+  return readings;
+}
+
+void SegmentCopier::copy_trace(Selection& from, const ListedSegment& segment,
+                               const SegmentReader& reader, const Catalog& catalog,
+                               CatalogBuilder& names, SegmentWriter& writer) {
   const TimeRange time = selection_.time();
-  TraceCopier copier(selection_, segment, catalog, names, time);
+  TraceCopier copier(from, segment, catalog, names, time);
+  // Several inputs may hold one later segment, and readers know repeats only between segments.
+  const auto is_new = [&](const TraceEvent& event, const Task& task) {
+    return &from == &selection_ ||
+           later_events_.emplace(event.begin, event.duration, task.tid, event.kind).second;
+  };
   TracePacker packer;
   for (const TracePart& part : reader.trace_parts(catalog)) {
     TracePart copy{.range = part.range.within(time)};
@@ -106,10 +125,11 @@ void SegmentCopier::copy_trace(const ListedSegment& segment, const SegmentReader
     CountTable tasks(copy.tasks, no_counts);
     for (const TraceBlock& block : part.blocks) {
       if (!block.begins.overlaps(time)) continue;
-      selection_.reading(segment, block.begins, [&] {
+      from.reading(segment, block.begins, [&] {
         const auto cursor = reader.open_trace_block(part, block, catalog);
         for (TraceEvent event; reader.next_in_trace(*cursor, event);) {
-          if (copier.copy(event, part, tasks)) packer.add(event);
+          if (copier.copy(event, part, tasks) && is_new(event, copy.tasks[event.task]))
+            packer.add(event);
         }
       });
     }
@@ -118,6 +138,24 @@ void SegmentCopier::copy_trace(const ListedSegment& segment, const SegmentReader
       if (gap.range.overlaps(time)) copy.gaps.push_back(gap);
     }
     if (!copy.range.empty() || !copy.blocks.empty()) writer.append_trace(copy);
+  }
+}
+
+// Into the copy of the segment in which the selected time ends.
+void SegmentCopier::copy_later_traces(const ListedSegment& last, CatalogBuilder& names,
+                                      SegmentWriter& writer) {
+  const WallTime end = selection_.time().end;
+  if (options_.later_traces == nullptr || last.header().extent.range.end < end) return;
+  Selection& later = *options_.later_traces;
+  later_events_.clear();
+  for (const ListedSegment& segment : later.segments()) {
+    if (segment.recording().id != last.recording().id || segment.header().extent.range.begin < end)
+      continue;
+    later.read(segment, [&](const SegmentReader& reader) {
+      Catalog catalog = reader.catalog(true);
+      if (options_.forget_owners) forget_owners(catalog.images);
+      copy_trace(later, segment, reader, catalog, names, writer);
+    });
   }
 }
 
@@ -147,10 +185,7 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
         const auto origin = origins_.try_emplace(origin_of(segment), random_hex(kSegmentIdBytes));
         writer = SegmentWriter::draft(directory, recording_to_copy(segment), "copy",
                                       origin.first->second);
-        MachineReadings readings = selection_.read_readings(segment, reader);
-        readings.merge();
-        readings.keep_time(selection_.time());
-        writer->append_readings(readings);
+        writer->append_readings(readings_to_copy(segment, reader));
         if (filter.chooses_a_level()) {
           carry_levels_in(selection_, segment, reader, catalog, true, entry, source);
         }
@@ -167,9 +202,10 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
       }
       writer->append_counts(names.catalog().events, copy, entry.commits);
     }
-    if (writer) copy_trace(segment, reader, catalog, names, *writer);
+    if (writer) copy_trace(selection_, segment, reader, catalog, names, *writer);
   });
   if (!writer) return std::nullopt;
+  copy_later_traces(segment, names, *writer);
   return writer->publish(names.catalog(), Stage::kKept);
 }
 

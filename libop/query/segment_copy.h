@@ -2,8 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <tuple>
 
+#include "libop/model/trace.h"
 #include "libop/query/selection.h"
 
 namespace oprof {
@@ -19,6 +22,8 @@ class SegmentCopier {
     std::string narrowing;  // The words that leave out some of what was recorded at a given time.
     // What another machine, or a stranger, says of who owned a binary must grant nothing here.
     bool forget_owners = false;
+    // The traced segments from the selected time onward. An event is stored where it ends.
+    Selection* later_traces = nullptr;
   };
   SegmentCopier(Selection& selection, Options options);
 
@@ -30,8 +35,11 @@ class SegmentCopier {
   [[nodiscard]] std::vector<Process> processes_to_copy(const ListedSegment& segment,
                                                        const SegmentReader& reader);
   [[nodiscard]] Recording recording_to_copy(const ListedSegment& segment) const;
-  void copy_trace(const ListedSegment& segment, const SegmentReader& reader, const Catalog& catalog,
-                  CatalogBuilder& names, SegmentWriter& writer);
+  [[nodiscard]] MachineReadings readings_to_copy(const ListedSegment& segment,
+                                                 const SegmentReader& reader);
+  void copy_trace(Selection& from, const ListedSegment& segment, const SegmentReader& reader,
+                  const Catalog& catalog, CatalogBuilder& names, SegmentWriter& writer);
+  void copy_later_traces(const ListedSegment& last, CatalogBuilder& names, SegmentWriter& writer);
 
   Selection& selection_;
   Options options_;
@@ -39,6 +47,8 @@ class SegmentCopier {
   // Where only some processes are copied: whether each keeps its command line.
   std::optional<std::map<ProcessKey, bool>> processes_;
   bool root_is_chosen_ = true;
+  // The begin, length, thread and kind of those that the copy in hand has from later segments.
+  std::set<std::tuple<WallTime, Nanoseconds, std::uint32_t, TraceKind>> later_events_;
 };
 
 }  // namespace oprof

@@ -51,6 +51,17 @@ ErrorWithStatus nothing_but_damage(const std::vector<Damage>& damage) {
           causes + "restore what is damaged, or move it away"};
 }
 
+// A traced event is stored where it ends, which may be long after the selected time.
+TimeRange onward_from(TimeRange time) { return {time.begin, TimeRange::always().end}; }
+
+Segments open_traced(const Inputs& inputs, TimeRange time) {
+  Segments segments = inputs.open(time);
+  std::erase_if(segments.list, [](const ListedSegment& segment) {
+    return segment.header().extent.trace_parts == 0;
+  });
+  return segments;
+}
+
 }  // namespace
 
 SessionSource::SessionSource(Specification specification, SourceOptions options)
@@ -118,13 +129,9 @@ void SessionSource::find_files(Profile& profile) const {
 }
 
 TraceReader SessionSource::open_trace() const {
-  // An event is stored where it ends, which may be long after the selected time.
-  const TimeRange onward{specification_.time.begin, TimeRange::always().end};
+  const TimeRange onward = onward_from(specification_.time);
   TraceReader trace = with_steady_segments([&] {
-    Segments segments = inputs_->open(onward);
-    std::erase_if(segments.list, [](const ListedSegment& segment) {
-      return segment.header().extent.trace_parts == 0;
-    });
+    Segments segments = open_traced(*inputs_, onward);
     const Readers readers = inputs_->readers(segments.list);
     const bool trusted = inputs_->is_trusted(segments.list);
     TraceReader opened({specification_, onward, std::move(segments)}, specification_.time);
@@ -143,14 +150,20 @@ std::vector<Damage> SessionSource::copy_to(const SessionPaths& session) const {
   return with_steady_segments([&] {
     for (const SegmentFile& copy : std::exchange(copies, {})) copy.remove();
     Selection selection(specification_, time, inputs_->open(time));
+    Selection traced(specification_, onward_from(time), open_traced(*inputs_, onward_from(time)));
+    const bool trusted =
+        inputs_->is_trusted(selection.segments()) && inputs_->is_trusted(traced.segments());
     SegmentCopier copier(selection, {.narrowing = narrowing_words(specification_),
-                                     .forget_owners = !inputs_->is_trusted(selection.segments())});
+                                     .forget_owners = !trusted,
+                                     .later_traces = &traced});
     selection.for_each_segment(options_.on_segment, [&](const ListedSegment& segment) {
       const std::string name(base_name(parent_directory(segment.file().path)));
       make_directories(session.profile(name));
       if (auto copy = copier.copy(segment, session.profile(name))) copies.push_back(*copy);
     });
-    return selection.damage();
+    std::vector<Damage> damage = selection.damage();
+    for (const Damage& file : traced.damage()) add_damage(damage, file);
+    return damage;
   });
 }
 

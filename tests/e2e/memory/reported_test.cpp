@@ -285,6 +285,27 @@ TEST_CASE("resident memory tells who grew and when, also when it is old or archi
   CHECK(begins.at("tunable") == kNoonSeconds + 250);
 }
 
+TEST_CASE("an archive of a library has the resident memory of only those that used it") {
+  const TestSession session;
+  SessionBuilder builder(session.path());
+  builder.add({.program = "/bin/user", .image = "/lib/libz.so", .pid = 1});
+  builder.add({.program = "/bin/bystander", .pid = 2});
+  for (const Task& task : builder.slice.tasks) {
+    const std::string name = task.pid == 1 ? "user" : "bystander";
+    builder.slice.processes.push_back({.pid = task.pid, .start = task.process_start, .name = name});
+    builder.slice.memory.push_back(
+        {0, task.pid, task.process_start, name, "/bin/" + name, "/", {{kNoon, kMega, 0, kMega}}});
+  }
+  builder.commit(0, kMinute);
+  builder.seal();
+  REQUIRE_THAT(session.report("--memory"), Contains("bystander"));
+
+  const TempDir archives;
+  output_of(session.command("oparchive", "-o " + archives / "a" + " lib-image:libz.so"));
+  CHECK_THAT(output_of("opreport --memory archive:" + archives / "a"),
+             Contains("user") && !Contains("bystander"));
+}
+
 TEST_CASE("a change of a tunable shows where it happened, and between two profiles") {
   const TestSession session;
   write_machine_history(session);

@@ -137,6 +137,24 @@ TEST_CASE("copies of a trace hold what was selected, and together give each even
   CHECK(traced_source(copies, "").open_trace().gaps().size() == 4);
 }
 
+TEST_CASE("a copy of a trace has the events that began in its time and ended in a later segment") {
+  const TempDir session;
+  const std::vector<Traced> all = write_trace(session);
+  if (GENERATE(false, true)) {
+    const TempDir twins;
+    traced_source(session, "").copy_to({twins.path()});
+    output_of("cp samples/current/* " + quote(SessionPaths{session.path()}.current()),
+              twins.path());
+  }
+  const Nanoseconds end = GENERATE(1500 * kMillisecond, 2 * kSecond);
+  const std::vector<Traced> wanted =
+      only(all, [&](const Traced& it) { return it.begin >= kNoon && it.begin < kNoon + end; });
+  only(wanted, [](const Traced& it) { return it.begin + it.duration > kNoon + 2 * kSecond; });
+  const TempDir copies;
+  traced_source(session, between(0, end)).copy_to({copies.path()});
+  CHECK((read_trace(copies) == wanted));
+}
+
 TEST_CASE("damage to a trace costs one block, and is named") {
   const TempDir session;
   const std::size_t written = write_trace(session).size();
