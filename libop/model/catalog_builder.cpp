@@ -39,6 +39,12 @@ CatalogBuilder::CatalogBuilder() {
   index_first_row(labels_, hash_labels({}));
 }
 
+void CatalogBuilder::reserve(const Catalog& like) {
+  catalog_.symbols.reserve(like.symbols.size());
+  catalog_.locations.reserve(like.locations.size());
+  catalog_.stacks.reserve(like.stacks.size());
+}
+
 EventId CatalogBuilder::event(const Event& event) {
   std::vector<Event>& events = catalog_.events;
   const auto id = static_cast<EventId>(std::ranges::find(events, event) - events.begin());

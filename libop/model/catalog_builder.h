@@ -16,6 +16,9 @@ class CatalogBuilder {
  public:
   CatalogBuilder();
 
+  // Room that stays unused costs no page, while growing would fault each in twice.
+  void reserve(const Catalog& like);
+
   EventId event(const Event& event);
   ImageId image(const Image& image);
   SymbolId symbol(ImageId image, std::uint64_t start, std::uint64_t size, std::string_view name,

@@ -57,6 +57,7 @@ class Loader {
     SegmentFilter filter(selection_, segment, catalog);
     const std::vector<Event> as_stored = catalog.events;
     prepare(catalog);
+    names_.reserve(catalog);
     const HostId host = selection_.host_of(segment);
     CountCopier copier(catalog, names_, table_, {host, detail_.threads});
     const bool has_levels = filter.chooses_a_level();

@@ -1,5 +1,6 @@
 #include "libop/store/catalog_codec.h"
 
+#include <bit>
 #include <utility>
 
 namespace oprof {
@@ -41,6 +42,12 @@ enum StackColumn {
   kStackLabelValue,
   kStackColumns,
 };
+
+// For rows that each take a byte or more of that column.
+template <typename Row>
+void make_room(std::vector<Row>& rows, const ColumnReader& column) {
+  rows.reserve(std::bit_ceil(rows.size() + column.bytes_left()));
+}
 
 // Format 1 has a subject, a waker and a flag. The subject's form tells what it names.
 Labels format_1_labels(const std::string& subject, const std::string& waker, bool failed) {
@@ -160,6 +167,8 @@ void unpack_names(PackedChunk packed, Catalog& catalog) {
   const CatalogSize before = CatalogSize::of(catalog);
   while (!in[kString].at_end()) catalog.strings.emplace_back(in[kString].text());
   unpack_labels(in, catalog);
+  make_room(catalog.symbols, in[kSymbolImage]);
+  make_room(catalog.locations, in[kLocationSymbol]);
   while (!in[kSymbolImage].at_end()) {
     catalog.symbols.push_back({checked_id(in[kSymbolImage].number(), catalog.images.size()),
                                in[kSymbolStart].delta(), in[kSymbolSize].number(),
@@ -203,6 +212,7 @@ std::string pack_stacks(const CatalogGrowth& growth, const CatalogSize& stored) 
 
 void unpack_stacks(PackedChunk packed, Catalog& catalog) {
   UnpackedChunk in(packed, kStackColumns);
+  make_room(catalog.stacks, in[kParentDistance]);
   while (!in[kParentDistance].at_end()) {
     const std::size_t id = catalog.stacks.size();
     catalog.stacks.push_back({checked_id(id - in[kParentDistance].number(), id),

@@ -125,6 +125,7 @@ std::vector<CallTable::Arc> CallTable::callees(RowId row) const {
 std::vector<CallTable::Arc> CallTable::join_columns(
     RowId row, std::vector<CallGraph::Arc> CallGraph::Entry::*side) const {
   std::vector<Arc> arcs;
+  arcs.reserve((graphs_.front().entries[row].*side).size() + 1);  // A view may add the row itself.
   std::map<RowId, std::size_t> positions;
   for (std::size_t column = 0; column < graphs_.size(); ++column) {
     for (const CallGraph::Arc& arc : graphs_[column].entries[row].*side) {

@@ -33,7 +33,9 @@ class CallGraphView {
     std::vector<Tally> running;
     for (const SymbolRow& entry : entries_) {
       write_group(layout, callers(entry), entry.id, out);
-      write_row(layout, entry.id, layout.counts(entry.cells, entry_totals_, running), "", "", out);
+      const RowText& text = text_of_row(layout, entry.id);
+      layout.add_counts(line_.assign(text.address), entry.cells, entry_totals_, running);
+      out.line(line_.append(text.names));
       write_group(layout, callees(entry), entry.id, out);
       out.line(rule);
     }
@@ -115,23 +117,22 @@ class CallGraphView {
   }
 
   void write_group(const SymbolLayout& layout, const Group& group, RowId entry, ReportOutput& out) {
-    std::vector<Tally> running;
+    running_.clear();
     for (const CallTable::Arc& arc : group.arcs) {
       const bool self = arc.row == kSelfRow;
-      write_row(layout, self ? entry : arc.row, layout.counts(arc.cells, group.whole, running),
-                "  ", self ? " [self]" : "", out);
+      const RowText& text = text_of_row(layout, self ? entry : arc.row);
+      layout.add_counts(line_.assign("  ").append(text.address), arc.cells, group.whole, running_);
+      out.line(line_.append(text.names).append(self ? " [self]" : ""));
     }
   }
 
-  void write_row(const SymbolLayout& layout, RowId id, const std::string& counts,
-                 std::string_view indent, std::string_view suffix, ReportOutput& out) {
+  const RowText& text_of_row(const SymbolLayout& layout, RowId id) {
     RowText& text = texts_[id];
     if (text.names.empty()) {
       const SymbolRow row = SymbolRow::of(report_, calls_.rows(), id);
       text = {layout.address(row.address), layout.source_line(row.line) + layout.names(row)};
     }
-    out.line(
-        line_.assign(indent).append(text.address).append(counts).append(text.names).append(suffix));
+    return text;
   }
 
   const Report& report_;
@@ -141,6 +142,7 @@ class CallGraphView {
   std::vector<SymbolRow> entries_;
   std::vector<RowText> texts_;
   std::string line_;
+  std::vector<Tally> running_;  // In a group.
 };
 
 void write_call_graph(const Report& report, ReportOutput& out) {

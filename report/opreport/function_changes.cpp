@@ -179,8 +179,9 @@ class ShareChanges {
     const ShareChange share = share_change(change, event.total());
     const bool gone = after.empty() && !before.empty();
     running += after;
-    std::string line = layout.count(
-        column_of(event),
+    std::string line;
+    layout.add_count(
+        line, column_of(event),
         gone ? reports_.before.scales[event.before.event].value(before) : scale.value(after),
         scale.value(running), gone ? "---" : format_percent(percent_of(after, scale.total)),
         percent_of(running, scale.total));

@@ -204,7 +204,7 @@ std::string SymbolLayout::row(const SymbolRow& row, Cells whole,
                               std::vector<Tally>& running) const {
   std::string line = address(row.address);
   line.reserve(kUsualRowLength);
-  line += counts(row.cells, whole, running);
+  add_counts(line, row.cells, whole, running);
   line += source_line(row.line);
   line += names(row);
   return line;
@@ -214,29 +214,27 @@ std::string SymbolLayout::address(std::uint64_t value) const {
   return address_digits_ == 0 ? std::string() : fmt::format("{:0{}x} ", value, address_digits_);
 }
 
-std::string SymbolLayout::counts(Cells cells, Cells whole, std::vector<Tally>& running) const {
+void SymbolLayout::add_counts(std::string& line, Cells cells, Cells whole,
+                              std::vector<Tally>& running) const {
   running.resize(cells.size());
-  std::string line;
   for (std::size_t column = 0; column < cells.size(); ++column) {
     const Scale& scale = report_.scale(column);
     running[column] += cells[column];
-    line += count(column, scale.value(cells[column]), scale.value(running[column]),
-                  format_percent(percent_of(cells[column], whole[column])),
-                  percent_of(running[column], whole[column]));
+    add_count(line, column, scale.value(cells[column]), scale.value(running[column]),
+              format_percent(percent_of(cells[column], whole[column])),
+              percent_of(running[column], whole[column]));
   }
-  return line;
 }
 
-std::string SymbolLayout::count(std::size_t column, std::uint64_t value, std::uint64_t sum,
-                                const std::string& percent, double sum_percent) const {
+void SymbolLayout::add_count(std::string& line, std::size_t column, std::uint64_t value,
+                             std::uint64_t sum, std::string_view percent,
+                             double sum_percent) const {
   const bool accumulated = report_.options.accumulated;
   const std::size_t width = report_.count_width(column);
-  std::string line;
   add_field(line, std::to_string(value), width);
   if (accumulated) add_field(line, std::to_string(sum), width + kRunningExtraWidth);
   add_field(line, percent, kPercentWidth);
   if (accumulated) add_field(line, format_percent(sum_percent), kRunningPercentWidth);
-  return line;
 }
 
 std::string SymbolLayout::source_line(SourceLine line) const {
@@ -248,6 +246,7 @@ std::string SymbolLayout::source_line(SourceLine line) const {
 std::string SymbolLayout::names(const SymbolRow& row) const {
   const Report& report = *row.report;
   std::string line;
+  line.reserve(kUsualRowLength);
   if (group_width_ != 0)
     add_field(line, printable(report.groups.name(row.key.group)), group_width_);
   if (label_width_ != 0) {
@@ -256,7 +255,8 @@ std::string SymbolLayout::names(const SymbolRow& row) const {
   }
   if (images_) add_field(line, report.shown_image(row.key.image), kNameWidth);
   if (applications_) add_field(line, report.shown_image(row.key.application), kNameWidth);
-  return line + listed_name(row);
+  line += listed_name(row);
+  return line;
 }
 
 InstructionTable::InstructionTable(const Report& report)

@@ -55,9 +55,9 @@ class SymbolLayout {
                                 std::vector<Tally>& running) const;
   // The same in pieces.
   [[nodiscard]] std::string address(std::uint64_t value) const;
-  [[nodiscard]] std::string counts(Cells cells, Cells whole, std::vector<Tally>& running) const;
-  [[nodiscard]] std::string count(std::size_t column, std::uint64_t value, std::uint64_t sum,
-                                  const std::string& percent, double sum_percent) const;
+  void add_counts(std::string& line, Cells cells, Cells whole, std::vector<Tally>& running) const;
+  void add_count(std::string& line, std::size_t column, std::uint64_t value, std::uint64_t sum,
+                 std::string_view percent, double sum_percent) const;
   [[nodiscard]] std::string source_line(SourceLine line) const;
   [[nodiscard]] std::string names(const SymbolRow& row) const;
 

@@ -52,10 +52,10 @@ void write_details(const Report& report, const std::vector<SymbolRow>& functions
     out.line(layout.row(functions[i], totals, running));
     for (; next < ends[i]; ++next) {
       const SymbolRow& row = instructions[next];
-      out.line(
-          "  " + layout.address(row.address) +
-          layout.counts(row.cells, global ? Cells(totals) : functions[i].cells, running_within) +
-          layout.source_line(row.line));
+      std::string line = "  " + layout.address(row.address);
+      layout.add_counts(line, row.cells, global ? Cells(totals) : functions[i].cells,
+                        running_within);
+      out.line(line + layout.source_line(row.line));
     }
   }
 }
@@ -94,7 +94,7 @@ void write_totals(const Report& report, ReportOutput& out) {
       return std::pair(std::to_string(report.scale(column).value(row.totals[column])),
                        format_percent(percent_of(row.totals[column], whole[column])));
     });
-    line += layout.counts(row.cells, whole, running);
+    layout.add_counts(line, row.cells, whole, running);
     out.line(line.append(layout.source_line(row.line)).append(layout.names(row)));
   }
 }
