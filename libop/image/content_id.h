@@ -23,9 +23,6 @@ std::string xxh3_id(Bytes bytes);
 bool has_content_id(Bytes file, std::string_view id);
 bool file_has_content_id(int fd, std::string_view id);
 
-// After the id of a plain copy under images/, if other content has the first name.
-inline constexpr std::string_view kSecondCopySuffix = ".1";
-
 // Whether text from a database is fit to be part of a file's name, as ids are.
 bool is_hex_id(std::string_view text);
 

@@ -206,7 +206,7 @@ std::optional<ElfFile> ImageLocator::find_same_content(const Image& image) {
     return file.build_id() == image.build_id && has_content_id(file.bytes(), image.content_id);
   };
   const std::string name = kept_name_of(image);
-  Paths copies = kept_copies(name + std::string(kSecondCopySuffix)) + kept_copies(name);
+  Paths copies = kept_copies(name);
   if (auto file = first_accepted(copies, same_content)) return file;
   std::optional<ElfFile> file = first_accepted({search_.root + image.path}, same_content);
   if (!file) file = first_accepted(given_files_like(image.path), same_content);

@@ -34,8 +34,6 @@ TEST_CASE("a kept copy is used only if it has the content that ran") {
   CHECK(found() == image.path);
   output_of("mv app moved", dir.path());
   CHECK_THAT(found(), Catch::Contains(copy + ", is damaged"));
-  output_of("cp moved " + quote(copy + ".1"), dir.path());
-  CHECK(found() == copy + ".1");
 }
 
 TEST_CASE("a file that only has the build id is not archived under the content id") {
