@@ -18,8 +18,8 @@ constexpr std::pair<const char*, std::uint32_t> kScriptMaps[] = {
     {"script_files", 1024},
     {"script_programs", 8192},
     {"script_known", bpf::kDescribedBuckets},
-    {"script_threads", bpf::kKnownThreads},
-    {"script_ring", 0}};  // Its size depends on the CPUs.
+    {"script_threads", bpf::kKnownThreads}};
+constexpr const char* kScriptRing = "script_ring";
 constexpr std::uint32_t kRingBytesPerCpu = 256 << 10;
 
 Bytes as_constants(const std::uint32_t& languages) {
@@ -65,9 +65,9 @@ void CaptureProgram::load_reader(unsigned language, SampleHook::Kind kind) {
   } else {
     const std::uint32_t cpus = possible_cpu_count();
     for (const auto& [map, entries] : kScriptMaps) object->resize_map(map, entries);
-    object->resize_map("script_ring", std::clamp(std::bit_ceil(cpus), 2U, 8U) * kRingBytesPerCpu);
+    object->resize_map(kScriptRing, std::clamp(std::bit_ceil(cpus), 2U, 8U) * kRingBytesPerCpu);
     object->resize_map("scratches", 2 * cpus);
-    object->use_ring("script_ring");
+    object->use_ring(kScriptRing);
     hook_->lend_maps(*object);
   }
   object->load();
@@ -95,6 +95,7 @@ void CaptureProgram::load_more_readers() {
 void CaptureProgram::load_for(const Follower& follower) const {
   const auto copy = follower.object->with_constants(as_constants(languages_), kLanguagesSection);
   for (const auto& [map, entries] : kScriptMaps) copy->share_map(map, object_->map_fd(map));
+  copy->share_map(kScriptRing, object_->map_fd(kScriptRing));
   copy->take_over(follower.iterator);
 }
 

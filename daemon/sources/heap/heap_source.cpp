@@ -221,7 +221,7 @@ class HeapSource final : public SampleSource {
 
   void follow_preloads(Batch& batch) {
     for (const std::string& path : preloads_->follow(batch.records)) {
-      notice(batch, printable(path) +
+      notice(batch, "A process of " + printable(path) +
                         " has no heap profile, as it did not load libopheap.so: a static, setuid "
                         "or 32-bit program cannot, nor one that is started without LD_PRELOAD.");
     }
