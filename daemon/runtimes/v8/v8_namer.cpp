@@ -33,8 +33,8 @@ std::pair<bpf::script_frame, bpf::script_frame> take_frame(
   return taken;
 }
 
-// A file's code has link-time addresses, wherever V8 has mapped its builtins.
-bool is_generated_code(std::uint64_t address) { return address >> 32 != 0; }
+// Its address does not tell: V8 may put its code right beside a program that is not relocated.
+bool is_generated_code(const Frame& native) { return native.name != Frame::kByImage; }
 
 // A table has the function's entry at -1, but so is an offset that could not be read.
 SourcePosition position_of_bytecode(const KnownScripts::Described& function, std::int32_t offset) {
@@ -121,7 +121,7 @@ class V8Namer final : public ScriptNamer {
       while (caller < native.size() && native[caller].stack_offset < offset) ++caller;
       JsFrame frame{known_.described(entry.code), caller, caller};
       if (caller < native.size() && native[caller].stack_offset == offset) {
-        place_frame(frame, entry, pc, native[caller - 1].address, leaf);
+        place_frame(frame, entry, pc, native[caller - 1], leaf);
         ++caller;
       } else if (offset != 0 && (caller < native.size() || stack.end == StackEnd::kWhole)) {
         continue;
@@ -132,14 +132,14 @@ class V8Namer final : public ScriptNamer {
     }
   }
 
-  // `address` is that of the native frame just below its caller. If that is the leaf, it may be a
+  // `native` is the frame just below its caller. If that is the leaf, it may be a
   // builtin that has no frame of its own.
   void place_frame(JsFrame& frame, const bpf::script_frame& entry, const bpf::script_frame& pc,
-                   std::uint64_t address, std::size_t leaf) {
+                   const Frame& native, std::size_t leaf) {
     const std::size_t below = frame.end - 1;
-    if (is_generated_code(address)) {
+    if (is_generated_code(native)) {
       frame.place = below;
-      if (frame.described != nullptr) locate(frame, address, pc);
+      if (frame.described != nullptr) locate(frame, native.address, pc);
       return;
     }
     const bool in_handler = (entry.stack_offset & bpf::kV8InHandler) != 0 && below <= leaf + 1;

@@ -139,6 +139,19 @@ TEST_CASE("Node's frames stand above native code, on workers, and in young closu
   expect_node_backtraces(Recorded("-g -e TIMER" + node_running(shape + " 0.4")), 1);
 }
 
+TEST_CASE("Node's compiled functions have lines wherever their code lies", "[any-node]") {
+  NEEDS_NODE_FRAMES();
+  const TempDir work;
+  const std::string library = build_workload(work, "low-code.c", "-shared -fPIC");
+  const Recorded session("-g -e TIMER env LD_PRELOAD=" + library + node_running("closures 0.6"));
+  const Stored profile(session.path());
+  REQUIRE(std::ranges::any_of(profile.locations, [&](const Location& location) {
+    return profile.images[location.image].kind == ImageKind::kAnonymous &&
+           location.address >> 32 == 0;
+  }));
+  expect_node_backtraces(session, 1);
+}
+
 TEST_CASE("code that Node has freed lends no lines to what takes its place", "[any-node]") {
   NEEDS_NODE_FRAMES();
   const Recorded session("-g -e TIMER" + node_running("reuse 0.6", "--expose-gc"));
