@@ -175,13 +175,14 @@ int run_opreport(const ReportOptions& options) {
 }  // namespace oprof
 
 int main(int argc, char** argv) {
-  // A table that is freed then serves the next, in pages that are there. It saves a call graph 7%.
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TOP_PAD, 4 << 20);
   if (oprof::is_request(argc, argv)) {
     return oprof::run_program(
         "opserve", [&] { return oprof::answer_request(argc, argv, oprof::write_report); });
   }
+  // A table that is freed then serves the next, in pages that are there. It saves a call graph 7%.
+  // Not for a request, whose limit on memory would count the spare room.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TOP_PAD, 4 << 20);
   return oprof::run_program("opreport", [&] {
     const auto options = oprof::parse_report_options(argc, argv);
     return options ? oprof::run_opreport(*options) : 0;
