@@ -45,8 +45,10 @@ std::vector<MemoryGrowth> memory_growth(const Profile& profile) {
   std::vector<MemoryGrowth> all;
   all.reserve(profile.memory.size());
   for (const ProcessMemory& process : profile.memory) {
+    const bool was_read = !std::ranges::all_of(process.readings, is_start);
+    if (!was_read && process.oom_killed == 0) continue;
     MemoryGrowth& one = all.emplace_back(MemoryGrowth{&process});
-    if (process.readings.empty()) continue;
+    if (!was_read) continue;
     one.first = process.readings.front();
     one.last = process.readings.back();
     one.peak = std::ranges::max(process.readings, {}, &MemoryReading::peak).peak;

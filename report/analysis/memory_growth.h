@@ -21,6 +21,9 @@ struct MemoryRise {
   [[nodiscard]] std::uint64_t size() const { return to - from; }
 };
 
+// A process starts from nothing. What it held from then until its first reading is not known.
+inline bool is_start(const MemoryReading& reading) { return footprint(reading) == 0; }
+
 struct MemoryGrowth {
   const ProcessMemory* process = nullptr;
   MemoryReading first;
@@ -28,6 +31,7 @@ struct MemoryGrowth {
   std::uint64_t peak = 0;  // Resident.
   MemoryRise rise;         // The largest, from a low point to a later high one.
 
+  [[nodiscard]] bool was_read() const { return last.time != 0; }
   [[nodiscard]] std::int64_t growth() const {
     return static_cast<std::int64_t>(footprint(last) - footprint(first));
   }

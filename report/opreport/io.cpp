@@ -63,29 +63,32 @@ class IoWriter {
 
   void write_records() {
     RecordWriter writer(report_, out_, "io");
+    writer.name_fields(record_of("", {}));
     for (const IoRow* row : shown_rows()) {
-      const ObjectIo& object = row->second;
-      std::vector<std::string> callers;
-      callers.reserve(object.callers.size());
-      for (const auto* caller : by_time(object.callers)) callers.push_back(caller->first);
-      ReportRecord record;
-      record.add("object", row->first)
-          .number("calls", object.samples)
-          .number("bytes_read", object.bytes_read)
-          .number("bytes_written", object.bytes_written)
-          .add("weight", object.time)
-          .add("unit", "nanoseconds")
-          .add("longest", object.longest)
-          .percent("percent", percent_of_time(object.time, sums_.total.time))
-          .number("errors", object.errors)
-          .text("errors_by_name", error_list(object))
-          .add("callers", join(callers, "; "));
-      writer.write(record);
+      writer.write(record_of(row->first, row->second));
     }
     writer.finish();
   }
 
  private:
+  [[nodiscard]] ReportRecord record_of(const std::string& name, const ObjectIo& object) const {
+    std::vector<std::string> callers;
+    callers.reserve(object.callers.size());
+    for (const auto* caller : by_time(object.callers)) callers.push_back(caller->first);
+    return ReportRecord()
+        .add("object", name)
+        .number("calls", object.samples)
+        .number("bytes_read", object.bytes_read)
+        .number("bytes_written", object.bytes_written)
+        .add("weight", object.time)
+        .add("unit", "nanoseconds")
+        .add("longest", object.longest)
+        .percent("percent", percent_of_time(object.time, sums_.total.time))
+        .number("errors", object.errors)
+        .text("errors_by_name", error_list(object))
+        .add("callers", join(callers, "; "));
+  }
+
   [[nodiscard]] std::vector<const IoRow*> shown_rows() const {
     std::vector<const IoRow*> rows = by_time(sums_.objects);
     std::erase_if(rows, [&](const IoRow* row) {

@@ -32,7 +32,7 @@ std::vector<MemoryReading> readings_by_step(const ProcessMemory& process,
     for (; next != process.readings.end() && next->time < step.end; ++next) {
       peak = std::max(peak, next->peak);
     }
-    if (next == process.readings.begin()) continue;
+    if (next == process.readings.begin() || is_start(next[-1])) continue;
     by_step.push_back(
         {step.begin, next[-1].resident, next[-1].swapped, std::max(peak, next[-1].resident)});
   }
@@ -78,9 +78,9 @@ class MemoryView {
     for (const MemoryGrowth& row : rows_) {
       const ProcessMemory& process = *row.process;
       const auto size = [&](std::uint64_t bytes) {
-        return process.readings.empty() ? "-" : format_size(bytes);
+        return !row.was_read() ? "-" : format_size(bytes);
       };
-      out.line(fmt::format(kLayout, process.readings.empty() ? "-" : signed_size(row.growth()),
+      out.line(fmt::format(kLayout, !row.was_read() ? "-" : signed_size(row.growth()),
                            size(row.last.resident), size(row.last.swapped), size(row.peak),
                            process.pid, printable(name_of(process)), story_of(row)));
       for (const MemoryReading& step : readings_by_step(process, steps_)) {
@@ -96,11 +96,12 @@ class MemoryView {
   void write_records(ReportOutput& out) const {
     const bool by_step = options_.step != 0;
     RecordWriter writer(report_, out, by_step ? "memory_steps" : "memory");
+    const ProcessMemory nobody;
+    writer.name_fields(by_step ? record_of(nobody, {}) : record_of({&nobody}));
     for (const MemoryGrowth& row : rows_) {
       if (!by_step) writer.write(record_of(row));
       for (const MemoryReading& step : readings_by_step(*row.process, steps_)) {
-        ReportRecord record = identity_of(*row.process);
-        writer.write(add_sizes(record.time("time", step.time), step, step.peak));
+        writer.write(record_of(*row.process, step));
       }
     }
     writer.finish();
@@ -147,6 +148,12 @@ class MemoryView {
     return record.number("resident", reading.resident)
         .number("swapped", reading.swapped)
         .number("peak", peak);
+  }
+
+  [[nodiscard]] ReportRecord record_of(const ProcessMemory& process,
+                                       const MemoryReading& step) const {
+    ReportRecord record = identity_of(process);
+    return add_sizes(record.time("time", step.time), step, step.peak);
   }
 
   [[nodiscard]] ReportRecord record_of(const MemoryGrowth& row) const {

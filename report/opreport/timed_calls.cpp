@@ -69,39 +69,42 @@ class CallsWriter {
 
   void write_records() const {
     RecordWriter writer(report_, out_, "calls");
-    for (const FunctionCalls& row : rows_) {
-      ReportRecord::List callers;
-      for (const auto& [caller, sum] : callers_by_calls(row)) {
-        add_function(callers.emplace_back(), caller)
-            .number("calls", sum.calls)
-            .number("weight", sum.total());
-      }
-      ReportRecord::List histogram;
-      for (const FunctionCalls::Bar& bar : row.histogram()) {
-        histogram.emplace_back()
-            .number("from", bar.from)
-            .number("to", bar.to)
-            .number("calls", bar.calls);
-      }
-      ReportRecord record;
-      writer.write(add_function(record.group(report_, row.group), row.function)
-                       .add("event", report_.profile.events[row.event].name)
-                       .number("calls", row.calls)
-                       .number("unfinished", row.unfinished)
-                       .number("weight", row.total())
-                       .number("self_weight", row.self)
-                       .add("unit", "nanoseconds")
-                       .percent("percent", percent(row))
-                       .number("median", row.percentile(50))
-                       .number("p99", row.percentile(99))
-                       .number("longest", row.longest)
-                       .add("callers", std::move(callers))
-                       .add("histogram", std::move(histogram)));
-    }
+    writer.name_fields(record_of({}));
+    for (const FunctionCalls& row : rows_) writer.write(record_of(row));
     writer.finish();
   }
 
  private:
+  [[nodiscard]] ReportRecord record_of(const FunctionCalls& row) const {
+    ReportRecord::List callers;
+    for (const auto& [caller, sum] : callers_by_calls(row)) {
+      add_function(callers.emplace_back(), caller)
+          .number("calls", sum.calls)
+          .number("weight", sum.total());
+    }
+    ReportRecord::List histogram;
+    for (const FunctionCalls::Bar& bar : row.histogram()) {
+      histogram.emplace_back()
+          .number("from", bar.from)
+          .number("to", bar.to)
+          .number("calls", bar.calls);
+    }
+    ReportRecord record;
+    return add_function(record.group(report_, row.group), row.function)
+        .add("event", report_.profile.events[row.event].name)
+        .number("calls", row.calls)
+        .number("unfinished", row.unfinished)
+        .number("weight", row.total())
+        .number("self_weight", row.self)
+        .add("unit", "nanoseconds")
+        .percent("percent", percent(row))
+        .number("median", row.percentile(50))
+        .number("p99", row.percentile(99))
+        .number("longest", row.longest)
+        .add("callers", std::move(callers))
+        .add("histogram", std::move(histogram));
+  }
+
   [[nodiscard]] double percent(const FunctionCalls& row) const {
     return percent_of({.weight = row.total()}, all_);
   }

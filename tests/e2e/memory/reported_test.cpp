@@ -268,6 +268,8 @@ TEST_CASE("resident memory tells who grew and when, also when it is old or archi
   CHECK(field_of(session.json("--memory --step=1m cgroup:grower"), "resident") ==
         std::vector{10 * kMega, 10 * kMega, 210 * kMega, 210 * kMega, 110 * kMega});
   CHECK(run(session.command("opreport", "--memory comm:nobody")).status != 0);
+  CHECK(session.report("--memory --step=1m --format=csv -t 100 comm:big") ==
+        "pid,name,program,cgroup,host,time,resident,swapped,peak\n");
 
   const TempDir archives;
   output_of(session.command("oparchive", fmt::format("-o {} /bin/app /bin/big {}", archives / "a",
@@ -283,6 +285,20 @@ TEST_CASE("resident memory tells who grew and when, also when it is old or archi
   CHECK(begins.at("oom_kill") == kNoonSeconds + 200);
   CHECK(begins.at("memory") == rows[1]["rise_begin"]);
   CHECK(begins.at("tunable") == kNoonSeconds + 250);
+}
+
+TEST_CASE("a process that has yet to be read is not said to hold nothing") {
+  const TestSession session;
+  SessionBuilder builder(session.path());
+  builder.add({});
+  builder.slice.memory = {
+      {0, 1, kNoon, "late", "/bin/late", "/", {{kNoon}, {kNoon + 150 * kSecond, kMega, 0, kMega}}}};
+  builder.commit(0, 4 * kMinute);
+  builder.seal();
+  CHECK(field_of(session.json("--memory --step=1m"), "resident") == std::vector{kMega, kMega});
+  CHECK(field_of(session.json("--memory"), "growth") == std::vector{kMega});
+  CHECK_THAT(run(session.command("opreport", "--memory " + between(0, kMinute))).err,
+             Contains("no process's memory was read"));
 }
 
 TEST_CASE("an archive of a library has the resident memory of only those that used it") {

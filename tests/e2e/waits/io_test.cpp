@@ -96,6 +96,8 @@ TEST_CASE("opreport --io names files, sockets and what was not found, with error
   CHECK_THAT(rows.at(here + "/absent.conf").at("callers"), Catch::Contains("look_for_settings"));
   CHECK_THAT(text, Catch::Contains("/absent.conf  (ENOENT 3)"));
   CHECK(session.folded("event:IO_WRITTEN").through("save") == 1009);
+  CHECK(session.report("--io --format=csv -t 100") ==
+        output_of("opreport --io --format=csv --session-dir=" + session.path() + " | sed -n 1p"));
 }
 
 TEST_CASE("opreport --io loses no call, byte or name when they come as fast as they can",
