@@ -56,14 +56,7 @@ class TextLines {
   bool is_unfinished_ = false;
 };
 
-// Removes the text up to the separator, or all of it, and gives it.
-inline std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view field = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), field.size() + 1));
-  return field;
-}
-
-// The same for a word, which blanks may surround.
+// Removes a word, which blanks may surround, and gives it.
 inline std::string_view take_word(std::string_view& text) {
   const auto is_blank = [&](std::size_t at) { return text[at] == ' ' || text[at] == '\t'; };
   std::size_t start = 0;

@@ -50,12 +50,6 @@ std::vector<std::uint32_t> numbered_entries(const std::string& path) {
   return numbers;
 }
 
-std::string_view take_until(std::string_view& text, char end) {
-  const std::string_view field = text.substr(0, text.find(end));
-  text.remove_prefix(std::min(text.size(), field.size() + 1));
-  return field;
-}
-
 std::optional<std::uint64_t> status_number(std::string_view status, std::string_view key) {
   const std::size_t field = status.find(key);
   if (field == std::string_view::npos) return std::nullopt;

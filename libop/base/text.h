@@ -11,6 +11,12 @@
 namespace oprof {
 
 std::string_view trim(std::string_view text);
+// Removes the text up to the separator, or all of it, and gives it.
+inline std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view field = text.substr(0, text.find(separator));
+  text.remove_prefix(field.size() == text.size() ? field.size() : field.size() + 1);
+  return field;
+}
 std::string to_lower(std::string_view text);
 bool equals_ignoring_case(std::string_view a, std::string_view b);
 
