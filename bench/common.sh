@@ -48,6 +48,12 @@ wait_until() {
 
 is_sampling() { opcontrol --session-dir="$1" --status | grep -q '^Daemon running'; }
 
+await_sampling() {
+  wait_until test -e "$1/samples/oprofiled.log"
+  sleep 0.3
+  wait_until is_sampling "$1"
+}
+
 # start_daemon SESSION OPTION...: its cost, from start to stop, goes to recorder.json.
 start_daemon() {
   local session=$1
@@ -55,9 +61,7 @@ start_daemon() {
   rm -rf "$session"
   bench_measure recorder.json oprofiled --foreground --session-dir="$session" "$@" 2>daemon.err &
   recorder=$!
-  wait_until test -e "$session/samples/oprofiled.log"
-  sleep 0.3
-  wait_until is_sampling "$session"
+  await_sampling "$session"
 }
 
 # start_perf OPTION...: records the whole machine into perf.data, likewise.

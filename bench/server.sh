@@ -66,10 +66,25 @@ read_totals() {
     bpf: ($bpf / 1e9), busy: $(awk '$1 == "cpu" { print ($2 + $3 + $4 + $7 + $8) / 100 }' /proc/stat)}"
 }
 
+# Not under bench_measure: its reading of smaps takes 1% of this machine, and a sixth more latency.
+start_service() {
+  rm -rf session
+  oprofiled --foreground --session-dir=session --events=TIMER:99Hz --callgraph=4096 --no-cmdline \
+    2>daemon.err &
+  recorder=$!
+  await_sampling session
+}
+
+stop_service() {
+  opcontrol --session-dir=session --shutdown >/dev/null
+  wait "$recorder"
+  recorder=0
+}
+
 load 3 warming
 for _ in $(seq "$repeats"); do
   load 10 alone
-  start_daemon session --events=TIMER:99Hz --callgraph=4096 --no-cmdline
+  start_service
   load 10 warming
   load 10 profiled
   sysctl -q kernel.bpf_stats_enabled=1
@@ -77,7 +92,7 @@ for _ in $(seq "$repeats"); do
   load 20 counted
   read_totals >>totals
   sysctl -q kernel.bpf_stats_enabled="$kept_bpf_statistics"
-  stop_recorder service
+  stop_service
   load 10 alone
   jq -s --argjson interrupt "$(kernel_floor --registers)" '.[0] as $before | .[1] |
     with_entries(.value -= $before[.key]) | .kernel = .samples * $interrupt |
