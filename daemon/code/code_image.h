@@ -22,8 +22,8 @@ class CodeImage {
   [[nodiscard]] virtual Image describe() const = 0;
   [[nodiscard]] virtual std::optional<NamedCode> function_at(std::uint64_t address,
                                                              Nanoseconds time) const = 0;
-  // These two store its file beside the samples. They are due when it enters a catalog, and for
-  // each of its addresses that a listing may show.
+  // These two store its file beside the samples. They are due when it enters a catalog, and when
+  // each of its addresses does.
   virtual void keep() {}
   virtual void keep_code_at(std::uint64_t /*address*/) {}
   // Keeps it alive, for frames that outlast their sample. Null if it lasts anyway.

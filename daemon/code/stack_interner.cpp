@@ -90,6 +90,8 @@ LocationId StackInterner::location_id(const Frames& stack, const Frame& frame, s
                                       CatalogStream& catalog) {
   if (frame.image == nullptr) return kUnmappedLocation;
   if (const LocationId known = ids_.find(key); known != IdCache::kAbsent) return known;
+  // A caller's too: --own-code and the page may credit a sample to any of them.
+  frame.image->keep_code_at(frame.address);
   if (frame.name != Frame::kByImage)
     return ids_.add(key, new_named_location(stack, frame, catalog));
   const LocationId id = catalog.add_location({frame.image->entry.id, kNoSymbol, frame.address});
@@ -102,7 +104,6 @@ LocationId StackInterner::new_named_location(const Frames& stack, const Frame& f
   const FrameName& name = stack.names[frame.name];
   const LocationId native =
       location_id(stack, name.native, scramble(place_of(stack, name.native, catalog)), catalog);
-  keep_code(name.native, native);
   const SymbolId symbol =
       name.function ? symbol_id(*frame.image, *name.function, catalog) : kNoSymbol;
   const LocationId id =
@@ -113,25 +114,6 @@ LocationId StackInterner::new_named_location(const Frames& stack, const Frame& f
     unnamed_[held].locations.push_back({frame.address, stack.time, id});
   }
   return id;
-}
-
-void StackInterner::keep_code(const Frame& frame, LocationId id) {
-  if (id >= code_is_kept_.size()) code_is_kept_.resize(2 * id + 1);
-  if (frame.image == nullptr || code_is_kept_[id]) return;
-  code_is_kept_[id] = true;
-  frame.image->keep_code_at(frame.address);
-}
-
-// Listings credit a sample to its leaf, or to its program's innermost call. Other callers' code is
-// never shown, and would be two fifths of what is kept of a compiler.
-void StackInterner::keep_listed_code(const Frames& stack, const FrameKeys* keys,
-                                     const InternedSample& sample, CatalogStream& catalog) {
-  keep_code(stack.frames[0], sample.leaf);
-  const auto own = std::ranges::find_if(stack.frames, [&](const Frame& frame) {
-    return frame.image != nullptr && frame.image->entry.id == sample.application;
-  });
-  if (own == stack.frames.begin() || own == stack.frames.end()) return;
-  keep_code(*own, location_id(stack, *own, keys[own - stack.frames.begin()].location(), catalog));
 }
 
 StackId StackInterner::new_callers(const Frames& stack, const FrameKeys* keys,
@@ -186,7 +168,6 @@ void StackInterner::intern(std::span<const Frames* const> stacks, CatalogStream&
   });
   for_each_stack([&](const Frames& stack, const FrameKeys* keys, InternedSample& sample) {
     if (sample.callers == IdCache::kAbsent) sample.callers = new_callers(stack, keys, catalog);
-    keep_listed_code(stack, keys, sample, catalog);
   });
 }
 
@@ -233,7 +214,6 @@ void StackInterner::name_generated_code(CatalogStream& catalog) {
 void StackInterner::catalog_replaced() {
   ++catalog_serial_;
   ids_.clear();
-  code_is_kept_.clear();
   new_locations_.clear();
   unnamed_.clear();
 }

@@ -61,17 +61,13 @@ class StackInterner {
   LocationId location_id(const Frames& stack, const Frame& frame, std::uint64_t key,
                          CatalogStream& catalog);
   LocationId new_named_location(const Frames& stack, const Frame& frame, CatalogStream& catalog);
-  void keep_code(const Frame& frame, LocationId id);
-  void keep_listed_code(const Frames& stack, const FrameKeys* keys, const InternedSample& sample,
-                        CatalogStream& catalog);
   StackId new_callers(const Frames& stack, const FrameKeys* keys, CatalogStream& catalog);
   void name_generated_code(CatalogStream& catalog);
 
   const std::uint64_t seed_;
   std::uint64_t catalog_serial_ = 1;
   IdCache ids_;
-  std::vector<FrameKeys> keys_;     // Of the frames of all the stacks in hand.
-  std::vector<bool> code_is_kept_;  // By location.
+  std::vector<FrameKeys> keys_;  // Of the frames of all the stacks in hand.
   std::vector<NewLocation> new_locations_;
   std::unordered_map<std::shared_ptr<CodeImage>, Unnamed> unnamed_;
 };

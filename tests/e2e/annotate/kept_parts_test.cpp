@@ -19,12 +19,14 @@ void second(void) {
   for (long i = 0; i < 50000000; i++) sink ^= i;
 }
 FILLER(after);
-void caller(void) {
-  static char buffer[1 << 20];
-  for (int i = 0; i < 4000; i++) __builtin_memset(buffer, i, sizeof buffer - sink);
-}
+void library_routine(void);
+void caller(void) { library_routine(); }
 FILLER(last);
 int main(int argc, char** argv) { argc == 1 ? first() : argc == 2 ? second() : caller(); }
+#line 1 "/usr/include/library.h"
+void library_routine(void) {
+  for (long i = 0; i < 50000000; i++) sink -= i;
+}
 )";
 
 struct BulkyProgram : TempDir {
@@ -61,14 +63,14 @@ TEST_CASE("sampled functions keep their source and assembly when a large binary 
   CHECK(work.listings("archive:a.tar.zst", "first") == truth);
 }
 
-TEST_CASE("so does the function that a library's samples are credited to") {
+TEST_CASE("so does a caller that a library's samples are credited to") {
   NEEDS_ROOT();
   const BulkyProgram work;
   output_of("operf -g --session-dir=s ./bulky 2 3", work.path());
   const std::string listing =
-      "opannotate --session-dir=s --call-sites -a --include-symbols=caller | grep -v '^ [*]'";
+      "opannotate --session-dir=s --own-code -a --include-symbols=caller | grep -v '^ [*]'";
   const std::string truth = output_of(listing, work.path());
-  REQUIRE_THAT(truth, Catch::Contains("memset@plt"));
+  REQUIRE_THAT(truth, Catch::Contains("<library_routine>"));
   CHECK(output_of("rm bulky; " + listing, work.path()) == truth);
 }
 
