@@ -130,6 +130,30 @@ TEST_CASE("a process's record has its parent, life, CPU time and command line") 
   CHECK(process.cpu_time == 42);
 }
 
+TEST_CASE("ended threads stay known for a second, but fewer of them in a storm") {
+  const auto [threads, known_later] =
+      GENERATE(table<std::uint32_t, std::uint32_t>({{1000, 1000}, {50'000, 1 << 15}}));
+  constexpr std::uint32_t kFirst = 1'000'000;
+  World world;
+  const Nanoseconds end = world.tick() + kMinute;
+  world.table.forget_ended(end);
+  const ProcessPointer shell = world.table.process(kShell);
+  for (std::uint32_t tid = kFirst; tid < kFirst + threads; ++tid) {
+    world.table.end_thread(world.table.add_thread(shell, tid, end), end);
+  }
+  const auto known_after = [&, all = threads](Nanoseconds delay) {
+    world.table.forget_ended(end + delay);
+    std::uint32_t known = 0;
+    for (std::uint32_t tid = kFirst; tid < kFirst + all; ++tid) {
+      known += world.table.thread(tid) != nullptr ? 1 : 0;
+    }
+    return known;
+  };
+  CHECK(known_after(200 * kMillisecond) == threads);
+  CHECK(known_after(900 * kMillisecond) == known_later);
+  CHECK(known_after(1100 * kMillisecond) == 0);
+}
+
 TEST_CASE("no CPU time is stored while a thread's is missing, or if it may be a tenth short") {
   const auto [accounts, expected] = GENERATE(table<std::vector<ThreadAccount>, Nanoseconds>({
       {std::vector<ThreadAccount>(), -1},
