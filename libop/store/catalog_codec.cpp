@@ -1,5 +1,6 @@
 #include "libop/store/catalog_codec.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -43,10 +44,11 @@ enum StackColumn {
   kStackColumns,
 };
 
-// For rows that each take a byte or more of that column.
+// For rows that each take a byte or more of that column, which may yet turn out to be false.
 template <typename Row>
 void make_room(std::vector<Row>& rows, const ColumnReader& column) {
-  rows.reserve(std::bit_ceil(rows.size() + column.bytes_left()));
+  constexpr std::size_t kMostRowsAhead = 1 << 18;
+  rows.reserve(std::bit_ceil(rows.size() + std::min(column.bytes_left(), kMostRowsAhead)));
 }
 
 // Format 1 has a subject, a waker and a flag. The subject's form tells what it names.

@@ -132,8 +132,8 @@ class V8Namer final : public ScriptNamer {
     }
   }
 
-  // `native` is the frame just below its caller. If that is the leaf, it may be a
-  // builtin that has no frame of its own.
+  // `native` is the frame just below its caller. If that is the leaf, it may be a builtin that has
+  // no frame of its own.
   void place_frame(JsFrame& frame, const bpf::script_frame& entry, const bpf::script_frame& pc,
                    const Frame& native, std::size_t leaf) {
     const std::size_t below = frame.end - 1;
