@@ -13,7 +13,7 @@
 namespace oprof::test {
 namespace {
 
-using Catch::Matchers::Contains;
+using Catch::Contains;
 
 // Without tail calls, each caller keeps its frame.
 const std::string kHeapFlags = "-O1 -g -fomit-frame-pointer";

@@ -16,7 +16,7 @@
 namespace oprof::test {
 namespace {
 
-using Catch::Matchers::Contains;
+using Catch::Contains;
 
 // scripts/test-runtimes names others than the system's.
 std::string jdk(const std::string& program) {

@@ -18,7 +18,7 @@
 namespace oprof::test {
 namespace {
 
-using Catch::Matchers::Contains;
+using Catch::Contains;
 
 // scripts/test-runtimes names others.
 std::string node_program() {

@@ -15,7 +15,7 @@
 namespace oprof::test {
 namespace {
 
-using Catch::Matchers::Contains;
+using Catch::Contains;
 
 const TestedLanguage kTestedPython = TestedLanguage::named("python");
 
