@@ -37,7 +37,7 @@ std::size_t end_of_logical_line(std::string_view source) {
 }
 
 std::string_view take_python_word(std::string_view& text) {
-  const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n(:="));
+  const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n(:=["));
   text.remove_prefix(std::min(text.find_first_not_of(" \t", word.size()), text.size()));
   return word;
 }

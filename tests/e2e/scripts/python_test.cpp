@@ -63,6 +63,8 @@ def names(code):
         if hasattr(inner, "co_code") and not inner.co_name.startswith("<"):
             if "." in inner.co_qualname: yield inner.co_firstlineno, inner.co_name, inner.co_qualname
             yield from names(inner)
+        elif getattr(inner, "co_name", "").startswith("<generic parameters"):
+            yield from names(inner)
 for module in argparse, asyncio.base_events, dataclasses, functools, tokenize, typing, unittest.mock:
     path = module.__file__
     print(json.dumps([path, list(names(compile(open(path).read(), path, "exec")))]))')");
