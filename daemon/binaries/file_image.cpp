@@ -33,8 +33,7 @@ bool is_own_program(const struct stat& file) {
   static const std::array<struct stat, 2> own = [] {
     std::array<struct stat, 2> programs{};
     stat("/proc/self/exe", &programs[0]);
-    const std::string folder = parent_directory(read_link("/proc/self/exe").value_or("/"));
-    stat((folder + "/opcontrol").c_str(), &programs[1]);
+    stat((own_directory() + "/opcontrol").c_str(), &programs[1]);
     return programs;
   }();
   return std::ranges::any_of(own, [&](const struct stat& program) {
