@@ -349,11 +349,13 @@ class SpikeFinder {
 
   [[nodiscard]] FunctionId blame(const Anomaly& row) const {
     const Episode& episode = row.episode;
-    // The usual time is what lies in none of this program's episodes.
+    // The usual time is what lies in none of this program's episodes. Each began and ended
+    // somewhere in the steps beside it, which would make a new function look familiar.
     std::vector<bool> is_usual(steps_[row.spike.event].size(), true);
     for (const Anomaly& other : anomalies_) {
       if (other.track != row.track) continue;
-      for (std::size_t step = other.episode.begin; step < other.episode.end; ++step)
+      const std::size_t end = std::min(other.episode.end + 1, is_usual.size());
+      for (std::size_t step = std::max<std::size_t>(other.episode.begin, 1) - 1; step < end; ++step)
         is_usual[step] = false;
     }
     const auto usual_steps = std::max<std::ptrdiff_t>(std::ranges::count(is_usual, true), 1);

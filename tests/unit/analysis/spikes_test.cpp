@@ -94,6 +94,22 @@ TEST_CASE("spikes: each burst is one row, the worst first, with the function tha
         SpikeRows{"200-230 burst TIMER /backup pack", "50-60 burst TIMER /app compact"});
 }
 
+TEST_CASE("spikes: a function is new though it began and ended within the steps beside its burst") {
+  Machine machine;
+  machine.runs("/app", {"main", "serve", "spin"}, steady(0.07));
+  machine.runs("/app", {"main", "compact", "spin"}, during(50, 56, 1));
+  // In so short a recording, these two steps alone would make it a function of the usual time.
+  machine.runs("/app", {"main", "compact", "spin"}, during(49, 50, 0.35));
+  machine.runs("/app", {"main", "compact", "spin"}, during(56, 57, 0.35));
+  const auto shorten = [](Profile& profile) {
+    const TimeRange time{kProfileStart + 30 * kTick, kProfileStart + 75 * kTick};
+    profile.coverage = profile.timed_coverage = {time};
+    std::erase_if(profile.counts,
+                  [&](const Count& it) { return it.time < time.begin || it.time >= time.end; });
+  };
+  CHECK(machine.rows(shorten) == SpikeRows{"50-56 burst TIMER /app compact"});
+}
+
 TEST_CASE("spikes: a burst may fill more than half of the time, but not nearly all") {
   const int margin = GENERATE(60, 25);
   Machine machine;
