@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "libop/base/byte_reader.h"
@@ -11,21 +13,37 @@ namespace oprof {
 
 // What BPF programs took of a thread in the interrupt of one sample, beyond one plain stack.
 struct Capture {
-  struct Stack {
+  // Gaps between these are not filled: each of Ruby's threads has 1 MiB of untouched pages amid
+  // its frames.
+  struct StackPiece {
     std::uint64_t address = 0;
-    std::vector<std::byte> bytes;
+    Bytes bytes;  // In the ring, until detach().
   };
 
-  std::vector<std::byte> script;  // An interpreter's frames: its record, from the kind on.
-  std::vector<Stack> stacks;      // Those that the sample's own copy lacks, or has only a part of.
+  std::vector<std::byte> script;   // An interpreter's frames: its record, from the kind on.
+  std::vector<StackPiece> pieces;  // Of the stacks that the sample's own copy lacks, or cuts short.
   // Where a Go thread's goroutine stopped when it last left its stack. Else 0.
   std::uint64_t goroutine_sp = 0;
   std::uint64_t goroutine_pc = 0;
+  std::unique_ptr<std::byte[]> own_bytes;
 
-  [[nodiscard]] std::size_t held_bytes() const {
-    std::size_t bytes = sizeof(Capture) + script.capacity();
-    for (const Stack& stack : stacks) bytes += stack.bytes.capacity();
+  [[nodiscard]] std::size_t stack_bytes() const {
+    std::size_t bytes = 0;
+    for (const StackPiece& piece : pieces) bytes += piece.bytes.size();
     return bytes;
+  }
+  [[nodiscard]] std::size_t held_bytes() const {
+    return sizeof(Capture) + script.capacity() + stack_bytes();
+  }
+  // Copies what the pieces point to.
+  void detach() {
+    auto copy = std::make_unique_for_overwrite<std::byte[]>(stack_bytes());
+    std::byte* next = copy.get();
+    for (StackPiece& piece : pieces) {
+      const Bytes in_ring = std::exchange(piece.bytes, {next, piece.bytes.size()});
+      next = std::copy(in_ring.begin(), in_ring.end(), next);
+    }
+    own_bytes = std::move(copy);
   }
 };
 

@@ -33,16 +33,14 @@ std::uint64_t stack_pointer(std::span<const std::uint64_t> registers) {
 }
 
 std::size_t Sample::stack_bytes() const {
-  std::size_t bytes = raw.stack.size();
-  if (!capture) return bytes;
-  for (const Capture::Stack& stack : capture->stacks) bytes += stack.bytes.size();
-  return bytes;
+  return raw.stack.size() + (capture ? capture->stack_bytes() : 0);
 }
 
 void Sample::detach(bool keep_stack) {
   stack_was_dropped = !keep_stack && stack_bytes() != 0;
   if (!keep_stack) raw.stack = {};
-  if (!keep_stack && capture) capture->stacks.clear();
+  if (!keep_stack && capture) capture->pieces.clear();
+  if (capture) capture->detach();
   auto words = std::make_unique_for_overwrite<std::uint64_t[]>(
       raw.callchain.size() + raw.registers.size() + (raw.stack.size() + 7) / 8);
   std::uint64_t* registers = std::copy(raw.callchain.begin(), raw.callchain.end(), words.get());

@@ -45,22 +45,11 @@ void CaptureDecoder::add(Bytes payload, std::uint32_t tid) {
 void CaptureDecoder::add_piece(ByteReader payload) {
   const auto piece = payload.read<bpf::stack_piece>();
   const Bytes bytes = payload.take(piece.size);
-  const std::uint64_t whole = piece.stack_end - piece.stack_start;
-  const std::uint64_t offset = piece.address - piece.stack_start;
-  if (whole > bpf::kLargestStackCapture || offset > whole) return;
-  if (piece.kind == bpf::kOnlyStackPiece && bytes.size() == whole) {
+  if (piece.kind == bpf::kOnlyStackPiece && bytes.size() == piece.stack_end - piece.stack_start) {
     next_ = {piece.address, bytes};
-    return;
+  } else {
+    rest().pieces.push_back({piece.address, bytes});
   }
-  std::vector<Capture::Stack>& stacks = rest().stacks;
-  if (stacks.empty() || stacks.back().address != piece.stack_start) {
-    stacks.push_back({piece.stack_start});
-    stacks.back().bytes.reserve(whole);
-  }
-  // A page that was not there gets no address of code, and no 0, which would pass for a root.
-  std::vector<std::byte>& copy = stacks.back().bytes;
-  copy.resize(offset, std::byte{0xff});
-  copy.insert(copy.end(), bytes.begin(), bytes.end());
 }
 
 SampleCapture* CaptureDecoder::take(std::uint32_t tid) {
@@ -73,6 +62,7 @@ void CaptureDecoder::end_pass() {
   if (!next_) return;
   carried_ = std::vector(next_->stack.begin(), next_->stack.end());
   next_->stack = carried_;
+  if (next_->rest) next_->rest->detach();
 }
 
 std::unique_ptr<CaptureReader> CaptureReader::open(std::shared_ptr<SampleHook> hook, int cpu,

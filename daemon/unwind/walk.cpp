@@ -92,8 +92,8 @@ bool Walk::start_in_user_code() {
 void Walk::use_capture(const Capture& capture) {
   state_.goroutine_sp = capture.goroutine_sp;
   state_.goroutine_pc = capture.goroutine_pc;
-  captured_.reserve(capture.stacks.size());
-  for (const auto& [address, bytes] : capture.stacks) {
+  captured_.reserve(capture.pieces.size());
+  for (const auto& [address, bytes] : capture.pieces) {
     if (address != stack_.address) {
       stack_.next =
           &captured_.emplace_back(StackCopy{bytes, address, stack_.word_size, stack_.next});
@@ -143,7 +143,8 @@ bool Walk::step_by_any_rule() {
   }
   const std::optional<StackEnd> end =
       guess ? step_by_frame_pointer(stack_, state_) : step_by_rule(rule, stack_, state_);
-  if (end) return finish(*end);
+  // Whether there is a rule for generated code, or a frame pointer, shows only in the stack.
+  if (end) return finish(guess && has_no_copy() ? StackEnd::kCopyEnded : *end);
   state_.pc &= address_bits_;
   plain_.start(stack_, state_);
   return enter_caller(state_.pc - (is_at_call() ? 1 : 0),

@@ -49,6 +49,7 @@ class Walk {
   [[nodiscard]] std::uint32_t stack_offset() const {
     return static_cast<std::uint32_t>(plain_.stack_pointer() - stack_.address);
   }
+  [[nodiscard]] bool has_no_copy() const { return stack_.bytes.empty() && stack_.next == nullptr; }
   void use_capture(const Capture& capture);
   void add_leaf();
   StackEnd follow_user_chain();

@@ -163,9 +163,8 @@ Finding why_truncated(StackEnd end, const Image& image, const Image& application
       return {"code with no unwind entry and no frame pointer",
               "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"};
     case StackEnd::kCopyEnded:
-      return {
-          "the stack goes on beyond the copy that the kernel takes: it is deep, or was switched",
-          "record as root, on Linux 5.17 or later: that copies up to 2 MiB"};
+      return {"the stack goes on beyond its copy: it is deep, was switched, or found the ring full",
+              "record as root, on Linux 5.17 or later: that copies up to 2 MiB; or lower the rate"};
     case StackEnd::kDepthLimit:
       return {"the stack is deeper than the limit", "raise it with opcontrol --callgraph=DEPTH"};
     case StackEnd::kImageUnread:

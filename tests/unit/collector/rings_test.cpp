@@ -1,5 +1,6 @@
 #include <rapidcheck.h>
 
+#include <array>
 #include <cstring>
 #include <deque>
 
@@ -187,6 +188,33 @@ std::string only_piece(std::uint64_t address, const std::string& stack) {
   const bpf::stack_piece head{bpf::kOnlyStackPiece, static_cast<std::uint32_t>(stack.size()),
                               address, address, address + stack.size()};
   return std::string(text_of(std::as_bytes(std::span(&head, 1)))) + stack;
+}
+
+TEST_CASE("a stack's pieces keep their gaps, and outlast the ring's space") {
+  constexpr std::uint64_t kStart = 0x1000;
+  constexpr std::uint64_t kEnd = kStart + (1 << 20);
+  const auto piece = [](std::uint32_t kind, std::uint64_t address, const std::string& bytes) {
+    const bpf::stack_piece head{kind, static_cast<std::uint32_t>(bytes.size()), address, kStart,
+                                kEnd};
+    return std::string(text_of(std::as_bytes(std::span(&head, 1)))) + bytes;
+  };
+  CaptureDecoder decoder;
+  std::array ring = {piece(bpf::kOnlyStackPiece, kStart, "leaf"),
+                     piece(bpf::kStackPiece, kEnd - 4, "root")};
+  for (std::string& record : ring) {
+    decoder.add(bytes_of(record), 7);
+    decoder.end_pass();
+    std::ranges::fill(record, 'x');
+  }
+  const SampleCapture* capture = decoder.take(7);
+  REQUIRE(capture != nullptr);
+  const std::vector<Capture::StackPiece>& pieces = capture->rest->pieces;
+  REQUIRE(pieces.size() == 2);
+  CHECK(pieces[0].address == kStart);
+  CHECK(text_of(pieces[0].bytes) == "leaf");
+  CHECK(pieces[1].address == kEnd - 4);
+  CHECK(text_of(pieces[1].bytes) == "root");
+  CHECK(capture->rest->held_bytes() < 1024);
 }
 
 TEST_CASE("a captured stack goes to its own sample, also in the next pass, and to no other") {
