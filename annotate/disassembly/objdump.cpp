@@ -27,20 +27,24 @@ std::string output_for_input(std::vector<std::string> words, std::string_view in
   return try_read_file(fmt::format("/proc/self/fd/{}", out.get())).value_or("");
 }
 
-// With no symbols to go by, objdump ends a branch with its bare target.
-std::string with_named_target(std::string_view text, const AddressWriter& write_address) {
-  const std::size_t last = text.find_last_of(" \t") + 1;
-  const std::optional<std::uint64_t> target = parse_unsigned(text.substr(last));
-  const bool refers = text.starts_with('j') || text.starts_with("call") || text.starts_with('b') ||
-                      text.starts_with("cb") || text.starts_with("tb") ||
-                      text.substr(0, last).ends_with("# ");
-  if (!refers || !target || !text.substr(last).starts_with("0x")) return std::string(text);
-  return std::string(text.substr(0, last)) + write_address(*target);
+// With no symbols to go by, objdump gives an address as a bare last operand. On aarch64 any other
+// number has a `#`, and a comment may follow.
+std::string with_named_target(std::string_view text, bool arm, const AddressWriter& write_address) {
+  const std::string_view code = trim(text.substr(0, text.find("//")));
+  const std::size_t last = code.find_last_of(" \t") + 1;
+  const std::optional<std::uint64_t> target = parse_unsigned(code.substr(last));
+  const bool refers = arm || code.starts_with('j') || code.starts_with("call") ||
+                      code.starts_with("loop") || code.starts_with("xbegin") ||
+                      code.starts_with("bnd ") || code.substr(0, last).ends_with("# ");
+  if (!refers || !target || !code.substr(last).starts_with("0x")) return std::string(text);
+  return fmt::format("{}{}{}", code.substr(0, last), write_address(*target),
+                     text.substr(code.size()));
 }
 
 class ObjdumpDisassembler : public Disassembler {
  public:
-  explicit ObjdumpDisassembler(std::vector<std::string> command) : command_(std::move(command)) {}
+  ObjdumpDisassembler(std::vector<std::string> command, bool arm)
+      : command_(std::move(command)), arm_(arm) {}
 
   std::vector<Instruction> decode(Bytes code, std::size_t length, std::uint64_t address,
                                   const AddressWriter& write_address) override {
@@ -54,14 +58,16 @@ class ObjdumpDisassembler : public Disassembler {
       if (colon == std::string_view::npos || !at) continue;
       if (!instructions.empty()) instructions.back().size = *at - instructions.back().address;
       if (*at - address >= length) break;
-      instructions.push_back({*at, static_cast<std::uint32_t>(address + code.size() - *at),
-                              with_named_target(trim(line.substr(colon + 2)), write_address)});
+      instructions.push_back(
+          {*at, static_cast<std::uint32_t>(address + code.size() - *at),
+           with_named_target(trim(line.substr(colon + 2)), arm_, write_address)});
     }
     return instructions;
   }
 
  private:
   std::vector<std::string> command_;
+  bool arm_;
 };
 
 }  // namespace
@@ -76,7 +82,7 @@ std::unique_ptr<Disassembler> objdump_disassembler(std::uint16_t machine,
     std::vector<std::string> command = {program, "-Dz", "--no-show-raw-insn", "-EL", "-bbinary",
                                         "-m",    cpu};
     if (!options.empty()) command.push_back("-M" + options);
-    auto candidate = std::make_unique<ObjdumpDisassembler>(std::move(command));
+    auto candidate = std::make_unique<ObjdumpDisassembler>(std::move(command), arm);
     const auto no_names = [](std::uint64_t) { return std::string(); };
     if (!candidate->decode(bytes_of("code"), 4, 0, no_names).empty()) return candidate;
   }

@@ -21,6 +21,11 @@ class DebuginfodClient {
     library_ = ::dlopen("libdebuginfod.so.1", RTLD_LAZY);
     if (auto* begin = function<void*()>("debuginfod_begin")) {
       client_ = begin();
+      if (client_ == nullptr) {
+        on_warning(
+            "DEBUGINFOD_URLS is set, but this libdebuginfod gives no client, as when it is "
+            "built without libcurl: install your distribution's");
+      }
     } else {
       on_warning("DEBUGINFOD_URLS is set, but libdebuginfod is missing: install libdebuginfod1");
     }

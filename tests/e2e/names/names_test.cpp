@@ -1,4 +1,5 @@
 // From the compiler to the report: each test builds its programs, and runs them under operf.
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <set>
@@ -134,9 +135,20 @@ TEST_CASE("stripped functions show apart by offset, until a debug file is instal
   CHECK(stripped.session.folded("--root=" + root).self("heavy") == heavy);
 }
 
+// elfutils can be built with a library that has all the functions, and does nothing.
+bool has_debuginfod_client() {
+  void* library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+  REQUIRE(library != nullptr);
+  void* client = reinterpret_cast<void* (*)()>(dlsym(library, "debuginfod_begin"))();
+  if (client != nullptr)
+    reinterpret_cast<void (*)(void*)>(dlsym(library, "debuginfod_end"))(client);
+  return client != nullptr;
+}
+
 TEST_CASE("debuginfod gives names and lines when DEBUGINFOD_URLS is set") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("debuginfod-find");
+  SKIP_UNLESS(has_debuginfod_client(), "libdebuginfod is a dummy");
   const StrippedRun stripped;
   // The client also reads a server's tree straight from the disk.
   copy_file(stripped.dir / "saved", stripped.dir / "server/buildid/" + stripped.id + "/debuginfo");

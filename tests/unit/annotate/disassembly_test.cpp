@@ -61,15 +61,9 @@ TEST_CASE("the C library's instructions are objdump's, in either syntax") {
   if (ElfFile::open(libc).machine() == EM_X86_64) check_against_objdump("objdump", libc, "intel");
 }
 
-TEST_CASE("aarch64's instructions are objdump's on any host") {
-  NEEDS_PROGRAM("aarch64-linux-gnu-gcc");
-  const std::string libc(trim(output_of("aarch64-linux-gnu-gcc -print-file-name=libc.so.6")));
-  SKIP_UNLESS(path_exists(libc), "aarch64's C library is not installed");
-  check_against_objdump("aarch64-linux-gnu-objdump", libc, "");
-}
-
-TEST_CASE("without libopcodes, objdump gives the same instructions") {
-  const ElfFile libc = ElfFile::open(system_library("libc.so.6"));
+void check_objdump_against_opcodes(const std::string& library) {
+  constexpr std::size_t kLength = 64 << 10;
+  const ElfFile libc = ElfFile::open(library);
   const auto in_process = opcodes_disassembler(libc.machine(), "");
   SKIP_UNLESS(in_process, "libopcodes is not installed");
   const auto by_objdump = objdump_disassembler(libc.machine(), "");
@@ -77,16 +71,33 @@ TEST_CASE("without libopcodes, objdump gives the same instructions") {
 
   const std::uint64_t start = libc.section(".text")->address;
   const auto listing = [&](Disassembler& disassembler) {
-    std::string text;
-    for (const Instruction& each :
-         disassembler.decode(libc.bytes_at(start).first(2015), 2000, start,
-                             [](std::uint64_t address) { return fmt::format("{:#x}", address); })) {
-      text += fmt::format("{:x} {} {}\n", each.address, each.size, each.text);
-    }
-    return text;
+    return disassembler.decode(
+        libc.bytes_at(start).first(kLength + 16), kLength, start,
+        [](std::uint64_t address) { return fmt::format("<{:x}>", address); });
   };
-  CHECK(listing(*by_objdump) == listing(*in_process));
-  CHECK(listing(*by_objdump).size() > 2000);
+  const std::vector<Instruction> truth = listing(*in_process);
+  const std::vector<Instruction> ours = listing(*by_objdump);
+  REQUIRE(ours.size() == truth.size());
+  CHECK(ours.size() > kLength / 16);
+  const auto line = [](const Instruction& each) {
+    return fmt::format("{:x} {} {}", each.address, each.size, each.text);
+  };
+  for (std::size_t index = 0; index < ours.size(); ++index) {
+    if (line(ours[index]) != line(truth[index])) REQUIRE(line(ours[index]) == line(truth[index]));
+  }
+}
+
+TEST_CASE("without libopcodes, objdump gives the same instructions") {
+  check_objdump_against_opcodes(system_library("libc.so.6"));
+}
+
+TEST_CASE("aarch64's instructions are objdump's on any host, with or without libopcodes") {
+  NEEDS_PROGRAM("aarch64-linux-gnu-gcc");
+  const std::string libc(trim(output_of("aarch64-linux-gnu-gcc -print-file-name=libc.so.6")));
+  SKIP_UNLESS(path_exists(libc), "aarch64's C library is not installed");
+  check_against_objdump("aarch64-linux-gnu-objdump", libc, "");
+  // Else the check above was already of objdump.
+  if (opcodes_disassembler(EM_AARCH64, "")) check_objdump_against_opcodes(libc);
 }
 
 }  // namespace
