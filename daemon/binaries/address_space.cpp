@@ -102,7 +102,8 @@ void append_over(const Mapping& mapping, std::span<const Mapping> beneath, Mappi
 
 struct AddressSpace::State {
   std::shared_ptr<MappedCode> program;
-  MappingTree mappings;  // Disjoint.
+  std::uint64_t program_origin = 0;  // Where its file would start, by its first mapping.
+  MappingTree mappings;              // Disjoint.
   std::uint64_t end = 0;
 };
 
@@ -118,7 +119,10 @@ void AddressSpace::map(const Mapping& mapping) {
 
   if (!state_) state_ = std::make_shared<State>();
   State& state = unshared(state_);
-  if (!state.program && mapping.code->may_be_program) state.program = mapping.code;
+  if (!state.program && mapping.code->may_be_program) {
+    state.program = mapping.code;
+    state.program_origin = mapping.start - mapping.file_offset;
+  }
   state.end = std::max(state.end, mapping.end);
 
   MappingTree& tree = state.mappings;
@@ -152,6 +156,11 @@ const Mapping* AddressSpace::below(std::uint64_t address) const {
 }
 
 MappedCode* AddressSpace::program() const { return state_ ? state_->program.get() : nullptr; }
+
+bool AddressSpace::replaces_program_text(const Mapping& mapping) const {
+  return state_ && mapping.replaced && mapping.replaced == state_->program &&
+         mapping.start - mapping.replaced_offset == state_->program_origin;
+}
 
 std::uint64_t AddressSpace::highest_address() const { return state_ ? state_->end - 1 : 0; }
 

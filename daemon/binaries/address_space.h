@@ -31,6 +31,8 @@ class AddressSpace {
   // The highest that starts no higher.
   [[nodiscard]] const Mapping* below(std::uint64_t address) const;
   [[nodiscard]] MappedCode* program() const;
+  // Not if it replaces only a second mapping of that file, which V8 makes of its builtins.
+  [[nodiscard]] bool replaces_program_text(const Mapping& mapping) const;
   [[nodiscard]] std::uint64_t highest_address() const;
   // The same for copies, for as long as they last.
   [[nodiscard]] const void* identity() const { return state_.get(); }

@@ -135,9 +135,8 @@ Site Locator::in_memory(const Mapping& mapping, std::uint64_t address, Loaded ne
     const MappedCode::Findings* original = mapping.replaced->findings();
     if (original == nullptr) return not_ready();
     // A program is never unloaded, but a JIT may get the place of a library that was.
-    const Copy copy = mapping.replaced.get() == space_.program()
-                          ? Copy::kYes
-                          : mapping.code->copy_of_replaced.load();
+    const Copy copy =
+        space_.replaces_program_text(mapping) ? Copy::kYes : mapping.code->copy_of_replaced.load();
     if (copy == Copy::kYes) {
       return in_file(original->image->latest(), mapping,
                      address - mapping.start + mapping.replaced_offset, needed);

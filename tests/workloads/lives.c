@@ -6,6 +6,7 @@
 //   memfd        runs FILE from a memfd
 //   remap        moves its text onto anonymous memory, as huge-page loaders do
 //   remap-lib    the same for the library FILE, and spins there
+//   jit-on-copy  maps that function a second time, as V8 does, and runs other code in its place
 //   dlopen       spins in each library FILE in turn, and prints where its function was
 //   thread-exec  spins, then a second thread execs FILE
 //   main-exits   the main thread exits; then a second loads the library FILE, deletes it and spins
@@ -65,6 +66,22 @@ static Spin remapped(Spin function) {
   return function;
 }
 
+__attribute__((noipa)) static void count_down(long steps) {
+  while (steps-- > 0) __asm__ volatile("");
+}
+
+static void generate_code_on_copy(double seconds) {
+  extern char __ehdr_start[];
+  char* page = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, open(words[0], O_RDONLY),
+                    (char*)(uintptr_t)HOT - __ehdr_start);
+  require(page != MAP_FAILED && mmap(page, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+                                     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == page,
+          "mmap");
+  memcpy(page, (void*)(uintptr_t)count_down, 128);
+  __builtin___clear_cache(page, page + 128);
+  while (clock() < seconds * CLOCKS_PER_SEC) ((void (*)(long))(uintptr_t)page)(1000000);
+}
+
 static void* become(void* path) {
   execl(path, path, "spin", words[2], NULL);
   require(0, path);
@@ -110,6 +127,7 @@ int main(int argc, char** argv) {
   if (!strcmp(mode, "memfd")) run_from_memory(argv[3]);
   if (!strcmp(mode, "remap")) remapped(HOT)(seconds);
   if (!strcmp(mode, "remap-lib")) remapped(load(argv[3], &library))(seconds);
+  if (!strcmp(mode, "jit-on-copy")) generate_code_on_copy(seconds);
   if (!strcmp(mode, "same-pid")) run_with_same_pid(argv + 3);
   for (int i = 3; i < argc && !strcmp(mode, "dlopen"); i++) {
     const Spin spin = load(argv[i], &library);

@@ -62,6 +62,16 @@ TEST_CASE("code keeps its names in a memfd and on anonymous pages") {
       {"in_memory", "remapped_program", "remapped_library"});
 }
 
+TEST_CASE("generated code is not named after a second mapping of the program that it replaced") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_life(directory, "app", "never_run");
+  // Only in the second run is the file known by the time that it is mapped again.
+  const Folded profile = record_script(directory, "./app jit-on-copy 0.2; ./app jit-on-copy 0.2");
+  CHECK(profile.of_comm("app") > at_least_for(0.4));
+  CHECK(profile.self("never_run") == 0);
+}
+
 TEST_CASE("a program that was remapped and deleted before we started keeps its names") {
   NEEDS_ROOT();
   const TempDir directory;
