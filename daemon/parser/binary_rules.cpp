@@ -154,13 +154,16 @@ class RuleMaker {
   // Scanning takes much memory for each function, so a whole program without entries goes in parts.
   void add_gap(const CodeRegion& region, AddressRange gap) {
     while (gap.start < gap.end) {
-      std::vector<std::uint64_t> entries = symbols_.entry_points(gap, kMostScannedAtOnce);
-      std::uint64_t end = gap.end;
+      // A part that can no longer be scanned gets one rule, and neighbours may be built unalike.
+      const std::uint64_t longest = budget_ != 0 ? kLongestScannedPart : kLongestUnscannedPart;
+      std::uint64_t end = gap.start + std::min(gap.end - gap.start, longest);
+      std::vector<std::uint64_t> entries =
+          symbols_.entry_points({gap.start, end}, kMostScannedAtOnce);
       if (entries.size() == kMostScannedAtOnce) {
         end = entries.back();
         entries.pop_back();
-        binary_.release_pages();
       }
+      if (end != gap.end) binary_.release_pages();
       entries.insert(entries.end(), std::ranges::lower_bound(constructors_, gap.start),
                      std::ranges::lower_bound(constructors_, end));
       scan_gap(region, {std::exchange(gap.start, end), end}, entries);
@@ -227,6 +230,8 @@ class RuleMaker {
 
   static constexpr std::size_t kSmallestV8Builtins = 256 << 10;
   static constexpr std::size_t kMostScannedAtOnce = 1 << 14;
+  static constexpr std::uint64_t kLongestScannedPart = 16 << 20;
+  static constexpr std::uint64_t kLongestUnscannedPart = 1 << 20;
   static constexpr std::ptrdiff_t kFunctionsBetweenReleases = 1 << 16;
 
   const ElfFile& binary_;
@@ -239,7 +244,7 @@ class RuleMaker {
   const bool has_v8_;
   std::size_t next_special_ = 0;
   std::vector<RuleRow> rows_;
-  std::size_t budget_ = 2'000'000;  // Instructions: about a quarter of a second.
+  std::size_t budget_ = 2'000'000;  // Instructions: about a second.
 };
 
 }  // namespace

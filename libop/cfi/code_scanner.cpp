@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -50,6 +51,59 @@ bool starts_like_function(const CodeBlock& code, std::uint64_t start, const Arch
     }
   }
   return false;
+}
+
+// Those that are called from `offsets` in the block. Bytes that only look like a call seldom point
+// at an aligned address in the same block.
+std::vector<std::uint64_t> likely_callees(const CodeBlock& code, AddressRange offsets,
+                                          const Architecture& cpu) {
+  std::vector<std::uint64_t> callees;
+  const std::size_t stride = cpu.has_link_register ? 4 : 1;
+  const std::size_t end = std::min<std::uint64_t>(offsets.end, code.bytes.size());
+  for (std::size_t at = offsets.start; at < end; at += stride) {
+    if (!cpu.has_link_register && code.bytes[at] != std::byte{0xe8}) continue;
+    const auto step = decode_instruction(code.bytes.subspan(at), cpu);
+    if (!step || step->flow != Flow::kCall || !step->target) continue;
+    const std::uint64_t target = target_of(*step, code.address + at);
+    if (code.range().holds(target) && (cpu.has_link_register || target % 16 == 0)) {
+      callees.push_back(target);
+    }
+  }
+  return callees;
+}
+
+// 1 if the function has set up a frame pointer by its first call, -1 if not, and else 0.
+int frame_pointer_vote(const CodeBlock& code, std::uint64_t entry, const Architecture& cpu) {
+  constexpr int kMostInstructions = 64;
+  Path path{entry, FrameShape(cpu)};
+  for (int count = 0; count < kMostInstructions; ++count) {
+    const std::optional<ScannedInstruction> step = code.decode(path.address, cpu);
+    if (path.shape.is_chained()) return 1;
+    if (step && step->flow == Flow::kCall) return -1;
+    if (!step || !step->runs_on()) break;
+    path = {path.address + step->length, path.shape.after(*step)};
+  }
+  return 0;
+}
+
+// By some functions that are called from all over the block.
+bool mostly_keeps_frame_pointers(const CodeBlock& code, const Architecture& cpu) {
+  constexpr std::size_t kStretches = 8;
+  constexpr std::size_t kStretchBytes = 4 << 10;
+  const std::size_t apart = std::max(code.bytes.size() / kStretches, kStretchBytes);
+  std::set<std::uint64_t> asked;
+  int majority = 0;
+  for (std::size_t at = 0; at < code.bytes.size(); at += apart) {
+    for (const std::uint64_t callee : likely_callees(code, {at, at + kStretchBytes}, cpu)) {
+      if (asked.insert(callee).second) majority += frame_pointer_vote(code, callee, cpu);
+    }
+  }
+  return majority > 0;
+}
+
+// Where few functions keep a frame pointer, following it would skip the others.
+Rule rule_of_unreached_code(bool mostly_chained) {
+  return {.kind = mostly_chained ? Rule::Kind::kUnknown : Rule::Kind::kUnusable};
 }
 
 class FunctionScanner {
@@ -111,16 +165,9 @@ class FunctionScanner {
   }
 
   // Knowing them first keeps a call that never returns from running on into the next function.
-  // Bytes that only look like a call seldom point at an aligned address in the same block.
   void add_call_targets() {
-    const std::size_t stride = cpu_.has_link_register ? 4 : 1;
-    for (std::size_t at = 0; at < std::min(code_.bytes.size(), budget_ * 4); at += stride) {
-      if (!cpu_.has_link_register && code_.bytes[at] != std::byte{0xe8}) continue;
-      const auto step = decode_instruction(code_.bytes.subspan(at), cpu_);
-      if (!step || step->flow != Flow::kCall || !step->target) continue;
-      const std::uint64_t target = code_.address + at + static_cast<std::uint64_t>(*step->target);
-      if (cpu_.has_link_register || target % 16 == 0) add_entry(target);
-    }
+    for (const std::uint64_t callee : likely_callees(code_, {0, budget_ * 4}, cpu_))
+      add_entry(callee);
   }
 
   // PUSH BP, MOV BP,SP starts from the same shape as an entry, even within a function.
@@ -300,9 +347,7 @@ class FunctionScanner {
   }
 
   std::vector<RuleRow> rows() {
-    // Where few functions keep a frame pointer, following it would skip the others.
-    const bool worth_trying = chained_majority_ > 0 || cpu_.has_link_register;
-    const Rule unreached{.kind = worth_trying ? Rule::Kind::kUnknown : Rule::Kind::kUnusable};
+    const Rule unreached = rule_of_unreached_code(cpu_.has_link_register || chained_majority_ > 0);
     std::vector<RuleRow> rows;
     std::uint64_t covered = code_.address;
     for (const auto& [start, run] : runs_) {
@@ -333,7 +378,9 @@ class FunctionScanner {
 std::vector<RuleRow> scan_functions(const CodeBlock& code,
                                     const std::vector<std::uint64_t>& entries,
                                     const Architecture& cpu, std::size_t& budget) {
-  return FunctionScanner(code, cpu, budget).scan(entries);
+  if (budget != 0) return FunctionScanner(code, cpu, budget).scan(entries);
+  const bool chained = cpu.has_link_register || mostly_keeps_frame_pointers(code, cpu);
+  return {{code.address, rule_of_unreached_code(chained)}};
 }
 
 std::vector<RuleRow> scan_stubs(const CodeBlock& code, bool lazy, const Architecture& cpu) {

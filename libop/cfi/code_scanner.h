@@ -17,6 +17,7 @@ namespace oprof {
 
 // `entries` are known starts of functions. More are found from calls and prologues, and in what is
 // left by trial. Each instruction takes one from `budget`, which bounds the work for a huge image.
+// With none left, it only finds out whether the block keeps frame pointers.
 std::vector<RuleRow> scan_functions(const CodeBlock& code,
                                     const std::vector<std::uint64_t>& entries,
                                     const Architecture& cpu, std::size_t& budget);

@@ -264,6 +264,23 @@ TEST_CASE("a tail call that adds an argument does not change its target's rules"
   CHECK(rows.back().rule.cfa_offset == 8);
 }
 
+TEST_CASE("code that is too much to follow has its frame pointer tried only if it keeps one") {
+  const bool keeps = GENERATE(true, false);
+  const TempDir directory;
+  const Library program(
+      build_workload(directory, "awkward-stacks.c",
+                     keeps ? "-O2 -fno-omit-frame-pointer" : "-O2 -fomit-frame-pointer"));
+  const ElfSection& text = *program.file.section(".text");
+  std::size_t budget = 0;
+  const std::vector<RuleRow> rows =
+      scan_functions({text.address, program.file.content(text)}, {}, program.cpu, budget);
+  REQUIRE(rows.size() == 1);
+  CHECK(rows[0].address == text.address);
+  // On aarch64 a function that calls saves the pair of registers either way.
+  const bool tried = keeps || program.cpu.has_link_register;
+  CHECK(rows[0].rule.kind == (tried ? Rule::Kind::kUnknown : Rule::Kind::kUnusable));
+}
+
 TEST_CASE("a PLT's expression allows for the stub's push") {
   // rsp + 8 + ((rip & 15) >= 11) * 8
   const Bytes plt = bytes_of({"\x77\x08\x80\x00\x3f\x1a\x3b\x2a\x33\x24\x22", 11});
