@@ -49,7 +49,8 @@ struct Capture {
 
 // All that they took for it.
 struct SampleCapture {
-  std::uint64_t stack_address = 0;
+  std::uint64_t stack_address = 0;  // Of the first stack.
+  std::uint64_t word_below_stack = 0;
   Bytes stack;                    // Where it lies in the ring, if it came in one piece.
   std::unique_ptr<Capture> rest;  // Most samples need none.
 };

@@ -30,6 +30,8 @@ struct RawSample {
   std::uint64_t register_mask = 0;
   std::span<const std::uint64_t> registers;
   Bytes stack;  // The valid part of the copy: dyn_size bytes.
+  // OpenSSL's SHA-2 keeps its frame's address there, in the red zone. 0 if it is not known.
+  std::uint64_t word_below_stack = 0;
   const Capture* capture = nullptr;
 };
 

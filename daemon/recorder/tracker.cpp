@@ -196,9 +196,9 @@ void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
     sample.raw.registers = taken.registers;
     sample.raw.stack = taken.stack;
     if (SampleCapture* captured = record.capture) {
-      if (captured->stack.size() > taken.stack.size() &&
-          captured->stack_address == stack_pointer(taken.registers)) {
-        sample.raw.stack = captured->stack;
+      if (captured->stack_address == stack_pointer(taken.registers)) {
+        sample.raw.word_below_stack = captured->word_below_stack;
+        if (captured->stack.size() > taken.stack.size()) sample.raw.stack = captured->stack;
       }
       sample.capture = std::move(captured->rest);
     }

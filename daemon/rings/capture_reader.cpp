@@ -45,8 +45,13 @@ void CaptureDecoder::add(Bytes payload, std::uint32_t tid) {
 void CaptureDecoder::add_piece(ByteReader payload) {
   const auto piece = payload.read<bpf::stack_piece>();
   const Bytes bytes = payload.take(piece.size);
+  SampleCapture& next = next_ ? *next_ : next_.emplace();
+  if (next.stack_address == 0) {
+    next.stack_address = piece.stack_start;
+    next.word_below_stack = piece.word_below;
+  }
   if (piece.kind == bpf::kOnlyStackPiece && bytes.size() == piece.stack_end - piece.stack_start) {
-    next_ = {piece.address, bytes};
+    next.stack = bytes;
   } else {
     rest().pieces.push_back({piece.address, bytes});
   }

@@ -103,6 +103,14 @@ void Walk::use_capture(const Capture& capture) {
   }
 }
 
+// Only on demand, since a second copy slows every step.
+void Walk::use_word_below_stack() {
+  if (sample_.word_below_stack == 0 || !red_zone_.bytes.empty()) return;
+  red_zone_ = {std::as_bytes(std::span(&sample_.word_below_stack, 1)),
+               stack_.address - sizeof sample_.word_below_stack, stack_.word_size, stack_.next};
+  stack_.next = &red_zone_;
+}
+
 // Nothing if no runtime knows the frame.
 std::optional<bool> Walk::step_by_runtime() {
   ThreadState thread{state_.pc, state_.interrupted, state_.registers};
@@ -141,6 +149,7 @@ bool Walk::step_by_any_rule() {
       return finish(StackEnd::kWhole);
     }
   }
+  if (rule.expression_size != 0) use_word_below_stack();
   const std::optional<StackEnd> end =
       guess ? step_by_frame_pointer(stack_, state_) : step_by_rule(rule, stack_, state_);
   // Whether there is a rule for generated code, or a frame pointer, shows only in the stack.

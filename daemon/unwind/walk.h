@@ -51,6 +51,7 @@ class Walk {
   }
   [[nodiscard]] bool has_no_copy() const { return stack_.bytes.empty() && stack_.next == nullptr; }
   void use_capture(const Capture& capture);
+  void use_word_below_stack();
   void add_leaf();
   StackEnd follow_user_chain();
   bool start_in_user_code();
@@ -74,6 +75,7 @@ class Walk {
   StackCopy stack_;
   FrameState state_;
   std::vector<StackCopy> captured_;
+  StackCopy red_zone_;
 };
 
 }  // namespace oprof

@@ -26,6 +26,7 @@ struct stack_piece {
   __u64 address;
   __u64 stack_start;  // Of all that is copied of this stack.
   __u64 stack_end;
+  __u64 word_below;  // Just under stack_start, or 0.
 };
 
 enum { kLargestStackCapture = 2 << 20 };

@@ -85,7 +85,8 @@ static __noinline void send_stack(struct copy* copy, __u32 kind, __u64 start, __
   struct piece_buffer* buffer = copy->buffer;
   __u64 size = end ? end - start : kUnknownStackCopy;
   if (size > kLargestStackCapture) size = 0;
-  buffer->header = (struct stack_piece){kind, kLargestPiece, start, start, start + size};
+  const __u64 below = kRedZone != 0 ? user_word(start - 8) : 0;
+  buffer->header = (struct stack_piece){kind, kLargestPiece, start, start, start + size, below};
   buffer->gap_start = start;
   buffer->longest_gap = end ? kLongestGap : 0;
   bpf_loop(2 * kLargestStackCapture / kPage, send_piece, copy, 0);

@@ -53,6 +53,38 @@ TEST_CASE("an event that is no timer gets the interrupted stack too") {
                 5);
 }
 
+#if defined(__x86_64__)
+TEST_CASE("a function that keeps its frame's address below the stack pointer has its callers") {
+  NEEDS_SAMPLE_HOOK();
+  const TempDir directory;
+  // The rule is *(rsp - 8) + 8, as in OpenSSL's SHA-512.
+  directory.write("hash.s", R"(.globl hash
+    .type hash, @function
+    hash: .cfi_startproc
+      mov %rsp, %rax
+      .cfi_def_cfa_register %rax
+      and $-2048, %rsp
+      mov %rax, -8(%rsp)
+      .cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8
+      xor %eax, %eax
+    1: dec %rdi
+      jnz 1b
+      mov -8(%rsp), %rsp
+      .cfi_def_cfa %rsp, 8
+      ret
+      .cfi_endproc
+    .size hash, . - hash
+    .section .note.GNU-stack, "", @progbits
+    )");
+  directory.write("app.c", R"(#include <time.h>
+    void hash(long rounds);
+    int main(void) { while (clock() < CLOCKS_PER_SEC / 5) hash(1000000); })");
+  output_of("cc -O2 app.c hash.s -o app", directory.path());
+  expect_stacks(Recorded("-g ./app", directory.path()).folded(), "hash", "_start;*;main;hash",
+                at_least_for(0.2));
+}
+#endif
+
 TEST_CASE("stacks are whole with musl") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("musl-gcc");
