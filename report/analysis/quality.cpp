@@ -145,7 +145,7 @@ Finding why_unnamed(const Image& image, const Image& application) {
           "install its debug package or set DEBUGINFOD_URLS, then report again"};
 }
 
-Finding why_truncated(StackEnd end, const Image& image, const Image& application) {
+Finding why_truncated(StackEnd end, EventKind kind, const Image& image, const Image& application) {
   if (image.path == "[java]" && end == StackEnd::kImageUnread) {
     return {"the JVM ended, or freed the code, before that could be read", "profile for longer"};
   }
@@ -163,8 +163,11 @@ Finding why_truncated(StackEnd end, const Image& image, const Image& application
       return {"code with no unwind entry and no frame pointer",
               "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"};
     case StackEnd::kCopyEnded:
-      return {"the stack goes on beyond its copy: it is deep, was switched, or found the ring full",
-              "record as root, on Linux 5.17 or later: that copies up to 2 MiB; or lower the rate"};
+      return {
+          "the stack goes on beyond its copy: it is deep, was switched, or found the ring full",
+          kind == EventKind::kTimer || kind == EventKind::kHardware || kind == EventKind::kSoftware
+              ? "record as root, on Linux 5.17 or later: that copies up to 2 MiB; or lower the rate"
+              : "none is known for this event"};
     case StackEnd::kDepthLimit:
       return {"the stack is deeper than the limit", "raise it with opcontrol --callgraph=DEPTH"};
     case StackEnd::kImageUnread:
@@ -301,7 +304,8 @@ Quality assess_quality(const Profile& profile, EventId event) {
   for (const auto& [key, tally] : truncated) {
     const auto [image, application, end] = key;
     stacks.add(first[image], tally,
-               why_truncated(end, profile.images[image], profile.images[application]));
+               why_truncated(end, profile.events[event].kind, profile.images[image],
+                             profile.images[application]));
   }
   quality.unnamed = std::move(names).finish();
   quality.truncated = std::move(stacks).finish();

@@ -51,9 +51,11 @@ Sample CallPairer::sample_of(const bpf::probe_head& head, Bytes record, std::uin
     sample_registers(saved, user_register_mask(), registers);
     hit.user_registers = registers;
     hit.user_is_32_bit = runs_32_bit_code(saved);
-    in.seek(sizeof(bpf::probe_record) + saved[kSavedStackPointer] % bpf::kProbePage);
-    hit.user_stack = in.take(std::uint64_t{head.stack_pages} * bpf::kProbePage -
-                             saved[kSavedStackPointer] % bpf::kProbePage);
+    in.seek(offsetof(bpf::probe_record, gaps));
+    hit.stack_gaps = in.read<bpf::stack_gaps>();
+    in.seek(sizeof(bpf::probe_record) + saved[kSavedStackPointer] % bpf::kStackPage);
+    hit.user_stack = in.take(std::uint64_t{head.stack_pages} * bpf::kStackPage -
+                             saved[kSavedStackPointer] % bpf::kStackPage);
   }
   if (!has_stack && depths_.of_all != 0) {
     add_notice(batch.notices,
@@ -109,7 +111,7 @@ Nanoseconds CallPairer::add(Bytes record, Batch& batch) {
     if (call->start.place.position != here) break;
     const std::vector<std::uint16_t>& watched =
         functions_[call->start.site.function].watched_returns;
-    if (std::ranges::count(watched, call->start.return_address % bpf::kProbePage) == 0) {
+    if (std::ranges::count(watched, call->start.return_address % bpf::kStackPage) == 0) {
       call->jumped = time;
     }
   }

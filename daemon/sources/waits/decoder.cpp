@@ -236,6 +236,7 @@ void WaitDecoder::set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes 
       const Bytes copied = record.subspan(sizeof header);
       if (header.script_bytes <= copied.size()) sample.script = copied.last(header.script_bytes);
       sample.user_stack = copied.first(copied.size() - sample.script.size());
+      sample.stack_gaps = header.gaps;
     }
   }
   if (kind_ == EventKind::kLockWait) {

@@ -1,9 +1,30 @@
 #include "daemon/sources/waits/wait_sample.h"
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
 namespace oprof {
+namespace {
+
+std::vector<Capture::StackPiece> pieces_between_gaps(const WaitSample& wait) {
+  const bpf::stack_gaps& gaps = wait.stack_gaps;
+  std::vector<Capture::StackPiece> pieces;
+  std::uint64_t address = stack_pointer(wait.user_registers);
+  Bytes rest = wait.user_stack;
+  for (std::uint32_t step = 0; step < 8 * sizeof gaps.missing && !rest.empty(); ++step) {
+    const std::size_t size = bpf::kStackPage - address % bpf::kStackPage;
+    if ((gaps.missing >> step & 1) == 0) {
+      pieces.push_back({address, rest.first(std::min(size, rest.size()))});
+      rest = rest.subspan(pieces.back().bytes.size());
+    }
+    address += size;
+    if (step == gaps.long_step) address += std::uint64_t{gaps.long_pages} * bpf::kStackPage;
+  }
+  return pieces;
+}
+
+}  // namespace
 
 Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t stack_depth) {
   std::vector<std::uint64_t> callchain;
@@ -36,9 +57,13 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
   sample.wait = std::make_unique<WaitDetail>(WaitDetail{wait.samples, wait.longest, wait.span,
                                                         wait.labels, sample.raw.ip != 0, wait.futex,
                                                         wait.waker, wait.is_waker});
-  if (!wait.script.empty()) {
+  if (!wait.script.empty() || wait.stack_gaps.missing != 0) {
     sample.capture = std::make_unique<Capture>(Capture{{wait.script.begin(), wait.script.end()}});
     sample.raw.capture = sample.capture.get();
+  }
+  if (wait.stack_gaps.missing != 0) {
+    sample.capture->pieces = pieces_between_gaps(wait);
+    sample.raw.stack = {};
   }
   sample.detach(/*keep_stack=*/sample.raw.stack_depth != 0);
   return sample;

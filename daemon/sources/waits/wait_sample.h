@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linux/types.h>
+
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -9,6 +11,10 @@
 #include "libop/model/slice.h"
 
 namespace oprof {
+
+namespace bpf {
+#include "daemon/bpf/programs/stack_gaps.h"
+}
 
 // One wait, or a total of many. It borrows what it points to.
 struct WaitSample {
@@ -41,7 +47,8 @@ struct WaitSample {
   std::span<const std::uint64_t> user_registers;
   bool user_is_32_bit = false;
   Bytes user_stack;  // From the stack pointer up.
-  Bytes script;      // As in a Capture.
+  bpf::stack_gaps stack_gaps{};
+  Bytes script;  // As in a Capture.
 };
 
 // With a copy of all that it points to. `number` is its event's in the Recorder.

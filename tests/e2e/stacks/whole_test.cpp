@@ -3,6 +3,7 @@
 
 #include "libop/base/text.h"
 #include "tests/e2e/stacks/expect.h"
+#include "tests/e2e/support/needs_event.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
@@ -40,6 +41,28 @@ TEST_CASE("a stack that goes on beyond the kernel's copy equals the program's ba
       if (!glob_matches(glob, user_stack(stack))) FAIL_CHECK(user_stack(stack));
     }
     CHECK(whole >= 20);
+  }
+}
+
+TEST_CASE("a wait or a call has the callers beyond a large buffer, touched or not") {
+  NEEDS_SAMPLE_HOOK();
+  const std::string event = GENERATE("OFF_CPU", "SYSCALL_TIME", "calls:./app:read_some");
+  NEEDS_EVENT(event.starts_with("calls:") ? "calls:libc:getenv" : event);
+  const TempDir directory;
+  // Its probe of each page would leave no gap.
+  const std::string program =
+      build_workload(directory, "stack-buffer.c", "-O2 -pthread -fno-stack-clash-protection");
+  output_of("ln -s " + program + " app", directory.path());
+  // The KiB of the buffer, how many of them are touched, and how many its callers use.
+  for (const char* shape : {"20 0 24", "100 0 0", "100 100 0", "1000 0 0", "1000 8 0"}) {
+    INFO(event << " " << shape);
+    const Folded profile =
+        Recorded(join({"-g -e", event, "./app", shape}, " "), directory.path()).folded();
+    CHECK(profile.through("read_some") > 0);
+    for (const FoldedStack& stack : profile.stacks) {
+      if (!stack.passes_through("read_some")) continue;
+      CHECK(glob_matches("[!T]*;reader;serve;read_some*", user_stack(stack)));
+    }
   }
 }
 

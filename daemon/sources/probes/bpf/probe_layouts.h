@@ -1,11 +1,12 @@
 // What probes.bpf.c and the daemon both see. It is C, and follows events/value_layouts.h.
 #pragma once
 
+#include "daemon/bpf/programs/stack_gaps.h"
+
 enum {
   kProbeKernelFrames = 127,
   kFewKernelFrames = 3,  // Enough for the caller.
   kProbeRegisters = 34,
-  kProbePage = 4096,
 };
 
 // A probe's cookie.
@@ -47,4 +48,5 @@ struct probe_record {
   struct probe_values values;
   __u64 kernel_frames[kProbeKernelFrames];
   __u64 registers[kProbeRegisters];
+  struct stack_gaps gaps;
 };

@@ -4,6 +4,7 @@
 // As the ring fills, stacks give way first, and then hits and starts. The last quarter is for the
 // ends of the calls that have been announced.
 #include "daemon/bpf/programs/kernel.h"
+#include "daemon/bpf/programs/stack_pages.h"
 #include "daemon/sources/waits/bpf/shared.h"
 #include "events/site_flags.h"
 #include "events/value_layouts.h"
@@ -18,7 +19,7 @@ struct wait_state {
 
 #include "daemon/sources/waits/bpf/threads.h"
 
-enum { kKernelStackBits = 14, kMostStackPages = 16 };
+enum { kKernelStackBits = 14, kFewPages = 2, kSomePages = 5, kMostStackPages = 16 };
 
 struct {
   __uint(type, kRingMap);
@@ -144,7 +145,39 @@ static __always_inline __u64 pages_in_use(struct task_struct* task, __u64 top) {
   const __u64 thread_data = THREAD_POINTER(task);
   if (top <= bottom) top = arguments > bottom ? arguments : ~0ULL;
   if (thread_data > bottom && thread_data < top) top = thread_data;
-  return top / kProbePage - bottom / kProbePage + 1;
+  return top / kStackPage - bottom / kStackPage + 1;
+}
+
+struct stack_copy {
+  struct probe_record* record;
+  __u64 bottom;
+  __u64 pages;
+};
+
+// Not 0 after the last.
+static __always_inline long copy_page(__u64 step, struct stack_copy* copy, const __u64 most_pages) {
+  struct probe_record* record = copy->record;
+  const __u64 page = step + record->gaps.long_pages;
+  __u64 copied = record->head.stack_pages;
+  barrier_var(copied);
+  if (page >= copy->pages || copied >= most_pages) return 1;
+  if (keeps_room_for_top(&record->gaps, step, copy->pages, most_pages - copied) ||
+      bpf_probe_read_user((__u8*)(record + 1) + copied * kStackPage, kStackPage,
+                          (void*)(copy->bottom + page * kStackPage))) {
+    return !skip_page(&record->gaps, step, copy->pages, most_pages - copied);
+  }
+  record->head.stack_pages = copied + 1;
+  return 0;
+}
+
+static long copy_to_few(__u32 step, struct stack_copy* copy) {
+  return copy_page(step, copy, kFewPages);
+}
+static long copy_to_some(__u32 step, struct stack_copy* copy) {
+  return copy_page(step, copy, kSomePages);
+}
+static long copy_to_most(__u32 step, struct stack_copy* copy) {
+  return copy_page(step, copy, kMostStackPages);
 }
 
 // The last two are constants, as the size of a record must be. The time is taken last, so that
@@ -152,7 +185,7 @@ static __always_inline __u64 pages_in_use(struct task_struct* task, __u64 top) {
 static __always_inline bool send_hit(void* context, struct wait_control* control, struct hit* hit,
                                      __u64 pages, const __u64 most_pages, const __u64 frames) {
   const __u64 start = __builtin_offsetof(struct probe_record, kernel_frames);
-  const __u64 size = most_pages != 0 ? sizeof(struct probe_record) + most_pages * kProbePage
+  const __u64 size = most_pages != 0 ? sizeof(struct probe_record) + most_pages * kStackPage
                                      : start + frames * sizeof(__u64);
   struct probe_record* record = bpf_ringbuf_reserve(&ring, size, 0);
   if (!record) return 0;
@@ -164,14 +197,14 @@ static __always_inline bool send_hit(void* context, struct wait_control* control
   if (most_pages != 0 && pages != 0) {
     struct pt_regs* registers = user_registers(bpf_get_current_task_btf());
     bpf_probe_read_kernel(record->registers, kRegisterBytes, registers);
-    const __u64 bottom = registers->sp / kProbePage * kProbePage;
-    for (__u64 page = 0; page < most_pages && page < pages; ++page) {
-      if (bpf_probe_read_user((__u8*)(record + 1) + page * kProbePage, kProbePage,
-                              (void*)(bottom + page * kProbePage))) {
-        break;
-      }
-      record->head.stack_pages = page + 1;
-    }
+    const __u64 bottom = registers->sp / kStackPage * kStackPage;
+    struct stack_copy copy = {record, bottom, pages};
+    record->gaps = (struct stack_gaps){};
+    bpf_loop(kMostCopySteps,
+             most_pages == kFewPages    ? copy_to_few
+             : most_pages == kSomePages ? copy_to_some
+                                        : copy_to_most,
+             &copy, 0);
   }
   record->head.time = bpf_ktime_get_ns();
   bpf_ringbuf_submit(record, wakeup_flag(control));
@@ -187,8 +220,8 @@ static __always_inline bool send_with_callers(void* context, struct wait_control
   }
   const __u64 frames = code == kUserCode ? 0 : kProbeKernelFrames;
   const __u64 pages = pages_in_use(bpf_get_current_task_btf(), hit->stack_top);
-  if (pages <= 2) return send_hit(context, control, hit, pages, 2, frames);
-  if (pages <= 5) return send_hit(context, control, hit, pages, 5, frames);
+  if (pages <= kFewPages) return send_hit(context, control, hit, pages, kFewPages, frames);
+  if (pages <= kSomePages) return send_hit(context, control, hit, pages, kSomePages, frames);
   return send_hit(context, control, hit, pages, kMostStackPages, frames);
 }
 

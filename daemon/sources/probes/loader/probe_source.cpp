@@ -216,7 +216,7 @@ void ProbeSource::attach_to_callers(const std::string& command) {
     for (const auto& [site, callee] : find_caller_sites(*file, names)) {
       sites.push_back(site);
       for (auto [at, end] = jumpers.equal_range(callee); at != end; ++at) {
-        at->second->watched_returns.push_back(site.offset % bpf::kProbePage);
+        at->second->watched_returns.push_back(site.offset % bpf::kStackPage);
       }
     }
     attach_to_file(*file, *timed, std::move(sites));

@@ -8,6 +8,7 @@
 // The file that includes this defines KEY_SIZE.
 #pragma once
 
+#include "daemon/bpf/programs/stack_pages.h"
 #include "daemon/images/scripts.bpf.h"
 
 enum {
@@ -24,9 +25,10 @@ enum {
 struct scratch {
   __u64 stack_pointer;
   __u64 stack_top;
+  __u64 stack_bytes;  // Copied so far.
   struct script_scratch script;
   struct wait_record record;
-  __u8 stack[kCopySteps * kCopyStep + sizeof(struct script_capture)];
+  __u8 stack[kCopiedPages * kStackPage + sizeof(struct script_capture)];
 };
 
 struct totals {
@@ -228,26 +230,50 @@ static __always_inline bool memory_is_busy(struct task_struct* task) {
          (memory->mmap_lock.count.counter & writer_or_waiters) != 0;
 }
 
-// Page by page, as far as the pages are there.
+struct stack_copy {
+  struct scratch* scratch;
+  struct task_struct* task;
+};
+
+// Not 0 after the last.
+static __always_inline long copy_page(__u64 step, struct stack_copy* copy,
+                                      const bool from_outside) {
+  struct scratch* scratch = copy->scratch;
+  struct stack_gaps* gaps = &scratch->record.gaps;
+  const __u64 first = scratch->stack_pointer / kStackPage;
+  const __u64 from =
+      step == 0 ? scratch->stack_pointer : (first + step + gaps->long_pages) * kStackPage;
+  if (from >= scratch->stack_top) return 1;
+  __u64 copied = scratch->stack_bytes;
+  __u64 size = kStackPage - from % kStackPage;
+  if (size > scratch->stack_top - from) size = scratch->stack_top - from;
+  barrier_var(copied);
+  barrier_var(size);
+  if (copied > (kCopiedPages - 1) * kStackPage || size > kStackPage) return 1;
+  __u8* to = scratch->stack + copied;
+  const __u64 pages = (scratch->stack_top - 1) / kStackPage - first + 1;
+  const __u64 room = (kCopiedPages * kStackPage - copied) / kStackPage;
+  if (keeps_room_for_top(gaps, step, pages, room) ||
+      (from_outside ? bpf_copy_from_user_task(to, size, (void*)from, copy->task, 0)
+                    : bpf_probe_read_user(to, size, (void*)from))) {
+    return !skip_page(gaps, step, pages, room);
+  }
+  scratch->stack_bytes = copied + size;
+  return 0;
+}
+
+static long copy_own_page(__u32 step, struct stack_copy* copy) { return copy_page(step, copy, 0); }
+static long copy_others_page(__u32 step, struct stack_copy* copy) {
+  return copy_page(step, copy, 1);
+}
+
 static __always_inline __u64 copy_user_stack(struct scratch* scratch, struct task_struct* task,
                                              const bool from_outside) {
-  const __u64 bottom = scratch->stack_pointer;
-  const __u64 skipped = bottom & (kCopyStep - 1);
-  __u64 copied = 0;
-  for (int step = 0; step < kCopySteps && bottom + copied < scratch->stack_top; ++step) {
-    const __u64 size = step == 0 ? kCopyStep - skipped : kCopyStep;
-    const void* from = (void*)(bottom + copied);
-    barrier_var(copied);
-    if (copied > sizeof scratch->stack - kCopyStep) break;
-    __u8* to = scratch->stack + copied;
-    if (from_outside ? bpf_copy_from_user_task(to, size, from, task, 0)
-                     : bpf_probe_read_user(to, size, from)) {
-      break;
-    }
-    copied += size;
-  }
-  const __u64 wanted = scratch->stack_top - bottom;
-  return copied < wanted ? copied : wanted;
+  struct stack_copy copy = {scratch, task};
+  scratch->stack_bytes = 0;
+  scratch->record.gaps = (struct stack_gaps){};
+  bpf_loop(kMostCopySteps, from_outside ? copy_others_page : copy_own_page, &copy, 0);
+  return *(volatile __u64*)&scratch->stack_bytes;
 }
 
 // Its user stack, and after that its script frames. Says how many bytes follow the record.
@@ -257,7 +283,7 @@ static __always_inline __u64 copy_user_state(struct scratch* scratch, struct tas
   __u64 stack_bytes = copy_user_stack(scratch, task, whose == kOtherThread);
   __u64 script_bytes = *(volatile __u64*)&scratch->record.script_bytes;
   barrier_var(stack_bytes);
-  if (stack_bytes > kCopySteps * kCopyStep || script_bytes > sizeof(struct script_capture))
+  if (stack_bytes > kCopiedPages * kStackPage || script_bytes > sizeof(struct script_capture))
     return 0;
   bpf_probe_read_kernel(scratch->stack + stack_bytes, script_bytes, &scratch->script.capture);
   return stack_bytes + script_bytes;

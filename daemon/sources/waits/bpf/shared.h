@@ -1,12 +1,13 @@
 // What the BPF programs and the daemon both see. It is C, and needs only the __uN types.
 #pragma once
 
+#include "daemon/bpf/programs/stack_gaps.h"
+
 enum {
   kKeyFrames = 12,  // Enough to get past the tracing and locking code, to the lock's caller.
   kKernelFrames = 127,
   kSavedRegisters = 34,  // The start of struct pt_regs: all of x86-64's, and aarch64's user part.
-  kCopyStep = 4096,
-  kCopySteps = 16,
+  kCopiedPages = 16,
   kNameSize = 16,
   kCallsWithRules = 512,
   kLongestPath = 4096,
@@ -142,6 +143,7 @@ struct wait_record {
   __u32 kernel_frame_count;
   __u64 registers[kSavedRegisters];
   __u64 kernel_frames[kKernelFrames];
+  struct stack_gaps gaps;
   __u64 script_bytes;  // If any bytes follow, so many at their end are a script_capture.
 };
 
