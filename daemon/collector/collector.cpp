@@ -258,7 +258,10 @@ void Collector::step() {
       if (measures) times = Procfs().machine_times();
     });
   }
-  drainer_.round(/*settle=*/commits);
+  // A command often ends right after its longest wait, so look at those that are under way.
+  const bool sweeps =
+      keeps_up && config_.target.kind != Target::Kind::kSystem && images_.names_need_live_process();
+  drainer_.round(/*settle=*/commits || sweeps);
   machine_.look_if_due();
 
   const Nanoseconds now = drainer_.horizon();

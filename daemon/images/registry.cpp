@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "daemon/images/services.h"
@@ -79,6 +80,11 @@ Nanoseconds ImageRegistry::helper_cpu_time() const { return services_->workers.h
 void ImageRegistry::begin_final() {
   services_->files.start_copies();
   for (const auto& runtime : services_->runtimes) runtime->begin_final();
+}
+
+bool ImageRegistry::names_need_live_process() const {
+  return std::ranges::any_of(
+      services_->runtimes, [](const auto& runtime) { return runtime->names_need_live_process(); });
 }
 
 bool ImageRegistry::is_idle() const {

@@ -70,7 +70,8 @@ class LanguageRuntime {
   // Null if the process is not one of this runtime's. It lasts for several seconds after its end.
   virtual RuntimeProcess* process_of(const RawSample& sample, const AddressSpace& space) = 0;
 
-  // These four are as in ImageRegistry.
+  // These are as in ImageRegistry.
+  [[nodiscard]] virtual bool names_need_live_process() { return false; }
   virtual void process_ended(std::uint32_t pid) = 0;
   virtual void dispatch() = 0;
   virtual void begin_final() = 0;

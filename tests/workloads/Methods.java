@@ -167,6 +167,11 @@ public class Methods {
     }
   }
 
+  static void lastWait() throws InterruptedException {
+    Thread.sleep((long) (seconds * 1000));
+    Runtime.getRuntime().halt(0);
+  }
+
   public static void main(String[] arguments) throws Exception {
     seconds = Double.parseDouble(arguments[0]);
     for (int i = 1; i < arguments.length; i++) {
@@ -181,6 +186,7 @@ public class Methods {
         case "shares": shares(); break;
         case "lock": lock(); break;
         case "twins": twins(); break;
+        case "last_wait": lastWait(); break;
         case "on_cue": System.out.println(); System.in.read(); break;
         // On a busy machine the recorder may be far behind, and needs the process to be there.
         case "linger": Thread.sleep(500); break;

@@ -17,6 +17,10 @@ class HotSpotRuntime final : public LanguageRuntime {
 
   bool notice(const MapRecord& record) override;
   JvmProcess* process_of(const RawSample& sample, const AddressSpace& space) override;
+  [[nodiscard]] bool names_need_live_process() override {
+    const std::lock_guard lock(mutex_);
+    return !jvms_.empty();
+  }
   // That is also said at an exec, and out of order. forget_unused() looks for itself.
   void process_ended(std::uint32_t) override {}
   void dispatch() override;

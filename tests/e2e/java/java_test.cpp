@@ -205,6 +205,13 @@ TEST_CASE("a Java thread that waits for a lock has its frames", "[any-java]") {
   expect_backtraces(session, session.operf.out, 1);
 }
 
+TEST_CASE("a wait that lasts until the JVM ends has its methods", "[any-java][serial]") {
+  NEEDS_JAVA();
+  NEEDS_EVENT("OFF_CPU");
+  const Folded profile = Recorded("-g -e OFF_CPU " + methods("2.5 last_wait")).folded();
+  CHECK(profile.through("Methods.lastWait_[j]") > 1.25e9);
+}
+
 TEST_CASE("Java's names stay right when classes are unloaded and their memory reused",
           "[any-java]") {
   NEEDS_JAVA();
