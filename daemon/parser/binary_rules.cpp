@@ -153,26 +153,40 @@ class RuleMaker {
 
   // Scanning takes much memory for each function, so a whole program without entries goes in parts.
   void add_gap(const CodeRegion& region, AddressRange gap) {
+    // Samples wait meanwhile: on Chromium the budget took 1.3 s, and reached 3% of the code.
+    const bool is_vast = gap.end - gap.start > kLongestScannedPart &&
+                         region.code.bytes.size() > 4 * kLongestScannedPart;
     while (gap.start < gap.end) {
-      // A part that can no longer be scanned gets one rule, and neighbours may be built unalike.
-      const std::uint64_t longest = budget_ != 0 ? kLongestScannedPart : kLongestUnscannedPart;
+      // A part that is not scanned gets one rule, and its neighbours may be built unalike.
+      const std::uint64_t longest =
+          budget_ != 0 && !is_vast ? kLongestScannedPart : kLongestUnscannedPart;
       std::uint64_t end = gap.start + std::min(gap.end - gap.start, longest);
+      if (end != gap.end) binary_.release_pages();
+      if (is_vast && mostly_keeps_frame_pointers(part_of(region, {gap.start, end}), cpu_)) {
+        rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnknown}});
+        add_rows(gap.start = end);
+        continue;
+      }
       std::vector<std::uint64_t> entries =
           symbols_.entry_points({gap.start, end}, kMostScannedAtOnce);
       if (entries.size() == kMostScannedAtOnce) {
         end = entries.back();
         entries.pop_back();
+        binary_.release_pages();
       }
-      if (end != gap.end) binary_.release_pages();
       entries.insert(entries.end(), std::ranges::lower_bound(constructors_, gap.start),
                      std::ranges::lower_bound(constructors_, end));
       scan_gap(region, {std::exchange(gap.start, end), end}, entries);
     }
   }
 
+  static CodeBlock part_of(const CodeRegion& region, AddressRange part) {
+    return {part.start, region.code.from(part.start).first(part.end - part.start)};
+  }
+
   void scan_gap(const CodeRegion& region, AddressRange gap,
                 const std::vector<std::uint64_t>& entries) {
-    const CodeBlock code{gap.start, region.code.from(gap.start).first(gap.end - gap.start)};
+    const CodeBlock code = part_of(region, gap);
     // Nearly all gaps only align the next function. Leaving those unread spares faulting the whole
     // text in.
     const bool only_aligns =
@@ -230,7 +244,7 @@ class RuleMaker {
 
   static constexpr std::size_t kSmallestV8Builtins = 256 << 10;
   static constexpr std::size_t kMostScannedAtOnce = 1 << 14;
-  static constexpr std::uint64_t kLongestScannedPart = 16 << 20;
+  static constexpr std::uint64_t kLongestScannedPart = 8 << 20;
   static constexpr std::uint64_t kLongestUnscannedPart = 1 << 20;
   static constexpr std::ptrdiff_t kFunctionsBetweenReleases = 1 << 16;
 

@@ -86,21 +86,6 @@ int frame_pointer_vote(const CodeBlock& code, std::uint64_t entry, const Archite
   return 0;
 }
 
-// By some functions that are called from all over the block.
-bool mostly_keeps_frame_pointers(const CodeBlock& code, const Architecture& cpu) {
-  constexpr std::size_t kStretches = 8;
-  constexpr std::size_t kStretchBytes = 4 << 10;
-  const std::size_t apart = std::max(code.bytes.size() / kStretches, kStretchBytes);
-  std::set<std::uint64_t> asked;
-  int majority = 0;
-  for (std::size_t at = 0; at < code.bytes.size(); at += apart) {
-    for (const std::uint64_t callee : likely_callees(code, {at, at + kStretchBytes}, cpu)) {
-      if (asked.insert(callee).second) majority += frame_pointer_vote(code, callee, cpu);
-    }
-  }
-  return majority > 0;
-}
-
 // Where few functions keep a frame pointer, following it would skip the others.
 Rule rule_of_unreached_code(bool mostly_chained) {
   return {.kind = mostly_chained ? Rule::Kind::kUnknown : Rule::Kind::kUnusable};
@@ -375,12 +360,26 @@ class FunctionScanner {
 
 }  // namespace
 
+bool mostly_keeps_frame_pointers(const CodeBlock& code, const Architecture& cpu) {
+  if (cpu.has_link_register) return true;
+  constexpr std::size_t kStretches = 8;
+  constexpr std::size_t kStretchBytes = 4 << 10;
+  const std::size_t apart = std::max(code.bytes.size() / kStretches, kStretchBytes);
+  std::set<std::uint64_t> asked;
+  int majority = 0;
+  for (std::size_t at = 0; at < code.bytes.size(); at += apart) {
+    for (const std::uint64_t callee : likely_callees(code, {at, at + kStretchBytes}, cpu)) {
+      if (asked.insert(callee).second) majority += frame_pointer_vote(code, callee, cpu);
+    }
+  }
+  return majority > 0;
+}
+
 std::vector<RuleRow> scan_functions(const CodeBlock& code,
                                     const std::vector<std::uint64_t>& entries,
                                     const Architecture& cpu, std::size_t& budget) {
   if (budget != 0) return FunctionScanner(code, cpu, budget).scan(entries);
-  const bool chained = cpu.has_link_register || mostly_keeps_frame_pointers(code, cpu);
-  return {{code.address, rule_of_unreached_code(chained)}};
+  return {{code.address, rule_of_unreached_code(mostly_keeps_frame_pointers(code, cpu))}};
 }
 
 std::vector<RuleRow> scan_stubs(const CodeBlock& code, bool lazy, const Architecture& cpu) {

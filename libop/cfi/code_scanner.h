@@ -13,6 +13,9 @@
 
 namespace oprof {
 
+// Going by some functions that are called from all over the block.
+bool mostly_keeps_frame_pointers(const CodeBlock& code, const Architecture& cpu);
+
 // Each gives sorted rows for the whole block, the first at its start.
 
 // `entries` are known starts of functions. More are found from calls and prologues, and in what is
