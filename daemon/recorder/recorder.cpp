@@ -116,7 +116,8 @@ void Recorder::put_aside(Sample sample) {
 
 void Recorder::drop(const Sample& sample) {
   if (sample.traced) trace_->add(*sample.traced, *sample.task);  // It loses only its stack.
-  lose({LossCause::kBacklog, sample.samples()}, {sample.raw.time, sample.raw.time});
+  const LossCause cause = sample.wait ? LossCause::kExactEvents : LossCause::kBacklog;
+  lose({cause, sample.samples()}, {sample.raw.time, sample.raw.time});
 }
 
 void Recorder::lose(Loss loss, TimeRange time) {

@@ -101,6 +101,8 @@ void TraceSink::lose(Loss loss, TimeRange time) {
   const bool of_events =
       loss.cause != LossCause::kTaskRecords && loss.cause != LossCause::kHeapFrees;
   if (!settings_ || loss.count == 0 || !of_events) return;
+  // A trace has only exact events, and a remedy of its own.
+  if (loss.cause == LossCause::kExactEvents) loss.cause = LossCause::kRingFull;
   add_loss(totals_.trace_losses, loss);
   const TimeRange range{time.begin + clock_offset_,
                         std::max(time.end, time.begin + 1) + clock_offset_};

@@ -20,13 +20,21 @@ class WaitingSamples {
     // Its stack stays in its process's ring, whose size bounds how many can wait.
     if (sample.heap) return samples_.push_back(std::move(sample));
     const std::size_t room = (sample.stack_bytes() > kLargeStack ? 20 : 28) * mebibyte_;
-    if (!sample.own_words) sample.detach(/*keep_stack=*/bytes_ < room);
+    const bool keep_stack = bytes_ < room;
+    // A wait comes with a copy of its own.
+    if (!sample.own_words || (!keep_stack && sample.stack_bytes() != 0)) sample.detach(keep_stack);
     bytes_ +=
         sample.held_bytes() + (sample.frames ? sample.frames->frames.size() * sizeof(Frame) : 0);
     samples_.push_back(std::move(sample));
   }
+  // Wakers come first. A wait that is tried before its waker is put aside again, and nothing may
+  // call for another try.
   std::vector<Sample> take() {
     bytes_ = 0;
+    const auto is_waker = [](const Sample& sample) { return sample.wait && sample.wait->is_waker; };
+    if (!std::ranges::is_partitioned(samples_, is_waker)) {
+      std::stable_partition(samples_.begin(), samples_.end(), is_waker);
+    }
     return std::exchange(samples_, {});
   }
 

@@ -54,6 +54,9 @@ struct LossyRange {
   // Of the whole recording in that time, whatever else was selected.
   std::uint64_t lost = 0;
   std::uint64_t recorded = 0;
+  std::uint64_t of_other_events = 0;  // Among those lost: waits, calls and allocations.
+
+  [[nodiscard]] std::uint64_t lost_on_cpus() const { return lost - of_other_events; }
 };
 
 // A host of a fleet whose samples end before the selected time does.

@@ -91,7 +91,14 @@ enum class LossCause : std::uint8_t {
   kHeapAllocations,  // Sampled allocations that found no room.
   kHeapFrees,        // Not samples: frees that found no room.
   kSizeLimit,        // Events past a trace's size limit.
+  kExactEvents,      // Waits, calls and interrupts that found no room. They are no CPU's samples.
 };
+
+// Those of events that BPF programs or libopheap record. They tell nothing of a timer's samples.
+constexpr bool is_of_other_events(LossCause cause) {
+  return cause == LossCause::kExactEvents || cause == LossCause::kTableFull ||
+         cause == LossCause::kHeapAllocations || cause == LossCause::kHeapFrees;
+}
 
 struct Loss {
   LossCause cause = LossCause::kRingFull;

@@ -193,6 +193,9 @@ LossText describe(LossCause cause) {
               "try a larger --heap=BYTES"};
     case LossCause::kSizeLimit:
       return {"size_limit", "events past the trace's size limit", "trace for a shorter time"};
+    case LossCause::kExactEvents:
+      return {"exact_events", "waits, calls or interrupts lost while the recorder was behind",
+              "record fewer events or processes, or without stacks"};
   }
   return {"other", "samples lost for a reason that this version does not know",
           "read the profile with the version that recorded it"};

@@ -19,13 +19,13 @@ void extend(std::vector<TimeRange>& ranges, TimeRange range) {
 }
 
 // Other causes leave the weights true: they are no samples, or the next sample made up for them.
-std::uint64_t lost_samples(const Slice& slice) {
+std::uint64_t lost_samples(const Slice& slice, bool only_of_other_events) {
   std::uint64_t lost = 0;
   for (const Loss& loss : slice.losses) {
     const bool harmless =
         loss.cause == LossCause::kTaskRecords || loss.cause == LossCause::kThrottled ||
         loss.cause == LossCause::kTableFull || loss.cause == LossCause::kHeapFrees;
-    if (!harmless) lost += loss.count;
+    if (!harmless && (!only_of_other_events || is_of_other_events(loss.cause))) lost += loss.count;
   }
   return lost;
 }
@@ -108,9 +108,13 @@ void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Re
   // Every part of a slice has all of its losses.
   if (repeats.empty() && !slice.losses.empty()) {
     for (const Loss& loss : slice.losses) add_loss(profile.losses, loss);
-    const auto lost = static_cast<Nanoseconds>(lost_samples(slice));
-    const auto share = static_cast<std::uint64_t>(prorated(lost, slice, covered));
-    if (lost != 0) profile.lossy_ranges.push_back({covered, share, samples});
+    const auto share = [&](std::uint64_t lost) {
+      return static_cast<std::uint64_t>(prorated(static_cast<Nanoseconds>(lost), slice, covered));
+    };
+    if (const std::uint64_t lost = lost_samples(slice, /*only_of_other_events=*/false)) {
+      profile.lossy_ranges.push_back({covered, share(lost), samples,
+                                      share(lost_samples(slice, /*only_of_other_events=*/true))});
+    }
   }
   for (const std::string& notice : slice.notices) add_notice(profile.notices, notice);
   for (const WallTime start : slice.steps) {

@@ -70,15 +70,17 @@ Load::Load(const Profile& profile, std::span<const TimeRange> timed, Nanoseconds
       steps_.push_back({time, covered_time(profile, time), time_within(timed, time)});
     }
   }
-  for (const LossyRange& lossy : profile.lossy_ranges) {
-    for (LoadStep& one : steps_within(lossy.range)) one.samples_lost = true;
-  }
+}
+
+void Load::mark_loss(TimeRange range) {
+  for (LoadStep& one : steps_within(range)) one.samples_lost = true;
 }
 
 Load Load::of_event(const Profile& profile, EventId event, Nanoseconds step) {
   if (loads_cpus(profile.events[event])) return of_cpus(profile, step);
   // One wait may be a million times another, so nothing estimates those that were lost.
   Load load(profile, profile.coverage, step);
+  for (const LossyRange& lossy : profile.lossy_ranges) load.mark_loss(lossy.range);
   for (const Count& count : profile.counts) {
     if (count.event != event || load.steps_.empty()) continue;
     load.steps_[load.index_of(count.time)].spent += static_cast<double>(count.weight);
@@ -89,6 +91,9 @@ Load Load::of_event(const Profile& profile, EventId event, Nanoseconds step) {
 Load Load::of_cpus(const Profile& profile, Nanoseconds step) {
   Load load(profile, profile.timed_coverage, step);
   if (load.steps_.empty()) return load;
+  for (const LossyRange& lossy : profile.lossy_ranges) {
+    if (lossy.lost_on_cpus() != 0) load.mark_loss(lossy.range);
+  }
   double all = 0;
   for (const Count& count : profile.cpu_time) {
     const auto time = static_cast<double>(busy_time(profile, count));
@@ -101,11 +106,12 @@ Load Load::of_cpus(const Profile& profile, Nanoseconds step) {
     }
     return load;
   }
+  if (profile.recorded_samples == 0) return load;
   // A lost sample stands for as much of the selected code's time as the mean one that was kept.
   const double per_sample = all / static_cast<double>(profile.recorded_samples);
   const std::uint32_t cpus = cpu_count(profile);
   for (const LossyRange& lossy : profile.lossy_ranges) {
-    load.spread(lossy.range, per_sample * static_cast<double>(lossy.lost),
+    load.spread(lossy.range, per_sample * static_cast<double>(lossy.lost_on_cpus()),
                 cpus != 0 ? cpus : HUGE_VAL);
   }
   return load;
@@ -162,11 +168,12 @@ Nanoseconds shown_step(const Profile& profile, Nanoseconds loaded) {
 }
 
 std::optional<double> loss_factor(const Profile& profile) {
-  if (profile.lossy_ranges.empty()) return 1;
+  double lost = 0;
+  for (const LossyRange& lossy : profile.lossy_ranges)
+    lost += static_cast<double>(lossy.lost_on_cpus());
+  if (lost == 0) return 1;
   // A command may be sampled on whole CPUs, and then its losses count other programs' samples too.
   if (!profile.system_wide || profile.recorded_samples == 0) return std::nullopt;
-  double lost = 0;
-  for (const LossyRange& lossy : profile.lossy_ranges) lost += static_cast<double>(lossy.lost);
   return 1 + lost / static_cast<double>(profile.recorded_samples);
 }
 

@@ -66,6 +66,7 @@ class Load {
  private:
   Load(const Profile& profile, std::span<const TimeRange> timed, Nanoseconds step);
   std::span<LoadStep> steps_within(TimeRange range);
+  void mark_loss(TimeRange range);
   void spread(TimeRange range, double lost_time, double most_load);
 
   std::vector<LoadStep> steps_;

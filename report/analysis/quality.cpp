@@ -145,6 +145,10 @@ Finding why_unnamed(const Image& image, const Image& application) {
           "install its debug package or set DEBUGINFOD_URLS, then report again"};
 }
 
+bool is_sampled_by_kernel(EventKind kind) {
+  return kind == EventKind::kTimer || kind == EventKind::kHardware || kind == EventKind::kSoftware;
+}
+
 Finding why_truncated(StackEnd end, EventKind kind, const Image& image, const Image& application) {
   if (image.path == "[java]" && end == StackEnd::kImageUnread) {
     return {"the JVM ended, or freed the code, before that could be read", "profile for longer"};
@@ -165,7 +169,7 @@ Finding why_truncated(StackEnd end, EventKind kind, const Image& image, const Im
     case StackEnd::kCopyEnded:
       return {
           "the stack goes on beyond its copy: it is deep, was switched, or found the ring full",
-          kind == EventKind::kTimer || kind == EventKind::kHardware || kind == EventKind::kSoftware
+          is_sampled_by_kernel(kind)
               ? "record as root, on Linux 5.17 or later: that copies up to 2 MiB; or lower the rate"
               : "none is known for this event"};
     case StackEnd::kDepthLimit:
@@ -214,15 +218,22 @@ std::vector<StackId> outermost_nodes(const Profile& profile) {
   return outermost;
 }
 
-void assess_losses(const Profile& profile, Quality& quality) {
+// A loss does not tell its event, so these are shares of all that may have been in the same rings.
+void assess_losses(const Profile& profile, EventKind kind, Quality& quality) {
   for (const Loss& loss : profile.losses) {
+    if (is_sampled_by_kernel(kind) && is_of_other_events(loss.cause)) continue;
     if (loss.cause == LossCause::kThrottled) {
       quality.throttled += loss.count;
     } else if (loss.cause != LossCause::kTaskRecords) {
       quality.lost += loss.count;
     }
   }
-  const std::uint64_t taken = std::max(profile.recorded_samples, quality.total.samples);
+  std::uint64_t taken = profile.recorded_samples;
+  for (const Count& count : profile.counts) {
+    if (!is_sampled_by_kernel(kind) && !profile.events[count.event].measure.sampled)
+      taken += count.samples;
+  }
+  taken = std::max(taken, quality.total.samples);
   const Tally due{.weight = taken + quality.lost + quality.throttled};
   quality.lost_percent = percent_of({.weight = quality.lost}, due);
   quality.throttled_percent = percent_of({.weight = quality.throttled}, due);
@@ -310,7 +321,7 @@ Quality assess_quality(const Profile& profile, EventId event) {
   quality.unnamed = std::move(names).finish();
   quality.truncated = std::move(stacks).finish();
   quality.notes = hints_for(profile, event, kNotePercent, false);
-  assess_losses(profile, quality);
+  assess_losses(profile, profile.events[event].kind, quality);
   return quality;
 }
 

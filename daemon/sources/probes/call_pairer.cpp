@@ -142,7 +142,7 @@ void CallPairer::start_call(OpenStack& stack, const bpf::probe_head& head, Bytes
 
   const auto time = static_cast<Nanoseconds>(head.time);
   if (held_bytes_ > kBytesForOpenCalls) {
-    batch.losses.push_back({{LossCause::kBacklog, 1}, {time, time}});
+    batch.losses.push_back({{LossCause::kExactEvents, 1}, {time, time}});
     return;
   }
   const bool is_tail_call = !calls.empty() &&

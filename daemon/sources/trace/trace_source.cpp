@@ -117,7 +117,7 @@ class TraceSource final : public SampleSource {
       const std::uint64_t interrupts =
           options_.irq_time ? std::min(lost, take_shared(trace_->lost_interrupts)) : 0;
       // A loss of samples is a gap in the trace too.
-      if (interrupts != 0) batch.losses.push_back({{LossCause::kRingFull, interrupts}, time});
+      if (interrupts != 0) batch.losses.push_back({{LossCause::kExactEvents, interrupts}, time});
       batch.trace.gaps.push_back({time, {LossCause::kRingFull, lost - interrupts}});
     }
     const std::uint64_t missed = object_.missed_runs("on_thread_");

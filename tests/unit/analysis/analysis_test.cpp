@@ -141,8 +141,10 @@ TEST_CASE("quality blames the image that costs names or stacks, and gives its re
           .add({.stack = {"/lib/libasm.so!crypt", "work"}, .samples = 15, .end = StackEnd::kNoRule})
           .add({{"/usr/bin/python3.11!_PyEval_EvalFrameDefault"}, 5})
           .build();
-  profile.losses = {
-      {LossCause::kRingFull, 20}, {LossCause::kThrottled, 80}, {LossCause::kTaskRecords, 7}};
+  profile.losses = {{LossCause::kRingFull, 20},
+                    {LossCause::kThrottled, 80},
+                    {LossCause::kTaskRecords, 7},
+                    {LossCause::kExactEvents, 9000}};
   const Quality quality = assess_quality(profile, 0);
   CHECK(quality.named.samples == 70);
   CHECK(quality.whole.samples == 85);

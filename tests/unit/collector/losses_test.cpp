@@ -1,4 +1,5 @@
 #include "daemon/recorder/loss_log.h"
+#include "daemon/recorder/waiting_samples.h"
 #include "daemon/rings/drop_counter.h"
 #include "tests/support/catch.h"
 
@@ -19,6 +20,31 @@ Slice steady_slice() {
     slice.counts.push_back({.time = tick, .samples = 1});
   }
   return slice;
+}
+
+TEST_CASE("waits that pile up lose their stacks long before any is lost") {
+  const std::string stack(8 << 10, 'x');
+  WaitingSamples waiting(1);
+  for (int count = 0; count < 10'000; ++count) {
+    Sample sample{.raw = {.stack = bytes_of(stack)}};
+    sample.detach(/*keep_stack=*/true);
+    waiting.add(std::move(sample));
+  }
+  CHECK_FALSE(waiting.is_full());
+  const std::vector<Sample> kept = waiting.take();
+  CHECK(kept.front().stack_bytes() == stack.size());
+  CHECK(kept.back().stack_was_dropped);
+}
+
+TEST_CASE("a waker is tried again before the waits, which keep their order") {
+  WaitingSamples waiting(1);
+  for (std::uint32_t tid = 1; tid <= 3; ++tid) {
+    waiting.add(
+        {.tid = tid, .wait = std::make_unique<WaitDetail>(WaitDetail{.is_waker = tid == 3})});
+  }
+  std::vector<std::uint32_t> order;
+  for (const Sample& sample : waiting.take()) order.push_back(sample.tid);
+  CHECK(order == std::vector<std::uint32_t>{3, 1, 2});
 }
 
 TEST_CASE("a slice is split so that only the time of a loss has it") {

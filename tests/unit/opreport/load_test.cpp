@@ -83,6 +83,17 @@ TEST_CASE("a timer's load is that of the stacks in focus") {
   CHECK(rows_of("--timeline --step=1s --focus=a", profile)[0]["load"].get<double>() == Approx(0.3));
 }
 
+TEST_CASE("lost waits add nothing to the load of the CPUs") {
+  Profile profile = busy_except(4, 5);
+  profile.lossy_ranges = {{.range = {kProfileStart + 4 * kSecond, kProfileStart + 6 * kSecond},
+                           .lost = 25'000,
+                           .of_other_events = 25'000}};
+  const nlohmann::json rows = rows_of("--timeline --step=1s", profile);
+  CHECK(rows[3]["load"].get<double>() == Approx(1));
+  CHECK(rows[4]["load"].get<double>() == 0);
+  CHECK(rows[4]["samples_lost"] == false);
+}
+
 TEST_CASE("time whose samples were lost is estimated and marked, and never idle") {
   Profile profile = busy_except(4, 5);
   // The recording may know the stretch exactly, or only the commit that held it.

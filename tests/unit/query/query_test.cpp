@@ -85,6 +85,19 @@ TEST_CASE("an event is one column across a change of rate, and keeps its weights
   CHECK(profile.coverage.size() == 2);
 }
 
+TEST_CASE("lost waits and allocations are told from lost samples of a CPU") {
+  const TempDir session;
+  SessionBuilder builder(session.path());
+  builder.add({.samples = 10});
+  builder.slice.losses = {
+      {LossCause::kRingFull, 7}, {LossCause::kExactEvents, 900}, {LossCause::kHeapAllocations, 30}};
+  builder.commit(0, kSecond);
+  const Profile profile = load(session.path());
+  REQUIRE(profile.lossy_ranges.size() == 1);
+  CHECK(profile.lossy_ranges[0].lost == 937);
+  CHECK(profile.lossy_ranges[0].lost_on_cpus() == 7);
+}
+
 TEST_CASE("an empty result says why, and what there is") {
   const TempDir session;
   const auto explanation = [&](const std::string& words) {

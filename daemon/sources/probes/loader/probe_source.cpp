@@ -233,7 +233,7 @@ Nanoseconds ProbeSource::drain(Batch& batch, bool /*settle*/) {
     const std::uint64_t count = take_shared(counter);
     if (count != 0) batch.losses.push_back({{cause, count}, batch.time});
   };
-  lose(LossCause::kRingFull, control_->lost_to_ring);
+  lose(LossCause::kExactEvents, control_->lost_to_ring);
   lose(LossCause::kTableFull, control_->lost_to_table);
   batch.notices.insert(batch.notices.end(), notices_.begin(), notices_.end());
   return batch.time.end;

@@ -224,7 +224,7 @@ void WaitSource::read_totals() {
 
 void WaitSource::report_losses() {
   batch_->notices.insert(batch_->notices.end(), notices_.begin(), notices_.end());
-  lose({LossCause::kRingFull, take_shared(control_->lost_to_ring)});
+  lose({LossCause::kExactEvents, take_shared(control_->lost_to_ring)});
   lose({LossCause::kTableFull, take_shared(control_->lost_to_table)});
   // A run that LOCK_WAIT misses is for a lock of its own, or for an interrupt's meanwhile.
   if (event_.kind == EventKind::kLockWait) return;
