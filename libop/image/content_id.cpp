@@ -102,6 +102,10 @@ bool has_content_id(Bytes file, std::string_view id) {
   return (id.size() == kXxh3Digits ? xxh3_id(file) : content_id(file)) == id;
 }
 
+bool mapping_has_content_id(Bytes file, std::string_view id) {
+  return (id.size() == kXxh3Digits ? xxh3_id(file) : content_id_of_mapping(file)) == id;
+}
+
 bool file_has_content_id(int fd, std::string_view id) {
   return (id.size() == kXxh3Digits ? hash_of_file<Xxh3>(fd) : content_id_of_file(fd)) == id;
 }

@@ -21,6 +21,7 @@ std::string xxh3_id(Bytes bytes);
 
 // Whether these are the bytes that a stored id of either kind stands for.
 bool has_content_id(Bytes file, std::string_view id);
+bool mapping_has_content_id(Bytes file, std::string_view id);
 bool file_has_content_id(int fd, std::string_view id);
 
 // Whether text from a database is fit to be part of a file's name, as ids are.

@@ -203,7 +203,10 @@ std::optional<ElfFile> ImageLocator::find_binary(const Image& image) {
 
 std::optional<ElfFile> ImageLocator::find_same_content(const Image& image) {
   const Accept same_content = [&](const ElfFile& file) {
-    return file.build_id() == image.build_id && has_content_id(file.bytes(), image.content_id);
+    if (file.build_id() != image.build_id) return false;
+    // Or a report on Chromium would hold all 280 MiB of it.
+    return file.status() != nullptr ? mapping_has_content_id(file.bytes(), image.content_id)
+                                    : has_content_id(file.bytes(), image.content_id);
   };
   const std::string name = kept_name_of(image);
   Paths copies = kept_copies(name);
