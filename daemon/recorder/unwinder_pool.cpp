@@ -41,8 +41,8 @@ void unwind_piece(Unwinder& unwinder, std::span<Sample> samples, std::span<Unwin
     }
     if (unwound[index].awaits_names && !sample.frames) {
       sample.frames = std::make_unique<Frames>(frames);
-      sample.raw.stack = {};
       sample.detach(/*keep_stack=*/false);
+      sample.stack_was_dropped = false;  // It has done its work.
     }
   }
 }
