@@ -109,13 +109,15 @@ bool JvmProcess::awaits_attaching(Nanoseconds time) {
 void JvmProcess::ask(Nanoseconds time, const StackCopy& stack, const ThreadState& thread) {
   constexpr std::size_t kMostStackBytes = 8 << 20;  // The others ask again.
   const std::uint64_t sp = thread.registers.get(kX86_64.stack_pointer).value_or(0);
-  const StackCopy* copy = stack.holder_of(sp);
-  const Bytes bytes = copy != nullptr ? copy->bytes.subspan(sp - copy->address) : Bytes{};
   const std::lock_guard lock(mutex_);
   questions_.any = true;
   if (questions_.stack_bytes > kMostStackBytes || questions_.stacks.contains({time, sp})) return;
-  questions_.stacks[{time, sp}] = {thread, sp, std::string(text_of(bytes))};
-  questions_.stack_bytes += sizeof(AskedStack) + bytes.size();
+  AskedStack& asked = questions_.stacks[{time, sp}] = {thread, sp};
+  // All of the pieces up to a gap, or each would take a reading of its own.
+  while (const StackCopy* piece = stack.holder_of(sp + asked.bytes.size())) {
+    asked.bytes += text_of(piece->bytes.subspan(sp + asked.bytes.size() - piece->address));
+  }
+  questions_.stack_bytes += sizeof(AskedStack) + asked.bytes.size();
 }
 
 RuntimeWalk JvmProcess::walk(const RawSample& sample, const StackCopy& stack, ThreadState& thread,
