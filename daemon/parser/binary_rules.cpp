@@ -164,7 +164,8 @@ class RuleMaker {
       if (end != gap.end) binary_.release_pages();
       if (is_vast && mostly_keeps_frame_pointers(part_of(region, {gap.start, end}), cpu_)) {
         rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnknown}});
-        add_rows(gap.start = end);
+        add_rows(end);
+        gap.start = end;
         continue;
       }
       std::vector<std::uint64_t> entries =

@@ -18,14 +18,21 @@ void extend(std::vector<TimeRange>& ranges, TimeRange range) {
   ranges.back().end = range.end;
 }
 
+struct LostSamples {
+  std::uint64_t all = 0;
+  std::uint64_t of_other_events = 0;
+};
+
 // Other causes leave the weights true: they are no samples, or the next sample made up for them.
-std::uint64_t lost_samples(const Slice& slice, bool only_of_other_events) {
-  std::uint64_t lost = 0;
+LostSamples lost_samples(const Slice& slice) {
+  LostSamples lost;
   for (const Loss& loss : slice.losses) {
     const bool harmless =
         loss.cause == LossCause::kTaskRecords || loss.cause == LossCause::kThrottled ||
         loss.cause == LossCause::kTableFull || loss.cause == LossCause::kHeapFrees;
-    if (!harmless && (!only_of_other_events || is_of_other_events(loss.cause))) lost += loss.count;
+    if (harmless) continue;
+    lost.all += loss.count;
+    if (is_of_other_events(loss.cause)) lost.of_other_events += loss.count;
   }
   return lost;
 }
@@ -111,9 +118,9 @@ void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Re
     const auto share = [&](std::uint64_t lost) {
       return static_cast<std::uint64_t>(prorated(static_cast<Nanoseconds>(lost), slice, covered));
     };
-    if (const std::uint64_t lost = lost_samples(slice, /*only_of_other_events=*/false)) {
-      profile.lossy_ranges.push_back({covered, share(lost), samples,
-                                      share(lost_samples(slice, /*only_of_other_events=*/true))});
+    if (const LostSamples lost = lost_samples(slice); lost.all != 0) {
+      profile.lossy_ranges.push_back(
+          {covered, share(lost.all), samples, share(lost.of_other_events)});
     }
   }
   for (const std::string& notice : slice.notices) add_notice(profile.notices, notice);

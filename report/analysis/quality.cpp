@@ -229,9 +229,10 @@ void assess_losses(const Profile& profile, EventKind kind, Quality& quality) {
     }
   }
   std::uint64_t taken = profile.recorded_samples;
-  for (const Count& count : profile.counts) {
-    if (!is_sampled_by_kernel(kind) && !profile.events[count.event].measure.sampled)
-      taken += count.samples;
+  if (!is_sampled_by_kernel(kind)) {
+    for (const Count& count : profile.counts) {
+      if (!profile.events[count.event].measure.sampled) taken += count.samples;
+    }
   }
   taken = std::max(taken, quality.total.samples);
   const Tally due{.weight = taken + quality.lost + quality.throttled};

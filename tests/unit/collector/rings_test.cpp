@@ -184,23 +184,23 @@ TEST_CASE("a ring grows for deep stacks, within its bound, and shrinks when they
   CHECK(run_for(600, 4 << 10) == kLeast);
 }
 
+std::string piece_record(std::uint32_t kind, AddressRange stack, std::uint64_t address,
+                         const std::string& bytes) {
+  const bpf::stack_piece head{kind, static_cast<std::uint32_t>(bytes.size()), address, stack.start,
+                              stack.end};
+  return std::string(text_of(std::as_bytes(std::span(&head, 1)))) + bytes;
+}
+
 std::string only_piece(std::uint64_t address, const std::string& stack) {
-  const bpf::stack_piece head{bpf::kOnlyStackPiece, static_cast<std::uint32_t>(stack.size()),
-                              address, address, address + stack.size()};
-  return std::string(text_of(std::as_bytes(std::span(&head, 1)))) + stack;
+  return piece_record(bpf::kOnlyStackPiece, {address, address + stack.size()}, address, stack);
 }
 
 TEST_CASE("a stack's pieces keep their gaps, and outlast the ring's space") {
   constexpr std::uint64_t kStart = 0x1000;
   constexpr std::uint64_t kEnd = kStart + (1 << 20);
-  const auto piece = [](std::uint32_t kind, std::uint64_t address, const std::string& bytes) {
-    const bpf::stack_piece head{kind, static_cast<std::uint32_t>(bytes.size()), address, kStart,
-                                kEnd};
-    return std::string(text_of(std::as_bytes(std::span(&head, 1)))) + bytes;
-  };
   CaptureDecoder decoder;
-  std::array ring = {piece(bpf::kOnlyStackPiece, kStart, "leaf"),
-                     piece(bpf::kStackPiece, kEnd - 4, "root")};
+  std::array ring = {piece_record(bpf::kOnlyStackPiece, {kStart, kEnd}, kStart, "leaf"),
+                     piece_record(bpf::kStackPiece, {kStart, kEnd}, kEnd - 4, "root")};
   for (std::string& record : ring) {
     decoder.add(bytes_of(record), 7);
     decoder.end_pass();
