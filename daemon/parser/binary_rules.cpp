@@ -142,7 +142,7 @@ class RuleMaker {
       const std::optional<ScannedInstruction> step = code.decode(address, cpu_);
       if (!step || !step->is_system_call) continue;
       const std::optional<CloneCode> clone = find_clone_code(code, address + step->length, cpu_);
-      Rule rule = table_.table().find(address - 1);
+      Rule rule = table_.rule_at(address - 1);
       if (!clone || clone->child.start != child || rule.kind != Rule::Kind::kCall) continue;
       table_.add(address, rule);
       rule.kind = Rule::Kind::kAfterClone;

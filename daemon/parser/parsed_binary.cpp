@@ -60,7 +60,8 @@ void TableWriter::end_table() {
 }
 
 void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
-  const RuleTable rules = parts.rules.table();
+  const PackedRules packed = parts.rules.pack();
+  const RuleTable rules = packed.table();
   BinaryFacts facts = parts.facts;
   facts.rule_base = rules.base;
   write_table<BinaryFacts>(out, {&facts, 1});
@@ -95,7 +96,7 @@ ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word(
   resumed_ = read_table<ResumedFunction>(in);
   rules_.base = facts_.rule_base;
   rules_.blocks = read_table<std::uint32_t>(in);
-  rules_.rows = read_table<std::uint32_t>(in);
+  rules_.rows = read_table<std::uint16_t>(in);
   rules_.rules = read_table<Rule>(in);
   if (!in.ok()) segments_ = {};
 }

@@ -136,11 +136,12 @@ std::size_t compare_with_libdw(const std::string& path, const char* section) {
                         index + 1 < rows.size() ? rows[index + 1].address : entry.code.end});
     }
   }
+  const PackedRules packed = builder.pack();
   std::string wrong;
   std::size_t unusable = 0;
   for (const AddressRange& range : ranges) {
     for (const std::uint64_t address : {range.start, range.end - 1}) {
-      const Rule rule = builder.table().find(address);
+      const Rule rule = packed.table().find(address);
       if (rule.kind == Rule::Kind::kUnusable) {
         ++unusable;
       } else if (const std::string what = reference.disagreement(address, rule, library.cpu);
