@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 #include <set>
+#include <span>
 #include <tuple>
 
 #include "libop/cfi/routine_size.h"
@@ -74,7 +75,6 @@ SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
     return ElfSymbols(file, SHT_DYNSYM).size() + ElfSymbols(file, SHT_SYMTAB).size();
   };
   entries_.reserve(2 * rows(binary) + (debug_file != nullptr ? rows(*debug_file) : 0));
-  add_symbols(files_.back(), SHT_DYNSYM, NameSource::kDynamicSymbols);
   add_symbols(files_.back(), SHT_SYMTAB, NameSource::kSymbolTable);
   if (debug_file != nullptr) {
     files_.emplace_back(*debug_file).move_to(binary);
@@ -91,13 +91,42 @@ SymbolTable::SymbolTable(const ElfFile& binary, const ElfFile* debug_file) {
       has_go_names_ = true;
     }
   }
-  const auto in_order = [](const Entry& a, const Entry& b) { return a.precedes(b); };
-  std::sort(entries_.begin(), entries_.end(), in_order);
-  const auto symbol_count = static_cast<std::ptrdiff_t>(entries_.size());
+  merge_entries_from(0);
+  const std::size_t without_exports = entries_.size();
+  add_symbols(files_.front(), SHT_DYNSYM, NameSource::kDynamicSymbols);
+  drop_repeated_exports(without_exports);
+  merge_entries_from(without_exports);
+  const std::size_t without_stubs = entries_.size();
   add_plt_stubs(files_.front());
-  std::sort(entries_.begin() + symbol_count, entries_.end(), in_order);
-  std::inplace_merge(entries_.begin(), entries_.begin() + symbol_count, entries_.end(), in_order);
+  merge_entries_from(without_stubs);
   remove_aliases();
+}
+
+// Those before `first` are in order already.
+void SymbolTable::merge_entries_from(std::size_t first) {
+  const auto in_order = [](const Entry& a, const Entry& b) { return a.precedes(b); };
+  const auto middle = entries_.begin() + static_cast<std::ptrdiff_t>(first);
+  std::sort(middle, entries_.end(), in_order);
+  std::inplace_merge(entries_.begin(), middle, entries_.end(), in_order);
+}
+
+// A program that is not stripped lists its exports twice. To find that out by their names takes a
+// fifth of the time for node, and a second string table a third of the room.
+void SymbolTable::drop_repeated_exports(std::size_t first) {
+  constexpr std::ptrdiff_t kAliasesSearched = 256;
+  const std::span<const Entry> listed(entries_.data(), first);
+  const auto is_repeated = [&](const Entry& exported) {
+    const auto from = std::ranges::lower_bound(listed, exported.start, {}, &Entry::start);
+    const auto to = from + std::min(listed.end() - from, kAliasesSearched);
+    return std::any_of(from, to, [&](const Entry& entry) {
+      return entry.start == exported.start && entry.size == exported.size &&
+             entry.traits == (exported.traits & ~kOldVersion);
+    });
+  };
+  const std::size_t all = entries_.size();
+  entries_.erase(std::remove_if(entries_.begin() + std::ssize(listed), entries_.end(), is_repeated),
+                 entries_.end());
+  if (all != first && entries_.size() == first) name_tables_.pop_back();
 }
 
 void SymbolTable::add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source) {

@@ -89,6 +89,8 @@ class SymbolTable {
   };
 
   void add_symbols(const ElfFile& file, std::uint32_t section_type, NameSource source);
+  void merge_entries_from(std::size_t first);
+  void drop_repeated_exports(std::size_t first);
   void add_plt_stubs(const ElfFile& binary);
   const char* name_with_folded(std::size_t index);
   void remove_aliases();
