@@ -26,14 +26,14 @@ void IdCache::allocate(std::size_t bytes) {
   madvise(memory, bytes, MADV_HUGEPAGE);
   buckets_ = {static_cast<Bucket*>(memory), Unmap{bytes}};
   mask_ = bytes / sizeof(Bucket) - 1;
-  grows_at_ = bytes < kFullCacheBytes ? (mask_ + 1) * kWays / 2 : 0;
+  grows_at_ = bytes < kFullCacheBytes ? (mask_ + 1) * kWays * 5 / 8 : 0;
   clear();  // A page that is read before it is written would fault twice.
 }
 
 void IdCache::grow() {
   const auto old = std::move(buckets_);
   const std::span<const Bucket> old_buckets(old.get(), mask_ + 1);
-  allocate(kFullCacheBytes);
+  allocate(2 * old_buckets.size_bytes());
   for (const Bucket& bucket : old_buckets) {
     for (std::size_t way = kWays; way-- > 0;) {
       if (bucket.ids[way] != kAbsent) add(bucket.keys[way], bucket.ids[way]);

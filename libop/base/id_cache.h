@@ -16,7 +16,7 @@ inline std::uint64_t scramble(std::uint64_t value) {
   return value ^ (value >> 32);
 }
 
-// Remembers ids by well-mixed 64-bit keys, at one cache line a look-up. It grows once, to 2 MiB,
+// Remembers ids by well-mixed 64-bit keys, at one cache line a look-up. It grows to 2 MiB,
 // and then forgets what was used least lately.
 class IdCache {
  public:
