@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "libop/base/error.h"
+
 namespace oprof {
 
 // Where the running kernel keeps what the small programs read, in bytes. Every recording loads
@@ -19,5 +21,10 @@ struct KernelOffsets {
 };
 
 const KernelOffsets& kernel_offsets();
+
+inline std::uint32_t known_offset(KernelOffsets::Offset offset) {
+  if (!offset) throw Error("this kernel's structures are not known");
+  return *offset;
+}
 
 }  // namespace oprof

@@ -36,18 +36,16 @@ std::uint64_t random_mark() {
 // Leaves the object with one of its two programs, ready to be loaded.
 void prepare_hook(BpfObject& object, const char* unwanted, std::uint64_t timer_mark) {
   const KernelOffsets& offsets = kernel_offsets();
-  const auto known = [](KernelOffsets::Offset offset) {
-    if (!offset || kSavedRegisterBytes == 0) throw Error("this kernel's structures are not known");
-    return *offset;
-  };
+  if (kSavedRegisterBytes == 0) throw Error("this machine's registers are not known");
   const bpf::capture_settings settings{
       .timer_mark = timer_mark,
-      .timer_to_mark = std::int64_t{known(offsets.event_config2)} - known(offsets.event_timer),
-      .task_memory = known(offsets.task_memory),
-      .task_thread_pointer = known(offsets.task_thread_pointer),
-      .task_signal_stack = known(offsets.task_signal_stack),
-      .task_signal_stack_size = known(offsets.task_signal_stack_size),
-      .memory_stack_start = known(offsets.memory_stack_start),
+      .timer_to_mark =
+          std::int64_t{known_offset(offsets.event_config2)} - known_offset(offsets.event_timer),
+      .task_memory = known_offset(offsets.task_memory),
+      .task_thread_pointer = known_offset(offsets.task_thread_pointer),
+      .task_signal_stack = known_offset(offsets.task_signal_stack),
+      .task_signal_stack_size = known_offset(offsets.task_signal_stack_size),
+      .memory_stack_start = known_offset(offsets.memory_stack_start),
       .stack_pointer = kSavedStackPointer * 8};
   object.set_constants(std::as_bytes(std::span(&settings, 1)));
   object.leave_out(unwanted);

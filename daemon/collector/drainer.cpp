@@ -95,6 +95,7 @@ bool Drainer::sleep(bool eager_for_images) {
     const RoundPace::Plan plan = plan_round();
     if (feed_.doorbell()) watch(feed_.doorbell()->poll_descriptors(), kDoorbell);
     watch(feed_.rings().poll_descriptors(), kRingFills);
+    watch({feed_.exit_stacks_fd()}, kRingFills);
     for (const auto& source : sources_.all) {
       watch({source->doorbell_fd()}, kRingFills);
       if (plan.watch_samples || source->traits().time_to_fill == 0) {

@@ -112,6 +112,7 @@ void TaskFeed::drain(Batch& batch) {
   batch.restart();
   // Before the horizon is chosen, so that the batch holds these threads' forks.
   read_accounts(batch);
+  if (exit_stacks_) exit_stacks_->begin_pass();
   // The kernel publishes a task record before the task goes on. So once the horizon has passed,
   // everything that led up to an earlier record can be seen, whichever ring is read first.
   batch.time.end = record_clock_now();

@@ -26,6 +26,10 @@ class TaskFeed {
 
   // Samples with stacks need those of the threads that are ending.
   void set_exit_stacks(bool wanted);
+  // Readable when they need a drain(); -1 if there are none.
+  [[nodiscard]] int exit_stacks_fd() const {
+    return exit_stacks_ ? exit_stacks_->doorbell_fd() : -1;
+  }
 
   // When the doorbell's descriptors are readable.
   void answer_doorbell();

@@ -18,8 +18,8 @@ struct ExitStack {
 };
 
 // Freeing a program's memory can take seconds, and by then the kernel has no user stack to give
-// with a sample. So a BPF program saves each thread's as it begins to exit, in a slot chosen by its
-// id. We read only those of the threads that were sampled.
+// with a sample. So a BPF program saves each thread's as it begins to exit, in a log.
+// We read only those of the threads that were sampled.
 class ExitStacks {
  public:
   struct Wanted {
@@ -32,15 +32,19 @@ class ExitStacks {
 
   // Null before Linux 6.16, without privilege, or in a pid namespace.
   static std::unique_ptr<ExitStacks> watch(std::size_t cpus);
-  explicit ExitStacks(std::uint32_t slots);
+  explicit ExitStacks(std::uint32_t logs);
 
-  // Null unless the thread began to exit between those times, or if another has taken its slot.
+  // Readable once the exits since begin_pass() are about to be overwritten.
+  [[nodiscard]] int doorbell_fd() const { return object_.ring_fd(); }
+  void begin_pass();
+
+  // Null unless the thread began to exit between those times, and later exits have left its record.
   [[nodiscard]] std::shared_ptr<const ExitStack> find(const Wanted& wanted,
                                                       std::uint64_t register_mask) const;
 
  private:
   BpfObject object_;
-  std::span<bpf::exit_slot> slots_;
+  std::span<bpf::exit_log> logs_;
   BpfLink link_;
 };
 

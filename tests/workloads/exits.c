@@ -1,6 +1,7 @@
 // Forks children that fill memory and end, so that the kernel spends long on freeing it.
 // usage: exits SHAPE CHILDREN
 //   plain   main > leave > _exit
+//   brief   as plain, but without filling memory
 //   killed  main > die > kill, of itself
 //   thread  (libc) > last_thread > leave > _exit, after the main thread has ended
 //   deep    main > descend (100 times, in 25 KiB) > leave > _exit
@@ -72,6 +73,7 @@ int main(int argc, char** argv) {
   shape = argv[1];
   for (int children = atoi(argv[2]); children > 0; children--) {
     if (fork() == 0) {
+      if (is("brief")) leave();
       fill_memory();
       if (is("plain")) leave();
       if (is("killed")) die();

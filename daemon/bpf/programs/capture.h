@@ -5,6 +5,7 @@
 #include "daemon/bpf/programs/prelude.h"
 // It uses the above.
 #include "daemon/bpf/programs/capture_layouts.h"
+#include "daemon/bpf/programs/doorbell.h"
 
 // The two kinds of program. An overflow's may interrupt a timer's, so each needs its own scratch.
 enum sample_cause { kTimerSample, kOverflowSample };
@@ -18,26 +19,12 @@ struct {
 
 SHARED_ARRAY(controls, struct capture_control);
 
-// A perf ring would wake the daemon for each part that is written, however lately it was drained.
-struct {
-  __uint(type, kRingMap);
-  __uint(max_entries, 4096);
-} doorbell SEC(".maps");
-
-static __always_inline void wake_daemon(struct capture_control* control) {
-  __u64 nothing = 0;
-  if (control->wake_at != ~0ULL &&
-      bpf_ringbuf_output(&doorbell, &nothing, sizeof nothing, kRingForceWakeup) == 0) {
-    control->wake_at = ~0ULL;
-  }
-}
-
 static __always_inline bool send_capture(void* context, struct capture_control* control,
                                          void* record, __u64 size) {
   const __u64 this_cpu = 0xffffffff;
   const __u64 beside = 512;  // Its header, and the sample that follows.
   if (bpf_perf_event_output(context, &outputs, this_cpu, record, size) != 0) return 0;
   __sync_fetch_and_add(&control->sent, size + beside);
-  if (control->sent >= control->wake_at) wake_daemon(control);
+  if (control->sent >= control->wake_at) wake_daemon(&control->wake_at);
   return 1;
 }

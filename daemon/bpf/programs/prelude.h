@@ -49,5 +49,11 @@ static __always_inline void* element(void* array, __u32 index) {
   return bpf_map_lookup_elem(array, &index);
 }
 
+static __always_inline __u64 kernel_word(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_kernel(&word, sizeof word, (void*)address);
+  return word;
+}
+
 // The helpers that read memory and stacks are open only to programs that say so.
 char LICENSE[] SEC("license") = "GPL";

@@ -33,12 +33,6 @@ struct {
 PROGRAM_SLOT(next_timer);
 PROGRAM_SLOT(next_event);
 
-static __always_inline __u64 kernel_word(__u64 address) {
-  __u64 word = 0;
-  bpf_probe_read_kernel(&word, sizeof word, (void*)address);
-  return word;
-}
-
 struct copy {
   void* context;
   struct capture_control* control;
@@ -67,7 +61,7 @@ static long send_piece(__u32 index, struct copy* copy) {
   // Only now is it known to need room: most of a large stack may never have been touched.
   if ((__s64)size > (__s64)(copy->control->allowed - copy->control->sent)) {
     copy->control->cut = piece->stack_end - piece->stack_start;
-    wake_daemon(copy->control);
+    wake_daemon(&copy->control->wake_at);
     return 1;
   }
   const __u32 next_size = copy->buffer->longest_gap ? kLargestPiece : piece->size;

@@ -55,6 +55,15 @@ TEST_CASE("freeing a program's memory has the stack from which the program ended
   expect_exits(record_exits(shape), glob);
 }
 
+TEST_CASE("exits have their stacks when thousands come in a second", "[serial]") {
+  NEEDS_EXIT_STACKS();
+  const TempDir directory;
+  const std::string storm = build_workload(directory, "exits.c", "-O2") + " brief 6000";
+  const TestDaemon daemon("--event=TIMER --callgraph=64 --start");
+  output_of(fmt::format("{0} & {0}; wait", storm));
+  expect_exits(daemon.folded(), "_start;*;main;leave;_[eE]xit");
+}
+
 TEST_CASE("freeing a 32-bit program's memory has the stack from which it ended") {
   NEEDS_EXIT_STACKS();
   SKIP_UNLESS(can_build("-m32"), "cannot build and run 32-bit programs");
