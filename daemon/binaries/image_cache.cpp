@@ -176,8 +176,9 @@ void ImageCache::create(int directory, const std::string& name, Source& source,
 
 void ImageCache::append(int directory, int copy, Source& source, const FileRanges& ranges,
                         Verified& holds) {
+  // A new copy is left alone: ext4 would write one that was cut to nothing out as it is closed.
   const auto end = static_cast<off_t>(holds.size);
-  if (ftruncate(copy, end) != 0 || lseek(copy, end, SEEK_SET) < 0) {
+  if (end != 0 && (ftruncate(copy, end) != 0 || lseek(copy, end, SEEK_SET) < 0)) {
     throw os_error("cannot write under images/");
   }
   pack_ranges(
