@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "libop/base/text.h"
@@ -38,8 +39,10 @@ std::string_view without_clone_suffix(std::string_view name) {
       "cold",       "part", "isra",   "constprop", "lto_priv",
       "localalias", "llvm", "__uniq", "__part",    "specialized"};
   for (std::string_view rest = name;;) {
-    const std::size_t dot = rest.rfind('.');
-    if (dot == std::string_view::npos || dot == 0) return name;
+    // rfind() goes byte by byte, which took a fifth of the time to parse rustc.
+    const void* found = rest.empty() ? nullptr : memrchr(rest.data(), '.', rest.size());
+    if (found == nullptr || found == rest.data()) return name;
+    const std::size_t dot = static_cast<const char*>(found) - rest.data();
     const std::string_view word = rest.substr(dot + 1);
     rest = rest.substr(0, dot);
     if (std::ranges::find(kClones, word) != kClones.end()) {
