@@ -26,6 +26,7 @@ struct Capture {
   std::uint64_t goroutine_sp = 0;
   std::uint64_t goroutine_pc = 0;
   std::unique_ptr<std::byte[]> own_bytes;
+  std::vector<std::shared_ptr<const std::byte[]>> shared_bytes;  // Or these hold each piece's.
 
   [[nodiscard]] std::size_t stack_bytes() const {
     std::size_t bytes = 0;
@@ -33,7 +34,9 @@ struct Capture {
     return bytes;
   }
   [[nodiscard]] std::size_t held_bytes() const {
-    return sizeof(Capture) + script.capacity() + stack_bytes();
+    const std::size_t shared =
+        shared_bytes.capacity() * (sizeof(StackPiece) + sizeof(shared_bytes[0]));
+    return sizeof(Capture) + script.capacity() + (shared_bytes.empty() ? stack_bytes() : shared);
   }
   // Copies what the pieces point to.
   void detach() {
@@ -44,6 +47,7 @@ struct Capture {
       next = std::copy(in_ring.begin(), in_ring.end(), next);
     }
     own_bytes = std::move(copy);
+    shared_bytes.clear();
   }
 };
 

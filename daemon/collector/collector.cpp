@@ -83,6 +83,20 @@ bool opens_the_same(const SamplingSettings& a, const SamplingSettings& b) {
          std::equal(a.events.begin(), a.events.end(), b.events.begin(), b.events.end(), same);
 }
 
+unsigned unwinding_helpers(const RingScope& scope) {
+  return std::min<std::size_t>(scope.cpus.size() / 8, 15);
+}
+
+// A larger machine has more samples waiting, and more memory. A command may be over before its
+// binaries have been read, so that all of its samples wait: rustc's take 40 MiB a second.
+unsigned waiting_rooms(const Target& target, const RingScope& scope) {
+  const auto gibibytes =
+      static_cast<unsigned>(std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) >> 30);
+  const unsigned by_cpus = 1 + unwinding_helpers(scope);
+  return target.kind == Target::Kind::kSystem ? by_cpus
+                                              : std::max(by_cpus, std::min(gibibytes, 8U));
+}
+
 }  // namespace
 
 // What the collector's threads inherit from the one that starts them.
@@ -119,9 +133,8 @@ Collector::Collector(CollectorConfig& config, const ThreadSetup&)
              .list_threads = [this] { return list_target(/*threads=*/true); }},
       images_(image_settings(config_)),
       machine_(config_.target.kind == Target::Kind::kSystem),
-      recorder_(
-          images_, task_settings(config_, scope_.privileged, machine_),
-          /*workers=*/static_cast<unsigned>(std::min<std::size_t>(scope_.cpus.size() / 8, 15))),
+      recorder_(images_, task_settings(config_, scope_.privileged, machine_),
+                unwinding_helpers(scope_), waiting_rooms(config_.target, scope_)),
       writer_(SessionPaths{config_.session_directory}.current(), complete_recording(config_),
               config_.log, config_.after_seal),
       committer_(recorder_, machine_, writer_, config_.commit_interval),

@@ -14,11 +14,12 @@ constexpr Nanoseconds kSurveyPatience = kSecond;
 
 }  // namespace
 
-Recorder::Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned workers)
+Recorder::Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned workers,
+                   unsigned waiting_rooms)
     : images_(images),
       tasks_(std::move(tasks), images),
       unwinders_(images, workers),
-      waiting_(workers + 1) {
+      waiting_(waiting_rooms) {
   const SinkParts parts{events_, tasks_, interner_, catalog_, counts_};
   sinks_.push_back(std::make_unique<LiveHeaps>(parts));
   sinks_.push_back(std::make_unique<CalleeTimes>(parts));

@@ -54,8 +54,10 @@ struct CutOptions {
 // Times are CLOCK_MONOTONIC. Use from one thread.
 class Recorder {
  public:
-  // `workers` threads may unwind beside the caller's.
-  Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned workers = 0);
+  // `workers` threads may unwind beside the caller's. Samples that wait get `waiting_rooms` times
+  // the usual room.
+  Recorder(ImageRegistry& images, TaskTableConfig tasks, unsigned workers = 0,
+           unsigned waiting_rooms = 1);
 
   // Its number, for samples.
   std::uint32_t add_event(const Event& event);

@@ -44,6 +44,19 @@ TEST_CASE("a stack that goes on beyond the kernel's copy equals the program's ba
   }
 }
 
+TEST_CASE("deep stacks wait whole while a large binary is read") {
+  NEEDS_SAMPLE_HOOK();
+  const TempDir directory;
+  const std::string program = build_workload(directory, "far-stacks.c", "-O2 -rdynamic");
+  output_of("truncate --size=+400M " + program);
+  const Recorded session("-g " + program + " deep 0.5");
+  const std::string glob = glob_of_backtrace(session.operf.out);
+  CHECK(std::ranges::any_of(session.folded().stacks, [&](const FoldedStack& stack) {
+    return glob_matches(glob, user_stack(stack));
+  }));
+  CHECK_THAT(session.report("--quality"), !Catch::Contains("not read in time"));
+}
+
 TEST_CASE("a wait or a call has the callers beyond a large buffer, touched or not") {
   NEEDS_SAMPLE_HOOK();
   const std::string event = GENERATE("OFF_CPU", "SYSCALL_TIME", "calls:./app:read_some");
