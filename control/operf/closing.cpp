@@ -84,11 +84,16 @@ std::vector<std::string> closing_lines(const RunFacts& facts) {
   const std::uint64_t count = facts.statistics.samples;
   const std::string samples = fmt::format("{} sample{}", count, count == 1 ? "" : "s");
   const std::optional<SampledTime> sampled = sampled_time(facts);
-  if (!facts.command) {
+  const double used =
+      facts.command ? seconds_of(facts.command->user_time + facts.command->system_time) : 0;
+  // The kernel's sum lacks the processes that nobody waited for, such as a browser's renderers.
+  const bool knows_whole =
+      facts.command &&
+      !(sampled && sampled->seconds > 1.2 * used + kSamplesToJudge * sampled->period);
+  if (!knows_whole) {
     if (!sampled) return {fmt::format("Took {}.", samples)};
     return {fmt::format("Sampled {:.2f} s of CPU time, in {}.", sampled->seconds, samples)};
   }
-  const double used = seconds_of(facts.command->user_time + facts.command->system_time);
   if (!sampled)
     return {fmt::format("Took {} in the command's {:.2f} s of CPU time.", samples, used)};
 

@@ -28,6 +28,13 @@ TEST_CASE("operf's last line gives the share of the CPU time that was sampled") 
         "Took 1 sample in the command's 2.00 s of CPU time.");
 }
 
+TEST_CASE("no share is given of a CPU time that lacks processes which were sampled") {
+  RunFacts facts = run_with(EventKind::kTimer, 5000);
+  CHECK(closing_text(facts) == "Sampled 5.00 s of CPU time, in 5000 samples.");
+  facts.command = CpuTimes{kMillisecond, 0};  // It only started them, and was not too short.
+  CHECK(closing_text(facts) == "Sampled 5.00 s of CPU time, in 5000 samples.");
+}
+
 TEST_CASE("a shortfall is split between the kernel and short processes") {
   RunFacts facts = run_with(GENERATE(EventKind::kTimer, EventKind::kHardware), 500);
   facts.statistics.samples = 3000;  // A counter's say nothing of time.
