@@ -79,6 +79,17 @@ TEST_CASE("waits that are too many for a stack each are shared out truly") {
   }
 }
 
+TEST_CASE("the waits of the recorder's helper are left out, and those of its command are not") {
+  NEEDS_EVENT("OFF_CPU");
+  const Recorded session("--system-wide --wall sh -c 'echo $PPID $$; exec sleep 1'");
+  const std::vector<std::string_view> pids = split_words(session.operf.out);
+  REQUIRE(pids.size() == 2);
+  CHECK_FALSE(session.folded(fmt::format("event:OFF_CPU tgid:{}", pids[1])).stacks.empty());
+  const std::string helper = fmt::format("oprof/{}", pids[0]);
+  CHECK(std::ranges::count(session.folded("event:OFF_CPU").stacks, helper, &FoldedStack::comm) ==
+        0);
+}
+
 TEST_CASE("a thread that is still blocked counts up to the dump, in the ticks that it covered",
           "[serial]") {
   NEEDS_EVENT("OFF_CPU");

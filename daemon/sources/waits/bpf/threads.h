@@ -67,9 +67,20 @@ static __always_inline bool is_awake(struct thread* thread, struct task_struct* 
   return !thread->dormant;
 }
 
+// Its helpers count too, which a worker thread starts. The main thread starts the profiled command,
+// and inherits a helper whose worker has ended: that has the name which own_hits.h gives.
+static __always_inline bool is_recorders(struct wait_control* control, struct task_struct* task) {
+  if (task->tgid == control->own_pid) return 1;
+  struct task_struct* parent = task->real_parent;
+  if (parent->tgid != control->own_pid) return 0;
+  const char* name = task->comm;
+  return parent->pid != parent->tgid || (name[0] == 'o' && name[1] == 'p' && name[2] == 'r' &&
+                                         name[3] == 'o' && name[4] == 'f' && name[5] == '/');
+}
+
 static __always_inline struct thread* follow(struct wait_control* control, struct task_struct* task,
                                              bool dormant) {
-  if (task->tgid == control->own_pid) return 0;
+  if (is_recorders(control, task)) return 0;
   __u64 key = (__u64)task;
   struct thread thread;
   __builtin_memset(&thread, 0, sizeof thread);
