@@ -71,7 +71,11 @@ Site Locator::interpreter() {
 }
 
 std::optional<Rule> Locator::compiled_script_rule(const StackCopy& stack, const FrameState& state) {
-  if (has_script() && services_.scripts.keeps_frame_pointers(sample_)) return Rule{};
+  if (has_script() && services_.scripts.keeps_frame_pointers(sample_)) {
+    if (const Mapping* code = space_.find(state.pc - (state.interrupted ? 0 : 1)))
+      chained_code_ = {code->start, code->end};
+    return Rule{};
+  }
   const ParsedBinary* binary = interpreter().rules;
   const Mapping* memory = binary != nullptr ? space_.find(state.pc) : nullptr;
   if (memory == nullptr) return std::nullopt;
@@ -147,7 +151,7 @@ Site Locator::in_memory(const Mapping& mapping, std::uint64_t address, Loaded ne
     }
   }
   known_.has_generated_code = true;
-  return {.frame = {&services_.files.unread(), address, Frame::kByRuntime}, .generated = true};
+  return {.frame = generated_frame(address), .generated = true};
 }
 
 Frame Locator::in_kernel(std::uint64_t address) {

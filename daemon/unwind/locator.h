@@ -55,12 +55,23 @@ class Locator {
   RuntimeWalk walk_generated(const StackCopy& stack, ThreadState& thread, Frames& frames);
   std::optional<Rule> compiled_script_rule(const StackCopy& stack, const FrameState& state);
   Rule generated_rule(std::uint64_t address, bool at_call, const Architecture& cpu);
+  // The frame of a call at that address, if it is known at once to have only a frame pointer.
+  [[nodiscard]] std::optional<Frame> chained_frame(std::uint64_t address) const {
+    if (chained_code_.holds(address)) return generated_frame(address);
+    const std::uint64_t in_text = address + text_.bias;
+    if (!text_.holds(address) || text_.rules->rules().find(in_text).kind != Rule::Kind::kUnknown)
+      return std::nullopt;
+    return Frame{text_.image, in_text};
+  }
   Frame in_kernel(std::uint64_t address);
   CodeImage* application();
   // Some answer was only a stand-in, and a later try will do better.
   [[nodiscard]] bool must_wait() const { return unready_ && may_wait_; }
 
  private:
+  [[nodiscard]] Frame generated_frame(std::uint64_t address) const {
+    return {&services_.files.unread(), address, Frame::kByRuntime};
+  }
   [[nodiscard]] bool has_script() const;
   Site in_other_code(std::uint64_t address, Loaded needed);
   void remember_text(const Mapping& mapping, std::uint64_t address, const Site& site);
@@ -71,7 +82,8 @@ class Locator {
   Site not_ready();
   RuntimeProcess& runtime_process();
 
-  KnownText text_;  // That of the last address, and mostly of the next.
+  KnownText text_;             // That of the last address, and mostly of the next.
+  AddressRange chained_code_;  // Generated, by a runtime that keeps frame pointers.
   ImageServices& services_;
   const RawSample& sample_;
   const AddressSpace& space_;

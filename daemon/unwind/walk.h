@@ -58,6 +58,7 @@ class Walk {
   bool step_by_any_rule();
   std::optional<bool> step_by_runtime();
   Rule generated_rule();
+  void pass_chained_frames();
   bool enter_caller(std::uint64_t address, StackEnd if_unmapped);
   bool may_go_on();
   bool finish(StackEnd end);
