@@ -35,9 +35,9 @@ bool is_mangled(std::string_view name) {
 }
 
 std::string_view without_clone_suffix(std::string_view name) {
-  constexpr std::array<std::string_view, 10> kClones = {
-      "cold",       "part", "isra",   "constprop", "lto_priv",
-      "localalias", "llvm", "__uniq", "__part",    "specialized"};
+  constexpr std::array<std::string_view, 11> kClones = {
+      "cold",       "warm", "part",   "isra",   "constprop",  "lto_priv",
+      "localalias", "llvm", "__uniq", "__part", "specialized"};
   for (std::string_view rest = name;;) {
     // rfind() goes byte by byte, which took a fifth of the time to parse rustc.
     const void* found = rest.empty() ? nullptr : memrchr(rest.data(), '.', rest.size());

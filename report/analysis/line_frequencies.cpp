@@ -82,7 +82,8 @@ void add_line_frequencies(const FunctionWeights& function, Binary& binary, Discr
       const std::vector<SourceFrame> frames = binary.frames_at(address);
       if (frames.empty() || frames.back().function.empty()) continue;
       LineFrequencies* place = &functions[name_for_compilers(frames.back(), symbol.name)];
-      if (address == symbol.start && symbol.name.find(".cold") == std::string::npos) {
+      if (address == symbol.start && symbol.name.find(".cold") == std::string::npos &&
+          !symbol.name.ends_with(".warm")) {
         place->entry += frequency;
       }
       for (std::size_t at = frames.size(); at-- > 0 && frames[at].position.line != 0;) {

@@ -166,7 +166,7 @@ TEST_CASE("a function's name also means its parts, its copies and what it was fo
     return std::ranges::find(spellings, name) != spellings.end();
   };
   for (const char* symbol :
-       {"work.cold", "work.cold.1", "work.part.0.cold", "work.constprop.0.isra.0",
+       {"work.cold", "work.cold.1", "work.warm", "work.part.0.cold", "work.constprop.0.isra.0",
         "work.lto_priv.0", "work.llvm.123", "_Z4worki.cold", "a | b | c | work"}) {
     CHECK(means("work", symbol));
   }
