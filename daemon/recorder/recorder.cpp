@@ -117,7 +117,9 @@ void Recorder::put_aside(Sample sample) {
 
 void Recorder::drop(const Sample& sample) {
   if (sample.traced) trace_->add(*sample.traced, *sample.task);  // It loses only its stack.
-  const LossCause cause = sample.wait ? LossCause::kExactEvents : LossCause::kBacklog;
+  const LossCause cause = sample.wait   ? LossCause::kExactEvents
+                          : sample.heap ? LossCause::kHeapAllocations
+                                        : LossCause::kBacklog;
   lose({cause, sample.samples()}, {sample.raw.time, sample.raw.time});
 }
 
