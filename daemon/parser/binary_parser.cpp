@@ -88,7 +88,7 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, Ta
   if (request.is_kernel) parts.facts.kernel_text = kernel_text_address(binary);
   if (request.with_content_id) parts.report_ranges = ranges_for_reports(binary);
   write_functions(symbols, frames, debug != nullptr ? *debug : binary, out, parts);
-  if (request.with_rules) parts.rules = make_rules(binary, frames, symbols, parts);
+  if (request.with_rules) parts.rules = make_rules(binary, frames, symbols);
   return parts;
 }
 

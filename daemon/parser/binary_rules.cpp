@@ -3,6 +3,8 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <cstring>
+#include <optional>
 #include <span>
 
 #include "daemon/parser/go_rules.h"
@@ -85,16 +87,14 @@ std::vector<std::uint64_t> constructor_entries(const ElfFile& binary) {
 class RuleMaker {
  public:
   RuleMaker(const ElfFile& binary, const BinaryFrames& frames, const SymbolTable& symbols,
-            const BinaryTables& named, const Architecture& cpu, RuleTableBuilder& table)
+            const Architecture& cpu, RuleTableBuilder& table)
       : binary_(binary),
         frames_(frames),
         symbols_(symbols),
         cpu_(cpu),
         table_(table),
         constructors_(constructor_entries(binary)),
-        special_(find_special_frames(binary, frames, symbols, cpu)),
-        has_v8_(std::ranges::count(named.runtime_symbols, "v8dbg_TaggedSize",
-                                   &RuntimeSymbol::name) != 0) {}
+        special_(find_special_frames(binary, frames, symbols, cpu)) {}
 
   void add_region(const CodeRegion& region) {
     const AddressRange range = region.code.range();
@@ -199,9 +199,21 @@ class RuleMaker {
       rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnusable}});
     } else {
       rows_ = scan_functions(code, entries, cpu_, budget_);
-      if (has_v8_ && code.bytes.size() > kSmallestV8Builtins) follow_frame_pointers();
+      if (code.bytes.size() > kSmallestV8Builtins && has_v8()) follow_frame_pointers();
     }
     add_rows(gap.end);
+  }
+
+  // By the name of a builtin, which even a stripped V8 has among its constants.
+  bool has_v8() {
+    if (has_v8_) return *has_v8_;
+    const ElfSection* constants = binary_.section(".rodata");
+    const Bytes bytes = constants != nullptr ? binary_.content(*constants) : Bytes();
+    constexpr std::string_view kName = "InterpreterEntryTrampoline";
+    has_v8_ =
+        !bytes.empty() && memmem(bytes.data(), bytes.size(), kName.data(), kName.size()) != nullptr;
+    binary_.release_pages();
+    return *has_v8_;
   }
 
   // V8's builtins are one large gap. They move their return addresses and pop their callees'
@@ -256,7 +268,7 @@ class RuleMaker {
   RuleTableBuilder& table_;
   const std::vector<std::uint64_t> constructors_;
   std::vector<SpecialFrame> special_;
-  const bool has_v8_;
+  std::optional<bool> has_v8_;  // Once a large gap has raised the question.
   std::size_t next_special_ = 0;
   std::vector<RuleRow> rows_;
   std::size_t budget_ = 2'000'000;  // Instructions: about a second.
@@ -316,14 +328,14 @@ void BinaryFrames::rows_of(const Fde& function, const Architecture& cpu,
 }
 
 RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
-                            const SymbolTable& symbols, const BinaryTables& named) {
+                            const SymbolTable& symbols) {
   const std::vector<CodeRegion> regions = code_regions(binary);
   const Architecture* cpu = architecture_of(binary.machine());
   std::size_t code_bytes = 0;
   for (const CodeRegion& region : regions) code_bytes += region.code.bytes.size();
   RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
   if (cpu == nullptr || cpu->word_size != binary.word_size()) return table;
-  RuleMaker maker(binary, frames, symbols, named, *cpu, table);
+  RuleMaker maker(binary, frames, symbols, *cpu, table);
   for (const CodeRegion& region : regions) maker.add_region(region);
   return table;
 }

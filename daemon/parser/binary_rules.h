@@ -37,8 +37,7 @@ class BinaryFrames {
 };
 
 // Rules for all of a binary's code: from its entries, and elsewhere from its instructions.
-// `named` has its runtime symbols.
 RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
-                            const SymbolTable& symbols, const BinaryTables& named);
+                            const SymbolTable& symbols);
 
 }  // namespace oprof
