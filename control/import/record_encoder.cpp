@@ -1,5 +1,7 @@
 #include "control/import/record_encoder.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -86,7 +88,7 @@ void RecordEncoder::add(const PerfRecord& record, const MapRecord& map) {
     identity.resize(24);
     put(bytes_of(identity));
   }
-  words_.push_back(0);  // Protection and flags.
+  put(/*protection*/ 0, map.shared ? MAP_SHARED : MAP_PRIVATE);
   put(at_most(bytes_of(map.path), kMostTextBytes));
   words_.push_back(0);
   end_with_ids(record, header, kAnyCpu);

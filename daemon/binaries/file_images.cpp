@@ -297,8 +297,7 @@ std::shared_ptr<MappedCode> FileImages::notice_memory(const MapRecord& record) {
   constexpr std::uint32_t kMostExamined = 16;  // A JIT makes thousands.
   auto code = std::make_shared<MappedCode>();
   code->anonymous = code->may_be_generated = true;
-  code->is_shared = record.path.starts_with("[anon_shmem") ||
-                    (record.path.starts_with('/') && record.path != "//anon");
+  code->is_shared = record.path.starts_with("[anon_shmem") || record.has_kernels_file();
   std::unique_lock lock(mutex_);
   auto& [owner, examined] = examined_[record.pid % examined_.size()];
   if (std::exchange(owner, record.pid) != record.pid) examined = 0;

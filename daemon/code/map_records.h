@@ -25,11 +25,17 @@ struct MapRecord {
   std::string_view path;  // As the kernel gave it, " (deleted)" included.
   std::string build_id;   // Hexadecimal; offline only.
   bool executable = true;
+  bool shared = false;
 
   // Shared anonymous memory and huge pages have files, of the kernel's own making.
+  [[nodiscard]] bool has_kernels_file() const {
+    return path.starts_with("/dev/zero") || path.starts_with("/anon_hugepage") ||
+           path.starts_with("/SYSV");
+  }
+  // A loader's mappings are private. A shared one of a memfd or a deleted file holds code that a
+  // JIT writes through another mapping, as those of .NET and Erlang do.
   [[nodiscard]] bool is_anonymous() const {
-    return path == "//anon" || path.starts_with("/dev/zero") ||
-           path.starts_with("/anon_hugepage") || path.starts_with("/SYSV") ||
+    return path == "//anon" || has_kernels_file() || (shared && path.ends_with(" (deleted)")) ||
            (!path.starts_with('/') && !is_vdso());
   }
   [[nodiscard]] bool is_vdso() const { return path == "[vdso]"; }

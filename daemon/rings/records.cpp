@@ -1,5 +1,7 @@
 #include "daemon/rings/records.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 #include <iterator>
@@ -229,7 +231,8 @@ std::optional<MapRecord> decode_mmap(Bytes record, Nanoseconds time) {
       map.inode = reader.read<std::uint64_t>();
       map.generation = reader.read<std::uint64_t>();
     }
-    reader.skip(8);  // Protection and flags.
+    reader.skip(4);  // Protection.
+    map.shared = (reader.read<std::uint32_t>() & MAP_SHARED) != 0;
   }
   map.path = reader.c_string();
   return if_whole(reader, map);

@@ -76,7 +76,7 @@ std::vector<MapRecord> parse_maps(std::string_view maps) {
     const std::string_view end = take_until(line, ' ');
     const std::string_view permissions = take_until(line, ' ');
     if (permissions.size() < 3 || permissions[2] != 'x') continue;
-    MapRecord map{.start = number(start, 16)};
+    MapRecord map{.start = number(start, 16), .shared = permissions.ends_with('s')};
     map.length = number(end, 16) - map.start;
     map.file_offset = number(take_until(line, ' '), 16);
     map.device_major = static_cast<std::uint32_t>(number(take_until(line, ':'), 16));

@@ -5,6 +5,7 @@
 //   calls=SECONDS calls it so briefly that it is mostly making or leaving its frame
 //   map=NAME      names it in /tmp/perf-PID.map
 //   jvm=NAME      writes the map anew, with this one name, as a JVM does
+//   memfd=        moves the code to a memfd, which is written after it has been mapped
 //   replace=      puts other code in its place
 //   half=NAME     the same, but leaves the line unfinished
 //   dump=NAME     names it in ./jit-PID.dump
@@ -58,6 +59,16 @@ static void place(const void* instructions) {
   __builtin___clear_cache(code, (char*)code + sizeof kCode);
 }
 
+static void move_to_memfd(void) {
+  const int file = memfd_create("code", 0);
+  if (ftruncate(file, 128 << 20) != 0) abort();
+  code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
+  usleep(20000);  // Beyond a tick of the file's clock.
+  if (pwrite(file, kCode, sizeof kCode, 0) != sizeof kCode) abort();
+  __builtin___clear_cache(code, (char*)code + sizeof kCode);
+  close(file);
+}
+
 static void add_to_dump(const char* name) {
   static FILE* dump;
   struct timespec now;
@@ -96,6 +107,7 @@ int main(int argc, char** argv) {
     if (!strcmp(step, "calls")) call_generated(atof(value), 2000000);
     if (!strcmp(step, "map")) add_to_map(value, "\n");
     if (!strcmp(step, "jvm")) write_as_jvm(value);
+    if (!strcmp(step, "memfd")) move_to_memfd();
     if (!strcmp(step, "replace")) place(kOther);
     if (!strcmp(step, "half")) add_to_map(value, "");
     if (!strcmp(step, "dump")) add_to_dump(value);

@@ -38,6 +38,13 @@ TEST_CASE("generated code has its name and its callers") {
         at_least_for(0.2));
 }
 
+TEST_CASE("generated code in a shared memfd has its name and its callers") {
+  NEEDS_ROOT();
+  const Folded profile = JitRun("memfd= map=generated run=0.2").session.folded();
+  CHECK(samples_matching(profile, "_start;*;main;call_generated;generated_\\[j]") >=
+        at_least_for(0.2));
+}
+
 TEST_CASE("generated code keeps its caller while it makes or leaves its frame") {
   NEEDS_ROOT();
   // Its code can be read only while it lives.
