@@ -110,7 +110,8 @@ Site Locator::in_mapping(const Mapping& mapping, std::uint64_t address, Loaded n
     return {{&image, parsed->text_address() + (address - findings->text_start)},
             image.parsed(Loaded::kRules)};
   }
-  if (mapping.code->may_be_generated && !image.is_binary()) {
+  if (image.format() == FileFormat::kPe ||
+      (image.format() == FileFormat::kOther && mapping.code->may_be_generated)) {
     return in_memory(mapping, address, needed);
   }
   return in_file(image, mapping, address - mapping.start + mapping.file_offset, needed);

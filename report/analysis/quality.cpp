@@ -117,6 +117,10 @@ Finding why_unread(const Image& image) {
     case ImageFault::kNoDescriptors:
       return {"the recorder had too many files open", "raise its hard limit, as with `ulimit -Hn`"};
     default:
+      if (image.path.ends_with(".dll")) {
+        return {"precompiled code, which no JIT map names",
+                "for .NET, set DOTNET_ReadyToRun=0 and DOTNET_PerfMapEnabled=1"};
+      }
       return {"the file is damaged, or not ELF", "check it with `readelf -a`"};
   }
 }

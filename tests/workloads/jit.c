@@ -6,6 +6,7 @@
 //   map=NAME      names it in /tmp/perf-PID.map
 //   jvm=NAME      writes the map anew, with this one name, as a JVM does
 //   memfd=        moves the code to a memfd, which is written after it has been mapped
+//   pe=PATH       moves the code to a file that starts as Windows's and .NET's do
 //   replace=      puts other code in its place
 //   half=NAME     the same, but leaves the line unfinished
 //   dump=NAME     names it in ./jit-PID.dump
@@ -69,6 +70,15 @@ static void move_to_memfd(void) {
   close(file);
 }
 
+static void move_to_pe_file(const char* path) {
+  const int file = open(path, O_RDWR | O_CREAT | O_EXCL, 0644);
+  if (write(file, "MZ", 2) != 2 || pwrite(file, kCode, sizeof kCode, 65536) != sizeof kCode)
+    abort();
+  usleep(20000);  // Beyond a tick of the file's clock.
+  code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 65536);
+  close(file);
+}
+
 static void add_to_dump(const char* name) {
   static FILE* dump;
   struct timespec now;
@@ -108,6 +118,7 @@ int main(int argc, char** argv) {
     if (!strcmp(step, "map")) add_to_map(value, "\n");
     if (!strcmp(step, "jvm")) write_as_jvm(value);
     if (!strcmp(step, "memfd")) move_to_memfd();
+    if (!strcmp(step, "pe")) move_to_pe_file(value);
     if (!strcmp(step, "replace")) place(kOther);
     if (!strcmp(step, "half")) add_to_map(value, "");
     if (!strcmp(step, "dump")) add_to_dump(value);

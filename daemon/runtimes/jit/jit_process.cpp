@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "daemon/binaries/file_image.h"
+#include "daemon/binaries/mapped_code.h"
 #include "libop/base/descriptors.h"
 
 namespace oprof {
@@ -34,6 +36,18 @@ std::shared_ptr<const UniqueFd> share_directory(UniqueFd directory) {
   std::shared_ptr<const UniqueFd> shared = entry.lock();
   if (!shared) entry = shared = std::make_shared<const UniqueFd>(std::move(directory));
   return shared;
+}
+
+// For precompiled code that no map names, its file says more than an address range.
+bool place_in_pe_file(Frame& frame, const AddressSpace& space) {
+  const Mapping* mapping = space.find(frame.address);
+  const MappedCode::Findings* found = mapping != nullptr ? mapping->code->findings() : nullptr;
+  FileImage* file = found != nullptr && found->image ? &found->image->latest() : nullptr;
+  if (file == nullptr || !file->has(Loaded::kNames) || file->format() != FileFormat::kPe)
+    return false;
+  frame = {file, frame.address - mapping->start + mapping->file_offset, Frame::kByImage,
+           frame.stack_offset};
+  return true;
 }
 
 }  // namespace
@@ -111,8 +125,10 @@ void JitProcess::name(const RawSample& sample, const AddressSpace& space, Frames
   const std::lock_guard lock(mutex_);
   for (Frame& frame : stack.frames) {
     if (frame.name != Frame::kByRuntime) continue;
+    FrameName name = name_at(frame.address, sample.time);
+    if (!name.function && place_in_pe_file(frame, space)) continue;
     frame.image = &image_at(frame.address, space);
-    stack.name(frame, name_at(frame.address, sample.time));
+    stack.name(frame, std::move(name));
   }
 }
 
