@@ -183,10 +183,7 @@ void FileImage::read(Loaded level) {
     return finish(level, {nullptr, fault_of_errno(errno)});
   }
   if (const std::string magic = read_at(fd.get(), 0, SELFMAG); member_at_ == 0 && magic != ELFMAG) {
-    return finish(level, {nullptr, ImageFault::kMalformed},
-                  magic == kZipEntryMagic   ? FileFormat::kElf
-                  : magic.starts_with("MZ") ? FileFormat::kPe
-                                            : FileFormat::kOther);
+    return finish(level, {nullptr, ImageFault::kMalformed}, /*is_binary=*/magic == kZipEntryMagic);
   }
   if (status_.st_size > kLargestBinary) return finish(level, {nullptr, ImageFault::kTooLarge});
 
@@ -228,7 +225,7 @@ void FileImage::take_names(const ParsedBinary& parsed) {
   with_names_ = &parsed;
 }
 
-void FileImage::finish(Loaded level, ParseOutcome outcome, FileFormat format) {
+void FileImage::finish(Loaded level, ParseOutcome outcome, bool is_binary) {
   const ParsedBinary* parsed = outcome.parsed.get();
   {
     const std::lock_guard lock(mutex_);
@@ -240,7 +237,7 @@ void FileImage::finish(Loaded level, ParseOutcome outcome, FileFormat format) {
     }
     if (!has(Loaded::kNames)) {
       description_.fault = outcome.fault;
-      format_ = format;
+      is_binary_ = is_binary;
       if (parsed != nullptr) take_names(*parsed);
     }
     if (level == Loaded::kRules) with_rules_ = parsed;

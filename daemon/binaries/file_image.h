@@ -15,12 +15,6 @@
 
 namespace oprof {
 
-enum class FileFormat : std::uint8_t {
-  kElf,  // Or a zip file that may hold some, or one that could not be read.
-  kPe,   // As .NET's precompiled code, which is unwound and named as if it were generated.
-  kOther,
-};
-
 // How much of a binary has been read, or has been given up on.
 enum class Loaded : std::uint8_t { kNothing, kNames, kRules };
 
@@ -61,7 +55,8 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   }
   // These three are for once it has its names.
   [[nodiscard]] ImageFault fault() const { return description_.fault; }
-  [[nodiscard]] FileFormat format() const { return format_; }
+  // Whether it is ELF, or a zip file that may hold some.
+  [[nodiscard]] bool is_binary() const { return is_binary_; }
   // The binary inside this file that has code at that offset, or null. While one has yet to be
   // read it may be the answer, so it is given: load it, and ask again.
   FileImage* member_at(std::uint64_t offset, const Mapping& mapping);
@@ -96,7 +91,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   void take_names(const ParsedBinary& parsed);
   void start_reading(Loaded level);
   void read(Loaded level);
-  void finish(Loaded level, ParseOutcome outcome, FileFormat format = FileFormat::kElf);
+  void finish(Loaded level, ParseOutcome outcome, bool is_binary = true);
   [[nodiscard]] bool unchanged(int fd) const;
 
   FileTools& tools_;
@@ -117,7 +112,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   std::atomic<const ParsedBinary*> with_rules_ = nullptr;
   // These two are fixed before `loaded_` first rises.
   Image description_;
-  FileFormat format_ = FileFormat::kElf;
+  bool is_binary_ = true;
 
   mutable std::mutex mutex_;
   FileSighting sighting_;

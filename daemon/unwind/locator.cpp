@@ -110,10 +110,8 @@ Site Locator::in_mapping(const Mapping& mapping, std::uint64_t address, Loaded n
     return {{&image, parsed->text_address() + (address - findings->text_start)},
             image.parsed(Loaded::kRules)};
   }
-  if (image.format() == FileFormat::kPe ||
-      (image.format() == FileFormat::kOther && mapping.code->may_be_generated)) {
-    return in_memory(mapping, address, needed);
-  }
+  // Precompiled code, as in .NET's libraries or a Lisp's core, is unwound like its runtime's JIT's.
+  if (!image.is_binary()) return in_memory(mapping, address, needed);
   return in_file(image, mapping, address - mapping.start + mapping.file_offset, needed);
 }
 

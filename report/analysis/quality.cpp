@@ -121,7 +121,8 @@ Finding why_unread(const Image& image) {
         return {"precompiled code, which no JIT map names",
                 "for .NET, set DOTNET_ReadyToRun=0 and DOTNET_PerfMapEnabled=1"};
       }
-      return {"the file is damaged, or not ELF", "check it with `readelf -a`"};
+      return {"the file is damaged, or not ELF",
+              "check it with `readelf -a`; a runtime's precompiled code needs a JIT map"};
   }
 }
 

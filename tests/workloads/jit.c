@@ -6,7 +6,7 @@
 //   map=NAME      names it in /tmp/perf-PID.map
 //   jvm=NAME      writes the map anew, with this one name, as a JVM does
 //   memfd=        moves the code to a memfd, which is written after it has been mapped
-//   pe=PATH       moves the code to a file that starts as Windows's and .NET's do
+//   file=PATH     moves the code to a file that is not ELF, as .NET's libraries are
 //   replace=      puts other code in its place
 //   half=NAME     the same, but leaves the line unfinished
 //   dump=NAME     names it in ./jit-PID.dump
@@ -70,7 +70,7 @@ static void move_to_memfd(void) {
   close(file);
 }
 
-static void move_to_pe_file(const char* path) {
+static void move_to_file(const char* path) {
   const int file = open(path, O_RDWR | O_CREAT | O_EXCL, 0644);
   if (write(file, "MZ", 2) != 2 || pwrite(file, kCode, sizeof kCode, 65536) != sizeof kCode)
     abort();
@@ -118,7 +118,7 @@ int main(int argc, char** argv) {
     if (!strcmp(step, "map")) add_to_map(value, "\n");
     if (!strcmp(step, "jvm")) write_as_jvm(value);
     if (!strcmp(step, "memfd")) move_to_memfd();
-    if (!strcmp(step, "pe")) move_to_pe_file(value);
+    if (!strcmp(step, "file")) move_to_file(value);
     if (!strcmp(step, "replace")) place(kOther);
     if (!strcmp(step, "half")) add_to_map(value, "");
     if (!strcmp(step, "dump")) add_to_dump(value);

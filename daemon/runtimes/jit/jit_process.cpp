@@ -39,14 +39,13 @@ std::shared_ptr<const UniqueFd> share_directory(UniqueFd directory) {
 }
 
 // For precompiled code that no map names, its file says more than an address range.
-bool place_in_pe_file(Frame& frame, const AddressSpace& space) {
+bool place_in_file(Frame& frame, const AddressSpace& space) {
   const Mapping* mapping = space.find(frame.address);
-  const MappedCode::Findings* found = mapping != nullptr ? mapping->code->findings() : nullptr;
-  FileImage* file = found != nullptr && found->image ? &found->image->latest() : nullptr;
-  if (file == nullptr || !file->has(Loaded::kNames) || file->format() != FileFormat::kPe)
-    return false;
-  frame = {file, frame.address - mapping->start + mapping->file_offset, Frame::kByImage,
-           frame.stack_offset};
+  if (mapping == nullptr || mapping->code->may_be_generated) return false;
+  const MappedCode::Findings* found = mapping->code->findings();
+  if (found == nullptr) return false;
+  frame = {&found->image->latest(), frame.address - mapping->start + mapping->file_offset,
+           Frame::kByImage, frame.stack_offset};
   return true;
 }
 
@@ -126,7 +125,7 @@ void JitProcess::name(const RawSample& sample, const AddressSpace& space, Frames
   for (Frame& frame : stack.frames) {
     if (frame.name != Frame::kByRuntime) continue;
     FrameName name = name_at(frame.address, sample.time);
-    if (!name.function && place_in_pe_file(frame, space)) continue;
+    if (!name.function && place_in_file(frame, space)) continue;
     frame.image = &image_at(frame.address, space);
     stack.name(frame, std::move(name));
   }

@@ -45,11 +45,11 @@ TEST_CASE("generated code in a shared memfd has its name and its callers") {
         at_least_for(0.2));
 }
 
-TEST_CASE("precompiled code in a PE file has its callers, and its map's name or else its file's") {
+TEST_CASE("precompiled code outside ELF has its callers, and its map's name or else its file's") {
   NEEDS_ROOT();
   const auto [steps, leaf] = GENERATE(table<std::string, std::string>({
-      {"pe=Library.dll map=precompiled run=0.2", "precompiled_\\[j]"},
-      {"pe=Library.dll run=0.2", "*Library.dll*"},
+      {"file=Library.dll map=precompiled run=0.2", "precompiled_\\[j]"},
+      {"file=Library.dll run=0.2", "*Library.dll*"},
   }));
   CHECK(samples_matching(JitRun(steps).session.folded(), "_start;*;main;call_generated;" + leaf) >=
         at_least_for(0.2));
