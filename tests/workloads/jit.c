@@ -7,6 +7,7 @@
 //   jvm=NAME      writes the map anew, with this one name, as a JVM does
 //   memfd=        moves the code to a memfd, which is written after it has been mapped
 //   file=PATH     moves the code to a file that is not ELF, as .NET's libraries are
+//   append=       puts other code right behind it
 //   replace=      puts other code in its place
 //   half=NAME     the same, but leaves the line unfinished
 //   dump=NAME     names it in ./jit-PID.dump
@@ -119,6 +120,7 @@ int main(int argc, char** argv) {
     if (!strcmp(step, "jvm")) write_as_jvm(value);
     if (!strcmp(step, "memfd")) move_to_memfd();
     if (!strcmp(step, "file")) move_to_file(value);
+    if (!strcmp(step, "append")) memcpy((char*)code + sizeof kCode, kOther, sizeof kOther);
     if (!strcmp(step, "replace")) place(kOther);
     if (!strcmp(step, "half")) add_to_map(value, "");
     if (!strcmp(step, "dump")) add_to_dump(value);

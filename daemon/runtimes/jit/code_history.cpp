@@ -35,12 +35,15 @@ std::string read_block(int memory, std::uint64_t block) {
 
 std::uint32_t replaced_words(std::string_view before, std::string_view after) {
   if (before.empty() || before == after) return 0;
+  const auto is_blank = [&](std::size_t from) {
+    return before.substr(from, kWordSize).find_first_not_of('\0') == std::string_view::npos;
+  };
   std::uint32_t words = 0;
   for (std::size_t offset = 0; offset < kBlockSize; ++offset) {
     const std::size_t at = kPatchMargin + offset;
     if (before[at] == after[at]) continue;
-    const std::string_view word = before.substr(at - offset % kWordSize, kWordSize);
-    const bool was_unused = word.find_first_not_of('\0') == std::string_view::npos;
+    // New code may begin in the word in which the last ended.
+    const bool was_unused = is_blank(at - offset % kWordSize) || is_blank(at);
     if (!was_unused && !is_code_patch(bytes_of(before), bytes_of(after), at)) {
       words |= 1U << (offset / kWordSize);
     }

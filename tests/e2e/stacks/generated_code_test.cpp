@@ -76,6 +76,12 @@ TEST_CASE("a map that is written at exit names what ran before") {
   expect_generated(JitRun("run=0.3 map=late").session.folded(), "late", 0.3);
 }
 
+TEST_CASE("a late map names code that has since got a neighbour") {
+  NEEDS_ROOT();
+  const Folded profile = JitRun("run=0.5 append= shell='sleep 0.6' map=late").session.folded();
+  expect_generated(profile, "late", 0.5);
+}
+
 TEST_CASE("a late map does not name the code that was there before") {
   NEEDS_ROOT();
   const std::string step = GENERATE("map", "jvm");
