@@ -82,6 +82,7 @@ FileRanges ranges_for_reports(const ElfFile& binary) {
   FileRanges ranges = binary.headers();
   FileRanges symbols;
   std::uint64_t symbol_bytes = 0;
+  std::uint64_t dwarf_bytes = 0;
   const auto add = [&](FileRanges& to, Bytes content) {
     if (!content.empty()) to.push_back(range_of(content, binary.bytes()));
   };
@@ -95,9 +96,11 @@ FileRanges ranges_for_reports(const ElfFile& binary) {
     } else if (section.type == SHT_NOTE || is_read_dwarf(section.name) ||
                section.name.starts_with(".gnu_debug")) {
       add(ranges, binary.content(section));
+      if (is_read_dwarf(section.name)) dwarf_bytes += binary.content(section).size();
     }
   }
-  if (symbol_bytes <= kMostSymbolBytes || binary.has_dwarf()) {
+  // A program built without -g may still have the few lines of its start-up code.
+  if (symbol_bytes <= std::max(kMostSymbolBytes, dwarf_bytes)) {
     ranges.insert(ranges.end(), symbols.begin(), symbols.end());
   }
   return joined(std::move(ranges));

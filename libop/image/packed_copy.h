@@ -17,7 +17,7 @@ namespace oprof {
 inline constexpr std::array<std::string_view, 2> kPackedCopySuffixes = {".zst", ".1.zst"};
 
 // What reports need of a binary beside its functions' code: its headers and its lines, and its
-// symbols unless they are many.
+// symbols unless they are many and outweigh those.
 FileRanges ranges_for_reports(const ElfFile& binary);
 
 // `read` appends the bytes of a range, or throws. `write` gets each piece.

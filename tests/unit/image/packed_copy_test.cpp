@@ -37,6 +37,27 @@ TEST_CASE("ranges of a file join and subtract as sets of bytes do") {
   }));
 }
 
+TEST_CASE("a few lines of debug information do not bring a large symbol table with them") {
+  const TempDir dir;
+  std::string many;
+  for (int number = 0; number < 20'000; ++number) {
+    many += std::string(100, 'f') + std::to_string(number) + ": nop\n";
+  }
+  dir.write("many.s", many);
+  dir.write("main.c", "int main(void) { return 0; }\n");
+  output_of("gcc -c many.s && gcc -g main.c many.o -z noexecstack -o program", dir.path());
+  const std::string bytes = read_file(dir / "program");
+  const ElfFile program = ElfFile::borrow(bytes_of(bytes), "program");
+  const FileRanges kept = ranges_for_reports(program);
+  const auto is_kept = [&](const char* section) {
+    REQUIRE(program.section(section) != nullptr);
+    return without({range_of(program.content(*program.section(section)), program.bytes())}, kept)
+        .empty();
+  };
+  CHECK(is_kept(".debug_line"));
+  CHECK_FALSE(is_kept(".strtab"));
+}
+
 TEST_CASE("a damaged copy gives only right bytes, and all of those before the damage") {
   const TempDir dir;
   const std::string original = output_of("seq 200000");
