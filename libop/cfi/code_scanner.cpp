@@ -121,9 +121,10 @@ class FunctionScanner {
     std::uint64_t end = 0;
     Rule rule;
   };
+  using Visits = std::map<std::uint64_t, Visit>;
   // What is found by following the code from one place.
   struct Trace {
-    std::map<std::uint64_t, Visit> visits;
+    Visits visits;
     std::vector<Path> paths;
     std::vector<Path> after_calls;
     std::vector<Path> indirect_jumps;
@@ -217,6 +218,9 @@ class FunctionScanner {
   // False if the code contradicts itself, as it does if the shape at the start is wrong.
   bool follow(const Path& start, bool is_trial) {
     trace_ = {.paths = {start}, .is_trial = is_trial};
+    // Most instructions follow the last one, and so have the same visit after them.
+    auto after = trace_.visits.end();
+    std::uint64_t last = 0;
     while (!trace_.paths.empty() || !trace_.after_calls.empty()) {
       // A call may never return, so what follows one is believed last.
       const bool after_call = trace_.paths.empty();
@@ -230,13 +234,17 @@ class FunctionScanner {
       }
       const bool may_be_label = path.falls_through && path.shape.depth() > 0;
       if (is_entry(path.address) && path.address != start.address && !may_be_label) continue;
-      if (const auto seen = trace_.visits.find(path.address); seen != trace_.visits.end()) {
-        const std::optional<FrameShape> both = seen->second.shape.joined_with(path.shape);
+      if (path.address <= std::exchange(last, path.address) ||
+          (after != trace_.visits.end() && after->first < path.address)) {
+        after = trace_.visits.lower_bound(path.address);
+      }
+      if (after != trace_.visits.end() && after->first == path.address) {
+        const std::optional<FrameShape> both = after->second.shape.joined_with(path.shape);
         if (!both && !after_call) return false;
-        if (!both || *both == seen->second.shape) continue;
+        if (!both || *both == after->second.shape) continue;
         path.shape = *both;
       }
-      if (!visit(path)) return false;
+      if (!visit(path, after)) return false;
     }
     return true;
   }
@@ -252,7 +260,8 @@ class FunctionScanner {
     return agree;
   }
 
-  bool visit(const Path& path) {
+  // `after` is the first visit that is not before the path's.
+  bool visit(const Path& path, Visits::iterator after) {
     const std::uint64_t address = path.address;
     const FrameShape& shape = path.shape;
     const std::optional<ScannedInstruction> step = code_.decode(address, cpu_);
@@ -262,7 +271,7 @@ class FunctionScanner {
     if (step->saves_frame_pointer && step->stack_pointer.amount < 0 && shape.is_chained())
       return true;
     if (trace_.clone && trace_.clone->child.holds(address)) return true;
-    trace_.visits.insert_or_assign(address, Visit{shape, shape.rule(*step), step->length});
+    trace_.visits.insert_or_assign(after, address, Visit{shape, shape.rule(*step), step->length});
     const Path next{address + step->length, shape.after(*step), true};
     const std::uint64_t target = target_of(*step, address);
     if (step->call_number) trace_.call_number = step->call_number;
@@ -310,18 +319,27 @@ class FunctionScanner {
     for (const std::uint64_t callee : trace_.callees) add_entry(callee);
     for (const Path& jump : trace_.indirect_jumps)
       indirect_jumps_.emplace(jump.address, jump.shape);
+    AddressRange run;
+    const Rule* rule = nullptr;
     for (auto& [address, visit] : trace_.visits) {
       const bool shared = trace_.clone && trace_.clone->shared.holds(address);
       if (shared && visit.rule.kind == Rule::Kind::kInferred) {
         visit.rule.kind = Rule::Kind::kAfterClone;
       }
-      add_run({address, address + visit.length}, visit.rule);
+      if (rule == nullptr || address != run.end || visit.rule != *rule) {
+        if (rule != nullptr) add_run(run, *rule);
+        run.start = address;
+        rule = &visit.rule;
+      }
+      run.end = address + visit.length;
     }
+    if (rule != nullptr) add_run(run, *rule);
     if (trace_.clone) add_run(trace_.clone->child, {.kind = Rule::Kind::kOutermost});
   }
 
   void add_run(AddressRange code, const Rule& rule) {
-    for (std::uint64_t at = code.start; at < code.end; ++at) done_[at - code_.address] = true;
+    std::fill_n(done_.begin() + static_cast<std::ptrdiff_t>(code.start - code_.address),
+                code.end - code.start, true);
     const auto after = runs_.upper_bound(code.start);
     Run* before = after != runs_.begin() ? &std::prev(after)->second : nullptr;
     if (before != nullptr && before->end == code.start && before->rule == rule) {
