@@ -336,6 +336,7 @@ RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
   RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
   if (cpu == nullptr || cpu->word_size != binary.word_size()) return table;
   RuleMaker maker(binary, frames, symbols, *cpu, table);
+  binary.release_pages();  // Of its symbols, which are now all read.
   for (const CodeRegion& region : regions) maker.add_region(region);
   return table;
 }

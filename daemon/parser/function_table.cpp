@@ -19,8 +19,9 @@ class NameOffsets {
  public:
   NameOffsets(const SymbolTable& symbols, TableWriter& out, std::string& others) : others_(others) {
     constexpr std::size_t kCopiedAtOnce = 4 << 20;
+    constexpr std::size_t kSmallestCopied = 1 << 20;  // Names picked from less take no longer.
     for (const auto& [file, type, names] : symbols.name_tables()) {
-      if (copied_bytes_ + names.size() > kMostNameBytes) continue;
+      if (names.size() < kSmallestCopied || copied_bytes_ + names.size() > kMostNameBytes) continue;
       copied_.push_back(names);
       copied_bytes_ += names.size();
       for (std::size_t at = 0; at < names.size(); at += kCopiedAtOnce) {

@@ -84,8 +84,11 @@ bool serve_helper_request() {
   }
   reply.cpu_time = own_cpu_time();
   const bool sent = send(kHelperSocket, &reply, sizeof reply, MSG_NOSIGNAL) == sizeof reply;
-  // Files come in bursts, and faulting the heap in again for each costs as much as parsing it.
+  // Files come in bursts, and faulting the heap in again for each costs as much as parsing it. Few
+  // need as much as a large one has left.
   constexpr int kBurstMilliseconds = 500;
+  constexpr std::size_t kKeptInBursts = 2 << 20;
+  malloc_trim(kKeptInBursts);
   pollfd next{kHelperSocket, POLLIN, 0};
   if (poll(&next, 1, kBurstMilliseconds) == 0) malloc_trim(0);
   return sent;
