@@ -24,8 +24,10 @@ TEST_CASE("dates mean what date(1) takes them to mean") {
       "24 December 2026 8pm", "Dec 24, 2026 12:00am", "2026/12/24 12:30 PM",
       "Thu Dec 24 09:35:15 UTC 2026", "Thu 2026-12-24 09:35:15 CET", "2026-07-01 09:00 CEST",
       "Thu, 24 Dec 2026 09:35:15 -0700", "2026-12-24 08:00:00,123", "Dec  1 08:00:00.5");
+  // date(1) would take the year from the real clock.
+  const std::string year = text.starts_with("Dec") && text.find("2026") == text.npos ? " 2026" : "";
   CHECK(std::to_string(parse_time_point(text, kNoon).value()) + "\n" ==
-        output_of("date +%s%N -d " + quote(text)));
+        output_of("date +%s%N -d " + quote(text + year)));
 }
 
 TEST_CASE("a time of day is the latest such, and a duration is that long ago") {
