@@ -177,7 +177,7 @@ class RuleMaker {
       }
       entries.insert(entries.end(), std::ranges::lower_bound(constructors_, gap.start),
                      std::ranges::lower_bound(constructors_, end));
-      scan_gap(region, {std::exchange(gap.start, end), end}, entries);
+      scan_gap(region, {std::exchange(gap.start, end), end}, entries, /*may_be_v8s=*/!is_vast);
     }
   }
 
@@ -186,7 +186,7 @@ class RuleMaker {
   }
 
   void scan_gap(const CodeRegion& region, AddressRange gap,
-                const std::vector<std::uint64_t>& entries) {
+                const std::vector<std::uint64_t>& entries, bool may_be_v8s) {
     const CodeBlock code = part_of(region, gap);
     // Nearly all gaps only align the next function. Leaving those unread spares faulting the whole
     // text in.
@@ -199,7 +199,8 @@ class RuleMaker {
       rows_.assign(1, {gap.start, {.kind = Rule::Kind::kUnusable}});
     } else {
       rows_ = scan_functions(code, entries, cpu_, budget_);
-      if (code.bytes.size() > kSmallestV8Builtins && has_v8()) follow_frame_pointers();
+      if (may_be_v8s && code.bytes.size() > kSmallestV8Builtins && has_v8())
+        follow_frame_pointers();
     }
     add_rows(gap.end);
   }
@@ -336,7 +337,7 @@ RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
   RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
   if (cpu == nullptr || cpu->word_size != binary.word_size()) return table;
   RuleMaker maker(binary, frames, symbols, *cpu, table);
-  binary.release_pages();  // Of its symbols, which are now all read.
+  binary.release_pages();  // Few of its symbols are read again.
   for (const CodeRegion& region : regions) maker.add_region(region);
   return table;
 }

@@ -12,7 +12,7 @@
 namespace oprof {
 
 // Holds the stacks of samples that wait. Most pages of a deep one are as they were in its thread's
-// last sample, and are held once: rustc's take a tenth of the room.
+// last sample, and are held once: rustc's take a seventh of the room.
 class SharedStacks {
  public:
   // Whether it is worth sharing, and its address is known.

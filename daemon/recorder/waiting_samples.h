@@ -14,6 +14,7 @@ namespace oprof {
 // stacks lose them, then all do, and then there is no more room.
 class WaitingSamples {
  public:
+  // Each of the limits below is multiplied by `rooms`.
   explicit WaitingSamples(std::size_t rooms) : mebibyte_(rooms << 20) {}
 
   void add(Sample sample) {

@@ -18,8 +18,8 @@ struct ExitStack {
 };
 
 // Freeing a program's memory can take seconds, and by then the kernel has no user stack to give
-// with a sample. So a BPF program saves each thread's as it begins to exit, in a log.
-// We read only those of the threads that were sampled.
+// with a sample. So a BPF program saves each thread's as it begins to exit, in a log. We read only
+// those of the threads that were sampled.
 class ExitStacks {
  public:
   struct Wanted {

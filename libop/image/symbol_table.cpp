@@ -111,7 +111,7 @@ void SymbolTable::merge_entries_from(std::size_t first) {
 }
 
 // A program that is not stripped lists its exports twice. To find that out by their names takes a
-// fifth of the time for node, and a second string table a third of the room.
+// sixth of the time for node, and a second string table a third of the room.
 void SymbolTable::drop_repeated_exports(std::size_t first) {
   constexpr std::ptrdiff_t kAliasesSearched = 256;
   const std::span<const Entry> listed(entries_.data(), first);
