@@ -112,9 +112,9 @@ struct Collector::ThreadSetup {
       limit.rlim_cur = limit.rlim_max;
       setrlimit(resource, &limit);
     }
-    // Else each thread keeps the most that it ever used, which was a fifth of our memory. The
-    // kernel's copy of a stack is still below this.
-    mallopt(M_MMAP_THRESHOLD, 72 << 10);
+    // Else each thread keeps the most that it ever used, which was a sixth of our memory. Less
+    // would save 1 MiB more, but have the draining thread wait on other CPUs as it unmaps.
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
     mallopt(M_ARENA_MAX, static_cast<int>(online_cpus().size()));
   }
   HeldSignals signals;

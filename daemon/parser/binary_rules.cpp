@@ -337,7 +337,6 @@ RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
   RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
   if (cpu == nullptr || cpu->word_size != binary.word_size()) return table;
   RuleMaker maker(binary, frames, symbols, *cpu, table);
-  binary.release_pages();  // Few of its symbols are read again.
   for (const CodeRegion& region : regions) maker.add_region(region);
   return table;
 }
