@@ -82,7 +82,8 @@ int main(int argc, char** argv) {
   const double seconds = argc > 2 ? atof(argv[2]) : 1;
   const int zero = open("/dev/zero", O_RDONLY);
   signal(SIGUSR1, on_signal);
-  while (clock() < seconds * CLOCKS_PER_SEC) {
+  const clock_t start = clock();  // In an emulator, loading takes as long as a short run.
+  while (clock() - start < seconds * CLOCKS_PER_SEC) {
     if (!strcmp(shape, "chain"))
       outer();
     else if (!strcmp(shape, "callback"))
