@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <map>
+
 #include "daemon/sources/waits/wait_sample.h"
 #include "daemon/tasks/procfs_reader.h"
 #include "libop/base/files.h"
@@ -78,21 +80,32 @@ class RecorderDriver {
       text += fmt::format("  process {} {} of {}, {} to {}\n", process.pid, process.name,
                           process.parent_pid, ms(process.start), ms(process.end));
     }
+    // Their order, and whether equal ones are summed yet, depend on when each image was read.
+    std::map<std::pair<std::string, std::string>, Count> sums;
+    for (const Count& count : slice.counts) {
+      const Task& task = slice.tasks[count.task];
+      Count& sum =
+          sums[{fmt::format("{} {} {}/{}", ms(count.time), catalog_.events[count.event].name,
+                            catalog_.strings[task.comm], task.tid),
+                place_of(count, task)}];
+      sum.samples += count.samples;
+      sum.weight += count.weight;
+    }
+    for (const auto& [key, sum] : sums) {
+      text += fmt::format("  {} x{} ={}{}\n", key.first, sum.samples, sum.weight, key.second);
+    }
+  }
+
+  [[nodiscard]] std::string place_of(const Count& count, const Task& task) const {
+    std::string text = task.cgroup != 0 ? " in " + catalog_.strings[task.cgroup] : "";
     const auto add_frame = [&](LocationId id) {
       text += fmt::format(" {}+{:x}", catalog_.image_at(id).path, catalog_.locations[id].address);
     };
-    for (const Count& count : slice.counts) {
-      const Task& task = slice.tasks[count.task];
-      text +=
-          fmt::format("  {} {} {}/{} x{} ={}", ms(count.time), catalog_.events[count.event].name,
-                      catalog_.strings[task.comm], task.tid, count.samples, count.weight);
-      if (task.cgroup != 0) text += " in " + catalog_.strings[task.cgroup];
-      add_frame(count.leaf);
-      for (StackId node = count.callers; node >= kStackRoots; node = catalog_.stacks[node].parent) {
-        add_frame(catalog_.stacks[node].location);
-      }
-      text += '\n';
+    add_frame(count.leaf);
+    for (StackId node = count.callers; node >= kStackRoots; node = catalog_.stacks[node].parent) {
+      add_frame(catalog_.stacks[node].location);
     }
+    return text;
   }
 
   ImageRegistry images_{{.offline = true}};
@@ -143,10 +156,10 @@ TEST_CASE("these rings give exactly these slices") {
   process 6 shell of 0, 1 to -1
   process 7 cc of 6, 110 to 250
   0 TIMER shell/6 x2 =2000 /gone/shell+10 /gone/shell+100
-  100 TIMER shell/7 x1 =1000 /gone/shell+20
+  100 OFF_CPU shell/6 x0 =80 /gone/shell+40
   100 TIMER cc/7 x1 =1000 /gone/cc+30 /gone/cc+200 /gone/cc+300
   100 TIMER shell/6 x1 =1000 [unknown]+0
-  100 OFF_CPU shell/6 x0 =80 /gone/shell+40
+  100 TIMER shell/7 x1 =1000 /gone/shell+20
   200 OFF_CPU shell/6 x1 =60 /gone/shell+40
 slice 300 to 400
   lost 5
