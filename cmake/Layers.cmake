@@ -3,8 +3,8 @@
 cmake_minimum_required(VERSION 3.25)
 set(layers
   libopheap
-  libop/base libop/model libop/cfi libop/image libop/image/debuginfo libop/session libop/ipc
-  libop/store libop/upkeep libop/archive libop/present libop/query libop/fleet
+  libop/base libop/model libop/cfi libop/image libop/image/dwarf libop/image/debuginfo
+  libop/session libop/ipc libop/store libop/upkeep libop/archive libop/present libop/query libop/fleet
   libopagent events events/ophelp
   daemon/parser daemon/bpf/programs daemon/bpf daemon/code daemon/binaries daemon/kernel
   daemon/runtimes daemon/runtimes/capture daemon/runtimes/jit daemon/runtimes/go

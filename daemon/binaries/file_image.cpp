@@ -41,20 +41,6 @@ bool is_own_program(const struct stat& file) {
   });
 }
 
-FileRanges code_ranges(const ParsedBinary& binary, std::vector<std::uint64_t> addresses) {
-  constexpr std::uint64_t kAroundUnknownCode = 4096;
-  std::ranges::sort(addresses);
-  FileRanges ranges;
-  AddressRange code;
-  for (const std::uint64_t address : addresses) {
-    if (code.holds(address)) continue;
-    code = binary.function_bounds(address).value_or(AddressRange{
-        address - std::min(address, kAroundUnknownCode), address + kAroundUnknownCode});
-    ranges.push_back(binary.place_of(code, address));
-  }
-  return ranges;
-}
-
 }  // namespace
 
 bool is_installed_path(std::string_view path) {
@@ -350,18 +336,40 @@ void FileImage::put_in_backlog(std::optional<std::uint64_t> address) {
   });
 }
 
-void FileImage::keep_copy(std::vector<std::uint64_t> addresses) {
-  constexpr std::uint64_t kPaddingBetweenFunctions = 64;
+FileRanges FileImage::keep_ranges(std::vector<FileRanges> sets) {
+  for (FileRanges& set : sets)
+    set = without(joined(std::move(set)), {{description_.file_size, ~std::uint64_t{0}}});
+  return tools_.cache.keep(description_,
+                           {path_, parsed()->facts().file_offset, [&] { return open(); },
+                            [&](int fd) { return unchanged(fd); }},
+                           sets);
+}
+
+// Reports take a unit that is there whole to have all that it needs, so that goes first.
+void FileImage::keep_parts(SampledParts sampled) {
   const ParsedBinary& binary = *parsed();
-  const FileRanges whole = {{0, description_.file_size}};
-  FileRanges wanted = is_kept_whole() ? whole : code_ranges(binary, std::move(addresses));
-  wanted.insert(wanted.end(), binary.report_ranges().begin(), binary.report_ranges().end());
-  for (AddressRange& range : wanted) range.end = std::min(range.end, whole[0].end);
+  FileRanges needs(binary.report_ranges().begin(), binary.report_ranges().end());
+  if (!sampled.units.empty()) {
+    const FileRanges held = keep_ranges({needs});
+    std::erase_if(sampled.units, [&](AddressRange unit) { return without({unit}, held).empty(); });
+  }
+  if (!sampled.units.empty()) {
+    const UniqueFd fd = open();
+    const std::optional<FileRanges> of_units =
+        fd ? tools_.workers.helpers.read_unit_needs(fd.get(), member_at_, sampled.units)
+           : std::nullopt;
+    needs = united(std::move(needs), of_units ? *of_units : binary.divided_sections());
+  }
+  keep_ranges({std::move(needs), std::move(sampled.units), std::move(sampled.code)});
+}
+
+void FileImage::keep_copy(std::vector<std::uint64_t> addresses) {
   try {
-    tools_.cache.keep(description_,
-                      {path_, binary.facts().file_offset, [&] { return open(); },
-                       [&](int fd) { return unchanged(fd); }},
-                      joined(std::move(wanted), kPaddingBetweenFunctions));
+    if (is_kept_whole()) {
+      keep_ranges({FileRanges{{0, description_.file_size}}});
+    } else {
+      keep_parts(SampledParts(*parsed(), std::move(addresses)));
+    }
   } catch (const Error& error) {
     // A notice goes with any selection of the samples, so it names no binary.
     tools_.workers.add_notice(fmt::format(

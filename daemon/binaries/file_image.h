@@ -9,6 +9,7 @@
 #include "daemon/binaries/copy_backlog.h"
 #include "daemon/binaries/file_finder.h"
 #include "daemon/binaries/image_cache.h"
+#include "daemon/binaries/sampled_parts.h"
 #include "daemon/code/code_image.h"
 #include "daemon/code/image_workers.h"
 #include "daemon/parser/parsed_binary.h"
@@ -88,6 +89,8 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   std::shared_ptr<FileImage> another_reading() const;  // Likewise.
   [[nodiscard]] bool is_kept_whole() const;
   void put_in_backlog(std::optional<std::uint64_t> address);
+  FileRanges keep_ranges(std::vector<FileRanges> sets);
+  void keep_parts(SampledParts sampled);
   void take_names(const ParsedBinary& parsed);
   void start_reading(Loaded level);
   void read(Loaded level);

@@ -80,7 +80,8 @@ class ImageCache::Source {
   UniqueFd fd_;
 };
 
-void ImageCache::keep(const Image& image, const Original& original, const FileRanges& wanted) {
+FileRanges ImageCache::keep(const Image& image, const Original& original,
+                            std::span<const FileRanges> wanted) {
   std::unique_lock lock(mutex_);
   none_being_kept_.wait(lock, [&] { return being_kept_.insert(image.content_id).second; });
   lock.unlock();
@@ -102,10 +103,12 @@ void ImageCache::keep(const Image& image, const Original& original, const FileRa
     const UniqueFd copy(open(handle_path(handle.get()).c_str(), O_RDWR | O_CLOEXEC));
     std::optional<Verified> holds = copy ? verify(copy.get(), name, source) : std::nullopt;
     if (!holds) continue;
-    const FileRanges lacking = without(wanted, holds->ranges);
-    if (!lacking.empty() && status.st_nlink != 1) continue;  // Its other name is not ours.
-    if (!lacking.empty()) append(directory.get(), copy.get(), source, lacking, *holds);
-    return mark_verified(copy.get(), name, std::move(*holds));
+    const auto is_held = [&](const FileRanges& set) { return without(set, holds->ranges).empty(); };
+    // Its other name is not ours.
+    if (status.st_nlink != 1 && !std::ranges::all_of(wanted, is_held)) continue;
+    for (const FileRanges& set : wanted) append(directory.get(), copy.get(), source, set, *holds);
+    mark_verified(copy.get(), name, *holds);
+    return std::move(holds->ranges);
   }
   throw Error("other files under images/ have the names that a copy needs", "remove them");
 }
@@ -151,8 +154,8 @@ void ImageCache::mark_verified(int copy, const std::string& name, Verified verif
   verified_[name] = std::move(verified);
 }
 
-void ImageCache::create(int directory, const std::string& name, Source& source,
-                        const FileRanges& wanted) {
+FileRanges ImageCache::create(int directory, const std::string& name, Source& source,
+                              std::span<const FileRanges> wanted) {
   const mode_t mode = source.mode();
   const std::string draft = name.substr(0, name.find('.')) + "." + random_hex(4);
   const UniqueFd copy(
@@ -160,7 +163,7 @@ void ImageCache::create(int directory, const std::string& name, Source& source,
   if (!copy) throw os_error("cannot write under images/");
   Verified holds;
   try {
-    append(directory, copy.get(), source, wanted, holds);
+    for (const FileRanges& set : wanted) append(directory, copy.get(), source, set, holds);
     fchmod(copy.get(), mode);
     // Not every file system can refuse to replace. The name was free a moment ago.
     if (renameat2(directory, draft.c_str(), directory, name.c_str(), RENAME_NOREPLACE) != 0 &&
@@ -171,11 +174,14 @@ void ImageCache::create(int directory, const std::string& name, Source& source,
     unlinkat(directory, draft.c_str(), 0);
     throw;
   }
-  mark_verified(copy.get(), name, std::move(holds));
+  mark_verified(copy.get(), name, holds);
+  return std::move(holds.ranges);
 }
 
-void ImageCache::append(int directory, int copy, Source& source, const FileRanges& ranges,
+void ImageCache::append(int directory, int copy, Source& source, const FileRanges& wanted,
                         Verified& holds) {
+  const FileRanges ranges = without(wanted, holds.ranges);
+  if (ranges.empty()) return;
   // A new copy is left alone: ext4 would write one that was cut to nothing out as it is closed.
   const auto end = static_cast<off_t>(holds.size);
   if (end != 0 && (ftruncate(copy, end) != 0 || lseek(copy, end, SEEK_SET) < 0)) {
@@ -194,8 +200,7 @@ void ImageCache::append(int directory, int copy, Source& source, const FileRange
         write_all(copy, piece, "a copy under images/");
         holds.size += piece.size();
       });
-  holds.ranges.insert(holds.ranges.end(), ranges.begin(), ranges.end());
-  holds.ranges = joined(std::move(holds.ranges));
+  holds.ranges = united(std::move(holds.ranges), ranges);
 }
 
 void ImageCache::reserve(int directory, std::uint64_t bytes) {

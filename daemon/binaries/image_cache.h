@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 
@@ -30,9 +31,10 @@ class ImageCache {
     std::function<UniqueFd()> open;
     std::function<bool(int fd)> unchanged;
   };
-  // Sees to it that the copy holds these joined ranges of the binary. Throws Error with the reason
-  // why it does not. That does not name the binary.
-  void keep(const Image& image, const Original& original, const FileRanges& wanted);
+  // Sees to it that the copy holds each of these sets of joined ranges of the binary, and gives
+  // all that it holds. A copy that is cut short holds nothing of a set unless it holds all of those
+  // before. Throws Error with the reason why it is not kept. That does not name the binary.
+  FileRanges keep(const Image& image, const Original& original, std::span<const FileRanges> wanted);
 
   void set_limit(std::uint64_t bytes) { limit_ = bytes; }
 
@@ -47,8 +49,9 @@ class ImageCache {
 
   std::optional<Verified> verify(int copy, const std::string& name, Source& source);
   void mark_verified(int copy, const std::string& name, Verified verified);
-  void create(int directory, const std::string& name, Source& source, const FileRanges& wanted);
-  void append(int directory, int copy, Source& source, const FileRanges& ranges, Verified& holds);
+  FileRanges create(int directory, const std::string& name, Source& source,
+                    std::span<const FileRanges> wanted);
+  void append(int directory, int copy, Source& source, const FileRanges& wanted, Verified& holds);
   void reserve(int directory, std::uint64_t bytes);
 
   const std::string directory_;

@@ -108,6 +108,28 @@ JitOutcome HelperPool::read_jit(int fd, const JitRequest& request) {
   return {fault == ImageFault::kNone ? read_jit_entries(memfd.get()) : JitEntries{}, fault};
 }
 
+std::optional<FileRanges> HelperPool::read_unit_needs(int fd, std::uint64_t member_at,
+                                                      std::span<const AddressRange> units) {
+  constexpr off_t kLargestAnswer = 16 << 20;
+  FileRanges needs;
+  while (!units.empty()) {
+    ParseRequest request{.member_at = member_at};
+    auto& [starts, count] = request.units;
+    for (; count < std::min(starts.size(), units.size()); ++count)
+      starts[count] = units[count].start;
+    units = units.subspan(count);
+    UniqueFd memfd;
+    struct stat status {};
+    if (parse(fd, request, memfd) != ImageFault::kNone || fstat(memfd.get(), &status) != 0 ||
+        status.st_size > kLargestAnswer) {
+      return std::nullopt;
+    }
+    const std::string answer = read_at(memfd.get(), 0, status.st_size);
+    for (ByteReader in(bytes_of(answer)); !in.at_end();) needs.push_back(in.read<AddressRange>());
+  }
+  return joined(std::move(needs));
+}
+
 ImageFault HelperPool::parse(int fd, const ParseRequest& request, UniqueFd& memfd) {
   // The helper may have been killed for no fault of this file's, so a crash gets a second try.
   ImageFault fault = ImageFault::kReaderCrashed;

@@ -8,6 +8,8 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
 
 #include "daemon/parser/binary_parser.h"
 #include "libop/base/unique_fd.h"
@@ -37,6 +39,9 @@ class HelperPool {
   // and a second more for each 100 MiB.
   ParseOutcome read_binary(int fd, const ParseRequest& request);
   JitOutcome read_jit(int fd, const JitRequest& request);
+  // What needs_of_units() gives. Nothing if they cannot be read.
+  std::optional<FileRanges> read_unit_needs(int fd, std::uint64_t member_at,
+                                            std::span<const AddressRange> units);
   // Ends helpers that have had no work for a while, which gives their memory back.
   void retire_idle();
   void stop();

@@ -11,6 +11,7 @@
 #include "daemon/parser/function_table.h"
 #include "libop/base/descriptors.h"
 #include "libop/base/error.h"
+#include "libop/base/files.h"
 #include "libop/image/content_id.h"
 #include "libop/image/debug_files.h"
 #include "libop/image/elf_symbols.h"
@@ -57,6 +58,13 @@ std::uint64_t kernel_text_address(const ElfFile& vmlinux) {
   return address;
 }
 
+void plan_copy(const ElfFile& binary, BinaryTables& parts) {
+  UnitDivision division = divide_by_units(binary);
+  parts.report_ranges = united(ranges_for_reports(binary, division.sections), division.headers);
+  parts.divided_sections = std::move(division.sections);
+  parts.units = std::move(division.places);
+}
+
 }  // namespace
 
 BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, TableWriter& out) {
@@ -86,7 +94,7 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, Ta
       std::max(symbols.source(),
                frames.functions().empty() ? NameSource::kNone : NameSource::kUnwindEntries);
   if (request.is_kernel) parts.facts.kernel_text = kernel_text_address(binary);
-  if (request.with_content_id) parts.report_ranges = ranges_for_reports(binary);
+  if (request.with_content_id) plan_copy(binary, parts);
   write_functions(symbols, frames, debug != nullptr ? *debug : binary, out, parts);
   if (request.with_rules) parts.rules = make_rules(binary, frames, symbols);
   return parts;
@@ -105,6 +113,12 @@ ImageFault parse_file(int fd, const ParseRequest& request, int memfd) {
     if (!member) return ImageFault::kMalformed;
     const ElfFile binary =
         ElfFile::within(file, file->bytes().subspan(member->offset, member->size));
+    if (request.units.count != 0) {
+      const FileRanges needs =
+          needs_of_units(binary, std::span(request.units.starts).first(request.units.count));
+      write_all(memfd, text_of(std::as_bytes(std::span(needs))), "the needs of units");
+      return file->has_changed() ? ImageFault::kGone : ImageFault::kNone;
+    }
     TableWriter out(memfd);
     BinaryTables parts = parse_binary(binary, request, out);
     if (parts.segments.empty()) return ImageFault::kMalformed;

@@ -71,6 +71,8 @@ void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
   }
   write_table<LoadedSegment>(out, parts.segments);
   write_table<AddressRange>(out, parts.report_ranges);
+  write_table<AddressRange>(out, parts.divided_sections);
+  write_table<UnitPlace>(out, parts.units);
   write_table<RuntimeSymbol>(out, parts.runtime_symbols);
   write_table<FunctionEntry>(out, parts.variables);
   write_table<ResumedFunction>(out, parts.resumed);
@@ -91,6 +93,8 @@ ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word(
   other_names_ = read_text(in);
   segments_ = read_table<LoadedSegment>(in);
   report_ranges_ = read_table<AddressRange>(in);
+  divided_sections_ = read_table<AddressRange>(in);
+  units_ = read_table<UnitPlace>(in);
   runtime_symbols_ = read_table<RuntimeSymbol>(in);
   variables_ = read_table<FunctionEntry>(in);
   resumed_ = read_table<ResumedFunction>(in);

@@ -13,6 +13,7 @@
 #include "daemon/parser/runtime_symbols.h"
 #include "libop/base/byte_reader.h"
 #include "libop/cfi/rule_table.h"
+#include "libop/image/dwarf/unit_parts.h"
 #include "libop/image/file_ranges.h"
 #include "libop/model/catalog.h"
 
@@ -78,6 +79,8 @@ struct BinaryTables {
   std::vector<ResumedFunction> resumed;
   std::string other_names;
   FileRanges report_ranges;
+  FileRanges divided_sections;
+  std::vector<UnitPlace> units;
   std::vector<RuntimeSymbol> runtime_symbols;
   RuleTableBuilder rules{0};
 };
@@ -114,8 +117,11 @@ class ParsedBinary {
   }
   // Where it lies in the binary, as far as that is in the segment which holds `address`.
   [[nodiscard]] AddressRange place_of(AddressRange code, std::uint64_t address) const;
-  // As ranges_for_reports() gave them.
+  // What every copy of it holds.
   [[nodiscard]] std::span<const AddressRange> report_ranges() const { return report_ranges_; }
+  // These two are empty unless its DWARF is kept unit by unit.
+  [[nodiscard]] std::span<const AddressRange> divided_sections() const { return divided_sections_; }
+  [[nodiscard]] std::span<const UnitPlace> units() const { return units_; }
   [[nodiscard]] std::uint64_t text_address() const { return segments_.front().address; }
   [[nodiscard]] std::uint64_t text_offset() const { return segments_.front().file_offset; }
 
@@ -139,7 +145,8 @@ class ParsedBinary {
   std::uint64_t first_key_;  // Random, so that no binary can aim its addresses at another's keys.
   BinaryFacts facts_;
   std::string_view content_id_, build_id_, debuglink_, member_name_, names_, other_names_;
-  std::span<const AddressRange> report_ranges_;
+  std::span<const AddressRange> report_ranges_, divided_sections_;
+  std::span<const UnitPlace> units_;
   std::span<const LoadedSegment> segments_;
   std::span<const RuntimeSymbol> runtime_symbols_;
   std::span<const FunctionEntry> functions_, variables_;

@@ -10,6 +10,7 @@ target_include_directories(op_image SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 # libiberty's header brings macros and declarations that clash with the C library's.
 set_source_files_properties(demangle.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+add_subdirectory(dwarf)
 if(NOT OPROF_RECORDER_ONLY)
-  oprof_add_subfolders()
+  add_subdirectory(debuginfo)
 endif()

@@ -107,9 +107,7 @@ Bytes ElfFile::present_part(Bytes part) const {
   return part.first(std::min<std::uint64_t>(part.size(), range->end - offset));
 }
 
-Bytes ElfFile::if_present(Bytes part) const {
-  return present_part(part).size() == part.size() ? part : Bytes();
-}
+Bytes ElfFile::if_present(Bytes part) const { return is_present(part) ? part : Bytes(); }
 
 ElfFile ElfFile::open(const std::string& path) {
   const UniqueFd fd = open_regular_file(path);
@@ -323,7 +321,9 @@ const ElfSegment* ElfFile::segment_of_type(std::uint32_t type) const {
 
 Bytes ElfFile::content(const ElfSection& section) const {
   if (section.type == SHT_NOBITS) return {};
-  return if_present(part_of(bytes_, section.offset, section.size));
+  const Bytes stored = part_of(bytes_, section.offset, section.size);
+  return is_present(stored) || std::ranges::count(kSectionsOfUnits, section.name) != 0 ? stored
+                                                                                       : Bytes();
 }
 
 Bytes ElfFile::content(const ElfSegment& segment) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -39,6 +40,10 @@ struct ElfSection {
   [[nodiscard]] bool holds(std::uint64_t at) const { return at - address < size; }
 };
 
+// A partial copy may hold only some compilation units' parts of these, with zeros between them.
+inline constexpr std::array<std::string_view, 3> kSectionsOfUnits = {".debug_info", ".debug_line",
+                                                                     ".debug_str"};
+
 struct DebugLink {
   std::string name;  // Empty if there is none. Never has a slash.
   std::uint32_t crc = 0;
@@ -54,7 +59,8 @@ class ElfFile {
   static ElfFile own(std::string bytes, const std::string& name);
   static ElfFile borrow(Bytes bytes, const std::string& name);
   static ElfFile within(const std::shared_ptr<const MappedFile>& file, Bytes part);
-  // Of `bytes`, only the `present` ranges are known. The rest reads as absent.
+  // Of `bytes`, only the `present` ranges are known. The rest reads as absent, or in
+  // kSectionsOfUnits as it is.
   static ElfFile partial(std::shared_ptr<const void> owner, Bytes bytes, FileRanges present,
                          const std::string& name);
   // Nothing if it is absent, forbidden, not a regular file or not ELF.
@@ -71,6 +77,9 @@ class ElfFile {
   }
   // Empty unless it is partial.
   [[nodiscard]] const FileRanges& present() const { return present_; }
+  [[nodiscard]] bool is_present(Bytes part) const {
+    return present_part(part).size() == part.size();
+  }
   // What has been read of a mapped file no longer counts as our memory, until it is read again.
   void release_pages() const;
   [[nodiscard]] bool is_64_bit() const { return is_64_bit_; }

@@ -15,6 +15,11 @@ FileRanges joined(FileRanges ranges, std::uint64_t gap) {
   return all;
 }
 
+FileRanges united(FileRanges ranges, std::span<const AddressRange> more) {
+  ranges.insert(ranges.end(), more.begin(), more.end());
+  return joined(std::move(ranges));
+}
+
 FileRanges without(const FileRanges& ranges, const FileRanges& taken) {
   FileRanges rest;
   for (AddressRange range : ranges) {

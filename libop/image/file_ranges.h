@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "libop/base/byte_reader.h"
@@ -18,6 +19,8 @@ inline AddressRange range_of(Bytes part, Bytes whole) {
 
 // Sorted, and with more than `gap` between any two.
 FileRanges joined(FileRanges ranges, std::uint64_t gap = 0);
+// The result is joined.
+FileRanges united(FileRanges ranges, std::span<const AddressRange> more);
 // Both are joined, and so is the result.
 FileRanges without(const FileRanges& ranges, const FileRanges& taken);
 

@@ -32,8 +32,9 @@ struct PieceHead {
 constexpr std::uint32_t kHeadInFrame = 16;
 
 bool is_read_dwarf(std::string_view name) {
-  constexpr std::array<std::string_view, 8> kUnread = {"loc",      "loclists", "macro", "macinfo",
-                                                       "pubnames", "pubtypes", "names", "frame"};
+  constexpr std::array<std::string_view, 11> kUnread = {
+      "loc",          "loclists",     "macro", "macinfo", "pubnames", "pubtypes",
+      "gnu_pubnames", "gnu_pubtypes", "names", "aranges", "frame"};
   const std::size_t word = name.find("debug_");
   return (word == 1 || word == 2) && std::ranges::count(kUnread, name.substr(word + 6)) == 0;
 }
@@ -78,11 +79,11 @@ class PiecePacker {
 
 }  // namespace
 
-FileRanges ranges_for_reports(const ElfFile& binary) {
+FileRanges ranges_for_reports(const ElfFile& binary, const FileRanges& divided) {
   FileRanges ranges = binary.headers();
   FileRanges symbols;
+  FileRanges dwarf;
   std::uint64_t symbol_bytes = 0;
-  std::uint64_t dwarf_bytes = 0;
   const auto add = [&](FileRanges& to, Bytes content) {
     if (!content.empty()) to.push_back(range_of(content, binary.bytes()));
   };
@@ -93,11 +94,16 @@ FileRanges ranges_for_reports(const ElfFile& binary) {
     if (names_addresses(section)) {
       add(symbols, binary.content(section));
       symbol_bytes += binary.content(section).size();
-    } else if (section.type == SHT_NOTE || is_read_dwarf(section.name) ||
-               section.name.starts_with(".gnu_debug")) {
+    } else if (is_read_dwarf(section.name)) {
+      add(dwarf, binary.content(section));
+    } else if (section.type == SHT_NOTE || section.name.starts_with(".gnu_debug")) {
       add(ranges, binary.content(section));
-      if (is_read_dwarf(section.name)) dwarf_bytes += binary.content(section).size();
     }
+  }
+  std::uint64_t dwarf_bytes = 0;
+  for (const AddressRange range : without(joined(std::move(dwarf)), divided)) {
+    ranges.push_back(range);
+    dwarf_bytes += range.end - range.start;
   }
   // A program built without -g may still have the few lines of its start-up code.
   if (symbol_bytes <= std::max(kMostSymbolBytes, dwarf_bytes)) {

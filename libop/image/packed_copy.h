@@ -16,9 +16,9 @@ namespace oprof {
 // After the content id. The second is for when other content has taken the first name.
 inline constexpr std::array<std::string_view, 2> kPackedCopySuffixes = {".zst", ".1.zst"};
 
-// What reports need of a binary beside its functions' code: its headers and its lines, and its
-// symbols unless they are many and outweigh those.
-FileRanges ranges_for_reports(const ElfFile& binary);
+// What reports need of a binary beside its functions' code: its headers, its DWARF but for the
+// sections that are `divided` by units, and its symbols unless they are many and outweigh that.
+FileRanges ranges_for_reports(const ElfFile& binary, const FileRanges& divided = {});
 
 // `read` appends the bytes of a range, or throws. `write` gets each piece.
 void pack_ranges(const FileRanges& ranges,

@@ -1,2 +1,1 @@
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET GLOBAL libdw)
-oprof_library(op_debuginfo USES op_image PkgConfig::libdw ${CMAKE_DL_LIBS})
+oprof_library(op_debuginfo USES op_image op_dwarf ${CMAKE_DL_LIBS})

@@ -12,7 +12,6 @@
 namespace oprof {
 namespace {
 
-constexpr int kDeepestScope = 1024;
 constexpr unsigned kDiscriminatorAttribute = 0x2136;  // GNU's, which libdw does not name.
 
 // So that a header is one file, however each unit reached it.
@@ -31,13 +30,6 @@ std::string without_dots(const std::string& path) {
   const bool misleads = absolute && path.find("/../") != std::string::npos && !path_exists(plain) &&
                         path_exists(path);
   return misleads ? real_path(path).value_or(path) : plain;
-}
-
-std::string_view function_name(Dwarf_Die* die) {
-  for (const unsigned name : {unsigned{DW_AT_linkage_name}, unsigned{DW_AT_MIPS_linkage_name}}) {
-    if (const std::string_view text = text_attribute(die, name); !text.empty()) return text;
-  }
-  return text_attribute(die, DW_AT_name);
 }
 
 void assign_range(std::map<std::uint64_t, std::int32_t>& map, AddressRange range,
@@ -60,56 +52,14 @@ DwarfIndex::DwarfIndex(const ElfFile& file, DwarfCompanions companions)
     shared_reader_.emplace(DwarfSections(DwarfSections::ByName()));
   }
   dwarf_setalt(reader_.get(), shared_reader_->get());
-  read_units();
-}
-
-// From the units themselves, since clang writes no .debug_aranges.
-void DwarfIndex::read_units() {
-  Dwarf_Die die;
-  std::vector<UnitRange> found;
-  int status = 0;
-  for (Dwarf_CU* cu = nullptr;
-       (status = dwarf_get_units(reader_.get(), cu, &cu, nullptr, nullptr, &die, nullptr)) == 0;) {
-    const std::vector<AddressRange> ranges = live_ranges(&die, nullptr);
-    for (const AddressRange& range : ranges) found.push_back({range, units_.size()});
-    if (!ranges.empty()) units_.push_back({die});
-  }
-  if (status < 0) companions_.warn_of_damage("compilation units");
-  // Every unit that uses an inline function may claim its one copy, which is the first unit's.
-  std::stable_sort(found.begin(), found.end(), [](const UnitRange& a, const UnitRange& b) {
-    return a.code.start < b.code.start;
-  });
-  for (UnitRange range : found) {
-    if (!ranges_.empty()) range.code.start = std::max(range.code.start, ranges_.back().code.end);
-    if (range.code.start < range.code.end) ranges_.push_back(range);
-  }
-}
-
-// The linker leaves discarded functions at address 0, from where a long one reaches real code.
-std::vector<AddressRange> DwarfIndex::live_ranges(Dwarf_Die* die, const SplitUnit* split) {
-  std::vector<AddressRange> ranges;
-  if (split != nullptr) {
-    ranges = split->ranges_of(die);
-  } else {
-    Dwarf_Addr base = 0;
-    AddressRange range;
-    std::ptrdiff_t next = 0;
-    while ((next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0) {
-      ranges.push_back(range);
-    }
-    if (next < 0) companions_.warn_of_damage("address ranges");
-  }
-  for (AddressRange& range : ranges)
-    range = {range.start + file_.shift(), range.end + file_.shift()};
-  std::erase_if(ranges, [&](const AddressRange& range) {
-    return range.end <= range.start || file_.code_section_at(range.start) == nullptr;
-  });
-  return ranges;
+  UnitMap map = map_units(reader_, file_, on_damage_);
+  for (const Dwarf_Die& root : map.roots) units_.push_back({root});
+  ranges_ = std::move(map.rows);
 }
 
 DwarfIndex::Unit* DwarfIndex::unit_at(std::uint64_t address) {
   const auto range = std::partition_point(
-      ranges_.begin(), ranges_.end(), [&](const UnitRange& r) { return r.code.end <= address; });
+      ranges_.begin(), ranges_.end(), [&](const UnitMap::Row& r) { return r.code.end <= address; });
   return range != ranges_.end() && range->code.start <= address ? &units_[range->unit] : nullptr;
 }
 
@@ -130,7 +80,9 @@ void DwarfIndex::read_scopes(Unit& unit, Dwarf_Die* parent, std::int32_t enclosi
     const int tag = dwarf_tag(&die);
     std::int32_t scope = enclosing;
     if (tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && enclosing != kNoScope)) {
-      const std::vector<AddressRange> ranges = live_ranges(&die, split_half(unit));
+      const SplitUnit* split = split_half(unit);
+      const std::vector<AddressRange> ranges = live_ranges(
+          split != nullptr ? split->ranges_of(&die) : stated_ranges(&die, on_damage_), file_);
       if (tag == DW_TAG_subprogram) scope = kNoScope;
       if (!ranges.empty() || scope != kNoScope) {
         unit.scopes.push_back({die, scope});
@@ -174,10 +126,7 @@ SourceLine DwarfIndex::position(Unit& unit, Dwarf_Die* die, unsigned file_attrib
   if (dwarf_formudata(find_attribute(die, file_attribute, &attribute), &number) != 0) {
     return {};
   }
-  Dwarf_Die holder = unit.die;
-  if (split_half(unit) == nullptr) {
-    dwarf_cu_die(attribute.cu, &holder, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
-  }
+  Dwarf_Die holder = split_half(unit) != nullptr ? unit.die : root_of(attribute.cu);
   Dwarf_Files* files = nullptr;
   if (dwarf_getsrcfiles(&holder, &files, nullptr) != 0) return {};
   return {full_path(&holder, dwarf_filesrc(files, number, nullptr, nullptr)),

@@ -11,6 +11,7 @@
 
 #include "libop/image/debuginfo/dwarf_companions.h"
 #include "libop/image/debuginfo/source_line.h"
+#include "libop/image/dwarf/unit_map.h"
 
 namespace oprof {
 
@@ -19,6 +20,8 @@ namespace oprof {
 class DwarfIndex {
  public:
   DwarfIndex(const ElfFile& file, DwarfCompanions companions);
+  DwarfIndex(const DwarfIndex&) = delete;
+  DwarfIndex& operator=(const DwarfIndex&) = delete;
 
   [[nodiscard]] bool empty() const { return units_.empty(); }
   SourceLine line_at(std::uint64_t address);
@@ -44,26 +47,23 @@ class DwarfIndex {
     std::vector<Scope> scopes;
     std::map<std::uint64_t, std::int32_t> innermost;  // From each address until the next.
   };
-  struct UnitRange {
-    AddressRange code;
-    std::size_t unit = 0;
-  };
 
-  void read_units();
   Unit* unit_at(std::uint64_t address);
   SplitUnit* split_half(Unit& unit);
-  std::vector<AddressRange> live_ranges(Dwarf_Die* die, const SplitUnit* split);
   void read_scopes(Unit& unit, Dwarf_Die* parent, std::int32_t enclosing, int depth);
   std::int32_t scope_at(Unit& unit, std::uint64_t address);
   SourceLine position(Unit& unit, Dwarf_Die* die, unsigned file_attribute, unsigned line_attribute);
   std::string_view full_path(Dwarf_Die* unit, const char* name);
 
   DwarfCompanions companions_;
+  const DwarfDamage on_damage_ = [this](std::string_view what) {
+    companions_.warn_of_damage(what);
+  };
   ElfFile file_;
   std::optional<DwarfReader> shared_reader_;
   DwarfReader reader_;
   std::vector<Unit> units_;
-  std::vector<UnitRange> ranges_;  // In order, without overlaps.
+  std::vector<UnitMap::Row> ranges_;
   std::unordered_set<std::string> paths_;
   std::unordered_map<const char*, std::string_view> path_by_name_;
   std::vector<Dwarf_Die> unsummed_units_;  // Those with lines read, but not yet checksums.

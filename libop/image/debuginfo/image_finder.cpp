@@ -246,6 +246,13 @@ Error Binary::why_no_lines() {
     return Error("only the sampled instructions of " + image_.path + " have lines",
                  "ask for its source without its assembly");
   }
+  if (!file()->present().empty() && file()->has_dwarf()) {
+    return Error(
+        image_.path +
+            " is gone or has changed, and what was kept of it has no lines for the sampled code",
+        "compile that code with -g, or give a directory that holds that version with "
+        "--image-path=DIR");
+  }
   for (const ElfFile* holder : {file(), debug_file()}) {
     if (holder == nullptr || holder->section(".debug_info") == nullptr) continue;
     return Error(

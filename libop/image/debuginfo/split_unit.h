@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "libop/cfi/rule.h"
-#include "libop/image/debuginfo/dwarf_file.h"
+#include "libop/image/dwarf/dwarf_file.h"
 
 namespace oprof {
 

@@ -86,6 +86,29 @@ TEST_CASE("a copy gains the functions of later runs, and of imported archives") 
   CHECK_THAT(work.listings("--session-dir=s", "second"), Catch::Contains("ret"));
 }
 
+TEST_CASE("of much debug information, a copy gains that of each sampled function's unit") {
+  NEEDS_ROOT();
+  const BulkyProgram work;
+  work.write("third.c",
+             "extern volatile long sink;\n"
+             "__attribute__((constructor)) void third(int argc) {\n"
+             "  for (long i = 0; argc == 4 && i < 50000000; i++) sink |= i;\n}\n");
+  output_of(R"(od -An -tx8 -w32 noise | tr -d ' ' | sed 's/.*/typedef int t&;/' >unsampled.c
+               gcc -g -fno-eliminate-unused-debug-types bulky.c unsampled.c third.c -o bulky
+               touch -d 2020-01-01 bulky)",
+            work.path());
+  const std::string copy = "s/images/$(sha256sum <bulky | cut -c-64).zst";
+  output_of("operf --session-dir=s ./bulky; operf --session-dir=s --append ./bulky 2 3 4",
+            work.path());
+  CHECK(std::stoi(output_of("wc -c <" + copy, work.path())) < 20'000);
+  const std::string truth = work.listings("--session-dir=s", "first,third");
+  REQUIRE_THAT(truth, Catch::Contains("sink += i") && Catch::Contains("sink |= i"));
+
+  output_of("rm bulky; oparchive --session-dir=s -o a.tar.zst", work.path());
+  CHECK(work.listings("--session-dir=s", "first,third") == truth);
+  CHECK(work.listings("archive:a.tar.zst", "first,third") == truth);
+}
+
 TEST_CASE("code that a damaged copy lacks is not made up") {
   NEEDS_ROOT();
   const BulkyProgram work;

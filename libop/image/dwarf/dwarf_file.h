@@ -12,6 +12,13 @@
 
 namespace oprof {
 
+// Entries are not read beyond these.
+inline constexpr int kDeepestScope = 1024;
+inline constexpr int kLongestOriginChain = 16;
+
+// Whether libdw can read it where it lies. `suffix` is ".dwo" for split DWARF.
+bool has_plain_dwarf(const ElfFile& file, const std::string& suffix = {});
+
 // The sections that lines and inlines come from, as an ELF file in which they are plain: unpacked
 // and relocated. That is the file itself where they already are so, else a copy in memory. Given
 // a packed file, libdw would unpack what we never read (half of libc's), and may refuse zstd.
@@ -48,9 +55,18 @@ class DwarfReader {
 // The attribute's value as it is stored, an offset of `size` bytes, which libdw does not follow.
 std::uint64_t stored_offset(const Dwarf_Attribute& attribute, std::size_t size);
 
+// A unit or a line table, which starts with its length. Empty if that is out of bounds.
+Bytes sized_record(Bytes section, std::uint64_t offset);
+
+Dwarf_Die root_of(Dwarf_CU* unit);
+// Goes to the entry that this one is an instance or the definition of. False if there is none.
+bool go_to_origin(Dwarf_Die* die);
+
 // An attribute of the entry, or of the one that it is an instance of. Null, empty or 0 if none.
 Dwarf_Attribute* find_attribute(Dwarf_Die* die, unsigned name, Dwarf_Attribute* attribute);
 std::string_view text_attribute(Dwarf_Die* die, unsigned name);
 std::uint64_t number_attribute(Dwarf_Die* die, unsigned name);
+// Mangled, where it has that.
+std::string_view function_name(Dwarf_Die* die);
 
 }  // namespace oprof

@@ -1,4 +1,4 @@
-#include "libop/image/debuginfo/dwarf_file.h"
+#include "libop/image/dwarf/dwarf_file.h"
 
 #include <dwarf.h>
 #include <elf.h>
@@ -50,17 +50,6 @@ bool needs_relocation(const ElfFile& file) {
 
 bool is_string_table(std::string_view name) {
   return name.starts_with(".debug_") && (name.ends_with("_str") || name.ends_with("_str.dwo"));
-}
-
-bool is_plain(const ElfFile& file, const std::string& suffix) {
-  const auto needs_work = [&](const ElfSection& section) {
-    return (section.flags & SHF_COMPRESSED) != 0 || section.name.starts_with(".zdebug") ||
-           (is_string_table(section.name) && section.size != 0 &&
-            !text_of(file.content(section)).ends_with('\0'));
-  };
-  return std::ranges::count(file.sections(), ".debug_info" + suffix, &ElfSection::name) == 1 &&
-         !needs_relocation(file) &&
-         std::none_of(file.sections().begin(), file.sections().end(), needs_work);
 }
 
 DwarfSections::ByName plain_contents(const ElfFile& file, const std::string& suffix) {
@@ -127,8 +116,20 @@ Dwarf_Die* referenced_entry(Dwarf_Attribute* reference, Dwarf_Die* entry) {
 
 }  // namespace
 
+bool has_plain_dwarf(const ElfFile& file, const std::string& suffix) {
+  const auto needs_work = [&](const ElfSection& section) {
+    return (section.flags & SHF_COMPRESSED) != 0 || section.name.starts_with(".zdebug") ||
+           (is_string_table(section.name) && section.size != 0 &&
+            !text_of(file.content(section)).ends_with('\0'));
+  };
+  return std::ranges::count(file.sections(), ".debug_info" + suffix, &ElfSection::name) == 1 &&
+         !needs_relocation(file) &&
+         std::none_of(file.sections().begin(), file.sections().end(), needs_work);
+}
+
 DwarfSections::DwarfSections(const ElfFile& file, std::string suffix)
-    : plain_(is_plain(file, suffix) ? file : assemble_elf(plain_contents(file, suffix), suffix)),
+    : plain_(has_plain_dwarf(file, suffix) ? file
+                                           : assemble_elf(plain_contents(file, suffix), suffix)),
       suffix_(std::move(suffix)) {}
 
 DwarfSections::DwarfSections(ByName contents, std::string suffix)
@@ -152,17 +153,33 @@ std::uint64_t stored_offset(const Dwarf_Attribute& attribute, std::size_t size) 
   return offset;
 }
 
+Bytes sized_record(Bytes section, std::uint64_t offset) {
+  ByteReader reader(section);
+  reader.seek(offset);
+  const auto length = reader.read<std::uint32_t>();
+  reader.skip(length == 0xffffffff ? reader.read<std::uint64_t>() : length);
+  return reader.ok() ? section.subspan(offset, reader.position() - offset) : Bytes();
+}
+
+Dwarf_Die root_of(Dwarf_CU* unit) {
+  Dwarf_Die root{};
+  dwarf_cu_die(unit, &root, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+  return root;
+}
+
+bool go_to_origin(Dwarf_Die* die) {
+  Dwarf_Attribute reference;
+  return (dwarf_attr(die, DW_AT_abstract_origin, &reference) != nullptr ||
+          dwarf_attr(die, DW_AT_specification, &reference) != nullptr) &&
+         referenced_entry(&reference, die) != nullptr;
+}
+
 // As dwarf_attr_integrate(), which would also look for a .dwo file by itself.
 Dwarf_Attribute* find_attribute(Dwarf_Die* die, unsigned name, Dwarf_Attribute* attribute) {
-  constexpr int kLongestChain = 16;
   Dwarf_Die holder = *die;
-  for (int step = 0; step < kLongestChain; ++step) {
+  for (int step = 0; step < kLongestOriginChain; ++step) {
     if (dwarf_attr(&holder, name, attribute) != nullptr) return attribute;
-    if (dwarf_attr(&holder, DW_AT_abstract_origin, attribute) == nullptr &&
-        dwarf_attr(&holder, DW_AT_specification, attribute) == nullptr) {
-      break;
-    }
-    if (referenced_entry(attribute, &holder) == nullptr) break;
+    if (!go_to_origin(&holder)) break;
   }
   return nullptr;
 }
@@ -177,6 +194,13 @@ std::uint64_t number_attribute(Dwarf_Die* die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Word value = 0;
   return dwarf_formudata(find_attribute(die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+std::string_view function_name(Dwarf_Die* die) {
+  for (const unsigned name : {unsigned{DW_AT_linkage_name}, unsigned{DW_AT_MIPS_linkage_name}}) {
+    if (const std::string_view text = text_attribute(die, name); !text.empty()) return text;
+  }
+  return text_attribute(die, DW_AT_name);
 }
 
 }  // namespace oprof

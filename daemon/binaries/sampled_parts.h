@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "daemon/parser/parsed_binary.h"
+
+namespace oprof {
+
+// What lies in a binary for the functions at some addresses.
+struct SampledParts {
+  SampledParts(const ParsedBinary& binary, std::vector<std::uint64_t> addresses);
+
+  FileRanges code;   // Joined.
+  FileRanges units;  // Of its DWARF, if that is divided. In order, and each on its own.
+};
+
+}  // namespace oprof
