@@ -6,6 +6,7 @@
 #include <cstring>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "daemon/parser/go_rules.h"
 #include "daemon/parser/special_frames.h"

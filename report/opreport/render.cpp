@@ -1,5 +1,7 @@
 #include "report/opreport/render.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
