@@ -93,12 +93,12 @@ void SampleHook::mark(perf_event_attr& attr) const {
 }
 
 // The kernel refuses it for tracepoints and probes, whose samples then have no captures.
-bool SampleHook::attach(const perf_event_attr& attr, int event_fd) {
+bool SampleHook::attach(const perf_event_attr& attr, int event_fd, bool skips_are_counted) {
   if (is_timer_attr(attr)) {
     kinds_attached_ |= kTimers;
     return true;
   }
-  if (!fires_outside_bpf(attr) && !(attr.sample_type & PERF_SAMPLE_READ)) return false;
+  if (!fires_outside_bpf(attr) && !skips_are_counted) return false;
   std::call_once(overflow_tried_, [&] {
     try {
       prepare_hook(overflow_.emplace("whole stacks", sample_hook_code()), "oprof_timer",

@@ -44,7 +44,8 @@ class SampleHook {
 
   // For an event that is to have captures: before it is opened, and after.
   void mark(perf_event_attr& attr) const;
-  bool attach(const perf_event_attr& attr, int event_fd);  // False if it will have none.
+  // False if it will have none.
+  bool attach(const perf_event_attr& attr, int event_fd, bool skips_are_counted);
 
   // Has that CPU's records written through a PERF_COUNT_SW_BPF_OUTPUT event, in place of any
   // earlier one. At most `room` bytes of stacks will wait in its ring.

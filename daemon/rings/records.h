@@ -24,6 +24,8 @@ inline constexpr std::uint32_t kNoTask = ~std::uint32_t{0};
 struct Stream {
   perf_event_attr attr{};
   std::uint32_t event = 0;  // From Recorder::add_event().
+  // Hits that the kernel steers to a rate. Their samples also have their CPU's count.
+  bool misstates_periods = false;
 };
 
 // A record in a ring or a file, on its way to be put in order.

@@ -169,7 +169,8 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
     const bool hooked = scope_.hook && attr.sample_regs_user != 0;
     if (hooked) scope_.hook->mark(attr);
     const auto stream = std::make_shared<Stream>(Stream{encoding->attr, wanted.event});
-    if (hooked && may_be_skipped(wanted)) {
+    stream->misstates_periods = attr.freq && wanted.resolved.event.counts_hits();
+    if (stream->misstates_periods || (hooked && may_be_skipped(wanted))) {
       stream->attr.sample_type = attr.sample_type |= PERF_SAMPLE_READ;
       stream->attr.read_format = counter_read_format();
     }
@@ -178,7 +179,8 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
       for (const pid_t thread : threads) {
         UniqueFd fd = open_counter(wanted, attr, {.pid = thread, .cpu = cpu->number});
         if (!fd) continue;
-        const bool has_hook = hooked && cpu->captures && scope_.hook->attach(attr, fd.get());
+        const bool has_hook =
+            hooked && cpu->captures && scope_.hook->attach(attr, fd.get(), may_be_skipped(wanted));
         if (hooked && !has_hook && attr.sample_stack_user == 0) {
           throw HookRefused("cannot copy the stacks of " + wanted.resolved.event.name);
         }
@@ -261,6 +263,7 @@ bool RingSet::set_period(std::size_t channel, std::uint64_t period) {
   std::vector<Encoding>& encodings = channels_[channel].resolved.encodings;
   const std::vector<Encoding> before = encodings;
   for (Encoding& encoding : encodings) encoding.attr.sample_period = period;
+  if (retune(channel, period)) return true;
   // Each child would start the period afresh, and a short one never reach it.
   const bool was_inherited = channels_[channel].inherited;
   if (scope_.privileged && encodings[0].attr.type != PERF_TYPE_BREAKPOINT) {
@@ -270,6 +273,21 @@ bool RingSet::set_period(std::size_t channel, std::uint64_t period) {
   channels_[channel].inherited = was_inherited;
   encodings = before;
   return false;
+}
+
+// Hits that the kernel steers to a rate can be many to a period, and a new event would drop those
+// since the last sample.
+bool RingSet::retune(std::size_t channel, std::uint64_t rate) {
+  for (const auto& cpu : cpus_) {
+    for (const Counter& counter : cpu->counters) {
+      if (counter.channel == channel &&
+          (!counter.stream->misstates_periods ||
+           ioctl(counter.fd.get(), PERF_EVENT_IOC_PERIOD, &rate) != 0)) {
+        return false;
+      }
+    }
+  }
+  return true;
 }
 
 bool RingSet::reopen(std::size_t channel) {
@@ -342,7 +360,7 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
     if (route == cpu.routes.end()) continue;
     auto& [stream, channel, ignored_pid, skips] = route->second;
     if (type == PERF_RECORD_SAMPLE) {
-      if (stream->attr.sample_type & PERF_SAMPLE_READ) {
+      if ((stream->attr.sample_type & PERF_SAMPLE_READ) && !stream->misstates_periods) {
         const SampleRecord sample = decode_sample(record, stream->attr).value_or(SampleRecord{});
         skipped_ += skips.on_sample(sample.count, sample.period, stream->attr.freq != 0);
       }

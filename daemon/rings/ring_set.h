@@ -120,6 +120,7 @@ class RingSet {
                  const std::vector<pid_t>& threads) const;
   Opened open_channel(std::size_t channel, bool& complete) const;
   void adopt(Opened&& opened) const;
+  bool retune(std::size_t channel, std::uint64_t rate);
   bool reopen(std::size_t channel);
   void scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records);
 

@@ -116,6 +116,10 @@ struct Event {
 
   [[nodiscard]] bool measures_waiting() const { return is_wait(kind); }
   [[nodiscard]] bool measures_cpu_time() const { return is_timer(kind); }
+  // It counts things that programs do one by one, rather than time or cycles.
+  [[nodiscard]] bool counts_hits() const {
+    return kind == EventKind::kSoftware || kind == EventKind::kProbe;
+  }
   [[nodiscard]] bool weighs_time() const { return measure.unit == Unit::kNanoseconds; }
   [[nodiscard]] std::string_view unit() const { return unit_name(measure.unit); }
   bool operator==(const Event&) const = default;

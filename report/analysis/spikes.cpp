@@ -163,7 +163,7 @@ class SpikeFinder {
     const Event& event = profile_.events[id];
     if (event.weighs_time()) return 1;
     const Tally total = scales_[id].total;
-    const double time = event.frequency_hz != 0
+    const double time = event.kind == EventKind::kHardware && event.frequency_hz != 0
                             ? static_cast<double>(total.samples) * kSecond / event.frequency_hz
                             : static_cast<double>(step_) * static_cast<double>(steps_[id].size());
     return static_cast<double>(total.weight) / time;

@@ -16,7 +16,7 @@ bool should_inherit(const ResolvedEvent& asked, const ChannelOptions& options) {
   }
   if (!options.privileged) return true;
   if (asked.encodings[0].attr.type == PERF_TYPE_BREAKPOINT) return true;
-  return options.target == Target::Kind::kCommand && counts_hits(asked.event) &&
+  return options.target == Target::Kind::kCommand && asked.event.counts_hits() &&
          asked.event.count <= 1;
 }
 
@@ -39,7 +39,10 @@ void complete_attr(perf_event_attr& attr, const Event& event, const ChannelOptio
     if (attr.freq) attr.sample_period = kSecond / attr.sample_freq;
     attr.freq = 0;
     attr.exclude_idle = !options.sample_idle;
-  } else if (attr.freq || !counts_hits(event)) {
+  } else if (starts_with_every_hit(event, options.target)) {
+    attr.freq = 0;
+    attr.sample_period = 1;
+  } else if (attr.freq || !event.counts_hits()) {
     // Asked for its period, an event that counts hits ignores a fixed one and samples them all.
     attr.sample_type |= PERF_SAMPLE_PERIOD;
   }
@@ -73,8 +76,8 @@ double known_rate(const Event& event) {
   return static_cast<double>(kSecond) / static_cast<double>(event.count);
 }
 
-bool counts_hits(const Event& event) {
-  return event.kind == EventKind::kSoftware || event.kind == EventKind::kProbe;
+bool starts_with_every_hit(const Event& event, Target::Kind target) {
+  return event.counts_hits() && event.frequency_hz != 0 && target != Target::Kind::kSystem;
 }
 
 std::uint64_t slowed_period(const perf_event_attr& attr, double slowdown) {

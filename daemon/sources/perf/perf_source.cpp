@@ -25,6 +25,7 @@ constexpr double kMostSamplesPerSecond = 20'000;
 constexpr double kInterruptBurst = 4'000;
 constexpr double kHitBurst = 1'000'000;
 constexpr double kHitBurstWithStacks = 200'000;
+constexpr double kSecondsOfRateInBurst = 20;
 constexpr double kFullyRunning = 0.99;
 
 bool kernel_gives_cgroup_ids() {
@@ -33,8 +34,9 @@ bool kernel_gives_cgroup_ids() {
   return static_cast<bool>(try_open_event(attr, {.pid = 0}));
 }
 
-FloodGuard guard_for(const Event& event) {
-  if (!counts_hits(event)) return {kMostSamplesPerSecond, kInterruptBurst};
+FloodGuard guard_for(const Event& event, bool keeps_rate) {
+  if (keeps_rate) return {known_rate(event), kSecondsOfRateInBurst * known_rate(event)};
+  if (!event.counts_hits()) return {kMostSamplesPerSecond, kInterruptBurst};
   return {kMostSamplesPerSecond, event.stack_depth != 0 ? kHitBurstWithStacks : kHitBurst};
 }
 
@@ -77,12 +79,15 @@ class PerfSource final : public SampleSource {
     FloodGuard guard;
     std::uint64_t period = 0;     // In force, in the terms of `asked`.
     Nanoseconds sample_cost = 0;  // The kernel's; 0 where nobody asks what sampling costs.
+    bool guard_keeps_rate = false;
     bool flooded = false;
+    bool over_budget = false;
     std::map<int, CounterTimes> times;
     double share_running = 1;
   };
 
-  void add_tunings(const std::vector<Channel>& channels, bool has_budget, bool whole_system);
+  void add_tunings(const std::vector<Channel>& channels, bool has_budget,
+                   const ChannelOptions& options);
   void add_notices(std::vector<std::string>& notices) const;
   [[nodiscard]] std::string running_spec(std::size_t channel) const;
 
@@ -97,13 +102,13 @@ class PerfSource final : public SampleSource {
 };
 
 void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budget,
-                             bool whole_system) {
+                             const ChannelOptions& options) {
   std::map<EventKind, std::optional<Nanoseconds>> costs;
   for (const Channel& channel : channels) {
     const Event& event = channel.resolved.event;
     const auto [cost, fresh] = costs.try_emplace(event.kind, 0);
     // A daemon's status shows the cost even without a budget.
-    if (fresh && (has_budget || whole_system))
+    if (fresh && (has_budget || options.target == Target::Kind::kSystem))
       cost->second = measure_sample_cost(channel, has_budget);
     if (!cost->second) {
       add_notice(
@@ -111,7 +116,10 @@ void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budg
           "The kernel's cost of a sample could not be measured, so the overhead leaves it out.");
     }
     const perf_event_attr& attr = channel.resolved.encodings[0].attr;
-    tunings_.push_back({attr, guard_for(event), attr.sample_period, cost->second.value_or(0)});
+    // Without privilege it stays inherited, and any count but 1 would miss short processes.
+    const bool keeps_rate = starts_with_every_hit(event, options.target) && options.privileged;
+    tunings_.push_back({attr, guard_for(event, keeps_rate), attr.sample_period,
+                        cost->second.value_or(0), keeps_rate});
     traits_.kernel_percent +=
         100 * known_rate(event) * static_cast<double>(tunings_.back().sample_cost) / kSecond;
   }
@@ -135,8 +143,9 @@ PerfSource::PerfSource(const SourceConfig& config)
     if (asked.encodings.empty()) continue;
     const double rate = known_rate(asked.event);
     traits_.samples_per_second += rate;
-    demand.bursts = demand.bursts || (rate == 0 && counts_hits(asked.event));
-    demand.samples_per_second += rate == 0 && !counts_hits(asked.event) ? 4000 : rate;
+    demand.bursts = demand.bursts || (rate == 0 && asked.event.counts_hits()) ||
+                    starts_with_every_hit(asked.event, options.target);
+    demand.samples_per_second += rate == 0 && !asked.event.counts_hits() ? 4000 : rate;
   }
   const std::optional<ResolvedEvent> clock =
       cpu_clock_for(settings.events, config.target.kind, settings.trace.on);
@@ -163,7 +172,7 @@ PerfSource::PerfSource(const SourceConfig& config)
     }
     // Before the rings take all the memory that may be locked.
     if (tunings_.empty()) {
-      add_tunings(channels, settings.max_overhead > 0, options.target == Target::Kind::kSystem);
+      add_tunings(channels, settings.max_overhead > 0, options);
     }
     try {
       rings_ = std::make_unique<RingSet>(scope, plan_.ring_bytes, std::move(channels));
@@ -256,7 +265,8 @@ void PerfSource::govern(Nanoseconds elapsed, double budget_slowdown) {
     if (rings_->set_period(channel, period)) {
       add_notices(past_notices_);
       tuning.period = period;
-      tuning.flooded = tuning.guard.slowdown() > 1;
+      tuning.flooded = tuning.guard.slowdown() > 1 && !tuning.guard_keeps_rate;
+      tuning.over_budget = budget_slowdown > 1;
     } else {
       tuning.guard = before;
     }
@@ -299,7 +309,7 @@ std::string PerfSource::running_spec(std::size_t channel) const {
   const Event& event = resolved.event;
   const Tuning& tuning = tunings_[channel];
   std::string count = std::to_string(tuning.period);
-  if (event.frequency_hz != 0) {
+  if (event.frequency_hz != 0 && (tuning.asked.freq || !event.counts_hits())) {
     const double rate = static_cast<double>(tuning.period);
     count = fmt::format("{:.0f}Hz", tuning.asked.freq ? rate : std::max(1.0, kSecond / rate));
   }
@@ -321,7 +331,7 @@ void PerfSource::add_notices(std::vector<std::string>& notices) const {
     if (tuning.flooded) {
       notices.push_back(fmt::format(
           "{} fired too often, so its count was raised; weights and shares remain true.", name));
-    } else if (tuning.period != tuning.asked.sample_period) {
+    } else if (tuning.over_budget && tuning.period != tuning.asked.sample_period) {
       notices.push_back(
           fmt::format("{} was sampled less often to stay within --max-overhead; weights and shares "
                       "remain true.",

@@ -104,7 +104,7 @@ std::optional<Nanoseconds> cost_of_hit(perf_event_attr attr) {
 
 std::optional<Nanoseconds> measure_sample_cost(const Channel& channel, bool may_be_slowed) {
   const perf_event_attr& attr = channel.resolved.encodings[0].attr;
-  if (counts_hits(channel.resolved.event)) return cost_of_hit(attr);
+  if (channel.resolved.event.counts_hits()) return cost_of_hit(attr);
   const double rate = may_be_slowed ? 0 : known_rate(channel.resolved.event);
   const auto period =
       static_cast<std::uint64_t>(kSecond / std::clamp(rate, kLowestTrialRate, kHighestTrialRate));

@@ -55,6 +55,42 @@ TEST_CASE("events keep the order in which they were named, whichever fires first
             "opreport", "| grep ^Counted | cut -d ' ' -f 2 | paste -sd ,")) == order + "\n");
 }
 
+TEST_CASE("page faults at a rate add up to the kernel's count, also in short processes",
+          "[serial]") {
+  NEEDS_ROOT();
+  const int processes = GENERATE(1, 100, 2000);
+  const bool privileged = GENERATE(true, false);
+  SKIP_UNLESS(privileged || nobody_can_profile(), "users may not profile here");
+  CAPTURE(processes, privileged);
+  const TempDir work;
+  chmod(work.path().c_str(), 0777);
+  work.write("faults.sh",
+             "for i in $(seq $1); do /bin/true; done\n"
+             "read -ra stat </proc/$$/stat; echo faults $((stat[9] + stat[10]))\n");
+  const std::string operf =
+      fmt::format("operf -d session -e page-faults bash faults.sh {}", processes);
+  const double faults =
+      printed_number(output_of(privileged ? operf : as_nobody(operf), work.path()), "faults");
+  const Stored stored(work / "session");
+  // The kernel's count also has those that it makes on a program's behalf, as in exec.
+  CHECK(stored.sum(&Count::weight) == Approx(faults).epsilon(0.2).margin(200));
+  if (privileged && processes == 2000) CHECK(stored.sum(&Count::samples) < 0.8 * faults);
+  CHECK_FALSE((stored.has_notice("too often") || stored.has_notice("--max-overhead")));
+}
+
+TEST_CASE("on the whole system, bursts of page faults weigh no more than there were", "[serial]") {
+  NEEDS_ROOT();
+  const auto faults = [] { return printed_number(read_file("/proc/vmstat"), "pgfault"); };
+  const double before = faults();
+  const Recorded recorded(
+      "-s -e page-faults:99Hz bash -c 'for burst in {1..4}; do "
+      "for i in {1..200}; do /bin/true; done; sleep 0.1; done'");
+  const double all = faults() - before;
+  const double weight = Stored(recorded.path()).sum(&Count::weight);
+  CHECK(weight > 0);
+  CHECK(weight <= all);
+}
+
 TEST_CASE("two equal threads come out equal, each on its own CPU", "[serial]") {
   NEEDS_ROOT();
   cpu_set_t allowed;

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "daemon/collector/governor.h"
+#include "daemon/recorder/steered_hits.h"
 #include "daemon/rings/timer_periods.h"
 #include "daemon/sources/perf/channels.h"
 #include "daemon/sources/perf/cpu_clock.h"
@@ -26,6 +27,17 @@ TEST_CASE("a burst is taken whole, a flood is slowed, and the period comes back 
   CHECK(3e6 / guard.slowdown() >= 2'500);
   flood_for(guard, 100, 600);
   CHECK(guard.slowdown() == 1);
+}
+
+TEST_CASE("a steered sample weighs the hits since the last, whichever period it states") {
+  SteeredHits hits;
+  CHECK(hits.weigh(1, 1) == 1);
+  CHECK(hits.weigh(41, 40) == 40);    // The one that ended.
+  CHECK(hits.weigh(81, 9000) == 40);  // The next.
+  CHECK(hits.weigh(9081, 500) == 9000);
+  CHECK(hits.weigh(9100, 500) == 19);     // One that was cut short.
+  CHECK(hits.weigh(14'100, 500) == 500);  // After nine that were lost.
+  CHECK(hits.weigh(1, 1) == 1);           // Of a new event.
 }
 
 TEST_CASE("the rate settles within the overhead budget, and no lower than it must") {
