@@ -19,7 +19,7 @@ SampledParts::SampledParts(const ParsedBinary& binary, std::vector<std::uint64_t
       return each.code.end <= function.start;
     });
     for (; place != places.end() && place->code.start < function.end; ++place) {
-      if (units.empty() || units.back() != place->unit) units.push_back(place->unit);
+      units.push_back(place->unit);
     }
   }
   code = joined(std::move(code), kPaddingBetweenFunctions);

@@ -127,7 +127,7 @@ std::optional<FileRanges> HelperPool::read_unit_needs(int fd, std::uint64_t memb
     const std::string answer = read_at(memfd.get(), 0, status.st_size);
     for (ByteReader in(bytes_of(answer)); !in.at_end();) needs.push_back(in.read<AddressRange>());
   }
-  return joined(std::move(needs));
+  return needs;
 }
 
 ImageFault HelperPool::parse(int fd, const ParseRequest& request, UniqueFd& memfd) {

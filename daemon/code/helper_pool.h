@@ -39,7 +39,7 @@ class HelperPool {
   // and a second more for each 100 MiB.
   ParseOutcome read_binary(int fd, const ParseRequest& request);
   JitOutcome read_jit(int fd, const JitRequest& request);
-  // What needs_of_units() gives. Nothing if they cannot be read.
+  // What needs_of_units() gives, not joined. Nothing if they cannot be read.
   std::optional<FileRanges> read_unit_needs(int fd, std::uint64_t member_at,
                                             std::span<const AddressRange> units);
   // Ends helpers that have had no work for a while, which gives their memory back.

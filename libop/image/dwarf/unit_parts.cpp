@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <unordered_set>
+#include <utility>
 
 #include "libop/base/error.h"
 #include "libop/image/dwarf/unit_map.h"
@@ -154,12 +155,12 @@ UnitDivision divide_by_units(const ElfFile& binary) {
     division.headers.push_back({info + start, info + start + *header});
     if (division.headers.size() % kUnitsBetweenReleases == 0) binary.release_pages();
   }
+  std::optional<std::size_t> last_unit;
   for (const UnitMap::Row& row : map.rows) {
-    const Bytes bytes = unit_bytes(reader, map.roots[row.unit]);
-    if (bytes.empty()) return {};
-    const AddressRange unit = range_of(bytes, binary.bytes());
-    if (division.places.empty() || division.places.back().unit != unit) {
-      division.places.push_back({row.code, unit});
+    if (std::exchange(last_unit, row.unit) != row.unit) {
+      const Bytes unit = unit_bytes(reader, map.roots[row.unit]);
+      if (unit.empty()) return {};
+      division.places.push_back({row.code, range_of(unit, binary.bytes())});
     }
     division.places.back().code.end = row.code.end;
   }

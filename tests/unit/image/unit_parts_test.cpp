@@ -1,5 +1,6 @@
 #include "libop/image/dwarf/unit_parts.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include "libop/base/files.h"
@@ -60,14 +61,9 @@ std::string all_known_of(Binary& binary, AddressRange code) {
 class CopyWith {
  public:
   CopyWith(const ElfFile& file, Image image, const FileRanges& ranges) : image_(std::move(image)) {
-    std::string packed;
-    pack_ranges(
-        ranges,
-        [&](AddressRange range, std::string& bytes) {
-          bytes += text_of(file.bytes().subspan(range.start, range.end - range.start));
-        },
-        [&](std::string_view piece) { packed += piece; });
-    images_.write(image_.content_id + ".zst", packed);
+    const std::string path = images_.write(image_.content_id + ".zst", "");
+    const UniqueFd copy(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    write_packed_copy(ElfFile::partial(nullptr, file.bytes(), ranges, path), copy.get(), path);
   }
   Binary& binary() { return finder_.binary(image_); }
 
