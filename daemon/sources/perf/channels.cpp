@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "daemon/unwind/unwinder.h"
 
@@ -51,6 +52,15 @@ void complete_attr(perf_event_attr& attr, const Event& event, const ChannelOptio
   if (event.stack_depth != 0) ask_for_stacks(attr, options);
 }
 
+// Hits come in a program's own order. A count that shares a factor with the hits of one turn of a
+// loop samples the same few of them in each turn, so it gets no small factor.
+std::uint64_t count_out_of_step(std::uint64_t least) {
+  constexpr std::uint64_t kPrimesBelow11 = 2ULL * 3 * 5 * 7;
+  std::uint64_t count = least;
+  while (std::gcd(count, kPrimesBelow11) != 1) ++count;
+  return count;
+}
+
 }  // namespace
 
 Channel make_channel(const ResolvedEvent& asked, const ChannelOptions& options) {
@@ -80,11 +90,13 @@ bool starts_with_every_hit(const Event& event, Target::Kind target) {
   return event.counts_hits() && event.frequency_hz != 0 && target != Target::Kind::kSystem;
 }
 
-std::uint64_t slowed_period(const perf_event_attr& attr, double slowdown) {
+std::uint64_t slowed_period(const Event& event, const perf_event_attr& attr, double slowdown) {
   const auto value = static_cast<double>(attr.sample_period);
   if (slowdown <= 1) return attr.sample_period;
   const double slowed = attr.freq ? value / slowdown : std::min(value * slowdown, 0x1p62);
-  return static_cast<std::uint64_t>(std::max(1.0, std::round(slowed)));
+  const auto period = static_cast<std::uint64_t>(std::max(1.0, std::round(slowed)));
+  const bool is_raised_count = event.counts_hits() && !attr.freq && period > attr.sample_period;
+  return is_raised_count ? count_out_of_step(period) : period;
 }
 
 Multiplexing compare_counter_times(const std::map<int, CounterTimes>& before,

@@ -26,11 +26,11 @@ Channel make_channel(const ResolvedEvent& asked, const ChannelOptions& options);
 
 // Samples a second on a busy CPU; 0 where that depends on what programs do.
 double known_rate(const Event& event);
-// Though it was given a rate, to which a FloodGuard must then keep it. The kernel's steering misses
+// Though it was given a rate, to which a RateKeeper must then keep it. The kernel's steering misses
 // short processes, or gives them many times their weight.
 bool starts_with_every_hit(const Event& event, Target::Kind target);
 // The attr's period or frequency after a slowdown.
-std::uint64_t slowed_period(const perf_event_attr& attr, double slowdown);
+std::uint64_t slowed_period(const Event& event, const perf_event_attr& attr, double slowdown);
 
 struct Multiplexing {
   std::map<int, double> scales;  // By CPU, for weights; only where the event was off at times.

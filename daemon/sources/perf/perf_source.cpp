@@ -13,6 +13,7 @@
 #include "daemon/sources/perf/cpu_clock.h"
 #include "daemon/sources/perf/flood_guard.h"
 #include "daemon/sources/perf/handover.h"
+#include "daemon/sources/perf/rate_keeper.h"
 #include "daemon/sources/perf/sample_cost.h"
 #include "events/open.h"
 #include "libop/base/text.h"
@@ -25,7 +26,6 @@ constexpr double kMostSamplesPerSecond = 20'000;
 constexpr double kInterruptBurst = 4'000;
 constexpr double kHitBurst = 1'000'000;
 constexpr double kHitBurstWithStacks = 200'000;
-constexpr double kSecondsOfRateInBurst = 20;
 constexpr double kFullyRunning = 0.99;
 
 bool kernel_gives_cgroup_ids() {
@@ -34,8 +34,7 @@ bool kernel_gives_cgroup_ids() {
   return static_cast<bool>(try_open_event(attr, {.pid = 0}));
 }
 
-FloodGuard guard_for(const Event& event, bool keeps_rate) {
-  if (keeps_rate) return {known_rate(event), kSecondsOfRateInBurst * known_rate(event)};
+FloodGuard guard_for(const Event& event) {
   if (!event.counts_hits()) return {kMostSamplesPerSecond, kInterruptBurst};
   return {kMostSamplesPerSecond, event.stack_depth != 0 ? kHitBurstWithStacks : kHitBurst};
 }
@@ -77,13 +76,17 @@ class PerfSource final : public SampleSource {
   struct Tuning {
     perf_event_attr asked{};
     FloodGuard guard;
-    std::uint64_t period = 0;     // In force, in the terms of `asked`.
-    Nanoseconds sample_cost = 0;  // The kernel's; 0 where nobody asks what sampling costs.
-    bool guard_keeps_rate = false;
+    std::uint64_t period = 0;          // In force, in the terms of `asked`.
+    Nanoseconds sample_cost = 0;       // The kernel's; 0 where nobody asks what sampling costs.
+    std::optional<RateKeeper> keeper;  // In place of the guard.
+    bool has_new_period = false;       // What is read next is partly of the one before.
     bool flooded = false;
     bool over_budget = false;
     std::map<int, CounterTimes> times;
     double share_running = 1;
+
+    // Returns the slowdown that the event itself calls for.
+    double observe(Nanoseconds elapsed, const ChannelActivity& activity);
   };
 
   void add_tunings(const std::vector<Channel>& channels, bool has_budget,
@@ -101,6 +104,18 @@ class PerfSource final : public SampleSource {
   std::vector<std::string> past_notices_;  // Of rates that have changed during this slice.
 };
 
+double PerfSource::Tuning::observe(Nanoseconds elapsed, const ChannelActivity& activity) {
+  const bool is_of_one_period = !std::exchange(has_new_period, false);
+  if (keeper) {
+    const double hits = static_cast<double>(activity.peak_samples) * static_cast<double>(period);
+    if (is_of_one_period) keeper->observe(elapsed, hits);
+    return keeper->slowdown();
+  }
+  // One throttle is a burst, which the kernel has dealt with.
+  if (is_of_one_period) guard.observe(elapsed, activity.peak_samples, activity.throttles > 4);
+  return guard.slowdown();
+}
+
 void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budget,
                              const ChannelOptions& options) {
   std::map<EventKind, std::optional<Nanoseconds>> costs;
@@ -116,10 +131,11 @@ void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budg
           "The kernel's cost of a sample could not be measured, so the overhead leaves it out.");
     }
     const perf_event_attr& attr = channel.resolved.encodings[0].attr;
+    tunings_.push_back({attr, guard_for(event), attr.sample_period, cost->second.value_or(0)});
     // Without privilege it stays inherited, and any count but 1 would miss short processes.
-    const bool keeps_rate = starts_with_every_hit(event, options.target) && options.privileged;
-    tunings_.push_back({attr, guard_for(event, keeps_rate), attr.sample_period,
-                        cost->second.value_or(0), keeps_rate});
+    if (starts_with_every_hit(event, options.target) && options.privileged) {
+      tunings_.back().keeper.emplace(known_rate(event));
+    }
     traits_.kernel_percent +=
         100 * known_rate(event) * static_cast<double>(tunings_.back().sample_cost) / kSecond;
   }
@@ -251,21 +267,19 @@ void PerfSource::govern(Nanoseconds elapsed, double budget_slowdown) {
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     Tuning& tuning = tunings_[channel];
     const FloodGuard before = tuning.guard;
-    // One throttle is a burst, which the kernel has dealt with.
-    const bool throttled = activity[channel].throttles > 4;
-    tuning.guard.observe(elapsed, activity[channel].peak_samples, throttled);
-    double slowdown = tuning.guard.slowdown() * budget_slowdown;
+    double slowdown = tuning.observe(elapsed, activity[channel]) * budget_slowdown;
     // The CPU clock keeps its rate until the events have come down to it.
     const Event& event = rings_->channels()[channel].resolved.event;
     if (event.kind == EventKind::kCpuClock && traits_.samples_per_second > event.frequency_hz) {
       slowdown *= event.frequency_hz / traits_.samples_per_second;
     }
-    const std::uint64_t period = slowed_period(tuning.asked, slowdown);
+    const std::uint64_t period = slowed_period(event, tuning.asked, slowdown);
     if (period == tuning.period) continue;
     if (rings_->set_period(channel, period)) {
       add_notices(past_notices_);
       tuning.period = period;
-      tuning.flooded = tuning.guard.slowdown() > 1 && !tuning.guard_keeps_rate;
+      tuning.has_new_period = true;
+      tuning.flooded = tuning.guard.slowdown() > 1;
       tuning.over_budget = budget_slowdown > 1;
     } else {
       tuning.guard = before;

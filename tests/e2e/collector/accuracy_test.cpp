@@ -78,6 +78,25 @@ TEST_CASE("page faults at a rate add up to the kernel's count, also in short pro
   CHECK_FALSE((stored.has_notice("too often") || stored.has_notice("--max-overhead")));
 }
 
+TEST_CASE("hits that are slowed down keep their total, and their shares of a loop", "[serial]") {
+  NEEDS_ROOT();
+  const std::string event = GENERATE("page-faults:99Hz", "page-faults", "page-faults:1");
+  const int bursts = event == "page-faults:1" ? 1000 : 100;  // A count allows a million at first.
+  CAPTURE(event);
+  const TempDir work;
+  const Recorded recorded(
+      fmt::format("-e {} {} {} 2048", event, build_workload(work, "page-faults.c"), bursts));
+  const Stored stored(recorded.path());
+  // A sample that found the ring full stood for one hit or more.
+  const auto lost = static_cast<double>(stored.lost(LossCause::kRingFull));
+  const auto faults_in = [&](const std::string& function) {
+    return stored.sum(&Count::weight,
+                      [&](const Count& count) { return stored.function_of(count) == function; });
+  };
+  CHECK(faults_in("touch_even") == Approx(faults_in("touch_odd")).epsilon(0.05));
+  CHECK(stored.sum(&Count::weight) + lost == Approx(2048 * bursts).epsilon(0.05));
+}
+
 TEST_CASE("on the whole system, bursts of page faults weigh no more than there were", "[serial]") {
   NEEDS_ROOT();
   const auto faults = [] { return printed_number(read_file("/proc/vmstat"), "pgfault"); };

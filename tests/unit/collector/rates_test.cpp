@@ -6,6 +6,7 @@
 #include "daemon/sources/perf/channels.h"
 #include "daemon/sources/perf/cpu_clock.h"
 #include "daemon/sources/perf/flood_guard.h"
+#include "daemon/sources/perf/rate_keeper.h"
 #include "tests/support/catch.h"
 
 namespace oprof::test {
@@ -27,6 +28,31 @@ TEST_CASE("a burst is taken whole, a flood is slowed, and the period comes back 
   CHECK(3e6 / guard.slowdown() >= 2'500);
   flood_for(guard, 100, 600);
   CHECK(guard.slowdown() == 1);
+}
+
+TEST_CASE("a kept rate's period stays a small part of the hits, and follows them down again") {
+  const double hits_per_second = GENERATE(5e3, 3e6);
+  RateKeeper keeper(100);
+  for (int tenths = 1; tenths <= 600; ++tenths) {
+    keeper.observe(kSecond / 10, hits_per_second / 10);
+    REQUIRE(keeper.slowdown() <= std::max(1.0, 0.0021 * tenths * hits_per_second / 10));
+  }
+  CHECK(hits_per_second / keeper.slowdown() <= 101);
+  CHECK(hits_per_second / keeper.slowdown() >= 49);
+  for (int seconds = 0; seconds < 180; ++seconds) keeper.observe(kSecond, 10);
+  CHECK(keeper.slowdown() == 1);
+}
+
+TEST_CASE("a raised count of hits has no small factor, and one that was asked for stays") {
+  const Event event{.kind = EventKind::kProbe};
+  perf_event_attr attr{};
+  attr.sample_period = 1;
+  CHECK(slowed_period(event, attr, 1.2) == 1);
+  CHECK(slowed_period(event, attr, 2) == 11);
+  CHECK(slowed_period(event, attr, 1024) == 1027);
+  attr.sample_period = 100;
+  CHECK(slowed_period(event, attr, 1) == 100);
+  CHECK(slowed_period({.kind = EventKind::kTimer}, attr, 2) == 200);
 }
 
 TEST_CASE("a steered sample weighs the hits since the last, whichever period it states") {
