@@ -442,6 +442,7 @@ void Collector::apply(SamplingSettings settings, std::optional<SourceSet>& sourc
   if (sources) drainer_.swap_sources(*sources);
 
   images_.set_keep_limit(config_.settings.keep_limit);
+  if (config_.settings.stack_depth != 0) images_.expect_stacks();
   recorder_.configure({.event_order = drainer_.sources().event_order,
                        .image_filter = config_.settings.image_filter,
                        .keep_idle = config_.settings.sample_idle,

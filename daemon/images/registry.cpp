@@ -75,6 +75,8 @@ void ImageRegistry::set_keep_limit(std::uint64_t bytes) {
   services_->files.tools().cache.set_limit(bytes);
 }
 
+void ImageRegistry::expect_stacks() { services_->files.tools().stacks_wanted = true; }
+
 Nanoseconds ImageRegistry::helper_cpu_time() const { return services_->workers.helpers.cpu_time(); }
 
 void ImageRegistry::begin_final() {

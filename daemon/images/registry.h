@@ -54,6 +54,8 @@ class ImageRegistry {
   std::shared_ptr<void> follow_scripts(const BpfObject& object, const bpf_link* iterator);
   void set_vmlinux(const std::string& path);
   void set_keep_limit(std::uint64_t bytes);
+  // A binary that is read before its first sample then gets its rules too, and is read only once.
+  void expect_stacks();
   // Before the commit for a dump or a stop: starts a last reading of the JIT maps. Then wait, for
   // a moment at most, until is_idle() says that they are read and the binaries are copied.
   void begin_final();
