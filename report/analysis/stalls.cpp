@@ -91,8 +91,10 @@ class StallMarker {
       waits.push_back(wait);
       time += Spent::of(*wait).longest;
     }
+    // A thread that only ever waits for work, however unevenly, has nothing else to do.
+    const Nanoseconds here = blocked.kind == WaitKind::kWork ? blocked.all.time : time;
     const bool has_other_work =
-        (history.time - time) * kUnusualFactor >= time ||
+        (history.time - here) * kUnusualFactor >= time ||
         (blocked.kind == WaitKind::kInput && blocked.all.samples >= kManyReads);
     if (waits.size() >= kLongWaitsPerStack || !has_other_work) return {};
     if (blocked.kind != WaitKind::kWork) return waits;

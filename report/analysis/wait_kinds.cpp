@@ -47,15 +47,31 @@ WaitKind kind_of_user_function(const std::string& name) {
           name, {"*lll_lock_wait*", "*pthread_mutex_*lock*", "*pthread_rwlock_*lock*", "mtx_lock",
                  "flock", "*::lock_contended*", "*::read_contended*", "*::write_contended*",
                  "parking_lot::*::lock_*slow*", "absl::*Mutex::LockSlow*", "runtime.lock2",
-                 "ObjectMonitor::enter*", "*java.util.concurrent.locks.*Lock.lock*", "take_gil",
+                 "ObjectMonitor::enter*", "*java.util.concurrent.locks.*Lock.lock*",
+                 "*java.util.concurrent.locks.*Lock.tryLock",
+                 "*java.util.concurrent.locks.StampedLock.acquire*", "take_gil",
                  "PyEval_RestoreThread", "ProcSleep", "LWLockAcquire*"})) {
     return WaitKind::kLock;
   }
   if (matches_one_of(name, {"fsync", "fdatasync"})) return WaitKind::kDisk;
-  return matches_one_of(name, {"*nanosleep*", "*pthread_join", "*pthread_clockjoin*", "wait4",
-                               "waitpid", "Thread.join"})
+  return matches_one_of(name,
+                        {"*nanosleep*", "*pthread_join", "*pthread_clockjoin*", "wait4", "waitpid",
+                         "Thread.join", "java.lang.Thread.join", "java.lang.Thread.sleep*",
+                         "Thread#join", "Thread#value", "Kernel#sleep"})
              ? WaitKind::kSleep
              : WaitKind::kWork;
+}
+
+// Ruby's, which also run the script's code once they have the lock.
+bool locks_and_calls(const std::string& name) {
+  return matches_one_of(name, {"Thread::Mutex#lock", "Thread::Mutex#synchronize", "Monitor#enter",
+                               "Monitor#synchronize", "rb_threadptr_execute_interrupts*"});
+}
+
+// Its only condition variables are its interpreter lock's, whose functions have no names where it
+// is stripped.
+bool is_python(const Image& image) {
+  return matches_one_of(std::string(image_name(image)), {"python[23]*", "libpython[23]*"});
 }
 
 // Python builds its conditions, queues and pools from locks.
@@ -72,8 +88,11 @@ WaitKinds::Hint WaitKinds::hint_of(FunctionId function) {
   if (hint) return *hint;
   const std::string& name = functions_.name(function);
   if (functions_.image(function).in_kernel()) return *(hint = {kind_of_kernel_function(name)});
-  hint = {kind_of_user_function(name),
-          matches_one_of(name, {"PyThread_acquire_lock*", "_PyMutex_LockTimed"})};
+  hint = {.kind = kind_of_user_function(name),
+          .is_python_lock = matches_one_of(name, {"PyThread_acquire_lock*", "_PyMutex_LockTimed"}),
+          .is_condition = matches_one_of(name, {"*pthread_cond_*wait*"}),
+          .is_in_python = is_python(functions_.image(function)),
+          .locks_and_calls = locks_and_calls(name)};
   return *hint;
 }
 
@@ -83,10 +102,17 @@ WaitKind WaitKinds::of(const Count& count) {
   if (profile.images[profile.tasks[count.task].application].in_kernel()) return WaitKind::kSleep;
   WaitKind kind = WaitKind::kWork;
   bool in_python_lock = false;
+  bool in_condition = false;
+  bool in_script = false;
   const auto visit = [&](LocationId location) {
     const FunctionId function = functions_.at(location);
     const Hint hint = hint_of(function);
     kind = std::max(kind, hint.kind);
+    if ((in_condition && hint.is_in_python) || (!in_script && hint.locks_and_calls)) {
+      kind = WaitKind::kLock;
+    }
+    in_condition = hint.is_condition;
+    in_script |= is_script(functions_.symbol(function));
     in_python_lock |= hint.is_python_lock;
     const StringId file = functions_.symbol(function).definition.file;
     if (!in_python_lock || file == kEmptyString) return;

@@ -33,6 +33,9 @@ class WaitKinds {
   struct Hint {
     WaitKind kind = WaitKind::kWork;
     bool is_python_lock = false;
+    bool is_condition = false;
+    bool is_in_python = false;
+    bool locks_and_calls = false;
   };
 
   Hint hint_of(FunctionId function);

@@ -9,6 +9,7 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "tests/e2e/collector/stored.h"
+#include "tests/e2e/support/lock_waits.h"
 #include "tests/e2e/support/needs_event.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
@@ -203,6 +204,18 @@ TEST_CASE("a Java thread that waits for a lock has its frames", "[any-java]") {
   NEEDS_EVENT("OFF_CPU");
   const Recorded session("-g -e OFF_CPU " + methods("0.3 lock"));
   expect_backtraces(session, session.operf.out, 1);
+}
+
+TEST_CASE("opreport --wall tells Java's waits for locks from its idle ones", "[any-java][serial]") {
+  NEEDS_JAVA();
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir classes;
+  output_of(fmt::format("{} -J-XX:TieredStopAtLevel=1 -d . {}", jdk("javac"),
+                        quote(source_path("tests/workloads/Locks.java"))),
+            classes.path());
+  expect_lock_waits(Recorded(fmt::format("--wall {} Locks", jdk("java")), classes.path()),
+                    {"monitor", "reentrant", "timed", "reader", "stamped"},
+                    {"queue", "holder", "join"});
 }
 
 TEST_CASE("a wait that lasts until the JVM ends has its methods", "[any-java][serial]") {

@@ -7,7 +7,9 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "tests/e2e/scripts/backtraces.h"
+#include "tests/e2e/support/lock_waits.h"
 #include "tests/support/catch.h"
+#include "tests/support/paths.h"
 
 namespace oprof::test {
 namespace {
@@ -204,6 +206,24 @@ TEST_CASE("an interpreter that we do not know keeps its native frames, and the r
   CHECK(session.folded().through(loop) >= 80);
   CHECK_THAT(output_of(session.command("opreport", "--quality 2>&1")),
              Catch::Contains("the frames of " + reason + " cannot be read"));
+}
+
+TEST_CASE("opreport --wall tells Python's waits for locks from its idle ones",
+          "[any-python][serial]") {
+  const TestedLanguage python = TestedLanguage::named("python");
+  NEEDS_FRAMES_OF(python);
+  const Recorded session(fmt::format("--wall env PYTHON_GIL=1 {} {}", python.program,
+                                     quote(source_path("tests/workloads/locks.py"))));
+  expect_lock_waits(session, {"lock", "rlock", "interpreter"}, {"queue", "holder", "join"});
+}
+
+TEST_CASE("opreport --wall tells Ruby's waits for locks from its idle ones", "[any-ruby][serial]") {
+  const TestedLanguage ruby = TestedLanguage::named("ruby");
+  NEEDS_FRAMES_OF(ruby);
+  const Recorded session(
+      fmt::format("--wall {} {}", ruby.program, quote(source_path("tests/workloads/locks.rb"))));
+  expect_lock_waits(session, {"synchronize", "lock", "monitor", "interpreter"},
+                    {"queue", "holder", "condition", "join"});
 }
 
 }  // namespace

@@ -151,6 +151,7 @@ TEST_CASE("a long wait is no stall where it is the thread's habit or choice") {
   incident.add({104, kInRead, 20 * kMillisecond, 200}).add({104, kInSleep, 6 * kSecond});
   incident.add({105, kInRead, 20 * kMillisecond, 200})
       .add({105, kInQueue, 6 * kSecond, 1, "[timer]"});
+  incident.add({107, kInQueue, 400 * kMillisecond, 2}).add({107, kInQueue, 5 * kSecond});  // Idle.
   CHECK(incident.json().at("stalls").empty());
   incident.add({106, kInRead, 20 * kMillisecond, 200}).add({106, kInQueue, 6 * kSecond});
   CHECK(incident.json().at("stalls").at(0).at("threads") == 1);
