@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 #include <set>
 
 #include "daemon/code/proc_files.h"
@@ -71,10 +72,12 @@ std::string view_of_files(const std::string& directory) {
 // Without the right to follow map_files, a deleted file or a memfd may still be open.
 FoundFile find_among_descriptors(const std::string& directory, const FileSighting& file) {
   constexpr int kDescriptorsTried = 64;
-  for (int fd = 0; fd < kDescriptorsTried; ++fd) {
-    const std::string link = fmt::format("{}/fd/{}", directory, fd);
-    if (!read_link(link).value_or("").starts_with(file.path)) continue;
-    if (FoundFile found = open_verified(link, file); found.handle) return found;
+  std::error_code error;
+  std::filesystem::directory_iterator entry(directory + "/fd", error);
+  for (int tried = 0; tried < kDescriptorsTried && entry != end(entry);
+       ++tried, entry.increment(error)) {
+    if (!read_link(entry->path()).value_or("").starts_with(file.path)) continue;
+    if (FoundFile found = open_verified(entry->path(), file); found.handle) return found;
   }
   return {};
 }

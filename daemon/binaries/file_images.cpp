@@ -23,6 +23,8 @@ constexpr Nanoseconds kFrameLinger = 5 * kSecond;
 constexpr Nanoseconds kParsedLinger = 30 * kMinute;
 constexpr std::size_t kMostUnusedBytes = 24 << 20;
 constexpr std::size_t kMostHandles = 1024;
+// For each process. One that maps a new file for every call does so faster than we can seek them.
+constexpr std::uint32_t kMostFilesSoughtEarly = 512;
 constexpr std::size_t kProbeSize = 512;
 constexpr std::uint64_t kProcessKey = std::uint64_t{1} << 63;  // Apart from device numbers.
 
@@ -96,12 +98,31 @@ std::shared_ptr<MappedCode> FileImages::notice_file(const MapRecord& record) {
   std::string key;
   make_file_key(key, record.path, record.device_major, record.device_minor, record.inode);
   key += record.build_id;
+  Batch::Use use{nullptr, record.time, record.pid, record.start, record.start + record.length};
   const std::lock_guard lock(mutex_);
+  if (!batches_.contains(key)) {
+    std::uint32_t& sought = examined_of(record.pid).files;
+    if (sought == kMostFilesSoughtEarly) {
+      code->start_settling = [this, file = FileSighting::of(record), use,
+                              self = std::weak_ptr(code)]() mutable {
+        use.code = self.lock();
+        post(std::make_shared<Batch>(Batch{std::move(file), {std::move(use)}}));
+      };
+      return code;
+    }
+    ++sought;
+  }
   std::shared_ptr<Batch>& batch = batches_[key];
   if (!batch) batch = std::make_shared<Batch>(Batch{FileSighting::of(record), {}});
-  batch->uses.push_back(
-      {code, record.time, record.pid, record.start, record.start + record.length});
+  use.code = code;
+  batch->uses.push_back(std::move(use));
   return code;
+}
+
+FileImages::Examined& FileImages::examined_of(std::uint32_t pid) {
+  Examined& entry = examined_[pid % examined_.size()];
+  if (entry.pid != pid) entry = {.pid = pid};
+  return entry;
 }
 
 void FileImages::start_copies(Nanoseconds due_by) {
@@ -123,14 +144,16 @@ void FileImages::dispatch() {
   if (!due.empty()) batches_.clear();
   release_handles(monotonic_now());
   lock.unlock();
-  for (const std::shared_ptr<Batch>& batch : due) {
-    const auto give_up = [this, batch] {
-      const auto image = image_for(batch->file, {.fault = ImageFault::kTimedOut});
-      for (const Batch::Use& use : batch->uses) use.code->settle({image});
-    };
-    tools_.workers.finder.post(
-        {batch->file.device, [this, batch] { settle_batch(*batch); }, give_up});
-  }
+  for (const std::shared_ptr<Batch>& batch : due) post(batch);
+}
+
+void FileImages::post(const std::shared_ptr<const Batch>& batch) {
+  const auto give_up = [this, batch] {
+    const auto image = image_for(batch->file, {.fault = ImageFault::kTimedOut});
+    for (const Batch::Use& use : batch->uses) use.code->settle({image});
+  };
+  tools_.workers.finder.post(
+      {batch->file.device, [this, batch] { settle_batch(*batch); }, give_up});
 }
 
 void FileImages::settle_batch(const Batch& batch) {
@@ -290,7 +313,7 @@ std::shared_ptr<FileImage> FileImages::vdso_image(const FileSighting& sighting) 
 
 void FileImages::process_ended(std::uint32_t pid) {
   const std::lock_guard lock(mutex_);
-  if (auto& entry = examined_[pid % examined_.size()]; entry.first == pid) entry = {};
+  if (Examined& entry = examined_[pid % examined_.size()]; entry.pid == pid) entry = {};
 }
 
 std::shared_ptr<MappedCode> FileImages::notice_memory(const MapRecord& record) {
@@ -299,9 +322,8 @@ std::shared_ptr<MappedCode> FileImages::notice_memory(const MapRecord& record) {
   code->anonymous = code->may_be_generated = true;
   code->is_shared = record.path.starts_with("[anon_shmem") || record.has_kernels_file();
   std::unique_lock lock(mutex_);
-  auto& [owner, examined] = examined_[record.pid % examined_.size()];
-  if (std::exchange(owner, record.pid) != record.pid) examined = 0;
-  if (tools_.workers.settings().offline || examined == kMostExamined) {
+  std::uint32_t& examined = examined_of(record.pid).memories;
+  if (tools_.workers.settings().offline || examined == kMostExamined || has_ended(record.pid)) {
     code->settle({});
     return code;
   }

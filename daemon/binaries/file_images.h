@@ -6,7 +6,6 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "daemon/binaries/file_image.h"
@@ -57,7 +56,15 @@ class FileImages {
     Nanoseconds last_used = 0;
     bool held = false;
   };
+  // How many of a process's mappings were looked at before any sample needed them.
+  struct Examined {
+    std::uint32_t pid = 0;
+    std::uint32_t memories = 0;
+    std::uint32_t files = 0;
+  };
 
+  Examined& examined_of(std::uint32_t pid);
+  void post(const std::shared_ptr<const Batch>& batch);
   void settle_batch(const Batch& batch);
   std::shared_ptr<FileImage> ask_process(const FileSighting& file, Nanoseconds mapped);
   std::shared_ptr<FileImage> image_for(const FileSighting& file, const FoundFile& found);
@@ -71,8 +78,7 @@ class FileImages {
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Batch>> batches_;
   std::unordered_map<std::string, Known> known_;
-  // How many anonymous mappings were examined, by pid. A clash only costs a few more.
-  std::array<std::pair<std::uint32_t, std::uint32_t>, 1024> examined_{};
+  std::array<Examined, 1024> examined_{};  // By pid. A clash only costs a few more.
   std::size_t handles_ = 0;
   std::size_t most_handles_;  // Lower, if the limit on descriptors was lately felt.
   Nanoseconds last_release_ = 0;

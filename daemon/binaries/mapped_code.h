@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -27,6 +28,8 @@ struct MappedCode {
   bool may_be_program = false;
   bool is_shared = false;  // Of anonymous memory.
   std::atomic<Copy> copy_of_replaced = Copy::kUnasked;
+  // If set, nothing is done to settle it until its findings are first wanted, which calls this.
+  std::function<void()> start_settling;
 
   // The first call counts: a time limit may race with the answer.
   void settle(Findings findings) {
@@ -35,10 +38,13 @@ struct MappedCode {
     settled_.store(true, std::memory_order_release);
   }
   [[nodiscard]] const Findings* findings() const {
-    return settled_.load(std::memory_order_acquire) ? &findings_ : nullptr;
+    if (settled_.load(std::memory_order_acquire)) return &findings_;
+    if (start_settling && !wanted_.exchange(true)) start_settling();
+    return nullptr;
   }
 
  private:
+  mutable std::atomic<bool> wanted_ = false;
   std::atomic<bool> claimed_ = false;
   std::atomic<bool> settled_ = false;
   Findings findings_;

@@ -4,6 +4,9 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <cerrno>
+#include <csignal>
+
 #include "libop/base/descriptors.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
@@ -71,6 +74,10 @@ std::string read_process_source(std::uint32_t pid, const std::string& path) {
 
 std::string build_id_of_notes(const std::string& path) {
   return build_id_in_notes(bytes_of(try_read_file(path).value_or("")));
+}
+
+bool has_ended(std::uint32_t pid) {
+  return kill(static_cast<pid_t>(pid), 0) != 0 && errno == ESRCH;
 }
 
 }  // namespace oprof

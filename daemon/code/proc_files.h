@@ -32,5 +32,7 @@ UniqueFd open_root_of(const std::string& directory);
 std::string read_process_source(std::uint32_t pid, const std::string& path);
 // Of the running kernel or one of its modules, from its notes under /sys.
 std::string build_id_of_notes(const std::string& path = "/sys/kernel/notes");
+// Quick, and never waits. False for a zombie.
+bool has_ended(std::uint32_t pid);
 
 }  // namespace oprof

@@ -8,6 +8,7 @@
 //   remap-lib    the same for the library FILE, and spins there
 //   jit-on-copy  maps that function a second time, as V8 does, and runs other code in its place
 //   dlopen       spins in each library FILE in turn, and prints where its function was
+//   many-files   maps 2,000 memfds in turn; then loads the library FILE, deletes it and spins
 //   thread-exec  spins, then a second thread execs FILE
 //   main-exits   the main thread exits; then a second loads the library FILE, deletes it and spins
 //   same-pid     runs each FILE with the same pid (needs root)
@@ -104,6 +105,16 @@ static void run_from_memory(const char* path) {
   require(0, "fexecve");
 }
 
+static void map_many_files(void) {
+  for (int i = 0; i < 2000; i++) {
+    const int memory = memfd_create("code", 0);
+    void* page = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, memory, 0);
+    require(page != MAP_FAILED, "mmap");
+    munmap(page, 4096);
+    close(memory);
+  }
+}
+
 static void run_with_same_pid(char** paths) {
   for (pid_t pid = 0; *paths != NULL; paths++) {
     struct clone_args how = {.exit_signal = SIGCHLD};
@@ -134,6 +145,12 @@ int main(int argc, char** argv) {
     printf("%#lx\n", (unsigned long)(uintptr_t)spin);
     spin(seconds);
     dlclose(library);
+  }
+  if (!strcmp(mode, "many-files")) {
+    map_many_files();
+    const Spin spin = load(argv[3], &library);
+    unlink(argv[3]);
+    spin(seconds);
   }
   if (!strcmp(mode, "thread-exec")) {
     HOT(seconds);

@@ -1,11 +1,10 @@
 #include "daemon/runtimes/hotspot/hotspot_runtime.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
 #include <iterator>
 
 #include "daemon/binaries/mapped_code.h"
+#include "daemon/code/proc_files.h"
 #include "libop/base/files.h"
 
 namespace oprof {
@@ -52,7 +51,7 @@ void HotSpotRuntime::forget_unused() {
   const Nanoseconds now = monotonic_now();
   for (auto entry = jvms_.begin(); entry != jvms_.end();) {
     std::vector<Jvm>& jvms = entry->second;
-    const bool ended = kill(static_cast<pid_t>(entry->first), 0) != 0 && errno == ESRCH;
+    const bool ended = has_ended(entry->first);
     for (Jvm& jvm : jvms) {
       if (jvm.gone_by == 0 && (ended || &jvm != &jvms.back())) jvm.gone_by = now;
       if (jvm.process) jvm.process->tidy();

@@ -6,6 +6,11 @@
 #include "libop/base/files.h"
 
 namespace oprof {
+namespace {
+
+constexpr Nanoseconds kJitLinger = 25 * kSecond;  // The longest that a sample waits, and a little.
+
+}  // namespace
 
 JitProcess* JitRuntime::process_at(std::uint32_t pid, Nanoseconds time) {
   const bool offline = workers_.settings().offline;
@@ -16,9 +21,13 @@ JitProcess* JitRuntime::process_at(std::uint32_t pid, Nanoseconds time) {
     return offline || each->ended() == 0 || time < each->ended() || time > monotonic_now();
   });
   if (life == lives.end()) {
-    const Exec& exec = recent_execs_[pid % recent_execs_.size()];
+    const Moment& exec = recent_execs_[pid % recent_execs_.size()];
     const Nanoseconds began = exec.pid == pid && exec.time <= time ? exec.time : 0;
-    life = lives.insert(life, std::make_shared<JitProcess>(workers_, pid, began, time));
+    const Moment& memory = recent_memories_[pid % recent_memories_.size()];
+    const bool is_its_own =
+        memory.pid == pid && memory.time <= time && time - memory.time < kJitLinger;
+    const Nanoseconds first = is_its_own ? memory.time : time;
+    life = lives.insert(life, std::make_shared<JitProcess>(workers_, pid, began, first));
   }
   (*life)->asked_for();
   return life->get();
@@ -37,9 +46,22 @@ bool JitRuntime::notice(const MapRecord& record) {
   // The kernel maps the vdso once in each exec.
   if (record.is_vdso() && record.time != 0) notice_exec(record.pid, record.time);
   // A runtime that maps its code twice does so through a memfd.
-  if (record.is_anonymous() || record.path.starts_with("/memfd:"))
-    process_at(record.pid, record.time);
+  if (record.is_anonymous() || record.path.starts_with("/memfd:")) {
+    notice_memory(record.pid, record.time);
+  }
   return false;
+}
+
+// Each grep -P has a JIT. Of one that has ended, no more can be learnt now than at a sample.
+void JitRuntime::notice_memory(std::uint32_t pid, Nanoseconds time) {
+  std::unique_lock lock(mutex_);
+  if (!processes_.contains(pid) && has_ended(pid)) {
+    Moment& first = recent_memories_[pid % recent_memories_.size()];
+    if (first.pid != pid || time - first.time > kJitLinger) first = {pid, time};
+    return;
+  }
+  lock.unlock();
+  process_at(pid, time);
 }
 
 void JitRuntime::notice_dump(const MapRecord& record) {
@@ -87,13 +109,12 @@ void JitRuntime::begin_final() {
 }
 
 void JitRuntime::forget_unused() {
-  constexpr Nanoseconds kLinger = 25 * kSecond;  // The longest that a sample waits, and a little.
   if (workers_.settings().offline) return;
   const std::lock_guard lock(mutex_);
   const Nanoseconds now = monotonic_now();
   for (auto lives = processes_.begin(); lives != processes_.end();) {
     std::erase_if(lives->second, [&](const auto& life) {
-      return life->finished() && now - life->last_asked_for() > kLinger;
+      return life->finished() && now - life->last_asked_for() > kJitLinger;
     });
     lives = lives->second.empty() ? processes_.erase(lives) : std::next(lives);
   }

@@ -30,13 +30,14 @@ class JitRuntime final : public LanguageRuntime {
   void forget_unused() override;
 
  private:
-  struct Exec {
+  struct Moment {
     std::uint32_t pid = 0;
     Nanoseconds time = 0;
   };
 
   JitProcess* process_at(std::uint32_t pid, Nanoseconds time);
   void notice_dump(const MapRecord& record);
+  void notice_memory(std::uint32_t pid, Nanoseconds time);
   void notice_exec(std::uint32_t pid, Nanoseconds time);
 
   ImageWorkers& workers_;
@@ -44,7 +45,8 @@ class JitRuntime final : public LanguageRuntime {
   std::mutex mutex_;
   // Each pid's, oldest first.
   std::unordered_map<std::uint32_t, std::vector<std::shared_ptr<JitProcess>>> processes_;
-  std::array<Exec, 1024> recent_execs_{};
+  std::array<Moment, 1024> recent_execs_{};
+  std::array<Moment, 1024> recent_memories_{};  // The first of each process that is not followed.
 };
 
 }  // namespace oprof

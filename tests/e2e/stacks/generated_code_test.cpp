@@ -76,6 +76,16 @@ TEST_CASE("a map that is written at exit names what ran before") {
   expect_generated(JitRun("run=0.3 map=late").session.folded(), "late", 0.3);
 }
 
+TEST_CASE("generated code has its name though its process was gone before we heard of it") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const std::string script = "kill -STOP $PPID; " + build_workload(directory, "jit.c") +
+                             " map=brief run=0.1; kill -CONT $PPID";
+  const Recorded session("-g sh -c " + quote(script));
+  remove_tree(std::string(trim(session.operf.out)));
+  expect_generated(session.folded(), "brief", 0.1);
+}
+
 TEST_CASE("a late map names code that has since got a neighbour") {
   NEEDS_ROOT();
   const Folded profile = JitRun("run=0.5 append= shell='sleep 0.6' map=late").session.folded();

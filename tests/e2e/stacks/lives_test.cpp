@@ -110,6 +110,14 @@ TEST_CASE("names survive exec from a thread and the main thread's exit") {
                {"before", "after", "orphaned"});
 }
 
+TEST_CASE("a library has its names after more files than are opened before their samples") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_life(directory, "app", "unused");
+  build_life(directory, "lib.so", "loaded_late", kAsLibrary);
+  expect_names(record_script(directory, "./app many-files 0.5 ./lib.so"), {"loaded_late"});
+}
+
 TEST_CASE("names survive a reused pid") {
   NEEDS_ROOT();
   const TempDir directory;
