@@ -5,7 +5,7 @@ import java.util.concurrent.locks.*;
 public class Locks {
   interface Work { void run() throws Exception; }
 
-  static final long MILLISECONDS = 150;
+  static final long MILLISECONDS = 110;
 
   static Thread beside(Work work) {
     Thread thread = new Thread(() -> {
@@ -31,7 +31,7 @@ public class Locks {
   static void idle_holder() throws Exception { Thread.sleep(MILLISECONDS); }
   static void idle_join() throws Exception { beside(() -> Thread.sleep(MILLISECONDS)).join(); }
 
-  public static void main(String[] arguments) throws Exception {
+  static void waitInEachWay() throws Exception {
     Thread waiter;
     synchronized (Locks.class) {
       waiter = beside(Locks::locked_monitor);
@@ -50,6 +50,12 @@ public class Locks {
     idle_join();
     jobs.put(1);
     waiter.join();
+  }
+
+  public static void main(String[] arguments) throws Exception {
+    // Twice, as one wait may lack its stack.
+    waitInEachWay();
+    waitInEachWay();
     // On a busy machine the recorder may be far behind, and needs the process to be there.
     Thread.sleep(500);
   }

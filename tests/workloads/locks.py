@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 
-SECONDS = 0.15
+SECONDS = 0.11
 
 
 def beside(function, *arguments):
@@ -41,17 +41,19 @@ def idle_join():
     beside(time.sleep, SECONDS).join()
 
 
-for function, lock in (locked_lock, threading.Lock()), (locked_rlock, threading.RLock()):
-    with lock:
-        waiter = beside(function, lock)
-        time.sleep(SECONDS)
+# Twice, as one wait may lack its stack.
+for _ in range(2):
+    for function, lock in (locked_lock, threading.Lock()), (locked_rlock, threading.RLock()):
+        with lock:
+            waiter = beside(function, lock)
+            time.sleep(SECONDS)
+        waiter.join()
+    jobs = queue.Queue()
+    waiter = beside(idle_queue, jobs)
+    idle_holder(threading.Lock())
+    jobs.put(1)
     waiter.join()
-jobs = queue.Queue()
-waiter = beside(idle_queue, jobs)
-idle_holder(threading.Lock())
-jobs.put(1)
-waiter.join()
-idle_join()
-end = time.monotonic() + 3 * SECONDS
+    idle_join()
+end = time.monotonic() + 4 * SECONDS
 for spinner in [beside(locked_interpreter, end) for _ in range(2)]:
     spinner.join()

@@ -2,6 +2,7 @@
 //
 //   waits known    sleeps, blocks on a pipe, waits for a mutex, and spins
 //   waits brief    thousands of short sleeps from two places
+//   waits counted  many sleeps, and the kernel's count of them
 //   waits stuck    one thread blocks for good, and another wakes ten times a second
 //   waits crowded  three threads spin on one CPU
 //   waits lock     two threads read one terminal, so that one waits for the kernel's mutex on it
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -147,6 +149,15 @@ static void brief(void) {
   printf("brief_nap %lld\nless_brief_nap %lld\n", totals[0], totals[1]);
 }
 
+static void counted(void) {
+  struct rusage before, after;
+  sleep_for(0);  // Its code may have to be read from the disk.
+  getrusage(RUSAGE_SELF, &before);
+  for (int i = 0; i < 1500; ++i) sleep_for(kMillisecond);
+  getrusage(RUSAGE_SELF, &after);
+  printf("sleeps %ld\n", after.ru_nvcsw - before.ru_nvcsw);
+}
+
 static void wait_until_asleep(const volatile pid_t* tid) {
   char path[64], text[256] = "";
   while (!strstr(text, ") S ")) {
@@ -220,8 +231,8 @@ int main(int count, char** words) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } modes[] = {
-      {"known", known}, {"brief", brief}, {"stuck", stuck}, {"crowded", crowded}, {"lock", lock}};
+  } modes[] = {{"known", known}, {"brief", brief},     {"counted", counted},
+               {"stuck", stuck}, {"crowded", crowded}, {"lock", lock}};
   if (count != 2 || pipe(pipe_ends) != 0) return 2;
   for (size_t i = 0; i < sizeof modes / sizeof *modes; ++i) {
     if (strcmp(words[1], modes[i].name) != 0) continue;

@@ -100,10 +100,14 @@ struct spinlock {
 struct sighand_struct {
   struct spinlock siglock;
 };
+struct sched_entity {
+  __u64 sum_exec_runtime;
+};
 struct task_struct {
   struct thread_info thread_info;
   unsigned int __state;
   unsigned int flags;
+  struct sched_entity se;
   int exit_state;
   int pid, tgid;
   char comm[16];

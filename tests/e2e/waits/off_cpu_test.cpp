@@ -48,6 +48,18 @@ TEST_CASE("each place's blocked time is true, has its waker, and the parts make 
   CHECK(session.folded("event:OFF_CPU").through("long_nap") >= 0.95 * truth.at("long_nap"));
 }
 
+TEST_CASE("every time that the kernel counts as blocked is there, also if it ran no hook") {
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir directory;
+  const Recorded session("--wall " + build_workload(directory, "waits.c") + " counted");
+  const double sleeps = truths_of(session.operf.out).at("sleeps");
+  const double recorded = sum_of(session.json("--wall"), "samples",
+                                 {{"state", "blocked"}, {"stack", "clock_nanosleep"}});
+  // The kernel's count leaves out the first.
+  CHECK(recorded >= sleeps);
+  CHECK(recorded <= sleeps + 1);
+}
+
 TEST_CASE("waiting for a CPU is apart from being blocked, and equals the scheduler's own count") {
   NEEDS_EVENT("OFF_CPU");
   const TempDir directory;

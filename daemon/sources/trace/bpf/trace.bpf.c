@@ -23,6 +23,7 @@ struct wait_state {
 #include "daemon/sources/waits/bpf/threads.h"
 // It uses the above.
 #include "daemon/sources/waits/bpf/recorder.h"
+#include "daemon/sources/waits/bpf/unseen.h"
 
 struct task_struct___exiting {
   int exit_code;
@@ -183,12 +184,18 @@ int on_thread_waking(__u64* arguments) {
 
 static __always_inline void begin_state(struct thread* thread, bool is_running, bool blocked,
                                         __u64 now) {
+  if (is_running) thread->state.woken = 0;
   thread->state.is_running = is_running;
   thread->state.blocked = blocked;
   thread->state.is_new = 0;
   thread->state.ran_later = 0;
   thread->state.cpu = bpf_get_smp_processor_id();
   thread->began = thread->since = now;
+}
+
+static __always_inline struct traced_event ended_wait(struct thread* thread, __u64 now) {
+  if (missed_wake_up(thread)) thread->state.woken = now;
+  return state_of(thread, now);
 }
 
 // Those of system calls, which a switch may come between, are the first.
@@ -199,7 +206,7 @@ static __always_inline struct scratch* switch_scratch(struct wait_control* contr
 static __always_inline void end_off_cpu(struct wait_control* control, struct cpu_state* cpu,
                                         struct thread* thread, struct task_struct* task,
                                         __u64 now) {
-  struct traced_event event = state_of(thread, now);
+  struct traced_event event = ended_wait(thread, now);
   const bool has_stack = gets_stack(control, &event);
   emit(&event, sizeof event);
   struct scratch* scratch = has_stack ? switch_scratch(control) : 0;
@@ -237,6 +244,13 @@ int on_thread_switch(__u64* arguments) {
   const __u64 now = bpf_ktime_get_ns();
   struct thread* leaving = previous->pid ? find_thread(previous) : 0;
   if (leaving) {
+    if (!leaving->state.is_running && has_begun(control, leaving, previous)) {
+      const __u64 arrival = missed_arrival(leaving, previous, now);
+      struct traced_event wait = ended_wait(leaving, arrival);
+      emit(&wait, sizeof wait);
+      begin_state(leaving, 1, 0, arrival);
+    }
+    note_cpu_time(leaving, previous);
     struct traced_event event = state_of(leaving, now);
     if (leaving->state.is_running && has_begun(control, leaving, previous)) {
       emit(&event, sizeof event);
@@ -326,6 +340,7 @@ static __always_inline void start_thread(struct wait_control* control, struct th
   if (thread->began >= now) return;  // It has got or left a CPU since the hooks were attached.
   const bool is_running = is_on_cpu(task);
   begin_state(thread, is_running, task->__state != 0, now);
+  note_cpu_time(thread, task);
   thread->state.cpu = cpu_of(task);
   if (task->exit_state) thread->since = 0;
   if (thread->state.call_began >= now) return;

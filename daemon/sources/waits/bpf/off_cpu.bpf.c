@@ -5,6 +5,7 @@
 struct wait_state {
   __u64 woken;
   __u64 object;
+  __u64 user_ip;
   struct eventpoll* poller;  // If it waits in one, which then tells what it waited for.
   __u32 luck;
   __u32 blocked;  // Else it was preempted, and is runnable from the start.
@@ -22,6 +23,7 @@ struct wait_state {
 // And these use that.
 #include "cpu_turns.h"
 #include "objects.h"
+#include "unseen.h"
 
 // A wake-up from an interrupt is not the doing of the thread that was interrupted.
 struct cpu_context {
@@ -154,7 +156,10 @@ static __always_inline void find_object(struct wait_control* control, struct wai
   state->object = object ?: call_as_object(&call);
 }
 
-static __always_inline void begin_wait(struct thread* thread, bool blocked, __u64 now) {
+static __always_inline void begin_wait(struct thread* thread, struct task_struct* task,
+                                       bool blocked, __u64 now) {
+  note_cpu_time(thread, task);
+  thread->state.user_ip = user_ip_of(task);
   thread->state.object = 0;
   thread->state.poller = 0;
   thread->state.luck = 0;
@@ -187,6 +192,19 @@ static __always_inline void name_waker(struct wait_key* key, struct wait_state* 
   __builtin_memcpy(key->waker, state->waker, sizeof key->waker);
 }
 
+// For a wait that is over: when the thread stopped being blocked.
+static __always_inline __u64 take_wake_up(struct thread* thread, __u64 now) {
+  struct wait_state* state = &thread->state;
+  __u64 woken = state->blocked ? state->woken : 0;
+  if (missed_wake_up(thread)) {
+    woken = now;
+    state->waker_kind = kNotWoken;
+  }
+  state->woken = 0;
+  // A wake-up may come while its thread is still on the way off the CPU.
+  return woken < thread->began ? thread->began : woken;
+}
+
 static __always_inline void take_kernel_frames(struct scratch* scratch, struct thread* thread,
                                                struct task_struct* task) {
   set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->record.kernel_frames,
@@ -198,10 +216,8 @@ static __always_inline void take_kernel_frames(struct scratch* scratch, struct t
 static __always_inline void end_wait(struct recorder* recorder, struct cpu_context* context,
                                      struct thread* thread, struct task_struct* task, __u64 now) {
   const __u64 since = __sync_lock_test_and_set(&thread->since, 0);
+  const __u64 woken = take_wake_up(thread, now);
   if (since == 0 || !is_awake(thread, task)) return;
-  // A wake-up may come while its thread is still on the way off the CPU.
-  __u64 woken = thread->state.blocked ? thread->state.woken : 0;
-  if (woken < thread->began) woken = thread->began;
 
   struct scratch* scratch = recorder->scratch;
   struct wait_record* record = &scratch->record;
@@ -239,15 +255,34 @@ static __always_inline void end_wait(struct recorder* recorder, struct cpu_conte
   }
 }
 
-static __noinline void leave_cpu(struct wait_control* control, struct thread* thread,
+// The thread has run since, so that only the place of its wait is left of its stack.
+static __always_inline void end_missed_wait(struct recorder* recorder, struct thread* thread,
+                                            struct task_struct* task, __u64 now) {
+  const __u64 since = __sync_lock_test_and_set(&thread->since, 0);
+  const __u64 arrival = missed_arrival(thread, task, now);
+  const __u64 woken = take_wake_up(thread, arrival);
+  if (since == 0 || thread->began < recorder->control->start_time || thread->dormant) return;
+  const __u64 place = task->self_exec_id == thread->exec_id ? thread->state.user_ip : 0;
+  struct wait_record* record = &recorder->scratch->record;
+  describe_waits(record, thread, task, since, woken, arrival);
+  name_waker(&record->waits[0].key, &thread->state);
+  for (int i = 0; i < 2; ++i) {
+    record->waits[i].key.user_ip = place;
+    record->waits[i].role = record->waits[i].longest ? kWholeWait : kNoWait;
+  }
+  send_without_stack(recorder->control, recorder->scratch);
+}
+
+static __noinline void leave_cpu(struct recorder* recorder, struct thread* thread,
                                  struct task_struct* task, bool preempted, __u64 now) {
+  if (thread->since != 0) end_missed_wait(recorder, thread, task, now);
   const __u32 state = task->__state;
   if (!preempted && (state & kTaskDeadState)) {
     thread->since = 0;
     return;
   }
-  begin_wait(thread, !preempted && state != 0, now);
-  if (!preempted) find_object(control, &thread->state, task, 0);
+  begin_wait(thread, task, !preempted && state != 0, now);
+  if (!preempted) find_object(recorder->control, &thread->state, task, 0);
 }
 
 SEC("tp_btf/sched_switch")
@@ -269,7 +304,7 @@ int on_switch(__u64* arguments) {
     begin_turn(recorder.control, of_cpu, previous, recorder.control->start_time);
   }
   struct thread* leaving = previous->pid ? find_thread(previous) : 0;
-  if (leaving) leave_cpu(recorder.control, leaving, previous, preempted, now);
+  if (leaving) leave_cpu(&recorder, leaving, previous, preempted, now);
   struct thread* arriving = next->pid ? find_thread(next) : 0;
   if (arriving) end_wait(&recorder, context, arriving, next, now);
   begin_turn(recorder.control, of_cpu, next, now);
@@ -296,9 +331,10 @@ SCRIPT_PROGRAM("kprobe", resume_probe) { return resume(); }
 
 SEC("tp_btf/task_newtask")
 int always_fork(__u64* arguments) {
-  struct thread* thread = follow_child((struct task_struct*)arguments[0]);
+  struct task_struct* task = (struct task_struct*)arguments[0];
+  struct thread* thread = follow_child(task);
   if (!thread) return 0;
-  begin_wait(thread, 0, bpf_ktime_get_ns());
+  begin_wait(thread, task, 0, bpf_ktime_get_ns());
   thread->state.is_new = 1;
   return 0;
 }
@@ -310,7 +346,7 @@ static __always_inline void start_thread(struct wait_control* control, struct th
   if (task->exit_state || is_on_cpu(task)) {
     thread->since = 0;
   } else {
-    begin_wait(thread, task->__state != 0, now);
+    begin_wait(thread, task, task->__state != 0, now);
     thread->state.cpu = ~0U;
     find_object(control, &thread->state, task, 1);
   }
