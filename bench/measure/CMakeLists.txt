@@ -1,1 +1,1 @@
-oprof_benchmark(bench_measure SOURCES main.cpp USES op_base)
+oprof_benchmark(bench_measure SOURCES main.cpp memory.cpp USES op_base)

@@ -10,39 +10,13 @@
 #include <algorithm>
 #include <csignal>
 
+#include "bench/measure/memory.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
-#include "libop/base/text.h"
 
 namespace oprof {
 namespace {
-
-// A ring counts in full, as the kernel holds it whether or not its pages were touched. A helper's
-// shared pages are its parent's too, and count once.
-std::uint64_t memory_kib(const std::string& pid, bool is_helper) {
-  const std::string maps = try_read_file("/proc/" + pid + "/smaps").value_or("");
-  std::uint64_t total = 0;
-  bool in_ring = false;
-  for (const std::string_view line : split(maps, '\n')) {
-    const std::vector<std::string_view> words = split_words(line);
-    if (words.size() < 2) continue;
-    if (!words[0].ends_with(':'))
-      in_ring = line.ends_with("[perf_event]") || line.ends_with("bpf-map");
-    const bool counts = in_ring     ? words[0] == "Size:"
-                        : is_helper ? words[0] == "Private_Clean:" || words[0] == "Private_Dirty:"
-                                    : words[0] == "Rss:";
-    if (counts) total += parse_unsigned(words[1]).value_or(0);
-  }
-  for (const std::string& thread : list_directory("/proc/" + pid + "/task")) {
-    const std::string children =
-        try_read_file(fmt::format("/proc/{}/task/{}/children", pid, thread)).value_or("");
-    for (const std::string_view child : split_words(children)) {
-      total += memory_kib(std::string(child), true);
-    }
-  }
-  return total;
-}
 
 double in_seconds(timeval time) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
@@ -69,9 +43,9 @@ int measure(const std::string& output, char** command) {
   int status = 0;
   std::uint64_t peak_kib = 0;
   while (::waitpid(child, &status, WNOHANG) != child) {
-    const timespec interval{0, 200 * kMillisecond};
+    const timespec interval{0, 50 * kMillisecond};
     const int signal = ::sigtimedwait(&awaited, nullptr, &interval);
-    if (signal != SIGCHLD) peak_kib = std::max(peak_kib, memory_kib(std::to_string(child), false));
+    if (signal != SIGCHLD) peak_kib = std::max(peak_kib, memory_kib(child));
     if (signal == SIGINT) ::kill(child, SIGINT);
   }
   const Nanoseconds wall = monotonic_now() - start;
