@@ -55,12 +55,12 @@ LocationId ResultBinary::location(std::uint64_t address) {
 }
 
 std::uint64_t ResultBinary::function_start(std::uint64_t address) const {
-  const std::optional<NamedCode> code = file_->function_at(address, 0);
+  const std::optional<NamedCode> code = file_->extent_at(address);
   return code ? code->start : address;
 }
 
 bool ResultBinary::starts_function(std::uint64_t address) const {
-  const std::optional<NamedCode> code = file_->function_at(address, 0);
+  const std::optional<NamedCode> code = file_->extent_at(address);
   return code && code->start == address;
 }
 

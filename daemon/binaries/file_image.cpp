@@ -309,6 +309,11 @@ std::optional<NamedCode> FileImage::function_at(std::uint64_t address, Nanosecon
   return names != nullptr ? names->function_at(address) : std::nullopt;
 }
 
+std::optional<NamedCode> FileImage::extent_at(std::uint64_t address) const {
+  const ParsedBinary* names = parsed();
+  return names != nullptr ? names->extent_at(address) : std::nullopt;
+}
+
 // A developer's fresh build may be overwritten as soon as it ends, before its last samples are
 // seen.
 bool FileImage::is_kept_whole() const {

@@ -66,6 +66,7 @@ class FileImage final : public CodeImage, public std::enable_shared_from_this<Fi
   [[nodiscard]] Image describe() const override { return description_; }
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address,
                                                      Nanoseconds time) const override;
+  [[nodiscard]] std::optional<NamedCode> extent_at(std::uint64_t address) const override;
   void keep() override;
   void keep_code_at(std::uint64_t address) override;
   // For an entry of the backlog. Can hang.

@@ -12,8 +12,10 @@ SampledParts::SampledParts(const ParsedBinary& binary, std::vector<std::uint64_t
   AddressRange function;
   for (const std::uint64_t address : addresses) {
     if (function.holds(address)) continue;
-    function = binary.function_bounds(address).value_or(AddressRange{
-        address - std::min(address, kAroundUnknownCode), address + kAroundUnknownCode});
+    const std::optional<NamedCode> known = binary.extent_at(address);
+    function = known ? AddressRange{known->start, known->start + known->size}
+                     : AddressRange{address - std::min(address, kAroundUnknownCode),
+                                    address + kAroundUnknownCode};
     code.push_back(binary.place_of(function, address));
     auto place = std::partition_point(places.begin(), places.end(), [&](const UnitPlace& each) {
       return each.code.end <= function.start;

@@ -22,6 +22,10 @@ class CodeImage {
   [[nodiscard]] virtual Image describe() const = 0;
   [[nodiscard]] virtual std::optional<NamedCode> function_at(std::uint64_t address,
                                                              Nanoseconds time) const = 0;
+  // The same, but it may leave the name out, if that takes time to read.
+  [[nodiscard]] virtual std::optional<NamedCode> extent_at(std::uint64_t address) const {
+    return function_at(address, 0);
+  }
   // These two store its file beside the samples. They are due when it enters a catalog, and when
   // each of its addresses does.
   virtual void keep() {}

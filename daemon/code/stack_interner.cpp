@@ -42,9 +42,11 @@ ImageId StackInterner::image_id(CodeImage* image, CatalogStream& catalog) {
   return image->entry.id;
 }
 
-SymbolId StackInterner::symbol_id(const CodeImage& image, NamedCode code, CatalogStream& catalog) {
+SymbolId StackInterner::symbol_id(const CodeImage& image, std::uint64_t address, NamedCode code,
+                                  CatalogStream& catalog) {
   const std::uint64_t key = symbol_key(image, code);
   if (const SymbolId known = ids_.find(key); known != IdCache::kAbsent) return known;
+  if (code.name.empty()) code = image.function_at(address, 0).value_or(code);
   return ids_.add(
       key, catalog.add_symbol({image.entry.id, code.start, code.size, std::move(code.name)}));
 }
@@ -181,9 +183,9 @@ void StackInterner::name_locations(CatalogStream& catalog) {
   SymbolId symbol = kNoSymbol;
   for (const NewLocation& location : new_locations_) {
     if (std::exchange(image, location.image) != location.image || location.address >= same_until) {
-      std::optional<NamedCode> code = image->function_at(location.address, 0);
+      std::optional<NamedCode> code = image->extent_at(location.address);
       same_until = code ? code->same_until : 0;
-      symbol = code ? symbol_id(*image, std::move(*code), catalog) : kNoSymbol;
+      symbol = code ? symbol_id(*image, location.address, std::move(*code), catalog) : kNoSymbol;
     }
     catalog.name(location.id, symbol);
   }

@@ -52,7 +52,8 @@ class StackInterner {
   };
 
   ImageId image_id(CodeImage* image, CatalogStream& catalog);
-  SymbolId symbol_id(const CodeImage& image, NamedCode code, CatalogStream& catalog);
+  SymbolId symbol_id(const CodeImage& image, std::uint64_t address, NamedCode code,
+                     CatalogStream& catalog);
   SymbolId symbol_id(const CodeImage& image, const RuntimeFunction& function,
                      CatalogStream& catalog);
   std::uint64_t place_of(const Frames& stack, const Frame& frame, CatalogStream& catalog);

@@ -83,7 +83,7 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, Ta
   const std::optional<ElfFile> debug_file =
       stripped ? find_own_debug_file(key, request.root) : std::nullopt;
   const ElfFile* debug = debug_file ? &*debug_file : nullptr;
-  const BinaryFrames frames(binary, debug);  // First, since it needs room to sort.
+  BinaryFrames frames(binary, debug);  // First, since it needs room to sort.
   const SymbolTable symbols(binary, debug);
 
   parts.build_id = key.build_id;
@@ -95,8 +95,9 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, Ta
                frames.functions().empty() ? NameSource::kNone : NameSource::kUnwindEntries);
   if (request.is_kernel) parts.facts.kernel_text = kernel_text_address(binary);
   if (request.with_content_id) plan_copy(binary, parts);
-  write_functions(symbols, frames, debug != nullptr ? *debug : binary, out, parts);
   if (request.with_rules) parts.rules = make_rules(binary, frames, symbols);
+  frames.drop_named(symbols);  // With 2 million functions, that takes a quarter off the peak.
+  write_functions(symbols, frames, debug != nullptr ? *debug : binary, out, parts);
   return parts;
 }
 

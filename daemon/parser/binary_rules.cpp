@@ -329,6 +329,12 @@ void BinaryFrames::rows_of(const Fde& function, const Architecture& cpu,
                     rows);
 }
 
+void BinaryFrames::drop_named(const SymbolTable& symbols) {
+  std::erase_if(functions_,
+                [&](const Fde& each) { return symbols.has_sized_symbol_around(each.code); });
+  functions_.shrink_to_fit();
+}
+
 RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
                             const SymbolTable& symbols) {
   const std::vector<CodeRegion> regions = code_regions(binary);

@@ -23,6 +23,8 @@ class BinaryFrames {
   [[nodiscard]] const AddressRange* function_at(std::uint64_t address) const;
   [[nodiscard]] std::optional<FunctionSymbol> bounds_at(std::uint64_t address) const;  // The same.
   void rows_of(const Fde& function, const Architecture& cpu, std::vector<RuleRow>& rows) const;
+  // Frees those that lie within a symbol with a size, and so bound no function of their own.
+  void drop_named(const SymbolTable& symbols);
 
  private:
   enum Source : std::uint32_t { kEhFrame, kDebugFrame, kGoTable };

@@ -18,41 +18,42 @@ constexpr std::size_t kMostNameBytes = 512 << 20;
 
 class NameOffsets {
  public:
-  NameOffsets(const SymbolTable& symbols, TableWriter& out, std::string& others) : others_(others) {
-    constexpr std::size_t kCopiedAtOnce = 4 << 20;
-    constexpr std::size_t kSmallestCopied = 1 << 20;  // Names picked from less take no longer.
+  NameOffsets(const SymbolTable& symbols, TableWriter& out, BinaryTables& parts)
+      : others_(parts.other_names) {
+    constexpr std::size_t kPackedAtOnce = 1024 * PackedNames::kFrameBytes;
+    // Names are picked from a smaller table. To pack node's 7.5 MB takes 55 ms, and saves only 3
+    // MB.
+    constexpr std::size_t kSmallestPacked = 16 << 20;
     for (const auto& [file, type, names] : symbols.name_tables()) {
-      if (names.size() < kSmallestCopied || copied_bytes_ + names.size() > kMostNameBytes) continue;
-      copied_.push_back(names);
-      copied_bytes_ += names.size();
-      for (std::size_t at = 0; at < names.size(); at += kCopiedAtOnce) {
-        if (at != 0) file->release_pages();
-        out.append(bytes_of(names.substr(at, kCopiedAtOnce)));
+      if (names.size() < kSmallestPacked || packed_bytes_ + names.size() > kMostNameBytes) continue;
+      packed_.emplace_back(names, packed_bytes_);
+      for (std::size_t at = 0; at < names.size(); at += kPackedAtOnce) {
+        file->release_pages();
+        out.append(bytes_of(pack_names(names.substr(at, kPackedAtOnce), parts.name_frame_ends)));
       }
+      packed_bytes_ = parts.name_frame_ends.size() * PackedNames::kFrameBytes;
     }
     out.end_table();
   }
 
   std::uint32_t of(const char* name, bool is_verbatim = false) {
     if (name == nullptr) return FunctionEntry::kNoName;
-    std::size_t offset = 0;
-    for (const std::string_view names : copied_) {
+    for (const auto& [names, offset] : packed_) {
       if (!is_verbatim && !std::less()(name, names.data()) &&
           std::less()(name, names.data() + names.size())) {
         return offset + (name - names.data());
       }
-      offset += names.size();
     }
     if (others_.size() > kMostNameBytes) return FunctionEntry::kNoName;
-    offset += others_.size();
+    const std::size_t offset = packed_bytes_ + others_.size();
     const std::string_view text(name, strnlen(name, kLongestOtherName));
     others_.append(is_verbatim ? text : without_version(text)).push_back('\0');
     return offset;
   }
 
  private:
-  std::vector<std::string_view> copied_;
-  std::size_t copied_bytes_ = 0;
+  std::vector<std::pair<std::string_view, std::size_t>> packed_;  // With each one's offset.
+  std::size_t packed_bytes_ = 0;
   std::string& others_;
 };
 
@@ -113,7 +114,7 @@ void list_variables(const ElfFile& file, NameOffsets& names, std::vector<Functio
 
 void write_functions(const SymbolTable& symbols, const BinaryFrames& frames,
                      const ElfFile& with_variables, TableWriter& out, BinaryTables& parts) {
-  NameOffsets names(symbols, out, parts.other_names);
+  NameOffsets names(symbols, out, parts);
   list_functions(symbols, frames, names, out, parts.resumed);
   list_variables(with_variables, names, parts.variables);
 }

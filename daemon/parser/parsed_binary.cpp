@@ -69,6 +69,7 @@ void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
                                   &parts.member_name, &parts.other_names}) {
     write_table<char>(out, *text);
   }
+  write_table<std::uint32_t>(out, parts.name_frame_ends);
   write_table<LoadedSegment>(out, parts.segments);
   write_table<AddressRange>(out, parts.report_ranges);
   write_table<AddressRange>(out, parts.divided_sections);
@@ -83,7 +84,7 @@ void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
 
 ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word()) {
   ByteReader in(bytes);
-  names_ = read_text(in);
+  names_.frames = read_table<std::byte>(in);
   functions_ = read_table<FunctionEntry>(in);
   facts_ = ByteReader(read_table<std::byte>(in)).read<BinaryFacts>();
   content_id_ = read_text(in);
@@ -91,6 +92,7 @@ ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word(
   debuglink_ = read_text(in);
   member_name_ = read_text(in);
   other_names_ = read_text(in);
+  names_.frame_ends = read_table<std::uint32_t>(in);
   segments_ = read_table<LoadedSegment>(in);
   report_ranges_ = read_table<AddressRange>(in);
   divided_sections_ = read_table<AddressRange>(in);
@@ -163,12 +165,13 @@ std::optional<NamedCode> ParsedBinary::variable_at(std::uint64_t address) const 
 }
 
 std::string ParsedBinary::name_of(const FunctionEntry& row) const {
-  const bool is_copied = row.name_offset < names_.size();
-  const std::string_view table = is_copied ? names_ : other_names_;
-  const std::size_t offset = row.name_offset - (is_copied ? 0 : names_.size());
-  std::string_view name = table.substr(std::min(offset, table.size()), kLongestSymbolName);
-  name = name.substr(0, name.find('\0'));
-  return std::string(is_copied ? without_version(name) : name);
+  if (row.name_offset < names_.size()) {
+    return std::string(without_version(names_.name_at(row.name_offset, kLongestSymbolName)));
+  }
+  const std::uint64_t offset = row.name_offset - names_.size();
+  if (offset >= other_names_.size()) return {};
+  const std::string_view name = other_names_.substr(offset, kLongestSymbolName);
+  return std::string(name.substr(0, name.find('\0')));
 }
 
 AddressRange ParsedBinary::place_of(AddressRange code, std::uint64_t address) const {
@@ -200,20 +203,23 @@ std::uint64_t ParsedBinary::start_of(const FunctionEntry& row) const {
   return found != resumed_.end() && found->from == row.from ? found->start : row.from;
 }
 
-std::optional<AddressRange> ParsedBinary::function_bounds(std::uint64_t address) const {
+NamedCode ParsedBinary::extent_of(const FunctionEntry& row) const {
+  const std::uint64_t start = start_of(row);
+  const std::uint64_t end = start + row.size;
+  return {start, row.size, "", &row != &functions_.back() ? std::min(end, (&row)[1].from) : end};
+}
+
+std::optional<NamedCode> ParsedBinary::extent_at(std::uint64_t address) const {
   const FunctionEntry* row = row_at(address);
-  if (row == nullptr) return std::nullopt;
-  const std::uint64_t start = start_of(*row);
-  return AddressRange{start, start + row->size};
+  return row != nullptr ? std::optional(extent_of(*row)) : std::nullopt;
 }
 
 std::optional<NamedCode> ParsedBinary::function_at(std::uint64_t address) const {
   const FunctionEntry* row = row_at(address);
   if (row == nullptr) return std::nullopt;
-  const std::uint64_t start = start_of(*row);
-  const std::uint64_t end = start + row->size;
-  return NamedCode{start, row->size, name_of(*row),
-                   row != &functions_.back() ? std::min(end, row[1].from) : end};
+  NamedCode code = extent_of(*row);
+  code.name = name_of(*row);
+  return code;
 }
 
 }  // namespace oprof

@@ -1,5 +1,5 @@
 // All that the daemon needs of one binary, as flat tables. The helper writes it to a memfd and
-// the daemon maps that, so only the pages that samples touch count as the daemon's memory.
+// the daemon maps that.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "daemon/parser/named_code.h"
+#include "daemon/parser/packed_names.h"
 #include "daemon/parser/runtime_symbols.h"
 #include "libop/base/byte_reader.h"
 #include "libop/cfi/rule_table.h"
@@ -31,7 +32,7 @@ struct FunctionEntry {
 
   std::uint64_t from = 0;
   std::uint32_t size = 0;
-  // In the copied names, which may end in a version, and beyond those in the others.
+  // In the packed names, which may end in a version, and beyond those in the others.
   std::uint32_t name_offset = kNoName;
 };
 
@@ -53,7 +54,7 @@ struct BinaryFacts {
   std::uint8_t is_go = 0;
 };
 
-// Writes tables one after the other. The first two, of copied names and of functions, are too large
+// Writes tables one after the other. The first two, of packed names and of functions, are too large
 // to hold.
 class TableWriter {
  public:
@@ -77,6 +78,7 @@ struct BinaryTables {
   std::vector<LoadedSegment> segments;   // The executable ones first.
   std::vector<FunctionEntry> variables;  // Those that can be written, and so hold a lock.
   std::vector<ResumedFunction> resumed;
+  std::vector<std::uint32_t> name_frame_ends;
   std::string other_names;
   FileRanges report_ranges;
   FileRanges divided_sections;
@@ -98,7 +100,8 @@ class ParsedBinary {
 
   void describe(Image& image) const;
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
-  [[nodiscard]] std::optional<AddressRange> function_bounds(std::uint64_t address) const;
+  [[nodiscard]] std::optional<NamedCode> extent_at(
+      std::uint64_t address) const;  // Without its name.
   [[nodiscard]] std::optional<NamedCode> variable_at(std::uint64_t address) const;
   // Of the start of a mapping of its code, which may begin with the end of another segment.
   [[nodiscard]] std::uint64_t address_of_mapping(std::uint64_t file_offset,
@@ -139,12 +142,14 @@ class ParsedBinary {
   explicit ParsedBinary(Bytes bytes);
   [[nodiscard]] const FunctionEntry* row_at(std::uint64_t address) const;
   [[nodiscard]] std::uint64_t start_of(const FunctionEntry& row) const;
+  [[nodiscard]] NamedCode extent_of(const FunctionEntry& row) const;
   [[nodiscard]] std::string name_of(const FunctionEntry& row) const;
 
   Bytes bytes_;
   std::uint64_t first_key_;  // Random, so that no binary can aim its addresses at another's keys.
   BinaryFacts facts_;
-  std::string_view content_id_, build_id_, debuglink_, member_name_, names_, other_names_;
+  std::string_view content_id_, build_id_, debuglink_, member_name_, other_names_;
+  PackedNames names_;
   std::span<const AddressRange> report_ranges_, divided_sections_;
   std::span<const UnitPlace> units_;
   std::span<const LoadedSegment> segments_;

@@ -268,6 +268,11 @@ std::optional<UnreadSymbol> SymbolTable::find_unread(std::uint64_t address,
   return address - symbol.start < symbol.size ? std::optional(symbol) : std::nullopt;
 }
 
+bool SymbolTable::has_sized_symbol_around(AddressRange code) const {
+  const Entry* entry = entry_at(code.start);
+  return entry != nullptr && entry->sized && entry->holds(code.end - 1);
+}
+
 std::vector<std::uint64_t> SymbolTable::addresses_named(bool (*is_wanted)(const char*)) const {
   std::set<std::uint64_t> found;
   for (const NameTable& table : name_tables_) {

@@ -60,6 +60,7 @@ class SymbolTable {
 
   [[nodiscard]] std::optional<UnreadSymbol> find_unread(std::uint64_t address,
                                                         const UnwindBounds& bounds) const;
+  [[nodiscard]] bool has_sized_symbol_around(AddressRange code) const;
   // The starts of the functions with such a name, aliases included. Names are read in file order.
   [[nodiscard]] std::vector<std::uint64_t> addresses_named(bool (*is_wanted)(const char*)) const;
   // Nearly all names lie in these.

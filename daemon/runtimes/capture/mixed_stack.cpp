@@ -17,7 +17,7 @@ bool names_its_loop(const CodeImage* image) {
 }
 
 AddressRange function_around(const Frame& frame) {
-  const std::optional<NamedCode> code = frame.image->function_at(frame.address, 0);
+  const std::optional<NamedCode> code = frame.image->extent_at(frame.address);
   return code ? AddressRange{code->start, code->start + code->size} : AddressRange{};
 }
 
