@@ -10,6 +10,13 @@ compare() {
   local kind=$1 depth=$2 report_option=$3
   shift 3
   for _ in $(seq "$repeats"); do
+    BENCH_MEMORY_ONLY=1 start_daemon session --events=TIMER --callgraph="$depth"
+    run_mixed
+    stop_recorder "$kind-daemon-memory"
+    BENCH_MEMORY_ONLY=1 start_perf -z "$@"
+    run_mixed
+    stop_recorder "$kind-perf-memory"
+
     start_daemon session --events=TIMER --callgraph="$depth"
     run_mixed
     note_value "$kind-lost" samples "$(daemon_fact session lost_samples)"
@@ -33,8 +40,8 @@ print_costs() {
     "$(calculate "$(median "$kind-perf" cpu) + $(median "$kind-perf-report" cpu)")" "$3"
   figure '  of which, to record' "$(median "$kind-daemon" cpu)" "$(median "$kind-perf" cpu)"
   ratio "opreport $2 (s)" "$(median "$kind-opreport" wall)" "$(median "$kind-perf-report" wall)" "$4"
-  ratio 'Peak memory, rings and helper included (MiB)' "$(median "$kind-daemon" peak_mib)" \
-    "$(median "$kind-perf" peak_mib)" "$5"
+  ratio 'Peak memory, rings and helper included (MiB)' "$(median "$kind-daemon-memory" peak_mib)" \
+    "$(median "$kind-perf-memory" peak_mib)" "$5"
   figure 'Samples lost, in the worst run' "$(jq -s 'map(.samples) | max' "$kind-lost.json")" '' '<=' 0
 }
 

@@ -17,13 +17,12 @@ echo 'int main(void) { for (volatile long i = 0; i < 3000000000; i++); }' >main.
 cc -O1 -o large main.c functions.o
 
 for _ in $(seq "$repeats"); do
-  start_daemon session --events=TIMER --callgraph=4096
+  BENCH_MEMORY_ONLY=1 start_daemon session --events=TIMER --callgraph=4096
   ./large
   stop_recorder large
 done
 heading "A program of 2 million symbols ($(($(stat -c %s large) / 1000000)) MB), with stacks"
 figure 'Peak memory, rings and helper included (MiB)' "$(median large peak_mib)" '' '<=' 150
-figure 'CPU to record (s)' "$(median large cpu)"
 opreport --session-dir=session --format=folded comm:large >large.folded
 figure 'Its samples in main, with their callers (%)' \
   "$(awk '{ all += $NF } /;_start;.*;main[; ]/ { named += $NF } END { print 100 * named / all }' large.folded)" '' '>=' 99

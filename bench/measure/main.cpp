@@ -1,5 +1,6 @@
 // Runs a command, and writes what it cost as JSON: wall time, the CPU time of it and all its
 // descendants, and its peak memory with its helpers and its rings. SIGINT is passed on.
+// With $BENCH_MEMORY_ONLY, memory is read often enough to catch a brief peak.
 // usage: bench_measure OUTPUT COMMAND...
 
 #include <fmt/format.h>
@@ -9,6 +10,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 
 #include "bench/measure/memory.h"
 #include "libop/base/console.h"
@@ -42,8 +44,10 @@ int measure(const std::string& output, char** command) {
   }
   int status = 0;
   std::uint64_t peak_kib = 0;
+  // A reading takes some milliseconds, which would show in a measurement of time.
+  const timespec interval{0,
+                          (std::getenv("BENCH_MEMORY_ONLY") != nullptr ? 10 : 200) * kMillisecond};
   while (::waitpid(child, &status, WNOHANG) != child) {
-    const timespec interval{0, 50 * kMillisecond};
     const int signal = ::sigtimedwait(&awaited, nullptr, &interval);
     if (signal != SIGCHLD) peak_kib = std::max(peak_kib, memory_kib(child));
     if (signal == SIGINT) ::kill(child, SIGINT);
