@@ -4,6 +4,7 @@
 //   waits brief    thousands of short sleeps from two places
 //   waits counted  many sleeps, and the kernel's count of them
 //   waits stuck    one thread blocks for good, and another wakes ten times a second
+//   waits mapping  the same, but the other has its mappings locked half of the time
 //   waits crowded  three threads spin on one CPU
 //   waits lock     two threads read one terminal, so that one waits for the kernel's mutex on it
 #define _GNU_SOURCE
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -183,13 +185,32 @@ static void* blocked_reader(void* argument) {
   return NULL;
 }
 
-static void stuck(void) {
-  struct blocked_reader forever = {.fd = pipe_ends[0]};
+static void start_stuck_thread(void) {
+  static struct blocked_reader forever;
+  forever.fd = pipe_ends[0];
   start(blocked_reader, &forever);
   wait_until_asleep(&forever.tid);
   printf("tid %d\n", forever.tid);
   fflush(stdout);
+}
+
+static void stuck(void) {
+  start_stuck_thread();
   for (;;) sleep_for(100 * kMillisecond);
+}
+
+static void mapping(void) {
+  enum { kBytes = 16 << 20 };
+  char* memory = mmap(NULL, kBytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(memory, kBytes, MADV_NOHUGEPAGE);
+  memset(memory, 1, kBytes);
+  start_stuck_thread();
+  for (int turn = 0;; ++turn) {
+    const long long began = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    mprotect(memory, kBytes, turn % 2 ? PROT_WRITE : PROT_READ);
+    const long long took = read_clock(CLOCK_THREAD_CPUTIME_ID) - began;
+    while (read_clock(CLOCK_THREAD_CPUTIME_ID) < began + 2 * took) continue;
+  }
 }
 
 static void* spinner(void* name) {
@@ -231,8 +252,8 @@ int main(int count, char** words) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } modes[] = {{"known", known}, {"brief", brief},     {"counted", counted},
-               {"stuck", stuck}, {"crowded", crowded}, {"lock", lock}};
+  } modes[] = {{"known", known},     {"brief", brief},     {"counted", counted}, {"stuck", stuck},
+               {"mapping", mapping}, {"crowded", crowded}, {"lock", lock}};
   if (count != 2 || pipe(pipe_ends) != 0) return 2;
   for (size_t i = 0; i < sizeof modes / sizeof *modes; ++i) {
     if (strcmp(words[1], modes[i].name) != 0) continue;

@@ -128,6 +128,24 @@ TEST_CASE("a thread that is still blocked counts up to the dump, in the ticks th
   CHECK(sum_of(daemon.json("--wall"), "weight", {{"pid", std::to_string(daemon.pid())}}) == 0);
 }
 
+TEST_CASE("a thread that is still blocked has its stack, though another keeps changing mappings",
+          "[serial]") {
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir directory;
+  const std::string program = build_workload(directory, "waits.c");
+  const TestDaemon daemon("--event=OFF_CPU --callgraph=64 --start --image=" + program);
+  const Background workload("exec " + program + " mapping");
+  const std::string thread = "tid:" + stuck_tid(workload);
+  daemon.control("--dump");  // The first is slow, and would outweigh the others.
+  const WallTime since = round_down(wall_now(), kSecond / 10) + kSecond / 10;
+  for (int dump = 0; dump < 40; ++dump) {
+    let_time_pass(30 * kMillisecond);
+    daemon.control("--dump");
+  }
+  const Folded stacks = daemon.folded(thread + " since:" + epoch_time(since));
+  CHECK(stacks.through("read_from") > 0.75 * stacks.total());
+}
+
 TEST_CASE("a thread blocked since before the start is parked, in a row of its own") {
   NEEDS_EVENT("OFF_CPU");
   const TempDir directory;

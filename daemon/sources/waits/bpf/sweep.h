@@ -9,6 +9,11 @@ static __always_inline bool sweep(struct wait_control* control, struct thread* t
   const __u64 since = *(volatile __u64*)&thread->since;
   const __u64 now = control->pass_time;
   if (!scratch || since == 0 || since >= now || !is_awake(thread, task)) return 0;
+  const bool is_busy = control->stacks && user_ip_of(task) != 0 && memory_is_busy(task);
+  if (is_busy && control->may_put_off) {
+    control->has_put_off = 1;
+    return 0;
+  }
   struct wait_record* record = &scratch->record;
   record->waits[0].role = kNoWait;
   record->waits[1].role = kNoWait;
@@ -20,8 +25,7 @@ static __always_inline bool sweep(struct wait_control* control, struct thread* t
     size = sizeof *record;
   } else if (control->stacks) {
     save_registers(scratch, task);
-    size =
-        sizeof *record + (memory_is_busy(task) ? 0 : copy_user_state(scratch, task, kOtherThread));
+    size = sizeof *record + (is_busy ? 0 : copy_user_state(scratch, task, kOtherThread));
   }
   // If the wait ended meanwhile it has been reported, and what we copied may be torn.
   if (__sync_val_compare_and_swap(&thread->since, since, now) != since) return 0;

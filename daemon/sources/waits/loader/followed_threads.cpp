@@ -37,11 +37,33 @@ bpf::wait_control& FollowedThreads::follow() {
 
 void FollowedThreads::run_pass(bpf::wait_pass pass, Nanoseconds now,
                                const std::function<void()>& read_ring) {
-  // Sixteen of the largest records are an eighth of the smallest ring.
-  constexpr std::size_t kRecordsPerRead = 16;
+  begin_pass(pass, now);
+  visit_threads(read_ring);
+}
+
+// A thread that is changing its process's mappings may be one that we have just preempted.
+void FollowedThreads::sweep_patiently(Nanoseconds now, const std::function<void()>& read_ring) {
+  constexpr int kTries = 6;
+  constexpr useconds_t kPause = 300;
+  begin_pass(bpf::kSweepPass, now);
+  for (int tried = 1;; ++tried) {
+    control_->may_put_off = tried < kTries;
+    visit_threads(read_ring);
+    if (take_shared(control_->has_put_off) == 0) break;
+    usleep(kPause);
+  }
+  control_->may_put_off = 0;
+}
+
+void FollowedThreads::begin_pass(bpf::wait_pass pass, Nanoseconds now) {
   control_->pass = pass;
   control_->previous_pass_time = control_->pass_time;
   control_->pass_time = now;
+}
+
+void FollowedThreads::visit_threads(const std::function<void()>& read_ring) {
+  // Sixteen of the largest records are an eighth of the smallest ring.
+  constexpr std::size_t kRecordsPerRead = 16;
   const UniqueFd output(bpf_iter_create(bpf_link__fd(iterator_.get())));
   if (!output) throw object_.failure("list the threads", errno);
   char marks[kRecordsPerRead];
