@@ -54,10 +54,11 @@ WaitKind kind_of_user_function(const std::string& name) {
     return WaitKind::kLock;
   }
   if (matches_one_of(name, {"fsync", "fdatasync"})) return WaitKind::kDisk;
-  return matches_one_of(name,
-                        {"*nanosleep*", "*pthread_join", "*pthread_clockjoin*", "wait4", "waitpid",
-                         "Thread.join", "java.lang.Thread.join", "java.lang.Thread.sleep*",
-                         "Thread#join", "Thread#value", "Kernel#sleep"})
+  return matches_one_of(name, {"*nanosleep*", "*pthread_join", "*pthread_clockjoin*", "wait4",
+                               "waitpid", "Thread.join", "java.lang.Thread.join",
+                               "java.lang.Thread.sleep*", "Thread#join", "Thread#value",
+                               "Kernel#sleep", "java.util.concurrent.ThreadPoolExecutor.getTask",
+                               "java.util.concurrent.ForkJoinPool.awaitWork"})
              ? WaitKind::kSleep
              : WaitKind::kWork;
 }
@@ -74,11 +75,13 @@ bool is_python(const Image& image) {
   return matches_one_of(std::string(image_name(image)), {"python[23]*", "libpython[23]*"});
 }
 
-// Python builds its conditions, queues and pools from locks.
-bool waits_for_work_with_locks(std::string_view file) {
+// By the file that takes it. Python builds its conditions, queues and pools from locks.
+WaitKind kind_of_python_lock(std::string_view file) {
+  if (file.ends_with("futures/thread.py")) return WaitKind::kSleep;
   const std::string_view name = base_name(file);
-  return name == "threading.py" || name == "queue.py" || file.ends_with("futures/thread.py") ||
-         file.ends_with("multiprocessing/pool.py");
+  return name == "threading.py" || name == "queue.py" || file.ends_with("multiprocessing/pool.py")
+             ? WaitKind::kWork
+             : WaitKind::kLock;
 }
 
 }  // namespace
@@ -117,7 +120,7 @@ WaitKind WaitKinds::of(const Count& count) {
     const StringId file = functions_.symbol(function).definition.file;
     if (!in_python_lock || file == kEmptyString) return;
     in_python_lock = false;
-    if (!waits_for_work_with_locks(profile.strings[file])) kind = WaitKind::kLock;
+    kind = std::max(kind, kind_of_python_lock(profile.strings[file]));
   };
   visit(count.leaf);
   profile.walk(count.callers, visit);

@@ -13,7 +13,7 @@ namespace oprof {
 enum class WaitKind : std::uint8_t {
   kWork,    // A poll, a condition variable or anything unknown: most often, for something to do.
   kInput,   // From a pipe or a socket. It may be a request or a reply.
-  kSleep,   // By its own choice: for a time, a signal, a key, or the end of a child.
+  kSleep,   // By its own choice: for a time, a signal, a key, a child's end, or a pool's job.
   kOutput,  // For room in a pipe or a socket, or for a connection.
   kDisk,
   kLock,

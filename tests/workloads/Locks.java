@@ -56,6 +56,11 @@ public class Locks {
     // Twice, as one wait may lack its stack.
     waitInEachWay();
     waitInEachWay();
+    // Its thread works, and then waits for the next job.
+    ExecutorService pool = Executors.newFixedThreadPool(1);
+    pool.submit(() -> { Thread.sleep(MILLISECONDS); return 0; });
+    Thread.sleep(3 * MILLISECONDS);
+    pool.shutdown();
     // On a busy machine the recorder may be far behind, and needs the process to be there.
     Thread.sleep(500);
   }

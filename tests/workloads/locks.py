@@ -1,5 +1,6 @@
 """Threads wait for a lock in the functions locked_*, and by their own choice in idle_*."""
 
+import concurrent.futures
 import queue
 import threading
 import time
@@ -57,3 +58,8 @@ for _ in range(2):
 end = time.monotonic() + 4 * SECONDS
 for spinner in [beside(locked_interpreter, end) for _ in range(2)]:
     spinner.join()
+
+# Its thread works, and then waits for the next job.
+with concurrent.futures.ThreadPoolExecutor(1) as pool:
+    pool.submit(time.sleep, SECONDS)
+    time.sleep(3 * SECONDS)

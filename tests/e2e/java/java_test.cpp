@@ -213,9 +213,10 @@ TEST_CASE("opreport --wall tells Java's waits for locks from its idle ones", "[a
   output_of(fmt::format("{} -J-XX:TieredStopAtLevel=1 -d . {}", jdk("javac"),
                         quote(source_path("tests/workloads/Locks.java"))),
             classes.path());
-  expect_lock_waits(Recorded(fmt::format("--wall {} Locks", jdk("java")), classes.path()),
-                    {"monitor", "reentrant", "timed", "reader", "stamped"},
-                    {"queue", "holder", "join"});
+  expect_lock_waits(
+      Recorded(fmt::format("--wall {} Locks", jdk("java")), classes.path()),
+      {"locked_monitor", "locked_reentrant", "locked_timed", "locked_reader", "locked_stamped"},
+      {"idle_queue", "idle_holder", "idle_join", "ThreadPoolExecutor.getTask"});
 }
 
 TEST_CASE("a wait that lasts until the JVM ends has its methods", "[any-java][serial]") {

@@ -214,7 +214,8 @@ TEST_CASE("opreport --wall tells Python's waits for locks from its idle ones",
   NEEDS_FRAMES_OF(python);
   const Recorded session(fmt::format("--wall env PYTHON_GIL=1 {} {}", python.program,
                                      quote(source_path("tests/workloads/locks.py"))));
-  expect_lock_waits(session, {"lock", "rlock", "interpreter"}, {"queue", "holder", "join"});
+  expect_lock_waits(session, {"locked_lock", "locked_rlock", "locked_interpreter"},
+                    {"idle_queue", "idle_holder", "idle_join", "_worker_[j]"});
 }
 
 TEST_CASE("opreport --wall tells Ruby's waits for locks from its idle ones", "[any-ruby][serial]") {
@@ -222,8 +223,9 @@ TEST_CASE("opreport --wall tells Ruby's waits for locks from its idle ones", "[a
   NEEDS_FRAMES_OF(ruby);
   const Recorded session(
       fmt::format("--wall {} {}", ruby.program, quote(source_path("tests/workloads/locks.rb"))));
-  expect_lock_waits(session, {"synchronize", "lock", "monitor", "interpreter"},
-                    {"queue", "holder", "condition", "join"});
+  expect_lock_waits(session,
+                    {"locked_synchronize", "locked_lock", "locked_monitor", "locked_interpreter"},
+                    {"idle_queue", "idle_holder", "idle_condition", "idle_join"});
 }
 
 }  // namespace

@@ -31,14 +31,14 @@ void expect_lock_waits(const TestSession& session, const std::vector<std::string
   INFO(session.report("--wall"));
   for (const std::string& name : locked) {
     CAPTURE(name);
-    auto times = blocked_by_stall(wall, "locked_" + name);
+    auto times = blocked_by_stall(wall, name);
     CHECK(times["lock"] > 0.8 * times["all"]);
   }
   for (const std::string& name : idle) {
     CAPTURE(name);
-    auto times = blocked_by_stall(wall, "idle_" + name);
+    auto times = blocked_by_stall(wall, name);
     CHECK(times["lock"] < 0.5 * times["all"]);
-    if (name == "holder" || name == "join") CHECK(times["unusual"] == 0);
+    if (name != "idle_queue" && name != "idle_condition") CHECK(times["unusual"] == 0);
   }
 }
 

@@ -7,8 +7,8 @@
 
 namespace oprof::test {
 
-// For a session of workloads/locks.*: --wall has each locked_NAME stall on a lock, no idle_NAME do
-// so, and idle_holder and idle_join stall on nothing.
+// For a session of workloads/locks.*: --wall has each function of `locked` stall on a lock. Those
+// of `idle` stall on nothing, though a wait for a queue or a condition may be unusual.
 void expect_lock_waits(const TestSession& session, const std::vector<std::string>& locked,
                        const std::vector<std::string>& idle);
 
