@@ -63,6 +63,20 @@ class Machine {
     }
   }
 
+  void faults(const std::string& program, const LoadAtTick& hits, const LoadAtTick& period) {
+    const EventId event =
+        builder_.event({.name = "page-faults", .kind = EventKind::kSoftware, .frequency_hz = 99});
+    for (int tick = 0; tick < kTicks; ++tick) {
+      if (hits(tick) == 0) continue;
+      builder_.add({.stack = {"touch"},
+                    .samples = static_cast<std::uint64_t>(hits(tick) / period(tick)),
+                    .weight = static_cast<std::uint64_t>(hits(tick)),
+                    .event = event,
+                    .application = program,
+                    .at = tick * kTick});
+    }
+  }
+
   [[nodiscard]] SpikeRows rows(const std::function<void(Profile&)>& edit = {}) const {
     Profile profile = builder_.build();
     profile.coverage = profile.timed_coverage = {{kProfileStart, kProfileStart + kTicks * kTick}};
@@ -152,6 +166,16 @@ TEST_CASE("spikes: bytes are work, and a few of them are no news") {
   CHECK(machine.rows().empty());
   machine.writes("/dd", during(100, 120, 1e7));
   CHECK(machine.rows() == SpikeRows{"100-120 burst IO_WRITTEN /dd save"});
+}
+
+TEST_CASE("spikes: hits are sized by the recorded time, however many were sampled at the start") {
+  Machine machine;
+  const LoadAtTick period = during(0, 5, 1, 50);
+  machine.faults("/app", steady(10'000), period);
+  machine.faults("/tool", during(50, 55, 2000), period);  // A tenth of a second's worth.
+  CHECK(machine.rows().empty());
+  machine.faults("/batch", during(100, 120, 20'000), period);
+  CHECK(machine.rows() == SpikeRows{"100-120 burst page-faults /batch touch"});
 }
 
 TEST_CASE("spikes: a sleep counts in a command, but not on a whole machine") {
