@@ -8,6 +8,7 @@
 #include "daemon/bpf/programs/prelude.h"
 
 enum { kGoSignalStackSize = 32 << 10 };
+enum { kGoRegister = 1 };  // The place of r14 in pt_regs.
 
 // The start of a `g`, as it has been since Go 1.4.
 struct go_stack {
@@ -29,26 +30,35 @@ struct go_search {
   __u64 thread_pointer;
   __u64 g_register;
   __u64 signal_stack;
+  struct task_struct* other;  // Null for the thread that runs this. Else the reads may sleep.
   __u64 g;
   __u64 m;
   __u64 signal_g_field;
 };
 
-static __always_inline __u64 user_word(__u64 address) {
+// Zeros if it cannot be read.
+static __always_inline bool read_go(const struct go_search* search, void* to, __u32 size,
+                                    __u64 from) {
+  return (search->other ? bpf_copy_from_user_task(to, size, (void*)from, search->other, 0)
+                        : bpf_probe_read_user(to, size, (void*)from)) == 0;
+}
+
+static __always_inline __u64 go_word(const struct go_search* search, __u64 address) {
   __u64 word = 0;
-  if (address >= 4096) bpf_probe_read_user(&word, sizeof word, (void*)address);
+  if (address >= 4096) read_go(search, &word, sizeof word, address);
   return word;
 }
 
 // The `g` is in thread-local storage, after that of any C code. Go code also keeps it in r14.
 static long try_go_candidate(__u32 index, struct go_search* search) {
-  const __u64 g = index == 0 ? search->g_register : user_word(search->thread_pointer - 8 * index);
-  const __u64 m = user_word(g + __builtin_offsetof(struct go_stack, m));
+  const __u64 g =
+      index == 0 ? search->g_register : go_word(search, search->thread_pointer - 8 * index);
+  const __u64 m = go_word(search, g + __builtin_offsetof(struct go_stack, m));
   if (m == 0) return 0;
   // It is the eleventh word of an `m` up to Go 1.24, and the tenth since.
   __u64 field = m + 80;
-  if (user_word(user_word(field)) != search->signal_stack) field -= 8;
-  if (user_word(user_word(field)) != search->signal_stack) return 0;
+  if (go_word(search, go_word(search, field)) != search->signal_stack) field -= 8;
+  if (go_word(search, go_word(search, field)) != search->signal_stack) return 0;
   search->g = g;
   search->m = m;
   search->signal_g_field = field;
@@ -61,12 +71,16 @@ static __always_inline bool find_go_thread(struct go_search* search, struct go_t
   if (search->m == 0) return 0;
   thread->g = search->g;
   thread->m = search->m;
-  thread->system_g = user_word(search->m);
-  bpf_probe_read_user(&thread->system, sizeof thread->system, (void*)thread->system_g);
-  const __u64 goroutine = user_word(search->signal_g_field + kSignalGToGoroutine);
+  thread->system_g = go_word(search, search->m);
+  read_go(search, &thread->system, sizeof thread->system, thread->system_g);
+  const __u64 goroutine = go_word(search, search->signal_g_field + kSignalGToGoroutine);
   if (goroutine != 0) {
-    bpf_probe_read_user(&thread->goroutine, sizeof thread->goroutine, (void*)goroutine);
+    read_go(search, &thread->goroutine, sizeof thread->goroutine, goroutine);
   }
   if (thread->goroutine.m != search->m) thread->goroutine = (struct go_stack){};
   return thread->system.m == search->m;
+}
+
+static __always_inline bool go_stack_holds(const struct go_stack* stack, __u64 sp) {
+  return stack->low <= sp && sp < stack->high;
 }

@@ -117,6 +117,7 @@ struct task_struct {
   struct task_struct *real_parent, *group_leader;
   struct pid* thread_pid;
   struct sighand_struct* sighand;
+  unsigned long sas_ss_sp, sas_ss_size;
   __u64 self_exec_id;
   struct thread_struct thread;
 };

@@ -39,6 +39,12 @@ struct copy {
   struct piece_buffer* buffer;
 };
 
+static __always_inline __u64 user_word(__u64 address) {
+  __u64 word = 0;
+  if (address >= 4096) bpf_probe_read_user(&word, sizeof word, (void*)address);
+  return word;
+}
+
 // A read is all or nothing, so after one that failed, go on a page at a time. Each page that is not
 // there costs a fault, so take a long gap for one large array, whose callers are near the end.
 static long send_piece(__u32 index, struct copy* copy) {
@@ -122,10 +128,6 @@ static __always_inline __u64 stack_end(__u64 sp, __u64 memory, __u64 thread_data
   return !is_main && thread_data - sp <= kLargestStackCapture ? thread_data : 0;
 }
 
-static __always_inline bool go_stack_holds(const struct go_stack* stack, __u64 sp) {
-  return stack->low <= sp && sp < stack->high;
-}
-
 // The stack that a Go thread is not on.
 static __always_inline void send_other_go_stack(struct copy* copy, const struct go_thread* go,
                                                 __u64 sp, __u64 memory, __u64 thread_data) {
@@ -171,7 +173,7 @@ static __always_inline void capture_stacks(void* context) {
   bool is_go = 0;
 #if defined(OPROF_X86_64)
   if (signal.size == kGoSignalStackSize) {
-    const __u64 r14 = kernel_word(registers + 8);
+    const __u64 r14 = kernel_word(registers + 8 * kGoRegister);
     struct go_search search = {thread_data, r14, signal.start};
     is_go = find_go_thread(&search, &go);
   }

@@ -24,6 +24,21 @@ std::vector<Capture::StackPiece> pieces_between_gaps(const WaitSample& wait) {
   return pieces;
 }
 
+Capture capture_of(const WaitSample& wait) {
+  Capture capture;
+  if (wait.stack_gaps.missing != 0) capture.pieces = pieces_between_gaps(wait);
+  ByteReader reader(wait.script);
+  const auto go = reader.read<bpf::stacks_capture>();
+  if (go.kind != bpf::kStacksCapture) {
+    capture.script.assign(wait.script.begin(), wait.script.end());
+    return capture;
+  }
+  capture.goroutine_sp = go.goroutine_sp;
+  capture.goroutine_pc = go.goroutine_pc;
+  capture.pieces.push_back({go.goroutine_sp, reader.take(reader.remaining())});
+  return capture;
+}
+
 }  // namespace
 
 Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t stack_depth) {
@@ -58,13 +73,10 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
                                                         wait.labels, sample.raw.ip != 0, wait.futex,
                                                         wait.waker, wait.is_waker});
   if (!wait.script.empty() || wait.stack_gaps.missing != 0) {
-    sample.capture = std::make_unique<Capture>(Capture{{wait.script.begin(), wait.script.end()}});
+    sample.capture = std::make_unique<Capture>(capture_of(wait));
     sample.raw.capture = sample.capture.get();
   }
-  if (wait.stack_gaps.missing != 0) {
-    sample.capture->pieces = pieces_between_gaps(wait);
-    sample.raw.stack = {};
-  }
+  if (wait.stack_gaps.missing != 0) sample.raw.stack = {};
   sample.detach(/*keep_stack=*/sample.raw.stack_depth != 0);
   return sample;
 }

@@ -13,8 +13,9 @@
 namespace oprof {
 
 namespace bpf {
+#include "daemon/bpf/programs/capture_layouts.h"
 #include "daemon/bpf/programs/stack_gaps.h"
-}
+}  // namespace bpf
 
 // One wait, or a total of many. It borrows what it points to.
 struct WaitSample {
@@ -48,7 +49,7 @@ struct WaitSample {
   bool user_is_32_bit = false;
   Bytes user_stack;  // From the stack pointer up.
   bpf::stack_gaps stack_gaps{};
-  Bytes script;  // As in a Capture.
+  Bytes script;  // As in a Capture; or a stacks_capture, and the goroutine's stack.
 };
 
 // With a copy of all that it points to. `number` is its event's in the Recorder.

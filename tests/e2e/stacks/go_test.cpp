@@ -5,6 +5,7 @@
 
 #include "libop/base/text.h"
 #include "tests/e2e/stacks/expect.h"
+#include "tests/e2e/support/needs_event.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
@@ -48,15 +49,19 @@ void expect_go_callers(const Recorded& session, const Folded& profile, const std
   CHECK(others <= 3 + right / 10);
 }
 
-void check_go_switches(bool with_c, const std::string& flags) {
-  NEEDS_SAMPLE_HOOK();
-  NEEDS_PROGRAM("go");
-  const TempDir directory;
+void build_go_app(const TempDir& directory, bool with_c, const std::string& flags) {
   output_of(
       fmt::format("CGO_ENABLED={:d} GOFLAGS=-buildvcs=false GOTOOLCHAIN=local GOCACHE={} "
                   "go build -o {} {}",
                   with_c, quote(build_path("tests/go-cache")), quote(directory / "app"), flags),
       source_path("tests/workloads/go"));
+}
+
+void check_go_switches(bool with_c, const std::string& flags) {
+  NEEDS_SAMPLE_HOOK();
+  NEEDS_PROGRAM("go");
+  const TempDir directory;
+  build_go_app(directory, with_c, flags);
   const Recorded session("-g ./app", directory.path());
   const Folded profile = session.folded();
   const auto expect = [&](const std::string& function, const std::string& inner) {
@@ -87,6 +92,20 @@ TEST_CASE("Go keeps its callers when it is stripped") {
 
 TEST_CASE("Go keeps its callers through C, in a stripped PIE") {
   check_go_switches(true, "-buildmode=pie -ldflags='-s -w -linkmode=external'");
+}
+
+TEST_CASE("Go keeps its callers while it waits in C, also if it never returns", "[serial]") {
+  const std::string event = GENERATE("OFF_CPU", "SYSCALL_TIME");
+  NEEDS_EVENT(event);
+  NEEDS_PROGRAM("go");
+  const TempDir directory;
+  build_go_app(directory, true, "");
+  const Recorded session("-g --duration=1s -e " + event + " ./app waits", directory.path());
+  const Folded profile = session.folded();
+  expect_go_callers(session, profile, "main.napsInC", "main.napsInC;*runtime.asmcgocall;*sleep");
+  expect_go_callers(session, profile, "main.stuckInC", "main.stuckInC;*runtime.asmcgocall;*sleep");
+  CHECK(profile.through("main.napsInC") > 0.15e9);
+  CHECK(profile.through("main.stuckInC") > 0.3e9);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"os"
 	"runtime"
 	"syscall"
 	"time"
@@ -90,8 +91,12 @@ func signalled() {
 }
 
 var withC = func() {}
+var waitInC = func() {}
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "waits" {
+		waitInC()
+	}
 	onSystemStack()
 	inVdso()
 	for more := stint(); more(); {

@@ -3,6 +3,7 @@ package main
 
 // void c_spin(void);
 // void c_calls_back(void);
+// int usleep(unsigned);
 import "C"
 
 //go:noinline
@@ -32,7 +33,27 @@ func throughC() {
 	grown <- 0
 }
 
+//go:noinline
+func napsInC() {
+	printBacktrace()
+	for i := 0; i < 20; i++ {
+		C.usleep(10000)
+	}
+}
+
+//go:noinline
+func stuckInC() {
+	printBacktrace()
+	for {
+		C.usleep(100000000)
+	}
+}
+
 func init() {
+	waitInC = func() {
+		napsInC()
+		stuckInC()
+	}
 	withC = func() {
 		inC()
 		go throughC()

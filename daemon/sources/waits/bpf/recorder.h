@@ -10,6 +10,8 @@
 
 #include "daemon/bpf/programs/stack_pages.h"
 #include "daemon/images/scripts.bpf.h"
+// It uses the above.
+#include "daemon/sources/waits/bpf/goroutine.h"
 
 enum {
   // Each CPU has a budget of stacks for each window of time.
@@ -26,6 +28,7 @@ struct scratch {
   __u64 stack_pointer;
   __u64 stack_top;
   __u64 stack_bytes;  // Copied so far.
+  struct go_thread go;
   struct script_scratch script;
   struct wait_record record;
   __u8 stack[kCopiedPages * kStackPage + sizeof(struct script_capture)];
@@ -276,10 +279,15 @@ static __always_inline __u64 copy_user_stack(struct scratch* scratch, struct tas
   return *(volatile __u64*)&scratch->stack_bytes;
 }
 
-// Its user stack, and after that its script frames. Says how many bytes follow the record.
+// Its user stack, and after that its script frames or its goroutine's stack. Says how many bytes
+// follow the record.
 static __always_inline __u64 copy_user_state(struct scratch* scratch, struct task_struct* task,
                                              const enum whose_frames whose) {
   scratch->record.script_bytes = capture_script(&scratch->script, task, whose);
+  if (scratch->record.script_bytes == 0) {
+    scratch->record.script_bytes = capture_goroutine((void*)&scratch->script.capture, &scratch->go,
+                                                     task, whose == kOtherThread ? task : 0);
+  }
   __u64 stack_bytes = copy_user_stack(scratch, task, whose == kOtherThread);
   __u64 script_bytes = *(volatile __u64*)&scratch->record.script_bytes;
   barrier_var(stack_bytes);

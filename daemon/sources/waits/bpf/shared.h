@@ -144,7 +144,8 @@ struct wait_record {
   __u64 registers[kSavedRegisters];
   __u64 kernel_frames[kKernelFrames];
   struct stack_gaps gaps;
-  __u64 script_bytes;  // If any bytes follow, so many at their end are a script_capture.
+  // If any bytes follow, so many at their end are a script_capture or a goroutine_capture.
+  __u64 script_bytes;
 };
 
 // What the iterator over all threads is to do.
