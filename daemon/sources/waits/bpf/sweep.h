@@ -3,6 +3,20 @@
 // The file that includes this defines start_thread() and describe_unfinished().
 #pragma once
 
+// The frames of a chain of calls must fit 512 bytes, and on Linux 6.1 V8's reader takes half of
+// that. So what the pass does besides has frames of its own.
+static __noinline bool describe_apart(struct wait_control* control, struct scratch* scratch,
+                                      struct thread* thread, struct task_struct* task,
+                                      __u64 since) {
+  return describe_unfinished(control, scratch, thread, task, since);
+}
+
+static __noinline void adopt_or_start(struct wait_control* control, struct task_struct* task) {
+  if (control->pass == kAdoptPass) return adopt(control, task);
+  struct thread* thread = find_thread(task);
+  if (thread) start_thread(control, thread, task);
+}
+
 static __always_inline bool sweep(struct wait_control* control, struct thread* thread,
                                   struct task_struct* task) {
   struct scratch* scratch = array_item(&scratches, control->sweep_slot);
@@ -18,7 +32,7 @@ static __always_inline bool sweep(struct wait_control* control, struct thread* t
   record->waits[0].role = kNoWait;
   record->waits[1].role = kNoWait;
   record->kernel_frame_count = 0;
-  if (!describe_unfinished(control, scratch, thread, task, since)) return 0;
+  if (!describe_apart(control, scratch, thread, task, since)) return 0;
 
   __u64 size = __builtin_offsetof(struct wait_record, registers);
   if (record->waits[0].key.user_ip == 0) {
@@ -38,15 +52,12 @@ int pass(struct bpf_iter__task* context) {
   struct wait_control* control = array_item(&controls, 0);
   struct task_struct* task = context->task;
   if (!control || !task) return 0;
-  if (control->pass == kAdoptPass) {
-    adopt(control, task);
+  if (control->pass != kSweepPass) {
+    adopt_or_start(control, task);
     return 0;
   }
   struct thread* thread = find_thread(task);
-  if (!thread) return 0;
-  if (control->pass == kStartPass) {
-    start_thread(control, thread, task);
-  } else if (sweep(control, thread, task)) {
+  if (thread && sweep(control, thread, task)) {
     // A byte for each record lets the daemon pace the pass, and empty the ring in between.
     const char byte = 0;
     bpf_seq_write(context->meta->seq, &byte, 1);
