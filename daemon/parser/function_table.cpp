@@ -21,8 +21,7 @@ class NameOffsets {
   NameOffsets(const SymbolTable& symbols, TableWriter& out, BinaryTables& parts)
       : others_(parts.other_names) {
     constexpr std::size_t kPackedAtOnce = 1024 * PackedNames::kFrameBytes;
-    // Names are picked from a smaller table. To pack node's 7.5 MB takes 55 ms, and saves only 3
-    // MB.
+    // Names are picked from a smaller table: to pack node's takes 55 ms, and saves only 3 MB.
     constexpr std::size_t kSmallestPacked = 16 << 20;
     for (const auto& [file, type, names] : symbols.name_tables()) {
       if (names.size() < kSmallestPacked || packed_bytes_ + names.size() > kMostNameBytes) continue;

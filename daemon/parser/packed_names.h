@@ -1,5 +1,5 @@
-// A large string table, as zstd frames that each hold a page of it. Few of its names are
-// ever sampled, and it would else be most of what a large binary costs in memory.
+// A large string table, as zstd frames that each hold a page of it. Few of its names are ever
+// sampled, and it would else be most of what a large binary costs in memory.
 #pragma once
 
 #include <cstdint>

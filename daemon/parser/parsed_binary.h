@@ -100,8 +100,8 @@ class ParsedBinary {
 
   void describe(Image& image) const;
   [[nodiscard]] std::optional<NamedCode> function_at(std::uint64_t address) const;
-  [[nodiscard]] std::optional<NamedCode> extent_at(
-      std::uint64_t address) const;  // Without its name.
+  // The same without its name.
+  [[nodiscard]] std::optional<NamedCode> extent_at(std::uint64_t address) const;
   [[nodiscard]] std::optional<NamedCode> variable_at(std::uint64_t address) const;
   // Of the start of a mapping of its code, which may begin with the end of another segment.
   [[nodiscard]] std::uint64_t address_of_mapping(std::uint64_t file_offset,

@@ -9,7 +9,7 @@ struct thread {
   // of the wait and a sweep may race for that part, so both take it by an atomic exchange.
   __u64 since;
   __u64 began;
-  __u64 cpu_time;  // What it had used by then, where unseen.h is included.
+  __u64 cpu_time;  // What it had used by then, for unseen.h.
   __u32 pid;
   __u32 tid;
   __u32 exec_id;
