@@ -180,14 +180,19 @@ HeapRecord* try_reserve(HeapRing& ring, std::uint64_t size, unsigned sixteenths,
                         std::uint64_t& position) {
   size = (size + sizeof(HeapRecord) - 1) & -sizeof(HeapRecord);
   std::uint64_t head = 0;
+  // First, or a signal handler that came right after the exchange would wait for this very record.
+  ++writer.open_records;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
   do {
     const std::uint64_t tail = load(ring.tail);
     head = load(ring.head);
     const std::uint64_t to_end = ring_bytes - (head & (ring_bytes - 1));
     position = size > to_end ? head + to_end : head;
-    if (position + size - tail > ring_bytes / 16 * sixteenths) return nullptr;
+    if (position + size - tail > ring_bytes / 16 * sixteenths) {
+      --writer.open_records;
+      return nullptr;
+    }
   } while (!replace(ring.head, head, position + size));
-  ++writer.open_records;
   if (position != head) {
     HeapRecord* padding = record_at(ring, head);
     *padding = {0, static_cast<std::uint32_t>(position - head), HeapRecordKind::kNothing, 0, 0};
@@ -224,6 +229,7 @@ HeapRecord* reserve(HeapRing& ring, std::uint64_t size, unsigned sixteenths,
 
 void commit(HeapRecord& record, std::uint64_t position) {
   store(record.stamp, heap_stamp(position));
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
   --writer.open_records;
 }
 
