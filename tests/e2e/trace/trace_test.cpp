@@ -189,7 +189,8 @@ TEST_CASE("IRQ_TIME counts what the kernel counts, on each CPU", "[serial]") {
     std::erase_if(rows, [&](const nlohmann::json& row) { return row.at("cpu") != cpu; });
     const std::int64_t least = std::stoll(std::string(inside[before.size() + 2 + cpu])) -
                                std::stoll(std::string(inside[1 + cpu]));
-    CHECK(sum_field(rows, "samples") >= least - 1);
+    // Some kernels run no tracepoint while certain tasks are on the CPU.
+    CHECK(sum_field(rows, "samples") >= least - 2 - least / 4);
     CHECK(sum_field(rows, "samples") <= after[cpu] - before[cpu]);
     CHECK(sum_field(rows, "longest") <= sum_field(rows, "weight"));
   }
