@@ -73,6 +73,7 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, Ta
   parts.segments = loaded_segments(binary);
   parts.runtime_symbols = find_runtime_symbols(binary);
   if (request.runtime_symbols_only) {
+    write_rules({}, out);
     out.end_table();  // Of names.
     out.end_table();  // Of functions.
     return parts;
@@ -83,7 +84,9 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, Ta
   const std::optional<ElfFile> debug_file =
       stripped ? find_own_debug_file(key, request.root) : std::nullopt;
   const ElfFile* debug = debug_file ? &*debug_file : nullptr;
+  binary.release_pages();
   BinaryFrames frames(binary, debug);  // First, since it needs room to sort.
+  binary.release_pages();
   const SymbolTable symbols(binary, debug);
 
   parts.build_id = key.build_id;
@@ -95,7 +98,11 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, Ta
                frames.functions().empty() ? NameSource::kNone : NameSource::kUnwindEntries);
   if (request.is_kernel) parts.facts.kernel_text = kernel_text_address(binary);
   if (request.with_content_id) plan_copy(binary, parts);
-  if (request.with_rules) parts.rules = make_rules(binary, frames, symbols);
+  {
+    const PackedRules rules =
+        request.with_rules ? make_rules(binary, frames, symbols) : PackedRules();
+    write_rules(rules.table(), out);
+  }
   frames.drop_named(symbols);  // With 2 million functions, that takes a quarter off the peak.
   write_functions(symbols, frames, debug != nullptr ? *debug : binary, out, parts);
   return parts;

@@ -33,7 +33,7 @@ struct ParseRequest {
   void set_path(const std::string& text) { text.copy(path.data(), path.size() - 1); }
 };
 
-// Writes the first two tables, and gives all the rest but the content id.
+// Writes the large tables, and gives all the rest but the content id.
 BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, TableWriter& out);
 
 // Writes the open file's tables, its units' needs or its JIT entries to `memfd`.

@@ -261,7 +261,7 @@ class RuleMaker {
   static constexpr std::size_t kMostScannedAtOnce = 1 << 14;
   static constexpr std::uint64_t kLongestScannedPart = 8 << 20;
   static constexpr std::uint64_t kLongestUnscannedPart = 1 << 20;
-  static constexpr std::ptrdiff_t kFunctionsBetweenReleases = 1 << 16;
+  static constexpr std::ptrdiff_t kFunctionsBetweenReleases = 1 << 14;
 
   const ElfFile& binary_;
   const BinaryFrames& frames_;
@@ -335,17 +335,19 @@ void BinaryFrames::drop_named(const SymbolTable& symbols) {
   functions_.shrink_to_fit();
 }
 
-RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
-                            const SymbolTable& symbols) {
+PackedRules make_rules(const ElfFile& binary, const BinaryFrames& frames,
+                       const SymbolTable& symbols) {
   const std::vector<CodeRegion> regions = code_regions(binary);
   const Architecture* cpu = architecture_of(binary.machine());
   std::size_t code_bytes = 0;
   for (const CodeRegion& region : regions) code_bytes += region.code.bytes.size();
   RuleTableBuilder table(regions.empty() ? 0 : regions.front().code.address, code_bytes);
-  if (cpu == nullptr || cpu->word_size != binary.word_size()) return table;
+  if (cpu == nullptr || cpu->word_size != binary.word_size()) return {};
   RuleMaker maker(binary, frames, symbols, *cpu, table);
+  binary.release_pages();
   for (const CodeRegion& region : regions) maker.add_region(region);
-  return table;
+  binary.release_pages();
+  return table.pack();
 }
 
 }  // namespace oprof

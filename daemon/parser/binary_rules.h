@@ -39,7 +39,7 @@ class BinaryFrames {
 };
 
 // Rules for all of a binary's code: from its entries, and elsewhere from its instructions.
-RuleTableBuilder make_rules(const ElfFile& binary, const BinaryFrames& frames,
-                            const SymbolTable& symbols);
+PackedRules make_rules(const ElfFile& binary, const BinaryFrames& frames,
+                       const SymbolTable& symbols);
 
 }  // namespace oprof

@@ -23,8 +23,12 @@ class NameOffsets {
     constexpr std::size_t kPackedAtOnce = 1024 * PackedNames::kFrameBytes;
     // Names are picked from a smaller table: to pack node's takes 55 ms, and saves only 3 MB.
     constexpr std::size_t kSmallestPacked = 16 << 20;
+    std::size_t unpacked_bytes = 0;
     for (const auto& [file, type, names] : symbols.name_tables()) {
-      if (names.size() < kSmallestPacked || packed_bytes_ + names.size() > kMostNameBytes) continue;
+      if (names.size() < kSmallestPacked || packed_bytes_ + names.size() > kMostNameBytes) {
+        unpacked_bytes += names.size();
+        continue;
+      }
       packed_.emplace_back(names, packed_bytes_);
       for (std::size_t at = 0; at < names.size(); at += kPackedAtOnce) {
         file->release_pages();
@@ -33,6 +37,8 @@ class NameOffsets {
       packed_bytes_ = parts.name_frame_ends.size() * PackedNames::kFrameBytes;
     }
     out.end_table();
+    // Room that stays unused costs no page, while growing would hold the names twice.
+    others_.reserve(std::min(unpacked_bytes, kMostNameBytes));
   }
 
   std::uint32_t of(const char* name, bool is_verbatim = false) {

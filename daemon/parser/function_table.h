@@ -7,7 +7,7 @@
 
 namespace oprof {
 
-// Writes the first two tables, and adds the variables of `with_variables` and the names that lie in
+// Writes those two tables, and adds the variables of `with_variables` and the names that lie in
 // no copied table to `parts`. Large string tables are copied whole, and their names not read.
 void write_functions(const SymbolTable& symbols, const BinaryFrames& frames,
                      const ElfFile& with_variables, TableWriter& out, BinaryTables& parts);

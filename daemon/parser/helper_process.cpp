@@ -109,7 +109,7 @@ void run_image_helper_if_asked(int argc, const char* const* argv) {
   for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGHUP}) sigaddset(&ignored, number);
   pthread_sigmask(SIG_SETMASK, &ignored, nullptr);
   if (!drop_helper_privileges()) _exit(1);
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_MMAP_THRESHOLD, 512 << 10);  // So that each step over a large file frees its tables.
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   if (!kHasShadowMemory) enter_helper_sandbox();  // A sanitizer needs many more calls.
   while (serve_helper_request()) {

@@ -59,12 +59,15 @@ void TableWriter::end_table() {
   start_ += kTableAlignment + std::exchange(size_, 0);
 }
 
+void write_rules(const RuleTable& rules, TableWriter& out) {
+  write_table<std::uint64_t>(out, {&rules.base, 1});
+  write_table(out, rules.blocks);
+  write_table(out, rules.rows);
+  write_table(out, rules.rules);
+}
+
 void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
-  const PackedRules packed = parts.rules.pack();
-  const RuleTable rules = packed.table();
-  BinaryFacts facts = parts.facts;
-  facts.rule_base = rules.base;
-  write_table<BinaryFacts>(out, {&facts, 1});
+  write_table<BinaryFacts>(out, {&parts.facts, 1});
   for (const std::string* text : {&parts.content_id, &parts.build_id, &parts.debuglink,
                                   &parts.member_name, &parts.other_names}) {
     write_table<char>(out, *text);
@@ -77,13 +80,14 @@ void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
   write_table<RuntimeSymbol>(out, parts.runtime_symbols);
   write_table<FunctionEntry>(out, parts.variables);
   write_table<ResumedFunction>(out, parts.resumed);
-  write_table(out, rules.blocks);
-  write_table(out, rules.rows);
-  write_table(out, rules.rules);
 }
 
 ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word()) {
   ByteReader in(bytes);
+  rules_.base = ByteReader(read_table<std::byte>(in)).read<std::uint64_t>();
+  rules_.blocks = read_table<std::uint32_t>(in);
+  rules_.rows = read_table<std::uint16_t>(in);
+  rules_.rules = read_table<Rule>(in);
   names_.frames = read_table<std::byte>(in);
   functions_ = read_table<FunctionEntry>(in);
   facts_ = ByteReader(read_table<std::byte>(in)).read<BinaryFacts>();
@@ -100,10 +104,6 @@ ParsedBinary::ParsedBinary(Bytes bytes) : bytes_(bytes), first_key_(random_word(
   runtime_symbols_ = read_table<RuntimeSymbol>(in);
   variables_ = read_table<FunctionEntry>(in);
   resumed_ = read_table<ResumedFunction>(in);
-  rules_.base = facts_.rule_base;
-  rules_.blocks = read_table<std::uint32_t>(in);
-  rules_.rows = read_table<std::uint16_t>(in);
-  rules_.rules = read_table<Rule>(in);
   if (!in.ok()) segments_ = {};
 }
 

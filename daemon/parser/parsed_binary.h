@@ -43,7 +43,6 @@ struct ResumedFunction {
 };
 
 struct BinaryFacts {
-  std::uint64_t rule_base = 0;
   std::uint64_t kernel_text = 0;  // A vmlinux's _text.
   // Where the binary lies in the file that was mapped.
   std::uint64_t file_offset = 0;
@@ -54,8 +53,8 @@ struct BinaryFacts {
   std::uint8_t is_go = 0;
 };
 
-// Writes tables one after the other. The first two, of packed names and of functions, are too large
-// to hold.
+// Writes tables one after the other: the rules, the packed names, the functions, and then the rest.
+// The large ones go as soon as they are made, so that the helper never holds them all.
 class TableWriter {
  public:
   explicit TableWriter(int fd) : fd_(fd) {}
@@ -67,6 +66,8 @@ class TableWriter {
   std::uint64_t start_ = 0;  // Of the table in hand.
   std::uint64_t size_ = 0;
 };
+
+void write_rules(const RuleTable& rules, TableWriter& out);
 
 // The rest.
 struct BinaryTables {
@@ -84,7 +85,6 @@ struct BinaryTables {
   FileRanges divided_sections;
   std::vector<UnitPlace> units;
   std::vector<RuntimeSymbol> runtime_symbols;
-  RuleTableBuilder rules{0};
 };
 
 void write_binary_tables(const BinaryTables& parts, TableWriter& out);

@@ -39,11 +39,11 @@ void binary(Bytes input) {
   TableWriter out(memfd.get());
   const BinaryTables parts =
       parse_binary(file, {.with_rules = true, .with_content_id = true, .is_kernel = true}, out);
-  require(std::ranges::is_sorted(parts.rules.pack().blocks));
   require(parts.report_ranges.empty() || parts.report_ranges.back().end <= input.size());
   write_binary_tables(parts, out);
   const std::unique_ptr<ParsedBinary> parsed = ParsedBinary::map(memfd.get());
   require((parsed == nullptr) == parts.segments.empty());
+  require(!parsed || std::ranges::is_sorted(parsed->rules().blocks));
   const SymbolTable symbols(file);
   for (std::size_t index = 0; parsed && index < symbols.size(); ++index) {
     const std::uint64_t start = symbols.start_of(index);
