@@ -232,5 +232,26 @@ TEST_CASE("a snapshot holds the flight recorder's last moments, and calls that g
   CHECK(run(daemon.command("opreport", "--events")).status == 1);  // Nothing went to the disk.
 }
 
+TEST_CASE("a call that goes on has its stack, though another thread keeps changing mappings",
+          "[serial]") {
+  NEEDS_EVENT("SYSCALL_TIME");
+  const TempDir work;
+  const std::string program = build_workload(work, "waits.c");
+  const TestDaemon daemon("--trace=1s --callgraph=64 --start --image=" + program);
+  const Background workload("exec " + program + " mapping");
+  REQUIRE(eventually([&] { return workload.out().ends_with('\n'); }));
+  const std::int64_t stuck = told(workload.out(), "tid");
+  int with_stack = 0;
+  for (int turn = 0; turn < 20; ++turn) {
+    daemon.control(fmt::format("--snapshot=at{}", turn));
+    const nlohmann::json report =
+        daemon.json(fmt::format("--events session:at{} tid:{}", turn, stuck));
+    const Rows reads = rows_with({{"rows", rows_with(report, "unfinished", true)}}, "name", "read");
+    REQUIRE(reads.size() == 1);
+    with_stack += reads[0].at("stack").dump().find("read_from") != std::string::npos ? 1 : 0;
+  }
+  CHECK(with_stack >= 16);
+}
+
 }  // namespace
 }  // namespace oprof::test

@@ -161,6 +161,7 @@ struct wait_control {
   // A sweep may pass over a thread whose memory is busy, to come back for it. It then says so.
   __u64 may_put_off;
   __u64 has_put_off;
+  __u64 only_put_off;
 
   __u64 period;  // Waiting time per stack, where there are too many waits to take every stack.
   __u64 ring_size;

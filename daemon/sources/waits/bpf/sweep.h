@@ -22,10 +22,12 @@ static __always_inline bool sweep(struct wait_control* control, struct thread* t
   struct scratch* scratch = array_item(&scratches, control->sweep_slot);
   const __u64 since = *(volatile __u64*)&thread->since;
   const __u64 now = control->pass_time;
+  if (control->only_put_off && !thread->put_off) return 0;
+  thread->put_off = 0;
   if (!scratch || since == 0 || since >= now || !is_awake(thread, task)) return 0;
   const bool is_busy = control->stacks && user_ip_of(task) != 0 && memory_is_busy(task);
   if (is_busy && control->may_put_off) {
-    control->has_put_off = 1;
+    control->has_put_off = thread->put_off = 1;
     return 0;
   }
   struct wait_record* record = &scratch->record;

@@ -13,7 +13,8 @@ struct thread {
   __u32 pid;
   __u32 tid;
   __u32 exec_id;
-  __u32 dormant;  // A command that has yet to exec.
+  __u16 dormant;  // A command that has yet to exec.
+  __u16 put_off;  // The sweep will come back for it.
   struct wait_state state;
 };
 

@@ -37,28 +37,18 @@ bpf::wait_control& FollowedThreads::follow() {
 
 void FollowedThreads::run_pass(bpf::wait_pass pass, Nanoseconds now,
                                const std::function<void()>& read_ring) {
-  begin_pass(pass, now);
-  visit_threads(read_ring);
-}
-
-// A thread that is changing its process's mappings may be one that we have just preempted.
-void FollowedThreads::sweep_patiently(Nanoseconds now, const std::function<void()>& read_ring) {
   constexpr int kTries = 6;
   constexpr useconds_t kPause = 300;
-  begin_pass(bpf::kSweepPass, now);
-  for (int tried = 1;; ++tried) {
-    control_->may_put_off = tried < kTries;
-    visit_threads(read_ring);
-    if (take_shared(control_->has_put_off) == 0) break;
-    usleep(kPause);
-  }
-  control_->may_put_off = 0;
-}
-
-void FollowedThreads::begin_pass(bpf::wait_pass pass, Nanoseconds now) {
   control_->pass = pass;
   control_->previous_pass_time = control_->pass_time;
   control_->pass_time = now;
+  for (int tried = 1;; ++tried) {
+    control_->may_put_off = tried < kTries;
+    control_->only_put_off = tried > 1;
+    visit_threads(read_ring);
+    if (take_shared(control_->has_put_off) == 0) return;
+    usleep(kPause);  // The thread that is changing mappings may be one that we have just preempted.
+  }
 }
 
 void FollowedThreads::visit_threads(const std::function<void()>& read_ring) {

@@ -18,15 +18,12 @@ class FollowedThreads {
 
   // Once it is.
   bpf::wait_control& follow();
-  // Runs the iterator over all threads. The ring is emptied whenever it has been given some.
+  // Runs the iterator over all threads. The ring is emptied whenever it has been given some. A
+  // sweep comes back for the threads whose stacks could not be read just then.
   void run_pass(bpf::wait_pass pass, Nanoseconds now, const std::function<void()>& read_ring = {});
-  // A sweep that comes back for the threads whose stacks could not be read just then. The program
-  // must report nothing twice.
-  void sweep_patiently(Nanoseconds now, const std::function<void()>& read_ring);
   [[nodiscard]] const bpf_link* iterator() const { return iterator_.get(); }
 
  private:
-  void begin_pass(bpf::wait_pass pass, Nanoseconds now);
   void visit_threads(const std::function<void()>& read_ring);
 
   BpfObject& object_;

@@ -146,7 +146,7 @@ Nanoseconds WaitSource::drain(Batch& batch, bool settle) {
   batch_ = &batch;
   read_ring();
   if (settle && !measuring_.empty() && event_.kind != EventKind::kLockWait) {
-    threads_.sweep_patiently(now, [this] { read_ring(); });
+    threads_.run_pass(bpf::kSweepPass, now, [this] { read_ring(); });
   }
   if (settle || now >= next_totals_) {
     next_totals_ = now + kTotalsInterval;
