@@ -4,7 +4,12 @@
 #include <functional>
 #include <string>
 
+#include "libop/base/time.h"
+
 namespace oprof {
+
+// The longest that a sample waits for an image to be found and read, and a little.
+inline constexpr Nanoseconds kLongestImageWait = 25 * kSecond;
 
 struct ImageSettings {
   std::string keep_directory;                    // DIR/images. Empty to keep no copies.

@@ -10,7 +10,6 @@
 namespace oprof {
 namespace {
 
-constexpr Nanoseconds kDumpPatience = 25 * kSecond;  // As long as reading an image can take.
 constexpr Nanoseconds kLastNamesPatience = 400 * kMillisecond;
 constexpr std::chrono::milliseconds kRoundWhileAside{10};
 constexpr std::size_t kEagerWaitingBytes = 2 << 20;
@@ -159,7 +158,7 @@ void Drainer::await_images(Nanoseconds before, Nanoseconds patience) {
 }
 
 void Drainer::finish_images() {
-  await_images(horizon(), kDumpPatience);
+  await_images(horizon(), kLongestImageWait);
   parts_.images.begin_final();
   const Nanoseconds deadline = record_clock_now() + kLastNamesPatience;
   while (!parts_.images.is_idle() && record_clock_now() < deadline) {

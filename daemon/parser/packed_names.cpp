@@ -3,8 +3,9 @@
 #include <zstd.h>
 
 #include <array>
-#include <memory>
 #include <new>
+
+#include "libop/base/compressor.h"
 
 namespace oprof {
 
@@ -28,16 +29,14 @@ std::string PackedNames::name_at(std::uint64_t offset, std::size_t most) const {
 }
 
 std::string pack_names(std::string_view text, std::vector<std::uint32_t>& frame_ends) {
-  const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
-                                                                        ZSTD_freeCCtx);
-  if (!context) throw std::bad_alloc();
+  const Compressor context = make_compressor(1, Checksum::kWithout);
   const std::uint32_t before = frame_ends.empty() ? 0 : frame_ends.back();
   std::array<char, ZSTD_COMPRESSBOUND(PackedNames::kFrameBytes)> frame{};
   std::string frames;
   for (std::size_t at = 0; at < text.size(); at += PackedNames::kFrameBytes) {
     const std::string_view plain = text.substr(at, PackedNames::kFrameBytes);
     const std::size_t size =
-        ZSTD_compressCCtx(context.get(), frame.data(), frame.size(), plain.data(), plain.size(), 1);
+        ZSTD_compress2(context.get(), frame.data(), frame.size(), plain.data(), plain.size());
     if (ZSTD_isError(size)) throw std::bad_alloc();  // It has room for any result.
     frames.append(frame.data(), size);
     frame_ends.push_back(before + frames.size());

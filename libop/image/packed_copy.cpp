@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "libop/base/compressor.h"
 #include "libop/base/descriptors.h"
 #include "libop/base/error.h"
 #include "libop/base/files.h"
@@ -50,12 +51,6 @@ bool names_addresses(const ElfSection& section) {
 
 class PiecePacker {
  public:
-  PiecePacker() {
-    if (!context_) throw std::bad_alloc();
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1);
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
-  }
-
   std::string_view pack(const FileRanges& ranges, std::string_view bytes) {
     const std::string_view index = text_of(std::as_bytes(std::span(ranges)));
     const std::size_t before = sizeof(PieceHead) + index.size();
@@ -72,8 +67,7 @@ class PiecePacker {
   }
 
  private:
-  std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context_{ZSTD_createCCtx(),
-                                                                   ZSTD_freeCCtx};
+  Compressor context_ = make_compressor(1, Checksum::kWith);
   std::string piece_;
 };
 

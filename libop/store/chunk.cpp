@@ -2,9 +2,9 @@
 
 #include <zstd.h>
 
-#include <memory>
 #include <span>
 
+#include "libop/base/compressor.h"
 #include "libop/base/error.h"
 
 namespace oprof {
@@ -32,12 +32,8 @@ std::string pack_chunk(const std::vector<ColumnWriter>& all_columns) {
   total += sizes.bytes().size();
   if (total > kLargestChunk) throw Error("too many samples for one commit");
 
-  const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
-                                                                        ZSTD_freeCCtx);
-  if (!context) throw std::bad_alloc();
   // Columns of numbers have few repeats to search for: the gain is in coding their bytes.
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  const Compressor context = make_compressor(1, Checksum::kWith);
   ZSTD_CCtx_setPledgedSrcSize(context.get(), total);
   std::string packed(ZSTD_compressBound(total) + 16 * columns.size(), '\0');
   ZSTD_outBuffer out{packed.data(), packed.size(), 0};

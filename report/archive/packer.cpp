@@ -11,6 +11,7 @@
 
 #include "libop/archive/archive_file.h"
 #include "libop/archive/libarchive_glue.h"
+#include "libop/base/compressor.h"
 #include "libop/base/console.h"
 #include "libop/base/error.h"
 #include "libop/base/file_streams.h"
@@ -21,10 +22,7 @@ namespace {
 // libarchive has a filter for zstd, but it writes no checksum.
 class ZstdWriter {
  public:
-  explicit ZstdWriter(OutputFile& file) : file_(file) {
-    if (!context_) throw std::bad_alloc();
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
-  }
+  explicit ZstdWriter(OutputFile& file) : file_(file) {}
 
   void write(std::string_view data, bool last = false) {
     ZSTD_inBuffer in{data.data(), data.size(), 0};
@@ -42,8 +40,7 @@ class ZstdWriter {
 
  private:
   OutputFile& file_;
-  std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context_{ZSTD_createCCtx(),
-                                                                   ZSTD_freeCCtx};
+  Compressor context_ = make_compressor(ZSTD_CLEVEL_DEFAULT, Checksum::kWith);
   std::string buffer_ = std::string(ZSTD_CStreamOutSize(), 0);
 };
 

@@ -30,22 +30,15 @@ struct go_search {
   __u64 thread_pointer;
   __u64 g_register;
   __u64 signal_stack;
-  struct task_struct* other;  // Null for the thread that runs this. Else the reads may sleep.
+  struct task_struct* other;  // As for read_user().
   __u64 g;
   __u64 m;
   __u64 signal_g_field;
 };
 
-// Zeros if it cannot be read.
-static __always_inline bool read_go(const struct go_search* search, void* to, __u32 size,
-                                    __u64 from) {
-  return (search->other ? bpf_copy_from_user_task(to, size, (void*)from, search->other, 0)
-                        : bpf_probe_read_user(to, size, (void*)from)) == 0;
-}
-
 static __always_inline __u64 go_word(const struct go_search* search, __u64 address) {
   __u64 word = 0;
-  if (address >= 4096) read_go(search, &word, sizeof word, address);
+  if (address >= 4096) read_user(search->other, &word, sizeof word, address);
   return word;
 }
 
@@ -72,10 +65,10 @@ static __always_inline bool find_go_thread(struct go_search* search, struct go_t
   thread->g = search->g;
   thread->m = search->m;
   thread->system_g = go_word(search, search->m);
-  read_go(search, &thread->system, sizeof thread->system, thread->system_g);
+  read_user(search->other, &thread->system, sizeof thread->system, thread->system_g);
   const __u64 goroutine = go_word(search, search->signal_g_field + kSignalGToGoroutine);
   if (goroutine != 0) {
-    read_go(search, &thread->goroutine, sizeof thread->goroutine, goroutine);
+    read_user(search->other, &thread->goroutine, sizeof thread->goroutine, goroutine);
   }
   if (thread->goroutine.m != search->m) thread->goroutine = (struct go_stack){};
   return thread->system.m == search->m;

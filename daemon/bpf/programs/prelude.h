@@ -55,5 +55,13 @@ static __always_inline __u64 kernel_word(__u64 address) {
   return word;
 }
 
+// `other` is null for the thread that runs this; else the read may sleep. It leaves zeros if it
+// fails.
+struct task_struct;
+static __always_inline bool read_user(struct task_struct* other, void* to, __u32 size, __u64 from) {
+  return (other ? bpf_copy_from_user_task(to, size, (void*)from, other, 0)
+                : bpf_probe_read_user(to, size, (void*)from)) == 0;
+}
+
 // The helpers that read memory and stacks are open only to programs that say so.
 char LICENSE[] SEC("license") = "GPL";

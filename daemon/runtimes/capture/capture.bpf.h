@@ -73,13 +73,12 @@ struct script_walk {
   struct script_scratch* scratch;
   struct program* program;
   const struct interpreter* interpreter;
-  struct task_struct* other;  // Null for the thread that runs this. Else the reads may sleep.
+  struct task_struct* other;  // As for read_user().
 };
 
 static __always_inline bool read_memory(const struct script_walk* walk, void* to, __u32 size,
                                         __u64 from) {
-  return (walk->other ? bpf_copy_from_user_task(to, size, (void*)from, walk->other, 0)
-                      : bpf_probe_read_user(to, size, (void*)from)) == 0;
+  return read_user(walk->other, to, size, from);
 }
 
 // 0 if it cannot be read.

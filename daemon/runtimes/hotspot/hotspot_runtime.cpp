@@ -46,7 +46,6 @@ void HotSpotRuntime::dispatch() {
 }
 
 void HotSpotRuntime::forget_unused() {
-  constexpr Nanoseconds kLinger = 25 * kSecond;  // The longest that a sample waits, and a little.
   const std::lock_guard lock(mutex_);
   const Nanoseconds now = monotonic_now();
   for (auto entry = jvms_.begin(); entry != jvms_.end();) {
@@ -56,8 +55,9 @@ void HotSpotRuntime::forget_unused() {
       if (jvm.gone_by == 0 && (ended || &jvm != &jvms.back())) jvm.gone_by = now;
       if (jvm.process) jvm.process->tidy();
     }
-    std::erase_if(jvms,
-                  [&](const Jvm& jvm) { return jvm.gone_by != 0 && now - jvm.gone_by > kLinger; });
+    std::erase_if(jvms, [&](const Jvm& jvm) {
+      return jvm.gone_by != 0 && now - jvm.gone_by > kLongestImageWait;
+    });
     entry = jvms.empty() ? jvms_.erase(entry) : std::next(entry);
   }
 }

@@ -6,11 +6,6 @@
 #include "libop/base/files.h"
 
 namespace oprof {
-namespace {
-
-constexpr Nanoseconds kJitLinger = 25 * kSecond;  // The longest that a sample waits, and a little.
-
-}  // namespace
 
 JitProcess* JitRuntime::process_at(std::uint32_t pid, Nanoseconds time) {
   const bool offline = workers_.settings().offline;
@@ -25,7 +20,7 @@ JitProcess* JitRuntime::process_at(std::uint32_t pid, Nanoseconds time) {
     const Nanoseconds began = exec.pid == pid && exec.time <= time ? exec.time : 0;
     const Moment& memory = recent_memories_[pid % recent_memories_.size()];
     const bool is_its_own =
-        memory.pid == pid && memory.time <= time && time - memory.time < kJitLinger;
+        memory.pid == pid && memory.time <= time && time - memory.time < kLongestImageWait;
     const Nanoseconds first = is_its_own ? memory.time : time;
     life = lives.insert(life, std::make_shared<JitProcess>(workers_, pid, began, first));
   }
@@ -57,7 +52,7 @@ void JitRuntime::notice_memory(std::uint32_t pid, Nanoseconds time) {
   std::unique_lock lock(mutex_);
   if (!processes_.contains(pid) && has_ended(pid)) {
     Moment& first = recent_memories_[pid % recent_memories_.size()];
-    if (first.pid != pid || time - first.time > kJitLinger) first = {pid, time};
+    if (first.pid != pid || time - first.time > kLongestImageWait) first = {pid, time};
     return;
   }
   lock.unlock();
@@ -114,7 +109,7 @@ void JitRuntime::forget_unused() {
   const Nanoseconds now = monotonic_now();
   for (auto lives = processes_.begin(); lives != processes_.end();) {
     std::erase_if(lives->second, [&](const auto& life) {
-      return life->finished() && now - life->last_asked_for() > kJitLinger;
+      return life->finished() && now - life->last_asked_for() > kLongestImageWait;
     });
     lives = lives->second.empty() ? processes_.erase(lives) : std::next(lives);
   }

@@ -31,7 +31,7 @@ static __noinline __u64 capture_goroutine(struct goroutine_capture* capture, str
   if (size >= kGoroutineBytes) size = kGoroutineBytes - 8;
   barrier_var(size);
   size &= kGoroutineBytes - 1;  // An old verifier loses the bound above.
-  if (!read_go(&search, capture->stack, size, start)) return 0;
+  if (!read_user(search.other, capture->stack, size, start)) return 0;
   capture->head = (struct stacks_capture){kStacksCapture, 0, start, go->goroutine.saved_pc};
   return sizeof capture->head + size;
 #else
