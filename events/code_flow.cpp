@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "libop/image/go_functions.h"
+#include "libop/image/go_table.h"
 
 namespace oprof {
 namespace {

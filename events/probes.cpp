@@ -10,7 +10,7 @@
 #include "events/timed_calls.h"
 #include "events/usdt.h"
 #include "libop/base/text.h"
-#include "libop/image/go_functions.h"
+#include "libop/image/go_table.h"
 
 namespace oprof {
 namespace {

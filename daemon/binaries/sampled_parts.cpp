@@ -16,13 +16,17 @@ SampledParts::SampledParts(const ParsedBinary& binary, std::vector<std::uint64_t
     function = known ? AddressRange{known->start, known->start + known->size}
                      : AddressRange{address - std::min(address, kAroundUnknownCode),
                                     address + kAroundUnknownCode};
-    code.push_back(binary.place_of(function, address));
+    const AddressRange in_file = binary.place_of(function, address);
+    bool is_a_unit = false;
     auto place = std::partition_point(places.begin(), places.end(), [&](const UnitPlace& each) {
       return each.code.end <= function.start;
     });
     for (; place != places.end() && place->code.start < function.end; ++place) {
-      units.push_back(place->unit);
+      if (place->unit != AddressRange()) units.push_back(place->unit);
+      is_a_unit |= place->unit == AddressRange() && place->code.holds(function.start);
     }
+    // Joined over padding, code could take in a small unit, which would then seem to be kept.
+    (is_a_unit ? units : code).push_back(in_file);
   }
   code = joined(std::move(code), kPaddingBetweenFunctions);
   std::ranges::sort(units, {}, &AddressRange::start);

@@ -11,8 +11,8 @@ namespace oprof {
 struct SampledParts {
   SampledParts(const ParsedBinary& binary, std::vector<std::uint64_t> addresses);
 
-  FileRanges code;   // Joined.
-  FileRanges units;  // Of its DWARF, if that is divided. In order, and each on its own.
+  FileRanges code;   // Joined. Without the functions that are units.
+  FileRanges units;  // Of its lines, if they are divided. In order, and each on its own.
 };
 
 }  // namespace oprof

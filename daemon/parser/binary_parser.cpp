@@ -58,13 +58,6 @@ std::uint64_t kernel_text_address(const ElfFile& vmlinux) {
   return address;
 }
 
-void plan_copy(const ElfFile& binary, BinaryTables& parts) {
-  UnitDivision division = divide_by_units(binary);
-  parts.report_ranges = united(ranges_for_reports(binary, division.sections), division.headers);
-  parts.divided_sections = std::move(division.sections);
-  parts.units = std::move(division.places);
-}
-
 }  // namespace
 
 BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, TableWriter& out) {
@@ -97,7 +90,7 @@ BinaryTables parse_binary(const ElfFile& binary, const ParseRequest& request, Ta
       std::max(symbols.source(),
                frames.functions().empty() ? NameSource::kNone : NameSource::kUnwindEntries);
   if (request.is_kernel) parts.facts.kernel_text = kernel_text_address(binary);
-  if (request.with_content_id) plan_copy(binary, parts);
+  if (request.with_content_id) parts.copy = plan_copy(binary);
   {
     const PackedRules rules =
         request.with_rules ? make_rules(binary, frames, symbols) : PackedRules();

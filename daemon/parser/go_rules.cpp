@@ -55,20 +55,12 @@ Rule go_frame_rule(std::int32_t size, Rule::Kind kind, const Architecture& cpu) 
   return rule;
 }
 
-// The table is pairs of numbers: a change of the size, in zigzag form, and how far it then holds.
 void add_frame_sizes(const GoFunction& function, Rule::Kind kind, const Architecture& cpu,
                      std::vector<RuleRow>& rows) {
-  const std::uint64_t unit = cpu.has_link_register ? 4 : 1;
-  ByteReader table(function.frame_sizes);
+  GoValues sizes(function.frame_sizes, function.size, cpu.has_link_register ? 4 : 1);
   std::uint64_t offset = 0;
-  for (std::uint64_t size = ~std::uint64_t{0}; offset < function.size;) {
-    const std::uint64_t change = table.uleb128();
-    const std::uint64_t length = change != 0 || offset == 0 ? table.uleb128() : 0;
-    size += (change >> 1) ^ (0 - (change & 1));
-    if (length == 0 || length > function.size || size >= 1U << 30) break;
-    rows.push_back(
-        {function.start + offset, go_frame_rule(static_cast<std::int32_t>(size), kind, cpu)});
-    offset += length * unit;
+  for (; sizes.next() && sizes.value() >= 0 && sizes.value() < 1 << 30; offset = sizes.code().end) {
+    rows.push_back({function.start + offset, go_frame_rule(sizes.value(), kind, cpu)});
   }
   if (offset < function.size)
     rows.push_back({function.start + offset, {.kind = Rule::Kind::kUnusable}});

@@ -74,9 +74,9 @@ void write_binary_tables(const BinaryTables& parts, TableWriter& out) {
   }
   write_table<std::uint32_t>(out, parts.name_frame_ends);
   write_table<LoadedSegment>(out, parts.segments);
-  write_table<AddressRange>(out, parts.report_ranges);
-  write_table<AddressRange>(out, parts.divided_sections);
-  write_table<UnitPlace>(out, parts.units);
+  write_table<AddressRange>(out, parts.copy.always);
+  write_table<AddressRange>(out, parts.copy.divided);
+  write_table<UnitPlace>(out, parts.copy.units);
   write_table<RuntimeSymbol>(out, parts.runtime_symbols);
   write_table<FunctionEntry>(out, parts.variables);
   write_table<ResumedFunction>(out, parts.resumed);

@@ -14,7 +14,7 @@
 #include "daemon/parser/runtime_symbols.h"
 #include "libop/base/byte_reader.h"
 #include "libop/cfi/rule_table.h"
-#include "libop/image/dwarf/unit_parts.h"
+#include "libop/image/dwarf/copy_plan.h"
 #include "libop/image/file_ranges.h"
 #include "libop/model/catalog.h"
 
@@ -81,9 +81,7 @@ struct BinaryTables {
   std::vector<ResumedFunction> resumed;
   std::vector<std::uint32_t> name_frame_ends;
   std::string other_names;
-  FileRanges report_ranges;
-  FileRanges divided_sections;
-  std::vector<UnitPlace> units;
+  CopyPlan copy;
   std::vector<RuntimeSymbol> runtime_symbols;
 };
 
@@ -122,7 +120,7 @@ class ParsedBinary {
   [[nodiscard]] AddressRange place_of(AddressRange code, std::uint64_t address) const;
   // What every copy of it holds.
   [[nodiscard]] std::span<const AddressRange> report_ranges() const { return report_ranges_; }
-  // These two are empty unless its DWARF is kept unit by unit.
+  // These two are empty unless its lines are kept unit by unit.
   [[nodiscard]] std::span<const AddressRange> divided_sections() const { return divided_sections_; }
   [[nodiscard]] std::span<const UnitPlace> units() const { return units_; }
   [[nodiscard]] std::uint64_t text_address() const { return segments_.front().address; }

@@ -364,7 +364,8 @@ void ElfFile::move_to(const ElfFile& binary) {
 }
 
 bool ElfFile::has_dwarf() const {
-  return section(".debug_info") != nullptr && section(".debug_line") != nullptr;
+  return section(".debug_info") != nullptr && section(".debug_line") != nullptr &&
+         section(".debug_abbrev") != nullptr;
 }
 
 std::optional<ElfFile> ElfFile::mini_debug_info() const {

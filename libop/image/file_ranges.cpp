@@ -5,7 +5,10 @@
 namespace oprof {
 
 FileRanges joined(FileRanges ranges, std::uint64_t gap) {
-  std::ranges::sort(ranges, {}, &AddressRange::start);
+  // Most calls add a few to thousands that are in order.
+  const auto unsorted = std::ranges::is_sorted_until(ranges, {}, &AddressRange::start);
+  std::ranges::sort(unsorted, ranges.end(), {}, &AddressRange::start);
+  std::ranges::inplace_merge(ranges, unsorted, {}, &AddressRange::start);
   FileRanges all;
   for (const AddressRange range : ranges) {
     if (range.end <= range.start) continue;

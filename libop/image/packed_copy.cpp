@@ -73,10 +73,20 @@ class PiecePacker {
 
 }  // namespace
 
+FileRanges dwarf_ranges(const ElfFile& binary) {
+  FileRanges ranges;
+  for (const ElfSection& section : binary.sections()) {
+    const Bytes content = binary.content(section);
+    if (is_read_dwarf(section.name) && !content.empty()) {
+      ranges.push_back(range_of(content, binary.bytes()));
+    }
+  }
+  return joined(std::move(ranges));
+}
+
 FileRanges ranges_for_reports(const ElfFile& binary, const FileRanges& divided) {
   FileRanges ranges = binary.headers();
   FileRanges symbols;
-  FileRanges dwarf;
   std::uint64_t symbol_bytes = 0;
   const auto add = [&](FileRanges& to, Bytes content) {
     if (!content.empty()) to.push_back(range_of(content, binary.bytes()));
@@ -88,14 +98,12 @@ FileRanges ranges_for_reports(const ElfFile& binary, const FileRanges& divided) 
     if (names_addresses(section)) {
       add(symbols, binary.content(section));
       symbol_bytes += binary.content(section).size();
-    } else if (is_read_dwarf(section.name)) {
-      add(dwarf, binary.content(section));
     } else if (section.type == SHT_NOTE || section.name.starts_with(".gnu_debug")) {
       add(ranges, binary.content(section));
     }
   }
   std::uint64_t dwarf_bytes = 0;
-  for (const AddressRange range : without(joined(std::move(dwarf)), divided)) {
+  for (const AddressRange range : without(dwarf_ranges(binary), divided)) {
     ranges.push_back(range);
     dwarf_bytes += range.end - range.start;
   }

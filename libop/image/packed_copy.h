@@ -16,6 +16,9 @@ namespace oprof {
 // After the content id. The second is for when other content has taken the first name.
 inline constexpr std::array<std::string_view, 2> kPackedCopySuffixes = {".zst", ".1.zst"};
 
+// The sections of its DWARF that reports read.
+FileRanges dwarf_ranges(const ElfFile& binary);
+
 // What reports need of a binary beside its functions' code: its headers, its DWARF but for the
 // sections that are `divided` by units, and its symbols unless they are many and outweigh that.
 FileRanges ranges_for_reports(const ElfFile& binary, const FileRanges& divided = {});

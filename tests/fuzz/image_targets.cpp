@@ -39,7 +39,7 @@ void binary(Bytes input) {
   TableWriter out(memfd.get());
   const BinaryTables parts =
       parse_binary(file, {.with_rules = true, .with_content_id = true, .is_kernel = true}, out);
-  require(parts.report_ranges.empty() || parts.report_ranges.back().end <= input.size());
+  require(parts.copy.always.empty() || parts.copy.always.back().end <= input.size());
   write_binary_tables(parts, out);
   const std::unique_ptr<ParsedBinary> parsed = ParsedBinary::map(memfd.get());
   require((parsed == nullptr) == parts.segments.empty());

@@ -11,6 +11,7 @@
 #include "libop/base/files.h"
 #include "libop/image/debug_files.h"
 #include "libop/image/debuginfo/dwarf_index.h"
+#include "libop/image/debuginfo/go_index.h"
 #include "libop/image/debuginfo/image_locator.h"
 #include "libop/image/elf_symbols.h"
 #include "libop/image/packed_copy.h"
@@ -138,7 +139,23 @@ DwarfIndex* Binary::dwarf() {
   return dwarf_->get();
 }
 
-bool Binary::has_lines() { return dwarf() != nullptr && !dwarf()->empty(); }
+GoIndex* Binary::go() {
+  if (!go_) {
+    std::optional<GoLines> lines = file() != nullptr ? GoLines::find(*file()) : std::nullopt;
+    go_ = lines ? std::make_unique<GoIndex>(std::move(*lines)) : nullptr;
+  }
+  return go_->get();
+}
+
+bool Binary::has_lines() { return go() != nullptr || (dwarf() != nullptr && !dwarf()->empty()); }
+
+// Go's table comes first, so that a copy without the DWARF gives the same answers.
+template <typename Ask>
+auto Binary::look_up(std::uint64_t address, Ask ask) {
+  using Answer = decltype(ask(*go(), address));
+  if (go() != nullptr && go()->tells_of(address)) return ask(*go(), address);
+  return dwarf() != nullptr ? ask(*dwarf(), link_address(address)) : Answer();
+}
 
 bool Binary::is_packed_copy() {
   return file() != nullptr && file()->name().ends_with(kPackedCopySuffixes[0]) &&
@@ -162,19 +179,20 @@ Bytes Binary::code(std::uint64_t address, std::uint64_t size) {
 }
 
 SourceLine Binary::line_at(std::uint64_t address) {
-  return has_lines() ? dwarf()->line_at(link_address(address)) : SourceLine();
+  return look_up(address, [](auto& index, std::uint64_t at) { return index.line_at(at); });
 }
 
 std::vector<SourceFrame> Binary::frames_at(std::uint64_t address) {
-  return has_lines() ? dwarf()->frames_at(link_address(address)) : std::vector<SourceFrame>();
+  return look_up(address, [](auto& index, std::uint64_t at) { return index.frames_at(at); });
 }
 
 SourceLine Binary::function_line(std::uint64_t address) {
-  return has_lines() ? dwarf()->function_line(link_address(address)) : SourceLine();
+  return look_up(address, [](auto& index, std::uint64_t at) { return index.function_line(at); });
 }
 
 std::string Binary::source_md5(std::string_view source) {
-  return has_lines() ? dwarf()->source_md5(source) : "";
+  // Only DWARF has them, and it has given no file unless it was read.
+  return dwarf_ && *dwarf_ ? (*dwarf_)->source_md5(source) : "";
 }
 
 std::optional<Error> Binary::check_placement(const Symbol& function) {

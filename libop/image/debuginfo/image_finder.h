@@ -25,6 +25,7 @@
 namespace oprof {
 
 class DwarfIndex;
+class GoIndex;
 
 using WarningHandler = std::function<void(std::string_view)>;
 
@@ -92,6 +93,10 @@ class Binary {
 
  private:
   DwarfIndex* dwarf();
+  GoIndex* go();
+  // Gives ask(index, link address), of the index that tells of the address, or an empty answer.
+  template <typename Ask>
+  auto look_up(std::uint64_t address, Ask ask);
 
   Image image_;
   ImageLocator& locator_;
@@ -99,6 +104,7 @@ class Binary {
   std::optional<std::optional<ElfFile>> file_;
   std::optional<std::optional<ElfFile>> debug_file_;
   std::optional<std::unique_ptr<DwarfIndex>> dwarf_;
+  std::optional<std::unique_ptr<GoIndex>> go_;
   std::optional<std::uint64_t> load_bias_;
   std::optional<std::unordered_multimap<std::string_view, std::uint64_t>> kernel_functions_;
 };

@@ -167,7 +167,7 @@ UnitDivision divide_by_units(const ElfFile& binary) {
   return division;
 }
 
-FileRanges needs_of_units(const ElfFile& binary, std::span<const std::uint64_t> starts) {
+FileRanges needs_of_dwarf(const ElfFile& binary, std::span<const std::uint64_t> starts) {
   if (!binary.has_dwarf() || !has_plain_dwarf(binary)) throw Error("it is not divided by units");
   UnitNeeds needs(binary);
   for (const std::uint64_t start : starts) needs.add_unit(start);

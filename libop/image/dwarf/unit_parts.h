@@ -12,7 +12,7 @@ namespace oprof {
 
 struct UnitPlace {
   AddressRange code;  // It may also span addresses that no unit tells of.
-  AddressRange unit;
+  AddressRange unit;  // Empty if the code of each function there is a unit of its own.
 };
 
 struct UnitDivision {
@@ -27,6 +27,6 @@ UnitDivision divide_by_units(const ElfFile& binary);
 // What the units that start at these offsets need of the divided sections, beside themselves: their
 // line tables, their functions' names, and the entries of other units that those refer to.
 // Throws Error if they are no units.
-FileRanges needs_of_units(const ElfFile& binary, std::span<const std::uint64_t> starts);
+FileRanges needs_of_dwarf(const ElfFile& binary, std::span<const std::uint64_t> starts);
 
 }  // namespace oprof

@@ -2,6 +2,7 @@
 #include "libop/base/files.h"
 #include "tests/e2e/support/sessions.h"
 #include "tests/support/catch.h"
+#include "tests/support/go_workload.h"
 #include "tests/support/skip.h"
 
 namespace oprof::test {
@@ -107,6 +108,28 @@ TEST_CASE("of much debug information, a copy gains that of each sampled function
   output_of("rm bulky; oparchive --session-dir=s -o a.tar.zst", work.path());
   CHECK(work.listings("--session-dir=s", "first,third") == truth);
   CHECK(work.listings("archive:a.tar.zst", "first,third") == truth);
+}
+
+TEST_CASE("of a Go program, stripped or not, a copy has only the sampled functions' lines") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("go");
+  const TempDir work;
+  build_go_workload(work / "app", "CGO_ENABLED=0", GENERATE("", "-ldflags='-s -w'"));
+  output_of("touch -d 2020-01-01 app; operf -g --session-dir=s ./app", work.path());
+  // Its DWARF alone, compressed, is over 300 KB.
+  CHECK(std::stoi(output_of("wc -c <s/images/$(sha256sum <app | cut -c-64).zst", work.path())) <
+        200'000);
+  const auto listings = [&](const std::string& of) {
+    return output_of("opannotate --source image:app " + of + " | grep -v '^ [*]'; " +
+                         "opreport --inline --lines --no-header image:app " + of,
+                     work.path());
+  };
+  const std::string truth = listings("--session-dir=s");
+  REQUIRE_THAT(truth, Catch::Contains("func onSystemStack() {") && Catch::Contains("stack.go:"));
+
+  output_of("rm app; oparchive --session-dir=s -o a.tar.zst", work.path());
+  CHECK(listings("--session-dir=s") == truth);
+  CHECK(listings("archive:a.tar.zst") == truth);
 }
 
 TEST_CASE("code that a damaged copy lacks is not made up") {

@@ -7,7 +7,7 @@
 #include "tests/e2e/stacks/expect.h"
 #include "tests/e2e/support/needs_event.h"
 #include "tests/support/catch.h"
-#include "tests/support/paths.h"
+#include "tests/support/go_workload.h"
 #include "tests/support/skip.h"
 
 namespace oprof::test {
@@ -50,11 +50,7 @@ void expect_go_callers(const Recorded& session, const Folded& profile, const std
 }
 
 void build_go_app(const TempDir& directory, bool with_c, const std::string& flags) {
-  output_of(
-      fmt::format("CGO_ENABLED={:d} GOFLAGS=-buildvcs=false GOTOOLCHAIN=local GOCACHE={} "
-                  "go build -o {} {}",
-                  with_c, quote(build_path("tests/go-cache")), quote(directory / "app"), flags),
-      source_path("tests/workloads/go"));
+  build_go_workload(directory / "app", fmt::format("CGO_ENABLED={:d}", with_c), flags);
 }
 
 void check_go_switches(bool with_c, const std::string& flags) {
