@@ -50,7 +50,7 @@ Disassembler& Annotator::disassembler_for(const ElfFile& file) {
 }
 
 std::vector<Instruction> Annotator::disassemble(Binary& found, std::uint64_t start,
-                                                std::uint64_t size) {
+                                                std::uint64_t size, const Catalog& recorded) {
   const Bytes code = found.code(start, size + kLongestInstruction);
   if (code.empty() || (code.size() < size && !found.file()->present().empty())) {
     throw found.why_no_code(start);
@@ -58,6 +58,7 @@ std::vector<Instruction> Annotator::disassemble(Binary& found, std::uint64_t sta
   std::unique_ptr<AddressNames>& names = names_[&found];
   const AddressWriter write_address = [&](std::uint64_t address) {
     if (!names) names = std::make_unique<AddressNames>(found, options_.demangling);
+    names->add_recorded(recorded);
     return names->write(address);
   };
   std::vector<Instruction> instructions =

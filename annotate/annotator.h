@@ -50,7 +50,9 @@ class Annotator {
 
   // Those that start in the range, such as a Symbol's, with addresses as in the Catalog. Throws
   // Error, with the remedy, if the version that ran or a disassembler for its CPU cannot be found.
-  std::vector<Instruction> disassemble(Binary& found, std::uint64_t start, std::uint64_t size);
+  // `recorded` names the targets that a partial copy cannot.
+  std::vector<Instruction> disassemble(Binary& found, std::uint64_t start, std::uint64_t size,
+                                       const Catalog& recorded);
 
  private:
   Disassembler& disassembler_for(const ElfFile& file);

@@ -8,10 +8,31 @@
 namespace oprof {
 
 AddressNames::AddressNames(Binary& binary, Demangling demangling)
-    : file_(*binary.file()),
+    : image_(binary.image()),
+      file_(*binary.file()),
       debug_file_(file_.section_of_type(SHT_SYMTAB) == nullptr ? binary.debug_file() : nullptr),
       demangling_(demangling),
       functions_(file_, debug_file_) {}
+
+void AddressNames::add_recorded(const Catalog& catalog) {
+  const std::pair symbols(catalog.symbols.data(), catalog.symbols.size());
+  if (file_.present().empty() || std::exchange(last_added_, symbols) == symbols) return;
+  for (const Symbol& symbol : catalog.symbols) {
+    if (symbol.size != 0 && !symbol.name.empty() &&
+        catalog.images[symbol.image].content_id == image_.content_id) {
+      recorded_.try_emplace(symbol.start, symbol);
+    }
+  }
+}
+
+std::optional<FunctionSymbol> AddressNames::function_at(std::uint64_t address) {
+  if (std::optional<FunctionSymbol> found = functions_.find(address)) return found;
+  const auto after = recorded_.upper_bound(address);
+  if (after == recorded_.begin()) return std::nullopt;
+  const Symbol& symbol = std::prev(after)->second;
+  if (address - symbol.start >= symbol.size) return std::nullopt;
+  return FunctionSymbol{symbol.start, symbol.size, symbol.name};
+}
 
 std::optional<FunctionSymbol> AddressNames::data_at(std::uint64_t address) {
   if (!data_) {
@@ -33,9 +54,8 @@ std::optional<FunctionSymbol> AddressNames::data_at(std::uint64_t address) {
 
 std::string AddressNames::write(std::uint64_t address) {
   const std::optional<FunctionSymbol> symbol =
-      file_.code_section_at(address) != nullptr || file_.sections().empty()
-          ? functions_.find(address)
-          : data_at(address);
+      file_.code_section_at(address) != nullptr || file_.sections().empty() ? function_at(address)
+                                                                            : data_at(address);
   if (!symbol) return fmt::format("{:x}", address);
   const std::uint64_t offset = address - symbol->start;
   return fmt::format("{:x} <{}{}>", address, demangle(symbol->name, demangling_),

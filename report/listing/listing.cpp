@@ -133,7 +133,7 @@ Listing Lister::assembly(const Profile& profile, const std::vector<LocationId>& 
   Binary& binary = annotator_.binary(image, symbol, profile.strings[symbol.definition.code]);
   std::vector<Instruction> code;
   try {
-    code = annotator_.disassemble(binary, symbol.start, symbol.size);
+    code = annotator_.disassemble(binary, symbol.start, symbol.size, profile);
   } catch (const Error& error) {
     return {.note = printable(error.describe())};
   }

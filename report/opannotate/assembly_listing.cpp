@@ -46,7 +46,11 @@ std::vector<const SampledFunction*> listing_order(const SampledCode& code, doubl
 class AssemblyLister {
  public:
   AssemblyLister(const SampledCode& code, const ListingOptions& options, Annotator& annotator)
-      : options_(options), annotator_(annotator), page_(code, options), omissions_(code.total) {}
+      : catalog_(code.catalog),
+        options_(options),
+        annotator_(annotator),
+        page_(code, options),
+        omissions_(code.total) {}
 
   void list(const SampledFunction& function) {
     try {
@@ -74,16 +78,16 @@ class AssemblyLister {
       throw Error(*mismatch);
     }
     std::vector<Instruction> all;
-    if (symbol.size != 0) all = annotator_.disassemble(binary, symbol.start, symbol.size);
+    if (symbol.size != 0) all = annotator_.disassemble(binary, symbol.start, symbol.size, catalog_);
     for (const auto& sampled : function.by_address) {
       const std::uint64_t end = all.empty() ? 0 : all.back().address + all.back().size;
       if (sampled.first < end) continue;
       std::vector<Instruction> run;
       if (!all.empty() && sampled.first - end <= kLongestRunBetweenSamples) {
-        run = annotator_.disassemble(binary, end, sampled.first + 1 - end);
+        run = annotator_.disassemble(binary, end, sampled.first + 1 - end, catalog_);
       }
       if (run.empty() || run.back().address != sampled.first) {
-        run = annotator_.disassemble(binary, sampled.first, 1);
+        run = annotator_.disassemble(binary, sampled.first, 1, catalog_);
       }
       all.insert(all.end(), run.begin(), run.end());
     }
@@ -159,6 +163,7 @@ class AssemblyLister {
     return text + " */";
   }
 
+  const Catalog& catalog_;
   const ListingOptions& options_;
   Annotator& annotator_;
   ListingPage page_;

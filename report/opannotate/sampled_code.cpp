@@ -66,7 +66,8 @@ SampledCode select_code(const Profile& profile, const ListingOptions& options) {
       profile,
       {.demangling = options.demangling, .versions = Functions::Versions::kApart, .labels = false});
   choose_columns(breakdown.columns, options);
-  SampledCode code{.header = listing_header(breakdown), .readers = profile.readers};
+  SampledCode code{
+      .catalog = profile, .header = listing_header(breakdown), .readers = profile.readers};
   for (std::size_t column = 0; column < breakdown.columns.size(); ++column)
     code.scales.push_back(breakdown.scale(column));
 

@@ -53,6 +53,7 @@ struct SampledFunction {
 
 // The selected samples, by function. It points into the Profile.
 struct SampledCode {
+  const Catalog& catalog;
   std::vector<Scale> scales;        // One for each column: events, or else threads or CPUs.
   std::vector<std::string> header;  // What was counted, and what each column is.
   Readers readers = Readers::kOwner;

@@ -16,6 +16,7 @@ const GoFunctionLines* GoIndex::function_at(std::uint64_t address) {
   if (known != functions_.end() && known->second.code.holds(address)) return &known->second;
   std::optional<GoFunctionLines> read = lines_.function_at(address);
   if (!read) return nullptr;
+  read->places = std::vector<Bytes>();
   const std::uint64_t end = read->code.end;
   return &functions_.insert_or_assign(end, std::move(*read)).first->second;
 }

@@ -75,6 +75,21 @@ TEST_CASE("so does a caller that a library's samples are credited to") {
   CHECK(output_of("rm bulky; " + listing, work.path()) == truth);
 }
 
+TEST_CASE("calls of sampled functions keep their names when the symbols are too many to keep") {
+  NEEDS_ROOT();
+  const BulkyProgram work;
+  output_of(R"(od -An -tx8 -w32 noise | tr -d ' ' | sed 's/.*/char c&;/' >many.c
+               gcc -c many.c; gcc -g bulky.c many.o -o bulky; touch -d 2020-01-01 bulky
+               operf -g --session-dir=s ./bulky 2 3; sha256sum <bulky | cut -c-64 >id; rm bulky)",
+            work.path());
+  CHECK(std::stoi(output_of("wc -c <s/images/$(cat id).zst", work.path())) < 20'000);
+  const std::string listing = "opannotate --session-dir=s -a --include-symbols=";
+  CHECK_THAT(output_of(listing + "library_routine", work.path()),
+             Catch::Contains("<library_routine+0x"));
+  CHECK_THAT(output_of(listing + "caller --own-code", work.path()),
+             Catch::Contains("<library_routine>"));
+}
+
 TEST_CASE("a copy gains the functions of later runs, and of imported archives") {
   NEEDS_ROOT();
   const BulkyProgram work;

@@ -43,7 +43,8 @@ void check_against_objdump(const std::string& objdump, const std::string& librar
     const std::uint64_t start = symbols.start_of(index);
     const std::uint64_t size = symbols.find(start)->size;
     if (start < first || start + size > last) continue;
-    for (const Instruction& ours : annotator.disassemble(annotator.binary(image), start, size)) {
+    for (const Instruction& ours :
+         annotator.disassemble(annotator.binary(image), start, size, {})) {
       ++compared;
       if (without_names(ours.text) == truth[ours.address] || differences.size() > 500) continue;
       differences +=
