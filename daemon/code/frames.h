@@ -24,6 +24,7 @@ struct RawSample {
   bool in_kernel = false;
   bool kernel_thread = false;     // Or idle: it has no user half to miss.
   std::uint32_t stack_depth = 0;  // The most frames to keep; 0 for the leaf alone.
+  bool stack_is_lost = false;     // If that is why it is 0.
   // With its PERF_CONTEXT_ markers. The user part is used only if there are no registers.
   std::span<const std::uint64_t> callchain;
   std::uint64_t register_abi = 0;  // PERF_SAMPLE_REGS_ABI_*

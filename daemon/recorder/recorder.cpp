@@ -91,7 +91,10 @@ FinishedSample Recorder::finish(const Sample& sample, const Frames& frames, Inte
   totals_.events[sample.event].weight += sample.weight;
   totals_.samples += finished.samples;
   if (const WaitDetail* wait = sample.wait.get()) {
-    if (!wait->has_place) finished.stack = {.application = stack.application};
+    if (!wait->has_place) {
+      const StackEnd end = sample.raw.stack_is_lost ? StackEnd::kStackLost : StackEnd::kNotRecorded;
+      finished.stack = {.callers = stack_root(end), .application = stack.application};
+    }
     finished.duration = wait->span;
     finished.longest = wait->longest;
     finished.labels = wait_labels_.intern(sample, catalog_);

@@ -31,7 +31,7 @@ bool Walk::start(std::uint16_t machine, std::size_t longest_kernel_chain) {
   unwinding_.frames.application = locator_.application();
   if (sample_.stack_depth == 0) {
     add_leaf();
-    return finish(StackEnd::kNotRecorded);
+    return finish(sample_.stack_is_lost ? StackEnd::kStackLost : StackEnd::kNotRecorded);
   }
   if (sample_.in_kernel) {
     add_leaf();

@@ -132,6 +132,7 @@ enum class StackEnd : std::uint8_t {
   kBadFrame,      // The rules led to an unmapped address, or a stack that did not move up.
   kNoUserState,   // The kernel gave no user registers, as during exec and exit.
   kKernelFrames,  // The kernel cut its own part short.
+  kStackLost,     // A wait that has only its place, though stacks were asked for.
 };
 inline constexpr StackId kStackRoots = 16;  // Leaves room for more causes.
 

@@ -186,6 +186,9 @@ Finding why_truncated(StackEnd end, EventKind kind, const Image& image, const Im
       return {"the kernel had no user stack to give, as during exec and exit", "none is needed"};
     case StackEnd::kKernelFrames:
       return {"the kernel cut its own frames short", "raise kernel.perf_event_max_stack"};
+    case StackEnd::kStackLost:
+      return {"only the place is known, mostly as waits were too short and many for a stack each",
+              "record fewer threads or files; the totals are exact all the same"};
     default:
       return {"its unwind rules or frame pointers led nowhere",
               "check the .cfi directives of its assembly code"};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,8 @@ constexpr Nanoseconds kShortestUnusualWait = 100 * kMillisecond;
 constexpr int kUnusualFactor = 10;
 constexpr std::uint64_t kManyReads = 20;
 
+using BlockedPlace = std::pair<LocationId, StackId>;  // The leaf and its callers.
+
 // One thread's time blocked at one stack.
 struct Blocked {
   WaitKind kind = WaitKind::kWork;
@@ -28,7 +31,7 @@ struct Blocked {
 
 struct ThreadHistory {
   Nanoseconds time = 0;  // Running and blocked. Being runnable says more of the machine than of it.
-  std::map<std::pair<LocationId, StackId>, Blocked> stacks;
+  std::map<BlockedPlace, Blocked> stacks;
 };
 
 class StallMarker {
@@ -53,7 +56,7 @@ class StallMarker {
         if (is_stall(blocked.kind)) {
           mark_all(blocked);
         } else if (!blocked.counts.empty()) {
-          for (Count* wait : unusual_waits(history, blocked)) mark_one(blocked, *wait);
+          for (Count* wait : unusual_waits(history, stack, blocked)) mark_one(blocked, *wait);
         }
       }
     }
@@ -80,7 +83,26 @@ class StallMarker {
     return &blocked;
   }
 
+  [[nodiscard]] std::set<FunctionId> functions_in(const BlockedPlace& place) const {
+    std::set<FunctionId> found = {functions_.at(place.first)};
+    profile_.walk(place.second, [&](LocationId caller) { found.insert(functions_.at(caller)); });
+    return found;
+  }
+
+  // Whether it may be what is left of another stack, at which waits are about as long.
+  [[nodiscard]] bool may_be_usual(const ThreadHistory& history, const BlockedPlace& place,
+                                  const Blocked& blocked) const {
+    if (!is_truncated(profile_.end_of(place.second))) return false;
+    const std::set<FunctionId> left = functions_in(place);
+    return std::ranges::any_of(history.stacks, [&](const auto& other) {
+      return other.second.all.longest * kUnusualFactor > blocked.all.longest &&
+             profile_.end_of(other.first.second) == StackEnd::kWhole &&
+             std::ranges::includes(functions_in(other.first), left);
+    });
+  }
+
   [[nodiscard]] std::vector<Count*> unusual_waits(const ThreadHistory& history,
+                                                  const BlockedPlace& place,
                                                   const Blocked& blocked) const {
     if (blocked.kind == WaitKind::kSleep) return {};
     const Nanoseconds least = std::max(kShortestUnusualWait, blocked.all.longest / kUnusualFactor);
@@ -97,6 +119,7 @@ class StallMarker {
         (history.time - here) * kUnusualFactor >= time ||
         (blocked.kind == WaitKind::kInput && blocked.all.samples >= kManyReads);
     if (waits.size() >= kLongWaitsPerStack || !has_other_work) return {};
+    if (waits.empty() || may_be_usual(history, place, blocked)) return {};
     if (blocked.kind != WaitKind::kWork) return waits;
     // Where a thread often polls, a long wait is a lull; and one that timed out was a sleep.
     if (blocked.all.samples > 2 * waits.size() + 1) return {};

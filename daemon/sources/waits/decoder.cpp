@@ -29,6 +29,8 @@ std::string waker_name(const bpf::wait_key& key) {
       return "[timer]";
     case bpf::kWokenByInterrupt:
       return name.empty() ? "[interrupt]" : "[irq " + name + "]";
+    case bpf::kWokenUnseen:
+      return "[unknown]";
     default:
       const std::size_t softirq = key.detail - bpf::kWokenBySoftirq;
       return softirq < std::size(kSoftirqs) ? kSoftirqs[softirq] : "[softirq]";

@@ -51,11 +51,13 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
   add_frames(PERF_CONTEXT_USER, wait.user_frames);
   const bool in_kernel = !wait.kernel_frames.empty();
   const bool has_registers = !wait.user_registers.empty();
+  const bool has_stack = has_registers || !callchain.empty();
   Sample sample{.raw = {.time = wait.time,
                         .pid = wait.pid,
                         .ip = in_kernel ? wait.kernel_frames[0] : wait.user_ip,
                         .in_kernel = in_kernel,
-                        .stack_depth = has_registers || !callchain.empty() ? stack_depth : 0,
+                        .stack_depth = has_stack ? stack_depth : 0,
+                        .stack_is_lost = !has_stack && stack_depth != 0,
                         .callchain = callchain,
                         .register_mask = user_register_mask(),
                         .registers = wait.user_registers,

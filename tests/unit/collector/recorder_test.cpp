@@ -129,6 +129,19 @@ Words life_at(std::int64_t ms, std::uint32_t type, std::uint32_t pid, std::uint3
   return side_record(type, 0, ms * kMillisecond, {halves(pid, parent), halves(pid, parent), 0});
 }
 
+TEST_CASE("a wait without a stack is truncated if stacks were asked for") {
+  RecorderDriver driver;
+  const std::uint32_t depth = GENERATE(0, 64);
+  const std::uint64_t place = GENERATE(0, 0x4040);
+  driver.batch.samples.push_back(to_sample(
+      {.time = kMillisecond, .pid = 6, .tid = 6, .samples = 1, .weight = 1, .user_ip = place},
+      driver.recorder.add_event({.name = "OFF_CPU", .kind = EventKind::kOffCpu}), depth));
+  driver.drain(200, {});
+  const auto [growth, slices, trace, going_on] = driver.recorder.cut(200 * kMillisecond);
+  CHECK(slices.at(0).counts.at(0).callers ==
+        stack_root(depth != 0 ? StackEnd::kStackLost : StackEnd::kNotRecorded));
+}
+
 TEST_CASE("these rings give exactly these slices") {
   RecorderDriver driver;
   const std::uint32_t off_cpu =

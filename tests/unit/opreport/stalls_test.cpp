@@ -29,6 +29,7 @@ class Incident {
     const char* waker = "demo:100";
     const char* state = "blocked";
     std::uint32_t pid = 100;
+    StackEnd end = StackEnd::kWhole;
   };
 
   // They follow the thread's last.
@@ -38,6 +39,7 @@ class Incident {
       builder_.add({.stack = waits.stack,
                     .weight = static_cast<std::uint64_t>(waits.each),
                     .event = event_,
+                    .end = waits.end,
                     .pid = waits.pid,
                     .tid = waits.tid,
                     .at = round_down(end - 1, kTick),
@@ -164,6 +166,18 @@ TEST_CASE("threads in a deadlock are not parked") {
   CHECK_THAT(opreport("--wall", incident.build()),
              Contains("    40.000        4        4    10.000  lock") &&
                  Contains("not woken yet") && Contains("4 threads parked"));
+}
+
+TEST_CASE("a wait that lost its callers is not unusual if it is like one that it could be") {
+  const auto has_stall = [](const std::string& innermost, Nanoseconds length) {
+    Incident incident;
+    incident.add({101, kInQueue, 300 * kMillisecond, 10, "[timer]"})
+        .add({.tid = 101, .stack = {innermost}, .each = length, .end = StackEnd::kNoUserState});
+    return opreport("--wall", incident.build()).find("unusual") != std::string::npos;
+  };
+  CHECK_FALSE(has_stall("/lib/libc.so.6!pthread_cond_wait", 300 * kMillisecond));
+  CHECK(has_stall("/lib/libc.so.6!pthread_cond_wait", 4 * kSecond));
+  CHECK(has_stall("/lib/libc.so.6!sem_wait", 300 * kMillisecond));
 }
 
 TEST_CASE("opreport --focus applies to the longest waits too") {

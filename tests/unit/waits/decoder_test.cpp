@@ -115,6 +115,14 @@ TEST_CASE("an unfinished wait has time but no count, and a cut record is a loss"
   CHECK(sink.losses == std::vector<Loss>{{LossCause::kMalformed, 1}});
 }
 
+TEST_CASE("a wait whose wake-up was not seen has ended all the same") {
+  WaitDecoder decoder(EventKind::kOffCpu, 0xff);
+  KeepingSink sink;
+  const bpf::wait_key key{.detail = bpf::kWokenUnseen, .waker_tid = 9, .waker = "earlier"};
+  decoder.add_record(record_of({key, 900, 500, 500, 0, bpf::kWholeWait}, 0), sink);
+  CHECK(sink.kept.at(0).peer == "[unknown]");
+}
+
 TEST_CASE("system calls have the names of this architecture") {
   CHECK(syscall_name(__NR_openat, false) == "openat");
   CHECK(syscall_name(__NR_fcntl, false) == "fcntl");

@@ -198,7 +198,7 @@ static __always_inline __u64 take_wake_up(struct thread* thread, __u64 now) {
   __u64 woken = state->blocked ? state->woken : 0;
   if (missed_wake_up(thread)) {
     woken = now;
-    state->waker_kind = kNotWoken;
+    state->waker_kind = kWokenUnseen;
   }
   state->woken = 0;
   // A wake-up may come while its thread is still on the way off the CPU.

@@ -21,7 +21,14 @@ enum lock_subject { kSomeLock, kMmapLock, kSignalLock };
 
 // wait_key.detail for OFF_CPU. A softirq is kWokenBySoftirq plus its number. The "waker" of a
 // runnable thread is the one that had its CPU, with no name if that was idle.
-enum waker_kind { kNotWoken, kWokenByThread, kWokenByTimer, kWokenByInterrupt, kWokenBySoftirq };
+enum waker_kind {
+  kNotWoken,
+  kWokenByThread,
+  kWokenByTimer,
+  kWokenByInterrupt,
+  kWokenUnseen,
+  kWokenBySoftirq
+};
 // The same for SYSCALL_TIME, and for I/O, which also has the errno from bit kErrnoShift on,
 enum syscall_detail { kCallFailed = 1, kCallIs32Bit = 2, kCallWrote = 4, kErrnoShift = 16 };
 // and for LOCK_WAIT, where it is the kernel's LCB_F_ flags.
