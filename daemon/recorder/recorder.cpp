@@ -49,7 +49,7 @@ void Recorder::process_samples(bool may_wait) {
     interner_.intern(stacks_, catalog_, interned_);
     for (std::size_t index = 0; index < wanted_.size(); ++index) {
       const Sample& sample = *wanted_[index];
-      if (sample.wait && sample.wait->is_waker) {
+      if (sample.wait && sample.wait->is_for_label) {
         wait_labels_.keep_stack(*sample.wait, interned_[index], catalog_);
       } else {
         deliver(sample, *stacks_[index], finish(sample, *stacks_[index], interned_[index]));

@@ -8,9 +8,11 @@
 
 namespace oprof {
 
-// A waker has a sample of its own, which counts nothing, and leaves its stack here for the wait's.
-struct WakerStack {
-  bool is_coming = false;  // That sample waits for nothing any more.
+// A waker, or a wait that lends its stack, has a sample of its own. That counts nothing, and leaves
+// its stack here for the labels of waits.
+struct LabelStack {
+  std::string_view key;
+  bool is_coming = false;  // That sample waits for nothing any more, or was dropped.
   StackId stack = 0;
   std::uint64_t catalog = 0;  // Which one that is in.
 };
@@ -24,8 +26,8 @@ struct WaitDetail {
   bool has_place = true;  // False for a total.
   // If not 0, its last label is this address, which a variable's name may replace.
   std::uint64_t futex = 0;
-  std::shared_ptr<WakerStack> waker;
-  bool is_waker = false;
+  std::shared_ptr<LabelStack> stack_label;
+  bool is_for_label = false;
 };
 
 }  // namespace oprof

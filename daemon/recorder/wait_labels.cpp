@@ -36,9 +36,8 @@ std::optional<std::string> futex_variable(const Sample& wait) {
 
 bool WaitLabels::are_awaited(const Sample& wait) {
   const WaitDetail& detail = *wait.wait;
-  if (detail.is_waker) detail.waker->is_coming = true;
-  // A waker that has been dropped holds no share any more.
-  if (detail.waker.use_count() > 1 && !detail.waker->is_coming) return true;
+  if (detail.is_for_label) detail.stack_label->is_coming = true;
+  if (detail.stack_label && !detail.stack_label->is_coming) return true;
   const Mapping* code = code_below_futex(wait);
   if (code == nullptr) return false;
   const MappedCode::Findings* findings = code->code->findings();
@@ -48,24 +47,24 @@ bool WaitLabels::are_awaited(const Sample& wait) {
   return true;
 }
 
-void WaitLabels::keep_stack(const WaitDetail& waker, InternedSample stack, CatalogStream& catalog) {
-  const auto [known, is_new] = waker_stacks_.try_emplace({stack.callers, stack.leaf});
+void WaitLabels::keep_stack(const WaitDetail& owner, InternedSample stack, CatalogStream& catalog) {
+  const auto [known, is_new] = stacks_.try_emplace({stack.callers, stack.leaf});
   if (is_new) known->second = catalog.add_stack({stack.callers, stack.leaf});
-  *waker.waker = {.is_coming = true, .stack = known->second, .catalog = catalog_};
+  *owner.stack_label = {owner.stack_label->key, /*is_coming=*/true, known->second, catalog_};
 }
 
 LabelId WaitLabels::intern(const Sample& wait, CatalogStream& catalog) const {
   Labels labels = wait.wait->labels;
   if (std::optional<std::string> name = futex_variable(wait)) labels.back().text = std::move(*name);
-  if (const WakerStack* waker = wait.wait->waker.get(); waker && waker->catalog == catalog_) {
-    labels.emplace_back(kWakerStackKey, "", waker->stack);
+  if (const LabelStack* other = wait.wait->stack_label.get(); other && other->catalog == catalog_) {
+    labels.emplace_back(other->key, "", other->stack);
   }
   return catalog.label(std::move(labels));
 }
 
 void WaitLabels::catalog_replaced() {
   ++catalog_;
-  waker_stacks_.clear();
+  stacks_.clear();
 }
 
 }  // namespace oprof

@@ -25,14 +25,16 @@ class WaitingSamples {
         sample.held_bytes() + (sample.frames ? sample.frames->frames.size() * sizeof(Frame) : 0);
     samples_.push_back(std::move(sample));
   }
-  // Wakers come first. A wait that is tried before its waker is put aside again, and nothing may
-  // call for another try.
+  // Labels' stacks come first. A wait that is tried before its own is put aside again, and nothing
+  // may call for another try.
   std::vector<Sample> take() {
     bytes_ = 0;
     shared_.forget_threads();
-    const auto is_waker = [](const Sample& sample) { return sample.wait && sample.wait->is_waker; };
-    if (!std::ranges::is_partitioned(samples_, is_waker)) {
-      std::stable_partition(samples_.begin(), samples_.end(), is_waker);
+    const auto is_for_label = [](const Sample& sample) {
+      return sample.wait && sample.wait->is_for_label;
+    };
+    if (!std::ranges::is_partitioned(samples_, is_for_label)) {
+      std::stable_partition(samples_.begin(), samples_.end(), is_for_label);
     }
     return std::exchange(samples_, {});
   }

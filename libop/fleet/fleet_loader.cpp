@@ -30,7 +30,7 @@ class FleetLoader {
               TimeRange asked)
       : server_(server),
         criteria_(specification),
-        detail_(detail),
+        detail_(detail_to_load(detail, specification)),
         upkeep_(Upkeep::read(server)),
         time_(upkeep_.answerable(asked)),
         roster_(server, criteria_, time_),
@@ -418,7 +418,7 @@ class FleetLoader {
 
   ClickHouse& server_;
   Criteria criteria_;
-  const Detail& detail_;
+  const Detail detail_;
   const Upkeep upkeep_;
   const TimeRange time_;
   Roster roster_;

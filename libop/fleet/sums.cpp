@@ -79,15 +79,16 @@ void SumDecoder::fetch_names(const std::vector<SumRow>& rows) {
   names_.fetch(std::move(ids));
 }
 
-LabelId SumDecoder::label(NameId id) {
+SumDecoder::ChosenLabels SumDecoder::labels_of(NameId id) {
   const auto [known, is_new] = labels_.try_emplace(id);
   if (!is_new) return known->second;
   Labels labels = names_.labels(id);
   if (detail_ != nullptr) {
-    std::erase_if(labels, [&](const Label& it) { return !is_kept(it, *detail_); });
+    known->second.borrowed = choose_labels(labels, *detail_);
     for (Label& it : labels) it.stack = detail_->stacks ? it.stack : 0;
   }
-  return known->second = catalog_.label(labels);
+  known->second.id = catalog_.label(labels);
+  return known->second;
 }
 
 std::optional<Count> SumDecoder::decode(const SumAxes& axes, const SumRow& row) {
@@ -99,23 +100,27 @@ std::optional<Count> SumDecoder::decode(const SumAxes& axes, const SumRow& row) 
   if (is_new) known->second = names_.context(known->first);
   const NameReader::Context& context = known->second;
   const auto narrow = [&](SumAxis axis) { return static_cast<std::uint32_t>(row[axis]); };
-  return Count{.task = tasks_.task({.host = *host,
-                                    .pid = narrow(SumAxis::kPid),
-                                    .tid = narrow(SumAxis::kTid),
-                                    .process_start = static_cast<WallTime>(row[SumAxis::kStarted]),
-                                    .application = context.application,
-                                    .comm = context.comm,
-                                    .cgroup = names_.cgroup(row[SumAxis::kCgroup])}),
-               .cpu = axes.has(SumAxis::kCpu) ? narrow(SumAxis::kCpu) : kAnyCpu,
-               .leaf = axes.has(SumAxis::kImage)
-                           ? catalog_.location({names_.image(row[SumAxis::kImage])})
-                           : names_.location(row[SumAxis::kLeaf]),
-               .callers = names_.stack(row[SumAxis::kCallers]),
-               .label = label(row[SumAxis::kLabels] != 0 ? row[SumAxis::kLabels] : context.labels),
-               .time = row.time(),
-               .samples = row.samples,
-               .weight = row.weight,
-               .longest = row.largest};
+  const ChosenLabels labels =
+      labels_of(row[SumAxis::kLabels] != 0 ? row[SumAxis::kLabels] : context.labels);
+  Count count{.task = tasks_.task({.host = *host,
+                                   .pid = narrow(SumAxis::kPid),
+                                   .tid = narrow(SumAxis::kTid),
+                                   .process_start = static_cast<WallTime>(row[SumAxis::kStarted]),
+                                   .application = context.application,
+                                   .comm = context.comm,
+                                   .cgroup = names_.cgroup(row[SumAxis::kCgroup])}),
+              .cpu = axes.has(SumAxis::kCpu) ? narrow(SumAxis::kCpu) : kAnyCpu,
+              .leaf = axes.has(SumAxis::kImage)
+                          ? catalog_.location({names_.image(row[SumAxis::kImage])})
+                          : names_.location(row[SumAxis::kLeaf]),
+              .callers = names_.stack(row[SumAxis::kCallers]),
+              .label = labels.id,
+              .time = row.time(),
+              .samples = row.samples,
+              .weight = row.weight,
+              .longest = row.largest};
+  borrow_stack(count, labels.borrowed, catalog_.catalog());
+  return count;
 }
 
 }  // namespace oprof

@@ -82,7 +82,12 @@ class SumDecoder {
   std::optional<Count> decode(const SumAxes& axes, const SumRow& row);
 
  private:
-  LabelId label(NameId id);
+  struct ChosenLabels {
+    LabelId id = kNoLabel;
+    StackId borrowed = 0;
+  };
+
+  ChosenLabels labels_of(NameId id);
 
   NameReader& names_;
   CatalogBuilder& catalog_;
@@ -90,7 +95,7 @@ class SumDecoder {
   const Roster& roster_;
   const Detail* detail_;
   std::unordered_map<NameId, NameReader::Context> contexts_;
-  std::unordered_map<NameId, LabelId> labels_;
+  std::unordered_map<NameId, ChosenLabels> labels_;
 };
 
 }  // namespace oprof

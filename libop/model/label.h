@@ -23,8 +23,10 @@ inline constexpr std::string_view kLockKey = "lock";
 inline constexpr std::string_view kObjectKey = "object";  // The mutex, file, pipe or socket.
 inline constexpr std::string_view kErrorKey = "error";    // An errno's name.
 inline constexpr std::string_view kWakerStackKey = "waker_stack";  // A stack, with no text.
-inline constexpr std::string_view kCpuHolderKey = "cpu_holder";    // Who ran while it was runnable.
-inline constexpr std::string_view kInterruptKey = "interrupt";     // Its name.
+// Likewise, of waits that got none of their own: that of a like wait, perhaps on another object.
+inline constexpr std::string_view kBorrowedStackKey = "borrowed_stack";
+inline constexpr std::string_view kCpuHolderKey = "cpu_holder";  // Who ran while it was runnable.
+inline constexpr std::string_view kInterruptKey = "interrupt";   // Its name.
 inline constexpr std::string_view kInterruptKindKey = "interrupt_kind";  // irq, vector or softirq.
 inline constexpr std::string_view kIrqKey = "irq";                       // Its number.
 // Of a level that a lost record may have made wrong. It has no value.

@@ -19,6 +19,8 @@ struct Detail {
   bool processes = false;  // Else `processes` is empty.
   bool objects = false;    // Else no label has kObjectKey.
   bool causes = false;     // Else none has kWakerStackKey or kCpuHolderKey.
+  // Else waits take the stacks that they borrowed, and kOtherValue for their object.
+  bool exact_objects = false;
   // A count's time is rounded down to a multiple of this. If 0, every count's time is 0.
   Nanoseconds time_step = 0;
   // The step of that length that holds a time. If null, steps start at multiples of their length.

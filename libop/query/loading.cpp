@@ -77,6 +77,33 @@ bool is_kept(const Label& label, const Detail& detail) {
   return label.key != kObjectKey || detail.objects;
 }
 
+// A borrowed stack is right in sums, but its function may never have used that very object.
+StackId choose_labels(Labels& labels, const Detail& detail) {
+  const Label* found = find_label(labels, kBorrowedStackKey);
+  const StackId borrowed =
+      found != nullptr && detail.stacks && !detail.exact_objects ? found->stack : 0;
+  std::erase_if(labels, [&](const Label& label) {
+    return label.key == kBorrowedStackKey || !is_kept(label, detail);
+  });
+  if (borrowed < kStackRoots) return 0;
+  for (Label& label : labels) {
+    if (label.key == kObjectKey) label.text = kOtherValue;
+  }
+  return borrowed;
+}
+
+void borrow_stack(Count& count, StackId borrowed, const Catalog& catalog) {
+  if (borrowed == 0) return;
+  count.leaf = catalog.stacks[borrowed].location;
+  count.callers = catalog.stacks[borrowed].parent;
+}
+
+Detail detail_to_load(Detail detail, const Specification& specification) {
+  detail.exact_objects |=
+      std::ranges::count(specification.labels, kObjectKey, &LabelChoice::key) != 0;
+  return detail;
+}
+
 bool keeps_more_labels(const Detail& detail) {
   return detail.objects || detail.causes || detail.calls || detail.label == kErrorRemarkKey ||
          detail.label == kErrorKindKey;

@@ -15,6 +15,11 @@ bool same_but_for_rate(const Event& a, const Event& b);
 // ran, as far as can be told.
 const Event* clock_of(const Slice& slice, const Catalog& catalog);
 bool is_kept(const Label& label, const Detail& detail);
+// Leaves the labels that the detail keeps, and gives the stack that their counts borrow, or 0.
+StackId choose_labels(Labels& labels, const Detail& detail);
+void borrow_stack(Count& count, StackId borrowed, const Catalog& catalog);
+// With what the specification needs beside it.
+Detail detail_to_load(Detail detail, const Specification& specification);
 // Whether it keeps any label that the default Detail does not.
 bool keeps_more_labels(const Detail& detail);
 

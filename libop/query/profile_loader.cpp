@@ -21,7 +21,9 @@ namespace {
 
 class Loader {
  public:
-  Loader(Selection& selection, const Detail& detail) : selection_(selection), detail_(detail) {}
+  Loader(Selection& selection, const Detail& detail)
+      : selection_(selection),
+        detail_(detail_to_load(detail, selection.criteria().specification())) {}
 
   [[nodiscard]] bool may_use_day_summaries() const {
     return sums_will_do() && !detail_.cpu_time && !detail_.memory && !detail_.tunables;
@@ -80,6 +82,7 @@ class Loader {
         const Labels& labels = catalog.labels[count.label];
         if (count.samples == 0 && !detail_.calls && find_label(labels, kCalleesKey)) continue;
         used[count.event] = true;
+        borrow_stack(count, borrowed_[count.label], catalog);
         if (detail_.long_waits) add_if_long_wait(count, tick, catalog, copier);
         if (has_levels && catalog.events[count.event].measure.is_level) {
           if (count.weight == 0 && count.samples == 0) continue;
@@ -258,9 +261,8 @@ class Loader {
   void prepare(Catalog& catalog) {
     for (Event& event : catalog.events) event = first_form_of(event);
     for (Image& image : catalog.images) image = image_forms_.first_form_of(image);
-    for (Labels& labels : catalog.labels) {
-      std::erase_if(labels, [&](const Label& label) { return !is_kept(label, detail_); });
-    }
+    borrowed_.clear();
+    for (Labels& labels : catalog.labels) borrowed_.push_back(choose_labels(labels, detail_));
   }
 
   void add_if_long_wait(Count count, WallTime tick, const Catalog& catalog, CountCopier& copier) {
@@ -327,6 +329,7 @@ class Loader {
 
   Selection& selection_;
   Detail detail_;
+  std::vector<StackId> borrowed_;  // By the labels of the segment in hand.
   Profile profile_;
   ImageForms image_forms_;
   CatalogBuilder names_;

@@ -56,12 +56,14 @@ std::optional<Grouping> parse_label_grouping(std::string_view word) {
 Detail detail_to_group(const Grouping& grouping) {
   const GroupBy by = grouping.by;
   const std::string_view key = grouping.label;
+  const bool by_object = by == GroupBy::kObject || key == kObjectKey;
   return {.stacks = by == GroupBy::kContext || key == kWakerStackKey,
           .threads = by == GroupBy::kProcess || by == GroupBy::kThread || by == GroupBy::kCommand,
           .cpus = by == GroupBy::kCpu,
           .processes = by == GroupBy::kCommand,
-          .objects = by == GroupBy::kObject || key == kObjectKey,
+          .objects = by_object,
           .causes = key == kWakerStackKey || key == kCpuHolderKey,
+          .exact_objects = by_object,
           .hosts = by == GroupBy::kHost,
           .cgroups = by == GroupBy::kCgroup || key == kContainerKey || key == kPodKey,
           .label = key};

@@ -122,13 +122,14 @@ void write_io(const Report& report, ReportOutput& out) {
 
 }  // namespace
 
-const View kIoView = {.name = "io",
-                      .help = "calls, bytes, time and errors per file and socket",
-                      .write = write_io,
-                      .add_detail = [](Detail& detail, const ReportOptions&,
-                                       TimeRange) { detail.stacks = detail.objects = true; },
-                      .prepare = keep_only_io,
-                      .event = EventKind::kIoTime,
-                      .shows_parked = true};
+const View kIoView = {
+    .name = "io",
+    .help = "calls, bytes, time and errors per file and socket",
+    .write = write_io,
+    .add_detail = [](Detail& detail, const ReportOptions&,
+                     TimeRange) { detail.stacks = detail.objects = detail.exact_objects = true; },
+    .prepare = keep_only_io,
+    .event = EventKind::kIoTime,
+    .shows_parked = true};
 
 }  // namespace oprof

@@ -2,6 +2,7 @@
 // usage: io kinds        prints the ports that it used
 //        io small COUNT  so many writes of 3 bytes to one file
 //        io names COUNT  looks for so many files, between two writes to one
+//        io mixed COUNT  so many turns of three callers, which look for new files or the same one
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -92,10 +93,34 @@ static void use_sockets(void) {
   save(client, 9);
 }
 
+static void look_for(const char* prefix, long number) {
+  snprintf(buffer, sizeof buffer, "%s-%ld", prefix, number);
+  if (access(buffer, F_OK) == 0) exit(1);
+}
+
+__attribute__((noipa)) static void look_once(long turn) { look_for("once", turn); }
+
+__attribute__((noipa)) static void look_thrice(long turn) {
+  for (int each = 0; each < 3; ++each) look_for("thrice", 3 * turn + each);
+}
+
+__attribute__((noipa)) static void look_again(void) {
+  for (int each = 0; each < 4; ++each) look_for("again", 0);
+}
+
 int main(int argc, char** argv) {
   if (argc < 3) {
     use_files();
     use_sockets();
+    return 0;
+  }
+  if (strcmp(argv[1], "mixed") == 0) {
+    for (long turn = atol(argv[2]); turn > 0; --turn) {
+      look_once(turn);
+      look_thrice(turn);
+      look_again();
+      if (turn % 8 == 0) usleep(100);
+    }
     return 0;
   }
   const int file = must(creat("output", 0600));

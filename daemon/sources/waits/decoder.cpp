@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "daemon/bpf/saved_registers.h"
+#include "daemon/sources/waits/stack_lending.h"
 #include "daemon/sources/waits/syscall_names.h"
 
 namespace oprof {
@@ -100,7 +101,7 @@ void WaitDecoder::add_record(Bytes record, WaitSink& sink) {
       examples_.emplace(key_bytes(wait.key),
                         Example{epoch, wait, {record.begin(), record.end()}, take_waker(wait)});
     } else if (wait.role == bpf::kWaker) {
-      add_waker(wait, record, sink);
+      wakers_[{wait.end, wait.key.waker_tid}] = emit_for_label(kWakerStackKey, wait, record, sink);
     } else if (wait.role != bpf::kNoWait) {
       emit({.time = static_cast<Nanoseconds>(wait.end),
             .samples = wait.role == bpf::kWholeWait ? 1U : 0U,
@@ -108,26 +109,30 @@ void WaitDecoder::add_record(Bytes record, WaitSink& sink) {
             .longest = wait.longest,
             .span = static_cast<Nanoseconds>(wait.weight),
             .bytes = wait.bytes,
-            .waker = take_waker(wait)},
+            .stack_label = take_waker(wait)},
            wait.key, record, sink);
     }
   }
 }
 
-void WaitDecoder::add_waker(const bpf::wait_report& waker, Bytes record, WaitSink& sink) {
-  WaitSample sample{.time = static_cast<Nanoseconds>(waker.end),
-                    .pid = waker.key.pid,
-                    .tid = waker.key.tid,
-                    .cpu = waker.key.cpu,
+std::shared_ptr<LabelStack> WaitDecoder::emit_for_label(std::string_view key,
+                                                        const bpf::wait_report& wait, Bytes record,
+                                                        WaitSink& sink) {
+  auto stack = std::make_shared<LabelStack>(LabelStack{key});
+  // However the sample ends, nothing waits for it after that.
+  WaitSample sample{.time = static_cast<Nanoseconds>(wait.end),
+                    .pid = wait.key.pid,
+                    .tid = wait.key.tid,
+                    .cpu = wait.key.cpu,
                     .samples = 0,
-                    .waker = std::make_shared<WakerStack>(),
-                    .is_waker = true};
-  wakers_[{waker.end, waker.key.waker_tid}] = sample.waker;
-  set_stack(sample, waker.key, record);
+                    .stack_label = {stack.get(), [stack](LabelStack*) { stack->is_coming = true; }},
+                    .is_for_label = true};
+  set_stack(sample, wait.key, record);
   sink.add(sample);
+  return stack;
 }
 
-std::shared_ptr<WakerStack> WaitDecoder::take_waker(const bpf::wait_report& wait) {
+std::shared_ptr<LabelStack> WaitDecoder::take_waker(const bpf::wait_report& wait) {
   if (wait.key.subject != bpf::kOffCpuBlocked) return nullptr;
   auto found = wakers_.extract({wait.end, wait.key.tid});
   return found ? std::move(found.mapped()) : nullptr;
@@ -140,14 +145,67 @@ void WaitDecoder::add_total(std::uint32_t epoch, const bpf::wait_key& key,
   for (auto entry = first; entry != last; ++entry) {
     if (entry->second.epoch == epoch) examples.push_back(&entry->second);
   }
-  if (!examples.empty()) return share_out(examples, total, sink);
-  emit({.time = static_cast<Nanoseconds>(total.end),
-        .samples = total.count,
-        .weight = total.weight,
-        .longest = total.longest,
-        .span = static_cast<Nanoseconds>(total.end - total.begin),
-        .bytes = total.bytes},
-       key, {}, sink);
+  if (examples.empty()) {
+    pool_of(key).borrowers.emplace_back(key, total);
+    return;
+  }
+  offer_to_lend(examples);
+  share_out(examples, total, sink);
+}
+
+// By chance, as much time gets no example as gets just one (Good and Turing's estimate). So those
+// stand for it fairly, which the many of a busy object would not.
+void WaitDecoder::offer_to_lend(const std::vector<Example*>& examples) {
+  const auto is_by_chance = [](const Example* each) {
+    return each->wait.share > each->wait.weight;
+  };
+  const auto by_chance = std::ranges::count_if(examples, is_by_chance);
+  if (by_chance > 1) return;
+  const Example* lone =
+      by_chance == 1 ? *std::ranges::find_if(examples, is_by_chance) : examples[0];
+  Pool& pool = pool_of(lone->wait.key);
+  (by_chance == 1 ? pool.lenders : pool.first_waits).push_back(lone);
+}
+
+WaitDecoder::Pool& WaitDecoder::pool_of(bpf::wait_key key) {
+  key.object = key.cpu = 0;
+  return pools_[key_bytes(key)];
+}
+
+void WaitDecoder::lend_stacks(const Pool& pool, WaitSink& sink) {
+  const std::vector<const Example*>& examples =
+      pool.lenders.empty() ? pool.first_waits : pool.lenders;
+  std::vector<WaitSum> borrowers;
+  std::vector<WaitSum> lenders;
+  borrowers.reserve(pool.borrowers.size());
+  lenders.reserve(examples.size());
+  for (const auto& [key, total] : pool.borrowers) {
+    borrowers.push_back({total.weight, total.weight / std::max<__u64>(total.count, 1)});
+  }
+  for (const Example* lender : examples)
+    lenders.push_back({lender->wait.share, lender->wait.weight});
+  const std::vector<std::size_t> chosen =
+      lenders.empty() ? std::vector<std::size_t>() : match_lenders(borrowers, lenders);
+  std::vector<std::shared_ptr<LabelStack>> stacks(lenders.size());
+  for (std::size_t at = 0; at < borrowers.size(); ++at) {
+    const auto& [key, total] = pool.borrowers[at];
+    WaitSample sample{.time = static_cast<Nanoseconds>(total.end),
+                      .samples = total.count,
+                      .weight = total.weight,
+                      .longest = total.longest,
+                      .span = static_cast<Nanoseconds>(total.end - total.begin),
+                      .bytes = total.bytes};
+    // An example that lost its stack leaves its share without one.
+    if (!chosen.empty() && examples[chosen[at]]->record.size() != kStacklessSize) {
+      const Example& lender = *examples[chosen[at]];
+      std::shared_ptr<LabelStack>& stack = stacks[chosen[at]];
+      if (!stack) stack = emit_for_label(kBorrowedStackKey, lender.wait, lender.record, sink);
+      sample.stack_label = stack;
+      // Samples are taken in order of time. This moves it by half a tick at most.
+      sample.time = std::max(sample.time, static_cast<Nanoseconds>(lender.wait.end));
+    }
+    emit(std::move(sample), key, {}, sink);
+  }
 }
 
 void WaitDecoder::share_out(const std::vector<Example*>& examples, const bpf::wait_total& total,
@@ -175,12 +233,13 @@ void WaitDecoder::share_out(const std::vector<Example*>& examples, const bpf::wa
           .weight = time.take(time_share(wait), last),
           .longest = example == longest ? total.longest : wait.longest,
           .bytes = bytes.take(byte_share(wait), last),
-          .waker = std::move(example->waker)},
+          .stack_label = std::move(example->waker)},
          wait.key, example->record, sink);
   }
 }
 
-bool WaitDecoder::end_epoch(std::uint32_t epoch, Nanoseconds now) {
+bool WaitDecoder::end_epoch(std::uint32_t epoch, Nanoseconds now, WaitSink& sink) {
+  for (const auto& [key, pool] : std::exchange(pools_, {})) lend_stacks(pool, sink);
   std::erase_if(examples_, [&](const auto& entry) { return entry.second.epoch != epoch + 1; });
   wakers_.erase(wakers_.begin(),
                 wakers_.lower_bound({std::max<Nanoseconds>(now - kLongestWakerLife, 0), 0}));

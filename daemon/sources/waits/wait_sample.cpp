@@ -73,7 +73,7 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
   }
   sample.wait = std::make_unique<WaitDetail>(WaitDetail{wait.samples, wait.longest, wait.span,
                                                         wait.labels, sample.raw.ip != 0, wait.futex,
-                                                        wait.waker, wait.is_waker});
+                                                        wait.stack_label, wait.is_for_label});
   if (!wait.script.empty() || wait.stack_gaps.missing != 0) {
     sample.capture = std::make_unique<Capture>(capture_of(wait));
     sample.raw.capture = sample.capture.get();

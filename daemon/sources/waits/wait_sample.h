@@ -35,8 +35,8 @@ struct WaitSample {
   bool wrote = false;
   Labels labels;
   std::uint64_t futex = 0;  // These three are as in a WaitDetail.
-  std::shared_ptr<WakerStack> waker;
-  bool is_waker = false;
+  std::shared_ptr<LabelStack> stack_label;
+  bool is_for_label = false;
 
   // With neither kernel frames nor registers, the leaf is `user_ip`. Without that too it is a
   // total, stored at kUnmappedLocation.

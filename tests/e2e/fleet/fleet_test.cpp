@@ -217,6 +217,9 @@ void write_levels(const std::string& directory, const std::string& host) {
   const Count waker = add({.at = kStart, .stack = {"main", "wake"}}, EventKind::kOffCpu, "OFF_CPU");
   session.slice.counts.back().label = session.names.label(
       {{kObjectKey, "pipe"}, {kWakerStackKey, "", session.names.stack(waker.callers, waker.leaf)}});
+  add({.at = kStart, .stack = {"open"}}, EventKind::kIoTime, "IO_TIME").label = session.names.label(
+      {{kObjectKey, "/file"},
+       {kBorrowedStackKey, "", session.names.stack(waker.callers, waker.leaf)}});
   session.commit(kStart, kStart + 4 * kSecond);
   live(5 * kSecond, 1, "late", 30);
   session.commit(kStart + 4 * kSecond, kStart + 8 * kSecond);
@@ -232,6 +235,10 @@ void check_levels_and_labels(const TestFleet& fleet) {
           "\napp;main;late 60\napp;main;steady 400");
     CHECK(fleet.samples_by("label:waker_stack event:OFF_CPU label:object=pipe") ==
           std::map<std::string, int>{{"wake < main", 2}});
+    const std::string io = "opreport --format=folded event:IO_TIME";
+    CHECK_THAT(fleet.output(fleet.reading(io)), Catch::StartsWith("app;main;wake "));
+    CHECK_THAT(fleet.output(fleet.reading(io + " label:object=/file")),
+               Catch::StartsWith("app;open"));
   };
   check();
   fleet.check_same("./a,./b", live + long_ago(0, 3 * kSecond));

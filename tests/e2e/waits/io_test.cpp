@@ -117,5 +117,29 @@ TEST_CASE("opreport --io loses no call, byte or name when they come as fast as t
   CHECK(sum_of(report, "samples", {}) > 70000);
 }
 
+TEST_CASE("calls on many files are shared among their callers, and no file gets a wrong one",
+          "[serial]") {
+  NEEDS_EVENT("IO_TIME");
+  const TempDir work;
+  const std::string program = build_workload(work, "io.c");
+  const Recorded session("--io " + program + " mixed 60000", work.path());
+  const Folded profile = session.folded("event:IO_TIME");
+  const auto once = static_cast<double>(profile.through("look_once"));
+  const auto thrice = static_cast<double>(profile.through("look_thrice"));
+  const auto again = static_cast<double>(profile.through("look_again"));
+  CHECK(once + thrice + again > 0.7 * static_cast<double>(profile.total()));
+  CHECK(once / (once + thrice) == Approx(0.25).margin(0.15));
+
+  const Folded of_one = session.folded("event:IO_TIME label:object=*/again-0");
+  CHECK(again == Approx(of_one.total()).epsilon(0.25));
+  const Folded of_once = session.folded("event:IO_TIME label:object=*/once-*");
+  CHECK(of_once.through("look_once") > 0);
+  CHECK(of_once.through("look_thrice") == 0);
+  for (const auto& [object, row] : io_rows(session)) {
+    if (object.find("/once-") == std::string::npos) continue;
+    REQUIRE_THAT(row.at("callers"), !Catch::Contains("look_thrice"));
+  }
+}
+
 }  // namespace
 }  // namespace oprof::test

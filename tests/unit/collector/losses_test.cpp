@@ -40,7 +40,7 @@ TEST_CASE("a waker is tried again before the waits, which keep their order") {
   WaitingSamples waiting(1);
   for (std::uint32_t tid = 1; tid <= 3; ++tid) {
     waiting.add(
-        {.tid = tid, .wait = std::make_unique<WaitDetail>(WaitDetail{.is_waker = tid == 3})});
+        {.tid = tid, .wait = std::make_unique<WaitDetail>(WaitDetail{.is_for_label = tid == 3})});
   }
   std::vector<std::uint32_t> order;
   for (const Sample& sample : waiting.take()) order.push_back(sample.tid);

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "daemon/sources/waits/arm32_syscalls.h"
+#include "daemon/sources/waits/stack_lending.h"
 #include "daemon/sources/waits/syscall_names.h"
 #include "libop/base/text.h"
 #include "tests/support/catch.h"
@@ -18,6 +19,8 @@ struct KeptSample {
   std::string subject, peer;
   std::vector<std::uint64_t> kernel_frames;
   std::size_t stack_size;
+  std::shared_ptr<LabelStack> stack_label;
+  bool is_for_label;
 };
 
 struct KeepingSink : WaitSink {
@@ -32,7 +35,9 @@ struct KeepingSink : WaitSink {
                     std::string(label_value(s.labels, kSyscallKey)),
                     std::string(label_value(s.labels, kWakerKey)),
                     {s.kernel_frames.begin(), s.kernel_frames.end()},
-                    s.user_stack.size()});
+                    s.user_stack.size(),
+                    s.stack_label,
+                    s.is_for_label});
   }
   void lose(Loss loss) override { losses.push_back(loss); }
 };
@@ -62,6 +67,7 @@ TEST_CASE("a total is shared out exactly, whatever its examples") {
       decoder.add_record(record_of(example_of(duration, share), 8), sink);
     }
     decoder.add_total(0, kReadKey, {count, weight}, sink);
+    decoder.end_epoch(0, 0, sink);
     KeptSample sum{};
     for (const KeptSample& sample : sink.kept) {
       sum.samples += sample.samples;
@@ -94,9 +100,52 @@ TEST_CASE("an example serves only the totals of its own epoch") {
   decoder.add_record(record_of(example_of(10, 1000), 8, /*epoch=*/1), sink);
   for (std::uint32_t epoch = 0; epoch < 3; ++epoch) {
     decoder.add_total(epoch, kReadKey, {5, 50}, sink);
-    decoder.end_epoch(epoch, 0);
+    decoder.end_epoch(epoch, 0, sink);
     CHECK(sink.kept.at(epoch).stack_size == (epoch == 1 ? 8 : 0));
     CHECK(sink.kept.at(epoch).user_ip == (epoch == 1 ? 0 : 0x4010));
+  }
+}
+
+TEST_CASE("a total without an example borrows the stack of a like one, not of a busy one") {
+  WaitDecoder decoder(EventKind::kIoTime, 0xff);
+  KeepingSink sink;
+  const auto on = [](std::uint64_t object, std::uint32_t tid = 7) {
+    bpf::wait_key key = kReadKey;
+    key.object = object;
+    key.tid = tid;
+    return key;
+  };
+  for (const auto& [object, stack_size] : {std::pair(1, 8), {1, 8}, {2, 16}}) {
+    decoder.add_record(record_of({on(object), 0, 10, 10, 1000, bpf::kExampleWait}, stack_size),
+                       sink);
+  }
+  decoder.add_total(0, on(3), {1, 11}, sink);
+  decoder.add_total(0, on(1), {200, 2000}, sink);
+  decoder.add_total(0, on(2), {1, 10}, sink);
+  decoder.add_total(0, on(3, /*tid=*/8), {1, 12}, sink);
+  decoder.end_epoch(0, 0, sink);
+
+  const auto weighing = [&](std::uint64_t weight) {
+    return sink.kept.at(std::ranges::find(sink.kept, weight, &KeptSample::weight) -
+                        sink.kept.begin());
+  };
+  CHECK(weighing(0).is_for_label);
+  CHECK(weighing(0).stack_size == 16);
+  CHECK(weighing(12).stack_label == nullptr);
+  const std::shared_ptr<LabelStack> borrowed = weighing(11).stack_label;
+  REQUIRE(borrowed == weighing(0).stack_label);
+  CHECK_FALSE(borrowed->is_coming);
+  sink.kept.clear();
+  CHECK(borrowed->is_coming);
+}
+
+TEST_CASE("lenders share the time by their weights, and take waits like their own") {
+  std::vector<WaitSum> borrowers(4, {.weight = 100, .each = 100});
+  borrowers.insert(borrowers.begin() + 2, 20, {.weight = 10, .each = 10});
+  const std::vector<WaitSum> lenders = {{2000, 90}, {1000, 12}};
+  const std::vector<std::size_t> chosen = match_lenders(borrowers, lenders);
+  for (std::size_t at = 0; at < borrowers.size(); ++at) {
+    CHECK(chosen.at(at) == (borrowers[at].each == 100 ? 0 : 1));
   }
 }
 

@@ -167,6 +167,10 @@ Nanoseconds WaitSource::drain(Batch& batch, bool settle) {
 }
 
 void WaitSource::add(const WaitSample& wait) {
+  if (wait.is_for_label) {
+    batch_->samples.push_back(to_sample(wait, outputs_.front().number, event_.stack_depth));
+    return;
+  }
   for (const Output& output : outputs_) {
     if (Measure::of(output.kind).unit != Unit::kBytes) {
       batch_->samples.push_back(to_sample(wait, output.number, event_.stack_depth));
@@ -219,7 +223,7 @@ void WaitSource::read_totals() {
       decoder_->add_total(epoch, key, totals[i], *this);
     }
   }
-  if (decoder_->end_epoch(epoch, batch_->time.end)) control_->name_seed = random_word();
+  if (decoder_->end_epoch(epoch, batch_->time.end, *this)) control_->name_seed = random_word();
 }
 
 void WaitSource::report_losses() {
