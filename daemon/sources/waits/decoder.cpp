@@ -306,6 +306,7 @@ void WaitDecoder::set_stack(WaitSample& sample, const bpf::wait_key& key, Bytes 
     const std::span<const std::uint64_t> kept = locks_.from_caller(frames_, key.detail);
     const auto end = whole || kept.empty() ? kept.end() : kept.begin() + 1;
     frames_ = std::vector(kept.begin(), end);
+    sample.lacks_callers = !whole && sample.user_registers.empty();
   }
   if (!with_kernel_) frames_.clear();
   // Even the innermost frame is a return address, and a leaf is to be inside its instruction.

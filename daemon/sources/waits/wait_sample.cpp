@@ -51,7 +51,7 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
   add_frames(PERF_CONTEXT_USER, wait.user_frames);
   const bool in_kernel = !wait.kernel_frames.empty();
   const bool has_registers = !wait.user_registers.empty();
-  const bool has_stack = has_registers || !callchain.empty();
+  const bool has_stack = !wait.lacks_callers && (has_registers || !callchain.empty());
   Sample sample{.raw = {.time = wait.time,
                         .pid = wait.pid,
                         .ip = in_kernel ? wait.kernel_frames[0] : wait.user_ip,

@@ -42,6 +42,7 @@ struct WaitSample {
   // total, stored at kUnmappedLocation.
   std::uint64_t user_ip = 0;
   std::span<const std::uint64_t> kernel_frames;  // Innermost first.
+  bool lacks_callers = false;                    // Though it has a kernel frame.
   // Innermost first, from `user_ip` on, in place of registers and a stack.
   std::span<const std::uint64_t> user_frames;
   // One value for each bit of user_register_mask(), lowest bit first, as perf gives them.
