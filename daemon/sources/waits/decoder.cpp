@@ -175,8 +175,8 @@ WaitDecoder::Pool& WaitDecoder::pool_of(bpf::wait_key key) {
 void WaitDecoder::lend_stacks(const Pool& pool, WaitSink& sink) {
   const std::vector<const Example*>& examples =
       pool.lenders.empty() ? pool.first_waits : pool.lenders;
-  std::vector<WaitSum> borrowers;
-  std::vector<WaitSum> lenders;
+  std::vector<ShortWaits> borrowers;
+  std::vector<ShortWaits> lenders;
   borrowers.reserve(pool.borrowers.size());
   lenders.reserve(examples.size());
   for (const auto& [key, total] : pool.borrowers) {

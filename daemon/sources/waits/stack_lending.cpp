@@ -6,23 +6,23 @@
 namespace oprof {
 namespace {
 
-std::vector<std::size_t> by_length(std::span<const WaitSum> sums) {
+std::vector<std::size_t> by_length(std::span<const ShortWaits> sums) {
   std::vector<std::size_t> order(sums.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t at) { return sums[at].each; });
   return order;
 }
 
-double weight_of(std::span<const WaitSum> sums) {
+double weight_of(std::span<const ShortWaits> sums) {
   double weight = 0;
-  for (const WaitSum& sum : sums) weight += static_cast<double>(sum.weight);
+  for (const ShortWaits& sum : sums) weight += static_cast<double>(sum.weight);
   return std::max(weight, 1.0);
 }
 
 }  // namespace
 
-std::vector<std::size_t> match_lenders(std::span<const WaitSum> borrowers,
-                                       std::span<const WaitSum> lenders) {
+std::vector<std::size_t> match_lenders(std::span<const ShortWaits> borrowers,
+                                       std::span<const ShortWaits> lenders) {
   const std::vector<std::size_t> order = by_length(lenders);
   const double scale = weight_of(borrowers) / weight_of(lenders);
   std::vector<std::size_t> chosen(borrowers.size());

@@ -8,7 +8,7 @@
 
 namespace oprof {
 
-struct WaitSum {
+struct ShortWaits {
   std::uint64_t weight = 0;
   std::uint64_t each = 0;  // The length of one of its waits, on average.
 };
@@ -16,7 +16,7 @@ struct WaitSum {
 // For each borrower, the position of the lender whose stack it gets. The lenders share the
 // borrowers' time by their weights, and each takes waits about as long as its own, so that calls
 // are shared fairly too. There must be a lender.
-std::vector<std::size_t> match_lenders(std::span<const WaitSum> borrowers,
-                                       std::span<const WaitSum> lenders);
+std::vector<std::size_t> match_lenders(std::span<const ShortWaits> borrowers,
+                                       std::span<const ShortWaits> lenders);
 
 }  // namespace oprof

@@ -140,9 +140,9 @@ TEST_CASE("a total without an example borrows the stack of a like one, not of a 
 }
 
 TEST_CASE("lenders share the time by their weights, and take waits like their own") {
-  std::vector<WaitSum> borrowers(4, {.weight = 100, .each = 100});
+  std::vector<ShortWaits> borrowers(4, {.weight = 100, .each = 100});
   borrowers.insert(borrowers.begin() + 2, 20, {.weight = 10, .each = 10});
-  const std::vector<WaitSum> lenders = {{2000, 90}, {1000, 12}};
+  const std::vector<ShortWaits> lenders = {{2000, 90}, {1000, 12}};
   const std::vector<std::size_t> chosen = match_lenders(borrowers, lenders);
   for (std::size_t at = 0; at < borrowers.size(); ++at) {
     CHECK(chosen.at(at) == (borrowers[at].each == 100 ? 0 : 1));
