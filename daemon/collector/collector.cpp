@@ -27,7 +27,6 @@ namespace oprof {
 namespace {
 
 constexpr Nanoseconds kUpkeepEvery = kSecond;
-constexpr Nanoseconds kClockStepPatience = 2 * kSecond;
 constexpr std::chrono::seconds kReadingsPatience{1};
 constexpr int kDrainingNice = -15;
 
@@ -304,7 +303,7 @@ void Collector::cross_clock_step(WallTime offset) {
   const Nanoseconds step = drainer_.horizon();
   recorder_.hold_back_after(step);
   const MachineTimes times = read_machine_times();
-  drainer_.await_images(step, kClockStepPatience);
+  drainer_.await_images(step, /*others_are_held=*/true);
   committer_.commit(step, times, drainer_.sources().all, /*exact_times=*/false);
   set_clock_offset(offset);
   recorder_.open(step);

@@ -147,8 +147,11 @@ void Drainer::round(bool settle) {
   if (recorder.waiting_bytes() > kEagerWaitingBytes) parts_.committer.trim_heap_later();
 }
 
-void Drainer::await_images(Nanoseconds before, Nanoseconds patience) {
+void Drainer::await_images(Nanoseconds before, bool others_are_held) {
+  constexpr std::size_t kMostHeldBytes = 16 << 20;
   while (parts_.recorder.has_waiting(before)) {
+    const bool is_crowded = others_are_held && parts_.recorder.waiting_bytes() > kMostHeldBytes;
+    const Nanoseconds patience = is_crowded ? 2 * kSecond : kLongestImageWait;
     if (record_clock_now() - before > patience) {
       parts_.recorder.retry_waiting(/*may_wait=*/false);
     } else if (sleep(/*eager_for_images=*/true)) {
@@ -158,7 +161,7 @@ void Drainer::await_images(Nanoseconds before, Nanoseconds patience) {
 }
 
 void Drainer::finish_images() {
-  await_images(horizon(), kLongestImageWait);
+  await_images(horizon(), /*others_are_held=*/false);
   parts_.images.begin_final();
   const Nanoseconds deadline = record_clock_now() + kLastNamesPatience;
   while (!parts_.images.is_idle() && record_clock_now() < deadline) {

@@ -45,8 +45,9 @@ class Drainer {
   // Says whether a round is due.
   bool sleep(bool eager_for_images = false);
   void round(bool settle = false);
-  // Waits for the images of the samples from `before` then.
-  void await_images(Nanoseconds before, Nanoseconds patience);
+  // Waits for the images of the samples from `before` then. If later ones are held back meanwhile,
+  // it gives up before they outgrow their room.
+  void await_images(Nanoseconds before, bool others_are_held);
   // The same for all so far, and then for the last names.
   void finish_images();
   // Has another thread do what may block, such as reading /proc or /sys.
