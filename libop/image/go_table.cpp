@@ -106,7 +106,8 @@ GoTable::GoTable(ElfFile file, std::uint64_t address)
   }
   // A PIE may leave it to the loader, and from Go 1.26 only the module has it.
   text_ = header_[kTextStart];
-  if (text_ == 0) text_ = find_module().value_or(GoModule()).words[GoModule::kText];
+  if (text_ == 0) module_ = find_module();
+  if (module_) text_ = module_->words[GoModule::kText];
   if (file_.bytes_at(text_).empty()) text_ = 0;
 }
 
@@ -182,6 +183,7 @@ GoModule GoTable::module_at(std::uint64_t address) const {
 
 // Its first word is the table's address.
 std::optional<GoModule> GoTable::find_module() const {
+  if (module_) return module_;
   const std::uint64_t span = row(size()).code_offset - row(0).code_offset;
   for (const std::uint64_t address : pointers_to(file_, address_)) {
     GoModule module = module_at(address);

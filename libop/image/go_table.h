@@ -103,7 +103,8 @@ class GoTable {
   std::uint32_t magic_ = 0;
   std::uint8_t instruction_unit_ = 1;
   std::array<std::uint64_t, kHeaderWords> header_{};
-  std::uint64_t text_ = 0;  // 0 if there is no table here.
+  std::optional<GoModule> module_;  // If the start of the text had to come from it.
+  std::uint64_t text_ = 0;          // 0 if there is no table here.
 };
 
 }  // namespace oprof

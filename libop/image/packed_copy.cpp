@@ -73,7 +73,7 @@ class PiecePacker {
 
 }  // namespace
 
-FileRanges dwarf_ranges(const ElfFile& binary) {
+FileRanges ranges_of_dwarf(const ElfFile& binary) {
   FileRanges ranges;
   for (const ElfSection& section : binary.sections()) {
     const Bytes content = binary.content(section);
@@ -103,7 +103,7 @@ FileRanges ranges_for_reports(const ElfFile& binary, const FileRanges& divided) 
     }
   }
   std::uint64_t dwarf_bytes = 0;
-  for (const AddressRange range : without(dwarf_ranges(binary), divided)) {
+  for (const AddressRange range : without(ranges_of_dwarf(binary), divided)) {
     ranges.push_back(range);
     dwarf_bytes += range.end - range.start;
   }

@@ -17,7 +17,7 @@ namespace oprof {
 inline constexpr std::array<std::string_view, 2> kPackedCopySuffixes = {".zst", ".1.zst"};
 
 // The sections of its DWARF that reports read.
-FileRanges dwarf_ranges(const ElfFile& binary);
+FileRanges ranges_of_dwarf(const ElfFile& binary);
 
 // What reports need of a binary beside its functions' code: its headers, its DWARF but for the
 // sections that are `divided` by units, and its symbols unless they are many and outweigh that.

@@ -29,8 +29,10 @@ SourceLine GoIndex::line_at(std::uint64_t address) {
 std::vector<SourceFrame> GoIndex::frames_at(std::uint64_t address) {
   std::vector<SourceFrame> frames;
   const GoFunctionLines* function = function_at(address);
-  if (function == nullptr || !line_at(address).known()) return frames;
-  for (std::uint64_t offset = address - function->code.start;;) {
+  if (function == nullptr) return frames;
+  std::uint64_t offset = address - function->code.start;
+  if (!go_line(*function, offset).known()) return frames;
+  for (;;) {
     const std::size_t number = function->call_at(offset);
     const GoFunctionLines::Call& call = function->calls[number];
     frames.push_back({call.name, go_line(*function, offset), call.first_line});

@@ -29,7 +29,7 @@ std::optional<AddressRange> whole_dwarf_unit(const ElfFile& binary) {
 }
 
 UnitDivision undivided_dwarf(const ElfFile& binary) {
-  UnitDivision division{.sections = dwarf_ranges(binary)};
+  UnitDivision division{.sections = ranges_of_dwarf(binary)};
   const std::optional<AddressRange> unit = whole_dwarf_unit(binary);
   FileRanges code;
   for (const ElfSection& section : binary.sections()) {
@@ -81,7 +81,7 @@ FileRanges needs_of_units(const ElfFile& binary, std::span<const std::uint64_t> 
       const std::optional<GoFunctionLines> function = go->function_at(address);
       if (function) of_go.insert(of_go.end(), function->places.begin(), function->places.end());
     } else if (whole && whole->start == start) {
-      needs = without(dwarf_ranges(binary), {*whole});
+      needs = without(ranges_of_dwarf(binary), {*whole});
     } else {
       dwarf_units.push_back(start);
     }
