@@ -1,0 +1,166 @@
+#include "daemon/sources/waits/wait_totals.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "daemon/sources/waits/stack_lending.h"
+
+namespace oprof {
+namespace {
+
+// Hands out a whole number in proportion to shares, so that the parts add up to it.
+class Apportioner {
+ public:
+  Apportioner(std::uint64_t whole, double all_shares) : left_(whole), shares_left_(all_shares) {}
+
+  std::uint64_t take(double share, bool last) {
+    const double exact = static_cast<double>(left_) * share / std::max(shares_left_, share);
+    const std::uint64_t part =
+        last ? left_ : std::min(left_, static_cast<std::uint64_t>(std::llround(exact)));
+    left_ -= part;
+    shares_left_ -= share;
+    return part;
+  }
+
+ private:
+  std::uint64_t left_;
+  double shares_left_;
+};
+
+double time_share(const bpf::wait_report& wait) {
+  return static_cast<double>(std::max<__u64>(wait.share, 1));
+}
+
+// A short wait is seldom chosen, so it stands for many.
+double count_share(const bpf::wait_report& wait) {
+  return time_share(wait) / static_cast<double>(std::max<__u64>(wait.weight, 1));
+}
+
+double byte_share(const bpf::wait_report& wait) {
+  return count_share(wait) * static_cast<double>(std::max<__u64>(wait.bytes, 1));
+}
+
+}  // namespace
+
+std::size_t wait_key_size(EventKind kind) {
+  if (kind == EventKind::kSyscallTime) return offsetof(bpf::wait_key, object);
+  if (is_io(kind)) return offsetof(bpf::wait_key, waker);
+  return kind == EventKind::kOffCpu ? offsetof(bpf::wait_key, frames) : sizeof(bpf::wait_key);
+}
+
+std::string WaitTotals::key_bytes(const bpf::wait_key& key) const {
+  return {reinterpret_cast<const char*>(&key), wait_key_size(kind_)};
+}
+
+void WaitTotals::add_example(Example example) {
+  std::string key = key_bytes(example.wait.key);
+  examples_.emplace(std::move(key), std::move(example));
+}
+
+void WaitTotals::add_total(std::uint32_t epoch, const bpf::wait_key& key,
+                           const bpf::wait_total& total, WaitSink& sink) {
+  std::vector<Example*> examples;
+  const auto [first, last] = examples_.equal_range(key_bytes(key));
+  for (auto entry = first; entry != last; ++entry) {
+    if (entry->second.epoch == epoch) examples.push_back(&entry->second);
+  }
+  if (examples.empty()) {
+    pool_of(key).borrowers.emplace_back(key, total);
+    return;
+  }
+  offer_to_lend(examples);
+  share_out(examples, total, sink);
+}
+
+// By chance, as much time gets no example as gets just one (Good and Turing's estimate). So those
+// stand for it fairly, which the many of a busy object would not.
+void WaitTotals::offer_to_lend(const std::vector<Example*>& examples) {
+  const auto is_by_chance = [](const Example* each) {
+    return each->wait.share > each->wait.weight;
+  };
+  const auto by_chance = std::ranges::count_if(examples, is_by_chance);
+  if (by_chance > 1) return;
+  const Example* lone =
+      by_chance == 1 ? *std::ranges::find_if(examples, is_by_chance) : examples[0];
+  Pool& pool = pool_of(lone->wait.key);
+  (by_chance == 1 ? pool.lenders : pool.first_waits).push_back(lone);
+}
+
+WaitTotals::Pool& WaitTotals::pool_of(bpf::wait_key key) {
+  key.object = key.cpu = 0;
+  return pools_[key_bytes(key)];
+}
+
+void WaitTotals::lend_stacks(const Pool& pool, WaitSink& sink) {
+  const std::vector<const Example*>& examples =
+      pool.lenders.empty() ? pool.first_waits : pool.lenders;
+  std::vector<ShortWaits> borrowers;
+  std::vector<ShortWaits> lenders;
+  borrowers.reserve(pool.borrowers.size());
+  lenders.reserve(examples.size());
+  for (const auto& [key, total] : pool.borrowers) {
+    borrowers.push_back({total.weight, total.weight / std::max<__u64>(total.count, 1)});
+  }
+  for (const Example* lender : examples)
+    lenders.push_back({lender->wait.share, lender->wait.weight});
+  const std::vector<std::size_t> chosen =
+      lenders.empty() ? std::vector<std::size_t>() : match_lenders(borrowers, lenders);
+  std::vector<std::shared_ptr<LabelStack>> stacks(lenders.size());
+  for (std::size_t at = 0; at < borrowers.size(); ++at) {
+    const auto& [key, total] = pool.borrowers[at];
+    WaitSample sample{.time = static_cast<Nanoseconds>(total.end),
+                      .samples = total.count,
+                      .weight = total.weight,
+                      .longest = total.longest,
+                      .span = static_cast<Nanoseconds>(total.end - total.begin),
+                      .bytes = total.bytes};
+    // An example that lost its stack leaves its share without one.
+    if (!chosen.empty() && examples[chosen[at]]->record.size() != kStacklessSize) {
+      const Example& lender = *examples[chosen[at]];
+      std::shared_ptr<LabelStack>& stack = stacks[chosen[at]];
+      if (!stack)
+        stack = emitter_.emit_for_label(kBorrowedStackKey, lender.wait, lender.record, sink);
+      sample.stack_label = stack;
+      // Samples are taken in order of time. This moves it by half a tick at most.
+      sample.time = std::max(sample.time, static_cast<Nanoseconds>(lender.wait.end));
+    }
+    emitter_.emit(std::move(sample), key, {}, sink);
+  }
+}
+
+void WaitTotals::share_out(const std::vector<Example*>& examples, const bpf::wait_total& total,
+                           WaitSink& sink) {
+  double time_shares = 0;
+  double count_shares = 0;
+  double byte_shares = 0;
+  const Example* longest = examples.front();
+  for (const Example* example : examples) {
+    time_shares += time_share(example->wait);
+    count_shares += count_share(example->wait);
+    byte_shares += byte_share(example->wait);
+    if (example->wait.weight > longest->wait.weight) longest = example;
+  }
+  // Each example is one real wait at least.
+  const std::uint64_t each = total.count >= examples.size() ? 1 : 0;
+  Apportioner time(total.weight, time_shares);
+  Apportioner count(total.count - each * examples.size(), count_shares);
+  Apportioner bytes(total.bytes, byte_shares);
+  for (Example* example : examples) {
+    const bpf::wait_report& wait = example->wait;
+    const bool last = example == examples.back();
+    emitter_.emit({.time = static_cast<Nanoseconds>(wait.end),
+                   .samples = each + count.take(count_share(wait), last),
+                   .weight = time.take(time_share(wait), last),
+                   .longest = example == longest ? total.longest : wait.longest,
+                   .bytes = bytes.take(byte_share(wait), last),
+                   .stack_label = std::move(example->waker)},
+                  wait.key, example->record, sink);
+  }
+}
+
+void WaitTotals::end_epoch(std::uint32_t epoch, WaitSink& sink) {
+  for (const auto& [key, pool] : std::exchange(pools_, {})) lend_stacks(pool, sink);
+  std::erase_if(examples_, [&](const auto& entry) { return entry.second.epoch != epoch + 1; });
+}
+
+}  // namespace oprof
