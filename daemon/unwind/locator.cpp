@@ -94,8 +94,8 @@ Rule Locator::generated_rule(std::uint64_t address, bool at_call, const Architec
                                            : process.rule_at(address, sample_.time, cpu);
   if (rule) return *rule;
   unready_ = true;
-  // A sample that will be unwound again goes no further now.
-  return {may_wait_ ? Rule::Kind::kUnusable : Rule::Kind::kUnknown};
+  // A sample that will be unwound again goes on only to ask about all of its calls at once.
+  return {may_wait_ && !at_call ? Rule::Kind::kUnusable : Rule::Kind::kUnknown};
 }
 
 Site Locator::in_mapping(const Mapping& mapping, std::uint64_t address, Loaded needed) {

@@ -50,7 +50,8 @@ struct ScannedInstruction {
   bool is_padding = false;  // What assemblers and linkers align code with.
   bool is_system_call = false;
   std::optional<std::int64_t> call_number;  // It sets the register that chooses a system call.
-  // These two are known only on x86.
+  // These three are known only on x86.
+  bool jumps_by_pointer = false;  // One in memory, and not in a table as a switch's is.
   Transfer transfer;
   std::uint32_t written = 0;  // A bit for each register that it may change.
 

@@ -144,16 +144,15 @@ class X86Decoder {
       rm_ = rm | (rex_ & 1) << 3;
       return;
     }
-    bool indexed = false;
     if (rm == 4) {
       const std::uint8_t sib = next();
-      indexed = (sib >> 3 & 7) != 4 || (rex_ & 2) != 0;
+      indexed_ = (sib >> 3 & 7) != 4 || (rex_ & 2) != 0;
       rm = sib & 7;
     }
     const bool absolute = mode == 0 && rm == 5;
     if (mode == 1) displacement_ = read_signed_byte();
     if (mode == 2 || absolute) displacement_ = in_.read<std::int32_t>();
-    if (!indexed && !absolute) base_ = rm | (rex_ & 1) << 3;
+    if (!indexed_ && !absolute) base_ = rm | (rex_ & 1) << 3;
   }
 
   void go(Flow flow) {
@@ -168,6 +167,7 @@ class X86Decoder {
     if (opcode_ == 0xe8 && immediate_ != 0) go(Flow::kCall);
     if (opcode_ == 0xff && group == 2) out_.flow = Flow::kCall;
     if (opcode_ == 0xff && (group == 4 || group == 5)) out_.flow = Flow::kJump;
+    out_.jumps_by_pointer = opcode_ == 0xff && group == 4 && rm_ == kNoRegister && !indexed_;
     if (opcode_ == 0xc2 || opcode_ == 0xc3) out_.flow = Flow::kReturn;
     if (opcode_ == 0xcc || opcode_ == 0xf4) out_.flow = Flow::kTrap;
     out_.is_system_call = opcode_ == 0xcd && immediate_ == -0x80;
@@ -350,6 +350,7 @@ class X86Decoder {
   int reg_ = kNoRegister;
   int rm_ = kNoRegister;    // If that operand is a register.
   int base_ = kNoRegister;  // If it is memory at a register plus `displacement_`.
+  bool indexed_ = false;
   std::int64_t displacement_ = 0;
   std::int64_t immediate_ = 0;
 };

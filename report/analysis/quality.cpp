@@ -162,13 +162,17 @@ Finding why_truncated(StackEnd end, EventKind kind, const Image& image, const Im
     return {"the JVM was rebuilding a frame, or kept a virtual thread's callers on its heap",
             "none is known"};
   }
+  // A file that is not ELF holds a runtime's precompiled code.
+  const bool is_a_runtimes =
+      is_generated(image) || image.kind == ImageKind::kJit || image.fault == ImageFault::kMalformed;
+  if (is_a_runtimes && (end == StackEnd::kNoRule || end == StackEnd::kBadFrame)) {
+    return {"generated code whose frame was not found, or that runs on a stack of its own",
+            image_name(application) == "java"
+                ? "run java with -XX:+PreserveFramePointer"
+                : "have its runtime keep frame pointers in all functions, if it can"};
+  }
   switch (end) {
     case StackEnd::kNoRule:
-      if (is_generated(image) || image.kind == ImageKind::kJit) {
-        return {"generated code without frame pointers",
-                image_name(application) == "java" ? "run java with -XX:+PreserveFramePointer"
-                                                  : "have its runtime keep frame pointers"};
-      }
       return {"code with no unwind entry and no frame pointer",
               "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"};
     case StackEnd::kCopyEnded:

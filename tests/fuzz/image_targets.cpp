@@ -14,6 +14,7 @@
 #include "libop/cfi/call_frames.h"
 #include "libop/cfi/code_scanner.h"
 #include "libop/cfi/frame_edge.h"
+#include "libop/cfi/return_path.h"
 #include "libop/image/jitdump.h"
 #include "libop/image/kernel_symbols.h"
 #include "libop/image/packed_copy.h"
@@ -87,6 +88,9 @@ void machine_code(Bytes input) {
     require_in_order(scan_functions(code, {code.address}, cpu, budget), code.range());
     require_in_order(scan_stubs(code, true, cpu), code.range());
     require(rule_at_frame_edge(input, cpu).cfa_offset >= 0);
+    const CodeReader from = [&](std::uint64_t at) { return code.from(at); };
+    require(cpu.has_link_register ||
+            find_return_path(from, code.address, false, cpu).rule.cfa_offset >= 0);
     require(padding_size(input, cpu) <= input.size());
   }
 }

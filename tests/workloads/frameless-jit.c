@@ -1,9 +1,11 @@
 // An x86-64 JIT that keeps no frame pointer: main > enter > (generated code) > spin. Built with
 // frame pointers, following that register from the generated code would skip `enter`.
-// usage: frameless-jit short|long|odd [dump]
+// usage: frameless-jit short|long|odd|endless|mixed [dump]
 //   short  the code returns just after its call
 //   long   much follows its call
 //   odd    also, no reader of instructions can tell the size of its frame; it then loops itself
+//   endless  the code never returns
+//   mixed  generated code that keeps a frame pointer calls the long one
 //   dump   writes ./jit-PID.dump: the code, that from its call on it is line 7 of ./script, and the
 //   odd rules
 #define _GNU_SOURCE
@@ -15,11 +17,13 @@
 #include <unistd.h>
 
 static volatile unsigned long sink;
+static int is_endless;
 
 __attribute__((noipa)) void spin(void) {
   while (clock() < CLOCKS_PER_SEC / 4) {
     for (int i = 0; i < 200000; i++) sink = sink * 3 + 1;
   }
+  if (is_endless) _exit(sleep(1));
 }
 
 __attribute__((noipa)) void enter(void* code) {
@@ -33,6 +37,9 @@ static const char kOdd[] =
     "\xb8\x08\x00\x00\x00\x48\x29\xc4\xff\xd7";  // mov $8, %eax; sub %rax, %rsp
 static const char kLoop[] = "\xb9\x00\x00\x00\x08\xff\xc9\x75\xfc";
 static const char kEnd[] = "\x48\x83\xc4\x08\xc3";
+static const char kSpin[] = "\xeb\xfe";
+// push %rbp; mov %rsp, %rbp; call the code 1,024 bytes back; pop %rbp; ret
+static const char kFramed[] = "\x55\x48\x89\xe5\xe8\xf7\xfb\xff\xff\x5d\xc3";
 static const char kEhFrame[] =
     "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0"
     "\x10\0\0\0\x1c\0\0\0\0\xff\xff\xff\xd0\0\0\0\0\x48\x0e\x10";  // From byte 8, the CFA is 16 up.
@@ -77,8 +84,10 @@ int main(int argc, char** argv) {
       mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   char* end = mempcpy(code, is_odd ? kOdd : kPlain, sizeof kPlain - 1);
   if (is_odd) end = mempcpy(end, kLoop, sizeof kLoop - 1);
+  is_endless = !strcmp(argv[1], "endless");
+  if (is_endless) end = mempcpy(end, kSpin, sizeof kSpin - 1);
   end = mempcpy((char*)memset(end, 0x90, filler) + filler, kEnd, sizeof kEnd - 1);
   if (argc > 2) write_dump(code, end - code, is_odd);
-  enter(code);
+  enter(strcmp(argv[1], "mixed") ? code : memcpy(code + 1024, kFramed, sizeof kFramed));
   if (argc == 2) sleep(1);  // Without a dump, its code can be read only while it lives.
 }

@@ -86,7 +86,7 @@ std::optional<Rule> JitProcess::rule_at(std::uint64_t address, Nanoseconds time,
 
 std::optional<Rule> JitProcess::rule_at_call(std::uint64_t address, Nanoseconds time,
                                              const Architecture& cpu) {
-  if (edges_.keeps_frame_pointers() && !dump_has_rules_) return Rule{};
+  if (inferred_.is_chained(address, cpu) && !dump_has_rules_) return Rule{};
   return find_rule(address, /*at_call=*/true, time, cpu);
 }
 
@@ -95,7 +95,7 @@ std::optional<Rule> JitProcess::rule_at_call(std::uint64_t address, Nanoseconds 
 const Rule* JitProcess::own_rule(const JitSymbol& symbol, std::uint64_t address) const {
   const Rule* rule = symbol.rule_at(address);
   const bool stated = rule != nullptr && rule->kind == Rule::Kind::kCall;
-  return stated || !edges_.keeps_frame_pointers() ? rule : nullptr;
+  return stated || !inferred_.keeps_frame_pointers() ? rule : nullptr;
 }
 
 std::optional<Rule> JitProcess::find_rule(std::uint64_t address, bool at_call, Nanoseconds time,
@@ -113,9 +113,9 @@ std::optional<Rule> JitProcess::find_rule(std::uint64_t address, bool at_call, N
     const Rule* rule = symbol != nullptr ? own_rule(*symbol, instruction) : nullptr;
     if (rule != nullptr) return *rule;
   }
-  if (workers_.settings().offline || (at_call && edges_.keeps_frame_pointers())) return Rule{};
-  if (finished_) return edges_.last_known(address);
-  const std::optional<Rule> rule = edges_.ask(address, at_call, time, cpu);
+  if (workers_.settings().offline || (at_call && inferred_.is_chained(address, cpu))) return Rule{};
+  if (finished_) return inferred_.last_known(address, at_call);
+  const std::optional<Rule> rule = inferred_.ask(address, at_call, time, cpu);
   if (!rule) refresh();
   return rule;
 }
@@ -263,7 +263,7 @@ void JitProcess::take_map_lines(const JitEntries& lines, const GrowingFile::Piec
 
 void JitProcess::take_dump_records(const JitEntries& records) {
   machine_ = records.machine;
-  if (records.keeps_frame_pointers) edges_.saw_frame_pointers();
+  if (records.keeps_frame_pointers) inferred_.saw_frame_pointers();
   for (const JitEntry& record : records.entries) {
     if (own_rule(record.symbol, record.symbol.start) != nullptr) dump_has_rules_ = true;
     dump_symbols_.apply(record, last_read_);
@@ -277,7 +277,7 @@ void JitProcess::read() {
   if (last_read_ == 0) introduce();
   if (ended_ == 0 && is_gone(end_suspected_.exchange(false))) ended_ = now;
   const bool last = ended_ != 0;
-  if (!last) edges_.read_asked(pid_);
+  if (!last) inferred_.read_asked(pid_);
 
   std::unique_lock lock(mutex_);
   const FoundFile dump = std::exchange(new_dump_, {});

@@ -14,8 +14,8 @@
 #include "daemon/code/image_workers.h"
 #include "daemon/code/proc_files.h"
 #include "daemon/runtimes/jit/code_history.h"
-#include "daemon/runtimes/jit/frame_edges.h"
 #include "daemon/runtimes/jit/growing_file.h"
+#include "daemon/runtimes/jit/inferred_rules.h"
 #include "daemon/runtimes/runtime.h"
 #include "libop/base/process_stat.h"
 #include "libop/image/jit_symbols.h"
@@ -112,7 +112,7 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
   std::atomic<bool> map_is_snapshot_ = false;
   std::atomic<Nanoseconds> map_written_ = 0;  // The first one, or the latest snapshot.
 
-  FrameEdges edges_;
+  InferredRules inferred_;
   CodeHistory history_;
 
   // For read() alone, of which one runs at a time.

@@ -21,9 +21,13 @@ struct FramelessRun {
 
 TEST_CASE("generated code without a frame pointer has its true caller or none") {
   NEEDS_ROOT();
-  expect_stacks(FramelessRun("short").session.folded(), "spin", "_start;*;main;enter;\\[*;spin*",
-                50);
-  expect_stacks(FramelessRun("long").session.folded(), "spin", "TRUNCATED;\\[*;spin*", 50);
+  const auto [code, stack] = GENERATE(table<std::string, std::string>({
+      {"short", "_start;*;main;enter;\\[anon];spin*"},
+      {"long", "_start;*;main;enter;\\[anon];spin*"},
+      {"mixed", "_start;*;main;enter;\\[anon];\\[anon];spin*"},
+      {"endless", "TRUNCATED;\\[anon];spin*"},
+  }));
+  expect_stacks(FramelessRun(code).session.folded(), "spin", stack, 50);
 }
 
 TEST_CASE("a jitdump's code tells how to unwind it") {

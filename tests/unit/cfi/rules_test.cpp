@@ -18,29 +18,12 @@
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tests/support/skip.h"
+#include "tests/unit/cfi/library.h"
 
 namespace oprof::test {
 namespace {
 
 using Where = SavedRegister::Where;
-
-// The C library that this compiler links with, or nothing.
-std::string c_library_of(const std::string& compiler) {
-  const std::string path(trim(run(compiler + " -print-file-name=libc.so.6").out));
-  return path.starts_with('/') ? path : "";
-}
-
-struct Library {
-  explicit Library(const std::string& path, const char* name = ".eh_frame")
-      : file(ElfFile::open(path)),
-        cpu(*architecture_of(file.machine())),
-        frames({file.content(*file.section(name)), file.section(name)->address,
-                std::string_view(name) == ".debug_frame", cpu.word_size}) {}
-
-  ElfFile file;
-  Architecture cpu;
-  CallFrames frames;
-};
 
 class Libdw {
  public:

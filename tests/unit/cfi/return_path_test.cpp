@@ -1,0 +1,114 @@
+#include "libop/cfi/return_path.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "libop/cfi/code_block.h"
+#include "tests/support/catch.h"
+#include "tests/support/skip.h"
+#include "tests/unit/cfi/library.h"
+
+namespace oprof::test {
+namespace {
+
+ReturnPath path_from(const std::string& code, bool at_call) {
+  const CodeBlock block{0x1000, bytes_of(code)};
+  return find_return_path([&](std::uint64_t at) { return block.from(at); }, block.address, at_call,
+                          kX86_64);
+}
+
+// Such as "rsp+16", for the frame's end.
+std::string frame_of(const std::string& code, bool at_call) {
+  const Rule rule = path_from(code, at_call).rule;
+  if (rule.kind == Rule::Kind::kUnknown) return "try the frame pointer";
+  if (rule.kind == Rule::Kind::kUnusable) return "none";
+  return fmt::format("{}+{}", rule.cfa_register == kX86_64.frame_pointer ? "rbp" : "rsp",
+                     rule.cfa_offset);
+}
+
+TEST_CASE("a frame is found from the way to a return, a tail call or a switch's case") {
+  const auto [what, code, at_call,
+              frame] = GENERATE(table<std::string, std::string, bool, std::string>({
+      {"call *%rax; add $24, %rsp; ret", "\xff\xd0\x48\x83\xc4\x18\xc3", true, "rsp+32"},
+      {"leave; ret", "\xc9\xc3", true, "rbp+16"},
+      {"je 1f; 0: jmp 0b; 1: pop %rbx; ret", "\x74\x02\xeb\xfe\x5b\xc3", false, "rsp+16"},
+      {"pop %rbx; pop %rbp; jmp *%rax", "\x5b\x5d\xff\xe0", true, "rsp+24"},
+      {"jmp *%rax; pop %rbx; ret", "\xff\xe0\x5b\xc3", false, "rsp+16"},
+      {"a stub: mov (%rdi), %rax; jmp *8(%rax)", "\x48\x8b\x07\xff\x60\x08", false, "rsp+8"},
+      {"a switch: jmp *(%rax,%rdi,8)", "\xff\x24\xf8", false, "none"},
+      {"the next function: push %rbx; call *%rax; pop %rbx; ret", "\x53\xff\xd0\x5b\xc3", true,
+       "none"},
+      {"0: call *%rbx; jmp 0b", "\xff\xd3\xeb\xfc", true, "none"},
+      {"0: mov -8(%rbp), %rax; jmp 0b", "\x48\x8b\x45\xf8\xeb\xfa", true, "try the frame pointer"},
+  }));
+  INFO(what);
+  CHECK(frame_of(code, at_call) == frame);
+}
+
+TEST_CASE("only a function that leaves the frame pointer alone is frameless") {
+  CHECK(path_from("\x5b\xc3", true).is_frameless);                    // pop %rbx; ret
+  CHECK(!path_from("\x5b\x5d\xc3", true).is_frameless);               // pop %rbx; pop %rbp; ret
+  CHECK(!path_from("\xc9\xc3", true).is_frameless);                   // leave; ret
+  CHECK(!path_from("\x55\x48\x89\xe5\xc9\xc3", false).is_frameless);  // All of a function.
+}
+
+struct Agreement {
+  std::size_t right = 0;
+  std::size_t unknown = 0;
+  std::vector<std::uint64_t> wrong;
+
+  void add(std::uint64_t address, const Rule& ours, const Rule& truth) {
+    if (ours.kind != Rule::Kind::kInferred) {
+      ++unknown;
+    } else if (ours.cfa_register == truth.cfa_register) {
+      // A saved register may be unchanged too, as yet or again.
+      const bool loses_frame_pointer = ours.frame_pointer.where == SavedRegister::Where::kAtCfa &&
+                                       ours.frame_pointer != truth.frame_pointer;
+      if (ours.cfa_offset == truth.cfa_offset && !loses_frame_pointer) {
+        ++right;
+      } else {
+        wrong.push_back(address);
+      }
+    }
+  }
+};
+
+TEST_CASE("the ways to the returns of the C library agree with its unwind entries") {
+  const std::string path = c_library_of("cc");
+  SKIP_UNLESS(!path.empty(), "cc has no GNU C library");
+  const Library library(path);
+  SKIP_UNLESS(!library.cpu.has_link_register, "it is for x86");
+  const ElfSection& section = *library.file.section(".text");
+  const CodeBlock text{section.address, library.file.content(section)};
+  const CodeReader code = [&](std::uint64_t at) { return text.from(at); };
+  const bool at_call = GENERATE(false, true);
+  Agreement agreement;
+  std::vector<RuleRow> rows;
+  std::size_t count = 0;
+  for (const Fde& entry : library.frames.entries()) {
+    library.frames.rows_of(entry, library.cpu, rows);
+    for (std::uint64_t at = entry.code.start; at < entry.code.end;) {
+      const std::optional<ScannedInstruction> step = text.decode(at, library.cpu);
+      if (!step) break;
+      const Rule& truth = std::ranges::upper_bound(rows, at, {}, &RuleRow::address)[-1].rule;
+      const bool is_chosen =
+          at_call ? step->flow == ScannedInstruction::Flow::kCall : ++count % 23 == 0;
+      if (is_chosen && !step->is_padding && truth.kind == Rule::Kind::kCall &&
+          truth.expression_size == 0) {
+        const std::uint64_t from = at + (at_call ? step->length : 0);
+        agreement.add(from, find_return_path(code, from, at_call, library.cpu).rule, truth);
+      }
+      at += step->length;
+    }
+  }
+  INFO(fmt::format("wrong at {:#x}", fmt::join(agreement.wrong, " ")));
+  CHECK(agreement.wrong.size() * 500 < agreement.right);
+  CHECK(agreement.unknown * 4 < agreement.right);  // Many of its calls never return.
+}
+
+}  // namespace
+}  // namespace oprof::test
