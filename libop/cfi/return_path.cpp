@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "libop/cfi/frame_edge.h"
 #include "libop/cfi/instruction.h"
 
 namespace oprof {
@@ -38,7 +39,8 @@ class ReturnSearch {
       if (const std::optional<ReturnPath> found = follow_forks()) return {found->rule};
     }
     if (by_tail_call_) return {*by_tail_call_};
-    return {{.kind = uses_frame_pointer_ ? Rule::Kind::kUnknown : Rule::Kind::kUnusable}};
+    const bool may_be_chained = uses_frame_pointer_ || cpu_.has_link_register;
+    return {{.kind = may_be_chained ? Rule::Kind::kUnknown : Rule::Kind::kUnusable}};
   }
 
  private:
@@ -78,8 +80,14 @@ class ReturnSearch {
     while (seen_.size() < kMostInstructions && seen_.insert(way.at).second) {
       const std::optional<ScannedInstruction> next = decode_instruction(code_(way.at), cpu_);
       if (!next) break;
-      if (next->flow == Flow::kReturn) return at_return(way);
-      if (next->flow == Flow::kJump && !next->target) note_indirect_jump(way, *next);
+      if (cpu_.has_link_register) {
+        if (needs_frame(*next)) return ReturnPath{};
+        if (next->flow == Flow::kReturn) return ReturnPath{rule_by_link_register(cpu_)};
+      } else if (next->flow == Flow::kReturn) {
+        return at_return(way);
+      } else if (next->flow == Flow::kJump && !next->target) {
+        note_indirect_jump(way, *next);
+      }
       way = after(way, *next);
       const std::uint64_t target = way.at + static_cast<std::uint64_t>(next->target.value_or(0));
       if (next->flow == Flow::kBranch) {
@@ -90,6 +98,11 @@ class ReturnSearch {
       way.at = next->runs_on() ? way.at + next->length : target;
     }
     return std::nullopt;
+  }
+
+  static bool needs_frame(const ScannedInstruction& step) {
+    return step.flow == Flow::kCall || step.restores_link_register || step.restores_frame_pointer ||
+           step.stack_pointer.write == Write::kFromOther;
   }
 
   // It is a tail call if the frame has been left, or in a bare stub. Else it is taken for a switch,

@@ -21,7 +21,8 @@ struct ReturnPath {
   bool is_frameless = false;  // It returns, and to follow the frame pointer would skip its caller.
 };
 
-// For x86. `at_call` is whether the address is one that a call will return to.
+// `at_call` is whether the address is one that a call will return to. On aarch64 it must not be,
+// and only a return by the link register as it stands is found. All else is kUnknown there.
 ReturnPath find_return_path(const CodeReader& code, std::uint64_t address, bool at_call,
                             const Architecture& cpu);
 

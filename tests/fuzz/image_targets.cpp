@@ -89,8 +89,7 @@ void machine_code(Bytes input) {
     require_in_order(scan_stubs(code, true, cpu), code.range());
     require(rule_at_frame_edge(input, cpu).cfa_offset >= 0);
     const CodeReader from = [&](std::uint64_t at) { return code.from(at); };
-    require(cpu.has_link_register ||
-            find_return_path(from, code.address, false, cpu).rule.cfa_offset >= 0);
+    require(find_return_path(from, code.address, false, cpu).rule.cfa_offset >= 0);
     require(padding_size(input, cpu) <= input.size());
   }
 }

@@ -105,7 +105,11 @@ InferredRules::Answer InferredRules::answer(const Question& question, const Code
   const Bytes here = code(question.address);
   if (here.empty()) return {before.read_at != 0 ? before.rule : unread_rule()};
   const Rule edge = question.at_call ? Rule{} : rule_at_frame_edge(here, *question.cpu);
-  if (keeps_frame_pointers() || question.cpu->has_link_register) return {edge};
+  // With a link register, a leaf needs no frame even where all callers have one.
+  const bool may_be_frameless = question.cpu->has_link_register
+                                    ? !question.at_call && edge.kind == Rule::Kind::kUnknown
+                                    : !keeps_frame_pointers();
+  if (!may_be_frameless) return {edge};
   const std::size_t hash = std::hash<std::string_view>()(text_of(here));
   if (hash == before.searched) return {.rule = before.rule, .searched = hash};
   const Rule found = find_return_path(code, question.address, question.at_call, *question.cpu).rule;

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -77,16 +78,12 @@ struct Agreement {
   }
 };
 
-TEST_CASE("the ways to the returns of the C library agree with its unwind entries") {
-  const std::string path = c_library_of("cc");
-  SKIP_UNLESS(!path.empty(), "cc has no GNU C library");
-  const Library library(path);
-  SKIP_UNLESS(!library.cpu.has_link_register, "it is for x86");
+// Each call of the library, or some of all its instructions: what is found, and what is stated.
+void compare_with_entries(const Library& library, bool at_call,
+                          const std::function<void(std::uint64_t, Rule, Rule)>& compare) {
   const ElfSection& section = *library.file.section(".text");
   const CodeBlock text{section.address, library.file.content(section)};
   const CodeReader code = [&](std::uint64_t at) { return text.from(at); };
-  const bool at_call = GENERATE(false, true);
-  Agreement agreement;
   std::vector<RuleRow> rows;
   std::size_t count = 0;
   for (const Fde& entry : library.frames.entries()) {
@@ -100,14 +97,52 @@ TEST_CASE("the ways to the returns of the C library agree with its unwind entrie
       if (is_chosen && !step->is_padding && truth.kind == Rule::Kind::kCall &&
           truth.expression_size == 0) {
         const std::uint64_t from = at + (at_call ? step->length : 0);
-        agreement.add(from, find_return_path(code, from, at_call, library.cpu).rule, truth);
+        compare(from, find_return_path(code, from, at_call, library.cpu).rule, truth);
       }
       at += step->length;
     }
   }
+}
+
+TEST_CASE("the ways to the returns of the C library agree with its unwind entries") {
+  const std::string path = c_library_of("cc");
+  SKIP_UNLESS(!path.empty(), "cc has no GNU C library");
+  const Library library(path);
+  SKIP_UNLESS(!library.cpu.has_link_register, "it is for x86");
+  Agreement agreement;
+  compare_with_entries(library, GENERATE(false, true),
+                       std::bind_front(&Agreement::add, &agreement));
   INFO(fmt::format("wrong at {:#x}", fmt::join(agreement.wrong, " ")));
   CHECK(agreement.wrong.size() * 500 < agreement.right);
   CHECK(agreement.unknown * 4 < agreement.right);  // Many of its calls never return.
+}
+
+TEST_CASE("on aarch64, the link register holds the caller wherever it leads to a return") {
+  const std::string path = c_library_of("aarch64-linux-gnu-gcc");
+  SKIP_UNLESS(!path.empty(), "aarch64-linux-gnu-gcc has no GNU C library");
+  std::size_t right = 0;
+  std::vector<std::uint64_t> wrong;
+  const Library library(path);
+  // An entry goes on naming the slot until the frame is popped.
+  const auto is_just_restored = [&](std::uint64_t address) {
+    for (std::uint64_t back = 4; back <= 64; back += 4) {
+      const auto step = decode_aarch64(library.file.bytes_at(address - back));
+      if (!step || !step->runs_on()) return false;
+      if (step->restores_link_register) return true;
+    }
+    return false;
+  };
+  compare_with_entries(library, false, [&](std::uint64_t address, Rule ours, Rule truth) {
+    if (ours.kind != Rule::Kind::kInferred || is_just_restored(address)) return;
+    if (truth.return_address.where == SavedRegister::Where::kAtCfa) {
+      wrong.push_back(address);
+    } else {
+      ++right;
+    }
+  });
+  INFO(fmt::format("wrong at {:#x}", fmt::join(wrong, " ")));
+  CHECK(right > 500);
+  CHECK(wrong.size() * 100 < right);
 }
 
 }  // namespace
