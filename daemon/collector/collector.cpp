@@ -272,8 +272,8 @@ void Collector::step() {
     });
   }
   // A command often ends right after its longest wait, so look at those that are under way.
-  const bool sweeps =
-      keeps_up && config_.target.kind != Target::Kind::kSystem && images_.names_need_live_process();
+  const bool sweeps = keeps_up && config_.target.kind != Target::Kind::kSystem &&
+                      images_.stacks_need_live_process();
   drainer_.round(/*settle=*/commits || sweeps);
   machine_.look_if_due();
 

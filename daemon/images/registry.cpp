@@ -84,9 +84,9 @@ void ImageRegistry::begin_final() {
   for (const auto& runtime : services_->runtimes) runtime->begin_final();
 }
 
-bool ImageRegistry::names_need_live_process() const {
+bool ImageRegistry::stacks_need_live_process() const {
   return std::ranges::any_of(
-      services_->runtimes, [](const auto& runtime) { return runtime->names_need_live_process(); });
+      services_->runtimes, [](const auto& runtime) { return runtime->stacks_need_live_process(); });
 }
 
 bool ImageRegistry::is_idle() const {

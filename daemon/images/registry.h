@@ -60,8 +60,8 @@ class ImageRegistry {
   // a moment at most, until is_idle() says that they are read and the binaries are copied.
   void begin_final();
   [[nodiscard]] bool is_idle() const;
-  // Whether some process's frames can be named only while it lives, as a JVM's.
-  [[nodiscard]] bool names_need_live_process() const;
+  // Whether some process's frames can be found or named only while it lives, as a JVM's.
+  [[nodiscard]] bool stacks_need_live_process() const;
   // CPU time used by helper processes so far, which getrusage() does not show.
   [[nodiscard]] Nanoseconds helper_cpu_time() const;
 

@@ -71,7 +71,7 @@ class LanguageRuntime {
   virtual RuntimeProcess* process_of(const RawSample& sample, const AddressSpace& space) = 0;
 
   // These are as in ImageRegistry.
-  [[nodiscard]] virtual bool names_need_live_process() { return false; }
+  [[nodiscard]] virtual bool stacks_need_live_process() { return false; }
   virtual void process_ended(std::uint32_t pid) = 0;
   virtual void dispatch() = 0;
   virtual void begin_final() = 0;

@@ -80,16 +80,16 @@ class ReturnSearch {
     while (seen_.size() < kMostInstructions && seen_.insert(way.at).second) {
       const std::optional<ScannedInstruction> next = decode_instruction(code_(way.at), cpu_);
       if (!next) break;
+      const std::uint64_t target = way.at + static_cast<std::uint64_t>(next->target.value_or(0));
       if (cpu_.has_link_register) {
         if (needs_frame(*next)) return ReturnPath{};
         if (next->flow == Flow::kReturn) return ReturnPath{rule_by_link_register(cpu_)};
       } else if (next->flow == Flow::kReturn) {
         return at_return(way);
-      } else if (next->flow == Flow::kJump && !next->target) {
-        note_indirect_jump(way, *next);
+      } else if (next->flow == Flow::kJump && (!next->target || code_(target).empty())) {
+        note_jump_out_of_sight(way, *next);
       }
       way = after(way, *next);
-      const std::uint64_t target = way.at + static_cast<std::uint64_t>(next->target.value_or(0));
       if (next->flow == Flow::kBranch) {
         forks_.push_back(way);
         forks_.back().at = target;
@@ -107,10 +107,10 @@ class ReturnSearch {
 
   // It is a tail call if the frame has been left, or in a bare stub. Else it is taken for a switch,
   // one of whose cases comes next.
-  void note_indirect_jump(Way way, const ScannedInstruction& jump) {
+  void note_jump_out_of_sight(Way way, const ScannedInstruction& jump) {
     constexpr std::size_t kLongestStub = 16;
     const std::optional<ReturnPath> path = at_return(way);
-    const bool is_stub = jump.jumps_by_pointer && seen_.size() <= kLongestStub;
+    const bool is_stub = (jump.jumps_by_pointer || jump.target) && seen_.size() <= kLongestStub;
     if (path && (way.sp != first_sp_ || (is_stub && !uses_frame_pointer_))) {
       by_tail_call_ = by_tail_call_.value_or(path->rule);
     } else {

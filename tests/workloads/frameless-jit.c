@@ -1,13 +1,14 @@
 // An x86-64 JIT that keeps no frame pointer: main > enter > (generated code) > spin. Built with
 // frame pointers, following that register from the generated code would skip `enter`.
-// usage: frameless-jit short|long|odd|endless|mixed [dump]
-//   short  the code returns just after its call
-//   long   much follows its call
-//   odd    also, no reader of instructions can tell the size of its frame; it then loops itself
+// usage: frameless-jit short|long|odd|endless|mixed|resumed [dump]
+//   short    the code returns just after its call
+//   long     much follows its call
+//   odd      also, its entry does not tell the size of its frame; it then loops itself
 //   endless  the code never returns
-//   mixed  generated code that keeps a frame pointer calls the long one
-//   dump   writes ./jit-PID.dump: the code, that from its call on it is line 7 of ./script, and the
-//   odd rules
+//   mixed    generated code that keeps a frame pointer calls the long one
+//   resumed  the dump has the long one from its call on, like code that takes over a running frame
+//   dump     writes ./jit-PID.dump: the code, that from its call on it is line 7 of ./script, and
+//            the odd rules
 #define _GNU_SOURCE
 #include <stdint.h>
 #include <stdio.h>
@@ -87,7 +88,8 @@ int main(int argc, char** argv) {
   is_endless = !strcmp(argv[1], "endless");
   if (is_endless) end = mempcpy(end, kSpin, sizeof kSpin - 1);
   end = mempcpy((char*)memset(end, 0x90, filler) + filler, kEnd, sizeof kEnd - 1);
-  if (argc > 2) write_dump(code, end - code, is_odd);
+  const char* listed = strcmp(argv[1], "resumed") ? code : code + 8;
+  if (argc > 2) write_dump(listed, end - listed, is_odd);
   enter(strcmp(argv[1], "mixed") ? code : memcpy(code + 1024, kFramed, sizeof kFramed));
   if (argc == 2) sleep(1);  // Without a dump, its code can be read only while it lives.
 }

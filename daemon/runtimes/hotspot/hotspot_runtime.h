@@ -17,7 +17,7 @@ class HotSpotRuntime final : public LanguageRuntime {
 
   bool notice(const MapRecord& record) override;
   JvmProcess* process_of(const RawSample& sample, const AddressSpace& space) override;
-  [[nodiscard]] bool names_need_live_process() override {
+  [[nodiscard]] bool stacks_need_live_process() override {
     const std::lock_guard lock(mutex_);
     return !jvms_.empty();
   }

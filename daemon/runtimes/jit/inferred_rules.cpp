@@ -14,6 +14,8 @@ namespace {
 // A runtime puts new code in the place of old, so an answer is for the samples around its time.
 constexpr Nanoseconds kAnswerTrusted = 200 * kMillisecond;
 constexpr Nanoseconds kAnswerKept = kSecond;
+// These are few, and recur. They serve the last samples too, when no code is left to read.
+constexpr Nanoseconds kSearchedCallKept = 10 * kSecond;
 constexpr std::size_t kMostAnswers = 1 << 16;
 
 // A process's code, as far as it is asked for. What it gives lasts until it is next asked.
@@ -118,13 +120,45 @@ InferredRules::Answer InferredRules::answer(const Question& question, const Code
   return {.rule = edge_is_surer ? edge : found, .searched = hash};
 }
 
+Rule InferredRules::read(const Question& question, const CodeReader& code, Nanoseconds now) {
+  check(question, code);
+  std::unique_lock lock(mutex_);
+  const auto known = answers_.find(question.key());
+  const Answer before = known != answers_.end() ? known->second : Answer{};
+  const bool has_room = known != answers_.end() || answers_.size() < kMostAnswers;
+  lock.unlock();
+  Answer found = answer(question, code, before);
+  found.read_at = now;
+  lock.lock();
+  if (has_room) answers_[question.key()] = found;
+  return found.rule;
+}
+
+Rule InferredRules::from_copy(const CodeBlock& function, std::uint64_t address, bool at_call,
+                              const Architecture& cpu) {
+  const CodeReader code = [&](std::uint64_t at) {
+    const Bytes rest = function.from(at);
+    return rest.first(std::min(rest.size(), kFrameEdgeBytes));
+  };
+  return unless_frameless(read({address, at_call, &cpu}, code, monotonic_now()));
+}
+
+void InferredRules::forget_old(Nanoseconds now) {
+  if (now - forgot_at_ < kAnswerKept) return;
+  forgot_at_ = now;
+  std::erase_if(answers_, [&](const auto& entry) {
+    const auto& [key, known] = entry;
+    const bool is_searched_call = known.searched != 0 && (key & 1) != 0;
+    return !known.asked &&
+           now - known.read_at > (is_searched_call ? kSearchedCallKept : kAnswerKept);
+  });
+}
+
 void InferredRules::read_asked(std::uint32_t pid) {
   const Nanoseconds now = monotonic_now();
   std::unique_lock lock(mutex_);
   std::vector<Question> questions = std::exchange(questions_, {});
-  std::erase_if(answers_, [&](const auto& entry) {
-    return !entry.second.asked && now - entry.second.read_at > kAnswerKept;
-  });
+  forget_old(now);
   lock.unlock();
   if (questions.empty()) return;
 
@@ -137,14 +171,7 @@ void InferredRules::read_asked(std::uint32_t pid) {
       if (!saw_frames_ && makes_frame_pointer(page, *question.cpu)) saw_frame_pointers();
       has_read_code_ = true;
     }
-    check(question, code);
-    lock.lock();
-    const Answer before = answers_[question.key()];
-    lock.unlock();
-    Answer found = answer(question, code, before);
-    found.read_at = now;
-    const std::lock_guard answer_lock(mutex_);
-    answers_[question.key()] = found;
+    read(question, code, now);
   }
 }
 

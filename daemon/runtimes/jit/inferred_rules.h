@@ -10,6 +10,7 @@
 
 #include "libop/base/time.h"
 #include "libop/cfi/architecture.h"
+#include "libop/cfi/code_block.h"
 #include "libop/cfi/return_path.h"
 #include "libop/cfi/rule.h"
 
@@ -23,6 +24,7 @@ namespace oprof {
 class InferredRules {
  public:
   [[nodiscard]] bool keeps_frame_pointers() const { return saw_frames_ && !saw_frameless_; }
+  [[nodiscard]] bool needs_each_call() const { return has_read_code_ && !keeps_frame_pointers(); }
   void saw_frame_pointers() { saw_frames_ = true; }
   // Whether the frame of a call is known at once to be found by its frame pointer.
   [[nodiscard]] bool is_chained(std::uint64_t address, const Architecture& cpu) const {
@@ -34,6 +36,9 @@ class InferredRules {
                           const Architecture& cpu);
   // For a process that is gone: the last answer, however old.
   Rule last_known(std::uint64_t address, bool at_call);
+  // Or from the copy of its function that a jitdump has.
+  Rule from_copy(const CodeBlock& function, std::uint64_t address, bool at_call,
+                 const Architecture& cpu);
   // Can hang. Code that could never be read is taken to be in its frame.
   void read_asked(std::uint32_t pid);
 
@@ -55,8 +60,10 @@ class InferredRules {
   static std::size_t bit_of(const Question& question);
   [[nodiscard]] bool is_checked(const Question& question) const;
   void check(const Question& question, const CodeReader& code);
+  Rule read(const Question& question, const CodeReader& code, Nanoseconds now);
   [[nodiscard]] Answer answer(const Question& question, const CodeReader& code,
                               const Answer& before) const;
+  void forget_old(Nanoseconds now);  // With the lock held.
   [[nodiscard]] Rule unless_frameless(const Rule& rule) const;
   [[nodiscard]] Rule unread_rule() const;
 
@@ -68,6 +75,7 @@ class InferredRules {
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, Answer> answers_;
   std::vector<Question> questions_;
+  Nanoseconds forgot_at_ = 0;
 };
 
 }  // namespace oprof

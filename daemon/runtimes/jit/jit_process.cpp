@@ -106,18 +106,34 @@ std::optional<Rule> JitProcess::find_rule(std::uint64_t address, bool at_call, N
     refresh();
     return std::nullopt;
   }
-  if (dump_has_rules_) {
-    const std::uint64_t instruction = address - (at_call ? 1 : 0);
-    const std::lock_guard lock(mutex_);
-    const JitSymbol* symbol = dump_symbols_.find(instruction, time);
-    const Rule* rule = symbol != nullptr ? own_rule(*symbol, instruction) : nullptr;
-    if (rule != nullptr) return *rule;
+  const bool can_be_read = !workers_.settings().offline && !finished_;
+  if (dump_has_rules_ || (has_dump_ && !can_be_read)) {
+    if (auto rule = rule_in_dump(address, at_call, time, cpu, can_be_read)) return rule;
   }
-  if (workers_.settings().offline || (at_call && inferred_.is_chained(address, cpu))) return Rule{};
-  if (finished_) return inferred_.last_known(address, at_call);
+  if (at_call && inferred_.is_chained(address, cpu)) return Rule{};
+  if (!can_be_read) return inferred_.last_known(address, at_call);
   const std::optional<Rule> rule = inferred_.ask(address, at_call, time, cpu);
   if (!rule) refresh();
   return rule;
+}
+
+std::optional<Rule> JitProcess::rule_in_dump(std::uint64_t address, bool at_call, Nanoseconds time,
+                                             const Architecture& cpu, bool can_be_read) {
+  const std::uint64_t instruction = address - (at_call ? 1 : 0);
+  std::unique_lock lock(mutex_);
+  const JitSymbol* symbol = dump_symbols_.find(instruction, time);
+  if (symbol == nullptr || !symbol->details) return std::nullopt;
+  const Rule* rule = own_rule(*symbol, instruction);
+  const std::shared_ptr<const JitDetails> details = symbol->details;
+  const CodeBlock function{symbol->start, bytes_of(details->code)};
+  lock.unlock();
+  const bool is_scanned = rule != nullptr && (rule->kind == Rule::Kind::kInferred ||
+                                              rule->kind == Rule::Kind::kUnusable);
+  if (rule != nullptr && !is_scanned) return *rule;
+  if (rule == nullptr && (can_be_read || function.bytes.empty())) return std::nullopt;
+  // What was read from its entry is wrong for code that takes over a frame, as in mid-loop.
+  const Rule by_return = inferred_.from_copy(function, address, at_call, cpu);
+  return is_scanned && by_return.kind != Rule::Kind::kInferred ? *rule : by_return;
 }
 
 void JitProcess::name(const RawSample& sample, const AddressSpace& space, Frames& stack) {

@@ -52,6 +52,9 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
   [[nodiscard]] Nanoseconds last_read() const { return last_read_; }
   [[nodiscard]] Nanoseconds last_sampled() const { return last_sampled_; }
   [[nodiscard]] bool finished() const { return finished_; }
+  [[nodiscard]] bool stacks_need_it_alive() const {
+    return !finished_ && inferred_.needs_each_call();
+  }
   // How long after a reading the next is due.
   [[nodiscard]] Nanoseconds reading_interval(Nanoseconds now) const;
 
@@ -76,6 +79,8 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
 
   std::optional<Rule> find_rule(std::uint64_t address, bool at_call, Nanoseconds time,
                                 const Architecture& cpu);
+  std::optional<Rule> rule_in_dump(std::uint64_t address, bool at_call, Nanoseconds time,
+                                   const Architecture& cpu, bool can_be_read);
   [[nodiscard]] const Rule* own_rule(const JitSymbol& symbol, std::uint64_t address) const;
   void take_dump_records(const JitEntries& records);
   void read();

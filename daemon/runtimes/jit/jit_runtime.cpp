@@ -79,6 +79,12 @@ void JitRuntime::notice_exec(std::uint32_t pid, Nanoseconds time) {
   }
 }
 
+bool JitRuntime::stacks_need_live_process() {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(
+      processes_, [](const auto& entry) { return entry.second.back()->stacks_need_it_alive(); });
+}
+
 void JitRuntime::process_ended(std::uint32_t pid) {
   if (workers_.settings().offline) return;
   const std::lock_guard lock(mutex_);

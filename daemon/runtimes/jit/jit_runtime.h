@@ -23,6 +23,7 @@ class JitRuntime final : public LanguageRuntime {
   JitProcess* process_of(const RawSample& sample, const AddressSpace&) override {
     return process_at(sample.pid, sample.time);
   }
+  [[nodiscard]] bool stacks_need_live_process() override;
   void process_ended(std::uint32_t pid) override;
   // Keeps up with the maps of processes that are being sampled, which dates their lines.
   void dispatch() override;

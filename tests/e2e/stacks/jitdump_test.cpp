@@ -32,7 +32,7 @@ TEST_CASE("generated code without a frame pointer has its true caller or none") 
 
 TEST_CASE("a jitdump's code tells how to unwind it") {
   NEEDS_ROOT();
-  expect_stacks(FramelessRun("long dump").session.folded(), "spin",
+  expect_stacks(FramelessRun(GENERATE("long dump", "resumed dump")).session.folded(), "spin",
                 "_start;*;main;enter;generated_\\[j];spin*", 50);
 }
 
