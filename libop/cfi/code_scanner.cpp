@@ -267,6 +267,8 @@ class FunctionScanner {
     const std::optional<ScannedInstruction> step = code_.decode(address, cpu_);
     if (!step || budget_ == 0 || (trace_.is_trial && shape.depth().value_or(0) < 0)) return false;
     --budget_;
+    // An interpreter's handlers, as JavaScriptCore's, run in a frame that is made elsewhere.
+    if (trace_.is_trial && shape.borrows_frame(*step)) return false;
     // The next function's prologue, so the call before it never returns.
     if (step->saves_frame_pointer && step->stack_pointer.amount < 0 && shape.is_chained())
       return true;

@@ -40,6 +40,15 @@ bool FrameShape::is_aligned() const {
   return !cpu_->has_link_register && depth() && stack_pointer_->distance % 16 == 0;
 }
 
+bool FrameShape::borrows_frame(const ScannedInstruction& step) const {
+  if (frame_pointer_) return false;
+  const bool is_callers = !saved_frame_pointer_ && !frame_pointer_lost_;
+  const bool goes_through =
+      step.transfer.kind != TransferKind::kNone && step.transfer.base == cpu_->frame_pointer;
+  return step.stack_pointer.write == ScannedInstruction::Write::kFromOther ||
+         (is_callers && goes_through);
+}
+
 FrameShape::MaybePlace FrameShape::moved(MaybePlace place, std::int64_t amount) {
   if (!place || std::abs(place->distance - amount) >= 1 << 30) return std::nullopt;
   return Place{static_cast<std::int32_t>(place->distance - amount), place->realigned};

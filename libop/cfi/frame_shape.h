@@ -51,6 +51,9 @@ class FrameShape {
     return frame_pointer_ && !frame_pointer_->realigned && saved_frame_pointer_ == frame_pointer_;
   }
 
+  // Whether `step` takes the frame pointer for that of a frame which this code did not make.
+  [[nodiscard]] bool borrows_frame(const ScannedInstruction& step) const;
+
   bool operator==(const FrameShape&) const = default;
 
  private:

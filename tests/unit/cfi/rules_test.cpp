@@ -248,6 +248,21 @@ TEST_CASE("a tail call that adds an argument does not change its target's rules"
   CHECK(rows.back().rule.cfa_offset == 8);
 }
 
+TEST_CASE("an interpreter's handler is not taken for a function") {
+  const std::string entry = "\x55\x48\x89\xe5\xff\xe0";  // push %rbp; mov %rsp, %rbp; jmp *%rax
+  const std::string leaf = "\x31\xc0\xc3";               // xor %eax, %eax; ret
+  // mov 16(%rbp), %rax; push %rax; call *%rax; pop %rcx; jmp *%rax
+  const std::string handler = "\x48\x8b\x45\x10\x50\xff\xd0\x59\xff\xe0";
+  const std::string code = handler + leaf + entry;
+  std::size_t budget = 1000;
+  const std::vector<RuleRow> rows = scan_functions({0, bytes_of(code)}, {}, kX86_64, budget);
+  const auto kind_at = [&](std::uint64_t address) {
+    return std::ranges::upper_bound(rows, address, {}, &RuleRow::address)[-1].rule.kind;
+  };
+  CHECK(kind_at(6) == Rule::Kind::kUnknown);  // So its frame pointer is followed.
+  CHECK(kind_at(handler.size()) == Rule::Kind::kInferred);
+}
+
 TEST_CASE("code that is too much to follow has its frame pointer tried only if it keeps one") {
   const bool keeps = GENERATE(true, false);
   const TempDir directory;
