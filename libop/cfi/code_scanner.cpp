@@ -94,7 +94,12 @@ Rule rule_of_unreached_code(bool mostly_chained) {
 class FunctionScanner {
  public:
   FunctionScanner(const CodeBlock& code, const Architecture& cpu, std::size_t& budget)
-      : code_(code), cpu_(cpu), budget_(budget), done_(code.bytes.size()), entry_(done_) {}
+      : code_(code),
+        cpu_(cpu),
+        budget_(budget),
+        done_(code.bytes.size()),
+        entry_(done_),
+        returning_(done_) {}
 
   std::vector<RuleRow> scan(const std::vector<std::uint64_t>& entries) {
     add_call_targets();
@@ -132,6 +137,7 @@ class FunctionScanner {
     std::optional<std::int64_t> call_number;
     std::optional<CloneCode> clone;
     bool is_trial = false;
+    bool returns = false;
     bool confirmed = false;  // Something in it would not fit another shape at its start.
   };
 
@@ -142,6 +148,10 @@ class FunctionScanner {
   }
   [[nodiscard]] bool is_entry(std::uint64_t address) const {
     return code_.range().holds(address) && entry_[address - code_.address];
+  }
+
+  [[nodiscard]] bool is_returning(std::uint64_t address) const {
+    return code_.range().holds(address) && returning_[address - code_.address];
   }
 
   void add_entry(std::uint64_t address) {
@@ -284,10 +294,15 @@ class FunctionScanner {
         (step->flow == Flow::kReturn && shape.depth() == 0)) {
       trace_.confirmed = true;
     }
+    trace_.returns = trace_.returns || step->flow == Flow::kReturn;
     if (step->flow == Flow::kReturn) return shape.depth().value_or(0) == 0;
     if (step->flow == Flow::kCall) {
-      // A call before any push is the mark of a function's cold part, or of a landing pad.
-      if (trace_.is_trial && !trace_.confirmed && shape.depth() == 0) return false;
+      // A call before any push is the mark of a function's cold part, or of a landing pad. But
+      // assembly calls its own routines so, and if they return, what follows can tell.
+      if (trace_.is_trial && !trace_.confirmed && shape.depth() == 0) {
+        trace_.paths.push_back(next);
+        return step->target && is_returning(target);
+      }
       if (step->target) trace_.callees.push_back(target);
       if (may_return_to(next)) trace_.after_calls.push_back(next);
       return true;
@@ -334,6 +349,7 @@ class FunctionScanner {
         rule = &visit.rule;
       }
       run.end = address + visit.length;
+      returning_[address - code_.address] = trace_.returns;
     }
     if (rule != nullptr) add_run(run, *rule);
     if (trace_.clone) add_run(trace_.clone->child, {.kind = Rule::Kind::kOutermost});
@@ -368,8 +384,9 @@ class FunctionScanner {
   const CodeBlock& code_;
   const Architecture& cpu_;
   std::size_t& budget_;
-  std::vector<bool> done_;  // Both by offset in the block.
+  std::vector<bool> done_;  // These three are by offset in the block.
   std::vector<bool> entry_;
+  std::vector<bool> returning_;  // An instruction of a routine that has a return.
   std::vector<std::uint64_t> entries_;
   std::map<std::uint64_t, Run> runs_;
   std::map<std::uint64_t, FrameShape> indirect_jumps_;  // Those from within a frame.

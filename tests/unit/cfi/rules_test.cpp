@@ -263,6 +263,17 @@ TEST_CASE("an interpreter's handler is not taken for a function") {
   CHECK(kind_at(handler.size()) == Rule::Kind::kInferred);
 }
 
+TEST_CASE("assembly that calls its own routine before any push is a function") {
+  const auto [routine, kind] = GENERATE(table<std::string, Rule::Kind>({
+      {"\x31\xc0\xc3", Rule::Kind::kInferred},  // xor %eax, %eax; ret
+      {"\x90\x0f\x0b", Rule::Kind::kUnusable},  // nop; ud2
+  }));
+  const std::string code = routine + "\xe8\xf8\xff\xff\xff\xc3";  // call routine; ret
+  std::size_t budget = 1000;
+  const std::vector<RuleRow> rows = scan_functions({0, bytes_of(code)}, {0}, kX86_64, budget);
+  CHECK(std::ranges::upper_bound(rows, 7U, {}, &RuleRow::address)[-1].rule.kind == kind);
+}
+
 TEST_CASE("code that is too much to follow has its frame pointer tried only if it keeps one") {
   const bool keeps = GENERATE(true, false);
   const TempDir directory;
