@@ -40,13 +40,15 @@ void write_quality_text(const Report& report, std::size_t column, const Quality&
   if (report.options.header || column != 0) out.line("");
   out.line(fmt::format("Quality of {}: {} {}", printable(report.event(column).name),
                        quality.total.samples, report.scale(column).sample_name));
-  share("mapped", percent_of(quality.mapped, quality.total), "in a known image");
-  share("named", percent_of(quality.named, quality.total), "in a function with a name");
-  if (quality.with_stack.empty()) {
+  if (!quality.total.empty()) {
+    share("mapped", percent_of(quality.mapped, quality.total), "in a known image");
+    share("named", percent_of(quality.named, quality.total), "in a function with a name");
+  }
+  if (!quality.with_stack.empty()) {
+    share("whole", percent_of(quality.whole, quality.with_stack), "of stacks reach their root");
+  } else if (!quality.total.empty()) {
     out.line(
         "  whole             -  no stacks were recorded: use operf -g or opcontrol --callgraph");
-  } else {
-    share("whole", percent_of(quality.whole, quality.with_stack), "of stacks reach their root");
   }
   share("lost", quality.lost_percent, fmt::format("of the recording: {} samples", quality.lost));
   share("throttled", quality.throttled_percent,

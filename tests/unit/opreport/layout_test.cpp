@@ -167,5 +167,13 @@ TEST_CASE("options that make no sense are refused, with the fix") {
   CHECK_THAT(given, Catch::Contains(fix));
 }
 
+TEST_CASE("an event with no samples has no share of names or stacks") {
+  Profile profile = machine_example();
+  for (Count& count : profile.counts) count.samples = count.weight = 0;
+  CHECK_THAT(opreport("--quality", profile), Catch::Contains("Quality of TIMER: 0") &&
+                                                 !Catch::Contains("with a name") &&
+                                                 !Catch::Contains("operf -g"));
+}
+
 }  // namespace
 }  // namespace oprof::test
