@@ -39,7 +39,7 @@ constexpr auto kJitRuntimes = std::to_array<Runtime>({
      "and use `jcmd PID Compiler.perfmap`"},
     {"dotnet", "set DOTNET_PerfMapEnabled=1"},
     {"mono*", "run mono with --jitmap"},
-    {"python*", "run python with -X perf"},
+    {"dart*", "run dart with --generate-perf-events-symbols"},
     {"ruby*", "run ruby with --yjit-perf"},
     {"beam*", "run erl with +JPperf true"},
     {"julia*", "set ENABLE_JITPROFILING=1"},
