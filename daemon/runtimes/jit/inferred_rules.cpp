@@ -13,6 +13,8 @@ namespace {
 
 // A runtime puts new code in the place of old, so an answer is for the samples around its time.
 constexpr Nanoseconds kAnswerTrusted = 200 * kMillisecond;
+// New code seldom has a call in the very same place. This takes 9% off a .NET server's sample.
+constexpr Nanoseconds kCallTrusted = 3 * kSecond;
 constexpr Nanoseconds kAnswerKept = kSecond;
 // These are few, and recur. They serve the last samples too, when no code is left to read.
 constexpr Nanoseconds kSearchedCallKept = 10 * kSecond;
@@ -74,7 +76,8 @@ std::optional<Rule> InferredRules::ask(std::uint64_t address, bool at_call, Nano
   const std::lock_guard lock(mutex_);
   if (answers_.size() >= kMostAnswers && !answers_.contains(question.key())) return unread_rule();
   Answer& known = answers_[question.key()];
-  const bool is_fresh = known.read_at != 0 && time - known.read_at < kAnswerTrusted;
+  const bool is_fresh =
+      known.read_at != 0 && time - known.read_at < (at_call ? kCallTrusted : kAnswerTrusted);
   if (!is_fresh && !std::exchange(known.asked, true)) questions_.push_back(question);
   // A stack would wait anew for each of its calls, so those take the last answer meanwhile.
   if (!is_fresh && (!at_call || known.read_at == 0)) return std::nullopt;
