@@ -65,9 +65,10 @@ void DumpFile::create() {
   const int fd = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
   check_call(fd >= 0);
   try {
-    const JitDumpHeader header{
-        kJitDumpMagic, 1, sizeof header, __ehdr_start.e_machine, 0, static_cast<std::uint32_t>(pid),
-        now(),         0};
+    const JitDumpHeader header{kJitDumpMagic,  1,
+                               sizeof header,  __ehdr_start.e_machine,
+                               kMarkOfOpagent, static_cast<std::uint32_t>(pid),
+                               now(),          0};
     write_at(fd, bytes_of_part(header), 0);
     for (off_t at = sizeof header; at < size_; at += kPiece) {
       write_at(fd, read({at, static_cast<std::size_t>(std::min(kPiece, size_ - at))}), at);

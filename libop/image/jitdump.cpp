@@ -13,31 +13,43 @@
 namespace oprof {
 namespace {
 
-constexpr std::uint32_t kMarkOfV8 = 0xdeadbeef;  // In the header's padding.
 constexpr std::uint64_t kUsesCycleCounter = 1;
 constexpr std::size_t kLargestDetail = 64 << 10;  // Of a function's code, lines or rules.
 
 static_assert(sizeof(JitDumpHeader) == kJitDumpHeaderSize);
 
-// V8 calls a function "KIND:NAME FILE:LINE:COLUMN".
+// V8 calls a function "KIND:NAME FILE:LINE:COLUMN". Empty for any other name.
 std::string_view file_in_v8_name(std::string_view name) {
-  name = name.substr(0, name.rfind(':'));
-  name = name.substr(0, name.rfind(':'));
+  for (int numbers = 0; numbers < 2; ++numbers) {
+    const std::size_t colon = name.find_last_not_of("0123456789");
+    if (colon == name.npos || name[colon] != ':' || colon + 1 == name.size()) return {};
+    name = name.substr(0, colon);
+  }
   return name.substr(name.find(' ') + 1);
 }
 
+// V8, LLVM and Dart add the size of an ELF header to each line's address. LLVM has no mark, but its
+// first line is at the function's start.
+std::uint64_t shift_of_lines(std::uint32_t mark, std::uint64_t first_offset) {
+  constexpr std::uint64_t kElfHeader = 64;
+  const bool shifts = mark == kMarkOfV8 || (mark != kMarkOfOpagent && first_offset == kElfHeader);
+  return shifts ? kElfHeader : 0;
+}
+
 // Each line is an address, its number, a column, and a file.
-void read_dumped_lines(ByteReader record, const JitDumpLoad& load, bool by_v8,
+void read_dumped_lines(ByteReader record, const JitDumpLoad& load, std::uint32_t mark,
                        std::string_view name, JitDetails& details) {
-  // V8 adds the size of an ELF header to each address.
-  const std::uint64_t start = load.address + (by_v8 ? 64 : 0);
   if (record.read<std::uint64_t>() != load.address) return;
   auto count = record.read<std::uint64_t>();
-  std::string_view own_file = by_v8 ? file_in_v8_name(name) : "";
+  const std::uint64_t start =
+      load.address + shift_of_lines(mark, ByteReader(record).read<std::uint64_t>() - load.address);
+  std::string_view own_file = mark == kMarkOfV8 ? file_in_v8_name(name) : "";
   // Node.js 20 writes freed memory in place of the file, so there only its length can be used.
-  const bool all_own = by_v8 && record.remaining() - count * (16 + own_file.size() + 1) < 8;
+  const bool all_own =
+      !own_file.empty() && record.remaining() - count * (16 + own_file.size() + 1) < 8;
   for (std::string_view file; count > 0; --count) {
-    const std::uint64_t offset = record.read<std::uint64_t>() - start;
+    // Erlang's first line begins before its function.
+    const std::uint64_t offset = std::max(record.read<std::uint64_t>(), start) - start;
     const auto line = record.read<std::uint32_t>();
     record.skip(4);
     if (all_own) record.skip(own_file.size() + 1);
@@ -137,7 +149,7 @@ class JitDumpReader {
     auto details = std::make_shared<JitDetails>();
     if (rest.size() - name.size() > load.size)
       details->code = rest.substr(name.size() + 1, load.size);
-    read_dumped_lines(ByteReader(lines_), load, file_.padding == kMarkOfV8, name, *details);
+    read_dumped_lines(ByteReader(lines_), load, file_.padding, name, *details);
     if (cpu_ != nullptr) details->rules = read_dumped_rules(ByteReader(rules_), *cpu_);
     if (cpu_ != nullptr && !details->code.empty()) {
       with_frame_pointer_ += makes_frame_pointer(bytes_of(details->code), *cpu_) ? 1 : 0;

@@ -6,6 +6,10 @@
 namespace oprof {
 
 inline constexpr std::uint32_t kJitDumpMagic = 0x4a695444;
+// In the header's padding. Dart writes V8's too.
+inline constexpr std::uint32_t kMarkOfV8 = 0xdeadbeef;
+inline constexpr std::uint32_t kMarkOfOpagent = 0x6761706f;
+
 inline constexpr std::uint32_t kCodeLoad = 0;
 inline constexpr std::uint32_t kCodeMove = 1;
 inline constexpr std::uint32_t kDebugInfo = 2;

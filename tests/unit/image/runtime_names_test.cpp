@@ -2,6 +2,7 @@
 
 #include "libop/image/demangle.h"
 #include "libop/image/jitdump.h"
+#include "libop/image/jitdump_records.h"
 #include "libop/image/kernel_symbols.h"
 #include "tests/support/catch.h"
 
@@ -116,6 +117,29 @@ TEST_CASE("a jitdump gives the same history however it is cut into pieces") {
 
   const std::string rubbish(64, 'x');
   CHECK(read_jitdump(bytes_of(rubbish), bytes_of(rubbish)).next == JitEntries::kMalformed);
+}
+
+TEST_CASE("a jitdump's lines are read as each runtime writes them") {
+  // Line 7 is written for the first address, and line 8 for the second.
+  const auto [writer, mark, name, first, second, start_of_8] = GENERATE(
+      table<std::string, std::uint64_t, std::string, std::uint64_t, std::uint64_t, std::uint64_t>({
+          {"as specified", 0, "f", 0x1000, 0x1050, 0x1050},
+          {"V8", 0xdeadbeef, "JS:*f main.x:7:1", 0x1040, 0x1090, 0x1050},
+          {"LLVM", 0, "julia_f_1", 0x1040, 0x1090, 0x1050},
+          {"Dart", 0xdeadbeef, "*::_f", 0x1040, 0x1090, 0x1050},
+          {"Erlang", 0, "m:f/1", 0xfce, 0x1050, 0x1050},
+          {"libopagent", kMarkOfOpagent, "f", 0x1040, 0x1090, 0x1090},
+      }));
+  INFO(writer);
+  const std::string file = std::string("main.x") + '\0';
+  const std::string lines =
+      little_endian({0x1000, 2, first, 7}) + file + little_endian({second, 8}) + file;
+  const std::string dump = little_endian({0x14a695444, 40, mark, 0, 0}) +
+                           jitdump_record(2, 1, lines) + jitdump_load(1, 0x1000, 256, name.c_str());
+  const JitSymbol symbol = read_jitdump(bytes_of(dump), bytes_of(dump)).entries.at(0).symbol;
+  CHECK(symbol.details->file == "main.x");
+  CHECK(symbol.line_at(start_of_8 - 1) == 7);
+  CHECK(symbol.line_at(start_of_8) == 8);
 }
 
 TEST_CASE("C++ and Rust names are demangled, and others left alone") {
