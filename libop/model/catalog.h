@@ -113,7 +113,8 @@ struct Location {
   ImageId image = 0;
   SymbolId symbol = 0;  // kNoSymbol where no function is known to hold the address.
   std::uint64_t address = 0;
-  std::uint32_t line = 0;  // In the file of its symbol's Definition; 0 if unknown.
+  // In the file of its symbol's Definition, or of a frame that a report has expanded. 0 if unknown.
+  std::uint32_t line = 0;
   // The interpreter's own frame, for the outermost script frame that stands in its place. Its id
   // is less than this location's.
   LocationId native = 0;

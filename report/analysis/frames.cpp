@@ -55,14 +55,15 @@ InlinedLocations::InlinedLocations(Profile& profile) : profile_(profile) {
   }
 }
 
-LocationId InlinedLocations::add(LocationId instruction, std::string_view function) {
+LocationId InlinedLocations::add(LocationId instruction, const SourceFrame& frame) {
   const Location location = profile_.locations[instruction];
-  SymbolId& symbol = symbols_[{location.image, std::string(function)}];
+  const std::string function(frame.function);
+  SymbolId& symbol = symbols_[{location.image, function}];
   if (symbol == kNoSymbol) {
     symbol = static_cast<SymbolId>(profile_.symbols.size());
-    profile_.symbols.push_back({location.image, location.address, 0, std::string(function)});
+    profile_.symbols.push_back({location.image, location.address, 0, function});
   }
-  profile_.locations.push_back({location.image, symbol, location.address});
+  profile_.locations.push_back({location.image, symbol, location.address, frame.position.line});
   return static_cast<LocationId>(profile_.locations.size() - 1);
 }
 
@@ -71,9 +72,10 @@ void expand_inlines(Profile& profile, Sources& sources) {
   replace_frames(profile, [&](LocationId id) {
     std::vector<LocationId> frames = {id};
     const std::vector<SourceFrame> source = sources.frames_at(id);
+    // A function may be inlined into itself. Its frames then differ only in their lines.
+    if (source.size() > 1) profile.locations[id].line = source.back().position.line;
     for (std::size_t i = source.size(); i-- > 1;) {
-      if (!source[i - 1].function.empty())
-        frames.push_back(inlined.add(id, source[i - 1].function));
+      if (!source[i - 1].function.empty()) frames.push_back(inlined.add(id, source[i - 1]));
     }
     return frames;
   });

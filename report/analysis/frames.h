@@ -20,7 +20,7 @@ void replace_frames(Profile& profile,
 class InlinedLocations {
  public:
   explicit InlinedLocations(Profile& profile);
-  LocationId add(LocationId instruction, std::string_view function);
+  LocationId add(LocationId instruction, const SourceFrame& frame);
 
  private:
   Profile& profile_;

@@ -128,7 +128,7 @@ void keep_own_code(Profile& profile, Sources& sources, const std::vector<bool>& 
     const std::vector<SourceFrame> kept = sources.frames_at(id);
     if (all.empty() || kept.empty() || all.back() == kept.back() || kept.back().function.empty())
       return {id};
-    return {inlined.add(id, kept.back().function)};
+    return {inlined.add(id, kept.back())};
   });
 }
 

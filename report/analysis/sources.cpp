@@ -44,7 +44,12 @@ SourceLine Sources::line_at(LocationId id) {
 SourceFrame Sources::frame_in_function(LocationId id) {
   const std::vector<SourceFrame> frames = frames_at(id);
   if (frames.empty()) return {.position = line_at(id)};
-  return frame_named(frames, profile_.symbols[profile_.locations[id].symbol].name);
+  const Location& location = profile_.locations[id];
+  const std::string& name = profile_.symbols[location.symbol].name;
+  const auto own = std::ranges::find_if(frames, [&](const SourceFrame& frame) {
+    return frame.function == name && frame.position.line == location.line;
+  });
+  return location.line != 0 && own != frames.end() ? *own : frame_named(frames, name);
 }
 
 SourceLine Sources::function_line(const Symbol& function) {

@@ -72,6 +72,26 @@ TEST_CASE("pprof is given the first line of each function, inlined or not") {
   }
 }
 
+TEST_CASE("a function that is inlined into itself calls from the line of its call") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("go");
+  const TempDir directory;
+  directory.write("down.c", R"(volatile unsigned long sink;
+    static inline void down(int n) {
+      if (n == 0) { for (int i = 0; i < 1000; i++) sink++; return; }
+      down(n - 1);
+      sink++;
+    }
+    int main(int argc, char** argv) { while (sink < 2e8) down(argc * 13); })");
+  output_of("gcc -O2 -g down.c -o down", directory.path());
+  const Recorded session("-g ./down", directory.path());
+  const std::string file = directory / "p.pb.gz";
+  const std::string traces =
+      session.report("--inline -o " + file + " && go tool pprof -lines -traces " + file);
+  CHECK(std::regex_search(traces, std::regex(R"(down.c:3\s+down \S+down.c:4)")));
+  CHECK(!std::regex_search(traces, std::regex(R"(down.c:3\s+down \S+down.c:3)")));
+}
+
 TEST_CASE("pprof is given the first line of a Go function") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("go");
