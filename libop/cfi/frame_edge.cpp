@@ -65,8 +65,12 @@ class EdgeScan {
   [[nodiscard]] Rule without_frame(std::int64_t return_slot) const {
     using Where = SavedRegister::Where;
     constexpr std::int64_t kLargestFrame = 1 << 20;
-    if (cpu_.has_link_register) return rule_by_link_register(cpu_);
     Rule rule{.kind = Rule::Kind::kInferred, .cfa_register = cpu_.stack_pointer};
+    if (cpu_.has_link_register) {
+      rule.return_address = {Where::kInRegister, cpu_.return_address};
+      rule.stack_pointer = {Where::kLost};
+      return rule;
+    }
     // Code that moves its return address may not have put it there yet.
     if (sp_lost_ || return_slot < 0 || return_slot <= highest_push_ ||
         return_slot > kLargestFrame) {
@@ -88,13 +92,6 @@ class EdgeScan {
 }  // namespace
 
 Rule rule_at_frame_edge(Bytes code, const Architecture& cpu) { return EdgeScan(code, cpu).run(); }
-
-Rule rule_by_link_register(const Architecture& cpu) {
-  return {.kind = Rule::Kind::kInferred,
-          .cfa_register = cpu.stack_pointer,
-          .return_address = {SavedRegister::Where::kInRegister, cpu.return_address},
-          .stack_pointer = {SavedRegister::Where::kLost}};
-}
 
 bool makes_frame_pointer(Bytes code, const Architecture& cpu) {
   const auto holds = [&](std::string_view bytes) {

@@ -16,9 +16,6 @@ inline constexpr std::size_t kFrameEdgeBytes = 96;
 // known. The rule is kUnknown where the frame pointer is to be followed.
 Rule rule_at_frame_edge(Bytes code, const Architecture& cpu);
 
-// For a function that has no frame, on aarch64.
-Rule rule_by_link_register(const Architecture& cpu);
-
 // Whether these bytes hold a prologue that sets the frame pointer. On aarch64 the ABI asks for one.
 bool makes_frame_pointer(Bytes code, const Architecture& cpu);
 

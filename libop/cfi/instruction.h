@@ -47,6 +47,9 @@ struct ScannedInstruction {
   std::optional<std::int64_t> saves_link_register;
   bool restores_frame_pointer = false;
   bool restores_link_register = false;
+  // Where from, likewise. LEAVE takes it from where the frame pointer points.
+  std::int32_t frame_pointer_slot = 0;
+  std::int32_t link_register_slot = 0;
   bool is_padding = false;  // What assemblers and linkers align code with.
   bool is_system_call = false;
   std::optional<std::int64_t> call_number;  // It sets the register that chooses a system call.

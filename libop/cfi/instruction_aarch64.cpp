@@ -42,6 +42,8 @@ bool describe_arm_control(std::uint32_t word, ScannedInstruction& out) {
 void describe_arm_transfer(unsigned reg, bool load, std::int64_t offset, ScannedInstruction& out) {
   if (reg == kArmFp && load) out.restores_frame_pointer = true;
   if (reg == kArmLr && load) out.restores_link_register = true;
+  if (reg == kArmFp && load) out.frame_pointer_slot = static_cast<std::int32_t>(offset);
+  if (reg == kArmLr && load) out.link_register_slot = static_cast<std::int32_t>(offset);
   if (reg == kArmFp && !load) out.saves_frame_pointer = offset;
   if (reg == kArmLr && !load) out.saves_link_register = offset;
 }

@@ -214,6 +214,7 @@ class X86Decoder {
       out_.saves_frame_pointer = displacement_;
     } else if (opcode_ == 0x8b && reg_ == kFp && base_ == kSp) {
       out_.restores_frame_pointer = true;
+      out_.frame_pointer_slot = static_cast<std::int32_t>(displacement_);
     } else if (opcode_ == 0x89) {
       assign(rm_, reg_, 0);
     } else if (opcode_ == 0x8b) {

@@ -15,15 +15,17 @@ namespace oprof {
 using CodeReader = std::function<Bytes(std::uint64_t address)>;
 
 struct ReturnPath {
-  // With no return in reach, it is kUnknown if the code uses the frame pointer, and else kUnusable:
-  // that register may then be some caller's.
+  // With no return in reach, it is kUnknown if the code uses the frame pointer, or is for aarch64.
+  // Else it is kUnusable: that register may be some caller's.
   Rule rule;
   bool is_frameless = false;  // It returns, and to follow the frame pointer would skip its caller.
 };
 
-// `at_call` is whether the address is one that a call will return to. On aarch64 it must not be,
-// and only a return by the link register as it stands is found. All else is kUnknown there.
+// `at_call` is whether the address is one that a call will return to.
 ReturnPath find_return_path(const CodeReader& code, std::uint64_t address, bool at_call,
                             const Architecture& cpu);
+
+// For aarch64, and quicker: it gives up, with kUnknown, at the first sign of a frame.
+Rule rule_if_leaf(const CodeReader& code, std::uint64_t address, const Architecture& cpu);
 
 }  // namespace oprof

@@ -1,11 +1,10 @@
 // An x86-64 JIT that keeps no frame pointer: main > enter > (generated code) > spin. Built with
 // frame pointers, following that register from the generated code would skip `enter`.
-// usage: frameless-jit short|long|odd|endless|mixed|resumed [dump]
+// usage: frameless-jit short|long|odd|endless|resumed [dump]
 //   short    the code returns just after its call
 //   long     much follows its call
 //   odd      also, its entry does not tell the size of its frame; it then loops itself
 //   endless  the code never returns
-//   mixed    generated code that keeps a frame pointer calls the long one
 //   resumed  the dump has the long one from its call on, like code that takes over a running frame
 //   dump     writes ./jit-PID.dump: the code, that from its call on it is line 7 of ./script, and
 //            the odd rules
@@ -39,8 +38,6 @@ static const char kOdd[] =
 static const char kLoop[] = "\xb9\x00\x00\x00\x08\xff\xc9\x75\xfc";
 static const char kEnd[] = "\x48\x83\xc4\x08\xc3";
 static const char kSpin[] = "\xeb\xfe";
-// push %rbp; mov %rsp, %rbp; call the code 1,024 bytes back; pop %rbp; ret
-static const char kFramed[] = "\x55\x48\x89\xe5\xe8\xf7\xfb\xff\xff\x5d\xc3";
 static const char kEhFrame[] =
     "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0"
     "\x10\0\0\0\x1c\0\0\0\0\xff\xff\xff\xd0\0\0\0\0\x48\x0e\x10";  // From byte 8, the CFA is 16 up.
@@ -90,6 +87,6 @@ int main(int argc, char** argv) {
   end = mempcpy((char*)memset(end, 0x90, filler) + filler, kEnd, sizeof kEnd - 1);
   const char* listed = strcmp(argv[1], "resumed") ? code : code + 8;
   if (argc > 2) write_dump(listed, end - listed, is_odd);
-  enter(strcmp(argv[1], "mixed") ? code : memcpy(code + 1024, kFramed, sizeof kFramed));
+  enter(code);
   if (argc == 2) sleep(1);  // Without a dump, its code can be read only while it lives.
 }

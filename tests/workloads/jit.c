@@ -7,6 +7,7 @@
 //   jvm=NAME      writes the map anew, with this one name, as a JVM does
 //   memfd=        moves the code to a memfd, which is written after it has been mapped
 //   file=PATH     moves the code to a file that is not ELF, as .NET's libraries are
+//   mixed=        moves on to outer > middle > leaf, all named. Only outer keeps a frame pointer
 //   append=       puts other code right behind it
 //   replace=      puts other code in its place
 //   half=NAME     the same, but leaves the line unfinished
@@ -28,11 +29,20 @@
 #if defined(__x86_64__)
 static const uint8_t kCode[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
 static const uint8_t kOther[] = {0x55, 0x48, 0x8b, 0xec, 0x48, 0xff, 0xcf, 0x7f, 0xfb, 0x5d, 0xc3};
+// These call the code 64 bytes after their start. The loop is followed by padding and a return.
+static const uint8_t kOuter[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 55, 0, 0, 0, 0x5d, 0xc3};
+static const uint8_t kMiddle[] = {0x50, 0xe8, 58, 0, 0, 0, 0x58, 0xc3};
+static const uint8_t kLoop[] = {0x48, 0xff, 0xcf, 0x75, 0xfb};
+static const uint8_t kNop = 0x90, kReturn = 0xc3;
 #elif defined(__aarch64__)
 static const uint32_t kCode[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
                                  0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
 static const uint32_t kOther[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
                                   0x54ffffec, 0xa8c17bfd, 0xd65f03c0};
+static const uint32_t kOuter[] = {0xa9bf7bfd, 0x910003fd, 0x9400000e, 0xa8c17bfd, 0xd65f03c0};
+static const uint32_t kMiddle[] = {0xf81f0ffe, 0x9400000f, 0xf84107fe, 0xd65f03c0};
+static const uint32_t kLoop[] = {0xf1000400, 0x54ffffe1};
+static const uint32_t kNop = 0xd503201f, kReturn = 0xd65f03c0;
 #endif
 static void* code;
 static char map_path[64];
@@ -59,6 +69,19 @@ static void write_as_jvm(const char* name) {
 static void place(const void* instructions) {
   memcpy(code, instructions, sizeof kCode);
   __builtin___clear_cache(code, (char*)code + sizeof kCode);
+}
+
+static void move_to_mixed(void) {
+  char* outer = code = (char*)code + 256;
+  memcpy(outer, kOuter, sizeof kOuter);
+  memcpy(outer + 64, kMiddle, sizeof kMiddle);
+  char* end = mempcpy(outer + 128, kLoop, sizeof kLoop);
+  for (int i = 0; i < 100; i++) end = mempcpy(end, &kNop, sizeof kNop);
+  __builtin___clear_cache(outer, mempcpy(end, &kReturn, sizeof kReturn));
+  const unsigned long at = (uintptr_t)outer;
+  const int map = open(map_path, O_WRONLY | O_CREAT | O_APPEND, 0644);
+  dprintf(map, "%lx 40 outer\n%lx 40 middle\n%lx 200 leaf\n", at, at + 64, at + 128);
+  close(map);
 }
 
 static void move_to_memfd(void) {
@@ -119,6 +142,7 @@ int main(int argc, char** argv) {
     if (!strcmp(step, "map")) add_to_map(value, "\n");
     if (!strcmp(step, "jvm")) write_as_jvm(value);
     if (!strcmp(step, "memfd")) move_to_memfd();
+    if (!strcmp(step, "mixed")) move_to_mixed();
     if (!strcmp(step, "file")) move_to_file(value);
     if (!strcmp(step, "append")) memcpy((char*)code + sizeof kCode, kOther, sizeof kOther);
     if (!strcmp(step, "replace")) place(kOther);

@@ -94,10 +94,12 @@ Rule InferredRules::last_known(std::uint64_t address, bool at_call) {
 void InferredRules::check(const Question& question, const CodeReader& code) {
   if (saw_frameless_ || is_checked(question)) return;
   const Architecture& cpu = *question.cpu;
+  // With a link register, a leaf needs no frame even where all callers have one.
   const bool would_follow =
       question.at_call ||
-      rule_at_frame_edge(code(question.address), cpu).kind == Rule::Kind::kUnknown;
-  if (would_follow && !cpu.has_link_register &&
+      (!cpu.has_link_register &&
+       rule_at_frame_edge(code(question.address), cpu).kind == Rule::Kind::kUnknown);
+  if (would_follow &&
       find_return_path(code, question.address, question.at_call, cpu).is_frameless) {
     saw_frameless_ = true;
   }
@@ -109,15 +111,16 @@ InferredRules::Answer InferredRules::answer(const Question& question, const Code
                                             const Answer& before) const {
   const Bytes here = code(question.address);
   if (here.empty()) return {before.read_at != 0 ? before.rule : unread_rule()};
-  const Rule edge = question.at_call ? Rule{} : rule_at_frame_edge(here, *question.cpu);
-  // With a link register, a leaf needs no frame even where all callers have one.
-  const bool may_be_frameless = question.cpu->has_link_register
-                                    ? !question.at_call && edge.kind == Rule::Kind::kUnknown
-                                    : !keeps_frame_pointers();
-  if (!may_be_frameless) return {edge};
+  const Architecture& cpu = *question.cpu;
+  const Rule edge = question.at_call ? Rule{} : rule_at_frame_edge(here, cpu);
+  if (keeps_frame_pointers()) {
+    const bool may_be_leaf =
+        cpu.has_link_register && !question.at_call && edge.kind == Rule::Kind::kUnknown;
+    return {may_be_leaf ? rule_if_leaf(code, question.address, cpu) : edge};
+  }
   const std::size_t hash = std::hash<std::string_view>()(text_of(here));
   if (hash == before.searched) return {.rule = before.rule, .searched = hash};
-  const Rule found = find_return_path(code, question.address, question.at_call, *question.cpu).rule;
+  const Rule found = find_return_path(code, question.address, question.at_call, cpu).rule;
   const bool edge_is_surer =
       found.kind != Rule::Kind::kInferred && edge.kind != Rule::Kind::kUnknown;
   return {.rule = edge_is_surer ? edge : found, .searched = hash};

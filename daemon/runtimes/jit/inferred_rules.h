@@ -27,8 +27,8 @@ class InferredRules {
   [[nodiscard]] bool needs_each_call() const { return has_read_code_ && !keeps_frame_pointers(); }
   void saw_frame_pointers() { saw_frames_ = true; }
   // Whether the frame of a call is known at once to be found by its frame pointer.
-  [[nodiscard]] bool is_chained(std::uint64_t address, const Architecture& cpu) const {
-    return keeps_frame_pointers() && (cpu.has_link_register || is_checked({address, true}));
+  [[nodiscard]] bool is_chained(std::uint64_t address) const {
+    return keeps_frame_pointers() && is_checked({address, true});
   }
 
   // Nothing if read_asked() must come first.

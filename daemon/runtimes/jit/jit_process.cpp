@@ -86,7 +86,7 @@ std::optional<Rule> JitProcess::rule_at(std::uint64_t address, Nanoseconds time,
 
 std::optional<Rule> JitProcess::rule_at_call(std::uint64_t address, Nanoseconds time,
                                              const Architecture& cpu) {
-  if (inferred_.is_chained(address, cpu) && !dump_has_rules_) return Rule{};
+  if (inferred_.is_chained(address) && !dump_has_rules_) return Rule{};
   return find_rule(address, /*at_call=*/true, time, cpu);
 }
 
@@ -110,7 +110,7 @@ std::optional<Rule> JitProcess::find_rule(std::uint64_t address, bool at_call, N
   if (dump_has_rules_ || (has_dump_ && !can_be_read)) {
     if (auto rule = rule_in_dump(address, at_call, time, cpu, can_be_read)) return rule;
   }
-  if (at_call && inferred_.is_chained(address, cpu)) return Rule{};
+  if (at_call && inferred_.is_chained(address)) return Rule{};
   if (!can_be_read) return inferred_.last_known(address, at_call);
   const std::optional<Rule> rule = inferred_.ask(address, at_call, time, cpu);
   if (!rule) refresh();

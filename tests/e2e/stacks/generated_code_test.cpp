@@ -62,6 +62,13 @@ TEST_CASE("generated code keeps its caller while it makes or leaves its frame") 
   expect_stacks(profile, "brief_[j]", "_start;*;main;call_generated;brief_\\[j]", 20);
 }
 
+TEST_CASE("generated code that keeps only some frame pointers has all its callers") {
+  NEEDS_ROOT();
+  expect_stacks(JitRun("mixed= run=0.2 shell='sleep 1'").session.folded(), "leaf_[j]",
+                "_start;*;main;call_generated;outer_\\[j];middle_\\[j];leaf_\\[j]",
+                at_least_for(0.2));
+}
+
 TEST_CASE("code that takes another's place does not take its samples") {
   NEEDS_ROOT();
   const std::string step = GENERATE("map", "dump");

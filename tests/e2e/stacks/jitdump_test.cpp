@@ -24,7 +24,6 @@ TEST_CASE("generated code without a frame pointer has its true caller or none") 
   const auto [code, stack] = GENERATE(table<std::string, std::string>({
       {"short", "_start;*;main;enter;\\[anon];spin*"},
       {"long", "_start;*;main;enter;\\[anon];spin*"},
-      {"mixed", "_start;*;main;enter;\\[anon];\\[anon];spin*"},
       {"endless", "TRUNCATED;\\[anon];spin*"},
   }));
   expect_stacks(FramelessRun(code).session.folded(), "spin", stack, 50);

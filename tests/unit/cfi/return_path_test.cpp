@@ -60,27 +60,33 @@ TEST_CASE("only a function that leaves the frame pointer alone is frameless") {
 struct Agreement {
   std::size_t right = 0;
   std::size_t unknown = 0;
+  std::size_t frameless = 0;
   std::vector<std::uint64_t> wrong;
 
-  void add(std::uint64_t address, const Rule& ours, const Rule& truth) {
+  void add(std::uint64_t address, const ReturnPath& found, const Rule& truth) {
+    const Rule& ours = found.rule;
+    // A saved register may be in place too, as yet or again.
+    const auto agree = [](const SavedRegister& a, const SavedRegister& b) {
+      return a.where != SavedRegister::Where::kAtCfa || a == b;
+    };
+    frameless += found.is_frameless ? 1 : 0;
     if (ours.kind != Rule::Kind::kInferred) {
       ++unknown;
-    } else if (ours.cfa_register == truth.cfa_register) {
-      // A saved register may be unchanged too, as yet or again.
-      const bool loses_frame_pointer = ours.frame_pointer.where == SavedRegister::Where::kAtCfa &&
-                                       ours.frame_pointer != truth.frame_pointer;
-      if (ours.cfa_offset == truth.cfa_offset && !loses_frame_pointer) {
-        ++right;
-      } else {
-        wrong.push_back(address);
-      }
+    } else if (ours.cfa_register != truth.cfa_register) {
+      return;
+    } else if (ours.cfa_offset == truth.cfa_offset &&
+               agree(ours.frame_pointer, truth.frame_pointer) &&
+               agree(ours.return_address, truth.return_address)) {
+      ++right;
+    } else {
+      wrong.push_back(address);
     }
   }
 };
 
-// Each call of the library, or some of all its instructions: what is found, and what is stated.
-void compare_with_entries(const Library& library, bool at_call,
-                          const std::function<void(std::uint64_t, Rule, Rule)>& compare) {
+// Each call of the library, or some of all its instructions, with the rule that is stated for it.
+void visit_places(const Library& library, bool at_call,
+                  const std::function<void(const CodeReader&, std::uint64_t, const Rule&)>& visit) {
   const ElfSection& section = *library.file.section(".text");
   const CodeBlock text{section.address, library.file.content(section)};
   const CodeReader code = [&](std::uint64_t at) { return text.from(at); };
@@ -96,28 +102,47 @@ void compare_with_entries(const Library& library, bool at_call,
           at_call ? step->flow == ScannedInstruction::Flow::kCall : ++count % 23 == 0;
       if (is_chosen && !step->is_padding && truth.kind == Rule::Kind::kCall &&
           truth.expression_size == 0) {
-        const std::uint64_t from = at + (at_call ? step->length : 0);
-        compare(from, find_return_path(code, from, at_call, library.cpu).rule, truth);
+        visit(code, at + (at_call ? step->length : 0), truth);
       }
       at += step->length;
     }
   }
 }
 
-TEST_CASE("the ways to the returns of the C library agree with its unwind entries") {
-  const std::string path = c_library_of("cc");
-  SKIP_UNLESS(!path.empty(), "cc has no GNU C library");
-  const Library library(path);
-  SKIP_UNLESS(!library.cpu.has_link_register, "it is for x86");
+Agreement compare_with_entries(const Library& library, bool at_call) {
   Agreement agreement;
-  compare_with_entries(library, GENERATE(false, true),
-                       std::bind_front(&Agreement::add, &agreement));
+  visit_places(library, at_call, [&](const CodeReader& code, std::uint64_t at, const Rule& truth) {
+    agreement.add(at, find_return_path(code, at, at_call, library.cpu), truth);
+  });
+  return agreement;
+}
+
+TEST_CASE("the ways to the returns of the C library agree with its unwind entries") {
+  const std::string compiler = GENERATE("cc", "aarch64-linux-gnu-gcc");
+  const std::string path = c_library_of(compiler);
+  SKIP_UNLESS(!path.empty(), compiler + " has no GNU C library");
+  const Agreement agreement = compare_with_entries(Library(path), GENERATE(false, true));
   INFO(fmt::format("wrong at {:#x}", fmt::join(agreement.wrong, " ")));
   CHECK(agreement.wrong.size() * 500 < agreement.right);
   CHECK(agreement.unknown * 4 < agreement.right);  // Many of its calls never return.
 }
 
-TEST_CASE("on aarch64, the link register holds the caller wherever it leads to a return") {
+TEST_CASE("on aarch64, calls without a frame pointer are told from those with one") {
+  const std::string compiler = "aarch64-linux-gnu-gcc";
+  SKIP_UNLESS(!c_library_of(compiler).empty(), compiler + " has no GNU C library");
+  const bool omits = GENERATE(false, true);
+  const TempDir directory;
+  directory.write("a.c", "int f(int); int g(int n) { while (f(n)) n += f(n + 1); return n; }");
+  output_of(
+      fmt::format("{} -O2 -shared -fPIC -f{}omit-frame-pointer a.c", compiler, omits ? "" : "no-"),
+      directory.path());
+  const Agreement agreement = compare_with_entries(Library(directory / "a.out"), true);
+  CHECK(agreement.wrong.empty());
+  CHECK(agreement.right >= 2);
+  CHECK((agreement.frameless >= 2) == omits);
+}
+
+TEST_CASE("on aarch64, the link register holds the caller of a leaf") {
   const std::string path = c_library_of("aarch64-linux-gnu-gcc");
   SKIP_UNLESS(!path.empty(), "aarch64-linux-gnu-gcc has no GNU C library");
   std::size_t right = 0;
@@ -132,10 +157,11 @@ TEST_CASE("on aarch64, the link register holds the caller wherever it leads to a
     }
     return false;
   };
-  compare_with_entries(library, false, [&](std::uint64_t address, Rule ours, Rule truth) {
-    if (ours.kind != Rule::Kind::kInferred || is_just_restored(address)) return;
+  visit_places(library, false, [&](const CodeReader& code, std::uint64_t at, const Rule& truth) {
+    if (rule_if_leaf(code, at, kAarch64).kind != Rule::Kind::kInferred || is_just_restored(at))
+      return;
     if (truth.return_address.where == SavedRegister::Where::kAtCfa) {
-      wrong.push_back(address);
+      wrong.push_back(at);
     } else {
       ++right;
     }
