@@ -17,6 +17,8 @@ class TemporaryDirectory {
   ~TemporaryDirectory();
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  // For a child that writes there. After a signal, the removal waits until its copy is closed too.
+  [[nodiscard]] int lifeline() const { return lifeline_.get(); }
 
  private:
   std::string path_;

@@ -44,7 +44,7 @@ PrivateDaemon::PrivateDaemon(const std::vector<std::string>& events) {
   pid_ = spawn({.words = words,
                 .redirections = {{STDOUT_FILENO, output.get()},
                                  {STDERR_FILENO, output.get()},
-                                 {STDIN_FILENO}},
+                                 {STDIN_FILENO, directory_.lifeline()}},
                 .own_session = true});  // Ctrl-Z must not stop the draining of its rings.
   if (pid_ < 0) throw os_error("cannot start a private daemon: cannot run " + words[0]);
 
