@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -13,12 +14,13 @@ namespace {
 
 using Catch::Contains;
 
-TEST_CASE("threads that stalled among idle ones lead --wall, and are parked in no range") {
-  NEEDS_EVENT("OFF_CPU");
-  const TempDir directory;
-  const std::string program = build_workload(directory, "stall.c");
-  const TestDaemon daemon("--event=OFF_CPU --callgraph=64 --start --image=" + program);
-  daemon.control("--dump");  // The first is slow, as it reads every program that waits.
+struct StallRun {
+  int pid = 0;
+  std::string out;
+  std::string within;  // A range between two commits that the waits outlast.
+};
+
+StallRun run_stalls(const TestDaemon& daemon, const std::string& program) {
   const Background workload("exec " + program);
   const auto await = [&](const char* word) {
     REQUIRE(eventually([&] { return workload.out().find(word) != std::string::npos; }));
@@ -33,23 +35,43 @@ TEST_CASE("threads that stalled among idle ones lead --wall, and are parked in n
   kill(workload.pid(), SIGUSR1);
   await("done");
   daemon.control("--dump");
-  const auto truth = truths_of(workload.out());
-  const std::string process = fmt::format(" tgid:{}", workload.pid());
-  const std::string within =
-      fmt::format(" since:{} until:{}", epoch_time(first_commit + 200 * kMillisecond),
-                  epoch_time(second_commit - 200 * kMillisecond));
+  return {workload.pid(), workload.out(),
+          fmt::format(" since:{} until:{}", epoch_time(first_commit + 200 * kMillisecond),
+                      epoch_time(second_commit - 200 * kMillisecond))};
+}
+
+TEST_CASE("threads that stalled among idle ones lead --wall, and are parked in no range") {
+  NEEDS_EVENT("OFF_CPU");
+  const TempDir directory;
+  const std::string program = build_workload(directory, "stall.c");
+  const TestDaemon daemon("--event=OFF_CPU --callgraph=64 --start --image=" + program);
+  daemon.control("--dump");  // The first is slow, as it reads every program that waits.
+  // A kernel may pass a switch without running our program, and that wait then loses its stack.
+  const auto lost_a_stack = [&](const StallRun& run) {
+    const nlohmann::json waits =
+        daemon.json(fmt::format("--wall tgid:{}", run.pid)).at("longest_waits");
+    return std::ranges::any_of(waits, [](const nlohmann::json& wait) {
+      return wait.at("weight") > kSecond &&
+             wait.at("stack").dump().find("[truncated]") != std::string::npos;
+    });
+  };
+  StallRun workload = run_stalls(daemon, program);
+  for (int again = 0; again < 2 && lost_a_stack(workload); ++again)
+    workload = run_stalls(daemon, program);
+  const auto truth = truths_of(workload.out);
+  const std::string process = fmt::format(" tgid:{}", workload.pid);
 
   const nlohmann::json whole = daemon.json("--wall" + process);
-  for (const std::string& selection : {process, process + within}) {
+  for (const std::string& selection : {process, process + workload.within}) {
     const nlohmann::json wall = daemon.json("--wall" + selection);
     const std::string text = daemon.report("--wall" + selection);
-    INFO(workload.out() << text);
+    INFO(workload.out << text);
     std::set<std::string> stalls;
     for (const std::size_t row : {0, 1}) {
       const nlohmann::json& stall = wall.at("stalls").at(row);
       stalls.insert(stall.at("stall").get<std::string>());
       CHECK(stall.at("threads") == 4);
-      CHECK(stall.at("waker") == fmt::format("stall:{}", workload.pid()));
+      CHECK(stall.at("waker") == fmt::format("stall:{}", workload.pid));
       CHECK_THAT(stall.at("stack").get<std::string>(),
                  Contains(stall.at("stall") == "lock" ? "update_row" : "await_reply"));
     }
