@@ -8,6 +8,7 @@
 //   memfd=        moves the code to a memfd, which is written after it has been mapped
 //   file=PATH     moves the code to a file that is not ELF, as .NET's libraries are
 //   mixed=        moves on to outer > middle > leaf, all named. Only outer keeps a frame pointer
+//   unset=        the same, but leaf keeps one too, and middle saves one that it does not set
 //   append=       puts other code right behind it
 //   replace=      puts other code in its place
 //   half=NAME     the same, but leaves the line unfinished
@@ -32,6 +33,7 @@ static const uint8_t kOther[] = {0x55, 0x48, 0x8b, 0xec, 0x48, 0xff, 0xcf, 0x7f,
 // These call the code 64 bytes after their start. The loop is followed by padding and a return.
 static const uint8_t kOuter[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 55, 0, 0, 0, 0x5d, 0xc3};
 static const uint8_t kMiddle[] = {0x50, 0xe8, 58, 0, 0, 0, 0x58, 0xc3};
+static const uint8_t kUnset[] = {0x55, 0xe8, 58, 0, 0, 0, 0x5d, 0xc3};
 static const uint8_t kLoop[] = {0x48, 0xff, 0xcf, 0x75, 0xfb};
 static const uint8_t kNop = 0x90, kReturn = 0xc3;
 #elif defined(__aarch64__)
@@ -41,6 +43,7 @@ static const uint32_t kOther[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
                                   0x54ffffec, 0xa8c17bfd, 0xd65f03c0};
 static const uint32_t kOuter[] = {0xa9bf7bfd, 0x910003fd, 0x9400000e, 0xa8c17bfd, 0xd65f03c0};
 static const uint32_t kMiddle[] = {0xf81f0ffe, 0x9400000f, 0xf84107fe, 0xd65f03c0};
+static const uint32_t kUnset[] = {0xa9bf7bfd, 0x9400000f, 0xa8c17bfd, 0xd65f03c0};
 static const uint32_t kLoop[] = {0xf1000400, 0x54ffffe1};
 static const uint32_t kNop = 0xd503201f, kReturn = 0xd65f03c0;
 #endif
@@ -71,12 +74,13 @@ static void place(const void* instructions) {
   __builtin___clear_cache(code, (char*)code + sizeof kCode);
 }
 
-static void move_to_mixed(void) {
+static void move_to_mixed(int is_unset) {
   char* outer = code = (char*)code + 256;
   memcpy(outer, kOuter, sizeof kOuter);
-  memcpy(outer + 64, kMiddle, sizeof kMiddle);
+  memcpy(outer + 64, is_unset ? kUnset : kMiddle, sizeof kMiddle);
   char* end = mempcpy(outer + 128, kLoop, sizeof kLoop);
   for (int i = 0; i < 100; i++) end = mempcpy(end, &kNop, sizeof kNop);
+  if (is_unset) memcpy(outer + 128, kCode, sizeof kCode);
   __builtin___clear_cache(outer, mempcpy(end, &kReturn, sizeof kReturn));
   const unsigned long at = (uintptr_t)outer;
   const int map = open(map_path, O_WRONLY | O_CREAT | O_APPEND, 0644);
@@ -142,7 +146,8 @@ int main(int argc, char** argv) {
     if (!strcmp(step, "map")) add_to_map(value, "\n");
     if (!strcmp(step, "jvm")) write_as_jvm(value);
     if (!strcmp(step, "memfd")) move_to_memfd();
-    if (!strcmp(step, "mixed")) move_to_mixed();
+    if (!strcmp(step, "mixed")) move_to_mixed(0);
+    if (!strcmp(step, "unset")) move_to_mixed(1);
     if (!strcmp(step, "file")) move_to_file(value);
     if (!strcmp(step, "append")) memcpy((char*)code + sizeof kCode, kOther, sizeof kOther);
     if (!strcmp(step, "replace")) place(kOther);

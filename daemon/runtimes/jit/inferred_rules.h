@@ -26,6 +26,7 @@ class InferredRules {
   [[nodiscard]] bool keeps_frame_pointers() const { return saw_frames_ && !saw_frameless_; }
   [[nodiscard]] bool needs_each_call() const { return has_read_code_ && !keeps_frame_pointers(); }
   void saw_frame_pointers() { saw_frames_ = true; }
+  void distrust_frame_pointers() { saw_frameless_ = true; }
   // Whether the frame of a call is known at once to be found by its frame pointer.
   [[nodiscard]] bool is_chained(std::uint64_t address) const {
     return keeps_frame_pointers() && is_checked({address, true});
@@ -39,7 +40,7 @@ class InferredRules {
   // Or from the copy of its function that a jitdump has.
   Rule from_copy(const CodeBlock& function, std::uint64_t address, bool at_call,
                  const Architecture& cpu);
-  // Can hang. Code that could never be read is taken to be in its frame.
+  // Can hang. Code that could never be read is taken to be like the rest.
   void read_asked(std::uint32_t pid);
 
  private:

@@ -37,6 +37,7 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
   void name(const RawSample& sample, const AddressSpace& space, Frames& stack) override;
   void refresh();
   void add_dump(FoundFile dump);
+  void distrust_frame_pointers() { inferred_.distrust_frame_pointers(); }
   // Its last thread ended, or it called exec.
   void may_have_ended();
   // Another program has its pid.

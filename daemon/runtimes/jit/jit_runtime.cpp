@@ -40,6 +40,10 @@ bool JitRuntime::notice(const MapRecord& record) {
   if (workers_.settings().offline) return false;
   // The kernel maps the vdso once in each exec.
   if (record.is_vdso() && record.time != 0) notice_exec(record.pid, record.time);
+  // .NET's code that takes over in mid-loop has a frame pointer that skips a caller. Unlike a
+  // missing one, that does not show on its way to a return.
+  if (record.path.ends_with("/libclrjit.so"))
+    process_at(record.pid, record.time)->distrust_frame_pointers();
   // A runtime that maps its code twice does so through a memfd.
   if (record.is_anonymous() || record.path.starts_with("/memfd:")) {
     notice_memory(record.pid, record.time);

@@ -7,6 +7,9 @@
 namespace oprof::test {
 namespace {
 
+constexpr const char* kMixedStack =
+    "_start;*;main;call_generated;outer_\\[j];middle_\\[j];leaf_\\[j]";
+
 // A run of workloads/jit.c, whose map is removed before any report is made.
 struct JitRun {
   explicit JitRun(const std::string& steps)
@@ -64,9 +67,19 @@ TEST_CASE("generated code keeps its caller while it makes or leaves its frame") 
 
 TEST_CASE("generated code that keeps only some frame pointers has all its callers") {
   NEEDS_ROOT();
-  expect_stacks(JitRun("mixed= run=0.2 shell='sleep 1'").session.folded(), "leaf_[j]",
-                "_start;*;main;call_generated;outer_\\[j];middle_\\[j];leaf_\\[j]",
+  expect_stacks(JitRun("mixed= run=0.2 shell='sleep 1'").session.folded(), "leaf_[j]", kMixedStack,
                 at_least_for(0.2));
+}
+
+TEST_CASE("beside .NET's compiler, no frame pointer is taken on trust") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  output_of("cc -shared -x c /dev/null -o libclrjit.so", directory.path());
+  const Recorded session("-g env LD_PRELOAD=./libclrjit.so " + build_workload(directory, "jit.c") +
+                             " unset= run=0.2 shell='sleep 1'",
+                         directory.path());
+  remove_tree(std::string(trim(session.operf.out)));
+  expect_stacks(session.folded(), "leaf_[j]", kMixedStack, at_least_for(0.2));
 }
 
 TEST_CASE("code that takes another's place does not take its samples") {
