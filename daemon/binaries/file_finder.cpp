@@ -108,7 +108,8 @@ WallTime wall_time_of(const timespec& time) {
   return std::clamp<std::int64_t>(time.tv_sec, -kLatest, kLatest) * kSecond + time.tv_nsec;
 }
 
-Nanoseconds file_time_lag() { return kernel_tick() + kMillisecond; }
+// Each tick advances that clock by whole ticks, so it may be nearly one behind even then.
+Nanoseconds file_time_lag() { return 2 * kernel_tick() + kMillisecond; }
 
 FileState state_since_mapped(const FoundFile& file, WallTime mapped, WallTime now) {
   // A time in the future is another clock's, and no sign of a change since.

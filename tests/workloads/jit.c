@@ -92,7 +92,7 @@ static void move_to_memfd(void) {
   const int file = memfd_create("code", 0);
   if (ftruncate(file, 128 << 20) != 0) abort();
   code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
-  usleep(20000);  // Beyond a tick of the file's clock.
+  usleep(30000);  // Beyond the lag of the file's clock.
   if (pwrite(file, kCode, sizeof kCode, 0) != sizeof kCode) abort();
   __builtin___clear_cache(code, (char*)code + sizeof kCode);
   close(file);
@@ -102,7 +102,7 @@ static void move_to_file(const char* path) {
   const int file = open(path, O_RDWR | O_CREAT | O_EXCL, 0644);
   if (write(file, "MZ", 2) != 2 || pwrite(file, kCode, sizeof kCode, 65536) != sizeof kCode)
     abort();
-  usleep(20000);  // Beyond a tick of the file's clock.
+  usleep(30000);  // Beyond the lag of the file's clock.
   code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 65536);
   close(file);
 }

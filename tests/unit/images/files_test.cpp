@@ -44,6 +44,25 @@ void let_file_clock_tick() {
 
 std::string unpacked(const std::string& copy) { return output_of("zstdcat " + quote(copy)); }
 
+TEST_CASE("the clock of files lags no more than is allowed for") {
+  const auto read = [](clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return wall_time_of(time);
+  };
+  std::vector<Nanoseconds> lags;  // Each as it was just before a tick.
+  while (lags.size() < 21) {
+    const WallTime coarse = read(CLOCK_REALTIME_COARSE);
+    WallTime last = coarse;
+    for (WallTime now = coarse; read(CLOCK_REALTIME_COARSE) == coarse; now = read(CLOCK_REALTIME))
+      last = now;
+    lags.push_back(last - coarse);
+  }
+  // A host may hold the ticking CPU up now and then.
+  std::ranges::sort(lags);
+  CHECK(lags[lags.size() / 2] <= file_time_lag());
+}
+
 TEST_CASE("a file whose process has gone is named only if it is still the one that ran") {
   const TempDir directory;
   const Plugin first(directory, "first");
