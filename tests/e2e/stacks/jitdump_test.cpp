@@ -56,8 +56,13 @@ TEST_CASE("node's jitdump gives the hot line") {
       return x;
     }
     for (let x = 1; process.cpuUsage().user < 300e3;) x = hot(x);)");
-  const Recorded session("node --perf-prof --no-turbo-inlining hot.js", directory.path());
-  CHECK_THAT(session.report("--lines --top=1"), Catch::Contains("hot.js:3 "));
+  // Node buffers its dump until it ends, and a sample that is counted before that gets no line.
+  const Recorded session(
+      "sh -c " +
+          quote("kill -STOP $PPID; node --perf-prof --no-turbo-inlining hot.js; kill -CONT $PPID"),
+      directory.path());
+  CHECK_THAT(session.report("--lines --top=1"),
+             Catch::Contains("hot.js:3 ") && Catch::Contains(".jo "));
 }
 
 }  // namespace
