@@ -43,10 +43,8 @@ bool FrameShape::is_aligned() const {
 bool FrameShape::borrows_frame(const ScannedInstruction& step) const {
   if (frame_pointer_) return false;
   const bool is_callers = !saved_frame_pointer_ && !frame_pointer_lost_;
-  const bool goes_through =
-      step.transfer.kind != TransferKind::kNone && step.transfer.base == cpu_->frame_pointer;
   return step.stack_pointer.write == ScannedInstruction::Write::kFromOther ||
-         (is_callers && goes_through);
+         (is_callers && step.transfer.is_based_on(cpu_->frame_pointer));
 }
 
 FrameShape::MaybePlace FrameShape::moved(MaybePlace place, std::int64_t amount) {

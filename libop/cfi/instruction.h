@@ -35,6 +35,10 @@ struct ScannedInstruction {
     std::uint8_t reg = 0;
     std::uint8_t base = 0;
     std::int64_t offset = 0;
+
+    [[nodiscard]] bool is_based_on(std::uint8_t other) const {
+      return kind != Kind::kNone && base == other;
+    }
   };
 
   std::uint8_t length = 0;

@@ -60,9 +60,8 @@ class ReturnSearch {
       if (next->flow == Flow::kJump && (!next->target || code_(target).empty())) {
         note_jump_out_of_sight(way, *next);
       }
-      uses_frame_pointer_ |= next->transfer.kind != ScannedInstruction::Transfer::Kind::kNone &&
-                             next->transfer.base == cpu_.frame_pointer &&
-                             way.effect.keeps_frame_pointer();
+      uses_frame_pointer_ |=
+          next->transfer.is_based_on(cpu_.frame_pointer) && way.effect.keeps_frame_pointer();
       way.effect.pass(*next);
       if (next->flow == Flow::kBranch) forks_.push_back({target, way.effect});
       // A trap or an indirect jump leads to itself, and so ends this way.

@@ -6,6 +6,7 @@
 
 #include "daemon/code/proc_files.h"
 #include "libop/base/descriptors.h"
+#include "libop/base/id_cache.h"
 #include "libop/cfi/frame_edge.h"
 
 namespace oprof {
@@ -52,8 +53,7 @@ class CodePages {
 }  // namespace
 
 std::size_t InferredRules::bit_of(const Question& question) {
-  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  return (question.key() * kGoldenRatio >> 32) % (8 * sizeof checked_);
+  return scramble(question.key()) % (8 * sizeof checked_);
 }
 
 bool InferredRules::is_checked(const Question& question) const {

@@ -45,17 +45,16 @@ void let_file_clock_tick() {
 std::string unpacked(const std::string& copy) { return output_of("zstdcat " + quote(copy)); }
 
 TEST_CASE("the clock of files lags no more than is allowed for") {
-  const auto read = [](clockid_t clock) {
+  const auto file_clock = [] {
     timespec time{};
-    clock_gettime(clock, &time);
+    clock_gettime(CLOCK_REALTIME_COARSE, &time);
     return wall_time_of(time);
   };
   std::vector<Nanoseconds> lags;  // Each as it was just before a tick.
   while (lags.size() < 21) {
-    const WallTime coarse = read(CLOCK_REALTIME_COARSE);
+    const WallTime coarse = file_clock();
     WallTime last = coarse;
-    for (WallTime now = coarse; read(CLOCK_REALTIME_COARSE) == coarse; now = read(CLOCK_REALTIME))
-      last = now;
+    for (WallTime now = coarse; file_clock() == coarse; now = wall_now()) last = now;
     lags.push_back(last - coarse);
   }
   // A host may hold the ticking CPU up now and then.
