@@ -47,7 +47,9 @@ TEST_CASE("a timer does not lock step with a program, and keeps its rate and tot
   CHECK(stored.sum(&Count::weight) / kSecond == Approx(truth).epsilon(0.1));
 }
 
-TEST_CASE("on a counter, CPU time comes from a clock, and a lowered rate keeps the weights") {
+// Other programs' faults would steer the CPU's period up, until one sample outweighs the margin.
+TEST_CASE("on a counter, CPU time comes from a clock, and a lowered rate keeps the weights",
+          "[serial]") {
   NEEDS_ROOT();
   const TempDir work;
   const std::string dozes = build_workload(work, "dozes.c");
