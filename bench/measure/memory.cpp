@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "libop/base/descriptors.h"
@@ -14,7 +15,22 @@
 namespace oprof {
 namespace {
 
+// A program that runs from a memfd holds that memory itself, whoever else has the file open.
+std::set<ino_t> running_memfds() {
+  std::set<ino_t> inodes;
+  for (const std::string& pid : list_directory("/proc")) {
+    const std::string program = fmt::format("/proc/{}/exe", pid);
+    struct stat status {};
+    if (read_link(program).value_or("").starts_with("/memfd:") &&
+        stat(program.c_str(), &status) == 0) {
+      inodes.insert(status.st_ino);
+    }
+  }
+  return inodes;
+}
+
 struct MemoryTally {
+  std::set<ino_t> programs = running_memfds();
   std::uint64_t mapped_kib = 0;
   std::map<std::string, std::uint64_t> object_bytes;  // Several descriptors may lead to one.
 
@@ -22,7 +38,7 @@ struct MemoryTally {
     // By now the link may lead to another file.
     const UniqueFd file(open(link.c_str(), O_PATH | O_CLOEXEC));
     struct stat status {};
-    if (fstat(file.get(), &status) != 0 ||
+    if (fstat(file.get(), &status) != 0 || programs.contains(status.st_ino) ||
         !read_link(handle_path(file.get())).value_or("").starts_with("/memfd:")) {
       return;
     }
