@@ -43,6 +43,10 @@ constexpr std::array kStubPatterns = {
 constexpr std::array<std::string_view, 4> kRootNames = {"runtime.goexit.abi0", "runtime.goexit",
                                                         "make_fcontext", "__startcontext"};
 
+// Python's greenlets take turns on their thread's stack, so above this lies what others have left.
+// The rest of its name differs between releases.
+constexpr std::string_view kGreenletRoot = "_ZN8greenlet12UserGreenlet15inner_bootstrap";
+
 constexpr std::string_view kContextMaker = "makecontext";
 
 bool is_special_name(const char* name) {
@@ -50,7 +54,8 @@ bool is_special_name(const char* name) {
     return name[0] == special[0] && name[1] == special[1] &&
            std::strncmp(name, special.data(), special.size()) == 0;
   };
-  return is_start(kContextMaker) || std::ranges::any_of(kRootNames, is_start);
+  return is_start(kContextMaker) || is_start(kGreenletRoot) ||
+         std::ranges::any_of(kRootNames, is_start);
 }
 
 bool needs_libraries(const ElfFile& binary) { return binary.dynamic_value(DT_NEEDED).has_value(); }
@@ -135,7 +140,8 @@ std::vector<SpecialFrame> find_special_frames(const ElfFile& binary, const Binar
     const std::optional<FunctionSymbol> function = symbols.find(address, bounds);
     if (!function) continue;
     holds_stubs |= function->name == kContextMaker;
-    if (std::ranges::find(kRootNames, function->name) != kRootNames.end()) {
+    if (std::ranges::find(kRootNames, function->name) != kRootNames.end() ||
+        function->name.starts_with(kGreenletRoot)) {
       found.push_back(
           {{function->start, function->start + function->size}, Rule::Kind::kOutermost});
     }

@@ -131,6 +131,19 @@ TEST_CASE("a program that loads libpython has its frames") {
   expect_backtraces(kTestedPython, session, session.operf.out, 2);
 }
 
+TEST_CASE("a greenlet's stack starts with the greenlet, whatever others have left above it") {
+  NEEDS_FRAMES_OF(kTestedPython);
+  SKIP_UNLESS(run(python() + " -c 'import greenlet'").status == 0, "greenlet is not installed");
+  const Folded profile = Recorded(fmt::format("-g -e TIMER {} {}", python(),
+                                              quote(source_path("tests/workloads/greenlets.py"))))
+                             .folded();
+  for (const std::string function : {"first", "second"}) {
+    CHECK(profile.through(function + "_[j]") >= 100);
+    CHECK(share_matching(profile, function + "_[j]",
+                         "greenlet::UserGreenlet::inner_bootstrap*;" + function + "_J*") > 0.95);
+  }
+}
+
 TEST_CASE("a counter that includes the kernel has script frames too") {
   NEEDS_FRAMES_OF(kTestedPython);
   const TempDir here;
