@@ -25,21 +25,9 @@ namespace {
 constexpr std::string_view kDeletedSuffix = " (deleted)";
 constexpr std::size_t kMostOtherRoots = 256;
 
-// stat gives these a device of the layer or the subvolume, and mmap records give another.
-bool has_own_device_numbers(const std::string& path) {
-  constexpr std::uint32_t kBcachefsMagic = 0xca451a4e;
+std::uint32_t type_of_file_system(const std::string& path) {
   struct statfs system {};
-  if (statfs(path.c_str(), &system) != 0) return false;
-  const auto type = static_cast<std::uint32_t>(system.f_type);
-  return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == kBcachefsMagic;
-}
-
-bool is_same_file(const FoundFile& found, const std::string& path, const FileSighting& file) {
-  if (found.status.st_dev == file.device) return found.status.st_ino == file.inode;
-  // An overlay may put its layer's number in the top bits.
-  constexpr std::uint64_t kInodeBits = (std::uint64_t{1} << 48) - 1;
-  return ((found.status.st_ino ^ file.inode) & kInodeBits) == 0 &&
-         has_own_device_numbers(found.handle ? handle_path(found.handle->get()) : path);
+  return statfs(path.c_str(), &system) == 0 ? static_cast<std::uint32_t>(system.f_type) : 0;
 }
 
 FoundFile open_any(const std::string& path) {
@@ -58,8 +46,23 @@ FoundFile open_any(const std::string& path) {
 }
 
 FoundFile open_verified(const std::string& path, const FileSighting& file) {
+  constexpr std::uint32_t kBcachefsMagic = 0xca451a4e;
+  // An overlay may put its layer's number in the top bits.
+  constexpr std::uint64_t kInodeBits = (std::uint64_t{1} << 48) - 1;
   FoundFile found = open_any(path);
-  return found && !is_same_file(found, path, file) ? FoundFile{} : found;
+  if (!found) return found;
+  if (found.status.st_dev == file.device) {
+    return found.status.st_ino == file.inode ? found : FoundFile{};
+  }
+  if (((found.status.st_ino ^ file.inode) & kInodeBits) != 0) return {};
+  // stat gives these a device of the layer or the subvolume, and mmap records give another.
+  const std::uint32_t type =
+      type_of_file_system(found.handle ? handle_path(found.handle->get()) : path);
+  if (type == OVERLAYFS_SUPER_MAGIC) return found;
+  found.in_subvolume = type == BTRFS_SUPER_MAGIC || type == kBcachefsMagic;
+  const bool is_same = found.in_subvolume &&
+                       (!found.handle || may_have_generation(found.handle->get(), file.generation));
+  return is_same ? found : FoundFile{};
 }
 
 // Equal for processes to which a path means the same. Empty for one that we cannot see.
@@ -92,6 +95,7 @@ FileSighting FileSighting::of(const MapRecord& record) {
           .deleted = deleted,
           .device = makedev(record.device_major, record.device_minor),
           .inode = record.inode,
+          .generation = record.generation,
           .build_id = std::string(record.build_id),
           .pid = record.pid,
           .start = record.start,
@@ -128,10 +132,15 @@ FileState state_since_mapped(const FoundFile& file, WallTime mapped, WallTime no
 
 FoundFile FileFinder::find(const FileSighting& file, bool ask_process) {
   FoundFile by_path = open_verified(file.path, file);
-  if ((by_path && !ask_process) || by_path.lacks_descriptor()) return by_path;
+  if ((by_path && !ask_process && !by_path.in_subvolume) || by_path.lacks_descriptor()) {
+    return by_path;
+  }
   FoundFile found = find_through_process(file);
+  if (by_path.in_subvolume) ambiguous_.note(file, by_path.status);
+  if (found.in_subvolume) ambiguous_.note(file, found.status);
+  if (!found.handle && ask_process && is_ambiguous(file)) return {};
   if (by_path.handle) {
-    found.in_container = false;
+    found.in_container &= found.status.st_dev != by_path.status.st_dev;
     return found.handle ? found : by_path;
   }
   if (!found.handle && !file.deleted) found = find_in_other_roots(file);

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/binaries/subvolumes.h"
 #include "daemon/code/map_records.h"
 #include "libop/base/unique_fd.h"
 #include "libop/model/catalog.h"
@@ -23,6 +24,7 @@ struct FileSighting {
   bool deleted = false;
   dev_t device = 0;
   std::uint64_t inode = 0;
+  std::uint64_t generation = 0;  // 0 if it is not known.
   std::string build_id;
   std::uint32_t pid = 0;
   std::uint64_t start = 0;
@@ -36,6 +38,7 @@ struct FoundFile {
   std::shared_ptr<const UniqueFd> handle;
   struct stat status {};
   bool in_container = false;
+  bool in_subvolume = false;  // So it may not be the file of another process with the same record.
   // It came from the process's own references, so its inode has not been reused.
   bool from_process = false;
   // Why it was not found. With no descriptor free, a file may be found and yet have no handle.
@@ -68,6 +71,10 @@ class FileFinder {
  public:
   // By path first, which is cheapest, unless `ask_process`.
   FoundFile find(const FileSighting& file, bool ask_process = false);
+  // Whether only the process itself can tell which of several subvolumes' files it is.
+  [[nodiscard]] bool is_ambiguous(const FileSighting& file) const {
+    return ambiguous_.contains(file);
+  }
   // For a recording from elsewhere. The caller checks the build id.
   static FoundFile find_offline(const FileSighting& file);
 
@@ -76,6 +83,7 @@ class FileFinder {
   FoundFile find_in_other_roots(const FileSighting& file);
   void remember_root(const std::string& directory);
 
+  AmbiguousFiles ambiguous_;
   std::mutex mutex_;
   // A process for each root other than ours. Pids and not descriptors, to hold no mount busy.
   std::vector<std::string> other_roots_;

@@ -96,7 +96,8 @@ std::shared_ptr<MappedCode> FileImages::notice_file(const MapRecord& record) {
   code->may_be_program = true;
   code->may_be_generated = record.path.ends_with(" (deleted)");
   std::string key;
-  make_file_key(key, record.path, record.device_major, record.device_minor, record.inode);
+  make_file_key(key, record.path, record.device_major, record.device_minor, record.inode,
+                record.generation);
   key += record.build_id;
   Batch::Use use{nullptr, record.time, record.pid, record.start, record.start + record.length};
   const std::lock_guard lock(mutex_);
@@ -175,20 +176,24 @@ void FileImages::settle_batch(const Batch& batch) {
     const bool just_mapped = found && !offline && use->time != 0;
     const bool doubtful = just_mapped && state_since(found, use->time) != FileState::kSame;
     if (doubtful) await_file_clock(found);
-    const std::shared_ptr<FileImage> own = doubtful ? ask_process(file, use->time) : image;
+    const bool may_be_another = found.in_subvolume && !offline &&
+                                (!has_ended(file.pid) || tools_.finder.is_ambiguous(file));
+    const std::shared_ptr<FileImage> own =
+        doubtful || may_be_another ? ask_process(file, use->time) : image;
     use->code->settle({own});
     if (just_mapped && may_be_overwritten_soon(file, found)) own->latest().load_early();
     if (use == batch.uses.rbegin() && (offline || (just_mapped && !doubtful))) {
       held_files_.add(file, found, use->code, use->time);
     }
   }
+  if (found.in_subvolume && tools_.finder.is_ambiguous(file)) held_files_.remove(file);
 }
 
-// For a file that changed around or after the time when it was mapped.
+// For a file that changed around or after the time when it was mapped, or lies in a subvolume.
 std::shared_ptr<FileImage> FileImages::ask_process(const FileSighting& file, Nanoseconds mapped) {
   const FoundFile found = tools_.finder.find(file, /*ask_process=*/true);
   if (found.fault == ImageFault::kNoDescriptors) return image_for(file, found);
-  const FileState state = state_since(found, mapped);
+  const FileState state = mapped != 0 ? state_since(found, mapped) : FileState::kSame;
   // A running program cannot be written to, so while it lives the change came first.
   const bool same = state == FileState::kSame ||
                     (state == FileState::kUnclear && live_thread_directory(file.pid));
@@ -197,9 +202,11 @@ std::shared_ptr<FileImage> FileImages::ask_process(const FileSighting& file, Nan
 
 std::shared_ptr<FileImage> FileImages::image_for(const FileSighting& file, const FoundFile& found) {
   const struct stat& status = found.status;
+  // Snapshots that have left a file alone share its image.
+  const dev_t device = found.in_subvolume ? file.device : status.st_dev;
   std::string key;
-  make_file_key(key, file.path + file.build_id, found.fault, status.st_dev, status.st_ino,
-                status.st_size, wall_time_of(status.st_mtim), wall_time_of(status.st_ctim));
+  make_file_key(key, file.path + file.build_id, found.fault, device, status.st_ino, status.st_size,
+                wall_time_of(status.st_mtim), wall_time_of(status.st_ctim));
   std::shared_ptr<const UniqueFd> earlier_handle;  // Closed once the lock is let go.
   const std::lock_guard lock(mutex_);
   auto known = known_.find(key);

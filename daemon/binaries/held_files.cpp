@@ -13,6 +13,7 @@
 #include <optional>
 
 #include "daemon/binaries/file_image.h"
+#include "daemon/code/proc_files.h"
 
 namespace oprof {
 namespace {
@@ -63,9 +64,15 @@ void HeldFiles::add(const FileSighting& file, const FoundFile& found,
     entry = {.file = file,
              .code = code,
              .since = since,
+             .in_subvolume = found.in_subvolume,
              .lingering = lingers ? code : nullptr,
              .last_mapped = monotonic_now()};
   }
+}
+
+void HeldFiles::remove(const FileSighting& file) {
+  const std::lock_guard lock(mutex_);
+  entries_.erase(held_file_key(file.path, file.inode));
 }
 
 std::shared_ptr<MappedCode> HeldFiles::find(const MapRecord& record) {
@@ -81,6 +88,11 @@ std::shared_ptr<MappedCode> HeldFiles::find(const MapRecord& record) {
   }
   if (offline_) return code;
   if (record.time < entry.since) return nullptr;
+  // While it lives, it can be asked whether its file is another snapshot's.
+  if (entry.in_subvolume &&
+      (entry.file.generation != record.generation || !has_ended(record.pid))) {
+    return nullptr;
+  }
   if (entry.checked_in_pass == pass_) return code;
   entry.checked_in_pass = pass_;
   entry.last_mapped = monotonic_now();

@@ -22,6 +22,7 @@ class HeldFiles {
   // `code` is settled, and right for mappings from `since` on for as long as the file is unchanged.
   void add(const FileSighting& file, const FoundFile& found,
            const std::shared_ptr<MappedCode>& code, Nanoseconds since);
+  void remove(const FileSighting& file);
   std::shared_ptr<MappedCode> find(const MapRecord& record);
   // The records that come next may be later than any look so far.
   void end_pass();
@@ -32,6 +33,7 @@ class HeldFiles {
     FileSighting file;
     std::weak_ptr<MappedCode> code;
     Nanoseconds since = 0;
+    bool in_subvolume = false;
     std::uint64_t checked_in_pass = 0;
     // A script or a build soon runs its programs again, so some are held when nobody maps them.
     std::shared_ptr<MappedCode> lingering;

@@ -157,6 +157,36 @@ TEST_CASE("a container's program is named from its own file, after the container
   CHECK(profile.through("on_host") == 0);
 }
 
+TEST_CASE("snapshots that have different programs under one path and inode each keep their names") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("mkfs.btrfs");
+  const TempDir directory;
+  for (const char* name : {"one", "two"}) build_life(directory, name, name, "-static");
+  // Files that are made in turn differ in their generation. Those that are overwritten do not.
+  const bool overwritten = GENERATE(false, true);
+  INFO(overwritten);
+  const auto mounted = [](const std::string& script) {
+    return "unshare -m sh -ec " + quote("mount -o loop disk t; " + script);
+  };
+  output_of("mkdir t; truncate -s 128M disk; mkfs.btrfs disk", directory.path());
+  SKIP_UNLESS(run(mounted("btrfs subvolume create t/base"), directory.path()).status == 0,
+              "it cannot mount this file system from a file");
+  if (overwritten) output_of(mounted("touch t/base/app; chmod +x t/base/app"), directory.path());
+  const std::string inodes = output_of(
+      mounted("for v in one two; do btrfs -q subvolume snapshot t/base t/$v; cp -p $v t/$v/app; "
+              "ln -s app t/$v/as_$v; stat -c %i t/$v/app; done"),
+      directory.path());
+  REQUIRE(split_words(inodes).at(0) == split_words(inodes).at(1));
+
+  const Folded profile = record_script(
+      directory, mounted("r() { chroot t/$1 /as_$1 spin $2; }; r one 0.3 & r two 0.3; wait; "
+                         "r one 0.4 & for i in $(seq 30); do r two 0.003; done; wait"));
+  expect_names(profile, {"one", "two"});
+  for (const FoldedStack& stack : profile.stacks) {
+    CHECK_FALSE(stack.passes_through(stack.comm == "as_one" ? "two" : "one"));
+  }
+}
+
 TEST_CASE("a stripped program in a container is named from the debug file in that container") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("objcopy");
