@@ -53,6 +53,15 @@ void await_file_clock(const FoundFile& found) {
   if (left > 0 && left <= file_time_lag()) usleep(left / kMicrosecond);
 }
 
+// Images of file systems are often built with fixed times, in whole seconds. One that is mounted in
+// another's place repeats its device and inodes too, but not the headers, which hold the build id.
+std::size_t hash_of_headers(const FoundFile& found) {
+  constexpr std::size_t kHeadersSize = 4096;
+  if (!found.handle || found.status.st_ctim.tv_nsec != 0) return 0;
+  return std::hash<std::string>{}(
+      read_at(reopen_handle(found.handle->get()).get(), 0, kHeadersSize));
+}
+
 FileState state_since(const FoundFile& found, Nanoseconds mapped) {
   const WallTime now = wall_now();
   return state_since_mapped(found, mapped + (now - monotonic_now()), now);
@@ -206,7 +215,7 @@ std::shared_ptr<FileImage> FileImages::image_for(const FileSighting& file, const
   const dev_t device = found.in_subvolume ? file.device : status.st_dev;
   std::string key;
   make_file_key(key, file.path + file.build_id, found.fault, device, status.st_ino, status.st_size,
-                wall_time_of(status.st_mtim), wall_time_of(status.st_ctim));
+                wall_time_of(status.st_mtim), wall_time_of(status.st_ctim), hash_of_headers(found));
   std::shared_ptr<const UniqueFd> earlier_handle;  // Closed once the lock is let go.
   const std::lock_guard lock(mutex_);
   auto known = known_.find(key);

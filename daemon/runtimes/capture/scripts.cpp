@@ -185,7 +185,8 @@ void Scripts::post(const Sighting& sighting) {
 void Scripts::look_at(const Sighting& sighting) {
   constexpr std::size_t kMostFiles = 256;
   FileImage& image = *sighting.mapping.code->findings()->image;
-  const std::tuple key(image.device(), image.status().st_ino, wall_time_of(image.status().st_ctim));
+  const struct stat& status = image.status();
+  const std::tuple key(status.st_dev, status.st_ino, status.st_size, wall_time_of(status.st_ctim));
   std::unique_lock lock(mutex_);
   const auto known = files_.find(key);
   std::optional<File> file = known != files_.end() ? known->second : std::nullopt;
@@ -196,7 +197,7 @@ void Scripts::look_at(const Sighting& sighting) {
     lock.lock();
     if (files_.size() == kMostFiles) files_.clear();
     std::optional<File>& entry = files_[key];  // It stays empty if the next line throws.
-    file = entry = recognise(image.status(), *binary);
+    file = entry = recognise(status, *binary);
   }
   lock.unlock();
   if (!file) return;

@@ -88,7 +88,8 @@ class Scripts {
 
   std::mutex mutex_;
   std::vector<Sighting> sightings_;
-  std::map<std::tuple<dev_t, ino_t, WallTime>, std::optional<File>> files_;  // Looked at lately.
+  std::map<std::tuple<dev_t, ino_t, off_t, WallTime>, std::optional<File>>
+      files_;  // Looked at lately.
 
   std::mutex codes_mutex_;
   ScriptCodes codes_;

@@ -187,6 +187,24 @@ TEST_CASE("snapshots that have different programs under one path and inode each 
   }
 }
 
+TEST_CASE("an image with fixed times that is mounted in another's place has its own names") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("mksquashfs");
+  const TempDir directory;
+  for (const std::string name : {"one", "two"}) {
+    make_directories(directory / name);
+    // The linker's own id leaves out the names, which are all that differs.
+    build_life(directory, name + "/app", name, "-Wl,--build-id=uuid");
+    output_of(fmt::format("mksquashfs {0} {0}.img -all-time 1", name), directory.path());
+  }
+  SKIP_UNLESS(run("unshare -m mount -o loop one.img one", directory.path()).status == 0,
+              "it cannot mount this file system from a file");
+  const std::string script =
+      "mount -o loop one.img one; one/app spin 0.2; until umount one; do sleep 0.1; done; "
+      "mount -o loop two.img one; one/app spin 0.2";
+  expect_names(record_script(directory, "unshare -m sh -ec " + quote(script)), {"one", "two"});
+}
+
 TEST_CASE("a stripped program in a container is named from the debug file in that container") {
   NEEDS_ROOT();
   NEEDS_PROGRAM("objcopy");
