@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "libop/base/error.h"
@@ -11,6 +12,22 @@
 #include "libop/ipc/process_status.h"
 
 namespace oprof {
+namespace {
+
+// SQLite shares a live segment's index through one, and would fail only at the first commit.
+void require_shared_mappings(int file, const std::string& directory) {
+  void* memory = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (memory != MAP_FAILED) {
+    ::munmap(memory, 1);
+  } else if (errno == ENODEV || errno == EINVAL) {
+    throw Error(fmt::format("cannot record into {}: its file system cannot map a file for writing",
+                            directory),
+                "choose a --session-dir on another, such as under /tmp; `oparchive` can then "
+                "write the profile here");
+  }
+}
+
+}  // namespace
 
 std::optional<SessionLock> SessionLock::try_take(const std::string& directory, const char* name) {
   const std::string path = directory + "/" + name;
@@ -37,6 +54,7 @@ std::optional<SessionLock> SessionLock::try_take(const std::string& directory, c
 SessionLock SessionLock::take(const std::string& directory) {
   std::optional<SessionLock> lock = try_take(directory);
   if (!lock) throw_session_in_use(directory);
+  require_shared_mappings(lock->fd_.get(), directory);
   return std::move(*lock);
 }
 

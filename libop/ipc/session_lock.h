@@ -16,7 +16,7 @@ class SessionLock {
   // Nothing if another holds it. The directory must exist.
   static std::optional<SessionLock> try_take(const std::string& directory,
                                              const char* name = "lock");
-  // Throws an Error that names the holder.
+  // Throws an Error that names the holder, or says that no database can be written there.
   static SessionLock take(const std::string& directory);
 
   SessionLock(SessionLock&&) = default;

@@ -148,6 +148,30 @@ TEST_CASE("on a full disk, old data stays readable and recording resumes by itse
   machine.type("opcontrol --shutdown");
 }
 
+TEST_CASE("a file system that cannot hold the database is refused before the command runs") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("bindfs");
+  const TempDir here;
+  output_of("mkdir real share", here.path());
+  const auto on_share = [&](const std::string& script) {
+    // Such as a virtual machine's shared folder, it caches nothing. Its server ends with the
+    // script.
+    return run(
+        "unshare -mpf --mount-proc sh -ec " + quote("bindfs -o direct_io real share; " + script),
+        here.path());
+  };
+  SKIP_UNLESS(on_share("true").status == 0, "it cannot mount a FUSE file system");
+
+  const Outcome refused = on_share("operf -d share/session touch ran");
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, Contains("cannot map a file for writing") && Contains("oparchive"));
+  CHECK_FALSE(path_exists(here / "ran"));
+
+  output_of("operf " + build_workload(here, "shares.c") + " 0.1", here.path());
+  CHECK_THAT(on_share("oparchive -o share/kept/; opreport archive:share/kept -l").out,
+             Contains("heavy"));
+}
+
 TEST_CASE("a clock that jumps a year ahead under the daemon expires nothing") {
   NEEDS_ROOT();
   const TempDir files;
