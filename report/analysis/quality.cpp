@@ -106,7 +106,10 @@ Finding why_unread(const Image& image) {
       return {"the file was gone before it could be read",
               "keep the file in place until its process has run for 0.2 s"};
     case ImageFault::kForbidden:
-      return {"the recorder may not read the file", "record as root, or make the file readable"};
+      return {
+          "the recorder may not read the file",
+          "record as root, or make the file readable; a user's FUSE mount, such as an AppImage, "
+          "admits root with the kernel parameter fuse.allow_sys_admin_access=1"};
     case ImageFault::kTooLarge:
       return {"the file is too large to read", "move its debug information to a separate file"};
     case ImageFault::kTimedOut:
