@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/rings/clock.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/sources/perf/channels.h"
 #include "events/open.h"
@@ -41,7 +40,7 @@ struct Gaps {
 
 std::uint64_t discard_samples(RingSet& rings) {
   std::vector<RecordRef> records;
-  rings.begin_pass(record_clock_now(), false, records);
+  rings.begin_pass(monotonic_now(), false, records);
   const auto own = std::count_if(records.begin(), records.end(), [](const RecordRef& record) {
     return header_of(record.bytes).type == PERF_RECORD_SAMPLE &&
            decode_sample(record.bytes, record.stream->attr).value_or(SampleRecord{}).pid ==

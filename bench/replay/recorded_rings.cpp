@@ -9,7 +9,6 @@
 #include <set>
 
 #include "control/command/held_command.h"
-#include "daemon/rings/clock.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/sources/perf/channels.h"
 #include "events/cpus.h"
@@ -75,14 +74,14 @@ RecordedRings record_rings(const std::vector<std::string>& command, std::uint32_
 
   std::map<std::uint32_t, std::vector<KeptRecord>> by_cpu;
   std::set<std::uint32_t> family = {static_cast<std::uint32_t>(child.pid())};
-  const Nanoseconds start = record_clock_now();
+  const Nanoseconds start = monotonic_now();
   rings.set_enabled(true);
   child.release();
   for (bool running = true; running;) {
     poll(nullptr, 0, 20);
     running = !child.poll();
     std::vector<RecordRef> records;
-    rings.begin_pass(record_clock_now(), false, records);
+    rings.begin_pass(monotonic_now(), false, records);
     sort_by_time(records);
     for (const RecordRef& record : records) {
       if (!is_family(record, family)) continue;
@@ -94,7 +93,7 @@ RecordedRings record_rings(const std::vector<std::string>& command, std::uint32_
     rings.end_pass();
   }
   if (child.wait() != 0) throw Error(command[0] + " failed");
-  recorded.length = record_clock_now() - start;
+  recorded.length = monotonic_now() - start;
   for (auto& [cpu, records] : by_cpu) recorded.cpus.push_back(std::move(records));
   return recorded;
 }

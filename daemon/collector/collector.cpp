@@ -260,7 +260,7 @@ void Collector::step() {
   if (recorder_.has_waiting() && poll(&ready, 1, 0) > 0) recorder_.retry_waiting();
   const Nanoseconds before = drainer_.horizon();
   const bool commits = committer_.is_due(before);
-  const bool keeps_up = record_clock_now() - kept_up_at_ >= kUpkeepEvery;
+  const bool keeps_up = monotonic_now() - kept_up_at_ >= kUpkeepEvery;
   // Without a budget, the cost is only for show.
   const bool measures = commits || (keeps_up && config_.settings.max_overhead > 0);
   MachineTimes times;
@@ -354,7 +354,7 @@ void Collector::start_sampling() {
   follow_cpus(online_cpus());
   drainer_.follow_tasks();
   set_clock_offset(clock_.find_step().value_or(clock_.offset()));
-  recorder_.survey(record_clock_now());
+  recorder_.survey(monotonic_now());
   images_.dispatch();
 
   const MachineTimes times = Procfs().machine_times();

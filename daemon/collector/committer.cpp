@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "daemon/collector/machine_watch.h"
-#include "daemon/rings/clock.h"
 
 namespace oprof {
 namespace {
@@ -27,7 +26,7 @@ void Committer::open(Nanoseconds time, MachineTimes times) {
 }
 
 bool Committer::is_due(Nanoseconds horizon) const {
-  const Nanoseconds overdue = record_clock_now() - due_;
+  const Nanoseconds overdue = monotonic_now() - due_;
   const bool due = overdue >= kCommitPatience ||
                    (overdue >= 0 && !recorder_.has_waiting(horizon)) || recorder_.slice_is_full();
   return due && writer_.status().backlog < kMostBacklog;
@@ -36,7 +35,7 @@ bool Committer::is_due(Nanoseconds horizon) const {
 // The samples of that time have yet to wait for their images, and the kernel to announce what it
 // dropped, or both would count in the next slice's time.
 bool Committer::put_off_if_late(Nanoseconds before, Nanoseconds horizon) {
-  if (before >= due_ || record_clock_now() - due_ < kCommitPatience) return false;
+  if (before >= due_ || monotonic_now() - due_ < kCommitPatience) return false;
   due_ = horizon;
   return true;
 }

@@ -27,7 +27,7 @@ void Drainer::follow_tasks() {
 }
 
 Nanoseconds Drainer::start() {
-  batch_.time.end = record_clock_now();
+  batch_.time.end = monotonic_now();
   pace_.round_ended({.horizon = horizon()});
   for (const auto& source : sources_.all) source->start();
   sleeper_.forget();
@@ -101,7 +101,7 @@ bool Drainer::sleep(bool eager_for_images) {
         watch(source->poll_descriptors(), kRingFills);
       }
     }
-    timeout = std::max<Nanoseconds>(plan.due - record_clock_now(), 0);
+    timeout = std::max<Nanoseconds>(plan.due - monotonic_now(), 0);
   }
   if (eager_for_images || parts_.recorder.waiting_bytes() > kEagerWaitingBytes) {
     watch({parts_.images.ready_fd()}, kImages);
@@ -120,10 +120,10 @@ bool Drainer::sleep(bool eager_for_images) {
   }
   if ((reasons & kDoorbell) != 0 && feed_.is_quiet()) {
     feed_.answer_doorbell();
-    pace_.doorbell_rang(record_clock_now());
+    pace_.doorbell_rang(monotonic_now());
   }
   return reasons == 0 || (reasons & (kRingFills | kClock)) != 0 ||
-         record_clock_now() >= plan_round().due;
+         monotonic_now() >= plan_round().due;
 }
 
 void Drainer::round(bool settle) {
@@ -152,7 +152,7 @@ void Drainer::await_images(Nanoseconds before, bool others_are_held) {
   while (parts_.recorder.has_waiting(before)) {
     const bool is_crowded = others_are_held && parts_.recorder.waiting_bytes() > kMostHeldBytes;
     const Nanoseconds patience = is_crowded ? 2 * kSecond : kLongestImageWait;
-    if (record_clock_now() - before > patience) {
+    if (monotonic_now() - before > patience) {
       parts_.recorder.retry_waiting(/*may_wait=*/false);
     } else if (sleep(/*eager_for_images=*/true)) {
       round();
@@ -163,8 +163,8 @@ void Drainer::await_images(Nanoseconds before, bool others_are_held) {
 void Drainer::finish_images() {
   await_images(horizon(), /*others_are_held=*/false);
   parts_.images.begin_final();
-  const Nanoseconds deadline = record_clock_now() + kLastNamesPatience;
-  while (!parts_.images.is_idle() && record_clock_now() < deadline) {
+  const Nanoseconds deadline = monotonic_now() + kLastNamesPatience;
+  while (!parts_.images.is_idle() && monotonic_now() < deadline) {
     poll(nullptr, 0, 2);
     if (sampling_) round();
   }
@@ -198,7 +198,7 @@ void Drainer::follow_cpus(const std::vector<int>& online) {
   cpus_ = online;
   sleeper_.forget();
   // Tasks ran on a returning CPU before we listened there.
-  if (sampling_) parts_.recorder.distrust_tasks(record_clock_now());
+  if (sampling_) parts_.recorder.distrust_tasks(monotonic_now());
 }
 
 }  // namespace oprof

@@ -5,8 +5,6 @@
 
 #include <utility>
 
-#include "daemon/rings/clock.h"
-
 namespace oprof {
 namespace {
 
@@ -18,14 +16,14 @@ constexpr Nanoseconds kAllTunablesEvery = 5 * kMinute;
 
 MachineWatch::MachineWatch(bool whole_system)
     : look_every_(whole_system ? kSecond : kTick),
-      looked_at_(record_clock_now() - look_every_),
+      looked_at_(monotonic_now() - look_every_),
       memory_(kMemoryReadsALook * kSecond / static_cast<double>(look_every_)) {
   thread_.post([this] { add({.tunables = tunables_->read_all()}); });
   thread_.start([this] { await_writes(); });
 }
 
 void MachineWatch::look_if_due() {
-  if (record_clock_now() - looked_at_ >= look_every_ && thread_.backlog() == 0) look();
+  if (monotonic_now() - looked_at_ >= look_every_ && thread_.backlog() == 0) look();
 }
 
 std::future<void> MachineWatch::look() {
@@ -37,7 +35,7 @@ std::future<void> MachineWatch::look() {
     news.push_back({record.pid, record.start, record.end, process->program_since, record.name,
                     process->cgroup});
   }
-  const Nanoseconds now = record_clock_now();
+  const Nanoseconds now = monotonic_now();
   const Nanoseconds elapsed = now - std::exchange(looked_at_, now);
   return thread_.post([this, all = std::move(news), elapsed] { read(all, elapsed); });
 }

@@ -5,7 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include "daemon/rings/clock.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/tasks/exit_probe.h"
 #include "daemon/tasks/taskstats.h"
@@ -115,7 +114,7 @@ void TaskFeed::drain(Batch& batch) {
   if (exit_stacks_) exit_stacks_->begin_pass();
   // The kernel publishes a task record before the task goes on. So once the horizon has passed,
   // everything that led up to an earlier record can be seen, whichever ring is read first.
-  batch.time.end = record_clock_now();
+  batch.time.end = monotonic_now();
   batch.exit_stacks = exit_stacks_.get();
   records_->begin_pass(batch.time.end, /*mark_overflow=*/true, batch.records);
   for (const RecordRef& record : batch.records) {

@@ -7,10 +7,7 @@
 
 namespace oprof {
 
-// CLOCK_MONOTONIC as the kernel stamps records, which a time namespace does not shift.
-Nanoseconds record_clock_now();
-
-// Relates that clock to the wall clock. The two part when the time is set, and during a suspend.
+// Relates records' clock to the wall clock. They part when the time is set, and during a suspend.
 class ClockAnchor {
  public:
   ClockAnchor();

@@ -6,7 +6,7 @@
 
 #include "daemon/bpf/bpf_object.h"
 #include "daemon/bpf/programs.h"
-#include "daemon/rings/clock.h"
+#include "libop/base/time.h"
 
 namespace oprof {
 
@@ -21,7 +21,7 @@ class CgroupMoves {
     for (const char* point : {"cgroup_attach_task", "cgroup_transfer_tasks", "cgroup_rename"}) {
       links_.push_back(object_.attach("oprof_cgroups", point));
     }
-    std::atomic_ref(*latest_).store(record_clock_now());
+    std::atomic_ref(*latest_).store(monotonic_now());
   }
 
   // By the records' clock.

@@ -2,7 +2,6 @@
 
 #include "daemon/bpf/kernel_offsets.h"
 #include "daemon/bpf/programs.h"
-#include "daemon/rings/clock.h"
 #include "daemon/tasks/procfs.h"
 
 namespace oprof {
@@ -26,7 +25,7 @@ std::vector<OomKill> OomKills::take() {
   object_.read_ring([&](Bytes record) {
     ByteReader fields(record);
     const auto pid = static_cast<std::uint32_t>(fields.read<std::uint64_t>());
-    kills.push_back({pid, fields.read<Nanoseconds>() - record_clock_now() + wall_now()});
+    kills.push_back({pid, fields.read<Nanoseconds>() - monotonic_now() + wall_now()});
   });
   return kills;
 }

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "daemon/code/work_queue.h"
-#include "daemon/rings/clock.h"
 #include "daemon/tasks/cgroup_names.h"
 
 namespace oprof {
@@ -93,7 +92,7 @@ void ProcfsReader::read(const ProcQuestion& question) {
       answer.is_doubtful = answer.text == "/" && cgroups_.is_hybrid();
       break;
   }
-  answer.read_at = record_clock_now();
+  answer.read_at = monotonic_now();
   {
     const std::lock_guard lock(mutex_);
     answers_.push_back(std::move(answer));

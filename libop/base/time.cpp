@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <ctime>
 
 #include "libop/base/error.h"
+#include "libop/base/files.h"
 #include "libop/base/text.h"
 
 namespace oprof {
@@ -14,6 +16,14 @@ namespace {
 Nanoseconds read_clock(clockid_t clock) {
   timespec now{};
   return ::clock_gettime(clock, &now) == 0 ? now.tv_sec * kSecond + now.tv_nsec : -1;
+}
+
+Nanoseconds read_monotonic_shift(const std::string& process) {
+  const std::string offsets = try_read_file("/proc/" + process + "/timens_offsets").value_or("");
+  const std::vector<std::string_view> words = split_words(offsets);
+  if (words.size() < 3 || words[0] != "monotonic") return 0;
+  return std::strtoll(words[1].data(), nullptr, 10) * kSecond +
+         std::strtoll(words[2].data(), nullptr, 10);
 }
 
 std::optional<Nanoseconds> duration_unit(std::string_view name) {
@@ -57,7 +67,15 @@ Nanoseconds process_cpu_time(std::uint32_t pid) {
 Nanoseconds own_cpu_time() { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
 WallTime wall_now() { return read_clock(CLOCK_REALTIME); }
-Nanoseconds monotonic_now() { return read_clock(CLOCK_MONOTONIC); }
+
+Nanoseconds monotonic_now() {
+  static const Nanoseconds kShift = read_monotonic_shift("self");
+  return read_clock(CLOCK_MONOTONIC) - kShift;
+}
+
+Nanoseconds monotonic_shift_of(std::uint32_t pid) {
+  return read_monotonic_shift(std::to_string(pid));
+}
 
 std::optional<Nanoseconds> parse_duration(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789.";

@@ -47,7 +47,10 @@ struct TimeRange {
 inline WallTime round_down(WallTime time, Nanoseconds step) { return time - time % step; }
 
 WallTime wall_now();
+// CLOCK_MONOTONIC as the kernel stamps its records, which a time namespace does not shift.
 Nanoseconds monotonic_now();
+// How far ahead of that the clock is for a process in a time namespace. 0 once it has ended.
+Nanoseconds monotonic_shift_of(std::uint32_t pid);
 Nanoseconds time_since_boot();  // It goes on during a suspend.
 Nanoseconds kernel_tick();      // Of the scheduler, and of the times that files get.
 // Of all of a process's threads, ended ones included; -1 if it is gone.

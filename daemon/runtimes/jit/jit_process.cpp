@@ -193,6 +193,7 @@ void JitProcess::introduce() {
   if (directory) {
     status_ = read_process_stat(fmt::format("/proc/{}", pid_));
     owner_ = read_process_owner(*directory);
+    clock_shift_ = monotonic_shift_of(pid_);
   }
   UniqueFd tmp = directory ? open_tmp_of(*directory)
                            : UniqueFd(open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -280,9 +281,10 @@ void JitProcess::take_map_lines(const JitEntries& lines, const GrowingFile::Piec
 void JitProcess::take_dump_records(const JitEntries& records) {
   machine_ = records.machine;
   if (records.keeps_frame_pointers) inferred_.saw_frame_pointers();
-  for (const JitEntry& record : records.entries) {
+  for (JitEntry record : records.entries) {
     if (own_rule(record.symbol, record.symbol.start) != nullptr) dump_has_rules_ = true;
-    dump_symbols_.apply(record, last_read_);
+    if (record.symbol.since != 0) record.symbol.since -= clock_shift_;
+    dump_symbols_.apply(std::move(record), last_read_);
   }
 }
 

@@ -124,6 +124,7 @@ class JitProcess final : public RuntimeProcess, public std::enable_shared_from_t
   // For read() alone, of which one runs at a time.
   std::optional<ProcessStat> status_;
   std::optional<ProcessOwner> owner_;
+  Nanoseconds clock_shift_ = 0;          // Of its time namespace, by which a jitdump is dated.
   std::shared_ptr<const UniqueFd> tmp_;  // Its own, held for a map that is written as it exits.
   bool code_is_closed_ = false;          // We may not read its memory.
   WallTime stale_before_ = 0;

@@ -14,7 +14,6 @@
 #include <thread>
 #include <utility>
 
-#include "daemon/rings/clock.h"
 #include "daemon/sources/heap/heap_ring_reader.h"
 #include "libop/base/descriptors.h"
 #include "libop/base/text.h"
@@ -136,7 +135,7 @@ void HeapListener::accept_callers(const Socket& socket, std::vector<OfferedRing>
     can_accept_ = can_spare_descriptor(caller.connection.get());
     socklen_t size = sizeof caller.offer.peer;
     ::getsockopt(caller.connection.get(), SOL_SOCKET, SO_PEERCRED, &caller.offer.peer, &size);
-    caller.offer.accepted_at = record_clock_now();
+    caller.offer.accepted_at = monotonic_now();
     if (hear(caller, offers)) continue;
     const auto is_same_user = [&](const Caller& other) {
       return other.offer.peer.uid == caller.offer.peer.uid;
@@ -162,7 +161,7 @@ bool HeapListener::hear(Caller& caller, std::vector<OfferedRing>& offers) {
   const bool spoke =
       ::recvmsg(caller.connection.get(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) >= 0;
   if (!spoke && errno == EAGAIN &&
-      record_clock_now() - caller.offer.accepted_at < kLongestCallerSilence) {
+      monotonic_now() - caller.offer.accepted_at < kLongestCallerSilence) {
     return false;
   }
   used_.push_back(std::move(caller.connection));

@@ -13,7 +13,7 @@ namespace oprof {
 namespace {
 
 constexpr std::uint64_t kLargestHeapBlock = std::uint64_t{1} << 44;
-// A later time is no time of ours, as in another time namespace.
+// A later time is no time of ours.
 constexpr Nanoseconds kFarthestAhead = 10 * kSecond;
 
 template <typename T>
@@ -58,15 +58,23 @@ HeapRingReader::HeapRingReader(std::span<std::byte> memory, std::shared_ptr<Heap
     : ring_(*reinterpret_cast<HeapRing*>(memory.data())),
       records_(memory.subspan(sizeof(HeapRing))),
       log_(std::move(log)),
-      interval_(load_from_process(ring_.interval)) {
+      interval_(load_from_process(ring_.interval)),
+      clock_shift_(monotonic_shift_of(log_->pid)) {
   if (load_from_process(ring_.protocol) != kHeapProtocol || interval_ == 0 ||
       interval_ > kLargestHeapInterval) {
     close();
   }
 }
 
-Nanoseconds HeapRingReader::joined_at() const { return load_from_process(ring_.joined_at); }
+Nanoseconds HeapRingReader::joined_at() const {
+  return own_time(load_from_process(ring_.joined_at));
+}
 bool HeapRingReader::runs_scripts() const { return load_from_process(ring_.runs_scripts) != 0; }
+
+// The process may state any time at all.
+Nanoseconds HeapRingReader::own_time(Nanoseconds stated) const {
+  return static_cast<Nanoseconds>(static_cast<std::uint64_t>(stated) - clock_shift_);
+}
 
 void HeapRingReader::close() {
   log_->is_closed = true;
@@ -107,7 +115,8 @@ std::uint64_t HeapRingReader::read(Batch& batch, const Pass& pass) {
       position_ += sizeof(HeapRecord);
       continue;
     }
-    const auto record = copy_from_process<HeapRecord>(rest.data());
+    auto record = copy_from_process<HeapRecord>(rest.data());
+    record.time = own_time(record.time);
     if (!pass.is_last && record.time > batch.time.end &&
         record.time < batch.time.end + kFarthestAhead) {
       break;
@@ -205,7 +214,7 @@ void HeapRingReader::release(Nanoseconds now) {
   released_ = waiting != log_->changes.end() ? waiting->ring_position : position_;
   __atomic_store_n(&ring_.tail, released_, __ATOMIC_RELEASE);
   // Nobody is to wait for a reader that waits itself, perhaps for a thread that never comes back.
-  if (!is_stuck_) __atomic_store_n(&ring_.drained_at, now, __ATOMIC_RELEASE);
+  if (!is_stuck_) __atomic_store_n(&ring_.drained_at, now + clock_shift_, __ATOMIC_RELEASE);
 }
 
 }  // namespace oprof

@@ -47,6 +47,7 @@ class HeapRingReader {
   std::uint64_t take_repeats() { return std::exchange(repeats_, 0); }
 
  private:
+  [[nodiscard]] Nanoseconds own_time(Nanoseconds stated) const;
   void count_losses(Batch& batch);
   void doubt();
   bool take(const HeapRecord& record, const std::byte* place, Batch& batch, const Pass& pass);
@@ -56,6 +57,7 @@ class HeapRingReader {
   std::span<const std::byte> records_;
   std::shared_ptr<HeapLog> log_;
   std::uint64_t interval_;
+  Nanoseconds clock_shift_;  // Of the process's time namespace.
   std::uint64_t position_ = 0;
   std::uint64_t released_ = 0;
   std::uint64_t repeats_ = 0;

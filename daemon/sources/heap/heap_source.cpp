@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "daemon/recorder/known_stacks.h"
-#include "daemon/rings/clock.h"
 #include "daemon/sources/heap/heap_listener.h"
 #include "daemon/sources/heap/heap_ring_reader.h"
 #include "daemon/sources/heap/heap_scripts.h"

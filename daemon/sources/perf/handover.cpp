@@ -10,8 +10,6 @@
 #include <tuple>
 #include <utility>
 
-#include "daemon/rings/clock.h"
-
 namespace oprof {
 namespace {
 
@@ -67,7 +65,7 @@ void join_overlap(OverlapRecords earlier, OverlapRecords later, Nanoseconds mome
 Handover::Handover(RingSet& earlier, RingSet& later) : earlier_(earlier), later_(later) {
   later_.set_enabled(true);
   std::this_thread::sleep_for(kOverlap);
-  moment_ = record_clock_now();
+  moment_ = monotonic_now();
   earlier_.set_enabled(false);
 }
 

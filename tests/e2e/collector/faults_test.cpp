@@ -152,7 +152,9 @@ TEST_CASE("opcontrol --max-overhead lowers the rate, and the time sampled stays 
 
 TEST_CASE("inside a pid namespace and a time namespace, samples keep their names and times") {
   NEEDS_ROOT();
-  const std::string options = "--pid --fork --mount-proc --time --monotonic=-100";
+  const std::string options =
+      fmt::format("--pid --fork --mount-proc --time --monotonic={}", GENERATE(-10, 100'000));
+  INFO(options);
   SKIP_UNLESS(may_unshare(options), "it needs pid and time namespaces");
   const TempDir work;
   const WallTime begin = wall_now();

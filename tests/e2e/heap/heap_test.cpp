@@ -92,6 +92,22 @@ TEST_CASE("threads that fork, and signal handlers that map, lose nothing") {
   CHECK(session.folded("event:HEAP_LIVE").self("churn") == 0);
 }
 
+TEST_CASE("a process whose clock is shifted keeps its live blocks") {
+  NEEDS_ROOT();
+  const std::string shifted = fmt::format("unshare -Tf --monotonic={}", GENERATE(-10, 100'000));
+  INFO(shifted);
+  SKIP_UNLESS(run(shifted + " true").status == 0, "it needs a time namespace");
+  const TempDir work;
+  const std::string script =
+      fmt::format("(sleep 1.5; touch end) & {0} {1} serve end; {0} {1} hoard 7 99", shifted,
+                  build_workload(work, "heap.cpp", kHeapFlags));
+  const Recorded session("--heap=1 sh -c " + quote(script), work.path());
+  const std::uint64_t live = session.folded("event:HEAP_LIVE").self("hoard");
+  CHECK(live > (1 << 20));
+  CHECK(live % (1 << 20) == 7 * 99);
+  CHECK(live == session.folded("event:HEAP_ALLOCATED").self("hoard"));
+}
+
 TEST_CASE("a plugin that takes another's place does not get its stacks") {
   NEEDS_ROOT();
   const TempDir work;

@@ -12,8 +12,9 @@ constexpr const char* kMixedStack =
 
 // A run of workloads/jit.c, whose map is removed before any report is made.
 struct JitRun {
-  explicit JitRun(const std::string& steps)
-      : session("-g " + build_workload(directory, "jit.c") + " " + steps, directory.path()) {
+  explicit JitRun(const std::string& steps, const std::string& launcher = "")
+      : session(fmt::format("-g {} {} {}", launcher, build_workload(directory, "jit.c"), steps),
+                directory.path()) {
     remove_tree(std::string(trim(session.operf.out)));
   }
 
@@ -89,6 +90,16 @@ TEST_CASE("code that takes another's place does not take its samples") {
   expect_generated(profile, "old", 0.5);
   expect_generated(profile, "new", 0.2);
   CHECK(profile.through("new_[j]") < profile.through("old_[j]"));
+}
+
+TEST_CASE("a jitdump is dated by its own process's clock") {
+  NEEDS_ROOT();
+  const std::string shifted = fmt::format("unshare -Tf --monotonic={}", GENERATE(-10, 100'000));
+  INFO(shifted);
+  SKIP_UNLESS(run(shifted + " true").status == 0, "it needs a time namespace");
+  const Folded profile = JitRun("dump=old run=0.3 dump=new run=0.3", shifted).session.folded();
+  expect_generated(profile, "old", 0.3);
+  expect_generated(profile, "new", 0.3);
 }
 
 TEST_CASE("a map that is written at exit names what ran before") {
