@@ -225,13 +225,15 @@ class FunctionScanner {
     return address;
   }
 
-  // False if the code contradicts itself, as it does if the shape at the start is wrong.
+  // False if the code contradicts itself, as it does if the shape at the start is wrong. A function
+  // is followed to its end even so, or the rest would pass for code that may keep a frame pointer.
   bool follow(const Path& start, bool is_trial) {
     trace_ = {.paths = {start}, .is_trial = is_trial};
     // Most instructions follow the last one, and so have the same visit after them.
     auto after = trace_.visits.end();
     std::uint64_t last = 0;
-    while (!trace_.paths.empty() || !trace_.after_calls.empty()) {
+    bool consistent = true;
+    while ((consistent || !is_trial) && !(trace_.paths.empty() && trace_.after_calls.empty())) {
       // A call may never return, so what follows one is believed last.
       const bool after_call = trace_.paths.empty();
       std::vector<Path>& from = after_call ? trace_.after_calls : trace_.paths;
@@ -250,13 +252,13 @@ class FunctionScanner {
       }
       if (after != trace_.visits.end() && after->first == path.address) {
         const std::optional<FrameShape> both = after->second.shape.joined_with(path.shape);
-        if (!both && !after_call) return false;
+        if (!both && !after_call) consistent = false;
         if (!both || *both == after->second.shape) continue;
         path.shape = *both;
       }
-      if (!visit(path, after)) return false;
+      if (!visit(path, after)) consistent = false;
     }
-    return true;
+    return consistent;
   }
 
   // Whether the path's shape is the one that was found there before.

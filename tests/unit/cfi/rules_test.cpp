@@ -263,6 +263,22 @@ TEST_CASE("an interpreter's handler is not taken for a function") {
   CHECK(kind_at(handler.size()) == Rule::Kind::kInferred);
 }
 
+TEST_CASE("no part of a function that probes its stack in a loop goes by the frame pointer") {
+  // push %rbp; mov %rsp, %rbp; call *%rax; pop %rbp; ret
+  const std::string chained = "\x55\x48\x89\xe5\xff\xd0\x5d\xc3";
+  // 1: sub $64, %rsp; cmp %r11, %rsp; jne 1b; call *%rax; add $120, %rsp; ret
+  const std::string probing = "\x48\x83\xec\x40\x4c\x39\xdc\x75\xf7\xff\xd0\x48\x83\xc4\x78\xc3";
+  const std::string code = chained + chained + probing;
+  std::size_t budget = 1000;
+  const std::vector<RuleRow> rows =
+      scan_functions({0, bytes_of(code)}, {0, 8, 16}, kX86_64, budget);
+  for (std::uint64_t address = 16; address < code.size(); ++address) {
+    INFO(address);
+    CHECK(std::ranges::upper_bound(rows, address, {}, &RuleRow::address)[-1].rule.kind ==
+          Rule::Kind::kUnusable);
+  }
+}
+
 TEST_CASE("assembly that calls its own routine before any push is a function") {
   const auto [routine, kind] = GENERATE(table<std::string, Rule::Kind>({
       {"\x31\xc0\xc3", Rule::Kind::kInferred},  // xor %eax, %eax; ret
