@@ -114,6 +114,10 @@ Finding why_unread(const Image& image) {
       return {"the file is too large to read", "move its debug information to a separate file"};
     case ImageFault::kTimedOut:
       return {"reading the file took too long", "run it from a local file system"};
+    case ImageFault::kReaderCrashed:
+      return {"the helper that reads files could not start, or died on this one",
+              "let the recorder start processes and open /dev/null; if it can, check the file with "
+              "`readelf -a`"};
     case ImageFault::kAddressesHidden:
       return {"the kernel hides its addresses",
               "record as root, with kernel.kptr_restrict below 2"};

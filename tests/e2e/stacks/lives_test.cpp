@@ -254,6 +254,16 @@ TEST_CASE("a file system that hangs costs only its own names") {
   expect_names(profile, {"nearby"});
 }
 
+TEST_CASE("a helper that cannot start is not blamed on the file") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  build_life(directory, "app", "unread");
+  SKIP_UNLESS(run("unshare -m true").status == 0, "it needs a mount namespace");
+  output_of("unshare -m sh -ec 'mount -t tmpfs none /dev; operf ./app spin 0.1'", directory.path());
+  CHECK_THAT(output_of("opreport --quality", directory.path()),
+             Catch::Contains("could not start") && !Catch::Contains("damaged"));
+}
+
 TEST_CASE("binaries are read by a helper without privileges, which is replaced if it dies") {
   NEEDS_ROOT();
   const TempDir directory;
