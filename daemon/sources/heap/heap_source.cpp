@@ -180,8 +180,10 @@ class HeapSource final : public SampleSource {
                                        "is {} at a time for the user, and {} in all.",
                                        offer.peer.uid, user.limits.processes, limits_.processes));
     }
-    log->since = std::clamp(reader.joined_at(), std::min(batch.time.begin, offer.accepted_at),
-                            offer.accepted_at);
+    // Any other time is by a shifted clock, of a process that ended before we could ask how far.
+    const Nanoseconds joined = reader.joined_at();
+    log->since =
+        joined >= batch.time.begin && joined < offer.accepted_at ? joined : offer.accepted_at;
     if (preloads_ && config_.heap.interval == 1)
       log->known_stacks = std::make_shared<KnownStacks>();
     user.readers.push_back(std::move(reader));
