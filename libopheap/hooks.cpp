@@ -403,6 +403,9 @@ HOOK(int, posix_memalign, void** block, size_t alignment, size_t size) {
 }
 HOOK(void*, realloc, void* block, size_t size) { return reallocate(block, size); }
 HOOK(void, free, void* block) { release(block); }
+// C23's. An allocator that has its own would not call free().
+HOOK(void, free_sized, void* block, size_t) { release(block); }
+HOOK(void, free_aligned_sized, void* block, size_t, size_t) { release(block); }
 
 HOOK(void*, mmap, void* at, size_t size, int protection, int flags, int fd, off_t offset) {
   return map(at, size, protection, flags, fd, offset);

@@ -89,8 +89,13 @@ CALLER void by_malloc() {
 CALLER void by_others() {
   void* aligned = nullptr;
   require(posix_memalign(&aligned, 64, 1000) == 0);
-  free(used(calloc(10, 30)));
-  free(used(memalign(256, 5000)));
+  // Only a new C library declares these.
+  const auto free_sized =
+      reinterpret_cast<void (*)(void*, size_t)>(dlsym(RTLD_DEFAULT, "free_sized"));
+  const auto free_aligned_sized =
+      reinterpret_cast<void (*)(void*, size_t, size_t)>(dlsym(RTLD_DEFAULT, "free_aligned_sized"));
+  if (free_sized != nullptr) free_sized(used(calloc(10, 30)), 300);
+  if (free_aligned_sized != nullptr) free_aligned_sized(used(memalign(256, 5000)), 256, 5000);
   free(used(valloc(7)));
   used(aligned_alloc(32, 64));
   count(__func__, 6371);
