@@ -65,6 +65,20 @@ FoundFile open_verified(const std::string& path, const FileSighting& file) {
   return is_same ? found : FoundFile{};
 }
 
+// For a root that may not be the process's. Containers of one image have the same inodes, also in
+// files that they have overwritten. Where the record names an overlay, which has an anonymous
+// device and no generations, its directories' device tells it from the others.
+FoundFile open_in_any_root(const std::string& root, const FileSighting& file) {
+  FoundFile found = open_verified(root + file.path, file);
+  if (!found || found.status.st_dev == file.device || found.in_subvolume ||
+      major(file.device) != 0 || file.generation != 0) {
+    return found;
+  }
+  struct stat directory {};
+  stat((root + parent_directory(file.path)).c_str(), &directory);
+  return directory.st_dev == file.device ? found : FoundFile{};
+}
+
 // Equal for processes to which a path means the same. Empty for one that we cannot see.
 std::string view_of_files(const std::string& directory) {
   const std::optional<std::string> mounts = read_link(directory + "/ns/mnt");
@@ -131,7 +145,7 @@ FileState state_since_mapped(const FoundFile& file, WallTime mapped, WallTime no
 }
 
 FoundFile FileFinder::find(const FileSighting& file, bool ask_process) {
-  FoundFile by_path = open_verified(file.path, file);
+  FoundFile by_path = open_in_any_root("", file);
   if ((by_path && !ask_process && !by_path.in_subvolume) || by_path.lacks_descriptor()) {
     return by_path;
   }
@@ -194,7 +208,7 @@ FoundFile FileFinder::find_in_other_roots(const FileSighting& file) {
   const std::vector<std::string> roots = other_roots_;
   lock.unlock();
   for (const std::string& directory : roots) {
-    FoundFile found = open_verified(directory + "/root" + file.path, file);
+    FoundFile found = open_in_any_root(directory + "/root", file);
     found.in_container = true;
     if (found.handle) return found;
   }

@@ -67,7 +67,9 @@ MappedFile::Guard* guard_mapping(void* start, std::size_t size) {
 }  // namespace
 
 MappedFile::MappedFile(int fd, std::string path) : path_(std::move(path)) {
-  if (::fstat(fd, &status_) != 0) throw os_error("cannot read " + path_);
+  // FUSE tells a status only to the user who mounted it, which the recorder's helper is not.
+  if (::fstat(fd, &status_) != 0) status_.st_size = ::lseek(fd, 0, SEEK_END);
+  if (status_.st_size < 0) throw os_error("cannot read " + path_);
   const auto size = static_cast<std::size_t>(status_.st_size);
   // The kernel writes uprobes' breakpoints into private mappings. FUSE may allow no other kind.
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, fd, 0);

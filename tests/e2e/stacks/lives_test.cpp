@@ -22,6 +22,19 @@ void expect_names(const Folded& profile, const std::vector<std::string>& functio
   }
 }
 
+// The roots t/one and t/two have those functions in their /app, which the links /as_one and /as_two
+// lead to. Both run together, and then the second many times, too briefly to be asked.
+void expect_own_names_in_each_root(const TempDir& directory, const std::string& mount) {
+  const std::string script = mount +
+                             "; r() { chroot t/$1 /as_$1 spin $2; }; r one 0.3 & r two 0.3; wait; "
+                             "r one 0.4 & for i in $(seq 60); do r two 0.003; done; wait";
+  const Folded profile = record_script(directory, "unshare -m sh -ec " + quote(script));
+  expect_names(profile, {"one", "two"});
+  for (const FoldedStack& stack : profile.stacks) {
+    CHECK_FALSE(stack.passes_through(stack.comm == "as_one" ? "two" : "one"));
+  }
+}
+
 TEST_CASE("each version of a replaced program keeps its own names") {
   NEEDS_ROOT();
   const TempDir directory;
@@ -178,13 +191,37 @@ TEST_CASE("snapshots that have different programs under one path and inode each 
       directory.path());
   REQUIRE(split_words(inodes).at(0) == split_words(inodes).at(1));
 
-  const Folded profile = record_script(
-      directory, mounted("r() { chroot t/$1 /as_$1 spin $2; }; r one 0.3 & r two 0.3; wait; "
-                         "r one 0.4 & for i in $(seq 30); do r two 0.003; done; wait"));
-  expect_names(profile, {"one", "two"});
-  for (const FoldedStack& stack : profile.stacks) {
-    CHECK_FALSE(stack.passes_through(stack.comm == "as_one" ? "two" : "one"));
-  }
+  expect_own_names_in_each_root(directory, "mount -o loop disk t");
+}
+
+TEST_CASE("a container that has overwritten its image's program does not get another's names") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  for (const char* name : {"one", "two"}) build_life(directory, name, name, "-static");
+  const std::string mount =
+      "mount -t tmpfs none t; mkdir t/image; cp one t/image/app; for v in one two; do "
+      "mkdir t/$v t/u$v t/w$v; "
+      "mount -t overlay none -o lowerdir=t/image,upperdir=t/u$v,workdir=t/w$v t/$v; "
+      "ln -s app t/$v/as_$v; done; cp two t/two/app";
+  SKIP_UNLESS(run("mkdir t; unshare -m sh -ec " + quote(mount), directory.path()).status == 0,
+              "no container of this kind can be made here");
+  expect_own_names_in_each_root(directory, mount);
+}
+
+TEST_CASE("a program on a FUSE mount that only root may use has its names") {
+  NEEDS_ROOT();
+  NEEDS_PROGRAM("bindfs");
+  const TempDir directory;
+  output_of("mkdir real mounted", directory.path());
+  build_life(directory, "real/app", "on_fuse");
+  const auto mounted = [](const std::string& script) {
+    return "unshare -m sh -ec " +
+           quote("bindfs --no-allow-other real mounted; trap 'umount -l mounted' EXIT; " + script);
+  };
+  SKIP_UNLESS(run(mounted("true"), directory.path()).status == 0,
+              "it cannot mount a FUSE file system");
+  output_of(mounted("operf -g mounted/app spin 0.2"), directory.path());
+  expect_names(Folded(output_of("opreport --format=folded", directory.path())), {"on_fuse"});
 }
 
 TEST_CASE("an image with fixed times that is mounted in another's place has its own names") {
