@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "libop/base/time.h"
+
 namespace oprof {
 
 // What resolving needs to know of a machine. The default is this one; tests describe others.
@@ -18,6 +20,8 @@ struct Machine {
   // kernel.
   std::function<int(const perf_event_attr& attr, int cpu)> try_open;
   double cpu_mhz = 0;  // 0 to ask the kernel.
+  // Without high-resolution timers a period of under two ticks silently misses samples.
+  Nanoseconds shortest_timer_period = 2 * timer_resolution();
 
   // A machine with every counter of that CPU, by OProfile's name for it or libpfm4's.
   // "timer" has none. Throws Error if the name is unknown.

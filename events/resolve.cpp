@@ -366,9 +366,22 @@ class Resolver {
     spec.count = *most;
   }
 
+  void cap_timer(EventSpec& spec) {
+    const auto shortest = static_cast<std::uint64_t>(machine_.shortest_timer_period);
+    const std::uint64_t fastest = kSecond / shortest;
+    if (options_.counting ||
+        (spec.count_is_rate ? spec.count <= fastest : spec.count >= shortest)) {
+      return;
+    }
+    result_.warnings.push_back(fmt::format(
+        "{} is sampled at {} Hz: this kernel has no high-resolution timers", spec.name(), fastest));
+    spec.count = spec.count_is_rate ? fastest : shortest;
+  }
+
   // Fills in what the spec's own fields say.
   ResolvedEvent complete(ResolvedEvent resolved, EventSpec spec) {
     cap_rate(spec);
+    if (resolved.event.kind == EventKind::kTimer) cap_timer(spec);
     Event& event = resolved.event;
     event.name = spec.name();
     event.count = spec.count_is_rate ? 0 : spec.count;

@@ -111,7 +111,8 @@ Error BpfObject::failure(std::string_view action, int errnum) const {
   if (errnum == ENOSYS) return Error(cause, "use a kernel built with CONFIG_BPF_SYSCALL");
   if (errnum == ENOMEM || errnum == EMFILE) return Error(cause);
   return Error(cause,
-               "it needs Linux 5.18 or later with CONFIG_BPF_EVENTS and CONFIG_BPF_JIT; "
+               "it needs Linux 5.18 or later with CONFIG_BPF_EVENTS and CONFIG_BPF_JIT, and no "
+               "lockdown in confidentiality mode; "
                "run operf with OPROFILE_BPF_LOG=1 to see the kernel's reasons");
 }
 

@@ -18,6 +18,12 @@ Nanoseconds read_clock(clockid_t clock) {
   return ::clock_gettime(clock, &now) == 0 ? now.tv_sec * kSecond + now.tv_nsec : -1;
 }
 
+Nanoseconds resolution_of(clockid_t clock) {
+  timespec step{0, 1};
+  ::clock_getres(clock, &step);
+  return step.tv_sec * kSecond + step.tv_nsec;
+}
+
 Nanoseconds read_monotonic_shift(const std::string& process) {
   const std::string offsets = try_read_file("/proc/" + process + "/timens_offsets").value_or("");
   const std::vector<std::string_view> words = split_words(offsets);
@@ -51,11 +57,8 @@ std::optional<Nanoseconds> duration_unit(std::string_view name) {
 
 }  // namespace
 
-Nanoseconds kernel_tick() {
-  timespec tick{};
-  ::clock_getres(CLOCK_REALTIME_COARSE, &tick);
-  return tick.tv_sec * kSecond + tick.tv_nsec;
-}
+Nanoseconds kernel_tick() { return resolution_of(CLOCK_REALTIME_COARSE); }
+Nanoseconds timer_resolution() { return resolution_of(CLOCK_MONOTONIC); }
 
 Nanoseconds time_since_boot() { return read_clock(CLOCK_BOOTTIME); }
 

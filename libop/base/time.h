@@ -53,6 +53,7 @@ Nanoseconds monotonic_now();
 Nanoseconds monotonic_shift_of(std::uint32_t pid);
 Nanoseconds time_since_boot();  // It goes on during a suspend.
 Nanoseconds kernel_tick();      // Of the scheduler, and of the times that files get.
+Nanoseconds timer_resolution();
 // Of all of a process's threads, ended ones included; -1 if it is gone.
 Nanoseconds process_cpu_time(std::uint32_t pid);
 Nanoseconds own_cpu_time();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "events/machine.h"
+
 namespace oprof {
 namespace {
 
@@ -25,6 +27,7 @@ std::optional<ResolvedEvent> cpu_clock_for(const std::vector<ResolvedEvent>& eve
     }
   }
   if (rate == 0) return std::nullopt;
+  rate = std::min<Nanoseconds>(rate, kSecond / Machine().shortest_timer_period);
   perf_event_attr attr{};
   attr.type = PERF_TYPE_SOFTWARE;
   attr.config = PERF_COUNT_SW_CPU_CLOCK;

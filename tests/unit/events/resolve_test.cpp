@@ -75,6 +75,17 @@ class HybridMachine {
   TempDir sysfs_;
 };
 
+TEST_CASE("a timer is asked for no more than a kernel without high-resolution timers can give") {
+  Machine machine = without_counters();
+  machine.shortest_timer_period = 8 * kMillisecond;
+  CHECK(resolve_one("TIMER", machine).event.frequency_hz == 125);
+  CHECK(resolve_one("TIMER:99Hz", machine).event.frequency_hz == 99);
+  CHECK(resolve_one("TIMER:1000000", machine).event.count == 8'000'000);
+  CHECK(resolve_one("CPU_CLK_UNHALTED:100000", machine).event.count == 8'000'000);
+  CHECK(resolve_one("page-faults:997Hz", machine).event.frequency_hz == 997);
+  CHECK_THAT(resolve_events({"TIMER"}, {}, machine).warnings.at(0), Contains("high-resolution"));
+}
+
 TEST_CASE("events are encoded as each CPU's manual gives them") {
   NEEDS_X86_MODELS();
   const auto [cpu, spec, config] = GENERATE(table<const char*, const char*, std::uint64_t>({
