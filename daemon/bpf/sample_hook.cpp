@@ -149,6 +149,13 @@ std::uint64_t SampleHook::sent(int cpu) const {
   return std::atomic_ref(controls_[cpu].sent);
 }
 
+bool SampleHook::was_serving_interrupt(int cpu, std::uint64_t stack_pointer) const {
+  constexpr std::uint64_t kDeepestIdleLoop = 8 << 10;  // Half of the smallest kernel stack.
+  if (static_cast<std::size_t>(cpu) >= controls_.size()) return false;
+  const std::uint64_t idle_stack = std::atomic_ref(controls_[cpu].idle_stack);
+  return idle_stack != 0 && stack_pointer != 0 && idle_stack - stack_pointer > kDeepestIdleLoop;
+}
+
 void SampleHook::answer_doorbell() {
   const std::lock_guard lock(mutex_);
   object_.read_ring([](Bytes) {});

@@ -56,6 +56,8 @@ class SampleHook {
   // 0.
   std::uint64_t make_room(int cpu, int output_fd, std::uint64_t read, std::uint64_t room);
   [[nodiscard]] std::uint64_t sent(int cpu) const;
+  // For a sample of that CPU's idle task. The kernel serves interrupts on a stack of their own.
+  [[nodiscard]] bool was_serving_interrupt(int cpu, std::uint64_t stack_pointer) const;
 
   // Readable once half of some ring's room is taken, until answer_doorbell().
   [[nodiscard]] int doorbell_fd() const { return object_.ring_fd(); }

@@ -4,17 +4,11 @@
 #include <bit>
 #include <utility>
 
+#include "daemon/rings/records.h"
+
 namespace oprof {
 
 namespace {
-
-#if defined(__aarch64__)
-constexpr unsigned kStackPointerBit = 31;    // PERF_REG_ARM64_SP
-constexpr unsigned kProgramCounterBit = 32;  // PERF_REG_ARM64_PC
-#else
-constexpr unsigned kStackPointerBit = 7;    // PERF_REG_X86_SP
-constexpr unsigned kProgramCounterBit = 8;  // PERF_REG_X86_IP
-#endif
 
 std::uint64_t sampled_register(std::span<const std::uint64_t> registers, unsigned bit) {
   const auto index = static_cast<std::size_t>(

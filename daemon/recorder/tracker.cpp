@@ -180,8 +180,11 @@ void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
                                                     record.time, period_of(taken, *record.stream));
   // Counters cannot leave idle time out by themselves. A probe that fires then is still wanted.
   const bool idle = taken.pid == 0 && tasks_.config().pid_zero_is_idle;
-  if (idle && !keep_idle_ && event.kind == EventKind::kHardware) return;
-  TrackedThread* thread = follower_.locate(taken.pid, taken.tid, taken.cpu, record.time);
+  const bool in_interrupt = idle && record.stream->keeps_only_interrupts;
+  if (idle && !in_interrupt && !keep_idle_ && event.kind == EventKind::kHardware) return;
+  TrackedThread* thread = in_interrupt
+                              ? &follower_.interrupts()
+                              : follower_.locate(taken.pid, taken.tid, taken.cpu, record.time);
   if (thread == nullptr) return;
 
   Sample sample{.raw = {.time = record.time, .pid = thread->process->record.pid},

@@ -80,15 +80,16 @@ void read_user_state(ByteReader& reader, const perf_event_attr& attr, SampleReco
   }
 }
 
-std::uint64_t read_cgroup(ByteReader& reader, const perf_event_attr& attr) {
+void read_last_fields(ByteReader& reader, const perf_event_attr& attr, SampleRecord& sample) {
   const std::uint64_t fields = attr.sample_type;
   take_words(reader, words_in(fields, PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC |
                                           PERF_SAMPLE_TRANSACTION));
   if (fields & PERF_SAMPLE_REGS_INTR && reader.read<std::uint64_t>() != 0) {
-    take_words(reader, std::popcount(attr.sample_regs_intr));
+    sample.interrupted_registers = take_words(reader, std::popcount(attr.sample_regs_intr));
   }
+  if (!(fields & PERF_SAMPLE_CGROUP)) return;
   take_words(reader, words_in(fields, PERF_SAMPLE_PHYS_ADDR));
-  return reader.read<std::uint64_t>();
+  sample.cgroup = reader.read<std::uint64_t>();
 }
 
 template <typename Record>
@@ -189,7 +190,7 @@ std::optional<SampleRecord> decode_sample(Bytes record, const perf_event_attr& a
   if (reader.position() % 8 != 0) reader.fail();
   if (fields & PERF_SAMPLE_BRANCH_STACK) skip_branches(reader, attr.branch_sample_type);
   read_user_state(reader, attr, sample);
-  if (fields & PERF_SAMPLE_CGROUP) sample.cgroup = read_cgroup(reader, attr);
+  if (fields & (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_CGROUP)) read_last_fields(reader, attr, sample);
   if (!reader.ok()) decoded.reset();
   return decoded;
 }

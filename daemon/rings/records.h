@@ -20,12 +20,23 @@ namespace oprof {
 // What the kernel gives for a task that has already been reaped, and for its own mappings.
 inline constexpr std::uint32_t kNoTask = ~std::uint32_t{0};
 
+// In an attr's masks of registers.
+#if defined(__aarch64__)
+inline constexpr unsigned kStackPointerBit = 31;    // PERF_REG_ARM64_SP
+inline constexpr unsigned kProgramCounterBit = 32;  // PERF_REG_ARM64_PC
+#else
+inline constexpr unsigned kStackPointerBit = 7;    // PERF_REG_X86_SP
+inline constexpr unsigned kProgramCounterBit = 8;  // PERF_REG_X86_IP
+#endif
+
 // The records of one event: what they hold, and what its samples count as.
 struct Stream {
   perf_event_attr attr{};
   std::uint32_t event = 0;  // From Recorder::add_event().
   // Hits that the kernel steers to a rate. Their samples also have their CPU's count.
   bool misstates_periods = false;
+  // Of the idle task's samples, only those in which it served an interrupt leave the ring.
+  bool keeps_only_interrupts = false;
 };
 
 // A record in a ring or a file, on its way to be put in order.
@@ -63,6 +74,7 @@ struct SampleRecord {
   std::uint64_t register_abi = 0;
   std::span<const std::uint64_t> registers;
   Bytes stack;  // Only the part that the kernel could copy.
+  std::span<const std::uint64_t> interrupted_registers;  // The kernel's, if it was running.
   std::uint64_t cgroup = 0;
 };
 std::optional<SampleRecord> decode_sample(Bytes record, const perf_event_attr& attr);

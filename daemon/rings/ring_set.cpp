@@ -65,6 +65,13 @@ bool may_be_skipped(const Channel& channel) {
   return event.kind == EventKind::kHardware && event.kernel && !channel.inherited;
 }
 
+bool is_of_idle_loop(Bytes record, const perf_event_attr& attr, const SampleHook& hook) {
+  if (sampled_pid(record, attr) != 0) return false;
+  const SampleRecord sample = decode_sample(record, attr).value_or(SampleRecord{});
+  return sample.interrupted_registers.empty() ||
+         !hook.was_serving_interrupt(static_cast<int>(sample.cpu), sample.interrupted_registers[0]);
+}
+
 // What the kernel is asked to open for a channel, on each thread and each CPU of the encoding.
 struct KernelEvent {
   const Encoding* encoding = nullptr;
@@ -170,6 +177,7 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
     if (hooked) scope_.hook->mark(attr);
     const auto stream = std::make_shared<Stream>(Stream{encoding->attr, wanted.event});
     stream->misstates_periods = attr.freq && wanted.resolved.event.counts_hits();
+    stream->keeps_only_interrupts = wanted.keeps_only_interrupts;
     if (stream->misstates_periods || (hooked && may_be_skipped(wanted))) {
       stream->attr.sample_type = attr.sample_type |= PERF_SAMPLE_READ;
       stream->attr.read_format = counter_read_format();
@@ -365,6 +373,8 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
         skipped_ += skips.on_sample(sample.count, sample.period, stream->attr.freq != 0);
       }
       if (ignored_pid && sampled_pid(record, stream->attr) == *ignored_pid) continue;
+      if (stream->keeps_only_interrupts && is_of_idle_loop(record, stream->attr, *scope_.hook))
+        continue;
       ++cpu.samples[channel];
       ++total_counts_[channel];
     } else if (type == PERF_RECORD_THROTTLE) {

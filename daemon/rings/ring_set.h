@@ -27,6 +27,7 @@ struct Channel {
   std::uint32_t event = 0;  // For its Stream.
   // Opened on the target's threads and passed on to their children, rather than on whole CPUs.
   bool inherited = false;
+  bool keeps_only_interrupts = false;  // As a Stream's. It needs the hook.
 };
 
 struct RingScope {

@@ -22,6 +22,7 @@ TaskFollower::TaskFollower(TaskTable& tasks, TaskSurvey& survey)
     : tasks_(tasks),
       survey_(survey),
       idle_(stand_in(tasks.config().pid_zero_is_idle ? "swapper" : "[other namespace]")),
+      interrupts_(stand_in("[interrupts]")),
       reaped_(stand_in("[exited]")) {}
 
 ProcessPointer TaskFollower::find_process(std::uint32_t pid, Nanoseconds time) {

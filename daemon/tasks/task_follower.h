@@ -26,6 +26,8 @@ class TaskFollower {
 
   // The thread that a sample belongs to; null if it is outside the target.
   TrackedThread* locate(std::uint32_t pid, std::uint32_t tid, std::uint32_t cpu, Nanoseconds time);
+  // For what a CPU does in interrupts while no task runs on it.
+  TrackedThread& interrupts() { return interrupts_; }
   [[nodiscard]] std::uint64_t exec_count() const { return exec_count_; }
 
  private:
@@ -42,6 +44,7 @@ class TaskFollower {
   TaskTable& tasks_;
   TaskSurvey& survey_;
   TrackedThread idle_;
+  TrackedThread interrupts_;
   TrackedThread reaped_;
   std::unordered_map<std::uint32_t, Exit> last_exit_by_cpu_;
   std::uint64_t exec_count_ = 0;

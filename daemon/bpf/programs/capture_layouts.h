@@ -39,7 +39,8 @@ struct capture_control {
   __u64 cut;  // The size of the latest stack that had no room.
   __u64 enabled;
   __u64 sample_copy;  // How much of the stack a sample holds anyway.
-  __u64 unused[2];    // Keeps CPUs off each other's cache lines.
+  __u64 idle_stack;   // Where that of the CPU's idle task begins. 0 until it has been sampled.
+  __u64 unused;       // Keeps CPUs off each other's cache lines.
 };
 
 // Offsets in the kernel's structures, and more.

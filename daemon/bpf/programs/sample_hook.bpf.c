@@ -155,8 +155,12 @@ static __always_inline void capture_stacks(void* context) {
   const __u64 memory = kernel_word(task + settings.task_memory);
   struct capture_control* control = element(&controls, bpf_get_smp_processor_id());
   struct piece_buffer* buffer = element(&buffers, 0);
-  if (memory == 0 || !control || !buffer || !control->enabled) return;
+  if (!control || !buffer || !control->enabled) return;
   const __u64 registers = bpf_task_pt_regs(current);
+  if (memory == 0) {
+    if (bpf_get_current_pid_tgid() == 0) control->idle_stack = registers;
+    return;
+  }
   const __u64 sampled_sp = kernel_word(registers + settings.stack_pointer);
   const __u64 thread_data = kernel_word(task + settings.task_thread_pointer);
 

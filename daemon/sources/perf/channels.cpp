@@ -32,6 +32,14 @@ void ask_for_stacks(perf_event_attr& attr, const ChannelOptions& options) {
   attr.exclude_callchain_user = 1;
 }
 
+// The kernel's exclude_idle would drop them with the idle loop. The stack pointer tells which is
+// which.
+void ask_for_interrupts(perf_event_attr& attr) {
+  attr.exclude_idle = 0;
+  attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+  attr.sample_regs_intr = std::uint64_t{1} << kStackPointerBit;
+}
+
 void complete_attr(perf_event_attr& attr, const Event& event, const ChannelOptions& options) {
   prepare_for_ring(attr);
   attr.sample_type |= PERF_SAMPLE_IP;
@@ -74,8 +82,11 @@ Channel make_channel(const ResolvedEvent& asked, const ChannelOptions& options) 
     }
     event.kernel = false;
   }
+  channel.keeps_only_interrupts = options.sample_interrupts && event.kernel &&
+                                  (event.measures_cpu_time() || event.kind == EventKind::kHardware);
   for (Encoding& encoding : channel.resolved.encodings) {
     complete_attr(encoding.attr, event, options);
+    if (channel.keeps_only_interrupts) ask_for_interrupts(encoding.attr);
   }
   return channel;
 }

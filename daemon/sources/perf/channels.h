@@ -15,6 +15,7 @@ struct ChannelOptions {
   bool privileged = true;  // May open events on whole CPUs.
   bool sees_kernel = true;
   bool sample_idle = false;
+  bool sample_interrupts = false;  // Those that otherwise idle CPUs serve, as for a network.
   bool cgroup_ids = false;
   std::uint32_t stack_depth = 0;
   std::uint32_t stack_copy = 0;  // The kernel's.

@@ -15,6 +15,7 @@
 #include "daemon/sources/perf/handover.h"
 #include "daemon/sources/perf/rate_keeper.h"
 #include "daemon/sources/perf/sample_cost.h"
+#include "daemon/tasks/procfs.h"
 #include "events/open.h"
 #include "libop/base/text.h"
 
@@ -172,6 +173,8 @@ PerfSource::PerfSource(const SourceConfig& config)
 
   RingScope scope = config.scope;
   if (demand.stack_copies && scope.privileged) scope.hook = SampleHook::shared();
+  options.sample_interrupts =
+      scope.hook && !filters_by_process_ && !settings.sample_idle && in_initial_pid_namespace();
   demand.by_hook = scope.hook && hook_can_copy_stacks(settings.events);
   bool memlock_binds = false;
   while (!rings_) {
@@ -248,6 +251,10 @@ void PerfSource::release(Batch& batch) {
   handover_.reset();
   const auto lose = [&](Loss loss, TimeRange time) {
     batch.losses.push_back({loss, time});
+    if (loss.count != 0 && loss.cause == LossCause::kRingFull &&
+        std::ranges::any_of(rings_->channels(), &Channel::keeps_only_interrupts)) {
+      batch.notices.emplace_back("Lost samples may include those of idle CPUs.");
+    }
     if (loss.count != 0 && filters_by_process_ &&
         !std::ranges::all_of(rings_->channels(), &Channel::inherited)) {
       batch.notices.emplace_back(

@@ -89,6 +89,34 @@ TEST_CASE("a counter's samples that the kernel skips inside BPF are counted", "[
   CHECK(stored.sum(&Count::samples) + skipped > 0.9 * due);
 }
 
+TEST_CASE("the interrupts of an otherwise idle CPU are sampled as perf does, and its idling is not",
+          "[serial]") {
+  NEEDS_EVENT("OFF_CPU");
+  NEEDS_PERF();
+  const TempDir work;
+  const std::string packets = build_workload(work, "packets.c");
+  // CPU 0 sends, and CPU 1 receives.
+  const auto steered = [](const std::string& command) {
+    return "unshare -mn sh -ec " +
+           quote("mount -t sysfs none sys; echo 2 >sys/class/net/lo/queues/rx-0/rps_cpus; " +
+                 command);
+  };
+  SKIP_UNLESS(
+      run("mkdir sys; " + steered("taskset -c 0 " + packets + " 0"), work.path()).status == 0,
+      "packets cannot be steered to a second CPU here");
+  const Recorded session(
+      "-s -g -e TIMER " + steered("perf record -q -N -B -C 1 -g -e cpu-clock -F 997 taskset -c 0 " +
+                                  packets + " 2; sleep 1"),
+      work.path());
+  const double truth = std::stod(output_of(
+      "perf script -F pid,ip,sym | awk -v RS= '$1 == 0 && /softirq/ { n++ } END { print n + 0 }'",
+      work.path()));
+  const Folded profile = session.folded("cpu:1");
+  REQUIRE(truth > 100);
+  CHECK(profile.of_comm("[interrupts]") == Approx(truth).epsilon(0.25));
+  CHECK(profile.of_comm("swapper") == 0);
+}
+
 TEST_CASE("the losses of a frozen daemon are stored in the time after its rings filled",
           "[serial]") {
   NEEDS_ROOT();
