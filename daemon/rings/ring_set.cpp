@@ -373,9 +373,11 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
         skipped_ += skips.on_sample(sample.count, sample.period, stream->attr.freq != 0);
       }
       if (ignored_pid && sampled_pid(record, stream->attr) == *ignored_pid) continue;
-      if (stream->keeps_only_interrupts && is_of_idle_loop(record, stream->attr, *scope_.hook))
-        continue;
+      // The idle loop's samples can flood a ring, but take no time from a program.
       ++cpu.samples[channel];
+      if (stream->keeps_only_interrupts && is_of_idle_loop(record, stream->attr, *scope_.hook)) {
+        continue;
+      }
       ++total_counts_[channel];
     } else if (type == PERF_RECORD_THROTTLE) {
       ++throttles_[channel];
