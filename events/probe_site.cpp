@@ -16,6 +16,7 @@
 #include "libop/image/debug_files.h"
 #include "libop/image/demangle.h"
 #include "libop/image/elf_file.h"
+#include "libop/image/function_names.h"
 #include "libop/image/symbol_table.h"
 
 namespace oprof {
@@ -50,8 +51,7 @@ std::vector<NamedSymbol> functions_called(const std::vector<NamedSymbol>& functi
   if (found.empty()) {
     const bool has_parameters = name.ends_with(')') || name.ends_with(" const");
     for (const NamedSymbol& function : functions) {
-      // A part that the compiler split off is not an entry point.
-      if (!function.name.starts_with('_') || function.name.ends_with(".cold")) continue;
+      if (!function.name.starts_with('_') || is_split_off(function.name)) continue;
       if ((has_parameters ? demangle(function.name) : demangle_name_only(function.name)) == name) {
         found.push_back(function);
       }

@@ -9,6 +9,7 @@
 #include "events/probe_site.h"
 #include "libop/base/text.h"
 #include "libop/image/demangle.h"
+#include "libop/image/function_names.h"
 #include "libop/image/go_functions.h"
 
 namespace oprof {
@@ -25,7 +26,6 @@ constexpr std::string_view kStubSuffix = "@plt";
 
 // The compiler's copies of a function for some of its callers go by its name too.
 bool is_function_called(const std::string& glob, std::string_view symbol) {
-  if (symbol.find(".cold") != std::string_view::npos) return false;
   const auto matches = [&](const std::string& name) {
     return name == glob || glob_matches(glob, name);
   };
@@ -78,6 +78,7 @@ class CallPlanner {
     }
     std::map<std::uint64_t, std::vector<NamedSymbol>> matches;  // With their aliases.
     for (const NamedSymbol& function : functions) {
+      if (is_split_off(function.name) && !in_go_.contains(function.address)) continue;
       if (is_function_called(glob, function.name)) matches[function.address] = {function};
     }
     if (matches.empty()) throw no_such_function(spec_.words[1], binary.name(), functions);
@@ -178,7 +179,8 @@ ProbePlan plan_calls_in_kernel(const EventSpec& spec) {
   std::map<std::string, int> matches;
   for (const std::string& name : kernel_function_names()) {
     const bool is_padding = name.starts_with("__pfx_") || name.starts_with("__cfi_");
-    if (!is_padding && is_function_called(spec.words[1], name)) ++matches[name];
+    if (!is_padding && !is_split_off(name) && is_function_called(spec.words[1], name))
+      ++matches[name];
   }
   if (matches.empty()) throw explain_kprobe_refusal(spec.words[1], ENOENT);
   check_matches(matches.size(), kMostKernelFunctions, spec);

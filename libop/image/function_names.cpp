@@ -28,6 +28,10 @@ bool are_variants(std::string_view first, std::string_view second) {
          std::equal(left + 1, first.end(), right + 1);
 }
 
+bool marks_piece(std::string_view word) {
+  return word == "cold" || word == "warm" || word == "eh" || word == "__part";
+}
+
 }  // namespace
 
 bool is_mangled(std::string_view name) {
@@ -35,9 +39,8 @@ bool is_mangled(std::string_view name) {
 }
 
 std::string_view without_clone_suffix(std::string_view name) {
-  constexpr std::array<std::string_view, 11> kClones = {
-      "cold",       "warm", "part",   "isra",   "constprop",  "lto_priv",
-      "localalias", "llvm", "__uniq", "__part", "specialized"};
+  constexpr std::array<std::string_view, 8> kCopies = {
+      "part", "isra", "constprop", "lto_priv", "localalias", "llvm", "__uniq", "specialized"};
   for (std::string_view rest = name;;) {
     // rfind() goes byte by byte, which took a fifth of the time to parse rustc.
     const void* found = rest.empty() ? nullptr : memrchr(rest.data(), '.', rest.size());
@@ -45,12 +48,17 @@ std::string_view without_clone_suffix(std::string_view name) {
     const std::size_t dot = static_cast<const char*>(found) - rest.data();
     const std::string_view word = rest.substr(dot + 1);
     rest = rest.substr(0, dot);
-    if (std::ranges::find(kClones, word) != kClones.end()) {
+    if (marks_piece(word) || std::ranges::find(kCopies, word) != kCopies.end()) {
       name = rest;
     } else if (word.find_first_not_of("0123456789") != std::string_view::npos) {
       return name;
     }
   }
+}
+
+bool is_split_off(std::string_view name) {
+  const std::string_view suffix = name.substr(without_clone_suffix(name).size());
+  return !suffix.empty() && std::ranges::any_of(split(suffix, '.'), marks_piece);
 }
 
 std::vector<std::string_view> folded_names(std::string_view symbol) {

@@ -12,6 +12,9 @@ bool is_mangled(std::string_view name);  // By a compiler of C++ or Rust.
 
 // "parse" for "parse.cold", "parse.isra.0" or "parse.part.1.cold". Also for a mangled name.
 std::string_view without_clone_suffix(std::string_view name);
+// Whether it names a piece of a function, which is jumped to in mid-frame and never called:
+// "parse.cold" or "parse.__part.2". Go's own names can look the same.
+bool is_split_off(std::string_view name);
 
 // Nothing tells which of several folded functions ran, so their symbol has all their names:
 // "first | second".

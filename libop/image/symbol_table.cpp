@@ -295,8 +295,8 @@ std::vector<std::uint64_t> SymbolTable::entry_points(AddressRange within, std::s
   for (; entry != entries_.end() && entry->start < within.end && found.size() < most; ++entry) {
     const bool is_local = (entry->traits & kLocal) != 0;
     const bool may_be_label = is_local && !entry->sized && (entry->traits & kUntyped) != 0;
-    const bool is_cold = is_local && entry->symbol().name.ends_with(".cold");
-    if (!may_be_label && !is_cold) found.push_back(entry->start);
+    const bool is_piece = is_local && is_split_off(entry->symbol().name);
+    if (!may_be_label && !is_piece) found.push_back(entry->start);
   }
   return found;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "libop/cfi/instruction.h"
+#include "libop/image/function_names.h"
 
 namespace oprof {
 namespace {
@@ -82,10 +83,7 @@ void add_line_frequencies(const FunctionWeights& function, Binary& binary, Discr
       const std::vector<SourceFrame> frames = binary.frames_at(address);
       if (frames.empty() || frames.back().function.empty()) continue;
       LineFrequencies* place = &functions[name_for_compilers(frames.back(), symbol.name)];
-      if (address == symbol.start && symbol.name.find(".cold") == std::string::npos &&
-          !symbol.name.ends_with(".warm")) {
-        place->entry += frequency;
-      }
+      if (address == symbol.start && !is_split_off(symbol.name)) place->entry += frequency;
       for (std::size_t at = frames.size(); at-- > 0 && frames[at].position.line != 0;) {
         std::uint32_t parts = frames[at].discriminator;
         const bool is_llvm = kind == Discriminators::kLlvm;

@@ -146,6 +146,24 @@ TEST_CASE("Go's calls are timed while their stacks move") {
   CHECK(row["weight"] >= 4 * 10'000'000);
   CHECK(row["weight"] <= std::stoull(session.operf.out));
   CHECK(session.json("--calls label:arg1=7 label:ret=7")["rows"][0]["calls"] == 4);
+  CHECK(calls_by_symbol(
+            Recorded("-e calls:./app:main.cold ./app", home / "."))["main.cold"]["calls"] == 4);
+}
+
+TEST_CASE("the pieces of a function that the compiler split are no calls") {
+  NEEDS_TIMED_CALLS();
+  NEEDS_PROGRAM("clang++");
+  const TempDir home;
+  write_file(home / "app.cpp", R"(
+    volatile int sum;
+    [[gnu::noinline]] void work(int n) { while (n-- > 0) sum = sum & 1 ? sum + 3 : sum + 1; }
+    int main() { for (int i = 0; i < 10; ++i) work(5); })");
+  output_of("clang++ -O2 -fbasic-block-sections=all -o app app.cpp", home / ".");
+  REQUIRE_THAT(output_of("nm app", home / "."), Contains("_Z4worki.__part."));
+  const Recorded session("-e 'calls:./app:*work*' -e uprobe:./app:work ./app", home / ".");
+  CHECK(counts_by(session.json("--calls")["rows"], "symbol", "calls") == Counts{{"work(int)", 10}});
+  CHECK(counts_by(session.json("-l 'event:uprobe:*'")["rows"], "symbol", "samples") ==
+        Counts{{"work(int)", 10}});
 }
 
 TEST_CASE("probes keep values as labels, and filter by them") {

@@ -18,6 +18,11 @@ func descend(depth int) int {
 	return descend(depth-1) + 1 + frame[(depth+1)%64]
 }
 
+// Its name looks like that of a C function's unlikely part.
+//
+//go:noinline
+func cold(depth int) int { return depth - 1 }
+
 func main() {
 	var group sync.WaitGroup
 	var most [4]time.Duration
@@ -25,7 +30,7 @@ func main() {
 		group.Add(1)
 		go func(i int) {
 			begin := time.Now()
-			descend(199)
+			descend(cold(200))
 			most[i] = time.Since(begin)
 			group.Done()
 		}(i)
