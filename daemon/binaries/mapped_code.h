@@ -27,6 +27,7 @@ struct MappedCode {
   bool may_be_generated = false;  // Also a memfd or a deleted file, unless that is ELF.
   bool may_be_program = false;
   bool is_shared = false;  // Of anonymous memory.
+  bool is_for_uprobes = false;
   std::atomic<Copy> copy_of_replaced = Copy::kUnasked;
   // If set, nothing is done to settle it until its findings are first wanted, which calls this.
   std::function<void()> start_settling;

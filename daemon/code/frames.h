@@ -22,6 +22,8 @@ struct RawSample {
   std::uint32_t pid = 0;
   std::uint64_t ip = 0;
   bool in_kernel = false;
+  // PERF_RECORD_MISC_HYPERVISOR or _GUEST_*, if the kernel had handed the CPU to such code.
+  std::uint8_t guest_mode = 0;
   bool kernel_thread = false;     // Or idle: it has no user half to miss.
   std::uint32_t stack_depth = 0;  // The most frames to keep; 0 for the leaf alone.
   bool stack_is_lost = false;     // If that is why it is 0.

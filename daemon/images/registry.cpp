@@ -8,6 +8,18 @@
 #include "daemon/images/services.h"
 
 namespace oprof {
+namespace {
+
+Mapping mapping_for_uprobes(const MapRecord& record) {
+  auto code = std::make_shared<MappedCode>();
+  code->anonymous = code->is_for_uprobes = true;
+  code->settle({});
+  // Return probes return to its first byte, and a call is sought in the byte before its return.
+  const std::uint64_t start = std::max<std::uint64_t>(record.start, 1) - 1;
+  return {start, record.start + record.length, 0, std::move(code)};
+}
+
+}  // namespace
 
 ImageRegistry::ImageRegistry(ImageSettings settings)
     : services_(std::make_unique<ImageServices>(std::move(settings))) {}
@@ -25,6 +37,7 @@ Mapping ImageRegistry::notice(const MapRecord& record) {
   }
   // Every process has these two, and no code of its own in them.
   if (record.path == "[vsyscall]" || record.path == "[vectors]") return {};
+  if (record.path.starts_with("[uprobes")) return mapping_for_uprobes(record);
   for (const auto& runtime : services_->runtimes) {
     if (runtime->notice(record)) return {};
   }

@@ -193,31 +193,30 @@ void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
                 .cpu = taken.cpu,
                 .weight = weight,
                 .tells_time_only = event.kind == EventKind::kCpuClock};
-  // A guest's addresses mean nothing here: its time is its hypervisor thread's, at no address.
-  if (!taken.in_guest) {
-    sample.raw.ip = taken.ip;
-    sample.raw.in_kernel = taken.in_kernel;
-    sample.raw.stack_depth = event.stack_depth;
-    sample.raw.callchain = taken.callchain;
-    sample.raw.register_abi = taken.register_abi;
-    sample.raw.register_mask = record.stream->attr.sample_regs_user;
-    sample.raw.registers = taken.registers;
-    sample.raw.stack = taken.stack;
-    if (SampleCapture* captured = record.capture) {
-      if (captured->stack_address == stack_pointer(taken.registers)) {
-        sample.raw.word_below_stack = captured->word_below_stack;
-        if (captured->stack.size() > taken.stack.size()) sample.raw.stack = captured->stack;
-      }
-      sample.capture = std::move(captured->rest);
+  sample.raw.ip = taken.ip;
+  // A guest runs inside its host thread's system call, whose registers and stack these are.
+  sample.raw.in_kernel = taken.in_kernel || taken.guest_mode != 0;
+  sample.raw.guest_mode = taken.guest_mode;
+  sample.raw.stack_depth = event.stack_depth;
+  sample.raw.callchain = taken.callchain;
+  sample.raw.register_abi = taken.register_abi;
+  sample.raw.register_mask = record.stream->attr.sample_regs_user;
+  sample.raw.registers = taken.registers;
+  sample.raw.stack = taken.stack;
+  if (SampleCapture* captured = record.capture) {
+    if (captured->stack_address == stack_pointer(taken.registers)) {
+      sample.raw.word_below_stack = captured->word_below_stack;
+      if (captured->stack.size() > taken.stack.size()) sample.raw.stack = captured->stack;
     }
-    sample.raw.capture = sample.capture.get();
-    if (!taken.in_kernel && thread->process->space.find(taken.ip) == nullptr) {
-      survey_.seek_mapping(*thread, taken.ip, record.time);
-    }
-    // A reaped task has no id, and which thread it was is only likely.
-    if (taken.in_kernel && sample.stack_bytes() == 0 && taken.tid == thread->tid) {
-      supply_exit_stack(sample, *thread);
-    }
+    sample.capture = std::move(captured->rest);
+  }
+  sample.raw.capture = sample.capture.get();
+  if (!sample.raw.in_kernel && thread->process->space.find(taken.ip) == nullptr) {
+    survey_.seek_mapping(*thread, taken.ip, record.time);
+  }
+  // A reaped task has no id, and which thread it was is only likely.
+  if (taken.in_kernel && sample.stack_bytes() == 0 && taken.tid == thread->tid) {
+    supply_exit_stack(sample, *thread);
   }
   give(std::move(sample), *thread, taken.cgroup, samples);
 }

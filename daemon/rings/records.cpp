@@ -165,7 +165,7 @@ std::optional<SampleRecord> decode_sample(Bytes record, const perf_event_attr& a
   std::optional<SampleRecord> decoded(std::in_place);
   SampleRecord& sample = *decoded;
   sample.in_kernel = mode == PERF_RECORD_MISC_KERNEL;
-  sample.in_guest = mode >= PERF_RECORD_MISC_HYPERVISOR;
+  if (mode >= PERF_RECORD_MISC_HYPERVISOR) sample.guest_mode = static_cast<std::uint8_t>(mode);
 
   ByteReader reader = body_of(record);
   if (fields & PERF_SAMPLE_IDENTIFIER) reader.skip(8);

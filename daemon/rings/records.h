@@ -67,7 +67,7 @@ struct SampleRecord {
   std::uint32_t tid = 0;
   std::uint32_t cpu = ~std::uint32_t{0};
   bool in_kernel = false;
-  bool in_guest = false;
+  std::uint8_t guest_mode = 0;  // As a RawSample's.
   std::uint64_t period = 0;
   std::uint64_t count = 0;  // The event's so far, if it is not one of a group.
   std::span<const std::uint64_t> callchain;

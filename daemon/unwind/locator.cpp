@@ -134,6 +134,7 @@ Site Locator::in_file(FileImage& image, const Mapping& mapping, std::uint64_t of
 
 Site Locator::in_memory(const Mapping& mapping, std::uint64_t address, Loaded needed) {
   using Copy = MappedCode::Copy;
+  if (mapping.code->is_for_uprobes) return {{&services_.opaque.uprobes}};
   if (mapping.replaced) {
     const MappedCode::Findings* original = mapping.replaced->findings();
     if (original == nullptr) return not_ready();

@@ -64,6 +64,9 @@ class Locator {
     return Frame{text_.image, in_text};
   }
   Frame in_kernel(std::uint64_t address);
+  [[nodiscard]] Frame in_guest() const {
+    return {&services_.opaque.of_guest_mode(sample_.guest_mode)};
+  }
   CodeImage* application();
   // Some answer was only a stand-in, and a later try will do better.
   [[nodiscard]] bool must_wait() const { return unready_ && may_wait_; }

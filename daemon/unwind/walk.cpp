@@ -39,6 +39,7 @@ bool Walk::start(std::uint16_t machine, std::size_t longest_kernel_chain) {
     for (std::size_t index = 1; index < chain.size(); ++index) {
       frames_.push_back(locator_.in_kernel(chain[index] - 1));
     }
+    kernel_frames_ = frames_.size();
     if (chain.size() >= longest_kernel_chain) return finish(StackEnd::kKernelFrames);
     if (sample_.kernel_thread) return finish(StackEnd::kWhole);
   }
@@ -47,8 +48,9 @@ bool Walk::start(std::uint16_t machine, std::size_t longest_kernel_chain) {
 }
 
 void Walk::add_leaf() {
-  frames_.push_back(sample_.in_kernel ? locator_.in_kernel(sample_.ip)
-                                      : locator_.in_process(sample_.ip, Loaded::kNames).frame);
+  frames_.push_back(sample_.guest_mode != 0 ? locator_.in_guest()
+                    : sample_.in_kernel     ? locator_.in_kernel(sample_.ip)
+                                        : locator_.in_process(sample_.ip, Loaded::kNames).frame);
 }
 
 // The kernel's own walk of frame pointers, which is all that `perf record -g` has.
@@ -198,7 +200,31 @@ bool Walk::may_go_on() {
   return site_.rules != nullptr || site_.generated || finish(StackEnd::kImageUnread);
 }
 
+// Whether one of the kernel's outermost frames is in a function whose name starts so.
+bool Walk::entered_kernel_for(std::string_view prefix) const {
+  constexpr std::size_t kOutermost = 8;
+  const auto kernel = std::span(frames_).first(kernel_frames_);
+  return std::ranges::any_of(kernel.last(std::min(kernel.size(), kOutermost)), [&](Frame frame) {
+    const std::optional<NamedCode> code = frame.image->function_at(frame.address, sample_.time);
+    return code && code->name.starts_with(prefix);
+  });
+}
+
+// No record tells why there is no user stack, but the kernel's frames may.
+StackEnd Walk::explain(StackEnd end) const {
+  // Before Linux 6.16, an ending thread has registers but no memory.
+  if (end == StackEnd::kCopyEnded && has_no_copy() && entered_kernel_for("do_exit")) {
+    return StackEnd::kNoUserState;
+  }
+  // A process can have threads that never leave the kernel, as for io_uring and vhost.
+  if (end == StackEnd::kNoUserState && state_.pc == 0 && entered_kernel_for("ret_from_fork")) {
+    return StackEnd::kWhole;
+  }
+  return end;
+}
+
 bool Walk::finish(StackEnd end) {
+  end = explain(end);
   if (sample_.stack_depth != 0 && frames_.size() > sample_.stack_depth) {
     frames_.resize(sample_.stack_depth);
     end = StackEnd::kDepthLimit;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "daemon/unwind/locator.h"
@@ -61,6 +62,8 @@ class Walk {
   void pass_chained_frames();
   bool enter_caller(std::uint64_t address, StackEnd if_unmapped);
   bool may_go_on();
+  [[nodiscard]] bool entered_kernel_for(std::string_view prefix) const;
+  [[nodiscard]] StackEnd explain(StackEnd end) const;
   bool finish(StackEnd end);
 
   // What a plain step needs comes first, and takes few cache lines.
@@ -77,6 +80,7 @@ class Walk {
   FrameState state_;
   std::vector<StackCopy> captured_;
   StackCopy red_zone_;
+  std::size_t kernel_frames_ = 0;
 };
 
 }  // namespace oprof

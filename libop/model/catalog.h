@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "libop/base/time.h"
@@ -29,7 +30,16 @@ enum class ImageKind : std::uint8_t {
   kKernel,     // Path: the vmlinux given, else "kallsyms", or "no-vmlinux" without names.
   kModule,     // Path: the module's file if known, else its name.
   kBpf,
+  kOpaque,  // Code that is known only by whose it is, such as a virtual machine's. See
+            // kGuestKernel.
 };
+
+// The paths of opaque images.
+inline constexpr std::string_view kGuestKernel = "[guest kernel]";
+inline constexpr std::string_view kGuestUser = "[guest user]";
+inline constexpr std::string_view kHypervisor = "[hypervisor]";
+// The page on which the kernel runs probed instructions, and to which a return probe returns.
+inline constexpr std::string_view kUprobesPage = "[uprobes]";
 
 // The best source that an image's names came from, worst first.
 enum class NameSource : std::uint8_t {

@@ -69,7 +69,7 @@ std::vector<Image> SegmentReader::images() const {
     for (const Image& image : images) {
       // Both ids become parts of paths.
       if (!is_hex(image.content_id) || !is_hex(image.build_id)) throw BadChunk("a bad image");
-      if (image.kind > ImageKind::kBpf) throw NewerChunk("it has an unknown kind of image");
+      if (image.kind > ImageKind::kOpaque) throw NewerChunk("it has an unknown kind of image");
     }
     if (images.empty()) images.push_back(Catalog{}.images.front());
     return images;

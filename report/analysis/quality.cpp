@@ -133,11 +133,20 @@ Finding why_unread(const Image& image) {
   }
 }
 
+Finding why_opaque(const Image& image) {
+  if (image.path == kUprobesPage) {
+    return {"a probe had moved the instruction, or replaced a return address",
+            "profile without probes, also those of other tools such as bpftrace"};
+  }
+  return {"a virtual machine's code cannot be read from outside", "record inside it"};
+}
+
 Finding why_unnamed(const Image& image, const Image& application) {
   if (image.kind == ImageKind::kUnmapped) {
     return {"no mapping was known at these addresses",
             "if records were lost, lower the rate; a few are normal around exec and exit"};
   }
+  if (image.kind == ImageKind::kOpaque) return why_opaque(image);
   if (is_generated(image)) return why_generated_code_is_unnamed(application);
   if (image.kind == ImageKind::kJit) {
     return {"the JIT map does not list this code",
@@ -162,6 +171,7 @@ bool is_sampled_by_kernel(EventKind kind) {
 }
 
 Finding why_truncated(StackEnd end, EventKind kind, const Image& image, const Image& application) {
+  if (image.path == kUprobesPage) return why_opaque(image);
   if (image.path == "[java]" && end == StackEnd::kImageUnread) {
     return {"the JVM ended, or freed the code, before that could be read", "profile for longer"};
   }

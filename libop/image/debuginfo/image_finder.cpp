@@ -214,6 +214,8 @@ std::optional<Error> Binary::check_placement(const Symbol& function) {
 
 Error Binary::why_no_file() {
   if (image_.kind == ImageKind::kUnmapped) return Error("some samples lie in no known mapping");
+  if (image_.kind == ImageKind::kOpaque)
+    return Error(image_.path + " is in no file of this machine");
   if (is_generated(image_)) {
     return Error(image_.path + " is code that was generated at run time, which is not kept",
                  image_.kind == ImageKind::kBpf

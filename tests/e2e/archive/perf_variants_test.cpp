@@ -172,8 +172,10 @@ TEST_CASE_METHOD(MadeRecording, "a guest's samples and mappings are not taken fo
   sample(0x400010, 2000, PERF_RECORD_MISC_GUEST_USER);
   sample(0x400010, 3000, PERF_RECORD_MISC_GUEST_KERNEL);
   sample(0x400010, 4000, PERF_RECORD_MISC_HYPERVISOR);
-  CHECK(samples_by_place(import(as_file())) ==
-        Places{{"cycles /gone/qemu /gone/qemu", 1}, {"cycles /gone/qemu [unknown]", 3}});
+  CHECK(samples_by_place(import(as_file())) == Places{{"cycles /gone/qemu /gone/qemu", 1},
+                                                      {"cycles /gone/qemu [guest user]", 1},
+                                                      {"cycles /gone/qemu [guest kernel]", 1},
+                                                      {"cycles /gone/qemu [hypervisor]", 1}});
 }
 
 TEST_CASE_METHOD(MadeRecording, "events without names are told apart") {

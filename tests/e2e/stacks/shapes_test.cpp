@@ -4,6 +4,7 @@
 
 #include "libop/base/text.h"
 #include "tests/e2e/stacks/expect.h"
+#include "tests/e2e/support/needs_event.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
@@ -106,6 +107,28 @@ TEST_CASE("processes that live 5 ms get whole stacks", "[serial]") {
   const Recorded session(
       "-g sh -c " + quote("sleep 0.1; for i in $(seq 60); do " + program + " chain 0.005; done"));
   expect_stacks(session.folded(), "spin", "_start;*;main;outer;middle;inner;spin", 50);
+}
+
+TEST_CASE("a thread that never leaves the kernel has whole stacks") {
+  NEEDS_ROOT();
+  const TempDir directory;
+  const std::string program = build_workload(directory, "ring-worker.c");
+  SKIP_UNLESS(kernel_is_at_least(5, 12) && run(program).status != 77,
+              "io_uring is not allowed here");
+  std::uint64_t whole = 0;
+  for (const FoldedStack& stack : Recorded("-g " + program).folded().stacks) {
+    if (stack.comm.starts_with("iou-wrk") && user_stack(stack).empty()) whole += stack.number;
+  }
+  CHECK(whole >= at_least_for(0.1));
+}
+
+TEST_CASE("a stack that another's return probe cuts says so") {
+  NEEDS_EVENT("uprobe:libc:getenv");
+  const TempDir directory;
+  const Recorded session("-g " + build_workload(directory, "return-probe.c", "-no-pie") +
+                         " $(cat /sys/bus/event_source/devices/uprobe/type)");
+  expect_stacks(session.folded(), "spin", "TRUNCATED;?uprobes?;probed;spin*", at_least_for(0.2));
+  CHECK_THAT(session.report("--quality"), Catch::Contains("replaced a return address"));
 }
 
 TEST_CASE("a stack deeper than the limit is cut at its root and marked") {
