@@ -87,7 +87,8 @@ TEST_CASE("an exec from a thread is not given the stack from which the main thre
   CHECK(in_exec >= kLeastWhileFreeing);
 }
 
-TEST_CASE("the daemon has the stacks of exits once stacks are turned on, and after a stop") {
+TEST_CASE("the daemon has the stacks of exits once stacks are turned on, and after a stop",
+          "[serial]") {
   NEEDS_EXIT_STACKS();
   const TempDir directory;
   const TestDaemon daemon("--event=TIMER --callgraph=0 --start");
