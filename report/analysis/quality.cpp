@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "libop/base/text.h"
+#include "libop/cfi/architecture.h"
 #include "report/analysis/functions.h"
 
 namespace oprof {
@@ -172,6 +173,10 @@ bool is_sampled_by_kernel(EventKind kind) {
 
 Finding why_truncated(StackEnd end, EventKind kind, const Image& image, const Image& application) {
   if (image.path == kUprobesPage) return why_opaque(image);
+  if (application.machine != 0 && architecture_of(application.machine) == nullptr &&
+      (end == StackEnd::kNoUserState || end == StackEnd::kNoRule)) {
+    return {"only programs for x86 and aarch64 are unwound", "none is known"};
+  }
   if (image.path == "[java]" && end == StackEnd::kImageUnread) {
     return {"the JVM ended, or freed the code, before that could be read", "profile for longer"};
   }

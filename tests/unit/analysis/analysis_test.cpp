@@ -1,3 +1,5 @@
+#include <elf.h>
+
 #include <random>
 
 #include "libop/present/header.h"
@@ -156,6 +158,17 @@ TEST_CASE("quality blames the image that costs names or stacks, and gives its re
   CHECK(profile.images[quality.truncated[0].image].path == "/lib/libasm.so");
   REQUIRE(quality.notes.size() == 1);
   CHECK_THAT(quality.notes[0], Contains("python3.11") && Contains("interpreter's own"));
+}
+
+TEST_CASE("quality does not take a 32-bit Arm program's missing callers for an exit") {
+  Profile profile =
+      ProfileBuilder().add({.stack = {"work"}, .end = StackEnd::kNoUserState}).build();
+  const auto remedy_for = [&](std::uint16_t machine) {
+    for (Image& image : profile.images) image.machine = machine;
+    return assess_quality(profile, 0).truncated.at(0).remedy;
+  };
+  CHECK(remedy_for(EM_AARCH64) == "none is needed");
+  CHECK(remedy_for(EM_ARM) == "none is known");
 }
 
 TEST_CASE("functions match across a rebuild, a new name and a new library version") {
