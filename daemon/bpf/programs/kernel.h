@@ -100,8 +100,14 @@ struct spinlock {
 struct sighand_struct {
   struct spinlock siglock;
 };
+struct cfs_rq {
+  __u64 throttled_clock_self_time;
+  __u64 throttled_clock_pelt_time;
+  int throttle_count;
+};
 struct sched_entity {
   __u64 sum_exec_runtime;
+  struct cfs_rq* cfs_rq;
 };
 struct task_struct {
   struct thread_info thread_info;

@@ -79,7 +79,9 @@ Labels WaitEmitter::labels_of(const bpf::wait_key& key) {
     }
   } else if (key.subject == bpf::kOffCpuRunnable) {
     labels.emplace_back(kStateKey, kRunnableState);
-    if (key.detail != bpf::kNotWoken) {
+    if (key.detail == bpf::kHeldByQuota) {
+      labels.emplace_back(kCpuHolderKey, "[cgroup quota]");
+    } else if (key.detail != bpf::kNotWoken) {
       labels.emplace_back(kCpuHolderKey, key.waker[0] == '\0' ? "[idle]" : waker_name(key));
     }
   } else {

@@ -1,6 +1,5 @@
 // Resident memory, kills for lack of it, and tunables, as they are read from the kernel.
 #include <fmt/format.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,6 +9,7 @@
 #include "daemon/collector/tunables.h"
 #include "daemon/tasks/resident_memory.h"
 #include "libop/base/text.h"
+#include "tests/e2e/support/limited_cgroup.h"
 #include "tests/e2e/support/needs_event.h"
 #include "tests/e2e/support/sessions.h"
 #include "tests/support/catch.h"
@@ -54,31 +54,11 @@ TEST_CASE("operf keeps a command's resident memory, its peak and the kernel's se
   }
 }
 
-// A memory cgroup of that size, in either hierarchy. Its path is empty if there can be none.
-struct SmallCgroup {
-  explicit SmallCgroup(const std::string& bytes) {
-    for (const auto& [root, limit] : {std::pair{"/sys/fs/cgroup/memory", "memory.limit_in_bytes"},
-                                      std::pair{"/sys/fs/cgroup", "memory.max"}}) {
-      path = fmt::format("{}/oprof-test-{}", root, getpid());
-      if (mkdir(path.c_str(), 0755) != 0) continue;
-      run(fmt::format("cd {} && echo 0 | tee memory.swappiness memory.swap.max", path));
-      if (run(fmt::format("test -f {0}/{1} && echo {2} >{0}/{1}", path, limit, bytes)).status == 0)
-        return;
-      rmdir(path.c_str());
-    }
-    path.clear();
-  }
-  SmallCgroup(const SmallCgroup&) = delete;
-  SmallCgroup& operator=(const SmallCgroup&) = delete;
-  ~SmallCgroup() { rmdir(path.c_str()); }
-
-  std::string path;
-};
-
 TEST_CASE("the daemon tells who grew, and a kill for lack of memory from any other") {
   NEEDS_EVENT("OFF_CPU");
-  const SmallCgroup cgroup("20M");
+  const LimitedCgroup cgroup("memory.limit_in_bytes", "memory.max", "20M");
   SKIP_UNLESS(!cgroup.path.empty(), "it needs to make a memory cgroup");
+  run("echo 0 | tee memory.swappiness memory.swap.max", cgroup.path);
   const TempDir directory;
   const std::string grows = build_workload(directory, "grows.c");
   Background old(fmt::format("mkfifo go; exec {} 70 <>go", grows), directory.path());

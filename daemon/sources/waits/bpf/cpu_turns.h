@@ -37,19 +37,31 @@ static __always_inline struct turn* turn_before(struct turns* of_cpu, __u64 late
   return &of_cpu->latest[(of_cpu->count - 1 - later_ones) % kTurnsKept];
 }
 
+static __always_inline __u64 random_moment(__u64 from, __u64 until) {
+  return from + ((until - from) * (bpf_get_prandom_u32() >> 16) >> 16);
+}
+
 // Names who ran at a random moment of the wait, so that each gets its true share of many waits.
+// Until `released`, it was the quota that held the thread back.
 static __noinline void name_cpu_holder(struct wait_control* control, struct wait_report* wait,
-                                       __u32 cpu) {
+                                       __u32 cpu, __u64 released) {
   struct turns* of_cpu = array_item(&turns, cpu);
   if (!of_cpu || wait->weight == 0) return;
+  __u64 from = wait->end - wait->weight;
+  if (released > from) {
+    if (random_moment(from, wait->end) < released) {
+      wait->key.detail = kHeldByQuota;
+      return;
+    }
+    from = released;
+  }
   struct turn* turn = turn_before(of_cpu, 0);
   if (turn->since < control->start_time) return;
-  __u64 from = wait->end - wait->weight;
   if (turn->since > from) {
     const __u64 oldest = turn_before(of_cpu, kTurnsKept - 1)->since;
     if (oldest > wait->end) return;
     if (oldest > from) from = oldest;
-    const __u64 moment = from + ((wait->end - from) * (bpf_get_prandom_u32() >> 16) >> 16);
+    const __u64 moment = random_moment(from, wait->end);
     __u64 later_ones = 0;
     for (__u64 step = kTurnsKept / 2; step > 0; step /= 2) {
       if (turn_before(of_cpu, later_ones + step - 1)->since > moment) later_ones += step;

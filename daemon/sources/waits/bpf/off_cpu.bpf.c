@@ -1,5 +1,6 @@
 // OFF_CPU: the time from leaving a CPU to being woken, and from then to running again.
 #include "daemon/bpf/programs/kernel.h"
+#include "quota.h"
 #include "shared.h"
 
 struct wait_state {
@@ -7,6 +8,7 @@ struct wait_state {
   __u64 object;
   __u64 user_ip;
   struct eventpoll* poller;  // If it waits in one, which then tells what it waited for.
+  struct quota_mark quota;
   __u32 luck;
   __u32 blocked;  // Else it was preempted, and is runnable from the start.
   __u32 cpu;
@@ -118,6 +120,7 @@ SCRIPT_PROGRAM("tp_btf/sched_waking", on_waking) {
     bpf_get_current_comm(state->waker, sizeof state->waker);
   }
   state->woken = bpf_ktime_get_ns();
+  mark_quota(&state->quota, (struct task_struct*)arguments[0]);
   // While a thread resumes, the scratch record is in use.
   if (state->waker_kind == kWokenByThread && control->stacks && thread->since != 0 &&
       !context->resuming) {
@@ -164,6 +167,7 @@ static __always_inline void begin_wait(struct thread* thread, struct task_struct
   thread->state.poller = 0;
   thread->state.luck = 0;
   thread->state.blocked = blocked;
+  if (!blocked) mark_quota(&thread->state.quota, task);
   thread->state.is_new = 0;
   thread->state.cpu = bpf_get_smp_processor_id();
   thread->began = now;
@@ -229,7 +233,8 @@ static __always_inline void end_wait(struct recorder* recorder, struct cpu_conte
   }
   begin_update(recorder);
   describe_waits(record, thread, task, since, woken, now);
-  name_cpu_holder(recorder->control, &record->waits[1], cpu);
+  name_cpu_holder(recorder->control, &record->waits[1], cpu,
+                  woken + throttled_since(&thread->state.quota));
   if (woken > thread->began) {
     name_waker(&record->waits[0].key, &thread->state);
     recorder->luck = thread->state.luck;
@@ -367,7 +372,9 @@ static __always_inline bool describe_unfinished(struct wait_control* control,
   describe_waits(record, thread, task, since, woken, now);
   record->waits[1].key.cpu = thread->state.cpu;
   if (bpf_core_field_exists(task->thread_info.cpu)) {
-    name_cpu_holder(control, &record->waits[1], task->thread_info.cpu);
+    const struct quota_mark* quota = &thread->state.quota;
+    name_cpu_holder(control, &record->waits[1], task->thread_info.cpu,
+                    is_throttled(quota) ? now : woken + throttled_since(quota));
   }
   if (was_woken) {
     name_waker(&record->waits[0].key, &thread->state);

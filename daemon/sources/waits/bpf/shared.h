@@ -27,6 +27,7 @@ enum waker_kind {
   kWokenByTimer,
   kWokenByInterrupt,
   kWokenUnseen,
+  kHeldByQuota,  // Only for a runnable thread.
   kWokenBySoftirq
 };
 // The same for SYSCALL_TIME, and for I/O, which also has the errno from bit kErrnoShift on,
