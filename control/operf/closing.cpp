@@ -35,11 +35,21 @@ std::optional<SampledTime> sampled_time(const RunFacts& facts) {
   return time;
 }
 
+// Otherwise a single wait, allocation or hit of a probe may be just what was wanted.
+bool needs_cpu_time(const RunFacts& facts) {
+  const auto samples_time = [](const ResolvedEvent& resolved) {
+    return resolved.event.kind == EventKind::kTimer || resolved.event.kind == EventKind::kHardware;
+  };
+  return facts.statistics.heap_programs == 0 &&
+         std::ranges::all_of(facts.settings.events, samples_time);
+}
+
 void explain_shortfall(std::vector<std::string>& lines, const RunFacts& facts,
                        const SampledTime& sampled) {
   const double in_kernel = seconds_of(facts.command->system_time);
   const double used = seconds_of(facts.command->user_time) + in_kernel;
   if (used < kSamplesToJudge * sampled.period) {
+    if (!needs_cpu_time(facts)) return;
     lines.emplace_back(
         "The command was too short for a profile: give it more work, or raise the "
         "rate, as in -e TIMER:10000Hz -g.");
@@ -115,13 +125,7 @@ bool is_false_start(const RunFacts& facts) {
   }
   // What the loader and the shell give for a library or a program that they cannot find or run.
   if (facts.exit_status == 126 || facts.exit_status == 127) return true;
-  // A single hit of a tracepoint or a probe may be just what was wanted.
-  const auto samples_time = [](const ResolvedEvent& resolved) {
-    return resolved.event.kind == EventKind::kTimer || resolved.event.kind == EventKind::kHardware;
-  };
-  return static_cast<double>(facts.statistics.samples) < kSamplesToJudge &&
-         facts.statistics.heap_programs == 0 &&
-         std::ranges::all_of(facts.settings.events, samples_time);
+  return static_cast<double>(facts.statistics.samples) < kSamplesToJudge && needs_cpu_time(facts);
 }
 
 bool lost_many(const DaemonStatus& statistics) {

@@ -28,6 +28,18 @@ TEST_CASE("operf's last line gives the share of the CPU time that was sampled") 
         "Took 1 sample in the command's 2.00 s of CPU time.");
 }
 
+TEST_CASE("a command that hardly ran is too short only if its CPU time was all that was asked") {
+  RunFacts facts = run_with(EventKind::kTimer, 1);
+  facts.command = CpuTimes{kMillisecond, 0};
+  CHECK_THAT(closing_text(facts), Catch::Contains("too short"));
+  if (GENERATE(false, true)) {
+    facts.statistics.heap_programs = 1;
+  } else {
+    facts.settings.events.push_back({.event = {.kind = EventKind::kOffCpu}});
+  }
+  CHECK_THAT(closing_text(facts), !Catch::Contains("too short"));
+}
+
 TEST_CASE("no share is given of a CPU time that lacks processes which were sampled") {
   RunFacts facts = run_with(EventKind::kTimer, 5000);
   CHECK(closing_text(facts) == "Sampled 5.00 s of CPU time, in 5000 samples.");
