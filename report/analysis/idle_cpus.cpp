@@ -16,7 +16,8 @@ Nanoseconds load_step(Nanoseconds length) {
   return kHour;
 }
 
-IdleCpus::IdleCpus(const Profile& profile, const ProcessTree& tree) : cpus_(cpu_count(profile)) {
+IdleCpus::IdleCpus(const Profile& profile, const ProcessTree& tree)
+    : cpus_(cpu_count(profile)), timed_(profile.timed_coverage) {
   if (profile.timed_coverage.empty() || profile.hosts.size() != 1 || cpus_ == 0) return;
   const TimeRange range = profile.range();
   const Load load =
@@ -70,7 +71,13 @@ std::vector<IdleStretch> IdleCpus::idle_stretches() const {
     }
     if (stretch.idle_cpus == 0) continue;
     if (stretch.idle_cpus < cpus_ && !runners.empty()) stretch.busiest = by_time(runners)[0]->first;
-    stretches.push_back(stretch);
+    // A long step may hold much time that was not recorded.
+    const TimeRange whole = stretch.range;
+    for (auto timed = std::ranges::upper_bound(timed_, whole.begin, {}, &TimeRange::end);
+         timed != timed_.end() && timed->begin < whole.end; ++timed) {
+      stretch.range = timed->within(whole);
+      stretches.push_back(stretch);
+    }
   }
   return stretches;
 }

@@ -30,8 +30,8 @@ class IdleCpus {
   // The mean number of busy CPUs; nothing where it is known for none of that time.
   [[nodiscard]] std::optional<double> busy_cpus(TimeRange range) const;
   // Each time that the same number of CPUs stood idle, to the nearest one, in order. A CPU that a
-  // thread was waiting for was not idle, whoever had it. Time in which samples were lost is left
-  // out.
+  // thread was waiting for was not idle, whoever had it. Time that was not recorded, or in which
+  // samples were lost, is left out.
   [[nodiscard]] std::vector<IdleStretch> idle_stretches() const;
 
  private:
@@ -42,6 +42,7 @@ class IdleCpus {
   };
 
   std::uint32_t cpus_ = 0;
+  std::vector<TimeRange> timed_;
   std::vector<Step> steps_;
 };
 

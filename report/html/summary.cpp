@@ -5,6 +5,7 @@
 #include "libop/base/text.h"
 #include "libop/present/header.h"
 #include "libop/present/simulated.h"
+#include "report/analysis/load.h"
 #include "report/analysis/quality.h"
 
 namespace oprof::page {
@@ -45,7 +46,7 @@ std::vector<Finding> findings_of(const Side& side, const Quality& quality) {
 std::vector<std::string> facts_of(const Profile& profile) {
   std::string start = format_time(profile.range().begin).substr(0, 19);
   start[10] = ' ';
-  std::vector<std::string> facts = {start, format_duration(profile.range().length())};
+  std::vector<std::string> facts = {start, format_duration(covered_time(profile, profile.range()))};
   if (is_simulated(profile)) facts.emplace_back("simulated");
   if (profile.hosts.size() == 1) {
     const Host& host = profile.hosts.front();

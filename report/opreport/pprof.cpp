@@ -9,6 +9,7 @@
 
 #include "libop/base/text.h"
 #include "libop/present/header.h"
+#include "report/analysis/load.h"
 #include "report/opreport/proto_message.h"
 #include "report/opreport/writers.h"
 
@@ -79,7 +80,7 @@ class PprofWriter {
     const TimeRange range = profile_.range();
     gzip_.write(ProtoMessage()
                     .number(kTimeField, range.begin)
-                    .number(kDurationField, range.length())
+                    .number(kDurationField, covered_time(profile_, range))
                     .encoded());
     gzip_.finish();
   }

@@ -74,11 +74,12 @@ class ProcessText {
       for (const std::size_t child : node.children) own_wall -= tree_.nodes[child].wall;
       weights.push_back(std::max(node.cpu.value_or(0), own_wall));
     }
-    Nanoseconds least = std::llround(options_.threshold.value_or(0) / 100 * range_.length());
+    const Nanoseconds recorded = covered_time(profile_, range_);
+    Nanoseconds least = std::llround(options_.threshold.value_or(0) / 100 * recorded);
     if (!options_.threshold && weights.size() > kSmallTree) {
       std::vector<Nanoseconds> sorted = weights;
       std::ranges::sort(sorted, std::greater());
-      least = std::max(sorted[kProcessesApart] + 1, range_.length() / 100);
+      least = std::max(sorted[kProcessesApart] + 1, recorded / 100);
     }
     if (options_.top && weights.size() > *options_.top) {
       std::vector<Nanoseconds> sorted = weights;

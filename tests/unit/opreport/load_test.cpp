@@ -83,6 +83,22 @@ TEST_CASE("a timer's load is that of the stacks in focus") {
   CHECK(rows_of("--timeline --step=1s --focus=a", profile)[0]["load"].get<double>() == Approx(0.3));
 }
 
+TEST_CASE("time that was not recorded is not idle, and makes no process look small") {
+  constexpr Nanoseconds kLater = 240 * kHour + 30 * kMinute;
+  Profile profile = busy_except(10, 10);
+  profile.coverage.push_back({kProfileStart + kLater, kProfileStart + kLater + 2 * kSecond});
+  profile.timed_coverage = profile.coverage;
+  std::vector<Nanoseconds> idle;
+  for (const nlohmann::json& row : rows_of("--processes", profile)) {
+    if (row["kind"] == "idle") idle.push_back(row["wall"]);
+  }
+  CHECK(idle == std::vector<Nanoseconds>{10 * kSecond, 2 * kSecond});
+  for (std::uint32_t pid = 200; pid < 250; ++pid) {
+    profile.processes.push_back({.pid = pid, .start = kProfileStart, .end = kProfileStart + 1});
+  }
+  CHECK_THAT(opreport("--processes", profile), Contains("100  demo\n"));
+}
+
 TEST_CASE("lost waits add nothing to the load of the CPUs") {
   Profile profile = busy_except(4, 5);
   profile.lossy_ranges = {{.range = {kProfileStart + 4 * kSecond, kProfileStart + 6 * kSecond},
