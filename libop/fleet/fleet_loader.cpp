@@ -58,8 +58,8 @@ class FleetLoader {
     add_levels(covered);
     if (detail_.long_waits) add_long_waits(chosen.with(is_event(&FleetEvent::is_chosen_wait)));
     add_surroundings();
-    if (detail_.processes)
-      add_chosen_processes(profile_, read_processes(false), criteria_, detail_);
+    settle_processes(profile_, detail_.processes ? read_processes(false) : ProcessTable(),
+                     criteria_, detail_);
     if (!profile_.command.empty()) add_runs(profile_, read_processes(true));
     if (!survey.has_same_repeats(survey_of(time_)) || Upkeep::read(server_) != upkeep_)
       return std::nullopt;
@@ -382,8 +382,10 @@ class FleetLoader {
                                "notEmpty(processes) AND {} ORDER BY hour, slot, tick, nanos",
                                server_.table("samples"), where.sql()),
                    where, [&](AnswerRow& row) {
-                     if (const std::optional<HostId> host = roster_.host_of(row.number()))
-                       table.add(*host, unpack_processes(bytes_of(row.text())));
+                     const std::uint64_t origin = row.number();
+                     if (const std::optional<HostId> host = roster_.host_of(origin))
+                       table.add(*host, roster_.end_of(origin),
+                                 unpack_processes(bytes_of(row.text())));
                    });
     return table;
   }

@@ -31,6 +31,7 @@ struct ProcessMemory {
   std::vector<MemoryReading> readings;  // In order of time.
   WallTime end = 0;                     // 0 while it runs.
   WallTime oom_killed = 0;              // When the kernel killed it for lack of memory, if it did.
+  WallTime listed_until = 0;            // As a Process's.
 
   bool operator==(const ProcessMemory&) const = default;
 };

@@ -30,6 +30,8 @@ struct Detail {
   // These two need `threads`. Without them, the Profile's tables of these names are empty.
   bool long_waits = false;
   bool surroundings = false;
+  // A process that outlived its recorder is one process for each. Else it is one in all.
+  bool apart_by_recorder = false;
   bool memory = false;    // Else `memory` is empty.
   bool tunables = false;  // Else `tunables` is empty.
   bool calls = false;     // Else the counts and labels that only time calls are left out.

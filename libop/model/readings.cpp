@@ -31,6 +31,7 @@ void merge_memory(std::vector<ProcessMemory>& memory) {
     known.program = std::move(next.program);
     known.cgroup = std::move(next.cgroup);
     known.end = std::max(known.end, next.end);
+    known.listed_until = std::max(known.listed_until, next.listed_until);
     known.oom_killed = std::max(known.oom_killed, next.oom_killed);
   }
   for (ProcessMemory& process : merged) {

@@ -74,6 +74,7 @@ struct Process {
   std::string command_line;      // Words joined by NUL; empty if not recorded.
   int wait_status = -1;          // How it ended, as wait(2) says; -1 if that was not seen.
   bool is_command = false;       // operf started it. Each such process is one run.
+  WallTime listed_until = 0;  // Only while it is loaded: the end of the last segment that has it.
 
   bool operator==(const Process&) const = default;
 };

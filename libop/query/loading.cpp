@@ -158,16 +158,21 @@ void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Re
   }
 }
 
-void add_chosen_processes(Profile& profile, const ProcessTable& all, const Criteria& criteria,
-                          const Detail& detail) {
+void settle_processes(Profile& profile, const ProcessTable& all, const Criteria& criteria,
+                      const Detail& detail) {
   profile.processes = all.by_start();
+  std::erase_if(profile.processes, [&](const Process& process) {
+    return !criteria.in_chosen_tree(process.host, process.pid, process.start);
+  });
+  if (!detail.apart_by_recorder) join_processes_across_restarts(profile);
+  if (profile.processes.empty()) return;
+  all.listings().end_unlisted(profile.processes, profile.hosts);
   const TimeRange range = profile.range();
   const bool only_sampled = detail.threads && criteria.chooses_tasks();
   std::set<ProcessKey> sampled;
   for (const Task& task : profile.tasks) sampled.emplace(task.host, task.pid, task.process_start);
   std::erase_if(profile.processes, [&](const Process& process) {
-    return (only_sampled && !sampled.contains(key_of(process))) || !lived_in(process, range) ||
-           !criteria.in_chosen_tree(process.host, process.pid, process.start);
+    return (only_sampled && !sampled.contains(key_of(process))) || !lived_in(process, range);
   });
 }
 

@@ -34,8 +34,9 @@ void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Re
                   std::uint64_t samples, bool timed);
 
 // These need the profile's tasks and its joined coverage.
-void add_chosen_processes(Profile& profile, const ProcessTable& all, const Criteria& criteria,
-                          const Detail& detail);
+// The first takes the chosen ones of `all`, and gives each process one identity in the tasks too.
+void settle_processes(Profile& profile, const ProcessTable& all, const Criteria& criteria,
+                      const Detail& detail);
 void add_runs(Profile& profile, const ProcessTable& of_commands);
 
 // That nothing is left of a level is one too.

@@ -4,13 +4,15 @@
 
 namespace oprof {
 
-void ProcessTable::add(HostId host, std::vector<Process> processes) {
+void ProcessTable::add(HostId host, WallTime until, std::vector<Process> processes) {
+  if (!processes.empty()) listings_.note(host, until);
   for (Process& process : processes) {
     process.host = host;
     const ProcessKey key = key_of(process);
     // Inputs that overlap may give an older record after a newer one.
     const Process* known = find(key);
     if (known != nullptr && known->end != 0 && process.end == 0) continue;
+    process.listed_until = std::max(until, known != nullptr ? known->listed_until : 0);
     processes_.insert_or_assign(key, std::move(process));
   }
 }

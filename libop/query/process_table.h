@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "libop/model/slice.h"
+#include "libop/query/restarts.h"
 
 namespace oprof {
 
@@ -18,7 +19,8 @@ inline ProcessKey key_of(const Process& process) {
 // The processes of several slices, each once, as last recorded.
 class ProcessTable {
  public:
-  void add(HostId host, std::vector<Process> processes);
+  // `until` is the end of the segment that has them.
+  void add(HostId host, WallTime until, std::vector<Process> processes);
 
   // Null if it is not known.
   [[nodiscard]] const Process* find(const ProcessKey& key) const;
@@ -27,9 +29,11 @@ class ProcessTable {
   [[nodiscard]] std::set<ProcessKey> trees_of(const std::vector<std::uint64_t>& pids) const;
   // In order of start, so that a parent comes before its children.
   [[nodiscard]] std::vector<Process> by_start() const;
+  [[nodiscard]] const Listings& listings() const { return listings_; }
 
  private:
   std::map<ProcessKey, Process> processes_;
+  Listings listings_;
 };
 
 }  // namespace oprof

@@ -183,8 +183,8 @@ class Loader {
     profile_.coverage = join_ranges(std::move(profile_.coverage));
     profile_.timed_coverage = join_ranges(std::move(profile_.timed_coverage));
     std::ranges::sort(profile_.lossy_ranges, {}, [](const auto& it) { return it.range.begin; });
-    if (detail_.processes)
-      add_chosen_processes(profile_, selection_.read_processes(), selection_.criteria(), detail_);
+    settle_processes(profile_, detail_.processes ? selection_.read_processes() : ProcessTable(),
+                     selection_.criteria(), detail_);
     add_runs(profile_, command_processes_);
     for (const std::string& notice : unsure_notices(profile_)) add_notice(profile_.notices, notice);
     profile_.damage = selection_.damage();
@@ -234,6 +234,9 @@ class Loader {
     MachineReadings read = selection_.read_readings(segment, reader);
     if (!detail_.memory) read.memory.clear();
     if (!detail_.tunables) read.tunables.clear();
+    const WallTime until = segment.header().extent.range.end;
+    memory_listings_.note(selection_.host_of(segment), until);
+    for (ProcessMemory& process : read.memory) process.listed_until = until;
     readings_.append(std::move(read));
     // Each segment repeats most of the one before.
     const auto size = [&] { return readings_.memory.size() + readings_.tunables.size(); };
@@ -244,6 +247,7 @@ class Loader {
 
   void finish_readings() {
     readings_.merge();
+    memory_listings_.end_unlisted(readings_.memory, selection_.hosts());
     readings_.keep_time(selection_.time());
     profile_.memory = std::move(readings_.memory);
     profile_.tunables = std::move(readings_.tunables);
@@ -343,6 +347,7 @@ class Loader {
   MachineReadings readings_;
   std::size_t merged_readings_ = 0;
   ProcessTable command_processes_;
+  Listings memory_listings_;
   TimeRange step_;                                  // The last that step_around gave.
   std::vector<std::optional<Event>> latest_forms_;  // By event; empty until it has a count.
   Slice slice_;                                     // Reused for its memory.

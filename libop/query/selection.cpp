@@ -81,8 +81,9 @@ void Selection::add_processes(const ListedSegment& segment, const SegmentReader&
                               ProcessTable& table) {
   // From outside the time asked for, too: a record is written when a process starts or ends.
   for (const SliceEntry& entry : reader.slices()) {
-    reading(segment, entry.outline.range,
-            [&] { table.add(host_of(segment), reader.processes(entry)); });
+    reading(segment, entry.outline.range, [&] {
+      table.add(host_of(segment), segment.header().extent.range.end, reader.processes(entry));
+    });
   }
 }
 

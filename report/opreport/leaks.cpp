@@ -94,6 +94,7 @@ void write_leaks(const Report& report, ReportOutput& out) {
 
 void add_leaks_detail(Detail& detail, const ReportOptions&, TimeRange stored) {
   detail.stacks = detail.threads = true;
+  detail.apart_by_recorder = true;  // A new one knows no blocks, which would look like a fall.
   detail.time_step = round_step(stored, kMostLeakSteps);
   detail.step_around = local_step;
 }
