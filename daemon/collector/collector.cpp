@@ -360,6 +360,7 @@ void Collector::start_sampling() {
   const MachineTimes times = Procfs().machine_times();
   const Nanoseconds began = drainer_.start();
   committer_.open(began, times);
+  recorder_.start(began);
   governor_.start({began, times.busy, cpu_time_used()});
 }
 

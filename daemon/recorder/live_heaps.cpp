@@ -193,8 +193,15 @@ void LiveHeaps::write_peak(Heap& heap) {
 }
 
 void LiveHeaps::before_cut(Nanoseconds) {
-  apply_logs();
+  apply_logs();  // By now it is known who ended during a pause.
+  const Nanoseconds started = std::exchange(started_, 0);
   for (auto& [process, heap] : heaps_) {
+    // Until its process joins again, it would seem to have kept all that it freed meanwhile.
+    if (started != 0 && heap.is_between_logs && heap.changed_at < started) {
+      heap.ledger.apply({.kind = HeapChange::Kind::kDoubt});
+      heap.changed_at = started;
+      heap.live_is_due = true;
+    }
     write_live(heap);
     write_peak(heap);
   }

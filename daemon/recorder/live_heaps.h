@@ -18,6 +18,7 @@ class LiveHeaps final : public Sink {
 
   bool take(const Sample& sample, const Frames& frames, FinishedSample& finished) override;
   void end_batch(const Batch& batch) override;
+  void start(Nanoseconds time) override { started_ = time; }
   void before_cut(Nanoseconds time) override;
   void catalog_replaced() override;
 
@@ -66,6 +67,7 @@ class LiveHeaps final : public Sink {
   std::unordered_map<StackKey, std::shared_ptr<HeapStack>, StackHash> stacks_;
   std::size_t stacks_in_use_ = 0;  // When they were last counted.
   std::uint64_t catalog_ = 1;
+  Nanoseconds started_ = 0;  // If sampling did in this slice.
 };
 
 }  // namespace oprof

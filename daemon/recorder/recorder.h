@@ -76,6 +76,10 @@ class Recorder {
   void notice(const std::string& sentence) { counts_.notice(sentence); }
   // Task records from before `now` may be missing.
   void distrust_tasks(Nanoseconds now) { survey_.on_overflow(now); }
+  // Due once the first slice after a pause is open.
+  void start(Nanoseconds time) {
+    for (const auto& sink : sinks_) sink->start(time);
+  }
   // No records come until the next survey().
   void pause() { survey_.on_pause(); }
 

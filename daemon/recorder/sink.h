@@ -38,6 +38,8 @@ class Sink {
   virtual bool take(const Sample& sample, const Frames& frames, FinishedSample& finished) = 0;
   virtual void lose(Loss, TimeRange) {}
   virtual void end_batch(const Batch&) {}
+  // Sampling starts, perhaps after a pause in which nothing was seen.
+  virtual void start(Nanoseconds /*time*/) {}
   // The last chance to add to the slice's counts and to the catalog.
   virtual void before_cut(Nanoseconds /*time*/) {}
   virtual void after_cut(Commit&) {}

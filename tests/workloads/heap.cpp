@@ -270,6 +270,10 @@ int main(int argc, char** argv) {
     before_exec();
     execv(argv[2], argv + 2);
   }
+  if (is("hold")) {
+    hoard(20, 1 << 20);
+    pause();
+  }
   // Leaks a little every 10 ms, until the file exists.
   while (is("serve") && access(argv[2], F_OK) != 0) {
     hoard(1, 1 << 20);

@@ -182,6 +182,26 @@ TEST_CASE("another user's service finds a daemon that starts later, and outlasts
   CHECK(service.wait().status == 0);
 }
 
+TEST_CASE("blocks that may have been freed while the daemon was stopped are unsure") {
+  NEEDS_ROOT();
+  const TempDir work;
+  const TestDaemon daemon("--start --event=TIMER:2Hz");
+  const Background service(fmt::format("exec env LD_PRELOAD={} OPROF_HEAP_SOCKET={}/heap {} hold",
+                                       heap_library(), daemon.path(),
+                                       build_workload(work, "heap.cpp", kHeapFlags)));
+  const auto live = [&] {
+    daemon.control("--dump");
+    return Folded(run(daemon.command("opreport", "--format=folded event:HEAP_LIVE")).out);
+  };
+  REQUIRE(eventually([&] { return live().self("hoard") != 0; }));
+  daemon.control("--stop");
+  const std::uint64_t held = live().self("hoard");
+  CHECK(held != 0);
+  daemon.control("--start");
+  CHECK(live().self("[unsure]") >= held);
+  CHECK(live().self("hoard") == 0);
+}
+
 TEST_CASE("allocations have Python's frames, and add up as heaptrack's do") {
   NEEDS_EVENT("OFF_CPU");
   NEEDS_PROGRAM("/usr/bin/python3");
