@@ -16,6 +16,7 @@ void share_out(Slice whole, std::vector<Slice>& parts) {
   }
   for (Slice& part : parts) {
     if (!part.counts.empty()) part.tasks = whole.tasks;
+    part.events = whole.events;
     part.notices = whole.notices;
     part.busy_time = prorated(whole.busy_time, whole, part.range);
     part.idle_time = prorated(whole.idle_time, whole, part.range);

@@ -69,7 +69,10 @@ std::vector<Slice> SliceBuilder::cut(Nanoseconds time, const WeightScale& scale,
   slice.range.end = std::max(slice_.range.begin, slice.range.begin + 1);
 
   std::vector<EventId> ids(events_.size(), ~EventId{0});
-  for (const std::uint32_t event : event_order_) ids[event] = names_.event(events_[event]);
+  for (const std::uint32_t event : event_order_) {
+    ids[event] = names_.event(events_[event]);
+    slice.events.push_back(events_[event].name);
+  }
   const WallTime last_tick = round_down(slice.range.end - 1, kTick);
   for (Count& count : slice.counts) {
     if (scale) count.weight = std::llround(count.weight * scale(count.event, count.cpu));

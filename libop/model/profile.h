@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,8 @@ struct Detail {
   bool surroundings = false;
   // A process that outlived its recorder is one process for each. Else it is one in all.
   bool apart_by_recorder = false;
+  // Time in which this event was off is left out, unless that is all. A fleet does not know it.
+  std::string_view only_with;
   bool memory = false;    // Else `memory` is empty.
   bool tunables = false;  // Else `tunables` is empty.
   bool calls = false;     // Else the counts and labels that only time calls are left out.
@@ -102,6 +105,8 @@ struct Profile : Catalog {
   std::vector<TimeRange> coverage;
   // The part of it in which a timer ran. Elsewhere `cpu_time` is unknown, not zero.
   std::vector<TimeRange> timed_coverage;
+  // The parts of it, by the events that were asked for. See coverage_of().
+  std::map<std::vector<std::string>, std::vector<TimeRange>> coverage_by_events;
   Nanoseconds coarsest_step = kTick;  // The longest stored step that any count came from.
   // These describe the whole recording in that time, whatever else was selected.
   std::vector<Loss> losses;

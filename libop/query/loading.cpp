@@ -135,6 +135,7 @@ void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Re
     part = part.within(covered);
     if (part.empty()) continue;
     extend(profile.coverage, part);
+    extend(profile.coverage_by_events[slice.events], part);
     if (timed) extend(profile.timed_coverage, part);
     profile.busy_time += prorated(slice.busy_time, slice, part);
     profile.idle_time += prorated(slice.idle_time, slice, part);

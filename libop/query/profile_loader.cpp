@@ -9,6 +9,7 @@
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
 #include "libop/present/heap.h"
+#include "libop/query/event_coverage.h"
 #include "libop/query/image_forms.h"
 #include "libop/query/levels.h"
 #include "libop/query/loading.h"
@@ -45,7 +46,12 @@ class Loader {
   }
 
   bool add(const ListedSegment& segment, const SegmentReader& reader) {
-    const std::vector<SliceEntry> entries = reader.slices(selection_.time());
+    std::vector<SliceEntry> entries = reader.slices(selection_.time());
+    if (!detail_.only_with.empty()) {
+      std::erase_if(entries, [&](const SliceEntry& entry) {
+        return !asks_for(entry.outline.events, detail_.only_with);
+      });
+    }
     if (entries.empty()) return false;
     Catalog catalog = reader.catalog(detail_.stacks);
     const Recording& recording = segment.recording();
@@ -186,6 +192,7 @@ class Loader {
     settle_processes(profile_, detail_.processes ? selection_.read_processes() : ProcessTable(),
                      selection_.criteria(), detail_);
     add_runs(profile_, command_processes_);
+    note_partial_events(profile_);
     for (const std::string& notice : unsure_notices(profile_)) add_notice(profile_.notices, notice);
     profile_.damage = selection_.damage();
     return std::move(profile_);
@@ -194,7 +201,7 @@ class Loader {
  private:
   [[nodiscard]] bool sums_will_do() const {
     return !detail_.stacks && !detail_.threads && !detail_.cpus && detail_.time_step == 0 &&
-           !selection_.criteria().needs_threads_or_cpus();
+           detail_.only_with.empty() && !selection_.criteria().needs_threads_or_cpus();
   }
 
   [[nodiscard]] bool summary_will_do(const ListedSegment& segment,
@@ -288,7 +295,8 @@ class Loader {
   void add_outline(const SliceEntry& entry, const Repeats& repeats, std::uint64_t samples,
                    const Event* clock) {
     profile_.recorded_samples += samples;
-    add_coverage(profile_, entry.outline, selection_.time(), repeats, samples, clock != nullptr);
+    add_coverage(profile_, entry.outline, selection_.time(), repeats, samples,
+                 was_running(clock, entry.outline));
   }
 
   void keep_time(TimeRange time, const Slice& outline) {

@@ -17,6 +17,7 @@ namespace {
 
 Slice outline_of_part(const Slice& whole, TimeRange part) {
   Slice slice{.range = part,
+              .events = whole.events,
               .losses = whole.losses,
               .notices = whole.notices,
               .busy_time = prorated(whole.busy_time, whole, part),

@@ -112,6 +112,11 @@ Profile SessionSource::load(const Detail& detail, TimeRange time) const {
     return loaded;
   });
   if (!is_an_answer(profile, detail)) {
+    if (!detail.only_with.empty()) {
+      Detail all_times = detail;
+      all_times.only_with = {};
+      return load(all_times, time);
+    }
     if (!profile.damage.empty()) throw nothing_but_damage(profile.damage);
     throw explain_empty_result(*inputs_, specification_, time);
   }

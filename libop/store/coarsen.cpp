@@ -101,11 +101,12 @@ class Merger {
   void add_part(const SliceEntry& entry, TimeRange part, CountCopier& copier) {
     const Slice& slice = entry.outline;
     const bool follows = (!entry.commits.known() || entry.commits.first == commits_.last + 1) &&
-                         part.begin >= minute_.range.begin &&
+                         slice.events == minute_.events && part.begin >= minute_.range.begin &&
                          std::abs(part.begin - minute_.range.end) < kTick &&
                          part.begin / kMinute == minute_.range.begin / kMinute;
     if (!follows || minute_.counts.size() > kMostCountsPerSlice) flush_minute();
     minute_.range = minute_.range.spanning(part);
+    minute_.events = slice.events;
     commits_ = commits_.spanning(entry.commits);
     minute_.busy_time += prorated(slice.busy_time, slice, part);
     minute_.idle_time += prorated(slice.idle_time, slice, part);

@@ -54,7 +54,8 @@ class SummaryMaker {
   void add_outline(const SliceEntry& entry) {
     const Slice& next = entry.outline;
     if (outlines_.empty() || outlines_.back().outline.range.end != next.range.begin ||
-        !outlines_.back().outline.losses.empty() || !next.losses.empty()) {
+        !outlines_.back().outline.losses.empty() || !next.losses.empty() ||
+        outlines_.back().outline.events != next.events) {
       return outlines_.push_back(entry);
     }
     SliceEntry& last = outlines_.back();

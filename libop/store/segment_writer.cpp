@@ -104,6 +104,7 @@ void SegmentWriter::append_counts(const std::vector<Event>& events, const Slice&
                   .samples = samples_of(events, slice.counts),
                   .outline = {.range = range_holding_counts(slice),
                               .steps = slice.steps,
+                              .events = slice.events,
                               .losses = slice.losses,
                               .notices = slice.notices,
                               .busy_time = slice.busy_time,

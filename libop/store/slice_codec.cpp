@@ -8,7 +8,7 @@
 namespace oprof {
 namespace {
 
-enum FactColumn { kStep, kLoss, kNotice, kFactColumns };
+enum FactColumn { kStep, kLoss, kNotice, kEventName, kFactColumns };
 
 // Counts that share event, task, time, CPU and label form a group, and state those once.
 enum CountColumn {
@@ -166,6 +166,7 @@ std::string pack_facts(const Slice& slice) {
     out[kLoss].number(loss.count);
   }
   for (const std::string& notice : slice.notices) out[kNotice].text(notice);
+  for (const std::string& event : slice.events) out[kEventName].text(event);
   return pack_chunk(out);
 }
 
@@ -177,6 +178,7 @@ void unpack_facts(PackedChunk packed, Slice& slice) {
     slice.losses.push_back({static_cast<LossCause>(in[kLoss].number()), in[kLoss].number()});
   }
   while (!in[kNotice].at_end()) slice.notices.emplace_back(in[kNotice].text());
+  while (!in[kEventName].at_end()) slice.events.emplace_back(in[kEventName].text());
 }
 
 PackedCounts pack_counts(const Slice& slice) {

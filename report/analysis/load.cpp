@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "libop/query/event_coverage.h"
 #include "report/analysis/local_steps.h"
 
 namespace oprof {
@@ -79,7 +80,7 @@ void Load::mark_loss(TimeRange range) {
 Load Load::of_event(const Profile& profile, EventId event, Nanoseconds step) {
   if (loads_cpus(profile.events[event])) return of_cpus(profile, step);
   // One wait may be a million times another, so nothing estimates those that were lost.
-  Load load(profile, profile.coverage, step);
+  Load load(profile, coverage_of(profile, event), step);
   for (const LossyRange& lossy : profile.lossy_ranges) load.mark_loss(lossy.range);
   for (const Count& count : profile.counts) {
     if (count.event != event || load.steps_.empty()) continue;

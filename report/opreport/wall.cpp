@@ -41,6 +41,7 @@ void write_wall(const Report& report, ReportOutput& out) {
 
 void add_wall_detail(Detail& detail, const ReportOptions&, TimeRange) {
   detail.stacks = detail.threads = detail.processes = detail.cpu_time = true;
+  detail.only_with = "OFF_CPU";  // Else the states would be of different times.
   detail.long_waits = detail.objects = detail.causes = true;
 }
 

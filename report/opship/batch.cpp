@@ -6,6 +6,7 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/model/steps.h"
+#include "libop/query/event_coverage.h"
 #include "libop/query/loading.h"
 #include "libop/store/slice_codec.h"
 
@@ -83,7 +84,7 @@ void BatchSender::add(const Piece& piece, const Slice& slice) {
   const std::string processes = begin == slice.range.begin ? pack_processes(slice.processes) : "";
   row.time = begin;
   row.ticks = piece.coarse ? kMinute / kTick : 1;
-  row.clock = clock != nullptr;
+  row.clock = was_running(clock, slice);
   row.duration = outline.range.length();
   row.first_commit = piece.commits.first;
   row.last_commit = piece.commits.last;

@@ -1,0 +1,35 @@
+#include "libop/query/event_coverage.h"
+
+#include "libop/store/coarsen.h"
+#include "libop/store/segment_file.h"
+#include "tests/support/catch.h"
+#include "tests/support/temp_dir.h"
+#include "tests/unit/sessions/session_builder.h"
+
+namespace oprof::test {
+namespace {
+
+TEST_CASE("the time in which a timer was off stays known in coarse history") {
+  const TempDir session;
+  SessionBuilder builder(session.path());
+  for (const Nanoseconds from : {0 * kSecond, 4 * kSecond, 8 * kSecond}) {
+    const bool is_on = from != 4 * kSecond;
+    if (is_on) builder.add({.at = from});
+    builder.slice.events = {is_on ? "TIMER" : "OFF_CPU"};
+    builder.commit(from, from + 4 * kSecond);
+  }
+  builder.seal();
+  if (GENERATE(false, true))
+    coarsen_segments(list_segments(SessionPaths{session.path()}.current()), [] { return false; });
+  const std::vector<TimeRange> on = {{kNoon, kNoon + 4 * kSecond},
+                                     {kNoon + 8 * kSecond, kNoon + 12 * kSecond}};
+  const Profile profile = load(session.path(), "", {.cpu_time = true});
+  CHECK(profile.coverage.size() == 1);
+  CHECK(coverage_of(profile, 0) == on);
+  CHECK(profile.timed_coverage == on);
+  CHECK(load(session.path(), "", {.only_with = "TIMER"}).coverage == on);
+  CHECK(load(session.path(), "", {.only_with = "LOCK_WAIT"}).coverage == profile.coverage);
+}
+
+}  // namespace
+}  // namespace oprof::test
