@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "libop/base/files.h"
 #include "libop/base/unique_fd.h"
 
 namespace oprof {
@@ -38,7 +39,7 @@ bpf::wait_control& FollowedThreads::follow() {
 void FollowedThreads::run_pass(bpf::wait_pass pass, Nanoseconds now,
                                const std::function<void()>& read_ring) {
   constexpr int kTries = 6;
-  constexpr useconds_t kPause = 300;
+  constexpr useconds_t kLongestPause = 600;
   control_->pass = pass;
   control_->previous_pass_time = control_->pass_time;
   control_->pass_time = now;
@@ -47,7 +48,9 @@ void FollowedThreads::run_pass(bpf::wait_pass pass, Nanoseconds now,
     control_->only_put_off = tried > 1;
     visit_threads(read_ring);
     if (take_shared(control_->has_put_off) == 0) return;
-    usleep(kPause);  // The thread that is changing mappings may be one that we have just preempted.
+    // The thread that is changing mappings may be one that we have just preempted. A fixed pause
+    // can keep step with its loop.
+    usleep(random_word() % kLongestPause);
   }
 }
 
