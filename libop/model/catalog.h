@@ -30,8 +30,7 @@ enum class ImageKind : std::uint8_t {
   kKernel,     // Path: the vmlinux given, else "kallsyms", or "no-vmlinux" without names.
   kModule,     // Path: the module's file if known, else its name.
   kBpf,
-  kOpaque,  // Code that is known only by whose it is, such as a virtual machine's. See
-            // kGuestKernel.
+  kOpaque,  // Code that is known only by whose it is, such as a virtual machine's.
 };
 
 // The paths of opaque images.

@@ -16,6 +16,7 @@
 #include "libop/present/endings.h"
 #include "libop/present/header.h"
 #include "libop/present/hosts.h"
+#include "libop/query/event_coverage.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/load.h"
 #include "report/analysis/local_steps.h"
@@ -298,18 +299,32 @@ class DataWriter {
     json_.field("stepMs", side.step / kMillisecond).field("steps", side.steps);
     json_column(json_, "zone", steps,
                 [](TimeRange one) { return zone_offset(one.begin) / kMillisecond; });
-    json_column(json_, "recorded", steps,
-                [&](TimeRange step) { return covered_time(profile, step); });
     json_column(json_, "lossy", steps, [&](TimeRange step) {
       const auto in_step = [&](const Damage& file) { return file.range.overlaps(step); };
       return lost_samples_within(profile, step) || std::ranges::any_of(profile.damage, in_step);
     });
-    json_.key("gaps").begin_array();
-    for (const TimeRange gap : gaps_of(profile)) {
-      json_.begin_array().value((gap.begin - side.start) / kMillisecond);
-      json_.value((gap.end - side.start) / kMillisecond).end_array();
-    }
+    json_.key("coverage").begin_array();
+    for (const EventId event : side.events)
+      write_coverage(side, coverage_of(profile, event), steps);
     json_.end_array();
+  }
+
+  void write_coverage(const Side& side, std::vector<TimeRange> on,
+                      std::span<const TimeRange> steps) {
+    json_.begin_object();
+    json_column(json_, "recorded", steps, [&](TimeRange step) { return time_within(on, step); });
+    json_.key("gaps").begin_array();
+    const TimeRange all = side.profile->range();
+    on.push_back({all.end, all.end});
+    WallTime from = all.begin;
+    for (const TimeRange part : on) {
+      if (from < part.begin) {
+        json_.begin_array().value((from - side.start) / kMillisecond);
+        json_.value((part.begin - side.start) / kMillisecond).end_array();
+      }
+      from = part.end;
+    }
+    json_.end_array().end_object();
   }
 
   void write_threads(const Side& side) {

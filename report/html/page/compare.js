@@ -39,7 +39,8 @@ export class Comparison {
     /** @type {Compared[]} */
     this.sides = data.sides.map((side, at) => {
       const basis = method.sides[at];
-      const seconds = side.recorded.slice(...steps[at]).reduce((sum, ns) => sum + ns, 0) / 1e9;
+      const { recorded } = side.coverage[filters.event];
+      const seconds = recorded.slice(...steps[at]).reduce((sum, ns) => sum + ns, 0) / 1e9;
       const tallyOf = (/** @type {number | undefined} */ run) =>
         new Tally(data, side, { ...filters, run }, steps[at]);
       const runs = this.spreadFactor && basis.runs > 1 ? [...Array(basis.runs).keys()] : [];

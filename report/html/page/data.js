@@ -88,8 +88,8 @@ import { rankPrograms } from './tally.js';
  * @property {number[]} scales By event: samples to show per unit of weight where the rate varied,
  *   so that they stay in proportion to shares. Else 0.
  * @property {number[]} zone By step: the ms that the writer's clock is ahead of UTC.
- * @property {[number, number][]} gaps In ms from the start.
- * @property {number[]} recorded By step, in nanoseconds.
+ * @property {{gaps: [number, number][], recorded: number[]}[]} coverage By event: when it was off,
+ *   in ms from the start, and the nanoseconds of each step in which it was on.
  * @property {boolean[]} lossy By step: whether samples were lost or are damaged.
  * @property {string[]} failures A sentence for each process that crashed, or run that failed.
  * @property {string[]} damage A sentence for each unreadable file, and for absent hosts.

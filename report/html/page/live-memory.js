@@ -75,7 +75,7 @@ export class LiveMemory {
     const { program, process, thread, time } = view.state;
     if (this.chartChanged(program, process, thread, view.theme, this.canvas.clientWidth)) {
       this.series = this.largestCallers();
-      paintLoad(beginPainting(this.canvas), this.side, this.series, view.data.events[this.event]);
+      paintLoad(beginPainting(this.canvas), this.side, this.series, view.data, this.event);
     }
     if (this.legendChanged(this.series, time)) this.renderLegend();
   }

@@ -2,7 +2,7 @@
 import { hatch, roundUp } from './canvas.js';
 import { formatLoad, formatMoment, usesClock } from './format.js';
 /** @import { Painting } from './canvas.js' */
-/** @import { Data, EventInfo, Side } from './data.js' */
+/** @import { Data, Side } from './data.js' */
 
 const SERIES_COLOURS = 7;
 const AXIS_HEIGHT = 18;
@@ -15,8 +15,8 @@ export function programColour({ programs }, program) {
 
 /** @typedef {{program: string, colour: string, load: Float64Array}} Series */
 
-/** @param {Painting} painting @param {Side} side */
-function paintTimeAxis({ pen, width, height, colour }, side) {
+/** @param {Painting} painting @param {Side} side @param {[number, number][]} gaps */
+function paintTimeAxis({ pen, width, height, colour }, side, gaps) {
   const length = side.steps * side.stepMs;
   const least = Math.max(side.stepMs, (length * 110) / width);
   const minutes = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
@@ -32,7 +32,7 @@ function paintTimeAxis({ pen, width, height, colour }, side) {
     pen.fillStyle = colour('muted');
     if (x + 4 + pen.measureText(label).width < width) pen.fillText(label, x + 4, height - 8);
   }
-  for (const [from, to] of side.gaps) {
+  for (const [from, to] of gaps) {
     const [x, size] = [(from / length) * width, ((to - from) / length) * width];
     pen.fillStyle = colour('hover');
     pen.fillRect(x, 0, size, height - AXIS_HEIGHT);
@@ -53,9 +53,10 @@ function paintLosses(painting, side) {
 
 /**
  * @param {Painting} painting @param {Side} side
- * @param {Series[]} series @param {EventInfo} event
+ * @param {Series[]} series @param {Data} data @param {number} eventId
  */
-export function paintLoad(painting, side, series, event) {
+export function paintLoad(painting, side, series, data, eventId) {
+  const event = data.events[eventId];
   const { pen, width, height, colour } = painting;
   const stacked = new Float64Array(side.steps);
   const tops = series.map(({ load }) => {
@@ -68,7 +69,7 @@ export function paintLoad(painting, side, series, event) {
   const floor = height - AXIS_HEIGHT;
   const yOf = (/** @type {number} */ load) => floor - (load / Math.max(peak, mark)) * (floor - 16);
 
-  paintTimeAxis(painting, side);
+  paintTimeAxis(painting, side, side.coverage[eventId].gaps);
   for (let at = series.length - 1; at >= 0; at--) {
     pen.beginPath();
     pen.moveTo(0, floor);

@@ -122,7 +122,8 @@ export function sumBy(data, side, filters, keyOf, steps = [0, side.steps]) {
  */
 export function loadBy(data, side, filters, keyOf) {
   const { level, unit } = data.events[filters.event];
-  const lengths = side.recorded.map((ns) => (level ? 1 : unit === 'nanoseconds' ? ns : ns / 1e9));
+  const { recorded } = side.coverage[filters.event];
+  const lengths = recorded.map((ns) => (level ? 1 : unit === 'nanoseconds' ? ns : ns / 1e9));
   /** @type {Map<Key, Float64Array>} */
   const loads = new Map();
   forEachRow(data, side, filters, (row, weight) => {
@@ -131,7 +132,7 @@ export function loadBy(data, side, filters, keyOf) {
     let load = loads.get(keyOf(task, row));
     if (!load) loads.set(keyOf(task, row), (load = new Float64Array(side.steps)));
     const end = Math.min(side.steps, Math.abs(side.rows.until[row]) || step + 1);
-    for (let at = step; at < end; at++) load[at] += side.recorded[at] ? weight / lengths[at] : 0;
+    for (let at = step; at < end; at++) load[at] += recorded[at] ? weight / lengths[at] : 0;
   });
   return loads;
 }

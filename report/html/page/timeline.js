@@ -92,7 +92,7 @@ export class Timeline {
     if (canvas.clientWidth === 0) return;
     if (this.chartChanged(view.filters, view.theme, canvas.clientWidth, showTree)) {
       this.series = this.loadSeries();
-      paintLoad(beginPainting(canvas), side, this.series, view.event);
+      paintLoad(beginPainting(canvas), side, this.series, view.data, view.state.event);
       if (showTree) this.processes.render(view);
     }
     if (!this.sharesChanged(this.series, from, to)) return;

@@ -8,7 +8,7 @@ struct quota_mark {
   __u64 throttled_time;
 };
 
-// It grows as each throttling ends. Before Linux 6.7 there is only a clock that slows with the CPU.
+// It grows as each throttling ends. Older kernels have only a clock that slows with the CPU.
 static __always_inline __u64 throttled_time(struct cfs_rq* queue) {
   if (bpf_core_field_exists(queue->throttled_clock_self_time)) {
     return BPF_CORE_READ(queue, throttled_clock_self_time);
