@@ -4,6 +4,7 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "libop/base/time_ranges.h"
 #include "libop/model/steps.h"
 #include "libop/present/hosts.h"
 #include "libop/query/loading.h"
@@ -123,7 +124,7 @@ void Roster::describe(const Survey& survey, TimeRange time, bool cpu_time, Profi
   std::vector<std::string> interrupted;
   for (auto& [name, ranges] : by_host) {
     ranges = join_ranges(std::move(ranges));
-    for (const TimeRange range : ranges) profile.host_time += range.length();
+    profile.host_time += total_length(ranges);
     if (ranges.size() > 1) interrupted.push_back(name);
   }
   // With one host, the gaps are the profile's own.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libop/base/text.h"
+#include "libop/base/time_ranges.h"
 #include "libop/present/damage.h"
 #include "libop/present/heap.h"
 #include "libop/present/hosts.h"
@@ -20,8 +21,7 @@ constexpr std::uint64_t kFewSamples = 100;
 void add_time_lines(const Profile& profile, std::vector<std::string>& lines) {
   const TimeRange range = profile.range();
   if (range.empty()) return;
-  Nanoseconds covered = 0;
-  for (const TimeRange& part : profile.coverage) covered += part.length();
+  const Nanoseconds covered = total_length(profile.coverage);
   std::string line = fmt::format("Time: {} to {}, {} recorded", format_time(range.begin),
                                  format_time(range.end), format_duration(covered));
   if (profile.coarsest_step > kTick) {
@@ -142,12 +142,7 @@ std::uint64_t shown_count(const Event& event, const Scale& scale) {
 }
 
 std::vector<TimeRange> gaps_of(const Profile& profile) {
-  std::vector<TimeRange> gaps;
-  for (std::size_t i = 1; i < profile.coverage.size(); ++i) {
-    const TimeRange gap{profile.coverage[i - 1].end, profile.coverage[i].begin};
-    if (!gap.empty()) gaps.push_back(gap);
-  }
-  return gaps;
+  return gaps_in(profile.range(), profile.coverage);
 }
 
 std::optional<double> idle_percent(const Profile& profile) {

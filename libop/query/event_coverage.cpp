@@ -5,18 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "libop/base/time_ranges.h"
 #include "libop/query/loading.h"
 
 namespace oprof {
-namespace {
-
-Nanoseconds length_of(const std::vector<TimeRange>& ranges) {
-  Nanoseconds length = 0;
-  for (const TimeRange range : ranges) length += range.length();
-  return length;
-}
-
-}  // namespace
 
 bool asks_for(const std::vector<std::string>& events, std::string_view name) {
   return events.empty() || std::ranges::find(events, name) != events.end();
@@ -39,13 +31,13 @@ std::vector<TimeRange> coverage_of(const Profile& profile, EventId event) {
 }
 
 Nanoseconds recorded_time(const Profile& profile, EventId event) {
-  return length_of(coverage_of(profile, event));
+  return total_length(coverage_of(profile, event));
 }
 
 void note_partial_events(Profile& profile) {
   for (EventId id = 0; id < profile.events.size(); ++id) {
     const Nanoseconds recorded = recorded_time(profile, id);
-    if (recorded + kTick > length_of(profile.coverage)) continue;
+    if (recorded + kTick > total_length(profile.coverage)) continue;
     add_notice(profile.notices, fmt::format("{} was on for only {} of this time",
                                             profile.events[id].name, format_duration(recorded)));
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "libop/base/time_ranges.h"
 #include "report/analysis/waits.h"
 
 namespace oprof {
@@ -72,11 +73,8 @@ std::vector<IdleStretch> IdleCpus::idle_stretches() const {
     if (stretch.idle_cpus == 0) continue;
     if (stretch.idle_cpus < cpus_ && !runners.empty()) stretch.busiest = by_time(runners)[0]->first;
     // A long step may hold much time that was not recorded.
-    const TimeRange whole = stretch.range;
-    for (auto timed = std::ranges::upper_bound(timed_, whole.begin, {}, &TimeRange::end);
-         timed != timed_.end() && timed->begin < whole.end; ++timed) {
-      stretch.range = timed->within(whole);
-      stretches.push_back(stretch);
+    for (const TimeRange timed : overlapping(timed_, stretch.range)) {
+      stretches.emplace_back(stretch).range = timed.within(stretch.range);
     }
   }
   return stretches;

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "libop/base/time_ranges.h"
 #include "libop/query/event_coverage.h"
 #include "report/analysis/local_steps.h"
 
@@ -12,10 +13,7 @@ namespace oprof {
 
 Nanoseconds time_within(std::span<const TimeRange> ranges, TimeRange range) {
   Nanoseconds time = 0;
-  for (auto at = std::ranges::upper_bound(ranges, range.begin, {}, &TimeRange::end);
-       at != ranges.end() && at->begin < range.end; ++at) {
-    time += at->within(range).length();
-  }
+  for (const TimeRange part : overlapping(ranges, range)) time += part.within(range).length();
   return time;
 }
 
@@ -78,9 +76,12 @@ void Load::mark_loss(TimeRange range) {
 }
 
 Load Load::of_event(const Profile& profile, EventId event, Nanoseconds step) {
-  if (loads_cpus(profile.events[event])) return of_cpus(profile, step);
+  const std::vector<TimeRange> on = coverage_of(profile, event);
+  const bool is_of_cpus = loads_cpus(profile.events[event]);
+  Load load = is_of_cpus ? of_cpus(profile, step) : Load(profile, on, step);
+  for (LoadStep& one : load.steps_) one.recorded = time_within(on, one.time);
+  if (is_of_cpus) return load;
   // One wait may be a million times another, so nothing estimates those that were lost.
-  Load load(profile, coverage_of(profile, event), step);
   for (const LossyRange& lossy : profile.lossy_ranges) load.mark_loss(lossy.range);
   for (const Count& count : profile.counts) {
     if (count.event != event || load.steps_.empty()) continue;

@@ -56,6 +56,7 @@ struct LoadStep {
 // been loaded with with_load() of the same step, or of one that divides it.
 class Load {
  public:
+  // A step's `recorded` is the part in which that event was on.
   static Load of_event(const Profile& profile, EventId event, Nanoseconds step);
   static Load of_cpus(const Profile& profile, Nanoseconds step);
 

@@ -15,7 +15,6 @@
 #include <tuple>
 
 #include "libop/present/numbers.h"
-#include "libop/query/event_coverage.h"
 #include "report/analysis/blame.h"
 #include "report/analysis/episodes.h"
 #include "report/analysis/groups.h"
@@ -47,10 +46,10 @@ class SpikeSteps {
       if (count.event == id) seen = seen.spanning({count.time, count.time + 1});
     }
     const Load load = Load::of_event(profile, id, step);
-    const bool is_clock = event.measures_cpu_time() && !profile.timed_coverage.empty();
-    const std::vector<TimeRange> on = is_clock ? profile.timed_coverage : coverage_of(profile, id);
     for (LoadStep one : load.steps()) {
-      one.recorded = time_within(on, one.time);
+      if (event.measures_cpu_time() && !profile.timed_coverage.empty()) {
+        one.recorded = time_within(profile.timed_coverage, one.time);
+      }
       if (is_steady && profile.system_wide && !one.time.overlaps(seen)) continue;
       if (2 * one.recorded >= step) steps_.push_back(one);
     }

@@ -11,6 +11,7 @@
 
 #include "libop/base/json_column.h"
 #include "libop/base/text.h"
+#include "libop/base/time_ranges.h"
 #include "libop/base/version.h"
 #include "libop/present/damage.h"
 #include "libop/present/endings.h"
@@ -309,20 +310,14 @@ class DataWriter {
     json_.end_array();
   }
 
-  void write_coverage(const Side& side, std::vector<TimeRange> on,
+  void write_coverage(const Side& side, std::span<const TimeRange> on,
                       std::span<const TimeRange> steps) {
     json_.begin_object();
     json_column(json_, "recorded", steps, [&](TimeRange step) { return time_within(on, step); });
     json_.key("gaps").begin_array();
-    const TimeRange all = side.profile->range();
-    on.push_back({all.end, all.end});
-    WallTime from = all.begin;
-    for (const TimeRange part : on) {
-      if (from < part.begin) {
-        json_.begin_array().value((from - side.start) / kMillisecond);
-        json_.value((part.begin - side.start) / kMillisecond).end_array();
-      }
-      from = part.end;
+    for (const TimeRange gap : gaps_in(side.profile->range(), on)) {
+      json_.begin_array().value((gap.begin - side.start) / kMillisecond);
+      json_.value((gap.end - side.start) / kMillisecond).end_array();
     }
     json_.end_array().end_object();
   }

@@ -8,7 +8,6 @@
 #include <optional>
 
 #include "libop/base/text.h"
-#include "libop/query/event_coverage.h"
 #include "report/analysis/local_steps.h"
 #include "report/opreport/records.h"
 #include "report/opreport/views.h"
@@ -39,8 +38,6 @@ class Timeline {
         // Beside an event that is sampled at a count, such as a probe, the bar shows that event.
         bar_is_load_(timed_ && (event_.weighs_time() ||
                                 (event_.measure.sampled && event_.frequency_hz != 0))) {
-    const std::vector<TimeRange> on = coverage_of(report.profile, report.columns[column].event);
-    for (TimelineStep& one : steps_) one.recorded = time_within(on, one.time);
     std::erase_if(steps_, [](const auto& one) { return one.recorded == 0 && one.tally.empty(); });
     // A level's steps are no parts of its total.
     for (const TimelineStep& one : steps_) {
