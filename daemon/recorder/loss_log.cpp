@@ -8,7 +8,7 @@
 namespace oprof {
 namespace {
 
-// Gives each part its counts, and what else the whole had beside its losses.
+// Gives each part its counts, and the first the processes.
 void share_out(Slice whole, std::vector<Slice>& parts) {
   for (const Count& count : whole.counts) {
     const auto is_earlier = [&](const Slice& part) { return part.range.end <= count.time; };
@@ -16,10 +16,6 @@ void share_out(Slice whole, std::vector<Slice>& parts) {
   }
   for (Slice& part : parts) {
     if (!part.counts.empty()) part.tasks = whole.tasks;
-    part.events = whole.events;
-    part.notices = whole.notices;
-    part.busy_time = prorated(whole.busy_time, whole, part.range);
-    part.idle_time = prorated(whole.idle_time, whole, part.range);
   }
   parts.front().processes = std::move(whole.processes);
 }
@@ -60,11 +56,12 @@ std::vector<Slice> LossLog::split(Slice whole) {
   }
   WallTime reached = range.begin;
   for (Stretch& stretch : lossy) {
-    if (reached < stretch.ticks.begin) parts.push_back({.range = {reached, stretch.ticks.begin}});
-    parts.push_back({.range = stretch.ticks, .losses = std::move(stretch.losses)});
+    if (reached < stretch.ticks.begin)
+      parts.push_back(outline_of_part(whole, {reached, stretch.ticks.begin}));
+    parts.emplace_back(outline_of_part(whole, stretch.ticks)).losses = std::move(stretch.losses);
     reached = stretch.ticks.end;
   }
-  if (reached < range.end) parts.push_back({.range = {reached, range.end}});
+  if (reached < range.end) parts.push_back(outline_of_part(whole, {reached, range.end}));
   share_out(std::move(whole), parts);
   return parts;
 }

@@ -33,4 +33,17 @@ inline Nanoseconds prorated(Nanoseconds amount, const Slice& slice, TimeRange pa
                                   static_cast<double>(slice.range.length()));
 }
 
+// What `whole` says of a part of its time, but for its losses, which cannot be divided.
+inline Slice outline_of_part(const Slice& whole, TimeRange part) {
+  Slice outline{.range = part,
+                .events = whole.events,
+                .notices = whole.notices,
+                .busy_time = prorated(whole.busy_time, whole, part),
+                .idle_time = prorated(whole.idle_time, whole, part)};
+  for (const WallTime start : whole.steps) {
+    if (step_at(whole, start).overlaps(part)) outline.steps.push_back(start);
+  }
+  return outline;
+}
+
 }  // namespace oprof

@@ -15,19 +15,6 @@
 namespace oprof {
 namespace {
 
-Slice outline_of_part(const Slice& whole, TimeRange part) {
-  Slice slice{.range = part,
-              .events = whole.events,
-              .losses = whole.losses,
-              .notices = whole.notices,
-              .busy_time = prorated(whole.busy_time, whole, part),
-              .idle_time = prorated(whole.idle_time, whole, part)};
-  for (const WallTime start : whole.steps) {
-    if (step_at(whole, start).overlaps(part)) slice.steps.push_back(start);
-  }
-  return slice;
-}
-
 // A process's record is that of its last exec, which may be of a program that was not chosen.
 bool still_runs(const Process& process, const Task& task, const Catalog& catalog) {
   return catalog.strings[task.comm] == process.name ||
@@ -181,6 +168,7 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
       if (!selection_.reading(segment, entry.outline.range, read)) continue;
       const TimeRange part = covering_steps(entry.outline, selection_.time());
       copy = outline_of_part(entry.outline, part);
+      copy.losses = entry.outline.losses;
       if (!writer) {
         copy.processes = processes_to_copy(segment, reader);
         const auto origin = origins_.try_emplace(origin_of(segment), random_hex(kSegmentIdBytes));

@@ -25,17 +25,10 @@ std::vector<Piece> pieces_of(const SliceEntry& entry, std::uint64_t recording) {
   for (WallTime begin = whole.range.begin; begin < whole.range.end;) {
     const TimeRange part{begin, std::min(round_down(begin, kMinute) + kMinute, whole.range.end)};
     Piece& piece = pieces.emplace_back(Piece{.recording = recording, .commits = entry.commits});
-    piece.outline = {.range = part,
-                     .notices = whole.notices,
-                     .busy_time = prorated(whole.busy_time, whole, part),
-                     .idle_time = prorated(whole.idle_time, whole, part)};
+    piece.outline = outline_of_part(whole, part);
     if (begin == whole.range.begin) piece.outline.losses = whole.losses;
-    for (const WallTime start : whole.steps) {
-      const TimeRange step = step_at(whole, start);
-      if (!step.overlaps(part)) continue;
-      piece.outline.steps.push_back(start);
-      piece.coarse |= step.length() > kTick;
-    }
+    for (const WallTime start : piece.outline.steps)
+      piece.coarse |= step_at(whole, start).length() > kTick;
     begin = part.end;
   }
   return pieces;
