@@ -13,6 +13,7 @@
 #include "libop/fleet/upkeep.h"
 #include "libop/model/call_labels.h"
 #include "libop/present/heap.h"
+#include "libop/query/event_coverage.h"
 #include "libop/query/levels.h"
 #include "libop/query/loading.h"
 #include "libop/query/long_waits.h"
@@ -43,7 +44,8 @@ class FleetLoader {
 
   std::optional<Profile> load() && {
     if (time_.empty()) return std::move(profile_);
-    const Survey survey = survey_of(time_);
+    Survey survey = survey_of(time_);
+    survey.keep_only_with(detail_.only_with);
     roster_.describe(survey, time_, detail_.cpu_time, profile_);
     if (profile_.coverage.empty()) return std::move(profile_);
     note_roll_up();
@@ -90,7 +92,7 @@ class FleetLoader {
   }
 
   Where counts_of(TimeRange time, const Survey& survey) {
-    Where where = survey.without_repeats(roster_.with_origins(upkeep_.rows_of(time)));
+    Where where = survey.of_pieces(roster_.with_origins(upkeep_.rows_of(time)));
     if (time.begin % kHour != 0)
       where.add(fmt::format("{} + ticks > {}", kRowTick, time.begin / kTick));
     if (time.end % kHour != 0 && time.end != TimeRange::always().end)
@@ -409,6 +411,7 @@ class FleetLoader {
     for (Count& count : profile_.counts) count.event = new_ids[count.event];
     for (Count& wait : profile_.long_waits) wait.event = new_ids[wait.event];
     for (Count& level : profile_.earlier_levels) level.event = new_ids[level.event];
+    note_partial_events(profile_);
     for (const std::string& notice : unsure_notices(profile_)) add_notice(profile_.notices, notice);
     if (missing_names_ + names_.missing() != 0) {
       profile_.damage.push_back(

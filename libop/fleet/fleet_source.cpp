@@ -12,6 +12,7 @@
 #include "libop/fleet/upkeep.h"
 #include "libop/image/debuginfo/improve_names.h"
 #include "libop/present/hosts.h"
+#include "libop/query/event_coverage.h"
 #include "libop/query/loading.h"
 #include "libop/query/selection.h"
 #include "libop/store/chunk.h"
@@ -73,8 +74,10 @@ class FleetSource final : public ProfileSource {
       std::optional<Profile> profile = checked(
           [&] { return load_from_fleet(server_, specification_, detail, in_whole_ticks(time)); });
       if (!profile) continue;
-      if (!is_an_answer(*profile, detail))
+      if (!is_an_answer(*profile, detail)) {
+        if (!detail.only_with.empty()) return load(with_more_time(detail), time);
         throw checked([&] { return explain_emptiness(*profile); });
+      }
       for (const std::string& warning : improve_names(*profile, search_))
         add_notice(profile->notices, warning);
       return std::move(*profile);

@@ -7,8 +7,10 @@
 #include <utility>
 
 #include "libop/base/text.h"
+#include "libop/fleet/names.h"
 #include "libop/fleet/tables.h"
 #include "libop/fleet/upkeep.h"
+#include "libop/query/event_coverage.h"
 #include "libop/store/slice_codec.h"
 
 namespace oprof {
@@ -35,6 +37,8 @@ Piece take_piece(AnswerRow& row) {
 }
 
 }  // namespace
+
+std::uint64_t Piece::settings_id() const { return hash_of_content(join(outline.events, "\n")); }
 
 bool Piece::shares_samples_with(const Piece& other) const {
   const Nanoseconds common = outline.range.within(other.outline.range).length();
@@ -76,6 +80,7 @@ Survey::Survey(ClickHouse& server, const Where& where, TimeRange time) {
   const std::string is_plain = fmt::format(
       "sum(intHash64({1}) - intHash64({0})) = intHash64(max({1})) - intHash64(min({0})) AND "
       "min(origin) = max(origin) AND min(clock) = max(clock) AND max(lossy) = 0 AND "
+      "min(settings) = max(settings) AND "
       "max(ticks > 1 AND {3} - {2} != duration) = 0",
       begin, end, from, to);
   Where chosen = where.with(fmt::format("{} < {} AND {} > {}", begin, time.end, end, time.begin));
@@ -83,12 +88,15 @@ Survey::Survey(ClickHouse& server, const Where& where, TimeRange time) {
   server.select(
       fmt::format("SELECT recording, min(origin), min({}), max({}), {}, {}, {}, min(clock), "
                   "max(ticks), arrayStringConcat(groupUniqArray(notices), '\\n'), hour, "
-                  "toUInt8({}) FROM {} WHERE kind = 0 AND {} GROUP BY recording, hour",
+                  "any(facts), toUInt8({}) FROM {} WHERE kind = 0 AND {} GROUP BY recording, hour",
                   from, to, chosen_part("busy"), chosen_part("idle"), chosen_part("samples"),
                   is_plain, server.table("samples"), chosen.sql()),
       chosen, [&](AnswerRow& row) {
         Piece whole = take_piece(row);
         const std::uint64_t hour = row.number();
+        Slice any;
+        unpack_facts(bytes_of(row.text()), any);
+        whole.outline.events = std::move(any.events);
         if (row.number() != 0) return pieces_.push_back(std::move(whole));
         other_hours.insert(other_hours.end(), {whole.recording, hour});
       });
@@ -133,7 +141,16 @@ void Survey::choose_among(std::vector<Piece> rivals) {
   }
 }
 
-Where Survey::without_repeats(Where where) const {
+void Survey::keep_only_with(std::span<const std::string_view> events) {
+  std::erase_if(pieces_, [&](const Piece& piece) {
+    if (asks_for_all(piece.outline.events, events)) return false;
+    settings_left_out_.insert(piece.settings_id());
+    return true;
+  });
+}
+
+Where Survey::of_pieces(Where where) const {
+  for (const std::uint64_t id : settings_left_out_) where.add(fmt::format("settings != {}", id));
   for (const auto& [copies, rows] : repeats_) {
     std::string term = where.among({"recording", "toUInt64(attempt)", kRowTime}, rows);
     if (copies == 0) {

@@ -6,6 +6,9 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "libop/fleet/clickhouse.h"
@@ -24,6 +27,8 @@ struct Piece {
   bool timed = false;
   bool coarse = false;
 
+  // The same for all pieces that have the same events.
+  [[nodiscard]] std::uint64_t settings_id() const;
   [[nodiscard]] bool shares_samples_with(const Piece& other) const;
 };
 
@@ -38,8 +43,10 @@ class Survey {
 
   // Those that count. Where nothing sets them apart, those of an hour are given as one.
   [[nodiscard]] const std::vector<Piece>& pieces() const { return pieces_; }
-  // `where`, so that no sample counts twice.
-  [[nodiscard]] Where without_repeats(Where where) const;
+  // Leaves out the pieces in which one of these events was off.
+  void keep_only_with(std::span<const std::string_view> events);
+  // `where`, so that the samples of those pieces count, and none twice.
+  [[nodiscard]] Where of_pieces(Where where) const;
   [[nodiscard]] bool has_same_repeats(const Survey& other) const {
     return repeats_ == other.repeats_;
   }
@@ -48,6 +55,7 @@ class Survey {
   void choose_among(std::vector<Piece> rivals);
 
   std::vector<Piece> pieces_;
+  std::set<std::uint64_t> settings_left_out_;
   // Rows, each as a recording, an attempt and a time: at 0, those that do not count; at N, those of
   // a request that something on its way has made N of.
   std::map<std::size_t, std::vector<std::uint64_t>> repeats_;

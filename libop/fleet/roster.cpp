@@ -112,14 +112,13 @@ void Roster::describe(const Survey& survey, TimeRange time, bool cpu_time, Profi
     const std::uint64_t samples =
         prorated(static_cast<Nanoseconds>(piece.samples), piece.outline, covered);
     profile.recorded_samples += samples;
-    add_coverage(profile, piece.outline, time, {}, samples, cpu_time && piece.timed);
+    add_coverage(profile, hosts_by_origin_.at(piece.origin), piece.outline, time, {}, samples,
+                 cpu_time && piece.timed);
     if (piece.coarse) profile.coarsest_step = std::max(profile.coarsest_step, kMinute);
     ends_[piece.origin] = std::max(ends_[piece.origin], covered.end);
     by_host[origin->recording.host.name].push_back(covered);
   }
-  profile.coverage = join_ranges(std::move(profile.coverage));
-  profile.timed_coverage = join_ranges(std::move(profile.timed_coverage));
-  std::ranges::sort(profile.lossy_ranges, {}, [](const auto& it) { return it.range.begin; });
+  join_coverage(profile);
 
   std::vector<std::string> interrupted;
   for (auto& [name, ranges] : by_host) {

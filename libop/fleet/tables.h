@@ -28,7 +28,8 @@ struct SampleRow {
   std::uint64_t generation = 0;  // See Upkeep.
   std::uint64_t origin = 0;
   std::uint64_t host_labels = 0;
-  std::uint8_t clock = 0;  // The count tells CPU time; the piece has such counts.
+  std::uint64_t settings = 0;  // The piece's settings_id().
+  std::uint8_t clock = 0;      // The count tells CPU time; the piece has such counts.
   std::uint64_t samples = 0;
 
   // Of a count. The first seven are ids in `names`.
@@ -54,7 +55,7 @@ struct SampleRow {
   std::uint64_t idle = 0;
   std::uint8_t lossy = 0;
   std::string_view notices;  // A line each.
-  std::string_view facts;    // Its steps and losses.
+  std::string_view facts;    // Its steps, losses and events.
   std::string_view processes;
 
   void add_to(BlockWriter& block) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,8 +34,8 @@ struct Detail {
   bool surroundings = false;
   // A process that outlived its recorder is one process for each. Else it is one in all.
   bool apart_by_recorder = false;
-  // Time in which this event was off is left out, unless that is all. A fleet does not know it.
-  std::string_view only_with;
+  // Time in which one of these events was off is left out. If that is all, the last is not needed.
+  std::span<const std::string_view> only_with;
   bool memory = false;    // Else `memory` is empty.
   bool tunables = false;  // Else `tunables` is empty.
   bool calls = false;     // Else the counts and labels that only time calls are left out.
@@ -64,6 +65,14 @@ struct LossyRange {
   std::uint64_t of_other_events = 0;  // Among those lost: waits, calls and allocations.
 
   [[nodiscard]] std::uint64_t lost_on_cpus() const { return lost - of_other_events; }
+};
+
+// One host's part of a Profile's `coverage` and `timed_coverage`.
+struct HostCoverage {
+  std::vector<TimeRange> all;
+  std::vector<TimeRange> timed;
+  // By the events that were asked for. See coverage_of().
+  std::map<std::vector<std::string>, std::vector<TimeRange>> by_events;
 };
 
 // A host of a fleet whose samples end before the selected time does.
@@ -105,8 +114,7 @@ struct Profile : Catalog {
   std::vector<TimeRange> coverage;
   // The part of it in which a timer ran. Elsewhere `cpu_time` is unknown, not zero.
   std::vector<TimeRange> timed_coverage;
-  // The parts of it, by the events that were asked for. See coverage_of().
-  std::map<std::vector<std::string>, std::vector<TimeRange>> coverage_by_events;
+  std::map<HostId, HostCoverage> host_coverage;
   Nanoseconds coarsest_step = kTick;  // The longest stored step that any count came from.
   // These describe the whole recording in that time, whatever else was selected.
   std::vector<Loss> losses;

@@ -3,15 +3,54 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "libop/base/time_ranges.h"
+#include "libop/present/hosts.h"
 #include "libop/query/loading.h"
 
 namespace oprof {
+namespace {
+
+// A daemon takes heap samples unasked, and so at all times.
+bool was_asked_for(const Profile& profile, std::string_view name) {
+  for (const auto& [host, own] : profile.host_coverage) {
+    for (const auto& [events, ranges] : own.by_events) {
+      if (!events.empty() && asks_for(events, name)) return true;
+    }
+  }
+  return false;
+}
+
+// The time in which the event was on, by the host's name. A host that never had it has none.
+std::map<std::string, std::vector<TimeRange>> times_by_host(const Profile& profile, EventId event) {
+  const std::string& name = profile.events[event].name;
+  const bool always = !was_asked_for(profile, name);
+  std::map<std::string, std::vector<TimeRange>> times;
+  for (const auto& [host, own] : profile.host_coverage) {
+    std::vector<TimeRange>& on = times[profile.hosts[host].name];
+    for (const auto& [events, ranges] : own.by_events) {
+      if (always || asks_for(events, name)) on.insert(on.end(), ranges.begin(), ranges.end());
+    }
+  }
+  for (auto& [host, on] : times) on = join_ranges(std::move(on));
+  return times;
+}
+
+}  // namespace
 
 bool asks_for(const std::vector<std::string>& events, std::string_view name) {
   return events.empty() || std::ranges::find(events, name) != events.end();
+}
+
+bool asks_for_all(const std::vector<std::string>& events, std::span<const std::string_view> names) {
+  return std::ranges::all_of(names, [&](std::string_view name) { return asks_for(events, name); });
+}
+
+Detail with_more_time(Detail detail) {
+  detail.only_with = detail.only_with.first(detail.only_with.size() - 1);
+  return detail;
 }
 
 bool was_running(const Event* clock, const Slice& outline) {
@@ -19,23 +58,39 @@ bool was_running(const Event* clock, const Slice& outline) {
          (clock->kind == EventKind::kCpuClock || asks_for(outline.events, clock->name));
 }
 
+HostTimes times_of_host(const Profile& profile, HostId host) {
+  if (profile.hosts.size() == 1) return {profile.coverage, profile.timed_coverage};
+  const auto found = profile.host_coverage.find(host);
+  if (found == profile.host_coverage.end()) return {};
+  return {found->second.all, found->second.timed};
+}
+
 std::vector<TimeRange> coverage_of(const Profile& profile, EventId event) {
-  std::vector<TimeRange> on;
-  bool was_asked_for = false;  // A daemon takes heap samples unasked, and so at all times.
-  for (const auto& [events, ranges] : profile.coverage_by_events) {
-    if (!asks_for(events, profile.events[event].name)) continue;
-    was_asked_for |= !events.empty();
-    on.insert(on.end(), ranges.begin(), ranges.end());
-  }
-  return was_asked_for ? join_ranges(std::move(on)) : profile.coverage;
+  if (!was_asked_for(profile, profile.events[event].name)) return profile.coverage;
+  std::vector<TimeRange> all;
+  for (const auto& [host, on] : times_by_host(profile, event))
+    all.insert(all.end(), on.begin(), on.end());
+  return join_ranges(std::move(all));
 }
 
 Nanoseconds recorded_time(const Profile& profile, EventId event) {
   return total_length(coverage_of(profile, event));
 }
 
+Nanoseconds host_time_of(const Profile& profile, EventId event) {
+  Nanoseconds sum = 0;
+  for (const auto& [host, on] : times_by_host(profile, event)) sum += total_length(on);
+  return sum;
+}
+
 void note_partial_events(Profile& profile) {
   for (EventId id = 0; id < profile.events.size(); ++id) {
+    std::vector<std::string> without;
+    for (const auto& [host, on] : times_by_host(profile, id)) {
+      if (on.empty()) without.push_back(host);
+    }
+    if (!without.empty())
+      add_notice(profile.notices, profile.events[id].name + " was off on " + some_of(without));
     const Nanoseconds recorded = recorded_time(profile, id);
     if (recorded + kTick > total_length(profile.coverage)) continue;
     add_notice(profile.notices, fmt::format("{} was on for only {} of this time",

@@ -1,6 +1,7 @@
 // The events of a recording can change while it runs. While one is off, it is unknown, not zero.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,13 +12,25 @@ namespace oprof {
 
 // Also for a slice that does not say.
 bool asks_for(const std::vector<std::string>& events, std::string_view name);
+bool asks_for_all(const std::vector<std::string>& events, std::span<const std::string_view> names);
+// What to load if `detail.only_with` has left no time.
+Detail with_more_time(Detail detail);
 // `clock` is the slice's clock_of(), which may be a timer of earlier settings.
 bool was_running(const Event* clock, const Slice& outline);
+
+// One host's part of the profile's `coverage` and `timed_coverage`.
+struct HostTimes {
+  std::span<const TimeRange> all;
+  std::span<const TimeRange> timed;
+};
+HostTimes times_of_host(const Profile& profile, HostId host);
 
 // The part of the profile's coverage in which the event was on.
 std::vector<TimeRange> coverage_of(const Profile& profile, EventId event);
 Nanoseconds recorded_time(const Profile& profile, EventId event);
-// Tells of each event that was on for only a part.
+// The same for each host, summed.
+Nanoseconds host_time_of(const Profile& profile, EventId event);
+// Tells of each event that was on for only a part, or on only some hosts.
 void note_partial_events(Profile& profile);
 
 }  // namespace oprof

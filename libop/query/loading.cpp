@@ -128,15 +128,16 @@ std::vector<TimeRange> join_ranges(std::vector<TimeRange> ranges) {
   return joined;
 }
 
-void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Repeats& repeats,
-                  std::uint64_t samples, bool timed) {
+void add_coverage(Profile& profile, HostId host, const Slice& slice, TimeRange time,
+                  const Repeats& repeats, std::uint64_t samples, bool timed) {
   const TimeRange covered = covering_steps(slice, time);
   for (TimeRange part : repeats.new_time(slice)) {
     part = part.within(covered);
     if (part.empty()) continue;
-    extend(profile.coverage, part);
-    extend(profile.coverage_by_events[slice.events], part);
-    if (timed) extend(profile.timed_coverage, part);
+    HostCoverage& own = profile.host_coverage[host];
+    extend(own.all, part);
+    extend(own.by_events[slice.events], part);
+    if (timed) extend(own.timed, part);
     profile.busy_time += prorated(slice.busy_time, slice, part);
     profile.idle_time += prorated(slice.idle_time, slice, part);
   }
@@ -157,6 +158,20 @@ void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Re
     if (step.length() > kTick && step.overlaps(covered))
       profile.coarsest_step = std::max(profile.coarsest_step, kMinute);
   }
+}
+
+void join_coverage(Profile& profile) {
+  std::vector<TimeRange> all;
+  std::vector<TimeRange> timed;
+  for (auto& [host, own] : profile.host_coverage) {
+    own.all = join_ranges(std::move(own.all));
+    own.timed = join_ranges(std::move(own.timed));
+    all.insert(all.end(), own.all.begin(), own.all.end());
+    timed.insert(timed.end(), own.timed.begin(), own.timed.end());
+  }
+  profile.coverage = join_ranges(std::move(all));
+  profile.timed_coverage = join_ranges(std::move(timed));
+  std::ranges::sort(profile.lossy_ranges, {}, [](const auto& it) { return it.range.begin; });
 }
 
 void settle_processes(Profile& profile, const ProcessTable& all, const Criteria& criteria,

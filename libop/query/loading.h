@@ -30,8 +30,10 @@ std::vector<TimeRange> margins_of(TimeRange loaded, TimeRange asked);
 // In order, and with no gap shorter than a tick.
 std::vector<TimeRange> join_ranges(std::vector<TimeRange> ranges);
 // Adds what a slice says of the selected `time`, apart from its counts, which hold `samples`.
-void add_coverage(Profile& profile, const Slice& slice, TimeRange time, const Repeats& repeats,
-                  std::uint64_t samples, bool timed);
+void add_coverage(Profile& profile, HostId host, const Slice& slice, TimeRange time,
+                  const Repeats& repeats, std::uint64_t samples, bool timed);
+// After the last of those.
+void join_coverage(Profile& profile);
 
 // These need the profile's tasks and its joined coverage.
 // The first takes the chosen ones of `all`, and gives each process one identity in the tasks too.

@@ -47,11 +47,9 @@ class Loader {
 
   bool add(const ListedSegment& segment, const SegmentReader& reader) {
     std::vector<SliceEntry> entries = reader.slices(selection_.time());
-    if (!detail_.only_with.empty()) {
-      std::erase_if(entries, [&](const SliceEntry& entry) {
-        return !asks_for(entry.outline.events, detail_.only_with);
-      });
-    }
+    std::erase_if(entries, [&](const SliceEntry& entry) {
+      return !asks_for_all(entry.outline.events, detail_.only_with);
+    });
     if (entries.empty()) return false;
     Catalog catalog = reader.catalog(detail_.stacks);
     const Recording& recording = segment.recording();
@@ -106,7 +104,7 @@ class Loader {
 
     if (!has_levels && summary_will_do(segment, entries) && reader.read_summary(catalog, slice_)) {
       const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
-      for (const SliceEntry& entry : entries) add_outline(entry, {}, entry.samples, clock);
+      for (const SliceEntry& entry : entries) add_outline(host, entry, {}, entry.samples, clock);
       add_counts(clock, 0);
       return true;
     }
@@ -124,8 +122,8 @@ class Loader {
       repeats.remove_from(slice_, entry.outline, catalog);
       keep_time(selection_.time(), entry.outline);
       const bool whole = slice_.counts.size() == stored;
-      add_outline(entry, repeats, whole ? entry.samples : samples_of(catalog.events, slice_.counts),
-                  clock);
+      add_outline(host, entry, repeats,
+                  whole ? entry.samples : samples_of(catalog.events, slice_.counts), clock);
       add_counts(clock, entry.outline.range.end);
     }
     return true;
@@ -139,7 +137,9 @@ class Loader {
         std::ranges::none_of(latest_forms_, is_off_cpu))
       return {};
     TimeRange loaded;
-    for (const TimeRange range : profile_.coverage) loaded = loaded.spanning(range);
+    for (const auto& [host, own] : profile_.host_coverage) {
+      for (const TimeRange range : own.all) loaded = loaded.spanning(range);
+    }
     return margins_of(loaded, selection_.time());
   }
 
@@ -186,9 +186,7 @@ class Loader {
     for (Image& image : profile_.images) image = image_forms_.best_form_of(image);
     drop_unused_events();
     profile_.hosts = selection_.hosts();
-    profile_.coverage = join_ranges(std::move(profile_.coverage));
-    profile_.timed_coverage = join_ranges(std::move(profile_.timed_coverage));
-    std::ranges::sort(profile_.lossy_ranges, {}, [](const auto& it) { return it.range.begin; });
+    join_coverage(profile_);
     settle_processes(profile_, detail_.processes ? selection_.read_processes() : ProcessTable(),
                      selection_.criteria(), detail_);
     add_runs(profile_, command_processes_);
@@ -292,10 +290,10 @@ class Loader {
     cpu_time_.add(count);
   }
 
-  void add_outline(const SliceEntry& entry, const Repeats& repeats, std::uint64_t samples,
-                   const Event* clock) {
+  void add_outline(HostId host, const SliceEntry& entry, const Repeats& repeats,
+                   std::uint64_t samples, const Event* clock) {
     profile_.recorded_samples += samples;
-    add_coverage(profile_, entry.outline, selection_.time(), repeats, samples,
+    add_coverage(profile_, host, entry.outline, selection_.time(), repeats, samples,
                  was_running(clock, entry.outline));
   }
 

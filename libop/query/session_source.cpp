@@ -7,6 +7,7 @@
 #include "libop/base/text.h"
 #include "libop/image/debuginfo/improve_names.h"
 #include "libop/query/empty_result.h"
+#include "libop/query/event_coverage.h"
 #include "libop/query/image_forms.h"
 #include "libop/query/inputs.h"
 #include "libop/query/loading.h"
@@ -113,9 +114,7 @@ Profile SessionSource::load(const Detail& detail, TimeRange time) const {
   });
   if (!is_an_answer(profile, detail)) {
     if (!detail.only_with.empty()) {
-      Detail all_times = detail;
-      all_times.only_with = {};
-      return load(all_times, time);
+      return load(with_more_time(detail), time);
     }
     if (!profile.damage.empty()) throw nothing_but_damage(profile.damage);
     throw explain_empty_result(*inputs_, specification_, time);

@@ -63,7 +63,7 @@ ComparedSide side_of(const Profile& profile, EventId event, bool by_rate) {
     side.run_of_task = runs_by_task(profile);
   } else if (by_rate && !measure.is_level) {
     const Nanoseconds time =
-        profile.host_time != 0 ? profile.host_time : recorded_time(profile, event);
+        profile.host_time != 0 ? host_time_of(profile, event) : recorded_time(profile, event);
     side.divisor = static_cast<double>(std::max<Nanoseconds>(time, 1)) / kSecond;
   } else if (by_rate && profile.host_time != 0) {
     side.divisor = static_cast<double>(host_names(profile).size());

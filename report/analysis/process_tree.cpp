@@ -8,6 +8,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/query/event_coverage.h"
 #include "report/analysis/load.h"
 
 namespace oprof {
@@ -107,9 +108,11 @@ ProcessTree::ProcessTree(const Profile& profile) {
   std::vector<bool> inside_compiler;
   for (const auto& [order, process] : ordered) {
     ProcessNode node{.process = process};
-    node.life = range.within({process->start, process->end != 0 ? process->end : range.end});
-    node.wall = covered_time(profile, node.life);
-    if (time_within(profile.timed_coverage, node.life) >= node.wall) node.cpu = 0;
+    const HostTimes recorded = times_of_host(profile, process->host);
+    const WallTime last = recorded.all.empty() ? range.end : recorded.all.back().end;
+    node.life = range.within({process->start, process->end != 0 ? process->end : last});
+    node.wall = time_within(recorded.all, node.life);
+    if (time_within(recorded.timed, node.life) >= node.wall) node.cpu = 0;
     node.tree_cpu = 0;
     node.parent = latest_process(index, process->host, process->parent_pid, process->start);
     (node.parent ? nodes[*node.parent].children : roots).push_back(nodes.size());

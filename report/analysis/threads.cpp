@@ -9,7 +9,9 @@
 #include <tuple>
 
 #include "libop/base/text.h"
+#include "libop/base/time_ranges.h"
 #include "libop/present/phrases.h"
+#include "libop/query/event_coverage.h"
 #include "report/analysis/load.h"
 #include "report/analysis/process_tree.h"
 #include "report/analysis/stalls.h"
@@ -60,10 +62,10 @@ void park_idle_pools(const Profile& profile, std::vector<ThreadGroup>& threads) 
   for (const Count& count : profile.surroundings) {
     around[thread_key(profile.tasks[count.task])].push_back(&count);
   }
-  const Nanoseconds recorded = covered_time(profile, profile.range());
   std::map<std::tuple<HostId, std::uint32_t, WallTime>, std::vector<ThreadGroup*>> pools;
   for (ThreadGroup& thread : threads) {
     const Task& task = *thread.task;
+    const Nanoseconds recorded = total_length(times_of_host(profile, task.host).all);
     if (task.tid != task.pid && percent_of_time(thread.time, recorded) >= 50 &&
         percent_of_time(thread.stalled, thread.time) < 5 &&
         waited_once(profile, thread, around[thread_key(task)])) {

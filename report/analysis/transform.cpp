@@ -28,7 +28,10 @@ std::uint8_t marks_of(const std::vector<std::string>& wanted,
 // After counts were dropped by their stacks, only a timer among them tells the time of the rest.
 void retake_cpu_time(Profile& profile) {
   std::optional<std::vector<Count>> counts = timer_counts(profile);
-  if (!counts) profile.timed_coverage.clear();
+  if (!counts) {
+    profile.timed_coverage.clear();
+    for (auto& [host, own] : profile.host_coverage) own.timed.clear();
+  }
   profile.cpu_time = std::move(counts).value_or(std::vector<Count>());
 }
 

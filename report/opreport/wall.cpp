@@ -41,7 +41,9 @@ void write_wall(const Report& report, ReportOutput& out) {
 
 void add_wall_detail(Detail& detail, const ReportOptions&, TimeRange) {
   detail.stacks = detail.threads = detail.processes = detail.cpu_time = true;
-  detail.only_with = "OFF_CPU";  // Else the states would be of different times.
+  // Else the states would be of different times.
+  static constexpr std::string_view kEventsOfStates[] = {"OFF_CPU", "TIMER"};
+  detail.only_with = kEventsOfStates;
   detail.long_waits = detail.objects = detail.causes = true;
 }
 

@@ -83,7 +83,7 @@ class RollUp {
     const std::vector<std::uint64_t> recordings(distinct.begin(), distinct.end());
     for (std::size_t at = 0; at < recordings.size(); at += kRecordingsAtOnce) {
       const std::size_t last = std::min(at + kRecordingsAtOnce, recordings.size()) - 1;
-      add_rows(survey.without_repeats(earlier_rows(hour))
+      add_rows(survey.of_pieces(earlier_rows(hour))
                    .with(fmt::format("recording >= {} AND recording <= {}", recordings[at],
                                      recordings[last])));
     }
@@ -95,8 +95,9 @@ class RollUp {
                           const std::string& values, const std::string& rest) {
       server_.execute(
           fmt::format(
-              "INSERT INTO {0} (kind, hour, recording, origin, host_labels, clock, {1}, "
-              "generation{2}) SELECT {7} kind, hour, recording, origin, host_labels, clock, {1}, "
+              "INSERT INTO {0} (kind, hour, recording, origin, host_labels, settings, clock, {1}, "
+              "generation{2}) SELECT {7} kind, hour, recording, origin, host_labels, settings, "
+              "clock, {1}, "
               "toUInt64({3}){4} FROM {0} WHERE {5} AND {6}",
               table_, kept, changed, 2 * number_ - 1, values, where.sql(), rest,
               changed.empty() ? "DISTINCT" : ""),
@@ -113,7 +114,7 @@ class RollUp {
            fmt::format(", toUInt16({}), toUInt32({}), {}, {}, max(longest)", ticks, kAnyCpu,
                        where.sum_of("samples"), where.sum_of("weight")),
            fmt::format("kind = 1 AND {} GROUP BY kind, hour, recording, origin, host_labels, "
-                       "clock, {}",
+                       "settings, clock, {}",
                        rows, kept));
     };
     sum("", kHour / kTick, fmt::format("NOT ({})", is_level_));

@@ -65,7 +65,8 @@ void BatchSender::add(const Piece& piece, const Slice& slice) {
                 .attempt = attempt_for(piece),
                 .generation = piece.generation,
                 .origin = origin_->id(),
-                .host_labels = origin_->labels_id()};
+                .host_labels = origin_->labels_id(),
+                .settings = piece.settings_id()};
   if (WallTime& since = announced_[row.origin]; since < day_ || since > begin) {
     origin_->write(server_, begin);
     since = begin;
@@ -73,7 +74,8 @@ void BatchSender::add(const Piece& piece, const Slice& slice) {
   row.samples = add_counts(row, piece, slice, clock);
 
   const std::string notices = join(outline.notices, "\n");
-  const std::string facts = pack_facts({.steps = outline.steps, .losses = outline.losses});
+  const std::string facts =
+      pack_facts({.steps = outline.steps, .events = outline.events, .losses = outline.losses});
   const std::string processes = begin == slice.range.begin ? pack_processes(slice.processes) : "";
   row.time = begin;
   row.ticks = piece.coarse ? kMinute / kTick : 1;

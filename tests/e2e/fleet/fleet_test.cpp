@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "libop/base/text.h"
 #include "libop/store/coarsen.h"
@@ -248,6 +249,61 @@ void check_levels_and_labels(const TestFleet& fleet) {
   check();
 }
 
+// One thread that runs for a quarter of each second, and waits for half of it. Each list of events
+// is on for 10 s.
+void write_settings(const std::string& directory, const std::string& host,
+                    const std::vector<std::vector<std::string>>& settings) {
+  SessionBuilder session(directory, recording_on(host));
+  session.slice.processes = {{.pid = 100, .start = kNoon + kStart, .name = "app"}};
+  Nanoseconds from = kStart;
+  for (const std::vector<std::string>& events : settings) {
+    for (Nanoseconds at = from; at < from + 10 * kSecond; at += kSecond) {
+      for (const std::string& event : events) {
+        const bool waits = event == "OFF_CPU";
+        session.add({.at = at, .period = waits ? 500'000'000U : 250'000'000U});
+        if (!waits) continue;
+        session.slice.counts.back().event =
+            session.names.event({.name = event, .kind = EventKind::kOffCpu});
+      }
+    }
+    session.slice.events = events;
+    session.commit(from, from + 10 * kSecond);
+    from += 10 * kSecond;
+  }
+}
+
+void check_settings(const TestFleet& fleet) {
+  const std::vector<std::string> both = {"TIMER", "OFF_CPU"};
+  write_settings(fleet.here / "a", "a", {{"TIMER"}, both, {"OFF_CPU"}});
+  fleet.ship("--session-dir=a --label=version=1");
+  fleet.check_same("./a", "--timeline --step=5s event:OFF_CPU");
+  fleet.check_same("./a", "--wall");
+  CHECK_THAT(fleet.output(fleet.reading("opreport --wall")),
+             Contains(" 10 s recorded") && Contains(" 2.500 ") && Contains(" 5.000 "));
+
+  write_settings(fleet.here / "b", "b", {{"TIMER"}, {"TIMER"}});
+  write_settings(fleet.here / "c", "c", {both});
+  fleet.ship("--session-dir=b --label=version=1");
+  fleet.ship("--session-dir=c --label=version=2");
+  const auto check = [&] {
+    const json sides = fleet.report("-l event:OFF_CPU { label:version=1 } { label:version=2 }");
+    CHECK(sides["rows"][0]["before"] == kSecond / 2);
+    CHECK(sides["rows"][0]["after"] == kSecond / 2);
+    CHECK_THAT(fleet.output(fleet.reading("opreport -l event:OFF_CPU")),
+               Contains("OFF_CPU was off on b"));
+    std::multiset<Nanoseconds> lives;
+    const json processes = fleet.report("--processes");
+    INFO(processes.dump(1));
+    for (const json& row : processes["rows"]) lives.insert(row["wall"].get<Nanoseconds>());
+    CHECK(lives == std::multiset{10 * kSecond, 20 * kSecond, 30 * kSecond});
+  };
+  check();
+  fleet.ship("--roll-up=0");
+  check();
+  CHECK_THAT(fleet.output(fleet.reading("opreport --wall host:a")),
+             Contains(" 2.500 ") && Contains(" 5.000 "));
+}
+
 void check_coarsening(const TestFleet& fleet) {
   const std::string directory = fleet.here / "a";
   SessionBuilder session(directory, daemon_recording());
@@ -408,6 +464,7 @@ TEST_CASE("a fleet answers as its sessions do") {
   SECTION("under any specification") { check_specifications(fleet); }
   SECTION("for hosts, by their labels, and says which are missing") { check_hosts(fleet); }
   SECTION("for levels, and labels that are stacks") { check_levels_and_labels(fleet); }
+  SECTION("when events were off on some hosts, or for a time") { check_settings(fleet); }
   SECTION("when a history is made coarser between two runs") { check_coarsening(fleet); }
   SECTION("when requests are cut off, late or repeated") { check_faults(fleet); }
   SECTION("while opship follows, and is killed") { check_following(fleet); }

@@ -27,8 +27,12 @@ TEST_CASE("the time in which a timer was off stays known in coarse history") {
   CHECK(profile.coverage.size() == 1);
   CHECK(coverage_of(profile, 0) == on);
   CHECK(profile.timed_coverage == on);
-  CHECK(load(session.path(), "", {.only_with = "TIMER"}).coverage == on);
-  CHECK(load(session.path(), "", {.only_with = "LOCK_WAIT"}).coverage == profile.coverage);
+  const auto only_with = [&](const std::vector<std::string_view>& events) {
+    return load(session.path(), "", {.only_with = events}).coverage;
+  };
+  CHECK(only_with({"TIMER"}) == on);
+  CHECK(only_with({"TIMER", "OFF_CPU"}) == on);
+  CHECK(only_with({"LOCK_WAIT"}) == profile.coverage);
 }
 
 }  // namespace
