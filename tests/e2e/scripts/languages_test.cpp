@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <regex>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -94,7 +95,7 @@ TEST_CASE("script frames are those of the interpreter's own backtrace, in its pl
   if (language.name != "ruby") CHECK(native.through(expected.loop) >= mixed.total() / 2);
 }
 
-TEST_CASE("a script's functions have the shares that its own clock gives", "[any-version]") {
+TEST_CASE("a script's functions have the times that its own clock gives", "[any-version]") {
   const TestedLanguage language = GENERATE(from_range(TestedLanguage::all()));
   NEEDS_FRAMES_OF(language);
   const Recorded session("-g -e TIMER:4001Hz " + language.program +
@@ -110,8 +111,16 @@ TEST_CASE("a script's functions have the shares that its own clock gives", "[any
         parts[part] += frames.starts_with(truths[part].frames) ? seconds : 0;
     }
   }
-  CHECK(parts[0] / (parts[0] + parts[1]) ==
-        Approx(truths[0].seconds / (truths[0].seconds + truths[1].seconds)).margin(0.02));
+  // A hypervisor may hold the CPU or its timer up, and the thread's clock then runs on unsampled.
+  // Time with samples but no script frames is not excused.
+  std::smatch whole;
+  REQUIRE(std::regex_search(session.operf.err, whole, std::regex(R"(\((\S+) s of (\S+) s\))")));
+  const double unsampled = std::max(std::stod(whole[2]) - std::stod(whole[1]), 0.0);
+  CHECK(unsampled < 0.3);
+  for (int part = 0; part < 2; ++part) {
+    CHECK(parts[part] <= 1.05 * truths[part].seconds);
+    CHECK(parts[part] >= 0.95 * truths[part].seconds - unsampled - 0.01);
+  }
 }
 
 TEST_CASE("frames beyond the most that are captured are marked", "[any-version]") {
