@@ -224,6 +224,7 @@ class FleetLoader {
                                     const ProcessTable& processes) {
     const WallTime begin = profile_.range().begin;
     std::map<std::tuple<EventId, WallTime, ProcessKey>, SumRow> last;
+    SameProcesses same;
     for (SumRow& row : SumAxes(of_process).keep_time(stored_step()).sum(server_, where, kRowTime)) {
       const std::optional<ProcessKey> key = process_of(row);
       if (!key) continue;
@@ -231,8 +232,8 @@ class FleetLoader {
       const Process* process = processes.find(*key);
       if (row.time() < begin && process != nullptr && process->end != 0 && process->end < begin)
         continue;
-      SumRow& known =
-          last[{event_of(row)->merged, step_holding(std::max(row.time(), begin)), *key}];
+      SumRow& known = last[{event_of(row)->merged, step_holding(std::max(row.time(), begin)),
+                            same.first_key(*key)}];
       if (row.time() >= known.time()) known = row;
     }
     std::vector<SumRow> readings;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "libop/model/process_starts.h"
 #include "libop/model/slice.h"
 
 namespace oprof {
@@ -54,11 +55,13 @@ class LatestLevels {
 
  private:
   Reading& latest(EventId event, WallTime step, HostId host, const Task& task, Moment taken) {
-    Reading& reading = series_[{event, host, task.pid, task.process_start}][step];
+    const ProcessKey process = processes_.first_key({host, task.pid, task.process_start});
+    Reading& reading = series_[{event, host, task.pid, std::get<WallTime>(process)}][step];
     if (taken > reading.taken) reading = {taken, {}};
     return reading;
   }
 
+  SameProcesses processes_;
   std::map<Series, std::map<WallTime, Reading>> series_;
 };
 

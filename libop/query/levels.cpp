@@ -23,6 +23,16 @@ std::map<LevelKey, Count> merged_counts(const std::vector<Count>& counts) {
   return merged;
 }
 
+// The last that any of its recorders knew.
+WallTime end_of_series(const LatestLevels::Series& series, const ProcessEnds& ends) {
+  const auto last = ends.upper_bound({series.host, series.pid, series.start + kRoughStartError});
+  WallTime end = 0;
+  for (auto at = ends.lower_bound({series.host, series.pid, series.start - kRoughStartError});
+       at != last; ++at)
+    end = std::max(end, at->second);
+  return end;
+}
+
 }  // namespace
 
 void carry_levels_in(Selection& selection, const ListedSegment& segment,
@@ -76,7 +86,7 @@ void add_levels_over_time(const LatestLevels& levels, const ProcessEnds& ends, P
     for (auto at = readings.begin(); at != readings.end();) {
       const auto& [step, reading] = *at++;
       const bool is_last = at == readings.end();
-      const WallTime until = is_last ? ends.at({series.host, series.pid, series.start}) : at->first;
+      const WallTime until = is_last ? end_of_series(series, ends) : at->first;
       for (auto [key, count] : merged_counts(reading.counts)) {
         count.longest = std::max<Nanoseconds>(until - step, 1);
         if (is_last) {

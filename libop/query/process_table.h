@@ -5,12 +5,11 @@
 #include <tuple>
 #include <vector>
 
+#include "libop/model/process_starts.h"
 #include "libop/model/slice.h"
 #include "libop/query/restarts.h"
 
 namespace oprof {
-
-using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;  // Host, pid and start.
 
 inline ProcessKey key_of(const Process& process) {
   return {process.host, process.pid, process.start};

@@ -9,8 +9,6 @@
 namespace oprof {
 namespace {
 
-constexpr Nanoseconds kRoughStartError = 50 * kMillisecond;
-
 // From each rough start to the better one. A rough one is rounded down.
 std::map<ProcessKey, WallTime> better_starts(const Profile& profile) {
   std::vector<ProcessKey> keys;

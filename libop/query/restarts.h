@@ -37,8 +37,7 @@ class Listings {
   std::map<HostId, WallTime> ends_;
 };
 
-// A recorder that did not see a fork knows the start only roughly. This gives a process one start
-// in all of the profile's tasks, and one entry among its processes.
+// Gives a process one start in all of the profile's tasks, and one entry among its processes.
 void join_processes_across_restarts(Profile& profile);
 
 }  // namespace oprof

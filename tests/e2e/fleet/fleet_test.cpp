@@ -247,6 +247,16 @@ void check_levels_and_labels(const TestFleet& fleet) {
   fleet.check_same("./a,./b", "--timeline --step=1s event:HEAP_LIVE");
   fleet.ship("--roll-up=0");
   check();
+
+  // A later recorder knows the process's start less well.
+  SessionBuilder later(fleet.here / "a", recording_on("a"));
+  later.add({.at = kStart + kMinute, .stack = {"main", "steady"}, .period = 150, .pid = 2});
+  later.slice.counts[0].event =
+      later.names.event({.name = "HEAP_LIVE", .kind = EventKind::kHeapLive});
+  later.slice.tasks[0].process_start += 3 * kMillisecond;
+  later.commit(kStart + kMinute, kStart + 2 * kMinute);
+  fleet.ship("--session-dir=a");
+  CHECK_THAT(fleet.output(fleet.reading("opreport " + live)), Contains("steady 350"));
 }
 
 // One thread that runs for a quarter of each second, and waits for half of it. Each list of events

@@ -77,6 +77,20 @@ TEST_CASE("a level is each process's last reading in the selected time") {
   CHECK(by_minute == std::map<WallTime, std::uint64_t>{{kNoon, 2037}, {kNoon + kMinute, 4001}});
 }
 
+TEST_CASE("a process that outlives its recorder has one level, not one for each") {
+  const TempDir session;
+  for (const Nanoseconds from : {0 * kMinute, kMinute}) {
+    SessionBuilder builder(session.path());
+    add_reading(builder, {.at = from, .stack = {"cache"}}, from == 0 ? 1000 : 300);
+    builder.slice.tasks[0].process_start = kNoon - (from == 0 ? 7 : 10) * kMillisecond;
+    builder.commit(from, from + kMinute);
+  }
+  CHECK(live_bytes(session.path()).at("cache") == 300);
+  const Profile in_steps = load(session.path(), "event:LIVE", {.time_step = kMinute});
+  REQUIRE(in_steps.counts.size() == 1);
+  CHECK(in_steps.counts[0].longest == kMinute);
+}
+
 TEST_CASE("script frames and labels that are stacks are stored and coarsened whole") {
   const TempDir session;
   SessionBuilder builder(session.path());
