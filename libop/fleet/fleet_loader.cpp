@@ -253,10 +253,12 @@ class FleetLoader {
     const std::string is_level = is_event(&FleetEvent::is_chosen_level);
     if (is_level == "0") return;
     time.begin = upkeep_.answerable(with_margins(time)).begin;
-    Where where = counts_of(time, survey_of(time)).with(is_level);
+    Survey survey = survey_of(time);
+    survey.keep_only_with(detail_.only_with);
+    Where where = counts_of(time, survey).with(is_level);
     SumAxes of_process;
     of_process.keep({SumAxis::kEvent, SumAxis::kOrigin, SumAxis::kPid, SumAxis::kStarted});
-    const bool needs_ends = detail_.time_step != 0 || time_.begin >= profile_.range().begin;
+    const bool needs_ends = detail_.time_step != 0 || time_.begin != 0;
     const ProcessTable processes = needs_ends ? read_processes(false) : ProcessTable();
     const std::vector<SumRow> readings = last_readings(of_process, where, processes);
     if (readings.empty()) return;

@@ -100,6 +100,11 @@ void Roster::number_hosts(const Survey& survey, Profile& profile) {
     profile.system_wide |= recording.system_wide;
     if (!recording.command.empty()) profile.command = recording.command;
   }
+  for (const KnownOrigin& origin : chosen_) {
+    const Host& host = origin.recording.host;
+    if (const auto id = ids.find({host.name, host.boot_id, origin.labels_id()}); id != ids.end())
+      hosts_at_any_time_[origin.stored_id] = id->second;
+  }
 }
 
 void Roster::describe(const Survey& survey, TimeRange time, bool cpu_time, Profile& profile) {
@@ -140,6 +145,10 @@ void Roster::describe(const Survey& survey, TimeRange time, bool cpu_time, Profi
 
 std::optional<HostId> Roster::host_of(std::uint64_t origin) const {
   return look_up_host(hosts_by_origin_, origin);
+}
+
+std::optional<HostId> Roster::host_at_any_time(std::uint64_t origin) const {
+  return look_up_host(hosts_at_any_time_, origin);
 }
 
 std::optional<HostId> Roster::host_labelled(std::uint64_t labels) const {

@@ -32,6 +32,8 @@ class Roster {
   // After that, a position in the profile's hosts: an origin's, or the first with these labels.
   [[nodiscard]] std::optional<HostId> host_of(std::uint64_t origin) const;
   [[nodiscard]] std::optional<HostId> host_labelled(std::uint64_t labels) const;
+  // Also for an earlier or a later recording of one of those hosts.
+  [[nodiscard]] std::optional<HostId> host_at_any_time(std::uint64_t origin) const;
   // Where the samples of an origin that has some end.
   [[nodiscard]] WallTime end_of(std::uint64_t origin) const { return ends_.at(origin); }
 
@@ -43,7 +45,7 @@ class Roster {
   // By host name: its latest origin, if that is chosen. Else the host now has other labels.
   std::map<std::string, std::size_t> expected_;
   bool is_everyone_ = false;
-  std::unordered_map<std::uint64_t, HostId> hosts_by_origin_, hosts_by_labels_;
+  std::unordered_map<std::uint64_t, HostId> hosts_by_origin_, hosts_by_labels_, hosts_at_any_time_;
   std::unordered_map<std::uint64_t, WallTime> ends_;
 };
 

@@ -94,7 +94,7 @@ SumDecoder::ChosenLabels SumDecoder::labels_of(NameId id) {
 std::optional<Count> SumDecoder::decode(const SumAxes& axes, const SumRow& row) {
   std::optional<HostId> host = 0;
   if (axes.has(SumAxis::kHostLabels)) host = roster_.host_labelled(row[SumAxis::kHostLabels]);
-  if (axes.has(SumAxis::kOrigin)) host = roster_.host_of(row[SumAxis::kOrigin]);
+  if (axes.has(SumAxis::kOrigin)) host = roster_.host_at_any_time(row[SumAxis::kOrigin]);
   if (!host) return std::nullopt;
   const auto [known, is_new] = contexts_.try_emplace(row[SumAxis::kContext]);
   if (is_new) known->second = names_.context(known->first);

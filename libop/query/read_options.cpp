@@ -61,6 +61,22 @@ void add_read_options(CommandLine& command_line, ReadOptions& options) {
                               [&options](const std::string&) { options.verbose = true; });
 }
 
+std::vector<std::string> words_of(const ReadOptions& options) {
+  std::vector<std::string> words;
+  if (options.directory.history) words.emplace_back("--history");
+  const auto add = [&](const char* option, const std::string& value) {
+    if (!value.empty()) words.push_back(option + value);
+  };
+  add("--session-dir=", options.directory.session_dir);
+  add("--fleet=", options.fleet.url);
+  if (options.fleet.database != FleetAccess().database) add("--database=", options.fleet.database);
+  add("--credentials=", options.fleet.credentials_file);
+  add("--ca-file=", options.fleet.ca_file);
+  add("--image-path=", join(options.image_paths, ","));
+  add("--root=", options.root);
+  return words;
+}
+
 SessionSource open_profiles(Specification specification, const ReadOptions& options) {
   if (!options.fleet.url.empty()) {
     throw Error("a fleet has counts and stacks, and this report needs more",

@@ -31,6 +31,8 @@ struct ReadOptions {
 
 // Adds --session-dir, --history, --image-path, --root and --verbose.
 void add_read_options(CommandLine& command_line, ReadOptions& options);
+// The options that have another command read the same samples, with the same names.
+std::vector<std::string> words_of(const ReadOptions& options);
 
 SessionSource open_profiles(Specification specification, const ReadOptions& options);
 

@@ -204,10 +204,11 @@ class SpikeList {
   }
 
   [[nodiscard]] std::vector<std::string> start_command(const char* view) const {
-    const DirectoryChoice& directory = report_.options.read.directory;
-    std::vector<std::string> words = {"opreport", view};
-    if (directory.history) words.emplace_back("--history");
-    if (!directory.session_dir.empty()) words.push_back("--session-dir=" + directory.session_dir);
+    ReadOptions read = report_.options.read;
+    // Where a server keeps its secrets is nothing for its clients.
+    if (report_.options.served) read.fleet.credentials_file = read.fleet.ca_file = "";
+    std::vector<std::string> words = words_of(read);
+    words.insert(words.begin(), {"opreport", view});
     return words;
   }
 

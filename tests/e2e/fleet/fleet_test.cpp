@@ -259,6 +259,36 @@ void check_levels_and_labels(const TestFleet& fleet) {
   CHECK_THAT(fleet.output(fleet.reading("opreport " + live)), Contains("steady 350"));
 }
 
+// The selected time starts while the daemon is paused, after one of two processes has ended.
+void check_levels_after_a_pause(const TestFleet& fleet) {
+  SessionBuilder session(fleet.here / "a", recording_on("a"));
+  for (const std::uint32_t pid : {1, 2}) {
+    session.add({.at = kStart, .stack = {pid == 1 ? "alive" : "ended"}, .period = 70, .pid = pid});
+    Count& count = session.slice.counts.back();
+    count.event = session.names.event({.name = "HEAP_LIVE", .kind = EventKind::kHeapLive});
+    const WallTime start = session.slice.tasks[count.task].process_start = kNoon + kStart;
+    session.slice.processes.push_back(
+        {.pid = pid, .start = start, .end = pid == 1 ? 0 : start + kSecond, .name = "app"});
+  }
+  session.commit(kStart, kStart + 4 * kSecond);
+  session.commit(kStart + 6 * kSecond, kStart + 8 * kSecond);
+  fleet.ship("--session-dir=a");
+  const std::string words = "--format=folded event:HEAP_LIVE " + long_ago(5 * kSecond, kMinute);
+  CHECK(fleet.output(fleet.reading("opreport " + words)) == "app;alive 70\n");
+  fleet.check_same("./a", words);
+}
+
+void check_spike_commands(const TestFleet& fleet) {
+  SessionBuilder session(fleet.here / "a", recording_on("a"));
+  for (Nanoseconds at = 0; at < kMinute; at += kTick) {
+    session.add({.at = kStart + at, .samples = 5});
+    if (at / kSecond == 30) session.add({.at = kStart + at, .stack = {"burst"}, .samples = 90});
+  }
+  session.commit(kStart, kStart + kMinute);
+  fleet.ship("--session-dir=a");
+  CHECK_THAT(fleet.output(fleet.report("--spikes")["rows"].at(0)["command"]), Contains("burst"));
+}
+
 // One thread that runs for a quarter of each second, and waits for half of it. Each list of events
 // is on for 10 s.
 void write_settings(const std::string& directory, const std::string& host,
@@ -474,6 +504,8 @@ TEST_CASE("a fleet answers as its sessions do") {
   SECTION("under any specification") { check_specifications(fleet); }
   SECTION("for hosts, by their labels, and says which are missing") { check_hosts(fleet); }
   SECTION("for levels, and labels that are stacks") { check_levels_and_labels(fleet); }
+  SECTION("for levels after a pause") { check_levels_after_a_pause(fleet); }
+  SECTION("with the commands that it suggests") { check_spike_commands(fleet); }
   SECTION("when events were off on some hosts, or for a time") { check_settings(fleet); }
   SECTION("when a history is made coarser between two runs") { check_coarsening(fleet); }
   SECTION("when requests are cut off, late or repeated") { check_faults(fleet); }
