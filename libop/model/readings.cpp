@@ -6,14 +6,19 @@
 #include <tuple>
 #include <utility>
 
+#include "libop/model/process_starts.h"
+
 namespace oprof {
 namespace {
 
-// A recorder that did not see the fork knows a process's start only roughly.
+// By their starts. A rough start is rounded down, so `earlier` may be the later recorder's.
 bool is_same_process(const ProcessMemory& earlier, const ProcessMemory& later) {
   return earlier.host == later.host && earlier.pid == later.pid &&
-         (earlier.start == later.start ||
-          (earlier.end == 0 && later.start - earlier.start < kSecond));
+         later.start - earlier.start < (earlier.end == 0 ? kSecond : kRoughStartError);
+}
+
+WallTime last_read(const ProcessMemory& process) {
+  return process.readings.empty() ? 0 : process.readings.back().time;
 }
 
 void merge_memory(std::vector<ProcessMemory>& memory) {
@@ -26,6 +31,7 @@ void merge_memory(std::vector<ProcessMemory>& memory) {
       continue;
     }
     ProcessMemory& known = merged.back();
+    if (next.start != known.start && last_read(next) < last_read(known)) std::swap(known, next);
     known.readings.insert(known.readings.end(), next.readings.begin(), next.readings.end());
     known.name = std::move(next.name);
     known.program = std::move(next.program);

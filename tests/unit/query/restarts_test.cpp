@@ -1,5 +1,6 @@
 #include <set>
 
+#include "libop/model/readings.h"
 #include "tests/support/catch.h"
 #include "tests/support/temp_dir.h"
 #include "tests/unit/sessions/session_builder.h"
@@ -54,6 +55,21 @@ TEST_CASE("a process that outlives its recorder is one, and one that ends in bet
   };
   CHECK(starts_with({.threads = true}) == std::set{kNoon + 14 * kMillisecond});
   CHECK(starts_with({.threads = true, .apart_by_recorder = true}).size() == 2);
+}
+
+TEST_CASE("a process's memory is one also if it ends under its second recorder") {
+  const auto read_at = [](WallTime start, WallTime time, WallTime end, const char* name) {
+    return ProcessMemory{
+        .pid = 7, .start = start, .name = name, .readings = {{time, 1}}, .end = end};
+  };
+  const WallTime end = kNoon + 2 * kMinute;
+  MachineReadings readings{{read_at(kNoon + 4 * kMillisecond, kNoon + kSecond, 0, "old"),
+                            read_at(kNoon, kNoon + kMinute, end, "new")}};
+  readings.merge();
+  REQUIRE(readings.memory.size() == 1);
+  CHECK(readings.memory[0].end == end);
+  CHECK(readings.memory[0].name == "new");
+  CHECK(readings.memory[0].readings.size() == 2);
 }
 
 TEST_CASE("no process outlives a reboot") {
