@@ -233,7 +233,7 @@ class FleetLoader {
       if (row.time() < begin && process != nullptr && process->end != 0 && process->end < begin)
         continue;
       SumRow& known = last[{event_of(row)->merged, step_holding(std::max(row.time(), begin)),
-                            same.first_key(*key)}];
+                            detail_.apart_by_recorder ? *key : same.first_key(*key)}];
       if (row.time() >= known.time()) known = row;
     }
     std::vector<SumRow> readings;
@@ -271,7 +271,7 @@ class FleetLoader {
       });
     }
 
-    LatestLevels levels;
+    LatestLevels levels(detail_.apart_by_recorder);
     ProcessEnds ends;
     const auto step_of = [&](const SumRow& row) {
       return step_holding(std::max(row.time(), profile_.range().begin));

@@ -31,6 +31,9 @@ class LatestLevels {
     std::vector<Count> counts;
   };
 
+  // As Detail::apart_by_recorder.
+  explicit LatestLevels(bool apart_by_recorder = false) : apart_by_recorder_(apart_by_recorder) {}
+
   // Notes a reading in the stretch that begins at `step`. Readings may come in any order.
   void start(EventId event, WallTime step, HostId host, const Task& task, Moment taken) {
     latest(event, step, host, task, taken);
@@ -41,6 +44,7 @@ class LatestLevels {
     if (reading.taken == taken) reading.counts.push_back(count);
   }
 
+  [[nodiscard]] bool is_apart_by_recorder() const { return apart_by_recorder_; }
   // The readings of each are by the start of their stretch.
   [[nodiscard]] const std::map<Series, std::map<WallTime, Reading>>& series() const {
     return series_;
@@ -55,12 +59,14 @@ class LatestLevels {
 
  private:
   Reading& latest(EventId event, WallTime step, HostId host, const Task& task, Moment taken) {
-    const ProcessKey process = processes_.first_key({host, task.pid, task.process_start});
+    ProcessKey process{host, task.pid, task.process_start};
+    if (!apart_by_recorder_) process = processes_.first_key(process);
     Reading& reading = series_[{event, host, task.pid, std::get<WallTime>(process)}][step];
     if (taken > reading.taken) reading = {taken, {}};
     return reading;
   }
 
+  bool apart_by_recorder_;
   SameProcesses processes_;
   std::map<Series, std::map<WallTime, Reading>> series_;
 };

@@ -24,7 +24,9 @@ std::map<LevelKey, Count> merged_counts(const std::vector<Count>& counts) {
 }
 
 // The last that any of its recorders knew.
-WallTime end_of_series(const LatestLevels::Series& series, const ProcessEnds& ends) {
+WallTime end_of_series(const LatestLevels& levels, const LatestLevels::Series& series,
+                       const ProcessEnds& ends) {
+  if (levels.is_apart_by_recorder()) return ends.at({series.host, series.pid, series.start});
   const auto last = ends.upper_bound({series.host, series.pid, series.start + kRoughStartError});
   WallTime end = 0;
   for (auto at = ends.lower_bound({series.host, series.pid, series.start - kRoughStartError});
@@ -86,7 +88,7 @@ void add_levels_over_time(const LatestLevels& levels, const ProcessEnds& ends, P
     for (auto at = readings.begin(); at != readings.end();) {
       const auto& [step, reading] = *at++;
       const bool is_last = at == readings.end();
-      const WallTime until = is_last ? end_of_series(series, ends) : at->first;
+      const WallTime until = is_last ? end_of_series(levels, series, ends) : at->first;
       for (auto [key, count] : merged_counts(reading.counts)) {
         count.longest = std::max<Nanoseconds>(until - step, 1);
         if (is_last) {

@@ -4,8 +4,10 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <set>
 #include <tuple>
 
+#include "libop/model/process_starts.h"
 #include "libop/present/heap.h"
 #include "report/analysis/levels.h"
 
@@ -100,6 +102,8 @@ std::vector<HeapHolder> find_leaks(const Profile& profile, EventId live, Places&
   }
 
   std::map<std::tuple<HeapTrend, ImageId, std::string>, HeapHolder> holders;
+  SameProcesses same;
+  std::set<std::pair<const HeapHolder*, ProcessKey>> counted;
   for (const auto& [process, held] : processes) {
     const std::size_t length = held.end - held.first;
     const double seconds = static_cast<double>(length - 1) * static_cast<double>(step) / kSecond;
@@ -117,7 +121,9 @@ std::vector<HeapHolder> find_leaks(const Profile& profile, EventId live, Places&
       HeapHolder& holder = holders[{course.trend, caller.first, caller.second}];
       holder.trend = course.trend;
       std::tie(holder.program, holder.callers) = caller;
-      holder.pids.push_back(std::get<1>(process));
+      // One that outlived its recorder is here once for each.
+      if (counted.emplace(&holder, same.first_key(process)).second)
+        holder.pids.push_back(std::get<1>(process));
       holder.first += levels.front();
       holder.live += levels.back();
       holder.unsure |= unsure;

@@ -89,6 +89,8 @@ TEST_CASE("a process that outlives its recorder has one level, not one for each"
   const Profile in_steps = load(session.path(), "event:LIVE", {.time_step = kMinute});
   REQUIRE(in_steps.counts.size() == 1);
   CHECK(in_steps.counts[0].longest == kMinute);
+  const Detail for_leaks{.threads = true, .time_step = kMinute, .apart_by_recorder = true};
+  CHECK(load(session.path(), "event:LIVE", for_leaks).counts.size() == 2);
 }
 
 TEST_CASE("script frames and labels that are stacks are stored and coarsened whole") {
