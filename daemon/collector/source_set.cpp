@@ -1,6 +1,7 @@
 #include "daemon/collector/source_set.h"
 
-#include <algorithm>
+#include <map>
+#include <utility>
 
 #include "daemon/sources/heap/heap_source.h"
 #include "daemon/sources/perf/perf_source.h"
@@ -19,12 +20,14 @@ constexpr void (*kSourceKinds[])(const SourceConfig&, Sources&) = {
 
 SourceSet open_sources(SourceConfig config) {
   SourceSet set;
-  config.add_event = [&set, add = config.add_event](std::size_t place, const Event& event) {
+  // Sources may give the same place to events that they add to the settings'.
+  std::map<std::pair<std::size_t, std::string>, std::uint32_t> listed;
+  config.add_event = [&listed, add = config.add_event](std::size_t place, const Event& event) {
     if (place == kUnlistedEvent) return add(place, event);
-    set.event_order.resize(std::max(set.event_order.size(), place + 1));
-    return set.event_order[place] = add(place, event);
+    return listed[{place, event.name}] = add(place, event);
   };
   for (const auto open : kSourceKinds) open(config, set.all);
+  for (const auto& [place, number] : listed) set.event_order.push_back(number);
   for (const auto& source : set.all) {
     const SourceTraits own = source->traits();
     set.traits.samples_per_second += own.samples_per_second;

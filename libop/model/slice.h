@@ -67,13 +67,14 @@ struct Process {
   HostId host = 0;
   std::uint32_t pid = 0;
   WallTime start = 0;
-  std::uint32_t parent_pid = 0;  // The latest process with this pid to start no later.
-  WallTime end = 0;              // 0 while it runs.
-  Nanoseconds cpu_time = -1;     // Its own, by the kernel's clock; -1 if that was not seen.
-  std::string name;              // What it was started as: at its last exec, else its parent's.
-  std::string command_line;      // Words joined by NUL; empty if not recorded.
-  int wait_status = -1;          // How it ended, as wait(2) says; -1 if that was not seen.
-  bool is_command = false;       // operf started it. Each such process is one run.
+  std::uint32_t parent_pid = 0;   // The latest process with this pid to start no later.
+  WallTime end = 0;               // 0 while it runs.
+  Nanoseconds cpu_time = -1;      // Its own, by the kernel's clock; -1 if that was not seen.
+  std::string name;               // What it was started as: at its last exec, else its parent's.
+  std::string command_line;       // Words joined by NUL; empty if not recorded.
+  int wait_status = -1;           // How it ended, as wait(2) says; -1 if that was not seen.
+  bool is_command = false;        // operf started it. Each such process is one run.
+  bool is_only_ancestor = false;  // In a copy of some processes, which lacks this one's counts.
   WallTime listed_until = 0;  // Only while it is loaded: the end of the last segment that has it.
 
   bool operator==(const Process&) const = default;

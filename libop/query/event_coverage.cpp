@@ -53,9 +53,11 @@ Detail with_more_time(Detail detail) {
   return detail;
 }
 
-bool was_running(const Event* clock, const Slice& outline) {
-  return clock != nullptr &&
-         (clock->kind == EventKind::kCpuClock || asks_for(outline.events, clock->name));
+bool was_timed(const Slice& outline, const Catalog& catalog, const Event* clock) {
+  if (outline.events.empty()) return clock != nullptr;
+  return std::ranges::any_of(catalog.events, [&](const Event& event) {
+    return event.measures_cpu_time() && asks_for(outline.events, event.name);
+  });
 }
 
 HostTimes times_of_host(const Profile& profile, HostId host) {

@@ -15,8 +15,9 @@ bool asks_for(const std::vector<std::string>& events, std::string_view name);
 bool asks_for_all(const std::vector<std::string>& events, std::span<const std::string_view> names);
 // What to load if `detail.only_with` has left no time.
 Detail with_more_time(Detail detail);
-// `clock` is the slice's clock_of(), which may be a timer of earlier settings.
-bool was_running(const Event* clock, const Slice& outline);
+// Whether a timer ran, sampled or not. A slice that names no events goes by `clock`, its
+// clock_of().
+bool was_timed(const Slice& outline, const Catalog& catalog, const Event* clock);
 
 // One host's part of the profile's `coverage` and `timed_coverage`.
 struct HostTimes {

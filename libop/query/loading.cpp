@@ -188,7 +188,8 @@ void settle_processes(Profile& profile, const ProcessTable& all, const Criteria&
   std::set<ProcessKey> sampled;
   for (const Task& task : profile.tasks) sampled.emplace(task.host, task.pid, task.process_start);
   std::erase_if(profile.processes, [&](const Process& process) {
-    return (only_sampled && !sampled.contains(key_of(process))) || !lived_in(process, range);
+    const bool needs_samples = only_sampled || (detail.threads && process.is_only_ancestor);
+    return (needs_samples && !sampled.contains(key_of(process))) || !lived_in(process, range);
   });
 }
 

@@ -12,6 +12,7 @@ void ProcessTable::add(HostId host, WallTime until, std::vector<Process> process
     // Inputs that overlap may give an older record after a newer one.
     const Process* known = find(key);
     if (known != nullptr && known->end != 0 && process.end == 0) continue;
+    process.is_only_ancestor &= known == nullptr || known->is_only_ancestor;
     process.listed_until = std::max(until, known != nullptr ? known->listed_until : 0);
     processes_.insert_or_assign(key, std::move(process));
   }

@@ -70,6 +70,9 @@ class Loader {
     if (has_levels && detail_.time_step != 0)
       selection_.add_processes(segment, reader, level_owners_);
     if (detail_.memory || detail_.tunables) add_readings(segment, reader);
+    const auto is_timed = [&](const SliceEntry& entry, const Event* clock) {
+      return detail_.cpu_time && was_timed(entry.outline, catalog, clock);
+    };
     const auto add_counts = [&](const Event* clock, WallTime slice_end) {
       if (has_levels) start_readings(filter, catalog, segment, slice_end);
       filter.apply(slice_);
@@ -104,7 +107,8 @@ class Loader {
 
     if (!has_levels && summary_will_do(segment, entries) && reader.read_summary(catalog, slice_)) {
       const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
-      for (const SliceEntry& entry : entries) add_outline(host, entry, {}, entry.samples, clock);
+      for (const SliceEntry& entry : entries)
+        add_outline(host, entry, {}, entry.samples, is_timed(entry, clock));
       add_counts(clock, 0);
       return true;
     }
@@ -123,7 +127,8 @@ class Loader {
       keep_time(selection_.time(), entry.outline);
       const bool whole = slice_.counts.size() == stored;
       add_outline(host, entry, repeats,
-                  whole ? entry.samples : samples_of(catalog.events, slice_.counts), clock);
+                  whole ? entry.samples : samples_of(catalog.events, slice_.counts),
+                  is_timed(entry, clock));
       add_counts(clock, entry.outline.range.end);
     }
     return true;
@@ -291,10 +296,9 @@ class Loader {
   }
 
   void add_outline(HostId host, const SliceEntry& entry, const Repeats& repeats,
-                   std::uint64_t samples, const Event* clock) {
+                   std::uint64_t samples, bool timed) {
     profile_.recorded_samples += samples;
-    add_coverage(profile_, host, entry.outline, selection_.time(), repeats, samples,
-                 was_running(clock, entry.outline));
+    add_coverage(profile_, host, entry.outline, selection_.time(), repeats, samples, timed);
   }
 
   void keep_time(TimeRange time, const Slice& outline) {
@@ -347,7 +351,7 @@ class Loader {
   CountTable cpu_time_{profile_.tasks, profile_.cpu_time};  // Its tasks come from `table_`.
   CountTable surroundings_{profile_.tasks, profile_.surroundings};
   LongWaits long_waits_{selection_.time()};
-  LatestLevels levels_;
+  LatestLevels levels_{detail_.apart_by_recorder};
   ProcessTable level_owners_;
   ProcessEnds level_ends_;
   MachineReadings readings_;

@@ -32,7 +32,8 @@ void SegmentCopier::choose_processes() {
   const ProcessTable all = selection_.read_processes();
   std::map<ProcessKey, bool>& chosen = processes_.emplace();
   if (selection_.criteria().chooses_tasks()) {
-    const Profile profile = load_profile(selection_, {.threads = true});
+    const Profile profile =
+        load_profile(selection_, {.threads = true, .cpu_time = true, .apart_by_recorder = true});
     for (const Task& task : profile.tasks) {
       const ProcessKey key{task.host, task.pid, task.process_start};
       const Process* process = all.find(key);
@@ -50,6 +51,7 @@ void SegmentCopier::choose_processes() {
     const Process* parent = all.parent_of(*all.find(key));
     root_is_chosen_ |= with_command_line && parent == nullptr;
     while (parent != nullptr && chosen.try_emplace(key_of(*parent), false).second) {
+      ancestors_.insert(key_of(*parent));
       parent = all.parent_of(*parent);
     }
   }
@@ -65,6 +67,7 @@ std::vector<Process> SegmentCopier::processes_to_copy(const ListedSegment& segme
     return process.start >= time.end || (processes_ && !processes_->contains(key_of(process)));
   });
   for (Process& process : processes) {
+    process.is_only_ancestor |= ancestors_.contains(key_of(process));
     // One that had ended by then may still be the parent of one that had not.
     const bool ended_before = process.end != 0 && process.end < time.begin;
     if (ended_before || (processes_ && !processes_->at(key_of(process)))) {
@@ -155,7 +158,15 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
     Catalog catalog = reader.catalog(true);
     if (options_.forget_owners) forget_owners(catalog.images);
     SegmentFilter filter(selection_, segment, catalog);
-    for (const Event& event : catalog.events) names.event(event);  // Their order is the columns'.
+    for (EventId id = 0; id < catalog.events.size(); ++id) {
+      // A timer that was not chosen still tells CPU time, as it does in the original.
+      Event& event = catalog.events[id];
+      if (event.measures_cpu_time() && !filter.chooses_event(id)) {
+        event.kind = EventKind::kCpuClock;
+        event.stack_depth = 0;
+      }
+      names.event(event);  // Their order is the columns'.
+    }
     LevelPlaceholders placeholders;
     Slice source;
     Slice copy;
@@ -184,9 +195,10 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
       placeholders.add_to(source, catalog);
       table.restart();
       copier.use_tasks(source.tasks);
-      for (const Count& count : source.counts) {
-        const bool wanted = filter.chooses_event(count.event) ||
-                            catalog.events[count.event].kind == EventKind::kCpuClock;
+      for (Count count : source.counts) {
+        const bool is_clock = catalog.events[count.event].kind == EventKind::kCpuClock;
+        if (is_clock) count.callers = stack_root(StackEnd::kNotRecorded);
+        const bool wanted = is_clock || filter.chooses_event(count.event);
         if (wanted && step_at(entry.outline, count.time).overlaps(part)) copier.add(count);
       }
       writer->append_counts(names.catalog().events, copy, entry.commits);

@@ -46,6 +46,7 @@ class SegmentCopier {
   std::map<std::string, std::string> origins_;  // The copies', by the originals'.
   // Where only some processes are copied: whether each keeps its command line.
   std::optional<std::map<ProcessKey, bool>> processes_;
+  std::set<ProcessKey> ancestors_;  // Those of them that are there only for their descendants.
   bool root_is_chosen_ = true;
   // The begin, length, thread and kind of those that the copy in hand has from later segments.
   std::set<std::tuple<WallTime, Nanoseconds, std::uint32_t, TraceKind>> later_events_;

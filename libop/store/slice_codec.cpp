@@ -42,6 +42,7 @@ enum ProcessColumn {
   kProcessCommandLine,
   kProcessWaitStatus,
   kProcessIsCommand,
+  kProcessIsOnlyAncestor,
   kProcessColumns,
 };
 
@@ -255,6 +256,7 @@ std::string pack_processes(const std::vector<Process>& processes) {
   std::stable_sort(order.begin(), order.end(),
                    [](const Process* a, const Process* b) { return a->start < b->start; });
   std::vector<ColumnWriter> out(kProcessColumns);
+  const bool has_ancestors = std::ranges::any_of(processes, &Process::is_only_ancestor);
   for (const Process* process : order) {
     const std::uint64_t start = in_microseconds(std::max<WallTime>(process->start, 0));
     const std::uint64_t end = std::max(start, in_microseconds(std::max<WallTime>(process->end, 0)));
@@ -267,6 +269,7 @@ std::string pack_processes(const std::vector<Process>& processes) {
     out[kProcessCommandLine].text(process->command_line);
     out[kProcessWaitStatus].number(process->wait_status + 1);
     out[kProcessIsCommand].number(process->is_command ? 1 : 0);
+    if (has_ancestors) out[kProcessIsOnlyAncestor].number(process->is_only_ancestor ? 1 : 0);
   }
   return pack_chunk(out);
 }
@@ -291,6 +294,8 @@ std::vector<Process> unpack_processes(PackedChunk packed) {
     if (in[kProcessWaitStatus].at_end()) continue;  // As in format 1.
     process.wait_status = static_cast<int>(in[kProcessWaitStatus].number() & 0x1ffff) - 1;
     process.is_command = in[kProcessIsCommand].number() != 0;
+    if (!in[kProcessIsOnlyAncestor].at_end())
+      process.is_only_ancestor = in[kProcessIsOnlyAncestor].number() != 0;
   }
   return processes;
 }

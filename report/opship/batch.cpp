@@ -79,7 +79,7 @@ void BatchSender::add(const Piece& piece, const Slice& slice) {
   const std::string processes = begin == slice.range.begin ? pack_processes(slice.processes) : "";
   row.time = begin;
   row.ticks = piece.coarse ? kMinute / kTick : 1;
-  row.clock = was_running(clock, slice);
+  row.clock = was_timed(slice, *catalog_, clock);
   row.duration = outline.range.length();
   row.first_commit = piece.commits.first;
   row.last_commit = piece.commits.last;

@@ -12,6 +12,7 @@ namespace {
 TEST_CASE("the time in which a timer was off stays known in coarse history") {
   const TempDir session;
   SessionBuilder builder(session.path());
+  builder.names.event({.name = "CPU_CLOCK", .kind = EventKind::kCpuClock});  // Of other settings.
   for (const Nanoseconds from : {0 * kSecond, 4 * kSecond, 8 * kSecond}) {
     const bool is_on = from != 4 * kSecond;
     if (is_on) builder.add({.at = from});

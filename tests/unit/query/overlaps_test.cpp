@@ -157,6 +157,37 @@ TEST_CASE("a copy of some processes has nobody else's command line") {
   CHECK(told_by("tree:12") == " 10: 12:db");
 }
 
+TEST_CASE("a copy of one process and one event answers as its original does for those") {
+  const TempDir session;
+  for (const Nanoseconds from : {0 * kMinute, kMinute}) {
+    // The second recorder knows the start only roughly.
+    const WallTime start = kNoon + (from == 0 ? 14 : 10) * kMillisecond;
+    SessionBuilder builder(session.path());
+    builder.slice.processes = {{.pid = 10, .start = kNoon, .name = "sh"},
+                               {.pid = 100, .start = start, .parent_pid = 10, .name = "app"}};
+    if (from != 0) builder.slice.processes[1].end = kNoon + 90 * kSecond;
+    builder.add({.at = from, .program = "/bin/sh", .pid = 10});
+    builder.add({.at = from, .samples = 3});
+    builder.slice.tasks.back().process_start = start;
+    Count wait = builder.slice.counts.back();
+    wait.event = builder.names.event({.name = "OFF_CPU", .kind = EventKind::kOffCpu});
+    builder.slice.counts.push_back(wait);
+    builder.slice.events = {"TIMER", "OFF_CPU"};
+    builder.commit(from, from + 40 * kSecond);
+  }
+  const TempDir copy;
+  copy_selection(session, "comm:app event:OFF_CPU", copy);
+  const Profile profile =
+      load(copy.path(), "", {.threads = true, .processes = true, .cpu_time = true});
+  REQUIRE(profile.events.size() == 1);
+  REQUIRE(profile.processes.size() == 1);
+  CHECK(profile.processes[0].end == kNoon + 90 * kSecond);
+  std::uint64_t cpu_time = 0;
+  for (const Count& count : profile.cpu_time) cpu_time += count.weight;
+  CHECK(cpu_time == 6 * kMillisecond);
+  CHECK(profile.timed_coverage == profile.coverage);
+}
+
 TEST_CASE("a clock beside other events gives CPU time, and is no event") {
   const TempDir session;
   SessionBuilder builder(session.path());
