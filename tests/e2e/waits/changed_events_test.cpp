@@ -1,5 +1,8 @@
+#include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
+#include "tests/e2e/collector/stored.h"
 #include "tests/e2e/waits/waiting.h"
 #include "tests/support/catch.h"
 
@@ -28,6 +31,50 @@ TEST_CASE("an event that was on for a part of the time is not taken for zero in 
 
   const nlohmann::json walled = daemon.json("--wall" + its)["coverage"].at(0);
   CHECK(walled["begin"].get<double>() >= all["begin"].get<double>() + 1.4);
+}
+
+// Many of these threads are in a wait at a stop, and end another just as sampling starts again.
+TEST_CASE("no wait lasts through a pause") {
+  NEEDS_EVENT("OFF_CPU");
+  const Background busy(
+      "exec python3 -c 'import os, threading, time\n"
+      "def relay(pipe):\n"
+      "    while True: os.read(pipe, 1)\n"
+      "pipes = [os.pipe() for _ in range(4)]\n"
+      "for pipe in pipes: threading.Thread(target=relay, args=pipe[:1]).start()\n"
+      "while True:\n"
+      "    for pipe in pipes: os.write(pipe[1], b\"x\")\n"
+      "    time.sleep(0.0002)'");
+  const TestDaemon daemon("--start --event=OFF_CPU --event=SYSCALL_TIME --event=IO_TIME");
+  for (int pause = 0; pause < 3; ++pause) {
+    daemon.control("--stop");
+    let_time_pass(700 * kMillisecond);
+    daemon.control("--start");
+  }
+  const Stored stored(daemon.path(), {"tgid:" + std::to_string(busy.pid())});
+  std::map<std::string, Nanoseconds> longest;
+  for (const Count& count : stored.counts) {
+    Nanoseconds& known = longest[stored.events[count.event].name];
+    known = std::max(known, static_cast<Nanoseconds>(count.longest));
+  }
+  CHECK(longest.size() == 3);
+  for (const auto& [event, time] : longest) {
+    INFO(event);
+    CHECK(time < 700 * kMillisecond);
+  }
+}
+
+TEST_CASE("waits end with the settings that had them, and go on under the next") {
+  NEEDS_EVENT("OFF_CPU");
+  const Background sleeper(
+      "exec python3 -c 'import os, time\nwhile True: os.read(0, 1); time.sleep(0.001)' </dev/zero");
+  const TestDaemon daemon(
+      "--start --event=OFF_CPU --event=SYSCALL_TIME --event=LOCK_WAIT --event=IO_TIME");
+  let_time_pass(500 * kMillisecond);
+  daemon.control("--event=OFF_CPU");
+  let_time_pass(500 * kMillisecond);
+  const nlohmann::json steps = daemon.json("--timeline --step=0.1s event:IO_TIME");
+  for (const nlohmann::json& step : steps["rows"]) CHECK(step["recorded_ns"] != 0);
 }
 
 }  // namespace

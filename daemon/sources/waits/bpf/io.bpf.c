@@ -106,6 +106,7 @@ SCRIPT_PROGRAM("tp_btf/sys_exit", on_exit) {
   const bool has_execed = thread->exec_id != (__u32)task->self_exec_id;
   struct recorder recorder;
   if (!is_awake(thread, task) || !find_recorder(&recorder)) return 0;
+  if (!is_measured(recorder.control, since)) return 0;
 
   struct wait_state* state = &thread->state;
   const long result = call_result(thread, arguments[1]);

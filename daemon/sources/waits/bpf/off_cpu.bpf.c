@@ -221,7 +221,7 @@ static __always_inline void end_wait(struct recorder* recorder, struct cpu_conte
                                      struct thread* thread, struct task_struct* task, __u64 now) {
   const __u64 since = __sync_lock_test_and_set(&thread->since, 0);
   const __u64 woken = take_wake_up(thread, now);
-  if (since == 0 || !is_awake(thread, task)) return;
+  if (!is_measured(recorder->control, since) || !is_awake(thread, task)) return;
 
   struct scratch* scratch = recorder->scratch;
   struct wait_record* record = &scratch->record;
@@ -266,7 +266,7 @@ static __always_inline void end_missed_wait(struct recorder* recorder, struct th
   const __u64 since = __sync_lock_test_and_set(&thread->since, 0);
   const __u64 arrival = missed_arrival(thread, task, now);
   const __u64 woken = take_wake_up(thread, arrival);
-  if (since == 0 || thread->began < recorder->control->start_time || thread->dormant) return;
+  if (!is_measured(recorder->control, since) || thread->dormant) return;
   const __u64 place = task->self_exec_id == thread->exec_id ? thread->state.user_ip : 0;
   struct wait_record* record = &recorder->scratch->record;
   describe_waits(record, thread, task, since, woken, arrival);

@@ -50,6 +50,7 @@ SCRIPT_PROGRAM("tp_btf/sys_exit", on_exit) {
   thread->state.has_returned = 1;
   struct recorder recorder;
   if (!is_awake(thread, task) || since == 0 || !find_recorder(&recorder)) return 0;
+  if (!is_measured(recorder.control, since)) return 0;
 
   struct wait_report* wait = &recorder.scratch->record.waits[0];
   begin_update(&recorder);

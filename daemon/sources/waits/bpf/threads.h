@@ -45,6 +45,12 @@ static __always_inline struct thread* find_thread(struct task_struct* task) {
   return bpf_map_lookup_elem(&threads, &key);
 }
 
+// Of a thread's `since`. The hooks run before the pass that starts each thread, so they may find
+// a wait from before a pause, whose end they did not see.
+static __always_inline bool is_measured(struct wait_control* control, __u64 since) {
+  return since >= control->start_time;
+}
+
 static __always_inline struct upid* id_at_level(struct pid* pid, __u32 level) {
   return (void*)pid + bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);
 }

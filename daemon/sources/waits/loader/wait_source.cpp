@@ -143,6 +143,7 @@ void WaitSource::discard_waits() {
 
 Nanoseconds WaitSource::drain(Batch& batch, bool settle) {
   const Nanoseconds now = batch.time.end;
+  const std::size_t first = batch.samples.size();
   batch_ = &batch;
   read_ring();
   if (settle && !measuring_.empty() && event_.kind != EventKind::kLockWait) {
@@ -156,14 +157,21 @@ Nanoseconds WaitSource::drain(Batch& batch, bool settle) {
     report_losses();
     settled_ = now;
   }
-  if (std::exchange(stopping_, false)) {
-    // In reverse, so that no interrupt is seen to begin and not to end.
-    while (!measuring_.empty()) measuring_.pop_back();
-    discard_waits();
-  }
+  // What ended while we were reading belongs to no later slice.
+  for (std::size_t at = first; stopping_ && at < batch.samples.size(); ++at)
+    batch.samples[at].raw.time = std::min(batch.samples[at].raw.time, now - 1);
   batch_ = nullptr;
   // A wait that goes on is reported only when it ends, or by a sweep.
   return settled_;
+}
+
+// Detaching takes tens of milliseconds. So it waits until all sources have had their last drain,
+// and does not hold up those that take over.
+void WaitSource::release(Batch&) {
+  if (!std::exchange(stopping_, false) || is_replaced_) return;
+  // In reverse, so that no interrupt is seen to begin and not to end.
+  while (!measuring_.empty()) measuring_.pop_back();
+  discard_waits();
 }
 
 void WaitSource::add(const WaitSample& wait) {

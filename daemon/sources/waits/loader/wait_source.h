@@ -25,7 +25,11 @@ class WaitSource final : public SampleSource, private WaitSink {
 
   [[nodiscard]] SourceTraits traits() const override { return {.needs_polling = true}; }
   void start() override;
-  void stop(const Sources&) override { stopping_ = true; }
+  void stop(const Sources& successors) override {
+    stopping_ = true;
+    is_replaced_ = !successors.empty();
+  }
+  void release(Batch& batch) override;
   [[nodiscard]] std::vector<int> poll_descriptors() const override {
     return {object_.map_fd("ring")};
   }
@@ -63,6 +67,7 @@ class WaitSource final : public SampleSource, private WaitSink {
   std::vector<BpfLink> measuring_;  // Empty while paused.
 
   bool stopping_ = false;
+  bool is_replaced_ = false;
   Batch* batch_ = nullptr;  // During drain().
   Nanoseconds settled_ = 0;
   std::vector<std::string> notices_;
