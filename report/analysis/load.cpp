@@ -31,6 +31,11 @@ bool is_idle(const Profile& profile, const Task& task) {
          profile.strings[task.comm].starts_with("swapper");
 }
 
+bool is_idle_time(const Profile& profile, const Count& count) {
+  return samples_idle_time(profile.events[count.event]) &&
+         is_idle(profile, profile.tasks[count.task]);
+}
+
 Nanoseconds busy_time(const Profile& profile, const Count& count) {
   return is_idle(profile, profile.tasks[count.task]) ? 0 : static_cast<Nanoseconds>(count.weight);
 }

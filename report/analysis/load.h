@@ -19,6 +19,11 @@ bool lost_samples_within(const Profile& profile, TimeRange range);
 
 // Whether the task is an idle CPU, which --idle samples.
 bool is_idle(const Profile& profile, const Task& task);
+// Whether the event's counts of that task say only that a CPU was idle. Its interrupts are real.
+inline bool samples_idle_time(const Event& event) {
+  return event.measures_cpu_time() || event.kind == EventKind::kHardware;
+}
+bool is_idle_time(const Profile& profile, const Count& count);
 // Of a count of Profile::cpu_time or of a timer; 0 for an idle CPU.
 Nanoseconds busy_time(const Profile& profile, const Count& count);
 bool is_runnable(const Profile& profile, const Count& count);

@@ -141,7 +141,7 @@ class SpikeFinder {
       const Task& task = profile_.tasks[count.task];
       const SpikeSteps& steps = steps_[count.event];
       const std::optional<std::size_t> step = steps.index_of(count.time);
-      if (!step || is_idle(profile_, task) || profile_.events[count.event].measure.is_level)
+      if (!step || is_idle_time(profile_, count) || profile_.events[count.event].measure.is_level)
         continue;
       // On a whole machine these come and go with every script, and hold nobody up.
       const bool is_off_cpu = profile_.events[count.event].kind == EventKind::kOffCpu;

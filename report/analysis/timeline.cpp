@@ -61,7 +61,7 @@ std::vector<TimelineStep> timeline_of(const Profile& profile, EventId event,
   }
   std::vector<std::map<GroupId, Tally>> parts(steps.size());
   for (const Count& count : profile.counts) {
-    if (count.event != event || is_idle(profile, profile.tasks[count.task])) continue;
+    if (count.event != event || is_idle_time(profile, count)) continue;
     const std::size_t at = load.index_of(count.time);
     steps[at].tally += Tally::of(count);
     // Parked threads would be the top of every step.

@@ -163,6 +163,7 @@ class DataWriter {
       const Scale& scale = side.scales[side.events[at]];
       json_.field("shown", scale.by_weight ? "weight" : "samples").field("title", scale.title);
       json_.field("unit", event.unit()).field("level", event.measure.is_level);
+      json_.field("samplesIdle", samples_idle_time(event));
       json_.field("timeLoad", load_unit(event));
       json_.field("placed", scale.by_weight);
       const bool counts_calls = is_io(event.kind) || event.kind == EventKind::kSyscallTime;

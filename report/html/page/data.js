@@ -14,6 +14,7 @@ import { rankPrograms } from './tally.js';
  * @property {'samples' | 'weight'} shown Which of the two is shown as its amount.
  * @property {string} title Of a column of amounts.
  * @property {'events' | 'nanoseconds' | 'bytes'} unit Of its weights.
+ * @property {boolean} samplesIdle Its counts of an idle CPU are no load.
  * @property {boolean} level It does not add up over time: each process's last reading counts.
  * @property {string} timeLoad What a second of it in a second means, if its unit is time.
  * @property {boolean} stacks

@@ -121,14 +121,15 @@ export function sumBy(data, side, filters, keyOf, steps = [0, side.steps]) {
  * @param {(task: number, row: number) => Key} keyOf
  */
 export function loadBy(data, side, filters, keyOf) {
-  const { level, unit } = data.events[filters.event];
+  const { level, unit, samplesIdle } = data.events[filters.event];
   const { recorded } = side.coverage[filters.event];
   const lengths = recorded.map((ns) => (level ? 1 : unit === 'nanoseconds' ? ns : ns / 1e9));
   /** @type {Map<Key, Float64Array>} */
   const loads = new Map();
   forEachRow(data, side, filters, (row, weight) => {
     const [task, step] = [side.rows.task[row], side.rows.step[row]];
-    if (side.tasks.idle[task] || !lengths[step] || side.rows.part[row] === ONLY_STACK) return;
+    if (samplesIdle && side.tasks.idle[task]) return;
+    if (!lengths[step] || side.rows.part[row] === ONLY_STACK) return;
     let load = loads.get(keyOf(task, row));
     if (!load) loads.set(keyOf(task, row), (load = new Float64Array(side.steps)));
     const end = Math.min(side.steps, Math.abs(side.rows.until[row]) || step + 1);

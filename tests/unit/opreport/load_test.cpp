@@ -78,6 +78,21 @@ TEST_CASE("where no clock ran, time is unknown or the process's own") {
   CHECK(rows_of("--processes", profile)[0]["cpu"] == 220 * kMillisecond);
 }
 
+TEST_CASE("a timeline leaves out an idle CPU's time, but not its interrupts") {
+  ProfileBuilder builder;
+  const EventId interrupts = builder.event({.name = "IRQ_TIME", .kind = EventKind::kIrqTime});
+  for (const EventId event : {EventId{0}, interrupts})
+    builder.add({.stack = {"idle"},
+                 .weight = 5000,
+                 .event = event,
+                 .application = "kallsyms",
+                 .comm = "swapper/0"});
+  std::map<std::string, int> weights;
+  for (const nlohmann::json& row : rows_of("--timeline", builder.build()))
+    weights[row["event"]] += row["weight"].get<int>();
+  CHECK(weights == std::map<std::string, int>{{"TIMER", 0}, {"IRQ_TIME", 5000}});
+}
+
 TEST_CASE("a timer's load is that of the stacks in focus") {
   const Profile profile = ProfileBuilder().add({{"a", "x"}, 300}).add({{"b", "x"}, 500}).build();
   CHECK(rows_of("--timeline --step=1s --focus=a", profile)[0]["load"].get<double>() == Approx(0.3));
