@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "libop/base/time_ranges.h"
 #include "libop/present/hosts.h"
 #include "libop/query/loading.h"
+#include "libop/store/slice_codec.h"
 
 namespace oprof {
 namespace {
@@ -53,11 +55,28 @@ Detail with_more_time(Detail detail) {
   return detail;
 }
 
-bool was_timed(const Slice& outline, const Catalog& catalog, const Event* clock) {
-  if (outline.events.empty()) return clock != nullptr;
-  return std::ranges::any_of(catalog.events, [&](const Event& event) {
-    return event.measures_cpu_time() && asks_for(outline.events, event.name);
-  });
+const Event* clock_of(const Slice& outline, const std::vector<Count>& counts,
+                      const Catalog& catalog) {
+  std::vector<bool> counted(catalog.events.size());
+  for (const Count& count : counts) counted[count.event] = true;
+  // The timer of the settings before may still have a few counts.
+  const auto merit = [&](EventId id) {
+    const Event& event = catalog.events[id];
+    return std::tuple(event.measures_cpu_time() && asks_for(outline.events, event.name),
+                      bool{counted[id]}, event.user, event.kernel);
+  };
+  if (counted.empty()) return nullptr;
+  EventId best = 0;
+  for (EventId id = 1; id < counted.size(); ++id) {
+    if (merit(id) > merit(best)) best = id;
+  }
+  if (!std::get<0>(merit(best))) return nullptr;
+  // Without names, a timer with no count may be from before; but then nothing else ran in its
+  // place.
+  const bool replaced = outline.events.empty() && !counted[best] &&
+                        catalog.events[best].kind == EventKind::kTimer &&
+                        samples_of(catalog.events, counts) != 0;
+  return replaced ? nullptr : &catalog.events[best];
 }
 
 HostTimes times_of_host(const Profile& profile, HostId host) {

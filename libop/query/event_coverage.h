@@ -15,9 +15,10 @@ bool asks_for(const std::vector<std::string>& events, std::string_view name);
 bool asks_for_all(const std::vector<std::string>& events, std::span<const std::string_view> names);
 // What to load if `detail.only_with` has left no time.
 Detail with_more_time(Detail detail);
-// Whether a timer ran, sampled or not. A slice that names no events goes by `clock`, its
-// clock_of().
-bool was_timed(const Slice& outline, const Catalog& catalog, const Event* clock);
+// The timer that tells a slice's CPU time: of several, the one that sees the most. Null if none
+// ran, as far as can be told.
+const Event* clock_of(const Slice& outline, const std::vector<Count>& counts,
+                      const Catalog& catalog);
 
 // One host's part of the profile's `coverage` and `timed_coverage`.
 struct HostTimes {

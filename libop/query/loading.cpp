@@ -48,25 +48,6 @@ bool same_but_for_rate(const Event& a, const Event& b) {
          a.unit_mask == b.unit_mask && a.kernel == b.kernel && a.user == b.user;
 }
 
-const Event* clock_of(const Slice& slice, const Catalog& catalog) {
-  std::vector<bool> counted(catalog.events.size());
-  for (const Count& count : slice.counts) counted[count.event] = true;
-  const auto merit = [&](EventId id) {
-    const Event& event = catalog.events[id];
-    return std::tuple(event.measures_cpu_time(), bool{counted[id]}, event.user, event.kernel);
-  };
-  if (counted.empty()) return nullptr;
-  EventId best = 0;
-  for (EventId id = 1; id < counted.size(); ++id) {
-    if (merit(id) > merit(best)) best = id;
-  }
-  if (!catalog.events[best].measures_cpu_time()) return nullptr;
-  // A timer with no count may be from the settings before; but then nothing else ran in its place.
-  const bool replaced = !counted[best] && catalog.events[best].kind == EventKind::kTimer &&
-                        samples_of(catalog.events, slice.counts) != 0;
-  return replaced ? nullptr : &catalog.events[best];
-}
-
 bool is_kept(const Label& label, const Detail& detail) {
   if (label.key == kWakerStackKey || label.key == kCpuHolderKey) return detail.causes;
   // Without its label, the callees' time could not be told from the rest, and left out.

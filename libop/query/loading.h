@@ -11,9 +11,6 @@ namespace oprof {
 
 // Such events are one in a Profile.
 bool same_but_for_rate(const Event& a, const Event& b);
-// The timer that tells this slice's CPU time: of several, the one that sees the most. Null if none
-// ran, as far as can be told.
-const Event* clock_of(const Slice& slice, const Catalog& catalog);
 bool is_kept(const Label& label, const Detail& detail);
 // Leaves the labels that the detail keeps, and gives the stack that their counts borrow, or 0.
 StackId choose_labels(Labels& labels, const Detail& detail);

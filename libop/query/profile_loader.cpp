@@ -70,8 +70,8 @@ class Loader {
     if (has_levels && detail_.time_step != 0)
       selection_.add_processes(segment, reader, level_owners_);
     if (detail_.memory || detail_.tunables) add_readings(segment, reader);
-    const auto is_timed = [&](const SliceEntry& entry, const Event* clock) {
-      return detail_.cpu_time && was_timed(entry.outline, catalog, clock);
+    const auto clock_in = [&](const SliceEntry& entry) {
+      return detail_.cpu_time ? clock_of(entry.outline, slice_.counts, catalog) : nullptr;
     };
     const auto add_counts = [&](const Event* clock, WallTime slice_end) {
       if (has_levels) start_readings(filter, catalog, segment, slice_end);
@@ -106,9 +106,9 @@ class Loader {
     };
 
     if (!has_levels && summary_will_do(segment, entries) && reader.read_summary(catalog, slice_)) {
-      const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
+      const Event* clock = clock_in(entries.front());
       for (const SliceEntry& entry : entries)
-        add_outline(host, entry, {}, entry.samples, is_timed(entry, clock));
+        add_outline(host, entry, {}, entry.samples, clock != nullptr);
       add_counts(clock, 0);
       return true;
     }
@@ -118,7 +118,7 @@ class Loader {
       if (repeats.open_time(entry.outline).empty()) continue;
       const auto read = [&] { reader.read_counts(entry, catalog, detail_.stacks, slice_); };
       if (!selection_.reading(segment, entry.outline.range, read)) continue;
-      const Event* clock = detail_.cpu_time ? clock_of(slice_, catalog) : nullptr;
+      const Event* clock = clock_in(entry);
       if (has_levels && &entry == entries.data()) {
         carry_levels_in(selection_, segment, reader, catalog, detail_.stacks, entry, slice_);
       }
@@ -128,7 +128,7 @@ class Loader {
       const bool whole = slice_.counts.size() == stored;
       add_outline(host, entry, repeats,
                   whole ? entry.samples : samples_of(catalog.events, slice_.counts),
-                  is_timed(entry, clock));
+                  clock != nullptr);
       add_counts(clock, entry.outline.range.end);
     }
     return true;
@@ -160,7 +160,7 @@ class Loader {
     for (const SliceEntry& entry : entries) {
       const auto read = [&] { reader.read_counts(entry, catalog, detail_.stacks, slice_); };
       if (!margin.reading(segment, entry.outline.range, read)) continue;
-      const Event* clock = clock_of(slice_, catalog);
+      const Event* clock = clock_of(entry.outline, slice_.counts, catalog);
       margin.repeats(segment, entry).remove_from(slice_, entry.outline, catalog);
       keep_time(margin.time(), entry.outline);
       filter.apply(slice_);
@@ -209,11 +209,12 @@ class Loader {
 
   [[nodiscard]] bool summary_will_do(const ListedSegment& segment,
                                      const std::vector<SliceEntry>& entries) const {
-    const auto all_new = [&](const SliceEntry& it) {
-      return selection_.repeats(segment, it).empty();
+    const auto is_plain = [&](const SliceEntry& it) {
+      const bool has_one_clock = it.outline.events == entries.front().outline.events;
+      return selection_.repeats(segment, it).empty() && (has_one_clock || !detail_.cpu_time);
     };
     return sums_will_do() && selection_.time().contains(segment.header().extent.range) &&
-           std::ranges::all_of(entries, all_new);
+           std::ranges::all_of(entries, is_plain);
   }
 
   // A reading replaces the one before, even if the specification chooses none of its counts.

@@ -60,7 +60,7 @@ void BatchSender::add(const Piece& piece, const Slice& slice) {
   }
   if (!name_writer_) name_writer_ = std::make_unique<NameWriter>(*catalog_, names_);
 
-  const Event* clock = clock_of(slice, *catalog_);
+  const Event* clock = clock_of(outline, slice.counts, *catalog_);
   SampleRow row{.recording = piece.recording,
                 .attempt = attempt_for(piece),
                 .generation = piece.generation,
@@ -79,7 +79,7 @@ void BatchSender::add(const Piece& piece, const Slice& slice) {
   const std::string processes = begin == slice.range.begin ? pack_processes(slice.processes) : "";
   row.time = begin;
   row.ticks = piece.coarse ? kMinute / kTick : 1;
-  row.clock = was_timed(slice, *catalog_, clock);
+  row.clock = clock != nullptr;
   row.duration = outline.range.length();
   row.first_commit = piece.commits.first;
   row.last_commit = piece.commits.last;

@@ -36,5 +36,27 @@ TEST_CASE("the time in which a timer was off stays known in coarse history") {
   CHECK(only_with({"LOCK_WAIT"}) == profile.coverage);
 }
 
+TEST_CASE("CPU time comes from each slice's own clock, whatever the one before has left in it") {
+  const TempDir session;
+  SessionBuilder builder(session.path());
+  builder.add({.samples = 10});
+  builder.slice.events = {"TIMER"};
+  builder.commit(0, kSecond);
+  builder.add({.at = kSecond});
+  Count clock = builder.slice.counts.back();
+  clock.event = builder.names.event({.name = "CPU_CLOCK", .kind = EventKind::kCpuClock});
+  clock.weight = 500 * kMillisecond;
+  builder.slice.counts.push_back(clock);
+  builder.slice.events = {"page-faults", "CPU_CLOCK"};
+  builder.commit(kSecond, 2 * kSecond);
+  builder.seal();
+  if (GENERATE(false, true))
+    coarsen_segments(list_segments(SessionPaths{session.path()}.current()), [] { return false; });
+  std::uint64_t time = 0;
+  for (const Count& count : load(session.path(), "", {.cpu_time = true}).cpu_time)
+    time += count.weight;
+  CHECK(time == 510 * kMillisecond);
+}
+
 }  // namespace
 }  // namespace oprof::test
