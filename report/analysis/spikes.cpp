@@ -48,7 +48,7 @@ class SpikeSteps {
     const Load load = Load::of_event(profile, id, step);
     for (LoadStep one : load.steps()) {
       if (event.measures_cpu_time() && !profile.timed_coverage.empty()) {
-        one.recorded = time_within(profile.timed_coverage, one.time);
+        one.recorded = std::min(one.recorded, time_within(profile.timed_coverage, one.time));
       }
       if (is_steady && profile.system_wide && !one.time.overlaps(seen)) continue;
       if (2 * one.recorded >= step) steps_.push_back(one);

@@ -225,6 +225,15 @@ TEST_CASE("spikes: a start, an end, a gap and lost samples are no dips") {
                   profile.timed_coverage = {{all.begin, hole.begin}, {hole.end, all.end}};
             })
             .empty());
+  // The CPU clock of other events ran in the timer's place.
+  CHECK(machine
+            .rows([&](Profile& profile) {
+              const TimeRange all = profile.range();
+              profile.host_coverage[0].by_events = {
+                  {{"TIMER"}, {{all.begin, hole.begin}, {hole.end, all.end}}},
+                  {{"CPU_CLOCK"}, {hole}}};
+            })
+            .empty());
 }
 
 std::vector<Episode> episodes_in(const std::vector<double>& samples, bool downward) {
