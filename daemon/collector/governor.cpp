@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/sources/perf/rate_floor.h"
+
 namespace oprof {
 namespace {
 
 constexpr Nanoseconds kGovernEvery = 100 * kMillisecond;
 constexpr Nanoseconds kShortestObservation = kSecond;
 constexpr Nanoseconds kCalmBeforeRelief = 5 * kSecond;
-constexpr double kLowestRate = 5;         // Samples a second. Any fewer would tell nothing.
 constexpr double kAimBelowLimit = 0.75;   // Leaves room for the load to vary.
 constexpr double kLargestBudgetStep = 4;  // One slow second, as at the start, is no trend.
 

@@ -13,6 +13,7 @@
 #include "daemon/sources/perf/cpu_clock.h"
 #include "daemon/sources/perf/flood_guard.h"
 #include "daemon/sources/perf/handover.h"
+#include "daemon/sources/perf/rate_floor.h"
 #include "daemon/sources/perf/rate_keeper.h"
 #include "daemon/sources/perf/sample_cost.h"
 #include "daemon/tasks/procfs.h"
@@ -80,7 +81,8 @@ class PerfSource final : public SampleSource {
     std::uint64_t period = 0;          // In force, in the terms of `asked`.
     Nanoseconds sample_cost = 0;       // The kernel's; 0 where nobody asks what sampling costs.
     std::optional<RateKeeper> keeper;  // In place of the guard.
-    bool has_new_period = false;       // What is read next is partly of the one before.
+    RateFloor floor{0};
+    bool has_new_period = false;  // What is read next is partly of the one before.
     bool flooded = false;
     bool over_budget = false;
     std::map<int, CounterTimes> times;
@@ -107,6 +109,7 @@ class PerfSource final : public SampleSource {
 
 double PerfSource::Tuning::observe(Nanoseconds elapsed, const ChannelActivity& activity) {
   const bool is_of_one_period = !std::exchange(has_new_period, false);
+  if (is_of_one_period) floor.observe(elapsed, static_cast<double>(activity.peak_samples));
   if (keeper) {
     const double hits = static_cast<double>(activity.peak_samples) * static_cast<double>(period);
     if (is_of_one_period) keeper->observe(elapsed, hits);
@@ -133,6 +136,7 @@ void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budg
     }
     const perf_event_attr& attr = channel.resolved.encodings[0].attr;
     tunings_.push_back({attr, guard_for(event), attr.sample_period, cost->second.value_or(0)});
+    if (attr.freq || !event.counts_hits()) tunings_.back().floor = RateFloor(known_rate(event));
     // Without privilege it stays inherited, and any count but 1 would miss short processes.
     if (starts_with_every_hit(event, options.target) && options.privileged) {
       tunings_.back().keeper.emplace(known_rate(event));
@@ -274,20 +278,22 @@ void PerfSource::govern(Nanoseconds elapsed, double budget_slowdown) {
   for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
     Tuning& tuning = tunings_[channel];
     const FloodGuard before = tuning.guard;
-    double slowdown = tuning.observe(elapsed, activity[channel]) * budget_slowdown;
+    const double own_slowdown = tuning.observe(elapsed, activity[channel]);
+    double for_budget = budget_slowdown;
     // The CPU clock keeps its rate until the events have come down to it.
     const Event& event = rings_->channels()[channel].resolved.event;
     if (event.kind == EventKind::kCpuClock && traits_.samples_per_second > event.frequency_hz) {
-      slowdown *= event.frequency_hz / traits_.samples_per_second;
+      for_budget *= event.frequency_hz / traits_.samples_per_second;
     }
-    const std::uint64_t period = slowed_period(event, tuning.asked, slowdown);
+    for_budget = tuning.floor.limit(for_budget);
+    const std::uint64_t period = slowed_period(event, tuning.asked, own_slowdown * for_budget);
     if (period == tuning.period) continue;
     if (rings_->set_period(channel, period)) {
       add_notices(past_notices_);
       tuning.period = period;
       tuning.has_new_period = true;
       tuning.flooded = tuning.guard.slowdown() > 1;
-      tuning.over_budget = budget_slowdown > 1;
+      tuning.over_budget = for_budget > 1;
     } else {
       tuning.guard = before;
     }

@@ -150,6 +150,22 @@ TEST_CASE("opcontrol --max-overhead lowers the rate, and the time sampled stays 
   CHECK(stored.sum(&Count::weight) / kSecond == Approx(0.8).epsilon(0.3));
 }
 
+TEST_CASE("what slows a frequent event for --max-overhead leaves a rare one its samples") {
+  NEEDS_ROOT();
+  SKIP_UNLESS(Tracepoints().id("syscalls", "sys_enter_getppid"),
+              "it needs system call tracepoints");
+  const TempDir work;
+  const std::string naps = "for nap in 1 2 3 4 5 6; do sleep 0.3; done";
+  const Recorded recorded(
+      fmt::format("-e TIMER:10000Hz,syscalls:sys_enter_clock_nanosleep --max-overhead=0.05 sh -c "
+                  "'{} 1.5 & {}; wait'",
+                  build_workload(work, "shares.c"), naps));
+  CHECK(Stored(recorded.path(), {"event:TIMER"}).has_notice("TIMER was sampled less often"));
+  const Stored rare(recorded.path(), {"event:syscalls:sys_enter_clock_nanosleep"});
+  CHECK(rare.sum(&Count::samples) == 6);
+  CHECK(rare.sum(&Count::weight) == 6);
+}
+
 TEST_CASE("inside a pid namespace and a time namespace, samples keep their names and times") {
   NEEDS_ROOT();
   const std::string options =

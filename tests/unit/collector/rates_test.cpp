@@ -6,6 +6,7 @@
 #include "daemon/sources/perf/channels.h"
 #include "daemon/sources/perf/cpu_clock.h"
 #include "daemon/sources/perf/flood_guard.h"
+#include "daemon/sources/perf/rate_floor.h"
 #include "daemon/sources/perf/rate_keeper.h"
 #include "tests/support/catch.h"
 
@@ -28,6 +29,21 @@ TEST_CASE("a burst is taken whole, a flood is slowed, and the period comes back 
   CHECK(3e6 / guard.slowdown() >= 2'500);
   flood_for(guard, 100, 600);
   CHECK(guard.slowdown() == 1);
+}
+
+TEST_CASE("the budget slows an event only as far as its own rate allows") {
+  const auto allowed = [](RateFloor& floor, double hits_per_second) {
+    for (int tenths = 0; tenths < 30; ++tenths)
+      floor.observe(kSecond / 10, hits_per_second / 10 / floor.limit(4096));
+    return floor.limit(4096);
+  };
+  RateFloor hits(0);
+  CHECK(allowed(hits, 40) == 1);
+  CHECK(allowed(hits, 5000) == Approx(5000 / kLowestRate));
+  CHECK(allowed(hits, 1e6) == 4096);
+  CHECK(allowed(hits, 40) == 1);
+  RateFloor timer(100);
+  CHECK(allowed(timer, 0) == 100 / kLowestRate);
 }
 
 TEST_CASE("a kept rate's period stays a small part of the hits, and follows them down again") {
