@@ -21,6 +21,7 @@ class ImageFilter {
   bool passes(const Frames& stack) {
     return globs_.empty() || matches(stack.application) || matches(stack.frames.front().image);
   }
+  [[nodiscard]] const std::vector<std::string>& globs() const { return globs_; }
   // Before images are let go, since new ones may have their addresses.
   void forget_images() { verdicts_.clear(); }
 

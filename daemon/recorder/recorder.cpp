@@ -176,6 +176,8 @@ Commit Recorder::cut(Nanoseconds time, const CutOptions& options) {
   filter_.forget_images();
   images_.forget_unused();
   for (const std::string& sentence : images_.take_notices()) notice(sentence);
+  if (!filter_.globs().empty())
+    notice("--image kept only the samples of " + join(filter_.globs(), ", ") + ".");
   Slice facts{.processes = tasks_.take_processes(std::exchange(segment_is_new_, false),
                                                  options.exact_cpu_times),
               .busy_time = options.times.busy,

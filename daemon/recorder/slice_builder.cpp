@@ -71,7 +71,7 @@ std::vector<Slice> SliceBuilder::cut(Nanoseconds time, const WeightScale& scale,
   std::vector<EventId> ids(events_.size(), ~EventId{0});
   for (const std::uint32_t event : event_order_) {
     ids[event] = names_.event(events_[event]);
-    slice.events.push_back(events_[event].name);
+    slice.events.push_back(events_[event].setting());
   }
   const WallTime last_tick = round_down(slice.range.end - 1, kTick);
   for (Count& count : slice.counts) {

@@ -122,6 +122,12 @@ struct Event {
   }
   [[nodiscard]] bool weighs_time() const { return measure.unit == Unit::kNanoseconds; }
   [[nodiscard]] std::string_view unit() const { return unit_name(measure.unit); }
+  // What sets it apart from other events of its name, whatever its rate: "TIMER", or "TIMER:0:0:1"
+  // with a unit mask and modes.
+  [[nodiscard]] std::string setting() const {
+    if (unit_mask == 0 && kernel && user) return name;
+    return name + ":" + std::to_string(unit_mask) + (kernel ? ":1" : ":0") + (user ? ":1" : ":0");
+  }
   bool operator==(const Event&) const = default;
 };
 

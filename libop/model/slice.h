@@ -118,7 +118,7 @@ struct Slice {
   std::vector<WallTime> steps;
   std::vector<Task> tasks;
   std::vector<Count> counts;
-  // The names of the events that were asked for in this time. Empty if that is not known.
+  // The setting() of each event that was asked for in this time. Empty if that is not known.
   std::vector<std::string> events;
   // Those that started, changed or ended; in a segment's first slice, also all that are alive.
   std::vector<Process> processes;

@@ -15,11 +15,16 @@
 namespace oprof {
 namespace {
 
+// Also for a slice that does not say.
+bool asks_for(const std::vector<std::string>& events, const Event& event) {
+  return events.empty() || std::ranges::find(events, event.setting()) != events.end();
+}
+
 // A daemon takes heap samples unasked, and so at all times.
-bool was_asked_for(const Profile& profile, std::string_view name) {
+bool was_asked_for(const Profile& profile, const Event& event) {
   for (const auto& [host, own] : profile.host_coverage) {
     for (const auto& [events, ranges] : own.by_events) {
-      if (!events.empty() && asks_for(events, name)) return true;
+      if (!events.empty() && asks_for(events, event)) return true;
     }
   }
   return false;
@@ -27,13 +32,13 @@ bool was_asked_for(const Profile& profile, std::string_view name) {
 
 // The time in which the event was on, by the host's name. A host that never had it has none.
 std::map<std::string, std::vector<TimeRange>> times_by_host(const Profile& profile, EventId event) {
-  const std::string& name = profile.events[event].name;
-  const bool always = !was_asked_for(profile, name);
+  const bool always = !was_asked_for(profile, profile.events[event]);
   std::map<std::string, std::vector<TimeRange>> times;
   for (const auto& [host, own] : profile.host_coverage) {
     std::vector<TimeRange>& on = times[profile.hosts[host].name];
     for (const auto& [events, ranges] : own.by_events) {
-      if (always || asks_for(events, name)) on.insert(on.end(), ranges.begin(), ranges.end());
+      if (always || asks_for(events, profile.events[event]))
+        on.insert(on.end(), ranges.begin(), ranges.end());
     }
   }
   for (auto& [host, on] : times) on = join_ranges(std::move(on));
@@ -42,12 +47,12 @@ std::map<std::string, std::vector<TimeRange>> times_by_host(const Profile& profi
 
 }  // namespace
 
-bool asks_for(const std::vector<std::string>& events, std::string_view name) {
-  return events.empty() || std::ranges::find(events, name) != events.end();
-}
-
 bool asks_for_all(const std::vector<std::string>& events, std::span<const std::string_view> names) {
-  return std::ranges::all_of(names, [&](std::string_view name) { return asks_for(events, name); });
+  return events.empty() || std::ranges::all_of(names, [&](std::string_view name) {
+           return std::ranges::any_of(events, [&](std::string_view setting) {
+             return setting.substr(0, setting.find(':')) == name;
+           });
+         });
 }
 
 Detail with_more_time(Detail detail) {
@@ -62,7 +67,7 @@ const Event* clock_of(const Slice& outline, const std::vector<Count>& counts,
   // The timer of the settings before may still have a few counts.
   const auto merit = [&](EventId id) {
     const Event& event = catalog.events[id];
-    return std::tuple(event.measures_cpu_time() && asks_for(outline.events, event.name),
+    return std::tuple(event.measures_cpu_time() && asks_for(outline.events, event),
                       bool{counted[id]}, event.user, event.kernel);
   };
   if (counted.empty()) return nullptr;
@@ -87,7 +92,7 @@ HostTimes times_of_host(const Profile& profile, HostId host) {
 }
 
 std::vector<TimeRange> coverage_of(const Profile& profile, EventId event) {
-  if (!was_asked_for(profile, profile.events[event].name)) return profile.coverage;
+  if (!was_asked_for(profile, profile.events[event])) return profile.coverage;
   std::vector<TimeRange> all;
   for (const auto& [host, on] : times_by_host(profile, event))
     all.insert(all.end(), on.begin(), on.end());
@@ -111,11 +116,12 @@ void note_partial_events(Profile& profile) {
       if (on.empty()) without.push_back(host);
     }
     if (!without.empty())
-      add_notice(profile.notices, profile.events[id].name + " was off on " + some_of(without));
+      add_notice(profile.notices, profile.events[id].setting() + " was off on " + some_of(without));
     const Nanoseconds recorded = recorded_time(profile, id);
     if (recorded + kTick > total_length(profile.coverage)) continue;
-    add_notice(profile.notices, fmt::format("{} was on for only {} of this time",
-                                            profile.events[id].name, format_duration(recorded)));
+    add_notice(profile.notices,
+               fmt::format("{} was on for only {} of this time", profile.events[id].setting(),
+                           format_duration(recorded)));
   }
 }
 

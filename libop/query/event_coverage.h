@@ -10,8 +10,7 @@
 
 namespace oprof {
 
-// Also for a slice that does not say.
-bool asks_for(const std::vector<std::string>& events, std::string_view name);
+// In any modes; also for a slice that does not say. The names have no colon.
 bool asks_for_all(const std::vector<std::string>& events, std::span<const std::string_view> names);
 // What to load if `detail.only_with` has left no time.
 Detail with_more_time(Detail detail);

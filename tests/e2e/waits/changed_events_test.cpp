@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -31,6 +33,28 @@ TEST_CASE("an event that was on for a part of the time is not taken for zero in 
 
   const nlohmann::json walled = daemon.json("--wall" + its)["coverage"].at(0);
   CHECK(walled["begin"].get<double>() >= all["begin"].get<double>() + 1.4);
+}
+
+TEST_CASE("a timer of other modes is another event, and --image is told of") {
+  NEEDS_ROOT();
+  const Background spinner("exec sh -c 'while :; do :; done'");
+  const TestDaemon daemon("--start --event=TIMER");
+  let_time_pass(kSecond);
+  daemon.control("--event=TIMER:997Hz:0:0:1");
+  const WallTime changed = wall_now();
+  let_time_pass(kSecond);
+  const std::string its = fmt::format("--timeline --step=1h tgid:{}", spinner.pid());
+  const nlohmann::json steps = daemon.json(its);
+  const nlohmann::json all = steps["coverage"].at(0);
+  double recorded = 0;
+  for (const nlohmann::json& step : steps["rows"]) recorded += step["recorded_ns"].get<double>();
+  CHECK(recorded / kSecond ==
+        Approx(all["end"].get<double>() - all["begin"].get<double>()).margin(0.2));
+  CHECK(daemon.json(its + " since:" + epoch_time(changed))["rows"].back()["load"] > 0.1);
+
+  CHECK_THAT(daemon.report(""), !Catch::Contains("--image"));
+  daemon.control("--image=/bin/true");
+  CHECK_THAT(daemon.report(""), Catch::Contains("--image kept only"));
 }
 
 // Many of these threads are in a wait at a stop, and end another just as sampling starts again.
