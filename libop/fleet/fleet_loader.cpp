@@ -401,10 +401,8 @@ class FleetLoader {
     std::map<EventId, Event> used;
     for (const FleetEvent& it : events_) {
       if (!it.used) continue;
-      Event& form = used[it.merged];
-      const std::uint32_t depth = std::max(form.stack_depth, it.event.stack_depth);
-      form = it.event;
-      form.stack_depth = depth;
+      Event& form = used.try_emplace(it.merged, it.event).first->second;
+      take_later_form(form, it.event, detail_, profile_);
     }
     std::vector<EventId> new_ids(events_.size());
     for (const auto& [id, event] : used) {

@@ -109,6 +109,15 @@ Nanoseconds host_time_of(const Profile& profile, EventId event) {
   return sum;
 }
 
+void take_later_form(Event& known, Event later, const Detail& detail, Profile& profile) {
+  if (detail.stacks && (known.stack_depth == 0) != (later.stack_depth == 0)) {
+    add_notice(profile.notices,
+               later.setting() + " was partly recorded without stacks, so callers lack that part");
+  }
+  later.stack_depth = std::max(later.stack_depth, known.stack_depth);
+  known = std::move(later);
+}
+
 void note_partial_events(Profile& profile) {
   for (EventId id = 0; id < profile.events.size(); ++id) {
     std::vector<std::string> without;

@@ -31,6 +31,9 @@ std::vector<TimeRange> coverage_of(const Profile& profile, EventId event);
 Nanoseconds recorded_time(const Profile& profile, EventId event);
 // The same for each host, summed.
 Nanoseconds host_time_of(const Profile& profile, EventId event);
+// Makes `known` the `later` form of one event, with the deeper stacks of the two. If only one has
+// any, and `detail` asks for them, the profile gets a notice.
+void take_later_form(Event& known, Event later, const Detail& detail, Profile& profile);
 // Tells of each event that was on for only a part, or on only some hosts.
 void note_partial_events(Profile& profile);
 

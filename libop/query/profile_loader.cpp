@@ -325,8 +325,8 @@ class Loader {
 
   void note_latest_form(Event event) {
     std::optional<Event>& latest = latest_forms_[position_of(event)];
-    if (latest) event.stack_depth = std::max(event.stack_depth, latest->stack_depth);
-    latest = std::move(event);
+    if (!latest) latest = event;
+    take_later_form(*latest, std::move(event), detail_, profile_);
   }
 
   void drop_unused_events() {

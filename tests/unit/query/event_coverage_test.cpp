@@ -36,6 +36,20 @@ TEST_CASE("the time in which a timer was off stays known in coarse history") {
   CHECK(only_with({"LOCK_WAIT"}) == profile.coverage);
 }
 
+TEST_CASE("a report of stacks says if some of its time had none") {
+  const TempDir session;
+  SessionBuilder builder(session.path());
+  builder.add({});
+  builder.commit(0, kSecond);
+  builder.add({.at = kSecond});
+  builder.slice.counts.back().event = builder.names.event({.name = "TIMER", .count = kMillisecond});
+  builder.commit(kSecond, 2 * kSecond);
+  CHECK_THAT(load(session.path(), "", {.stacks = true}).notices.at(0),
+             Catch::Contains("without stacks"));
+  CHECK(load(session.path(), between(0, kSecond), {.stacks = true}).notices.empty());
+  CHECK(load(session.path()).notices.empty());
+}
+
 TEST_CASE("CPU time comes from each slice's own clock, whatever the one before has left in it") {
   const TempDir session;
   SessionBuilder builder(session.path());
