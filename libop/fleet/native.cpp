@@ -88,6 +88,14 @@ void AnswerRow::for_each(std::string_view answer, const std::function<void(Answe
     for (std::uint64_t at = 0; at < rows; ++at) {
       row.next_ = 0;
       visit(row);
+      // Else what it did not take would be the next row's.
+      while (row.next_ < columns) {
+        if (row.columns_[row.next_].width == 0) {
+          row.text();
+        } else {
+          row.number();
+        }
+      }
     }
   }
 }

@@ -60,7 +60,7 @@ class BlockWriter {
   std::size_t rows_ = 0;
 };
 
-// One row of an answer. Take its values in the order of the columns.
+// One row of an answer. Take its values in the order of the columns, as far as they are needed.
 class AnswerRow {
  public:
   // Calls visit for each row of all blocks. Throws if the bytes are anything else.

@@ -278,6 +278,19 @@ void check_levels_after_a_pause(const TestFleet& fleet) {
   fleet.check_same("./a", words);
 }
 
+void check_changed_labels(const TestFleet& fleet) {
+  SessionBuilder session(fleet.here / "a", recording_on("a"));
+  for (const std::uint32_t version : {1, 2}) {
+    const Nanoseconds from = kStart + version * kSecond;
+    session.add({.at = from, .pid = version});
+    session.slice.tasks.back().process_start = kNoon + from;
+    session.slice.processes = {{.pid = version, .start = kNoon + from, .name = "app"}};
+    session.commit(from, from + kSecond);
+    fleet.ship(fmt::format("--session-dir=a --label=version={}", version));
+  }
+  CHECK(fleet.report("--processes label:version=2")["rows"].at(0)["pid"] == 2);
+}
+
 void check_spike_commands(const TestFleet& fleet) {
   SessionBuilder session(fleet.here / "a", recording_on("a"));
   for (Nanoseconds at = 0; at < kMinute; at += kTick) {
@@ -505,6 +518,7 @@ TEST_CASE("a fleet answers as its sessions do") {
   SECTION("for hosts, by their labels, and says which are missing") { check_hosts(fleet); }
   SECTION("for levels, and labels that are stacks") { check_levels_and_labels(fleet); }
   SECTION("for levels after a pause") { check_levels_after_a_pause(fleet); }
+  SECTION("for processes, after a host's labels have changed") { check_changed_labels(fleet); }
   SECTION("with the commands that it suggests") { check_spike_commands(fleet); }
   SECTION("when events were off on some hosts, or for a time") { check_settings(fleet); }
   SECTION("when a history is made coarser between two runs") { check_coarsening(fleet); }
