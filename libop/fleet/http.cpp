@@ -122,6 +122,8 @@ HttpAnswer HttpClient::post(const HttpRequest& request) {
   }
   set_option(handle, CURLOPT_URL, url.c_str());
   set_option(handle, CURLOPT_FRESH_CONNECT, request.may_repeat ? 0L : 1L);
+  // ClickHouse 18.16 may leave a form's last bytes unread, and take them for the next request.
+  set_option(handle, CURLOPT_FORBID_REUSE, request.files.empty() ? 0L : 1L);
 
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
       LIBCURL(slist_append)(nullptr, "Expect:"), LIBCURL(slist_free_all));

@@ -1,4 +1,4 @@
-oprof_test(fleet_test USES test_sessions RUNS opship opreport opannotate operf)
+oprof_test(fleet_test USES op_fleet test_sessions RUNS opship opreport opannotate operf)
 foreach(program optop opserve)
   if(TARGET ${program})
     add_dependencies(fleet_test ${program})

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "libop/base/text.h"
+#include "libop/fleet/clickhouse.h"
 #include "libop/store/coarsen.h"
 #include "tests/support/catch.h"
 #include "tests/support/paths.h"
@@ -291,6 +292,19 @@ void check_changed_labels(const TestFleet& fleet) {
   CHECK(fleet.report("--processes label:version=2")["rows"].at(0)["pid"] == 2);
 }
 
+// One of these ends just past the 4 KiB that the server reads at once.
+void check_request_sizes(const TestFleet& fleet) {
+  ClickHouse server({.url = fleet.url}, kMinute);
+  std::uint64_t sum = 0;
+  for (std::size_t length = 3400; length < 3800; ++length) {
+    Where where;
+    where.add(where.among_texts("'x'", {"x", std::string(length, 'y')}));
+    server.select("SELECT 1 WHERE " + where.sql(), where,
+                  [&](AnswerRow& row) { sum += row.number(); });
+  }
+  CHECK(sum == 400);
+}
+
 void check_spike_commands(const TestFleet& fleet) {
   SessionBuilder session(fleet.here / "a", recording_on("a"));
   for (Nanoseconds at = 0; at < kMinute; at += kTick) {
@@ -519,6 +533,7 @@ TEST_CASE("a fleet answers as its sessions do") {
   SECTION("for levels, and labels that are stacks") { check_levels_and_labels(fleet); }
   SECTION("for levels after a pause") { check_levels_after_a_pause(fleet); }
   SECTION("for processes, after a host's labels have changed") { check_changed_labels(fleet); }
+  SECTION("whatever the size of a request") { check_request_sizes(fleet); }
   SECTION("with the commands that it suggests") { check_spike_commands(fleet); }
   SECTION("when events were off on some hosts, or for a time") { check_settings(fleet); }
   SECTION("when a history is made coarser between two runs") { check_coarsening(fleet); }
