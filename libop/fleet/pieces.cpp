@@ -38,7 +38,7 @@ Piece take_piece(AnswerRow& row) {
 
 }  // namespace
 
-std::uint64_t Piece::settings_id() const { return hash_of_content(join(outline.events, "\n")); }
+std::uint64_t Piece::event_set() const { return hash_of_content(join(outline.events, "\n")); }
 
 bool Piece::shares_samples_with(const Piece& other) const {
   const Nanoseconds common = outline.range.within(other.outline.range).length();
@@ -80,7 +80,7 @@ Survey::Survey(ClickHouse& server, const Where& where, TimeRange time) {
   const std::string is_plain = fmt::format(
       "sum(intHash64({1}) - intHash64({0})) = intHash64(max({1})) - intHash64(min({0})) AND "
       "min(origin) = max(origin) AND min(clock) = max(clock) AND max(lossy) = 0 AND "
-      "min(settings) = max(settings) AND "
+      "min(event_set) = max(event_set) AND "
       "max(ticks > 1 AND {3} - {2} != duration) = 0",
       begin, end, from, to);
   Where chosen = where.with(fmt::format("{} < {} AND {} > {}", begin, time.end, end, time.begin));
@@ -144,13 +144,13 @@ void Survey::choose_among(std::vector<Piece> rivals) {
 void Survey::keep_only_with(std::span<const std::string_view> events) {
   std::erase_if(pieces_, [&](const Piece& piece) {
     if (asks_for_all(piece.outline.events, events)) return false;
-    settings_left_out_.insert(piece.settings_id());
+    event_sets_left_out_.insert(piece.event_set());
     return true;
   });
 }
 
 Where Survey::of_pieces(Where where) const {
-  for (const std::uint64_t id : settings_left_out_) where.add(fmt::format("settings != {}", id));
+  for (const std::uint64_t id : event_sets_left_out_) where.add(fmt::format("event_set != {}", id));
   for (const auto& [copies, rows] : repeats_) {
     std::string term = where.among({"recording", "toUInt64(attempt)", kRowTime}, rows);
     if (copies == 0) {

@@ -28,7 +28,7 @@ struct Piece {
   bool coarse = false;
 
   // The same for all pieces that have the same events.
-  [[nodiscard]] std::uint64_t settings_id() const;
+  [[nodiscard]] std::uint64_t event_set() const;
   [[nodiscard]] bool shares_samples_with(const Piece& other) const;
 };
 
@@ -55,7 +55,7 @@ class Survey {
   void choose_among(std::vector<Piece> rivals);
 
   std::vector<Piece> pieces_;
-  std::set<std::uint64_t> settings_left_out_;
+  std::set<std::uint64_t> event_sets_left_out_;
   // Rows, each as a recording, an attempt and a time: at 0, those that do not count; at N, those of
   // a request that something on its way has made N of.
   std::map<std::size_t, std::vector<std::uint64_t>> repeats_;

@@ -34,7 +34,7 @@ constexpr NewTable kMigrations[] = {
      "kind UInt8, hour UInt32, slot UInt8, tick UInt8, nanos UInt32, ticks UInt16, "
      "recording UInt64, "
      "attempt UInt32, generation UInt64, origin UInt64, host_labels UInt64, "
-     "settings UInt64, clock UInt8, "
+     "event_set UInt64, clock UInt8, "
      "samples UInt64, event UInt64, context UInt64, labels UInt64, cgroup UInt64, image UInt64, "
      "callers UInt64, leaf UInt64, pid UInt32, tid UInt32, started UInt64, cpu UInt32, "
      "weight UInt64, longest UInt64, duration UInt64, first_commit UInt64, last_commit UInt64, "
@@ -93,7 +93,7 @@ void SampleRow::add_to(BlockWriter& block) const {
   block.set("nanos", static_cast<std::uint32_t>(time % kTick)).set("ticks", ticks);
   block.set("recording", recording).set("attempt", attempt).set("generation", generation);
   block.set("origin", origin).set("host_labels", host_labels).set("clock", clock);
-  block.set("settings", settings);
+  block.set("event_set", event_set);
   block.set("samples", samples).set("event", event).set("context", context).set("labels", labels);
   block.set("cgroup", cgroup).set("image", image).set("callers", callers).set("leaf", leaf);
   block.set("pid", pid).set("tid", tid).set("started", started).set("cpu", cpu);

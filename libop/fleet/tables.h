@@ -28,8 +28,8 @@ struct SampleRow {
   std::uint64_t generation = 0;  // See Upkeep.
   std::uint64_t origin = 0;
   std::uint64_t host_labels = 0;
-  std::uint64_t settings = 0;  // The piece's settings_id().
-  std::uint8_t clock = 0;      // The count tells CPU time; the piece has such counts.
+  std::uint64_t event_set = 0;  // The piece's event_set().
+  std::uint8_t clock = 0;       // The count tells CPU time; the piece has such counts.
   std::uint64_t samples = 0;
 
   // Of a count. The first seven are ids in `names`.

@@ -95,8 +95,8 @@ class RollUp {
                           const std::string& values, const std::string& rest) {
       server_.execute(
           fmt::format(
-              "INSERT INTO {0} (kind, hour, recording, origin, host_labels, settings, clock, {1}, "
-              "generation{2}) SELECT {7} kind, hour, recording, origin, host_labels, settings, "
+              "INSERT INTO {0} (kind, hour, recording, origin, host_labels, event_set, clock, {1}, "
+              "generation{2}) SELECT {7} kind, hour, recording, origin, host_labels, event_set, "
               "clock, {1}, "
               "toUInt64({3}){4} FROM {0} WHERE {5} AND {6}",
               table_, kept, changed, 2 * number_ - 1, values, where.sql(), rest,
@@ -114,7 +114,7 @@ class RollUp {
            fmt::format(", toUInt16({}), toUInt32({}), {}, {}, max(longest)", ticks, kAnyCpu,
                        where.sum_of("samples"), where.sum_of("weight")),
            fmt::format("kind = 1 AND {} GROUP BY kind, hour, recording, origin, host_labels, "
-                       "settings, clock, {}",
+                       "event_set, clock, {}",
                        rows, kept));
     };
     sum("", kHour / kTick, fmt::format("NOT ({})", is_level_));

@@ -66,7 +66,7 @@ void BatchSender::add(const Piece& piece, const Slice& slice) {
                 .generation = piece.generation,
                 .origin = origin_->id(),
                 .host_labels = origin_->labels_id(),
-                .settings = piece.settings_id()};
+                .event_set = piece.event_set()};
   if (WallTime& since = announced_[row.origin]; since < day_ || since > begin) {
     origin_->write(server_, begin);
     since = begin;
