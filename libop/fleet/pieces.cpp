@@ -145,6 +145,7 @@ void Survey::keep_only_with(std::span<const std::string_view> events) {
   std::erase_if(pieces_, [&](const Piece& piece) {
     if (asks_for_all(piece.outline.events, events)) return false;
     event_sets_left_out_.insert(piece.event_set());
+    origins_left_out_.insert(piece.origin);
     return true;
   });
 }

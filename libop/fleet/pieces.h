@@ -45,7 +45,11 @@ class Survey {
   [[nodiscard]] const std::vector<Piece>& pieces() const { return pieces_; }
   // Leaves out the pieces in which one of these events was off.
   void keep_only_with(std::span<const std::string_view> events);
-  // `where`, so that the samples of those pieces count, and none twice.
+  // The origins of what that left out.
+  [[nodiscard]] const std::set<std::uint64_t>& origins_left_out() const {
+    return origins_left_out_;
+  }
+  // `where`, so that only the samples of pieces() count, and none twice.
   [[nodiscard]] Where of_pieces(Where where) const;
   [[nodiscard]] bool has_same_repeats(const Survey& other) const {
     return repeats_ == other.repeats_;
@@ -56,6 +60,7 @@ class Survey {
 
   std::vector<Piece> pieces_;
   std::set<std::uint64_t> event_sets_left_out_;
+  std::set<std::uint64_t> origins_left_out_;
   // Rows, each as a recording, an attempt and a time: at 0, those that do not count; at N, those of
   // a request that something on its way has made N of.
   std::map<std::size_t, std::vector<std::uint64_t>> repeats_;

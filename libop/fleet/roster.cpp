@@ -136,6 +136,8 @@ void Roster::describe(const Survey& survey, TimeRange time, bool cpu_time, Profi
     add_notice(profile.notices, "there are gaps in the samples of " + some_of(interrupted));
   for (const auto& [name, origin] : expected_) {
     const auto ranges = by_host.find(name);
+    // It has shipped, but with other events.
+    if (survey.origins_left_out().contains(chosen_[origin].stored_id)) continue;
     const WallTime last = ranges == by_host.end() ? 0 : ranges->second.back().end;
     if (last == 0 || is_late(chosen_[origin], last, time, profile.range()))
       profile.absent_hosts.push_back({name, last});

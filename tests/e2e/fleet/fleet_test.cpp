@@ -358,6 +358,7 @@ void check_settings(const TestFleet& fleet) {
     CHECK(sides["rows"][0]["after"] == kSecond / 2);
     CHECK_THAT(fleet.output(fleet.reading("opreport -l event:OFF_CPU")),
                Contains("OFF_CPU was off on b"));
+    CHECK(fleet.report("--wall")["silent_hosts"].empty());
     std::multiset<Nanoseconds> lives;
     const json processes = fleet.report("--processes");
     INFO(processes.dump(1));
