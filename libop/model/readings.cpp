@@ -31,7 +31,7 @@ void merge_memory(std::vector<ProcessMemory>& memory) {
       continue;
     }
     ProcessMemory& known = merged.back();
-    if (next.start != known.start && last_read(next) < last_read(known)) std::swap(known, next);
+    if (last_read(next) < last_read(known)) std::swap(known, next);
     known.readings.insert(known.readings.end(), next.readings.begin(), next.readings.end());
     known.name = std::move(next.name);
     known.program = std::move(next.program);
