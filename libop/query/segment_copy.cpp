@@ -158,14 +158,10 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
     Catalog catalog = reader.catalog(true);
     if (options_.forget_owners) forget_owners(catalog.images);
     SegmentFilter filter(selection_, segment, catalog);
+    // Their order is the columns'. A timer without its counts would say that nothing ran.
     for (EventId id = 0; id < catalog.events.size(); ++id) {
-      // A timer that was not chosen still tells CPU time, as it does in the original.
-      Event& event = catalog.events[id];
-      if (event.measures_cpu_time() && !filter.chooses_event(id)) {
-        event.kind = EventKind::kCpuClock;
-        event.stack_depth = 0;
-      }
-      names.event(event);  // Their order is the columns'.
+      if (catalog.events[id].kind != EventKind::kTimer || filter.chooses_event(id))
+        names.event(catalog.events[id]);
     }
     LevelPlaceholders placeholders;
     Slice source;
@@ -195,10 +191,9 @@ std::optional<SegmentFile> SegmentCopier::copy(const ListedSegment& segment,
       placeholders.add_to(source, catalog);
       table.restart();
       copier.use_tasks(source.tasks);
-      for (Count count : source.counts) {
-        const bool is_clock = catalog.events[count.event].kind == EventKind::kCpuClock;
-        if (is_clock) count.callers = stack_root(StackEnd::kNotRecorded);
-        const bool wanted = is_clock || filter.chooses_event(count.event);
+      for (const Count& count : source.counts) {
+        const bool wanted = filter.chooses_event(count.event) ||
+                            catalog.events[count.event].kind == EventKind::kCpuClock;
         if (wanted && step_at(entry.outline, count.time).overlaps(part)) copier.add(count);
       }
       writer->append_counts(names.catalog().events, copy, entry.commits);

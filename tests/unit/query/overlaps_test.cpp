@@ -157,7 +157,7 @@ TEST_CASE("a copy of some processes has nobody else's command line") {
   CHECK(told_by("tree:12") == " 10: 12:db");
 }
 
-TEST_CASE("a copy of one process and one event answers as its original does for those") {
+TEST_CASE("a copy of one process and one event has all of its life, and claims no CPU time") {
   const TempDir session;
   for (const Nanoseconds from : {0 * kMinute, kMinute}) {
     // The second recorder knows the start only roughly.
@@ -182,10 +182,13 @@ TEST_CASE("a copy of one process and one event answers as its original does for 
   REQUIRE(profile.events.size() == 1);
   REQUIRE(profile.processes.size() == 1);
   CHECK(profile.processes[0].end == kNoon + 90 * kSecond);
-  std::uint64_t cpu_time = 0;
-  for (const Count& count : profile.cpu_time) cpu_time += count.weight;
-  CHECK(cpu_time == 6 * kMillisecond);
-  CHECK(profile.timed_coverage == profile.coverage);
+  CHECK(profile.timed_coverage.empty());
+
+  const TempDir timed;
+  copy_selection(session, "comm:app event:TIMER", timed);
+  for (const std::string& both :
+       {copy.path() + "," + timed.path(), timed.path() + "," + copy.path()})
+    CHECK(samples_in(session.path(), "event:TIMER session:" + both) == 6);
 }
 
 TEST_CASE("a clock beside other events gives CPU time, and is no event") {
