@@ -11,6 +11,7 @@
 #include "libop/base/error.h"
 #include "libop/base/text.h"
 #include "libop/model/cgroup_labels.h"
+#include "libop/model/process_starts.h"
 #include "report/analysis/functions.h"
 #include "report/analysis/load.h"
 #include "report/analysis/objects.h"
@@ -18,8 +19,6 @@
 
 namespace oprof {
 namespace {
-
-using ProcessKey = std::tuple<HostId, std::uint32_t, WallTime>;
 
 // Commands that differ only in their spacing are one group.
 std::string command_words(const Process& process) {
