@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "libop/base/time_ranges.h"
+#include "libop/model/machines.h"
 #include "libop/model/steps.h"
 #include "libop/present/hosts.h"
 #include "libop/query/loading.h"
@@ -109,7 +110,6 @@ void Roster::number_hosts(const Survey& survey, Profile& profile) {
 
 void Roster::describe(const Survey& survey, TimeRange time, bool cpu_time, Profile& profile) {
   number_hosts(survey, profile);
-  std::map<std::string, std::vector<TimeRange>> by_host;
   for (const Piece& piece : survey.pieces()) {
     const KnownOrigin* origin = find(piece.origin);
     if (origin == nullptr) continue;
@@ -121,26 +121,40 @@ void Roster::describe(const Survey& survey, TimeRange time, bool cpu_time, Profi
                  cpu_time && piece.timed);
     if (piece.coarse) profile.coarsest_step = std::max(profile.coarsest_step, kMinute);
     ends_[piece.origin] = std::max(ends_[piece.origin], covered.end);
-    by_host[origin->recording.host.name].push_back(covered);
   }
   join_coverage(profile);
+  tell_machines_apart(profile.hosts, spans_of_hosts(profile));
+  note_missing_time(survey, time, profile);
+}
 
+void Roster::note_missing_time(const Survey& survey, TimeRange time, Profile& profile) const {
+  std::map<HostId, std::vector<TimeRange>> by_machine;
+  for (const auto& [host, own] : profile.host_coverage) {
+    std::vector<TimeRange>& ranges = by_machine[profile.hosts[host].machine];
+    ranges.insert(ranges.end(), own.all.begin(), own.all.end());
+  }
   std::vector<std::string> interrupted;
-  for (auto& [name, ranges] : by_host) {
+  std::multimap<std::string_view, WallTime> last_samples;
+  for (auto& [machine, ranges] : by_machine) {
+    const std::string& name = profile.hosts[machine].name;
     ranges = join_ranges(std::move(ranges));
     profile.host_time += total_length(ranges);
     if (ranges.size() > 1) interrupted.push_back(name);
+    if (!ranges.empty()) last_samples.emplace(name, ranges.back().end);
   }
+  std::ranges::sort(interrupted);
   // With one host, the gaps are the profile's own.
-  if (by_host.size() > 1 && !interrupted.empty())
+  if (by_machine.size() > 1 && !interrupted.empty())
     add_notice(profile.notices, "there are gaps in the samples of " + some_of(interrupted));
   for (const auto& [name, origin] : expected_) {
-    const auto ranges = by_host.find(name);
     // It has shipped, but with other events.
     if (survey.origins_left_out().contains(chosen_[origin].stored_id)) continue;
-    const WallTime last = ranges == by_host.end() ? 0 : ranges->second.back().end;
-    if (last == 0 || is_late(chosen_[origin], last, time, profile.range()))
-      profile.absent_hosts.push_back({name, last});
+    const auto [first, end] = last_samples.equal_range(name);
+    if (first == end) profile.absent_hosts.push_back({name});
+    for (auto last = first; last != end; ++last) {
+      if (is_late(chosen_[origin], last->second, time, profile.range()))
+        profile.absent_hosts.push_back({name, last->second});
+    }
   }
   for (const std::string& line : absence_lines(profile)) add_notice(profile.notices, line);
 }

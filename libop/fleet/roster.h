@@ -39,6 +39,7 @@ class Roster {
 
  private:
   void number_hosts(const Survey& survey, Profile& profile);
+  void note_missing_time(const Survey& survey, TimeRange time, Profile& profile) const;
 
   std::vector<KnownOrigin> chosen_;
   std::unordered_map<std::uint64_t, std::size_t> positions_;

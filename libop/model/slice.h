@@ -27,7 +27,8 @@ struct Host {
   std::string cpu_model;
   double cpu_mhz = 0;  // 0 if unknown.
   std::uint32_t cpu_count = 0;
-  Labels labels;  // What opship --label gave it. Only a fleet has them.
+  Labels labels;       // What opship --label gave it. Only a fleet has them.
+  HostId machine = 0;  // Only in a Profile: the entry of this machine's first boot.
 
   bool operator==(const Host&) const = default;
 };

@@ -109,8 +109,7 @@ std::vector<std::string> export_comments(const Profile& profile) {
 
 std::vector<std::string> remark_lines(const Profile& profile, const std::vector<Scale>& scales) {
   std::vector<std::string> lines;
-  if (std::vector<std::string> hosts = host_names(profile); hosts.size() > 1) {
-    std::ranges::sort(hosts);  // A fleet loads them in no particular order.
+  if (const std::vector<std::string> hosts = host_names(profile); hosts.size() > 1) {
     lines.push_back("Hosts: " + some_of(hosts));
   }
   add_time_lines(profile, lines);

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <string_view>
-#include <unordered_set>
+#include <algorithm>
 
 #include "libop/base/text.h"
+#include "libop/model/machines.h"
 #include "libop/present/phrases.h"
 
 namespace oprof {
@@ -19,11 +19,24 @@ std::string some_of(const std::vector<std::string>& names) {
 
 std::vector<std::string> host_names(const Profile& profile) {
   std::vector<std::string> names;
-  std::unordered_set<std::string_view> seen;
-  for (const Host& host : profile.hosts) {
-    if (seen.insert(host.name).second) names.push_back(host.name);
-  }
+  for (const HostId host : machines_among(profile.hosts)) names.push_back(profile.hosts[host].name);
+  std::ranges::sort(names);
   return names;
+}
+
+void note_shared_names(Profile& profile) {
+  const std::vector<std::string> names = host_names(profile);
+  std::vector<std::string> shared;
+  for (auto name = names.begin(); name != names.end();) {
+    const auto next = std::upper_bound(name, names.end(), *name);
+    if (next - name > 1) shared.push_back(fmt::format("{} are {}", next - name, *name));
+    name = next;
+  }
+  if (shared.empty()) return;
+  add_notice(profile.notices,
+             fmt::format("machines that ran at the same time share a name ({}), and what is shown "
+                         "for it is their sum; give each its own, by hostname or opship --host",
+                         some_of(shared)));
 }
 
 std::vector<std::string> absence_lines(const Profile& profile) {

@@ -30,12 +30,12 @@ bool was_asked_for(const Profile& profile, const Event& event) {
   return false;
 }
 
-// The time in which the event was on, by the host's name. A host that never had it has none.
-std::map<std::string, std::vector<TimeRange>> times_by_host(const Profile& profile, EventId event) {
+// The time in which the event was on, by machine. One that never had it has none.
+std::map<HostId, std::vector<TimeRange>> times_by_host(const Profile& profile, EventId event) {
   const bool always = !was_asked_for(profile, profile.events[event]);
-  std::map<std::string, std::vector<TimeRange>> times;
+  std::map<HostId, std::vector<TimeRange>> times;
   for (const auto& [host, own] : profile.host_coverage) {
-    std::vector<TimeRange>& on = times[profile.hosts[host].name];
+    std::vector<TimeRange>& on = times[profile.hosts[host].machine];
     for (const auto& [events, ranges] : own.by_events) {
       if (always || asks_for(events, profile.events[event]))
         on.insert(on.end(), ranges.begin(), ranges.end());
@@ -122,8 +122,9 @@ void note_partial_events(Profile& profile) {
   for (EventId id = 0; id < profile.events.size(); ++id) {
     std::vector<std::string> without;
     for (const auto& [host, on] : times_by_host(profile, id)) {
-      if (on.empty()) without.push_back(host);
+      if (on.empty()) without.push_back(profile.hosts[host].name);
     }
+    std::ranges::sort(without);
     if (!without.empty())
       add_notice(profile.notices, profile.events[id].setting() + " was off on " + some_of(without));
     const Nanoseconds recorded = recorded_time(profile, id);

@@ -9,6 +9,7 @@
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
 #include "libop/present/heap.h"
+#include "libop/present/hosts.h"
 #include "libop/query/event_coverage.h"
 #include "libop/query/image_forms.h"
 #include "libop/query/levels.h"
@@ -196,6 +197,7 @@ class Loader {
                      selection_.criteria(), detail_);
     add_runs(profile_, command_processes_);
     note_partial_events(profile_);
+    note_shared_names(profile_);
     for (const std::string& notice : unsure_notices(profile_)) add_notice(profile_.notices, notice);
     profile_.damage = selection_.damage();
     return std::move(profile_);

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <map>
-#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -21,13 +20,13 @@ class Listings {
   // Ends each such Process or ProcessMemory where it was last listed.
   template <typename Life>
   void end_unlisted(std::vector<Life>& lives, const std::vector<Host>& hosts) const {
-    std::map<std::string, WallTime> by_name;  // Each boot is a host of its own.
+    std::map<HostId, WallTime> by_machine;
     for (const auto& [host, end] : ends_) {
-      by_name[hosts[host].name] = std::max(by_name[hosts[host].name], end);
+      by_machine[hosts[host].machine] = std::max(by_machine[hosts[host].machine], end);
     }
     for (Life& life : lives) {
       const WallTime until = std::exchange(life.listed_until, 0);
-      if (life.end != 0 || until >= by_name[hosts[life.host].name]) continue;
+      if (life.end != 0 || until >= by_machine[hosts[life.host].machine]) continue;
       life.end = until;
       if constexpr (std::is_same_v<Life, Process>) life.cpu_time = -1;  // It was not its last.
     }

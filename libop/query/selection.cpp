@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "libop/model/machines.h"
 #include "libop/store/slice_codec.h"
 
 namespace oprof {
@@ -31,9 +32,14 @@ Selection::Selection(const Specification& specification, TimeRange time, Segment
       time_(time),
       segments_(of_hosts(criteria_, std::move(segments))),
       overlaps_(segments_) {
+  std::vector<TimeRange> spans;
   for (const ListedSegment& segment : segments_.list) {
-    if (host_of(segment) == hosts_.size()) hosts_.push_back(segment.recording().host);
+    const HostId host = host_of(segment);
+    if (host == hosts_.size()) hosts_.push_back(segment.recording().host);
+    spans.resize(hosts_.size());
+    spans[host] = spans[host].spanning(segment.header().extent.range);
   }
+  tell_machines_apart(hosts_, spans);
   if (criteria_.needs_to_consider_images()) {
     for (const ListedSegment& segment : segments_.list) {
       read(segment, [&](const SegmentReader& reader) { criteria_.consider(reader.images()); });
@@ -103,8 +109,7 @@ MachineReadings Selection::read_readings(const ListedSegment& segment,
   std::erase_if(readings.memory,
                 [&](const ProcessMemory& it) { return !criteria_.chooses_memory(it); });
   // Under a host's first boot, so that what a reboot changed shows as a change.
-  const auto host = std::ranges::find(hosts_, segment.recording().host.name, &Host::name);
-  for (Tunable& tunable : readings.tunables) tunable.host = host - hosts_.begin();
+  for (Tunable& tunable : readings.tunables) tunable.host = hosts_[host_of(segment)].machine;
   return readings;
 }
 

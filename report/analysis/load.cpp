@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <string>
+#include <utility>
 
 #include "libop/base/time_ranges.h"
+#include "libop/model/machines.h"
 #include "libop/query/event_coverage.h"
 #include "report/analysis/local_steps.h"
 
@@ -49,11 +50,24 @@ Nanoseconds runnable_time(const Profile& profile, const Count& count) {
 }
 
 std::uint32_t cpu_count(const Profile& profile) {
-  std::map<std::string, std::uint32_t> by_name;  // A host has an entry for each boot.
-  for (const Host& host : profile.hosts) by_name[host.name] = host.cpu_count;
-  std::uint32_t cpus = 0;
-  for (const auto& [name, count] : by_name) cpus += count;
-  return cpus;
+  if (profile.hosts.size() == 1) return profile.hosts[0].cpu_count;
+  std::map<HostId, std::pair<TimeRange, std::uint32_t>> machines;
+  const std::vector<TimeRange> spans = spans_of_hosts(profile);
+  for (HostId host = 0; host < spans.size(); ++host) {
+    if (spans[host].empty()) continue;
+    auto& [span, cpus] = machines[profile.hosts[host].machine];
+    span = span.spanning(spans[host]);
+    cpus = std::max(cpus, profile.hosts[host].cpu_count);
+  }
+  std::map<WallTime, std::int64_t> changes;
+  for (const auto& [id, machine] : machines) {
+    changes[machine.first.begin] += machine.second;
+    changes[machine.first.end] -= machine.second;
+  }
+  std::int64_t cpus = 0;
+  std::int64_t most = 0;
+  for (const auto& [time, change] : changes) most = std::max(most, cpus += change);
+  return most;
 }
 
 std::optional<std::vector<Count>> timer_counts(const Profile& profile) {

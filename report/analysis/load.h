@@ -29,7 +29,7 @@ Nanoseconds busy_time(const Profile& profile, const Count& count);
 bool is_runnable(const Profile& profile, const Count& count);
 // 0 unless it is a wait for a CPU.
 Nanoseconds runnable_time(const Profile& profile, const Count& count);
-// Of all hosts; 0 if it is unknown.
+// The most that were recorded at once, of all hosts; 0 if it is unknown.
 std::uint32_t cpu_count(const Profile& profile);
 
 // The counts that tell CPU time and have stacks: those of the first timer among the events.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "libop/base/text.h"
+#include "libop/model/machines.h"
 #include "libop/present/header.h"
 #include "libop/present/simulated.h"
 #include "report/analysis/load.h"
@@ -48,14 +49,15 @@ std::vector<std::string> facts_of(const Profile& profile) {
   start[10] = ' ';
   std::vector<std::string> facts = {start, format_duration(covered_time(profile, profile.range()))};
   if (is_simulated(profile)) facts.emplace_back("simulated");
-  if (profile.hosts.size() == 1) {
-    const Host& host = profile.hosts.front();
+  const std::size_t machines = machines_among(profile.hosts).size();
+  if (machines == 1) {
+    const Host& host = profile.hosts.back();
     facts.push_back(fmt::format("{} × {}", host.cpu_count,
                                 host.cpu_model.empty() ? host.architecture : host.cpu_model));
     facts.push_back(host.name);
     facts.push_back("Linux " + host.kernel_release);
   } else {
-    facts.push_back(fmt::format("{} hosts", profile.hosts.size()));
+    facts.push_back(fmt::format("{} hosts", machines));
   }
   std::erase(facts, "");
   return facts;

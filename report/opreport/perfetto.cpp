@@ -265,8 +265,8 @@ void write_perfetto(const Report& report, ReportOutput& out) {
   ShownTrace& trace = *report.trace;
   const std::vector<Task>& tasks = trace.names().tasks;
   if (std::ranges::any_of(tasks, [&](const Task& task) { return task.host != tasks[0].host; })) {
-    throw Error("the trace is of several hosts, whose threads and CPUs Perfetto would mix up",
-                "choose one with host:NAME");
+    throw Error("the trace is of several hosts or boots, whose threads Perfetto would mix up",
+                "choose one with host:NAME, or with since: and until:");
   }
   PerfettoWriter(trace, out).write();
 }

@@ -202,6 +202,29 @@ void check_hosts(const TestFleet& fleet) {
              Contains("1 host is silent"));
 }
 
+void check_shared_names(const TestFleet& fleet) {
+  const auto ship_boot = [&](const std::string& name, const std::string& boot, int first,
+                             int last) {
+    Recording recording = recording_on(name);
+    recording.host.boot_id = boot;
+    write_session(fleet.here / boot, recording, first, last);
+    fleet.ship("--session-dir=" + boot);
+  };
+  // Three boards do the same work as the server. One of them restarts, and one stops for good.
+  ship_boot("server", "s", 0, 30);
+  ship_boot("board", "a", 0, 30);
+  ship_boot("board", "b1", 0, 12);
+  ship_boot("board", "b2", 14, 30);
+  ship_boot("board", "c", 0, 15);
+  CHECK_THAT(fleet.output(fleet.reading("opreport -l { host:server } { host:board }")),
+             Contains("+0.0%"));
+  CHECK_THAT(fleet.output(fleet.reading("opreport")),
+             Contains("Hosts: board, board, board, server\n") && Contains("(3 are board)"));
+  const json late = fleet.report("")["late_hosts"];
+  REQUIRE(late.size() == 1);
+  CHECK(late[0]["name"] == "board");
+}
+
 // Two processes' live memory at 1 s, of which one has moved to another caller at 5 s; and waits.
 void write_levels(const std::string& directory, const std::string& host) {
   SessionBuilder session(directory, recording_on(host));
@@ -531,6 +554,7 @@ TEST_CASE("a fleet answers as its sessions do") {
   }
   SECTION("under any specification") { check_specifications(fleet); }
   SECTION("for hosts, by their labels, and says which are missing") { check_hosts(fleet); }
+  SECTION("for machines that share a name") { check_shared_names(fleet); }
   SECTION("for levels, and labels that are stacks") { check_levels_and_labels(fleet); }
   SECTION("for levels after a pause") { check_levels_after_a_pause(fleet); }
   SECTION("for processes, after a host's labels have changed") { check_changed_labels(fleet); }

@@ -1,1 +1,1 @@
-oprof_test(analysis_test USES op_analysis test_profiles)
+oprof_test(analysis_test USES op_analysis test_profiles test_sessions)
