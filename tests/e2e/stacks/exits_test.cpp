@@ -82,7 +82,8 @@ TEST_CASE("an exec from a thread is not given the stack from which the main thre
   for (const FoldedStack& stack : profile.stacks) {
     if (!stack.passes_through(kFreeing) || stack.passes_through("do_exit_[k]")) continue;
     in_exec += stack.number;
-    CHECK(user_stack(stack) == "TRUNCATED");
+    // Some kernels free the old memory before they announce the exec, and its code still has names.
+    CHECK_THAT(user_stack(stack), Catch::Matches("TRUNCATED(;execve)?"));
   }
   CHECK(in_exec >= kLeastWhileFreeing);
 }
