@@ -156,6 +156,11 @@ bool SampleHook::was_serving_interrupt(int cpu, std::uint64_t stack_pointer) con
   return idle_stack != 0 && stack_pointer != 0 && idle_stack - stack_pointer > kDeepestIdleLoop;
 }
 
+std::uint64_t SampleHook::idle_ticks(int cpu) const {
+  if (static_cast<std::size_t>(cpu) >= controls_.size()) return 0;
+  return std::atomic_ref(controls_[cpu].idle_ticks);
+}
+
 void SampleHook::answer_doorbell() {
   const std::lock_guard lock(mutex_);
   object_.read_ring([](Bytes) {});

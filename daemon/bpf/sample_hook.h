@@ -58,6 +58,8 @@ class SampleHook {
   [[nodiscard]] std::uint64_t sent(int cpu) const;
   // For a sample of that CPU's idle task. The kernel serves interrupts on a stack of their own.
   [[nodiscard]] bool was_serving_interrupt(int cpu, std::uint64_t stack_pointer) const;
+  // How often the timers that it follows have met that CPU's idle task.
+  [[nodiscard]] std::uint64_t idle_ticks(int cpu) const;
 
   // Readable once half of some ring's room is taken, until answer_doorbell().
   [[nodiscard]] int doorbell_fd() const { return object_.ring_fd(); }

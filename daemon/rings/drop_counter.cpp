@@ -20,4 +20,12 @@ Drops DropCounter::take(CountedDrops counted, Nanoseconds now) {
   return {total - std::exchange(taken_, total), time};
 }
 
+std::uint64_t IdleDrops::wanted_among(std::uint64_t dropped, std::uint64_t ticks) const {
+  if (dropped == 0) return 0;
+  const std::uint64_t missing = ticks - std::min(ticks, first_tick_ + read_);
+  // Interrupts are taken to have had the same share as in what was read.
+  const std::uint64_t of_loop = read_ == 0 ? missing : missing * of_loop_ / read_;
+  return dropped - std::min(dropped - 1, of_loop);
+}
+
 }  // namespace oprof

@@ -40,4 +40,25 @@ class DropCounter {
   bool suspect_ = false;
 };
 
+// A timer that samples an idle CPU's interrupts samples its idle loop too. Nobody wants those
+// samples, so they are no loss. `ticks` is how often it has met the idle task, ever.
+class IdleDrops {
+ public:
+  void restart(std::uint64_t ticks) {
+    first_tick_ = ticks;
+    read_ = of_loop_ = 0;
+  }
+  void on_sample(bool of_loop) {
+    ++read_;
+    if (of_loop) ++of_loop_;
+  }
+  // How many of the `dropped` since restart() were wanted. Not 0, for their time is unsure anyway.
+  [[nodiscard]] std::uint64_t wanted_among(std::uint64_t dropped, std::uint64_t ticks) const;
+
+ private:
+  std::uint64_t first_tick_ = 0;
+  std::uint64_t read_ = 0;
+  std::uint64_t of_loop_ = 0;
+};
+
 }  // namespace oprof

@@ -65,8 +65,8 @@ bool may_be_skipped(const Channel& channel) {
   return event.kind == EventKind::kHardware && event.kernel && !channel.inherited;
 }
 
+// For a sample of the idle task.
 bool is_of_idle_loop(Bytes record, const perf_event_attr& attr, const SampleHook& hook) {
-  if (sampled_pid(record, attr) != 0) return false;
   const SampleRecord sample = decode_sample(record, attr).value_or(SampleRecord{});
   return sample.interrupted_registers.empty() ||
          !hook.was_serving_interrupt(static_cast<int>(sample.cpu), sample.interrupted_registers[0]);
@@ -129,6 +129,7 @@ struct RingSet::Cpu {
   std::vector<std::uint64_t> closed_ids;  // Their routes go after the next whole pass.
   std::vector<std::uint64_t> samples;     // By channel.
   DropCounter drops;
+  IdleDrops idle;
   CountedDrops dropped_by_closed;
   bool heard_from = false;
   std::uint64_t last_clock = 0;
@@ -160,6 +161,7 @@ std::unique_ptr<RingSet::Cpu> RingSet::map_cpu(int cpu, std::size_t bytes) const
       std::make_unique<Cpu>(cpu, std::move(owner), bytes,
                             RingSizer(ring_bytes_, std::max(ring_bytes_, scope_.most_ring_bytes)));
   mapped->samples.resize(channels_.size());
+  mapped->idle.restart(idle_ticks(cpu));
   if (scope_.hook) {
     mapped->captures =
         CaptureReader::open(scope_.hook, cpu, mapped->ring.fd(), bytes,
@@ -375,8 +377,10 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
       if (ignored_pid && sampled_pid(record, stream->attr) == *ignored_pid) continue;
       // The idle loop's samples can flood a ring, but take no time from a program.
       ++cpu.samples[channel];
-      if (stream->keeps_only_interrupts && is_of_idle_loop(record, stream->attr, *scope_.hook)) {
-        continue;
+      if (stream->keeps_only_interrupts && sampled_pid(record, stream->attr) == 0) {
+        const bool of_loop = is_of_idle_loop(record, stream->attr, *scope_.hook);
+        if (channels_[channel].resolved.event.measures_cpu_time()) cpu.idle.on_sample(of_loop);
+        if (of_loop) continue;
       }
       ++total_counts_[channel];
     } else if (type == PERF_RECORD_THROTTLE) {
@@ -442,10 +446,22 @@ bool RingSet::has_unread() const {
                              [](const auto& cpu) { return cpu->ring.reader().has_unread(); });
 }
 
+// 0 unless each of them makes a sample that is unwanted outside an interrupt.
+std::uint64_t RingSet::idle_ticks(int cpu) const {
+  const bool all_sampled = std::ranges::all_of(channels_, [](const Channel& channel) {
+    return channel.keeps_only_interrupts || !channel.resolved.event.measures_cpu_time() ||
+           channel.resolved.event.stack_depth == 0;
+  });
+  return scope_.hook && all_sampled ? scope_.hook->idle_ticks(cpu) : 0;
+}
+
 std::vector<Drops> RingSet::take_drops(Nanoseconds horizon) {
   std::vector<Drops> all;
   for (const auto& cpu : cpus_) {
-    if (!cpu->drops.may_have_dropped()) continue;
+    if (!cpu->drops.may_have_dropped()) {
+      cpu->idle.restart(idle_ticks(cpu->number));
+      continue;
+    }
     CountedDrops counted = cpu->dropped_by_closed;
     for (const Counter& counter : cpu->counters) {
       add_drops(counted, counter.fd, channels_[counter.channel]);
@@ -455,8 +471,12 @@ std::vector<Drops> RingSet::take_drops(Nanoseconds horizon) {
       counted.all += lost;
       counted.of_cpu_clock += lost;
     }
-    all.push_back(cpu->drops.take(counted, horizon));
-    *std::max_element(cpu->samples.begin(), cpu->samples.end()) += all.back().count;
+    Drops& drops = all.emplace_back(cpu->drops.take(counted, horizon));
+    if (drops.count == 0) continue;  // Before Linux 6.0 they are announced in the next pass.
+    *std::max_element(cpu->samples.begin(), cpu->samples.end()) += drops.count;
+    const std::uint64_t ticks = idle_ticks(cpu->number);
+    drops.count = cpu->idle.wanted_among(drops.count, ticks);
+    cpu->idle.restart(ticks);
   }
   return all;
 }

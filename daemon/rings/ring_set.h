@@ -123,6 +123,7 @@ class RingSet {
   void adopt(Opened&& opened) const;
   bool retune(std::size_t channel, std::uint64_t rate);
   bool reopen(std::size_t channel);
+  [[nodiscard]] std::uint64_t idle_ticks(int cpu) const;
   void scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records);
 
   RingScope scope_;

@@ -31,7 +31,7 @@ struct stack_piece {
 
 enum { kLargestStackCapture = 2 << 20 };
 
-// One for each CPU.
+// One for each CPU, and a cache line long.
 struct capture_control {
   __u64 sent;     // Bytes of its ring, ever.
   __u64 allowed;  // The daemon raises these two as it reads, so stacks never fill the ring.
@@ -40,7 +40,7 @@ struct capture_control {
   __u64 enabled;
   __u64 sample_copy;  // How much of the stack a sample holds anyway.
   __u64 idle_stack;   // Where that of the CPU's idle task begins. 0 until it has been sampled.
-  __u64 unused;       // Keeps CPUs off each other's cache lines.
+  __u64 idle_ticks;   // How often our timers have met that task.
 };
 
 // Offsets in the kernel's structures, and more.

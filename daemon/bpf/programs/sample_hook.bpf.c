@@ -149,7 +149,7 @@ static __always_inline void send_other_go_stack(struct copy* copy, const struct 
   if (start < end) send_stack(copy, kStackPiece, start, end);
 }
 
-static __always_inline void capture_stacks(void* context) {
+static __always_inline void capture_stacks(void* context, bool by_timer) {
   struct task_struct* current = bpf_get_current_task_btf();
   const __u64 task = (__u64)current;
   const __u64 memory = kernel_word(task + settings.task_memory);
@@ -158,7 +158,9 @@ static __always_inline void capture_stacks(void* context) {
   if (!control || !buffer || !control->enabled) return;
   const __u64 registers = bpf_task_pt_regs(current);
   if (memory == 0) {
-    if (bpf_get_current_pid_tgid() == 0) control->idle_stack = registers;
+    if (bpf_get_current_pid_tgid() != 0) return;
+    control->idle_stack = registers;
+    control->idle_ticks += by_timer;
     return;
   }
   const __u64 sampled_sp = kernel_word(registers + settings.stack_pointer);
@@ -210,14 +212,14 @@ static __always_inline void capture_stacks(void* context) {
 SEC("raw_tp/hrtimer_expire_entry")
 int oprof_timer(__u64* arguments) {
   if (kernel_word(arguments[0] + settings.timer_to_mark) != settings.timer_mark) return 0;
-  capture_stacks(arguments);
+  capture_stacks(arguments, 1);
   bpf_tail_call(arguments, &next_timer, 0);
   return 0;
 }
 
 SEC("perf_event")
 int oprof_event(void* context) {
-  capture_stacks(context);
+  capture_stacks(context, 0);
   bpf_tail_call(context, &next_event, 0);
   return 1;  // The sample follows.
 }

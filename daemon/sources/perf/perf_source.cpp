@@ -255,10 +255,6 @@ void PerfSource::release(Batch& batch) {
   handover_.reset();
   const auto lose = [&](Loss loss, TimeRange time) {
     batch.losses.push_back({loss, time});
-    if (loss.count != 0 && loss.cause == LossCause::kRingFull &&
-        std::ranges::any_of(rings_->channels(), &Channel::keeps_only_interrupts)) {
-      batch.notices.emplace_back("Lost samples may include those of idle CPUs.");
-    }
     if (loss.count != 0 && filters_by_process_ &&
         !std::ranges::all_of(rings_->channels(), &Channel::inherited)) {
       batch.notices.emplace_back(

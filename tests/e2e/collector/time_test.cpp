@@ -143,6 +143,28 @@ TEST_CASE("the losses of a frozen daemon are stored in the time after its rings 
   CHECK(lossy.begin > dumped);
 }
 
+TEST_CASE("a frozen daemon does not count idle time among its losses", "[serial]") {
+  NEEDS_ROOT();
+  const TempDir work;
+  const std::string shares = build_workload(work, "shares.c");
+  const TestDaemon daemon("--event=TIMER:4999Hz --callgraph=8 --ring-budget=1M --start");
+  kill(daemon.pid(), SIGSTOP);
+  output_of(shares + " 1; sleep 3");
+  kill(daemon.pid(), SIGCONT);
+  daemon.control("--shutdown");
+
+  // The kernel's own account of the time tells how many samples were due, and how many not.
+  const Stored stored(daemon.path());
+  const auto samples_in = [](Nanoseconds time) {
+    return 4999 * static_cast<double>(time) / kSecond;
+  };
+  const auto lost = static_cast<double>(stored.lost(LossCause::kRingFull));
+  CHECK(lost > 0);
+  CHECK(
+      lost + stored.sum(&Count::samples) ==
+      Approx(samples_in(stored.busy_time)).epsilon(0.3).margin(samples_in(stored.idle_time) / 10));
+}
+
 TEST_CASE("a command's losses are said to include other programs' samples") {
   NEEDS_ROOT();
   const TempDir work;

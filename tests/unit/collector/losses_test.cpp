@@ -102,5 +102,15 @@ TEST_CASE("a ring's drops date from its last record, and count once however they
   CHECK((events_count ? before.time : after.time) == TimeRange{100, events_count ? 501 : 511});
 }
 
+TEST_CASE("dropped samples of the idle loop are no loss, but its interrupts' are") {
+  IdleDrops idle;
+  idle.restart(1000);
+  CHECK(idle.wanted_among(500, 1000) == 500);
+  CHECK(idle.wanted_among(500, 1400) == 100);
+  CHECK(idle.wanted_among(500, 1503) == 1);
+  for (int sample = 0; sample < 100; ++sample) idle.on_sample(sample >= 25);
+  CHECK(idle.wanted_among(500, 1500) == 200);
+}
+
 }  // namespace
 }  // namespace oprof::test
