@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "daemon/sources/waits/stack_lending.h"
 
@@ -40,6 +41,51 @@ double byte_share(const bpf::wait_report& wait) {
   return count_share(wait) * static_cast<double>(std::max<__u64>(wait.bytes, 1));
 }
 
+WaitSample sample_of(const bpf::wait_total& total) {
+  return {.time = static_cast<Nanoseconds>(total.end),
+          .samples = total.count,
+          .weight = total.weight,
+          .longest = total.longest,
+          .span = static_cast<Nanoseconds>(total.end - total.begin),
+          .bytes = total.bytes};
+}
+
+// While the ring is full no examples come, and the total goes on growing. Takes that part out of
+// it, or the waiting of that time would be put at the times of the other examples.
+std::optional<bpf::wait_total> take_unsampled(const std::vector<WaitTotals::Example*>& examples,
+                                              bpf::wait_total& total) {
+  constexpr __u64 kShortestGap = 3 * kTick;  // Longer than an epoch usually is.
+  constexpr __u64 kLeastWeight = kTick / 2;  // Less may have got no example by chance.
+  if (total.end < total.begin + kShortestGap || total.count <= examples.size()) return std::nullopt;
+  std::vector<__u64> times = {total.begin, total.end};
+  __u64 shares = 0;
+  for (const WaitTotals::Example* example : examples) {
+    times.push_back(example->wait.end);
+    shares += example->wait.share;
+  }
+  std::ranges::sort(times);
+  bpf::wait_total part{.weight = total.weight - std::min(total.weight, shares)};
+  for (std::size_t at = 1; at < times.size(); ++at) {
+    if (times[at] - times[at - 1] <= part.end - part.begin) continue;
+    part.begin = times[at - 1];
+    part.end = times[at];
+  }
+  if (part.end - part.begin < kShortestGap || part.weight < kLeastWeight) return std::nullopt;
+  const auto share_of = [&](__u64 whole) {
+    return Apportioner(whole, static_cast<double>(total.weight))
+        .take(static_cast<double>(part.weight), /*last=*/false);
+  };
+  part.count = std::min<__u64>(share_of(total.count), total.count - examples.size());
+  part.bytes = share_of(total.bytes);
+  // No example is as long as a wait that was summed only for lack of room.
+  part.longest = total.longest;
+  total.count -= part.count;
+  total.bytes -= part.bytes;
+  total.weight -= part.weight;
+  total.longest = 0;
+  return part;
+}
+
 }  // namespace
 
 std::size_t wait_key_size(EventKind kind) {
@@ -69,7 +115,11 @@ void WaitTotals::add_total(std::uint32_t epoch, const bpf::wait_key& key,
     return;
   }
   offer_to_lend(examples);
-  share_out(examples, total, sink);
+  bpf::wait_total sampled = total;
+  if (const auto unsampled = take_unsampled(examples, sampled)) {
+    emitter_.emit(sample_of(*unsampled), key, {}, sink);
+  }
+  share_out(examples, sampled, sink);
 }
 
 // By chance, as much time gets no example as gets just one (Good and Turing's estimate). So those
@@ -108,12 +158,7 @@ void WaitTotals::lend_stacks(const Pool& pool, WaitSink& sink) {
   std::vector<std::shared_ptr<LabelStack>> stacks(lenders.size());
   for (std::size_t at = 0; at < borrowers.size(); ++at) {
     const auto& [key, total] = pool.borrowers[at];
-    WaitSample sample{.time = static_cast<Nanoseconds>(total.end),
-                      .samples = total.count,
-                      .weight = total.weight,
-                      .longest = total.longest,
-                      .span = static_cast<Nanoseconds>(total.end - total.begin),
-                      .bytes = total.bytes};
+    WaitSample sample = sample_of(total);
     // An example that lost its stack leaves its share without one.
     if (!chosen.empty() && examples[chosen[at]]->record.size() != kStacklessSize) {
       const Example& lender = *examples[chosen[at]];
@@ -151,7 +196,7 @@ void WaitTotals::share_out(const std::vector<Example*>& examples, const bpf::wai
     emitter_.emit({.time = static_cast<Nanoseconds>(wait.end),
                    .samples = each + count.take(count_share(wait), last),
                    .weight = time.take(time_share(wait), last),
-                   .longest = example == longest ? total.longest : wait.longest,
+                   .longest = std::max(wait.longest, example == longest ? total.longest : 0),
                    .bytes = bytes.take(byte_share(wait), last),
                    .stack_label = std::move(example->waker)},
                   wait.key, example->record, sink);

@@ -21,6 +21,7 @@ struct KeptSample {
   std::size_t stack_size;
   std::shared_ptr<LabelStack> stack_label;
   bool is_for_label;
+  TimeRange time;
 };
 
 struct KeepingSink : WaitSink {
@@ -37,7 +38,8 @@ struct KeepingSink : WaitSink {
                     {s.kernel_frames.begin(), s.kernel_frames.end()},
                     s.user_stack.size(),
                     s.stack_label,
-                    s.is_for_label});
+                    s.is_for_label,
+                    {s.time - s.span, s.time}});
   }
   void lose(Loss loss) override { losses.push_back(loss); }
 };
@@ -92,6 +94,35 @@ TEST_CASE("examples get equal time, and the shorter one more of the calls") {
     CHECK(sample.samples == (sample.stack_size == 8 ? 101 : 11));
     CHECK(sample.longest == (sample.stack_size == 8 ? 10 : 300));
   }
+}
+
+TEST_CASE("waiting from while the ring was full stays in that time") {
+  WaitDecoder decoder(EventKind::kSyscallTime, 0xff);
+  KeepingSink sink;
+  // A thread waits all the time, for 6 s. Examples stop after 2 s, and may come again at the end.
+  const int last = GENERATE(2000, 6000);
+  for (int ms = 1; ms <= last; ++ms) {
+    if (ms > 2000 && ms < 6000) continue;
+    bpf::wait_report example = example_of(kMillisecond / 10, kMillisecond);
+    example.end = ms * kMillisecond;
+    decoder.add_record(record_of(example, 8), sink);
+  }
+  decoder.add_total(0, kReadKey, {.count = 60'000, .weight = 6 * kSecond, .end = 6 * kSecond},
+                    sink);
+
+  KeptSample early{};
+  KeptSample late{};
+  for (const KeptSample& sample : sink.kept) {
+    KeptSample& sum = sample.time.end <= 2 * kSecond ? early : late;
+    sum.samples += sample.samples;
+    sum.weight += sample.weight;
+    sum.time = sum.time.spanning(sample.time);
+  }
+  CHECK(early.weight == 2 * kSecond);
+  CHECK(early.samples == 20'000);
+  CHECK(late.weight == 4 * kSecond);
+  CHECK(late.samples == 40'000);
+  CHECK(late.time == TimeRange{2 * kSecond, 6 * kSecond});
 }
 
 TEST_CASE("an example serves only the totals of its own epoch") {
