@@ -49,6 +49,9 @@ constexpr bool is_heap(EventKind kind) {
 constexpr bool is_timer(EventKind kind) {
   return kind == EventKind::kTimer || kind == EventKind::kCpuClock;
 }
+constexpr bool is_sampled_by_kernel(EventKind kind) {
+  return kind == EventKind::kTimer || kind == EventKind::kHardware || kind == EventKind::kSoftware;
+}
 
 enum class Unit : std::uint8_t { kEvents, kNanoseconds, kBytes };
 inline constexpr Unit kLastUnit = Unit::kBytes;

@@ -99,9 +99,10 @@ Load Load::of_event(const Profile& profile, EventId event, Nanoseconds step) {
   const bool is_of_cpus = loads_cpus(profile.events[event]);
   Load load = is_of_cpus ? of_cpus(profile, step) : Load(profile, on, step);
   for (LoadStep& one : load.steps_) one.recorded = time_within(on, one.time);
-  if (is_of_cpus) return load;
+  if (is_sampled_by_kernel(profile.events[event].kind)) return load;
   // One wait may be a million times another, so nothing estimates those that were lost.
   for (const LossyRange& lossy : profile.lossy_ranges) load.mark_loss(lossy.range);
+  if (is_of_cpus) return load;
   for (const Count& count : profile.counts) {
     if (count.event != event || load.steps_.empty()) continue;
     load.steps_[load.index_of(count.time)].spent += static_cast<double>(count.weight);

@@ -167,10 +167,6 @@ Finding why_unnamed(const Image& image, const Image& application) {
           "install its debug package or set DEBUGINFOD_URLS, then report again"};
 }
 
-bool is_sampled_by_kernel(EventKind kind) {
-  return kind == EventKind::kTimer || kind == EventKind::kHardware || kind == EventKind::kSoftware;
-}
-
 Finding why_truncated(StackEnd end, EventKind kind, const Image& image, const Image& application) {
   if (image.path == kUprobesPage) return why_opaque(image);
   if (application.machine != 0 && architecture_of(application.machine) == nullptr &&

@@ -125,6 +125,19 @@ TEST_CASE("lost waits add nothing to the load of the CPUs") {
   CHECK(rows[4]["samples_lost"] == false);
 }
 
+TEST_CASE("lost allocations and I/O mark their own event's steps, and not the timer's") {
+  const EventKind kind = GENERATE(EventKind::kHeapAllocated, EventKind::kIoRead);
+  ProfileBuilder builder;
+  const EventId bytes =
+      builder.event({.name = "BYTES", .kind = kind, .measure = Measure::of(kind)});
+  Profile profile = builder.add({{"a"}, 1}).add({.stack = {"a"}, .event = bytes}).build();
+  profile.lossy_ranges = {{.range = profile.range(), .lost = 7, .of_other_events = 7}};
+  std::map<std::string, bool> marked;
+  for (const nlohmann::json& row : rows_of("--timeline", profile))
+    marked[row["event"]] = row["samples_lost"];
+  CHECK(marked == std::map<std::string, bool>{{"TIMER", false}, {"BYTES", true}});
+}
+
 TEST_CASE("time whose samples were lost is estimated and marked, and never idle") {
   Profile profile = busy_except(4, 5);
   // The recording may know the stretch exactly, or only the commit that held it.
