@@ -96,6 +96,7 @@ FinishedSample Recorder::finish(const Sample& sample, const Frames& frames, Inte
       finished.stack = {.callers = stack_root(end), .application = stack.application};
     }
     finished.duration = wait->span;
+    finished.time += wait->span_after;
     finished.longest = wait->longest;
     finished.labels = wait_labels_.intern(sample, catalog_);
   } else {

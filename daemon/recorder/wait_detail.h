@@ -22,6 +22,7 @@ struct WaitDetail {
   std::uint64_t samples = 0;
   std::uint64_t longest = 0;
   Nanoseconds span = 0;
+  Nanoseconds span_after = 0;
   Labels labels;
   bool has_place = true;  // False for a total.
   // If not 0, its last label is this address, which a variable's name may replace.

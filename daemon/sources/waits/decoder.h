@@ -30,6 +30,7 @@ class WaitDecoder {
   }
   // True if the programs are to get a new name_seed.
   bool end_epoch(std::uint32_t epoch, Nanoseconds now, WaitSink& sink);
+  bool take_lost_times() { return totals_.take_lost_times(); }
 
  private:
   std::shared_ptr<LabelStack> take_waker(const bpf::wait_report& wait);

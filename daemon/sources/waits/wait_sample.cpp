@@ -71,9 +71,9 @@ Sample to_sample(const WaitSample& wait, std::uint32_t number, std::uint32_t sta
         wait.user_is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
     if (!in_kernel) sample.raw.ip = program_counter(wait.user_registers);
   }
-  sample.wait = std::make_unique<WaitDetail>(WaitDetail{wait.samples, wait.longest, wait.span,
-                                                        wait.labels, sample.raw.ip != 0, wait.futex,
-                                                        wait.stack_label, wait.is_for_label});
+  sample.wait = std::make_unique<WaitDetail>(
+      WaitDetail{wait.samples, wait.longest, wait.span, wait.span_after, wait.labels,
+                 sample.raw.ip != 0, wait.futex, wait.stack_label, wait.is_for_label});
   if (!wait.script.empty() || wait.stack_gaps.missing != 0) {
     sample.capture = std::make_unique<Capture>(capture_of(wait));
     sample.raw.capture = sample.capture.get();

@@ -29,8 +29,9 @@ struct WaitSample {
   std::uint64_t samples = 1;
   std::uint64_t weight = 0;
   std::uint64_t longest = 0;
-  // The weight is spread evenly over the ticks from `time - span` to `time`.
+  // The weight is spread evenly over the ticks of a span, which ends `span_after` after `time`.
   Nanoseconds span = 0;
+  Nanoseconds span_after = 0;
   std::uint64_t bytes = 0;  // That I/O read, or else wrote.
   bool wrote = false;
   Labels labels;

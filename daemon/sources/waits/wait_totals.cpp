@@ -41,6 +41,12 @@ double byte_share(const bpf::wait_report& wait) {
   return count_share(wait) * static_cast<double>(std::max<__u64>(wait.bytes, 1));
 }
 
+constexpr __u64 kLongestUsualEpoch = 3 * kTick;
+
+bool was_held_up(const bpf::wait_total& total) {
+  return total.end >= total.begin + kLongestUsualEpoch;
+}
+
 WaitSample sample_of(const bpf::wait_total& total) {
   return {.time = static_cast<Nanoseconds>(total.end),
           .samples = total.count,
@@ -50,18 +56,32 @@ WaitSample sample_of(const bpf::wait_total& total) {
           .bytes = total.bytes};
 }
 
+// Examples come at random. In a long epoch, nothing else ties the total to its ticks, and their
+// clusters would look like bursts. So each is spread over the time around it, outside the gap.
+void blur(WaitSample& example, const bpf::wait_total& total, TimeRange gap) {
+  TimeRange time{std::max<Nanoseconds>(example.time - kSecond, total.begin),
+                 std::min<Nanoseconds>(example.time + kSecond, total.end)};
+  if (example.time >= gap.end) {
+    time.begin = std::max(time.begin, gap.end);
+  } else {
+    time.end = std::min(time.end, gap.begin);
+  }
+  example.span = time.length();
+  example.span_after = time.end - example.time;
+}
+
 // While the ring is full no examples come, and the total goes on growing. Takes that part out of
 // it, or the waiting of that time would be put at the times of the other examples.
 std::optional<bpf::wait_total> take_unsampled(const std::vector<WaitTotals::Example*>& examples,
                                               bpf::wait_total& total) {
-  constexpr __u64 kShortestGap = 3 * kTick;  // Longer than an epoch usually is.
-  constexpr __u64 kLeastWeight = kTick / 2;  // Less may have got no example by chance.
-  if (total.end < total.begin + kShortestGap || total.count <= examples.size()) return std::nullopt;
+  if (!was_held_up(total) || total.count <= examples.size()) return std::nullopt;
   std::vector<__u64> times = {total.begin, total.end};
   __u64 shares = 0;
+  __u64 period = kMillisecond;
   for (const WaitTotals::Example* example : examples) {
     times.push_back(example->wait.end);
     shares += example->wait.share;
+    period = std::max(period, example->wait.share);
   }
   std::ranges::sort(times);
   bpf::wait_total part{.weight = total.weight - std::min(total.weight, shares)};
@@ -70,7 +90,8 @@ std::optional<bpf::wait_total> take_unsampled(const std::vector<WaitTotals::Exam
     part.begin = times[at - 1];
     part.end = times[at];
   }
-  if (part.end - part.begin < kShortestGap || part.weight < kLeastWeight) return std::nullopt;
+  // Less may have got no example by chance.
+  if (!was_held_up(part) || part.weight < 10 * period) return std::nullopt;
   const auto share_of = [&](__u64 whole) {
     return Apportioner(whole, static_cast<double>(total.weight))
         .take(static_cast<double>(part.weight), /*last=*/false);
@@ -115,11 +136,7 @@ void WaitTotals::add_total(std::uint32_t epoch, const bpf::wait_key& key,
     return;
   }
   offer_to_lend(examples);
-  bpf::wait_total sampled = total;
-  if (const auto unsampled = take_unsampled(examples, sampled)) {
-    emitter_.emit(sample_of(*unsampled), key, {}, sink);
-  }
-  share_out(examples, sampled, sink);
+  share_out(examples, total, sink);
 }
 
 // By chance, as much time gets no example as gets just one (Good and Turing's estimate). So those
@@ -173,8 +190,15 @@ void WaitTotals::lend_stacks(const Pool& pool, WaitSink& sink) {
   }
 }
 
-void WaitTotals::share_out(const std::vector<Example*>& examples, const bpf::wait_total& total,
+void WaitTotals::share_out(const std::vector<Example*>& examples, bpf::wait_total total,
                            WaitSink& sink) {
+  TimeRange gap;
+  if (const auto unsampled = take_unsampled(examples, total)) {
+    const WaitSample sample = sample_of(*unsampled);
+    gap = {sample.time - sample.span, sample.time};
+    lost_times_ = true;
+    emitter_.emit(sample, examples.front()->wait.key, {}, sink);
+  }
   double time_shares = 0;
   double count_shares = 0;
   double byte_shares = 0;
@@ -193,13 +217,14 @@ void WaitTotals::share_out(const std::vector<Example*>& examples, const bpf::wai
   for (Example* example : examples) {
     const bpf::wait_report& wait = example->wait;
     const bool last = example == examples.back();
-    emitter_.emit({.time = static_cast<Nanoseconds>(wait.end),
-                   .samples = each + count.take(count_share(wait), last),
-                   .weight = time.take(time_share(wait), last),
-                   .longest = std::max(wait.longest, example == longest ? total.longest : 0),
-                   .bytes = bytes.take(byte_share(wait), last),
-                   .stack_label = std::move(example->waker)},
-                  wait.key, example->record, sink);
+    WaitSample sample{.time = static_cast<Nanoseconds>(wait.end),
+                      .samples = each + count.take(count_share(wait), last),
+                      .weight = time.take(time_share(wait), last),
+                      .longest = std::max(wait.longest, example == longest ? total.longest : 0),
+                      .bytes = bytes.take(byte_share(wait), last),
+                      .stack_label = std::move(example->waker)};
+    if (was_held_up(total)) blur(sample, total, gap);
+    emitter_.emit(std::move(sample), wait.key, example->record, sink);
   }
 }
 

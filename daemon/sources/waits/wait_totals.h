@@ -32,6 +32,8 @@ class WaitTotals {
   void add_total(std::uint32_t epoch, const bpf::wait_key& key, const bpf::wait_total& total,
                  WaitSink& sink);
   void end_epoch(std::uint32_t epoch, WaitSink& sink);
+  // Whether, since the last call, a full ring has left waits without their times.
+  bool take_lost_times() { return std::exchange(lost_times_, false); }
 
  private:
   // Totals of an epoch that differ only in their object and their CPU.
@@ -42,8 +44,7 @@ class WaitTotals {
   };
 
   [[nodiscard]] std::string key_bytes(const bpf::wait_key& key) const;
-  void share_out(const std::vector<Example*>& examples, const bpf::wait_total& total,
-                 WaitSink& sink);
+  void share_out(const std::vector<Example*>& examples, bpf::wait_total total, WaitSink& sink);
   Pool& pool_of(bpf::wait_key key);
   void offer_to_lend(const std::vector<Example*>& examples);
   void lend_stacks(const Pool& pool, WaitSink& sink);
@@ -52,6 +53,7 @@ class WaitTotals {
   WaitEmitter& emitter_;
   std::unordered_multimap<std::string, Example> examples_;
   std::map<std::string, Pool> pools_;
+  bool lost_times_ = false;
 };
 
 // The bytes of a wait_key that an event's table uses.

@@ -39,7 +39,7 @@ struct KeepingSink : WaitSink {
                     s.user_stack.size(),
                     s.stack_label,
                     s.is_for_label,
-                    {s.time - s.span, s.time}});
+                    {s.time + s.span_after - s.span, s.time + s.span_after}});
   }
   void lose(Loss loss) override { losses.push_back(loss); }
 };
@@ -123,6 +123,21 @@ TEST_CASE("waiting from while the ring was full stays in that time") {
   CHECK(late.weight == 4 * kSecond);
   CHECK(late.samples == 40'000);
   CHECK(late.time == TimeRange{2 * kSecond, 6 * kSecond});
+  CHECK(decoder.take_lost_times());
+}
+
+TEST_CASE("the few examples of a long epoch are spread out, and those of a usual one are not") {
+  WaitDecoder decoder(EventKind::kSyscallTime, 0xff);
+  KeepingSink sink;
+  const auto [length, expected] = GENERATE(table<Nanoseconds, TimeRange>(
+      {{kTick, {kTick / 2, kTick / 2}}, {6 * kSecond, {2 * kSecond, 4 * kSecond}}}));
+  bpf::wait_report example = example_of(1000, kMillisecond);
+  example.end = length / 2;
+  decoder.add_record(record_of(example, 8), sink);
+  decoder.add_total(0, kReadKey, {.count = 1000, .weight = kMillisecond, .end = 2 * example.end},
+                    sink);
+  REQUIRE(sink.kept.size() == 1);
+  CHECK(sink.kept[0].time == expected);
 }
 
 TEST_CASE("an example serves only the totals of its own epoch") {

@@ -236,6 +236,11 @@ void WaitSource::read_totals() {
 
 void WaitSource::report_losses() {
   batch_->notices.insert(batch_->notices.end(), notices_.begin(), notices_.end());
+  if (decoder_->take_lost_times()) {
+    batch_->notices.emplace_back(
+        "The recorder was held up, so some waits have no stack and only a rough time; their totals "
+        "remain true.");
+  }
   lose({LossCause::kExactEvents, take_shared(control_->lost_to_ring)});
   lose({LossCause::kTableFull, take_shared(control_->lost_to_table)});
   // A run that LOCK_WAIT misses is for a lock of its own, or for an interrupt's meanwhile.
