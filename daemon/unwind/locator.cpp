@@ -170,7 +170,7 @@ CodeImage* Locator::application() {
   if (known_.application != nullptr && !sample_.kernel_thread) return known_.application;
   const MappedCode* program = sample_.kernel_thread ? nullptr : space_.program();
   if (program == nullptr) {
-    if (!sample_.in_kernel) return nullptr;
+    if (!sample_.in_kernel && !sample_.kernel_thread) return nullptr;
     const KernelView* view = services_.kernel.view();
     unready_ |= view == nullptr;
     return view != nullptr ? &view->kernel() : &services_.kernel.unnamed();

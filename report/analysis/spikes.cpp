@@ -71,11 +71,29 @@ class SpikeSteps {
   [[nodiscard]] TimeRange time_of(const Episode& episode) const {
     return {steps_[episode.begin].time.begin, steps_[episode.end - 1].time.end};
   }
+  [[nodiscard]] std::vector<std::size_t> without_losses() const {
+    std::vector<std::size_t> kept;
+    for (std::size_t index = 0; index < steps_.size(); ++index) {
+      if (!steps_[index].samples_lost) kept.push_back(index);
+    }
+    return kept;
+  }
 
  private:
   Nanoseconds step_;
   std::vector<LoadStep> steps_;
 };
+
+// Where samples or stacks were lost a series is too low, and the rest of it would look like a
+// burst.
+double usual_among(std::span<const double> series, std::span<const std::size_t> sound_steps) {
+  if (sound_steps.size() < kFewestSteps || sound_steps.size() == series.size()) {
+    return usual_level(series);
+  }
+  std::vector<double> sound(sound_steps.size());
+  std::ranges::transform(sound_steps, sound.begin(), [&](std::size_t at) { return series[at]; });
+  return usual_level(sound);
+}
 
 struct PlacedCount {
   std::size_t step = 0;
@@ -204,7 +222,7 @@ class SpikeFinder {
 
   void examine_program(const Track& track, std::vector<double> series, EpisodeRules rules) {
     const SpikeSteps& steps = steps_[track.symptom.event];
-    const double usual = usual_level(series);
+    const double usual = usual_among(series, steps.without_losses());
     for (const Episode& episode : unusual_episodes(series, usual, rules)) {
       if (!is_start_or_end(steps.time_of(episode), profile_.range())) {
         add(track, SpikeKind::kBurst, episode, usual, /*of_function=*/false);
@@ -226,6 +244,18 @@ class SpikeFinder {
     }
   }
 
+  [[nodiscard]] std::vector<std::size_t> steps_with_stacks(const Track& track,
+                                                           std::span<const double> whole) const {
+    std::vector<PlacedCount> stackless;
+    for (const PlacedCount& placed : track.counts) {
+      if (placed.count->callers == stack_root(StackEnd::kStackLost)) stackless.push_back(placed);
+    }
+    const std::vector<double> without = series_of(track.symptom.event, stackless);
+    std::vector<std::size_t> steps = steps_[track.symptom.event].without_losses();
+    std::erase_if(steps, [&](std::size_t step) { return 4 * without[step] > whole[step]; });
+    return steps;
+  }
+
   void examine_functions(Track& track, std::span<const double> whole, const EpisodeRules& rules) {
     const SpikeSteps& steps = steps_[track.symptom.event];
     std::ranges::sort(track.counts, {}, &PlacedCount::step);
@@ -239,13 +269,14 @@ class SpikeFinder {
       });
     }
     const TimeRange life = activities_[track.symptom.program].time;
+    const std::vector<std::size_t> with_stacks = steps_with_stacks(track, whole);
     for (const auto& [function, sums] : by_function) {
       double total = 0;
       for (const auto& sum : sums) total += sum.second;
       if (total < rules.least_excess) continue;
       std::vector<double> series(steps.size());
       for (const auto& [step, weight] : sums) series[step] = weight;
-      const double usual = usual_level(series);
+      const double usual = usual_among(series, with_stacks);
       for (const Episode& episode : unusual_episodes(series, usual, rules)) {
         const TimeRange time = steps.time_of(episode);
         // What a program does first has nothing to be compared with.

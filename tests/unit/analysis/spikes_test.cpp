@@ -236,6 +236,26 @@ TEST_CASE("spikes: a start, an end, a gap and lost samples are no dips") {
             .empty());
 }
 
+TEST_CASE("spikes: time that lost its samples or its stacks does not make the rest a burst") {
+  Machine machine;
+  const auto outside = during(20, 200, 0, 1);
+  machine.runs("/app", {"main", "serve"}, outside);
+  const TimeRange hole{kProfileStart + 20 * kTick, kProfileStart + 200 * kTick};
+  CHECK(machine.rows([&](Profile& profile) { profile.lossy_ranges = {{hole, 18'000}}; }).empty());
+
+  Machine waiting;
+  waiting.runs("/app", {"main", "serve"}, steady(0.5));
+  waiting.waits("/app", {"main", "take", "read"}, during(20, 200, 0, 8));
+  waiting.waits("/app", {"read"}, during(20, 200, 8));
+  CHECK(waiting
+            .rows([](Profile& profile) {
+              for (Count& count : profile.counts) {
+                if (count.callers < kStackRoots) count.callers = stack_root(StackEnd::kStackLost);
+              }
+            })
+            .empty());
+}
+
 std::vector<Episode> episodes_in(const std::vector<double>& samples, bool downward) {
   return unusual_episodes(samples, usual_level(samples), {downward, 20, 1});
 }
