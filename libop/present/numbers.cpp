@@ -97,6 +97,7 @@ std::vector<Scale> scales_of(const Profile& profile) {
                                     : is_heap(profile.events[event].kind) ? "blocks"
                                                                           : "samples"};
     if (profile.events[event].kind == EventKind::kCallTime) scales[event].sample_name = "calls";
+    if (profile.events[event].kind == EventKind::kIrqTime) scales[event].sample_name = "interrupts";
   }
   return scales;
 }

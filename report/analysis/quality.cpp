@@ -314,7 +314,7 @@ std::vector<std::string> hints_for(const Profile& profile, EventId event, double
 Quality assess_quality(const Profile& profile, EventId event) {
   const std::vector<ImageId> first = first_versions(profile);
   const std::vector<StackId> outermost = outermost_nodes(profile);
-  Quality quality;
+  Quality quality{.is_of_code = profile.events[event].kind != EventKind::kIrqTime};
   std::map<std::pair<ImageId, ImageId>, Tally> unnamed;  // By image and application.
   std::map<std::tuple<ImageId, ImageId, StackEnd>, Tally> truncated;
   for (const Count& count : profile.counts) {
@@ -323,6 +323,7 @@ Quality assess_quality(const Profile& profile, EventId event) {
     const Location& leaf = profile.locations[count.leaf];
     const ImageId application = profile.tasks[count.task].application;
     quality.total += tally;
+    if (!quality.is_of_code) continue;
     if (leaf.image != kUnmappedImage) quality.mapped += tally;
     (profile.symbols[leaf.symbol].name.empty() ? unnamed[{leaf.image, application}]
                                                : quality.named) += tally;

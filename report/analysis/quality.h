@@ -17,6 +17,7 @@ struct Quality {
     std::string remedy;
   };
 
+  bool is_of_code = true;  // An interrupt has only its name, and lacks nothing by that.
   Tally total;
   Tally mapped;      // In a known image.
   Tally named;       // In a function with a name.

@@ -40,13 +40,14 @@ void write_quality_text(const Report& report, std::size_t column, const Quality&
   if (report.options.header || column != 0) out.line("");
   out.line(fmt::format("Quality of {}: {} {}", printable(report.event(column).name),
                        quality.total.samples, report.scale(column).sample_name));
-  if (!quality.total.empty()) {
+  const bool has_code = quality.is_of_code && !quality.total.empty();
+  if (has_code) {
     share("mapped", percent_of(quality.mapped, quality.total), "in a known image");
     share("named", percent_of(quality.named, quality.total), "in a function with a name");
   }
   if (!quality.with_stack.empty()) {
     share("whole", percent_of(quality.whole, quality.with_stack), "of stacks reach their root");
-  } else if (!quality.total.empty()) {
+  } else if (has_code) {
     out.line(
         "  whole             -  no stacks were recorded: use operf -g or opcontrol --callgraph");
   }
@@ -81,6 +82,7 @@ void write_quality_records(const Report& report, std::size_t column, const Quali
     }
   };
   measure("total", quality.total);
+  if (!quality.is_of_code) return;
   measure("mapped", quality.mapped);
   measure("named", quality.named);
   measure("with_stack", quality.with_stack);

@@ -93,6 +93,15 @@ TEST_CASE("a timeline leaves out an idle CPU's time, but not its interrupts") {
   CHECK(weights == std::map<std::string, int>{{"TIMER", 0}, {"IRQ_TIME", 5000}});
 }
 
+TEST_CASE("interrupts have no code, which --quality does not take for a fault") {
+  ProfileBuilder builder;
+  const EventId interrupts = builder.event({.name = "IRQ_TIME", .kind = EventKind::kIrqTime});
+  Profile profile = builder.add({.stack = {"a"}, .event = interrupts}).build();
+  profile.counts[0].leaf = kUnmappedLocation;
+  CHECK_THAT(opreport("--quality", profile),
+             Contains("IRQ_TIME: 1 interrupts\n  lost") && !Contains("remedy"));
+}
+
 TEST_CASE("a timer's load is that of the stacks in focus") {
   const Profile profile = ProfileBuilder().add({{"a", "x"}, 300}).add({{"b", "x"}, 500}).build();
   CHECK(rows_of("--timeline --step=1s --focus=a", profile)[0]["load"].get<double>() == Approx(0.3));
