@@ -58,9 +58,12 @@ WaitSample sample_of(const bpf::wait_total& total) {
 
 // Examples come at random. In a long epoch, nothing else ties the total to its ticks, and their
 // clusters would look like bursts. So each is spread over the time around it, outside the gap.
-void blur(WaitSample& example, const bpf::wait_total& total, TimeRange gap) {
-  TimeRange time{std::max<Nanoseconds>(example.time - kSecond, total.begin),
-                 std::min<Nanoseconds>(example.time + kSecond, total.end)};
+void blur(WaitSample& example, const bpf::wait_total& total, TimeRange gap, std::int64_t examples) {
+  constexpr std::int64_t kNeighbours = 20;  // On each side.
+  const auto sampled = static_cast<Nanoseconds>(total.end - total.begin) - gap.length();
+  const Nanoseconds reach = std::min(kSecond, sampled / examples * kNeighbours);
+  TimeRange time{std::max<Nanoseconds>(example.time - reach, total.begin),
+                 std::min<Nanoseconds>(example.time + reach, total.end)};
   if (example.time >= gap.end) {
     time.begin = std::max(time.begin, gap.end);
   } else {
@@ -98,12 +101,10 @@ std::optional<bpf::wait_total> take_unsampled(const std::vector<WaitTotals::Exam
   };
   part.count = std::min<__u64>(share_of(total.count), total.count - examples.size());
   part.bytes = share_of(total.bytes);
-  // No example is as long as a wait that was summed only for lack of room.
-  part.longest = total.longest;
+  part.longest = std::min(total.longest, part.weight / std::max<__u64>(part.count, 1));
   total.count -= part.count;
   total.bytes -= part.bytes;
   total.weight -= part.weight;
-  total.longest = 0;
   return part;
 }
 
@@ -126,6 +127,12 @@ void WaitTotals::add_example(Example example) {
 
 void WaitTotals::add_total(std::uint32_t epoch, const bpf::wait_key& key,
                            const bpf::wait_total& total, WaitSink& sink) {
+  if ((key.cpu & bpf::kSummedForRoom) != 0) {
+    bpf::wait_key plain = key;
+    plain.cpu &= ~bpf::kSummedForRoom;
+    lost_times_ |= was_held_up(total);
+    return emitter_.emit(sample_of(total), plain, {}, sink);
+  }
   std::vector<Example*> examples;
   const auto [first, last] = examples_.equal_range(key_bytes(key));
   for (auto entry = first; entry != last; ++entry) {
@@ -220,10 +227,10 @@ void WaitTotals::share_out(const std::vector<Example*>& examples, bpf::wait_tota
     WaitSample sample{.time = static_cast<Nanoseconds>(wait.end),
                       .samples = each + count.take(count_share(wait), last),
                       .weight = time.take(time_share(wait), last),
-                      .longest = std::max(wait.longest, example == longest ? total.longest : 0),
+                      .longest = example == longest ? total.longest : wait.longest,
                       .bytes = bytes.take(byte_share(wait), last),
                       .stack_label = std::move(example->waker)};
-    if (was_held_up(total)) blur(sample, total, gap);
+    if (was_held_up(total)) blur(sample, total, gap, std::ssize(examples));
     emitter_.emit(std::move(sample), wait.key, example->record, sink);
   }
 }

@@ -140,6 +140,21 @@ TEST_CASE("the few examples of a long epoch are spread out, and those of a usual
   CHECK(sink.kept[0].time == expected);
 }
 
+TEST_CASE("long waits that were summed for lack of room do not take a short one's stack") {
+  WaitDecoder decoder(EventKind::kSyscallTime, 0xff);
+  KeepingSink sink;
+  decoder.add_record(record_of(example_of(10, 1000), 8), sink);
+  decoder.add_total(0, kReadKey, {1, 10}, sink);
+  bpf::wait_key summed = kReadKey;
+  summed.cpu |= bpf::kSummedForRoom;
+  decoder.add_total(0, summed, {.count = 2, .weight = kSecond, .end = 2 * kSecond}, sink);
+  decoder.end_epoch(0, 0, sink);
+  REQUIRE(sink.kept.size() == 2);
+  CHECK(sink.kept[1].stack_size == 0);
+  CHECK(sink.kept[1].stack_label == nullptr);
+  CHECK(sink.kept[1].time == TimeRange{0, 2 * kSecond});
+}
+
 TEST_CASE("an example serves only the totals of its own epoch") {
   WaitDecoder decoder(EventKind::kSyscallTime, 0xff);
   KeepingSink sink;

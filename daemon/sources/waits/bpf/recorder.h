@@ -172,8 +172,10 @@ static __always_inline void account(struct recorder* recorder, struct wait_repor
                          (has_place && recorder->cpu->spare_stacks > 0);
   if (by_itself && ring_eighths_used(recorder->control) < 7) return;
 
+  if (by_itself) wait->key.cpu |= kSummedForRoom;
   const __u64 count = recorder->scratch->record.epoch & 1 ? add_to_total(&odd_totals, wait)
                                                           : add_to_total(&even_totals, wait);
+  wait->key.cpu &= ~kSummedForRoom;
   if (count == 0) return;
   wait->role = kNoWait;
   if (!has_place || by_itself) return;

@@ -99,6 +99,9 @@ struct object_name {
   __u32 size;
 };
 
+// In wait_key.cpu, for a total of waits that would each have been sent, had the ring had room.
+enum { kSummedForRoom = 1 << 30 };
+
 // Short waits that agree in all of this are summed in the kernel. Each event's tables leave out
 // of their keys the fields at the end that it has no use for.
 struct wait_key {
