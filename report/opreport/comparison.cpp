@@ -93,8 +93,15 @@ void ComparedReports::write_header(ReportOutput& out) const {
                          format_duration(*new_time)));
   }
   for (const ProfileComparison& event : events) {
-    out.line(fmt::format("Total of {}: {}", printable(event.event().name),
-                         describe_change(event, event.total())));
+    const auto is_lossy = [&](const Report& side) {
+      return lost_percent(side.profile, &event.event()) > kMostLostPercent;
+    };
+    const bool unsure = is_lossy(before) || is_lossy(after);
+    Change total = event.total();
+    if (unsure) total.noise = 0;
+    out.line(fmt::format("Total of {}: {}{}", printable(event.event().name),
+                         describe_change(event, total),
+                         unsure ? ", but too many samples were lost to trust it" : ""));
   }
 }
 
@@ -147,6 +154,16 @@ std::string change_fields(const ProfileComparison& event, const Change& change) 
   return fmt::format(kChangeLayout, amount_text(event, change.before),
                      amount_text(event, change.after), sign + amount_text(event, change.size()),
                      change_percent_text(change), change.is_noise() && !change.empty() ? "~" : "");
+}
+
+double lost_percent(const Profile& profile, const Event* event) {
+  std::uint64_t lost = 0;
+  for (const LossyRange& lossy : profile.lossy_ranges) {
+    lost += event == nullptr || event->kind == EventKind::kProbe ? lossy.lost
+            : is_sampled_by_kernel(event->kind)                  ? lossy.lost_on_cpus()
+                                                                 : lossy.of_other_events;
+  }
+  return percent_of({.weight = lost}, {.weight = lost + profile.recorded_samples});
 }
 
 std::string describe_change(const ProfileComparison& event, const Change& change) {

@@ -37,6 +37,11 @@ struct ComparedReports {
 // "before", "after", "change" and "change %", and a row's figures below them.
 std::string change_titles(const ProfileComparison& event);
 std::string change_fields(const ProfileComparison& event, const Change& change);
+// A side that lost more of its samples cannot vouch for its total.
+inline constexpr double kMostLostPercent = 2;
+// Of all samples, or of those that share their rings with `event`.
+double lost_percent(const Profile& profile, const Event* event = nullptr);
+
 // "1.2 s before, 1.5 s after: +25.0%"
 std::string describe_change(const ProfileComparison& event, const Change& change);
 // The line for all the rows that are not shown, if there are any.

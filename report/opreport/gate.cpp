@@ -12,8 +12,6 @@
 namespace oprof {
 namespace {
 
-constexpr double kMostLostPercent = 2;
-
 void check_side(const Profile& profile, const Profile& other, const char* name) {
   const auto refuse = [&](const std::string& why, const char* fix) {
     throw Error(fmt::format("--fail-above cannot judge {}: {}", name, why), fix);
@@ -35,10 +33,7 @@ void check_side(const Profile& profile, const Profile& other, const char* name) 
   if (const std::vector<std::string> unsure = unsure_notices(profile); !unsure.empty()) {
     refuse(unsure.front(), "record it again, or leave that event out with event:");
   }
-  std::uint64_t lost = 0;
-  for (const LossyRange& lossy : profile.lossy_ranges) lost += lossy.lost;
-  const double percent = percent_of({.weight = lost}, {.weight = lost + profile.recorded_samples});
-  if (percent > kMostLostPercent) {
+  if (const double percent = lost_percent(profile); percent > kMostLostPercent) {
     refuse(fmt::format("{:.1f}% of its samples were lost", percent),
            "record it again at a lower rate");
   }

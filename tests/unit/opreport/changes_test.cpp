@@ -237,6 +237,17 @@ TEST_CASE("the gate refuses a side that ended early or lost samples") {
                     Contains("the baseline") && Contains(cause));
 }
 
+TEST_CASE("a fall that lost samples explain is not said to be beyond the noise") {
+  const Profile whole = runs_taking({1000});
+  Profile lossy = runs_taking({300});
+  lossy.recorded_samples = 300;
+  lossy.lossy_ranges = {{.range = lossy.range(), .lost = 700}};
+  CHECK_THAT(compared("-l", whole, lossy), Contains("-70.0%, but too many samples were lost"));
+  CHECK_THAT(compared("-l", lossy, whole), Contains("+233.3%, but too many samples were lost"));
+  lossy.lossy_ranges[0].of_other_events = 700;
+  CHECK_THAT(compared("-l", whole, lossy), Contains("-70.0%, beyond the noise"));
+}
+
 TEST_CASE("options that a comparison cannot honour are refused") {
   const Profile run = runs_taking({100});
   CHECK_THROWS_WITH(compared("--timeline", run, run), Contains("--timeline has no form"));
