@@ -446,7 +446,7 @@ bool RingSet::has_unread() const {
                              [](const auto& cpu) { return cpu->ring.reader().has_unread(); });
 }
 
-// 0 unless each of them makes a sample that is unwanted outside an interrupt.
+// The hook's count, or 0 if it includes a timer that leaves idle time out, or keeps all of it.
 std::uint64_t RingSet::idle_ticks(int cpu) const {
   const bool all_sampled = std::ranges::all_of(channels_, [](const Channel& channel) {
     return channel.keeps_only_interrupts || !channel.resolved.event.measures_cpu_time() ||

@@ -84,8 +84,7 @@ class SpikeSteps {
   std::vector<LoadStep> steps_;
 };
 
-// Where samples or stacks were lost a series is too low, and the rest of it would look like a
-// burst.
+// A series is too low where samples or stacks were lost, and the rest would look like a burst.
 double usual_among(std::span<const double> series, std::span<const std::size_t> sound_steps) {
   if (sound_steps.size() < kFewestSteps || sound_steps.size() == series.size()) {
     return usual_level(series);

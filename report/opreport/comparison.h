@@ -37,6 +37,7 @@ struct ComparedReports {
 // "before", "after", "change" and "change %", and a row's figures below them.
 std::string change_titles(const ProfileComparison& event);
 std::string change_fields(const ProfileComparison& event, const Change& change);
+
 // A side that lost more of its samples cannot vouch for its total.
 inline constexpr double kMostLostPercent = 2;
 // Of all samples, or of those that share their rings with `event`.

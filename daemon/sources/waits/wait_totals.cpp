@@ -58,7 +58,8 @@ WaitSample sample_of(const bpf::wait_total& total) {
 
 // Examples come at random. In a long epoch, nothing else ties the total to its ticks, and their
 // clusters would look like bursts. So each is spread over the time around it, outside the gap.
-void blur(WaitSample& example, const bpf::wait_total& total, TimeRange gap, std::int64_t examples) {
+void spread_around(WaitSample& example, const bpf::wait_total& total, TimeRange gap,
+                   std::int64_t examples) {
   constexpr std::int64_t kNeighbours = 20;  // On each side.
   const auto sampled = static_cast<Nanoseconds>(total.end - total.begin) - gap.length();
   const Nanoseconds reach = std::min(kSecond, sampled / examples * kNeighbours);
@@ -230,7 +231,7 @@ void WaitTotals::share_out(const std::vector<Example*>& examples, bpf::wait_tota
                       .longest = example == longest ? total.longest : wait.longest,
                       .bytes = bytes.take(byte_share(wait), last),
                       .stack_label = std::move(example->waker)};
-    if (was_held_up(total)) blur(sample, total, gap, std::ssize(examples));
+    if (was_held_up(total)) spread_around(sample, total, gap, std::ssize(examples));
     emitter_.emit(std::move(sample), wait.key, example->record, sink);
   }
 }
