@@ -8,9 +8,11 @@
 namespace oprof::test {
 namespace {
 
+// The fillers have unwind entries: under a sanitizer, following their bytes as instructions would
+// take about as long as one file may.
 constexpr const char* kBulkySource = R"(volatile long sink;
-#define FILLER(name) asm(".text\n" #name ": .incbin \"noise\"\n.type " #name ",@function\n" \
-                         ".size " #name ", .-" #name)
+#define FILLER(name) asm(".text\n" #name ": .cfi_startproc\n.incbin \"noise\"\n.cfi_endproc\n" \
+                         ".type " #name ",@function\n.size " #name ", .-" #name)
 FILLER(before);
 void first(void) {
   for (long i = 0; i < 50000000; i++) sink += i;
