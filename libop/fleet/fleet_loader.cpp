@@ -12,8 +12,6 @@
 #include "libop/fleet/tables.h"
 #include "libop/fleet/upkeep.h"
 #include "libop/model/call_labels.h"
-#include "libop/present/heap.h"
-#include "libop/present/hosts.h"
 #include "libop/query/event_coverage.h"
 #include "libop/query/levels.h"
 #include "libop/query/loading.h"
@@ -413,9 +411,7 @@ class FleetLoader {
     for (Count& count : profile_.counts) count.event = new_ids[count.event];
     for (Count& wait : profile_.long_waits) wait.event = new_ids[wait.event];
     for (Count& level : profile_.earlier_levels) level.event = new_ids[level.event];
-    note_partial_events(profile_);
-    note_shared_names(profile_);
-    for (const std::string& notice : unsure_notices(profile_)) add_notice(profile_.notices, notice);
+    add_closing_notices(profile_);
     if (missing_names_ + names_.missing() != 0) {
       profile_.damage.push_back(
           {server_.url(), server_.url() + " lacks some of their names, so they count as unknown; "

@@ -7,6 +7,9 @@
 #include "libop/model/checked_error.h"
 #include "libop/model/steps.h"
 #include "libop/present/endings.h"
+#include "libop/present/heap.h"
+#include "libop/present/hosts.h"
+#include "libop/query/event_coverage.h"
 #include "libop/store/slice_codec.h"
 
 namespace oprof {
@@ -139,6 +142,12 @@ void add_coverage(Profile& profile, HostId host, const Slice& slice, TimeRange t
     if (step.length() > kTick && step.overlaps(covered))
       profile.coarsest_step = std::max(profile.coarsest_step, kMinute);
   }
+}
+
+void add_closing_notices(Profile& profile) {
+  note_partial_events(profile);
+  note_shared_names(profile);
+  for (const std::string& notice : unsure_notices(profile)) add_notice(profile.notices, notice);
 }
 
 void join_coverage(Profile& profile) {

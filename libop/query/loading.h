@@ -31,6 +31,8 @@ void add_coverage(Profile& profile, HostId host, const Slice& slice, TimeRange t
                   const Repeats& repeats, std::uint64_t samples, bool timed);
 // After the last of those.
 void join_coverage(Profile& profile);
+// Those that only the whole profile can tell.
+void add_closing_notices(Profile& profile);
 
 // These need the profile's tasks and its joined coverage.
 // The first takes the chosen ones of `all`, and gives each process one identity in the tasks too.

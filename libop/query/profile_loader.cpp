@@ -8,8 +8,6 @@
 #include "libop/model/call_labels.h"
 #include "libop/model/count_copier.h"
 #include "libop/model/steps.h"
-#include "libop/present/heap.h"
-#include "libop/present/hosts.h"
 #include "libop/query/event_coverage.h"
 #include "libop/query/image_forms.h"
 #include "libop/query/levels.h"
@@ -196,9 +194,7 @@ class Loader {
     settle_processes(profile_, detail_.processes ? selection_.read_processes() : ProcessTable(),
                      selection_.criteria(), detail_);
     add_runs(profile_, command_processes_);
-    note_partial_events(profile_);
-    note_shared_names(profile_);
-    for (const std::string& notice : unsure_notices(profile_)) add_notice(profile_.notices, notice);
+    add_closing_notices(profile_);
     profile_.damage = selection_.damage();
     return std::move(profile_);
   }

@@ -109,7 +109,8 @@ MachineReadings Selection::read_readings(const ListedSegment& segment,
   std::erase_if(readings.memory,
                 [&](const ProcessMemory& it) { return !criteria_.chooses_memory(it); });
   // Under a host's first boot, so that what a reboot changed shows as a change.
-  for (Tunable& tunable : readings.tunables) tunable.host = hosts_[host_of(segment)].machine;
+  const HostId machine = hosts_[host_of(segment)].machine;
+  for (Tunable& tunable : readings.tunables) tunable.host = machine;
   return readings;
 }
 
