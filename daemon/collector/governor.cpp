@@ -60,7 +60,8 @@ void Governor::observe(Costs costs, const Sources& sources) {
 }
 
 void Governor::govern(Nanoseconds now, const Sources& sources) {
-  if (now - governed_at_ < kGovernEvery) return;
+  if (now - governed_at_ < kGovernEvery && std::ranges::none_of(sources, &SampleSource::has_burst))
+    return;
   const Nanoseconds elapsed = now - std::exchange(governed_at_, now);
   for (const auto& source : sources) source->govern(elapsed, budget_.slowdown());
 }

@@ -168,16 +168,12 @@ bool Tracker::take(const RecordRef& record, std::vector<Sample>& samples) {
   }
 }
 
-std::uint64_t Tracker::period_of(const SampleRecord& taken, const Stream& stream) {
-  if (!stream.misstates_periods) return taken.period;
-  return steered_hits_[{stream.event, taken.cpu}].weigh(taken.count, taken.period);
-}
-
 void Tracker::take_sample(const SampleRecord& taken, const RecordRef& record,
                           std::vector<Sample>& samples) {
   const Event& event = events_[record.stream->event];
-  const std::uint64_t weight = throttles_.on_sample(record.stream->event, taken.cpu, taken.tid,
-                                                    record.time, period_of(taken, *record.stream));
+  const std::uint64_t weight =
+      throttles_.on_sample(record.stream->event, taken.cpu, taken.tid, record.time,
+                           record.hits != 0 ? record.hits : taken.period);
   // Counters cannot leave idle time out by themselves. A probe that fires then is still wanted.
   const bool idle = taken.pid == 0 && tasks_.config().pid_zero_is_idle;
   const bool in_interrupt = idle && record.stream->keeps_only_interrupts;

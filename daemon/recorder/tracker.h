@@ -1,13 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
-#include <utility>
 #include <vector>
 
 #include "daemon/images/registry.h"
 #include "daemon/recorder/batch.h"
-#include "daemon/recorder/steered_hits.h"
 #include "daemon/recorder/throttle_meter.h"
 #include "daemon/tasks/task_follower.h"
 
@@ -40,7 +37,6 @@ class Tracker {
   bool admit_allocation(Sample& sample);
   void take_traced(const TraceRecord& record, std::vector<Sample>& samples);
   bool take(const RecordRef& record, std::vector<Sample>& samples);
-  std::uint64_t period_of(const SampleRecord& taken, const Stream& stream);
   void take_sample(const SampleRecord& taken, const RecordRef& record,
                    std::vector<Sample>& samples);
   void take_mmap(const MapRecord& map, std::vector<Sample>& samples);
@@ -54,8 +50,6 @@ class Tracker {
   ImageRegistry& images_;
   const std::vector<Event>& events_;
   ThrottleMeter throttles_;
-  // By event and CPU.
-  std::map<std::pair<std::uint32_t, std::uint32_t>, SteeredHits> steered_hits_;
   TraceSink* trace_ = nullptr;
   bool keep_idle_ = true;
 

@@ -33,8 +33,6 @@ inline constexpr unsigned kProgramCounterBit = 8;  // PERF_REG_X86_IP
 struct Stream {
   perf_event_attr attr{};
   std::uint32_t event = 0;  // From Recorder::add_event().
-  // Hits that the kernel steers to a rate. Their samples also have their CPU's count.
-  bool misstates_periods = false;
   // Of the idle task's samples, only those in which it served an interrupt leave the ring.
   bool keeps_only_interrupts = false;
 };
@@ -45,6 +43,7 @@ struct RecordRef {
   Bytes bytes;  // Empty marks the moment from which task records may be missing.
   const Stream* stream = nullptr;
   SampleCapture* capture = nullptr;  // A sample's, for its reader to take.
+  std::uint64_t hits = 0;            // Unless 0, what a sample weighs in place of its period.
 };
 
 // Records of one time keep their order.

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "daemon/rings/capture_reader.h"
+#include "daemon/rings/hit_counter.h"
 #include "daemon/rings/own_hits.h"
 #include "daemon/rings/ring_plan.h"
 #include "daemon/rings/skip_counter.h"
@@ -65,6 +66,20 @@ bool may_be_skipped(const Channel& channel) {
   return event.kind == EventKind::kHardware && event.kernel && !channel.inherited;
 }
 
+// By a HitCounter.
+bool is_weighed_by_count(const Channel& channel, std::uint64_t period) {
+  return channel.resolved.event.counts_hits() && !channel.inherited && period > 1;
+}
+
+// What the samples must state for their weights, or for a SkipCounter.
+std::uint64_t weight_fields(const Channel& channel, std::uint64_t period, bool hooked) {
+  if (is_weighed_by_count(channel, period) || (hooked && may_be_skipped(channel))) {
+    return PERF_SAMPLE_READ;
+  }
+  // Asked for its period, an event that counts hits ignores a fixed one and samples them all.
+  return channel.resolved.event.counts_hits() && period == 1 ? PERF_SAMPLE_PERIOD : 0;
+}
+
 // For a sample of the idle task.
 bool is_of_idle_loop(Bytes record, const perf_event_attr& attr, const SampleHook& hook) {
   const SampleRecord sample = decode_sample(record, attr).value_or(SampleRecord{});
@@ -105,15 +120,21 @@ struct RingSet::Counter {
   bool is_time_reference = false;
 };
 
-struct RingSet::Cpu {
-  // What a record's id leads to. It outlives its counter, whose records may still be in the ring.
-  struct Route {
-    std::shared_ptr<const Stream> stream;
-    std::size_t channel = 0;
-    std::optional<std::uint32_t> ignored_pid;  // The kernel's filter passes our other threads.
-    SkipCounter skips;
-  };
+// What a record's id leads to. It outlives its counter, whose records may still be in the ring.
+struct RingSet::Route {
+  std::shared_ptr<const Stream> stream;
+  std::size_t channel = 0;
+  std::optional<std::uint32_t> ignored_pid;  // The kernel's filter passes our other threads.
+  SkipCounter skips;
+  HitCounter hits;
 
+  void restart() {
+    skips.restart();
+    hits.restart();
+  }
+};
+
+struct RingSet::Cpu {
   Cpu(int cpu, UniqueFd owner, std::size_t bytes, RingSizer first_sizer)
       : number(cpu), ring(std::move(owner), bytes), sizer(first_sizer) {}
 
@@ -140,7 +161,7 @@ RingSet::RingSet(RingScope scope, std::size_t ring_bytes, std::vector<Channel> c
       ring_bytes_(ring_bytes),
       channels_(std::move(channels)),
       total_counts_(channels_.size()),
-      throttles_(channels_.size()) {
+      activity_(channels_.size()) {
   for (const int cpu : scope_.cpus) {
     if (auto mapped = map_cpu(cpu, ring_bytes_)) cpus_.push_back(std::move(mapped));
   }
@@ -178,10 +199,10 @@ RingSet::Opened RingSet::open_on(std::size_t channel, const std::vector<Cpu*>& c
     const bool hooked = scope_.hook && attr.sample_regs_user != 0;
     if (hooked) scope_.hook->mark(attr);
     const auto stream = std::make_shared<Stream>(Stream{encoding->attr, wanted.event});
-    stream->misstates_periods = attr.freq && wanted.resolved.event.counts_hits();
     stream->keeps_only_interrupts = wanted.keeps_only_interrupts;
-    if (stream->misstates_periods || (hooked && may_be_skipped(wanted))) {
-      stream->attr.sample_type = attr.sample_type |= PERF_SAMPLE_READ;
+    if (!is_time_reference) {
+      stream->attr.sample_type = attr.sample_type |=
+          weight_fields(wanted, attr.sample_period, hooked);
       stream->attr.read_format = counter_read_format();
     }
     for (Cpu* cpu : cpus) {
@@ -228,7 +249,7 @@ void RingSet::adopt(Opened&& opened) const {
   for (auto& [cpu, counter] : opened) {
     std::uint64_t id = 0;
     ioctl(counter.fd.get(), PERF_EVENT_IOC_ID, &id);
-    Cpu::Route& route = cpu->routes[id] = {counter.stream, counter.channel};
+    Route& route = cpu->routes[id] = {counter.stream, counter.channel};
     if (ignores_own_hits(channels_[counter.channel].resolved.event)) {
       filter_own_hits(counter.fd.get());
       route.ignored_pid = getpid();
@@ -267,7 +288,7 @@ void RingSet::set_muted(bool muted) {
   for (const auto& cpu : cpus_) ioctl(cpu->ring.fd(), PERF_EVENT_IOC_PAUSE_OUTPUT, muted ? 1 : 0);
 }
 
-// PERF_EVENT_IOC_PERIOD will not do: a timer's samples go on stating its first period, others
+// PERF_EVENT_IOC_PERIOD will seldom do: a timer's samples go on stating its first period, others
 // state none and need a new id to tell them by, and children keep the period that they inherited.
 bool RingSet::set_period(std::size_t channel, std::uint64_t period) {
   std::vector<Encoding>& encodings = channels_[channel].resolved.encodings;
@@ -285,14 +306,14 @@ bool RingSet::set_period(std::size_t channel, std::uint64_t period) {
   return false;
 }
 
-// Hits that the kernel steers to a rate can be many to a period, and a new event would drop those
-// since the last sample.
-bool RingSet::retune(std::size_t channel, std::uint64_t rate) {
+// Hits can be many to a period, and a new event would drop those since the last sample.
+bool RingSet::retune(std::size_t channel, std::uint64_t period) {
+  if (!is_weighed_by_count(channels_[channel], period)) return false;
   for (const auto& cpu : cpus_) {
     for (const Counter& counter : cpu->counters) {
       if (counter.channel == channel &&
-          (!counter.stream->misstates_periods ||
-           ioctl(counter.fd.get(), PERF_EVENT_IOC_PERIOD, &rate) != 0)) {
+          (!(counter.stream->attr.sample_type & PERF_SAMPLE_READ) ||
+           ioctl(counter.fd.get(), PERF_EVENT_IOC_PERIOD, &period) != 0)) {
         return false;
       }
     }
@@ -351,7 +372,7 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
     const std::uint32_t type = header_of(record).type;
     if (type == PERF_RECORD_LOST) {
       cpu.drops.on_announcement(decode_lost(record), time);
-      for (auto& [id, each] : cpu.routes) each.skips.restart();
+      for (auto& [id, each] : cpu.routes) each.restart();
       if (mark_overflow) records.push_back({.time = time});
       continue;
     }
@@ -368,30 +389,47 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
     cpu.drops.on_record(time);  // Not a capture's, which has its time in another place.
     if (route == cpu.routes.end() || route->first != id) route = cpu.routes.find(id);
     if (route == cpu.routes.end()) continue;
-    auto& [stream, channel, ignored_pid, skips] = route->second;
-    if (type == PERF_RECORD_SAMPLE) {
-      if ((stream->attr.sample_type & PERF_SAMPLE_READ) && !stream->misstates_periods) {
-        const SampleRecord sample = decode_sample(record, stream->attr).value_or(SampleRecord{});
-        skipped_ += skips.on_sample(sample.count, sample.period, stream->attr.freq != 0);
-      }
-      if (ignored_pid && sampled_pid(record, stream->attr) == *ignored_pid) continue;
-      // The idle loop's samples can flood a ring, but take no time from a program.
-      ++cpu.samples[channel];
-      if (stream->keeps_only_interrupts && sampled_pid(record, stream->attr) == 0) {
-        const bool of_loop = is_of_idle_loop(record, stream->attr, *scope_.hook);
-        if (channels_[channel].resolved.event.measures_cpu_time()) cpu.idle.on_sample(of_loop);
-        if (of_loop) continue;
-      }
-      ++total_counts_[channel];
-    } else if (type == PERF_RECORD_THROTTLE) {
-      ++throttles_[channel];
-      skips.restart();
+    RecordRef ref{time, record, route->second.stream.get(), capture};
+    if (type == PERF_RECORD_SAMPLE && !admit_sample(cpu, route->second, ref)) continue;
+    if (type == PERF_RECORD_THROTTLE) {
+      ++activity_[route->second.channel].throttles;
+      route->second.restart();
     }
-    records.push_back({time, record, stream.get(), capture});
+    records.push_back(ref);
   }
   if (mark_overflow && waiting + kLargestTaskRecord > reader.capacity()) {
     records.push_back({.time = cpu.drops.last_record()});
   }
+}
+
+// Counts and weighs it. False for one that stays in the ring.
+bool RingSet::admit_sample(Cpu& cpu, Route& route, RecordRef& sample) {
+  const perf_event_attr& attr = route.stream->attr;
+  const ResolvedEvent& resolved = channels_[route.channel].resolved;
+  const bool has_count = (attr.sample_type & PERF_SAMPLE_READ) != 0;
+  if (has_count || resolved.event.counts_hits()) {
+    const SampleRecord taken = decode_sample(sample.bytes, attr).value_or(SampleRecord{});
+    if (!resolved.event.counts_hits()) {
+      skipped_ += route.skips.on_sample(taken.count, taken.period, attr.freq != 0);
+    } else if (has_count) {
+      sample.hits = route.hits.on_sample(taken.count, resolved.encodings[0].attr.sample_period);
+    } else {
+      sample.hits = taken.period;
+    }
+  }
+  if (route.ignored_pid && sampled_pid(sample.bytes, attr) == *route.ignored_pid) return false;
+  // The idle loop's samples can flood a ring, but take no time from a program.
+  ++cpu.samples[route.channel];
+  if (route.stream->keeps_only_interrupts && sampled_pid(sample.bytes, attr) == 0) {
+    const bool of_loop = is_of_idle_loop(sample.bytes, attr, *scope_.hook);
+    if (resolved.event.measures_cpu_time()) cpu.idle.on_sample(of_loop);
+    if (of_loop) return false;
+  }
+  ++total_counts_[route.channel];
+  if (!resolved.event.counts_hits()) return true;
+  ++activity_[route.channel].samples;
+  activity_[route.channel].hits += sample.hits;
+  return sample.hits != 0;
 }
 
 void RingSet::end_pass() {
@@ -488,13 +526,20 @@ std::uint64_t RingSet::take_corruptions() {
 }
 
 std::vector<ChannelActivity> RingSet::take_activity() {
-  std::vector<ChannelActivity> all(channels_.size());
-  for (std::size_t channel = 0; channel < all.size(); ++channel) {
-    auto& [peak, throttles] = all[channel];
-    throttles = std::exchange(throttles_[channel], 0);
+  for (std::size_t channel = 0; channel < activity_.size(); ++channel) {
+    std::uint64_t& peak = activity_[channel].peak_samples;
     for (const auto& cpu : cpus_) peak = std::max(peak, std::exchange(cpu->samples[channel], 0));
   }
-  return all;
+  return std::exchange(activity_, std::vector<ChannelActivity>(channels_.size()));
+}
+
+bool RingSet::has_burst() const {
+  for (std::size_t channel = 0; channel < channels_.size(); ++channel) {
+    const std::uint32_t burst = channels_[channel].resolved.encodings[0].attr.wakeup_events;
+    const auto has_one = [&](const auto& cpu) { return cpu->samples[channel] >= burst; };
+    if (burst != 0 && std::ranges::any_of(cpus_, has_one)) return true;
+  }
+  return false;
 }
 
 std::vector<std::uint64_t> RingSet::take_total_counts() {

@@ -53,6 +53,8 @@ struct CounterTimes {
 struct ChannelActivity {
   std::uint64_t peak_samples = 0;  // On its busiest CPU, lost ones included.
   std::uint64_t throttles = 0;
+  std::uint64_t samples = 0;  // Of an event that counts hits, on all CPUs.
+  std::uint64_t hits = 0;     // What those weigh.
 };
 
 // The hook was to copy an event's stacks, but cannot run beside its samples.
@@ -91,6 +93,8 @@ class RingSet {
   std::uint64_t take_skipped() { return std::exchange(skipped_, 0); }
   // By channel, since the last call.
   std::vector<ChannelActivity> take_activity();
+  // Since then, a channel has had as many samples on one CPU as its attr's wakeup_events.
+  [[nodiscard]] bool has_burst() const;
   // For each channel, the samples read from all CPUs since the last call.
   std::vector<std::uint64_t> take_total_counts();
   // By CPU. An inherited event has one entry, under -1, unless the CPUs are of several types.
@@ -109,6 +113,7 @@ class RingSet {
 
  private:
   struct Counter;
+  struct Route;
   struct Cpu;
   using Opened = std::vector<std::pair<Cpu*, Counter>>;
 
@@ -121,17 +126,18 @@ class RingSet {
                  const std::vector<pid_t>& threads) const;
   Opened open_channel(std::size_t channel, bool& complete) const;
   void adopt(Opened&& opened) const;
-  bool retune(std::size_t channel, std::uint64_t rate);
+  bool retune(std::size_t channel, std::uint64_t period);
   bool reopen(std::size_t channel);
   [[nodiscard]] std::uint64_t idle_ticks(int cpu) const;
   void scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow, std::vector<RecordRef>& records);
+  bool admit_sample(Cpu& cpu, Route& route, RecordRef& sample);
 
   RingScope scope_;
   std::size_t ring_bytes_;
   std::vector<Channel> channels_;
   std::vector<std::unique_ptr<Cpu>> cpus_;
   std::vector<std::uint64_t> total_counts_;  // By channel.
-  std::vector<std::uint64_t> throttles_;
+  std::vector<ChannelActivity> activity_;    // Likewise. The CPUs have the peaks.
   std::uint64_t skipped_ = 0;
   bool enabled_ = false;
   std::future<void> closing_;

@@ -111,6 +111,8 @@ class SampleSource {
   // The rest is for a source that has rates, or something open on each CPU.
   // Sets its rates. `slowdown` is what the overhead budget asks for.
   virtual void govern(Nanoseconds /*elapsed*/, double /*slowdown*/) {}
+  // The next govern() cannot wait.
+  [[nodiscard]] virtual bool has_burst() const { return false; }
   // What the kernel has spent on its samples since the last call.
   virtual Nanoseconds take_kernel_time() { return 0; }
   // Before a commit: what makes up for the time that it did not count, and what readers must know.

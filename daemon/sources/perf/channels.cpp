@@ -40,6 +40,22 @@ void ask_for_interrupts(perf_event_attr& attr) {
   attr.sample_regs_intr = std::uint64_t{1} << kStackPointerBit;
 }
 
+// Hits come in a program's own order. A count that shares a factor with the hits of one turn of a
+// loop samples the same few of them in each turn, so it gets no small factor.
+std::uint64_t count_out_of_step(std::uint64_t least) {
+  constexpr std::uint64_t kPrimesBelow11 = 2ULL * 3 * 5 * 7;
+  std::uint64_t count = least;
+  while (std::gcd(count, kPrimesBelow11) != 1) ++count;
+  return count;
+}
+
+// The recorder faults as it stores a stack, so on the whole system each sample would cause more.
+bool feeds_itself(const perf_event_attr& attr, const ChannelOptions& options) {
+  return options.target == Target::Kind::kSystem && options.stack_depth != 0 &&
+         attr.type == PERF_TYPE_SOFTWARE &&
+         (attr.config == PERF_COUNT_SW_PAGE_FAULTS || attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN);
+}
+
 void complete_attr(perf_event_attr& attr, const Event& event, const ChannelOptions& options) {
   prepare_for_ring(attr);
   attr.sample_type |= PERF_SAMPLE_IP;
@@ -48,25 +64,17 @@ void complete_attr(perf_event_attr& attr, const Event& event, const ChannelOptio
     if (attr.freq) attr.sample_period = kSecond / attr.sample_freq;
     attr.freq = 0;
     attr.exclude_idle = !options.sample_idle;
-  } else if (starts_with_every_hit(event, options.target)) {
+  } else if (starts_with_every_hit(event)) {
+    constexpr std::uint32_t kSecondsInBurst = 3;  // Of samples at the rate.
     attr.freq = 0;
-    attr.sample_period = 1;
-  } else if (attr.freq || !event.counts_hits()) {
-    // Asked for its period, an event that counts hits ignores a fixed one and samples them all.
+    attr.sample_period = count_out_of_step(feeds_itself(attr, options) ? 2 : 1);
+    attr.wakeup_events = kSecondsInBurst * event.frequency_hz;
+  } else if (!event.counts_hits()) {
     attr.sample_type |= PERF_SAMPLE_PERIOD;
   }
   if (!options.sees_kernel) attr.exclude_kernel = attr.exclude_hv = 1;
   if (options.cgroup_ids) attr.sample_type |= PERF_SAMPLE_CGROUP;
   if (event.stack_depth != 0) ask_for_stacks(attr, options);
-}
-
-// Hits come in a program's own order. A count that shares a factor with the hits of one turn of a
-// loop samples the same few of them in each turn, so it gets no small factor.
-std::uint64_t count_out_of_step(std::uint64_t least) {
-  constexpr std::uint64_t kPrimesBelow11 = 2ULL * 3 * 5 * 7;
-  std::uint64_t count = least;
-  while (std::gcd(count, kPrimesBelow11) != 1) ++count;
-  return count;
 }
 
 }  // namespace
@@ -97,8 +105,8 @@ double known_rate(const Event& event) {
   return static_cast<double>(kSecond) / static_cast<double>(event.count);
 }
 
-bool starts_with_every_hit(const Event& event, Target::Kind target) {
-  return event.counts_hits() && event.frequency_hz != 0 && target != Target::Kind::kSystem;
+bool starts_with_every_hit(const Event& event) {
+  return event.counts_hits() && event.frequency_hz != 0;
 }
 
 std::uint64_t slowed_period(const Event& event, const perf_event_attr& attr, double slowdown) {
@@ -106,7 +114,7 @@ std::uint64_t slowed_period(const Event& event, const perf_event_attr& attr, dou
   if (slowdown <= 1) return attr.sample_period;
   const double slowed = attr.freq ? value / slowdown : std::min(value * slowdown, 0x1p62);
   const auto period = static_cast<std::uint64_t>(std::max(1.0, std::round(slowed)));
-  const bool is_raised_count = event.counts_hits() && !attr.freq && period > attr.sample_period;
+  const bool is_raised_count = event.counts_hits() && period > attr.sample_period;
   return is_raised_count ? count_out_of_step(period) : period;
 }
 

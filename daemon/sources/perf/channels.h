@@ -28,8 +28,8 @@ Channel make_channel(const ResolvedEvent& asked, const ChannelOptions& options);
 // Samples a second on a busy CPU; 0 where that depends on what programs do.
 double known_rate(const Event& event);
 // Though it was given a rate, to which a RateKeeper must then keep it. The kernel's steering misses
-// short processes, or gives them many times their weight.
-bool starts_with_every_hit(const Event& event, Target::Kind target);
+// short processes, and in a burst it overshoots to periods that outlast many more bursts.
+bool starts_with_every_hit(const Event& event);
 // The attr's period or frequency after a slowdown.
 std::uint64_t slowed_period(const Event& event, const perf_event_attr& attr, double slowdown);
 

@@ -28,6 +28,8 @@ constexpr double kMostSamplesPerSecond = 20'000;
 constexpr double kInterruptBurst = 4'000;
 constexpr double kHitBurst = 1'000'000;
 constexpr double kHitBurstWithStacks = 200'000;
+constexpr double kKeptSeconds = 10;
+constexpr double kKeptSecondsOfSystem = 2;  // Where one burst follows another, each must cost less.
 constexpr double kFullyRunning = 0.99;
 
 bool kernel_gives_cgroup_ids() {
@@ -68,6 +70,7 @@ class PerfSource final : public SampleSource {
   void release(Batch& batch) override;
   void describe(const Totals& totals, CollectorStatistics& statistics) const override;
   void govern(Nanoseconds elapsed, double budget_slowdown) override;
+  [[nodiscard]] bool has_burst() const override { return rings_->has_burst(); }
   Nanoseconds take_kernel_time() override;
   void end_slice(WeightScale& scale, std::vector<std::string>& notices) override;
   void follow_cpus(const CpuChange& change, std::vector<std::string>& notices) override {
@@ -84,7 +87,9 @@ class PerfSource final : public SampleSource {
     RateFloor floor{0};
     bool has_new_period = false;  // What is read next is partly of the one before.
     bool flooded = false;
-    bool over_budget = false;
+    double for_budget = 1;  // The part of its slowdown.
+    // Those of sched_stat_sleep and its like are nanoseconds, and a raised count must span many.
+    double counts_per_hit = 1;
     std::map<int, CounterTimes> times;
     double share_running = 1;
 
@@ -110,8 +115,13 @@ class PerfSource final : public SampleSource {
 double PerfSource::Tuning::observe(Nanoseconds elapsed, const ChannelActivity& activity) {
   const bool is_of_one_period = !std::exchange(has_new_period, false);
   if (is_of_one_period) floor.observe(elapsed, static_cast<double>(activity.peak_samples));
+  if (is_of_one_period && period == 1 && activity.samples != 0) {
+    counts_per_hit = static_cast<double>(activity.hits) / static_cast<double>(activity.samples);
+  }
   if (keeper) {
-    const double hits = static_cast<double>(activity.peak_samples) * static_cast<double>(period);
+    const double least = static_cast<double>(asked.sample_period) * counts_per_hit;
+    const double hits = static_cast<double>(activity.peak_samples) *
+                        std::max(1.0, static_cast<double>(period) / least);
     if (is_of_one_period) keeper->observe(elapsed, hits);
     return keeper->slowdown();
   }
@@ -136,10 +146,12 @@ void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budg
     }
     const perf_event_attr& attr = channel.resolved.encodings[0].attr;
     tunings_.push_back({attr, guard_for(event), attr.sample_period, cost->second.value_or(0)});
-    if (attr.freq || !event.counts_hits()) tunings_.back().floor = RateFloor(known_rate(event));
+    if (!event.counts_hits()) tunings_.back().floor = RateFloor(known_rate(event));
     // Without privilege it stays inherited, and any count but 1 would miss short processes.
-    if (starts_with_every_hit(event, options.target) && options.privileged) {
-      tunings_.back().keeper.emplace(known_rate(event));
+    if (starts_with_every_hit(event) && options.privileged) {
+      tunings_.back().keeper.emplace(known_rate(event), options.target == Target::Kind::kSystem
+                                                            ? kKeptSecondsOfSystem
+                                                            : kKeptSeconds);
     }
     traits_.kernel_percent +=
         100 * known_rate(event) * static_cast<double>(tunings_.back().sample_cost) / kSecond;
@@ -165,7 +177,7 @@ PerfSource::PerfSource(const SourceConfig& config)
     const double rate = known_rate(asked.event);
     traits_.samples_per_second += rate;
     demand.bursts = demand.bursts || (rate == 0 && asked.event.counts_hits()) ||
-                    starts_with_every_hit(asked.event, options.target);
+                    starts_with_every_hit(asked.event);
     demand.samples_per_second += rate == 0 && !asked.event.counts_hits() ? 4000 : rate;
   }
   const std::optional<ResolvedEvent> clock =
@@ -282,14 +294,16 @@ void PerfSource::govern(Nanoseconds elapsed, double budget_slowdown) {
       for_budget *= event.frequency_hz / traits_.samples_per_second;
     }
     for_budget = tuning.floor.limit(for_budget);
-    const std::uint64_t period = slowed_period(event, tuning.asked, own_slowdown * for_budget);
+    const double slowdown = own_slowdown * for_budget;
+    const std::uint64_t period =
+        slowed_period(event, tuning.asked, slowdown > 1 ? slowdown * tuning.counts_per_hit : 1);
     if (period == tuning.period) continue;
     if (rings_->set_period(channel, period)) {
       add_notices(past_notices_);
       tuning.period = period;
       tuning.has_new_period = true;
       tuning.flooded = tuning.guard.slowdown() > 1;
-      tuning.over_budget = for_budget > 1;
+      tuning.for_budget = for_budget;
     } else {
       tuning.guard = before;
     }
@@ -332,7 +346,9 @@ std::string PerfSource::running_spec(std::size_t channel) const {
   const Event& event = resolved.event;
   const Tuning& tuning = tunings_[channel];
   std::string count = std::to_string(tuning.period);
-  if (event.frequency_hz != 0 && (tuning.asked.freq || !event.counts_hits())) {
+  if (starts_with_every_hit(event)) {
+    count = fmt::format("{:.0f}Hz", std::max(1.0, event.frequency_hz / tuning.for_budget));
+  } else if (event.frequency_hz != 0) {
     const double rate = static_cast<double>(tuning.period);
     count = fmt::format("{:.0f}Hz", tuning.asked.freq ? rate : std::max(1.0, kSecond / rate));
   }
@@ -354,7 +370,7 @@ void PerfSource::add_notices(std::vector<std::string>& notices) const {
     if (tuning.flooded) {
       notices.push_back(fmt::format(
           "{} fired too often, so its count was raised; weights and shares remain true.", name));
-    } else if (tuning.over_budget && tuning.period != tuning.asked.sample_period) {
+    } else if (tuning.for_budget > 1 && tuning.period != tuning.asked.sample_period) {
       notices.push_back(
           fmt::format("{} was sampled less often to stay within --max-overhead; weights and shares "
                       "remain true.",

@@ -97,17 +97,42 @@ TEST_CASE("hits that are slowed down keep their total, and their shares of a loo
   CHECK(stored.sum(&Count::weight) + lost == Approx(2048 * bursts).epsilon(0.05));
 }
 
-TEST_CASE("on the whole system, bursts of page faults weigh no more than there were", "[serial]") {
+TEST_CASE("on the whole system, bursts of page faults keep their weight at a low rate",
+          "[serial]") {
   NEEDS_ROOT();
+  const std::string options = GENERATE("", "-g");
+  CAPTURE(options);
+  const TempDir work;
+  const std::string program = build_workload(work, "page-faults.c");
   const auto faults = [] { return printed_number(read_file("/proc/vmstat"), "pgfault"); };
   const double before = faults();
-  const Recorded recorded(
-      "-s -e page-faults:99Hz bash -c 'for burst in {1..4}; do "
-      "for i in {1..200}; do /bin/true; done; sleep 0.1; done'");
+  const Recorded recorded(fmt::format(
+      "-s {} -e page-faults:99Hz bash -c 'for burst in {{1..5}}; do sleep 0.2; {} 10 2048; done'",
+      options, program));
   const double all = faults() - before;
-  const double weight = Stored(recorded.path()).sum(&Count::weight);
-  CHECK(weight > 0);
-  CHECK(weight <= all);
+  const Stored stored(recorded.path());
+  const double touched = stored.sum(&Count::weight, [&](const Count& count) {
+    return stored.function_of(count).starts_with("touch_");
+  });
+  CHECK(touched == Approx(5 * 10 * 2048).epsilon(0.1));
+  CHECK(stored.sum(&Count::weight) <= all);
+  CHECK(stored.sum(&Count::samples) < touched / 4);
+}
+
+TEST_CASE("a tracepoint that counts nanoseconds weighs them, at any rate", "[serial]") {
+  NEEDS_ROOT();
+  SKIP_UNLESS(run("ocount -e sched:sched_stat_runtime true").status == 0,
+              "this kernel lacks the scheduler's tracepoints");
+  const std::string options =
+      GENERATE("-e sched:sched_stat_runtime", "-s -e sched:sched_stat_runtime",
+               "-e sched:sched_stat_runtime:20Hz");
+  CAPTURE(options);
+  const TempDir work;
+  const Recorded recorded(options + " " + build_workload(work, "shares.c") + " 1.5");
+  const Stored stored(recorded.path(), {"comm:shares"});
+  CHECK(stored.sum(&Count::weight) / kSecond ==
+        Approx(printed_number(recorded.operf.out, "cpu_seconds")).epsilon(0.05));
+  CHECK(stored.lost(LossCause::kThrottled) == 0);
 }
 
 TEST_CASE("two equal threads come out equal, each on its own CPU", "[serial]") {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "daemon/collector/governor.h"
-#include "daemon/recorder/steered_hits.h"
+#include "daemon/rings/hit_counter.h"
 #include "daemon/rings/timer_periods.h"
 #include "daemon/sources/perf/channels.h"
 #include "daemon/sources/perf/cpu_clock.h"
@@ -48,7 +48,7 @@ TEST_CASE("the budget slows an event only as far as its own rate allows") {
 
 TEST_CASE("a kept rate's period stays a small part of the hits, and follows them down again") {
   const double hits_per_second = GENERATE(5e3, 3e6);
-  RateKeeper keeper(100);
+  RateKeeper keeper(100, 10);
   for (int tenths = 1; tenths <= 600; ++tenths) {
     keeper.observe(kSecond / 10, hits_per_second / 10);
     REQUIRE(keeper.slowdown() <= std::max(1.0, 0.0021 * tenths * hits_per_second / 10));
@@ -71,15 +71,15 @@ TEST_CASE("a raised count of hits has no small factor, and one that was asked fo
   CHECK(slowed_period({.kind = EventKind::kTimer}, attr, 2) == 200);
 }
 
-TEST_CASE("a steered sample weighs the hits since the last, whichever period it states") {
-  SteeredHits hits;
-  CHECK(hits.weigh(1, 1) == 1);
-  CHECK(hits.weigh(41, 40) == 40);    // The one that ended.
-  CHECK(hits.weigh(81, 9000) == 40);  // The next.
-  CHECK(hits.weigh(9081, 500) == 9000);
-  CHECK(hits.weigh(9100, 500) == 19);     // One that was cut short.
-  CHECK(hits.weigh(14'100, 500) == 500);  // After nine that were lost.
-  CHECK(hits.weigh(1, 1) == 1);           // Of a new event.
+TEST_CASE("a sample weighs the hits since the last, but not those of lost samples") {
+  HitCounter hits;
+  CHECK(hits.on_sample(11, 11) == 11);
+  CHECK(hits.on_sample(15, 503) == 4);       // A new period cut this one short.
+  CHECK(hits.on_sample(9015, 503) == 9000);  // One hit that counts many,
+  CHECK(hits.on_sample(9015, 503) == 0);     // and its second sample.
+  hits.restart();
+  CHECK(hits.on_sample(14'045, 503) == 503);
+  CHECK(hits.on_sample(14'548, 11) == 503);  // It began before the period fell.
 }
 
 TEST_CASE("the rate settles within the overhead budget, and no lower than it must") {
