@@ -47,17 +47,16 @@ TEST_CASE("a timer does not lock step with a program, and keeps its rate and tot
   CHECK(stored.sum(&Count::weight) / kSecond == Approx(truth).epsilon(0.1));
 }
 
-// Other programs' faults would steer the CPU's period up, until one sample outweighs the margin.
-TEST_CASE("on a counter, CPU time comes from a clock, and a lowered rate keeps the weights",
+// The kernel's period for faults overshoots by the cube of their pace to the rate. At 997 Hz one
+// sample could outweigh the margin.
+TEST_CASE("on a counter, CPU time comes from a clock, and samples weigh their periods",
           "[serial]") {
   NEEDS_ROOT();
   const TempDir work;
   const std::string dozes = build_workload(work, "dozes.c");
   const std::string counter = build_workload(work, "faults-for-cycles.c", "-O2 -shared -fPIC");
-  const bool lowered = GENERATE(false, true);
   const Outcome operf =
-      run(fmt::format("LD_PRELOAD={} operf -d session {} {} 0.3", counter,
-                      lowered ? "-e cycles:50000Hz --max-overhead=2" : "-e cycles", dozes),
+      run(fmt::format("LD_PRELOAD={} operf -d session -e cycles:10000Hz {} 0.3", counter, dozes),
           work.path());
   INFO(operf.err);
   REQUIRE(operf.status == 0);
@@ -65,10 +64,30 @@ TEST_CASE("on a counter, CPU time comes from a clock, and a lowered rate keeps t
 
   REQUIRE(stored.events.size() == 1);
   CHECK(stored.events[0].kind == EventKind::kHardware);
-  CHECK(stored.has_notice("--max-overhead") == lowered);
+  CHECK_FALSE(stored.has_notice("--max-overhead"));
   CHECK(cpu_seconds_of(stored) == Approx(printed_number(operf.out, "cpu_seconds")).epsilon(0.4));
   CHECK(stored.sum(&Count::weight) == Approx(printed_number(operf.out, "faults")).epsilon(0.1));
   CHECK_THAT(operf.err, Catch::Contains(fmt::format(" {} samples", stored.sum(&Count::samples))));
+}
+
+TEST_CASE("a counter's lowered rate keeps its weights, and the CPU time", "[serial]") {
+  NEEDS_ROOT();
+  const TempDir work;
+  const std::string shares = build_workload(work, "shares.c");
+  // Its count is in nanoseconds.
+  const std::string counter = build_workload(
+      work, "faults-for-cycles.c", "-O2 -shared -fPIC -DSTAND_IN=PERF_COUNT_SW_CPU_CLOCK");
+  const std::string printed = output_of(
+      fmt::format("LD_PRELOAD={} operf -d session -e cycles:50000Hz --max-overhead=0.5 {} 1.5",
+                  counter, shares),
+      work.path());
+  const Stored stored(work / "session");
+
+  const double truth = printed_number(printed, "cpu_seconds");
+  CHECK(stored.has_notice("--max-overhead"));
+  CHECK(stored.sum(&Count::samples) < 10'000 * truth);
+  CHECK(stored.sum(&Count::weight) / kSecond == Approx(truth).epsilon(0.1));
+  CHECK(cpu_seconds_of(stored) == Approx(truth).epsilon(0.4));
 }
 
 TEST_CASE("a counter's samples that the kernel skips inside BPF are counted", "[serial]") {
