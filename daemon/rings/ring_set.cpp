@@ -333,6 +333,10 @@ bool RingSet::reopen(std::size_t channel) {
 
   std::vector<UniqueFd> old;
   for (const auto& cpu : cpus_) {
+    // They overlap for an instant: unwatched, a program makes a thousand times as many hits in one.
+    for (const auto& [its_cpu, counter] : opened) {
+      if (enabled_ && its_cpu == cpu.get()) ioctl(counter.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+    }
     for (Counter& counter : cpu->counters) {
       if (counter.channel != channel) continue;
       ioctl(counter.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
@@ -341,9 +345,6 @@ bool RingSet::reopen(std::size_t channel) {
       old.push_back(std::move(counter.fd));
     }
     std::erase_if(cpu->counters, [](const Counter& counter) { return !counter.fd; });
-  }
-  for (const auto& [cpu, counter] : opened) {
-    if (enabled_) ioctl(counter.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
   }
   adopt(std::move(opened));
   close_aside(std::move(old));

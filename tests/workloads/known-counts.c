@@ -1,9 +1,10 @@
-// known-counts N [tree|gated]
+// known-counts N [tree|gated|writes]
 //
 // Causes 4N each of page faults, getpriority calls, calls of probed() and writes to the address
 // 0x200000000: 3N below often() and N below seldom().
 //   tree   also does it all in a thread and in a child process.
 //   gated  does it once to warm up, stops itself, and does it again when continued.
+//   writes only writes, N times and as fast as it can.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
@@ -50,6 +51,10 @@ int main(int argc, char** argv) {
   if (mmap((void*)WATCHED, page_size, PROT_READ | PROT_WRITE,
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_POPULATE, -1, 0) == MAP_FAILED) {
     return 1;
+  }
+  if (strcmp(mode, "writes") == 0) {
+    for (long i = 0; i < unit; ++i) write_watched(i);
+    return 0;
   }
   work(NULL);
   if (strcmp(mode, "gated") == 0) {

@@ -87,6 +87,16 @@ TEST_CASE("a probe with a count takes one hit in that many") {
   CHECK(session.folded().self("probed") == 100);
 }
 
+TEST_CASE("a watchpoint misses no writes while its count is raised", "[serial]") {
+  NEEDS_PROBES();
+  const KnownCounts known;
+  const Recorded session(
+      fmt::format("-e {}:99Hz {} 100000 writes", known.watchpoint, known.program));
+  const auto column = session.json("")["columns"][0];
+  CHECK(column["samples"] < 50'000);
+  CHECK(column["weight"].get<double>() == Approx(100'000).epsilon(0.03));
+}
+
 TEST_CASE("the daemon's own system calls are not sampled") {
   NEEDS_PROBES();
   const TestDaemon daemon("--event=raw_syscalls:sys_enter --start");
