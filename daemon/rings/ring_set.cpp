@@ -295,11 +295,8 @@ bool RingSet::set_period(std::size_t channel, std::uint64_t period) {
   const std::vector<Encoding> before = encodings;
   for (Encoding& encoding : encodings) encoding.attr.sample_period = period;
   if (retune(channel, period)) return true;
-  // Each child would start the period afresh, and a short one never reach it.
   const bool was_inherited = channels_[channel].inherited;
-  if (scope_.privileged && encodings[0].attr.type != PERF_TYPE_BREAKPOINT) {
-    channels_[channel].inherited = false;
-  }
+  channels_[channel].inherited = channels_[channel].stays_inherited(scope_.privileged);
   if (reopen(channel)) return true;
   channels_[channel].inherited = was_inherited;
   encodings = before;

@@ -28,6 +28,11 @@ struct Channel {
   // Opened on the target's threads and passed on to their children, rather than on whole CPUs.
   bool inherited = false;
   bool keeps_only_interrupts = false;  // As a Stream's. It needs the hook.
+
+  // Else it moves to whole CPUs with a new period, which each child would start afresh.
+  [[nodiscard]] bool stays_inherited(bool privileged) const {
+    return inherited && (!privileged || resolved.encodings[0].attr.type == PERF_TYPE_BREAKPOINT);
+  }
 };
 
 struct RingScope {

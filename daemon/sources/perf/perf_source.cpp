@@ -147,8 +147,8 @@ void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budg
     const perf_event_attr& attr = channel.resolved.encodings[0].attr;
     tunings_.push_back({attr, guard_for(event), attr.sample_period, cost->second.value_or(0)});
     if (!event.counts_hits()) tunings_.back().floor = RateFloor(known_rate(event));
-    // Without privilege it stays inherited, and any count but 1 would miss short processes.
-    if (starts_with_every_hit(event) && options.privileged) {
+    // Where it stays inherited, any count but 1 would miss short processes.
+    if (starts_with_every_hit(event) && !channel.stays_inherited(options.privileged)) {
       tunings_.back().keeper.emplace(known_rate(event), options.target == Target::Kind::kSystem
                                                             ? kKeptSecondsOfSystem
                                                             : kKeptSeconds);

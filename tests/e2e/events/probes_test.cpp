@@ -91,10 +91,19 @@ TEST_CASE("a watchpoint misses no writes while its count is raised", "[serial]")
   NEEDS_PROBES();
   const KnownCounts known;
   const Recorded session(
-      fmt::format("-e {}:99Hz {} 100000 writes", known.watchpoint, known.program));
-  const auto column = session.json("")["columns"][0];
-  CHECK(column["samples"] < 50'000);
-  CHECK(column["weight"].get<double>() == Approx(100'000).epsilon(0.03));
+      fmt::format("-s -e {}:99Hz {} 20000 writes", known.watchpoint, known.program));
+  const auto column = session.json("image:" + known.program)["columns"][0];
+  CHECK(column["samples"] < 15'000);
+  CHECK(column["weight"].get<double>() == Approx(20'000).epsilon(0.03));
+}
+
+TEST_CASE("a watchpoint that is given a rate misses no short process") {
+  NEEDS_PROBES();
+  const KnownCounts known;
+  const Recorded session(
+      fmt::format("-e {}:99Hz sh -c 'for i in $(seq 300); do {} 50 writes; done'", known.watchpoint,
+                  known.program));
+  CHECK(session.json("image:" + known.program)["columns"][0]["weight"] == 300 * 50);
 }
 
 TEST_CASE("the daemon's own system calls are not sampled") {
