@@ -11,11 +11,9 @@
 #include "daemon/rings/ring_plan.h"
 #include "daemon/sources/perf/channels.h"
 #include "daemon/sources/perf/cpu_clock.h"
-#include "daemon/sources/perf/flood_guard.h"
 #include "daemon/sources/perf/handover.h"
-#include "daemon/sources/perf/rate_floor.h"
-#include "daemon/sources/perf/rate_keeper.h"
 #include "daemon/sources/perf/sample_cost.h"
+#include "daemon/sources/perf/tuning.h"
 #include "daemon/tasks/procfs.h"
 #include "events/open.h"
 #include "libop/base/text.h"
@@ -23,24 +21,12 @@
 namespace oprof {
 namespace {
 
-// For each CPU. In a virtual machine, the kernel spends a quarter of it on so many.
-constexpr double kMostSamplesPerSecond = 20'000;
-constexpr double kInterruptBurst = 4'000;
-constexpr double kHitBurst = 1'000'000;
-constexpr double kHitBurstWithStacks = 200'000;
-constexpr double kKeptSeconds = 10;
-constexpr double kKeptSecondsOfSystem = 2;  // Where one burst follows another, each must cost less.
 constexpr double kFullyRunning = 0.99;
 
 bool kernel_gives_cgroup_ids() {
   perf_event_attr attr = dummy_attr();
   attr.sample_type |= PERF_SAMPLE_CGROUP;
   return static_cast<bool>(try_open_event(attr, {.pid = 0}));
-}
-
-FloodGuard guard_for(const Event& event) {
-  if (!event.counts_hits()) return {kMostSamplesPerSecond, kInterruptBurst};
-  return {kMostSamplesPerSecond, event.stack_depth != 0 ? kHitBurstWithStacks : kHitBurst};
 }
 
 // A counter may interrupt a timer between its capture and its sample, so the two do not mix.
@@ -78,33 +64,21 @@ class PerfSource final : public SampleSource {
   }
 
  private:
-  struct Tuning {
-    perf_event_attr asked{};
-    FloodGuard guard;
-    std::uint64_t period = 0;          // In force, in the terms of `asked`.
-    Nanoseconds sample_cost = 0;       // The kernel's; 0 where nobody asks what sampling costs.
-    std::optional<RateKeeper> keeper;  // In place of the guard.
-    RateFloor floor{0};
-    bool has_new_period = false;  // What is read next is partly of the one before.
-    bool flooded = false;
-    double for_budget = 1;  // The part of its slowdown.
-    // Those of sched_stat_sleep and its like are nanoseconds, and a raised count must span many.
-    double counts_per_hit = 1;
+  struct Running {
+    Tuning tuning;
+    Nanoseconds sample_cost = 0;  // The kernel's; 0 where nobody asks what sampling costs.
     std::map<int, CounterTimes> times;
     double share_running = 1;
-
-    // Returns the slowdown that the event itself calls for.
-    double observe(Nanoseconds elapsed, const ChannelActivity& activity);
   };
 
-  void add_tunings(const std::vector<Channel>& channels, bool has_budget,
+  void add_running(const std::vector<Channel>& channels, bool has_budget,
                    const ChannelOptions& options);
   void add_notices(std::vector<std::string>& notices) const;
   [[nodiscard]] std::string running_spec(std::size_t channel) const;
 
   std::unique_ptr<RingSet> rings_;
   std::optional<Handover> handover_;  // For the pass after stop().
-  std::vector<Tuning> tunings_;       // By channel.
+  std::vector<Running> running_;      // By channel.
   bool filters_by_process_;
   RingPlan plan_;
   SourceTraits traits_;
@@ -112,25 +86,7 @@ class PerfSource final : public SampleSource {
   std::vector<std::string> past_notices_;  // Of rates that have changed during this slice.
 };
 
-double PerfSource::Tuning::observe(Nanoseconds elapsed, const ChannelActivity& activity) {
-  const bool is_of_one_period = !std::exchange(has_new_period, false);
-  if (is_of_one_period) floor.observe(elapsed, static_cast<double>(activity.peak_samples));
-  if (is_of_one_period && period == 1 && activity.samples != 0) {
-    counts_per_hit = static_cast<double>(activity.hits) / static_cast<double>(activity.samples);
-  }
-  if (keeper) {
-    const double least = static_cast<double>(asked.sample_period) * counts_per_hit;
-    const double hits = static_cast<double>(activity.peak_samples) *
-                        std::max(1.0, static_cast<double>(period) / least);
-    if (is_of_one_period) keeper->observe(elapsed, hits);
-    return keeper->slowdown();
-  }
-  // One throttle is a burst, which the kernel has dealt with.
-  if (is_of_one_period) guard.observe(elapsed, activity.peak_samples, activity.throttles > 4);
-  return guard.slowdown();
-}
-
-void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budget,
+void PerfSource::add_running(const std::vector<Channel>& channels, bool has_budget,
                              const ChannelOptions& options) {
   std::map<EventKind, std::optional<Nanoseconds>> costs;
   for (const Channel& channel : channels) {
@@ -144,17 +100,9 @@ void PerfSource::add_tunings(const std::vector<Channel>& channels, bool has_budg
           fixed_notices_,
           "The kernel's cost of a sample could not be measured, so the overhead leaves it out.");
     }
-    const perf_event_attr& attr = channel.resolved.encodings[0].attr;
-    tunings_.push_back({attr, guard_for(event), attr.sample_period, cost->second.value_or(0)});
-    if (!event.counts_hits()) tunings_.back().floor = RateFloor(known_rate(event));
-    // Where it stays inherited, any count but 1 would miss short processes.
-    if (starts_with_every_hit(event) && !channel.stays_inherited(options.privileged)) {
-      tunings_.back().keeper.emplace(known_rate(event), options.target == Target::Kind::kSystem
-                                                            ? kKeptSecondsOfSystem
-                                                            : kKeptSeconds);
-    }
+    running_.push_back({Tuning(channel, options), cost->second.value_or(0)});
     traits_.kernel_percent +=
-        100 * known_rate(event) * static_cast<double>(tunings_.back().sample_cost) / kSecond;
+        100 * known_rate(event) * static_cast<double>(running_.back().sample_cost) / kSecond;
   }
 }
 
@@ -206,8 +154,8 @@ PerfSource::PerfSource(const SourceConfig& config)
       channels.back().event = config.add_event(place, channels.back().resolved.event);
     }
     // Before the rings take all the memory that may be locked.
-    if (tunings_.empty()) {
-      add_tunings(channels, settings.max_overhead > 0, options);
+    if (running_.empty()) {
+      add_running(channels, settings.max_overhead > 0, options);
     }
     try {
       rings_ = std::make_unique<RingSet>(scope, plan_.ring_bytes, std::move(channels));
@@ -283,29 +231,21 @@ void PerfSource::release(Batch& batch) {
 
 void PerfSource::govern(Nanoseconds elapsed, double budget_slowdown) {
   const std::vector<ChannelActivity> activity = rings_->take_activity();
-  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
-    Tuning& tuning = tunings_[channel];
-    const FloodGuard before = tuning.guard;
-    const double own_slowdown = tuning.observe(elapsed, activity[channel]);
+  for (std::size_t channel = 0; channel < running_.size(); ++channel) {
+    Tuning& tuning = running_[channel].tuning;
     double for_budget = budget_slowdown;
     // The CPU clock keeps its rate until the events have come down to it.
     const Event& event = rings_->channels()[channel].resolved.event;
     if (event.kind == EventKind::kCpuClock && traits_.samples_per_second > event.frequency_hz) {
       for_budget *= event.frequency_hz / traits_.samples_per_second;
     }
-    for_budget = tuning.floor.limit(for_budget);
-    const double slowdown = own_slowdown * for_budget;
-    const std::uint64_t period =
-        slowed_period(event, tuning.asked, slowdown > 1 ? slowdown * tuning.counts_per_hit : 1);
-    if (period == tuning.period) continue;
+    const std::uint64_t period = tuning.observe(elapsed, activity[channel], for_budget);
+    if (period == tuning.period()) continue;
     if (rings_->set_period(channel, period)) {
       add_notices(past_notices_);
-      tuning.period = period;
-      tuning.has_new_period = true;
-      tuning.flooded = tuning.guard.slowdown() > 1;
-      tuning.for_budget = for_budget;
+      tuning.adopt(period);
     } else {
-      tuning.guard = before;
+      tuning.refuse();
     }
   }
 }
@@ -313,22 +253,22 @@ void PerfSource::govern(Nanoseconds elapsed, double budget_slowdown) {
 Nanoseconds PerfSource::take_kernel_time() {
   const std::vector<std::uint64_t> samples = rings_->take_total_counts();
   Nanoseconds time = 0;
-  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
-    time += static_cast<Nanoseconds>(samples[channel]) * tunings_[channel].sample_cost;
+  for (std::size_t channel = 0; channel < running_.size(); ++channel) {
+    time += static_cast<Nanoseconds>(samples[channel]) * running_[channel].sample_cost;
   }
   return time;
 }
 
 void PerfSource::end_slice(WeightScale& scale, std::vector<std::string>& notices) {
   std::map<std::pair<std::uint32_t, int>, double> scales;
-  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
+  for (std::size_t channel = 0; channel < running_.size(); ++channel) {
     const Channel& opened = rings_->channels()[channel];
     if (opened.resolved.event.kind != EventKind::kHardware) continue;
-    Tuning& tuning = tunings_[channel];
+    Running& running = running_[channel];
     const std::map<int, CounterTimes> times = rings_->counter_times(channel);
-    const Multiplexing measured = compare_counter_times(tuning.times, times);
-    tuning.times = times;
-    tuning.share_running = measured.share_running.value_or(tuning.share_running);
+    const Multiplexing measured = compare_counter_times(running.times, times);
+    running.times = times;
+    running.share_running = measured.share_running.value_or(running.share_running);
     for (const auto& [cpu, factor] : measured.scales) scales[{opened.event, cpu}] = factor;
   }
   for (const std::string& notice : std::exchange(past_notices_, {})) notices.push_back(notice);
@@ -344,14 +284,9 @@ void PerfSource::end_slice(WeightScale& scale, std::vector<std::string>& notices
 std::string PerfSource::running_spec(std::size_t channel) const {
   const ResolvedEvent& resolved = rings_->channels()[channel].resolved;
   const Event& event = resolved.event;
-  const Tuning& tuning = tunings_[channel];
-  std::string count = std::to_string(tuning.period);
-  if (starts_with_every_hit(event)) {
-    count = fmt::format("{:.0f}Hz", std::max(1.0, event.frequency_hz / tuning.for_budget));
-  } else if (event.frequency_hz != 0) {
-    const double rate = static_cast<double>(tuning.period);
-    count = fmt::format("{:.0f}Hz", tuning.asked.freq ? rate : std::max(1.0, kSecond / rate));
-  }
+  const Tuning& tuning = running_[channel].tuning;
+  const std::string count = event.frequency_hz != 0 ? fmt::format("{:.0f}Hz", tuning.rate())
+                                                    : std::to_string(tuning.period());
   // The last four fields are the count, the unit mask and the two modes.
   std::vector<std::string_view> fields = split(resolved.spec, ':');
   if (fields.size() < 5) return resolved.spec;
@@ -362,26 +297,26 @@ std::string PerfSource::running_spec(std::size_t channel) const {
 
 void PerfSource::add_notices(std::vector<std::string>& notices) const {
   notices.insert(notices.end(), fixed_notices_.begin(), fixed_notices_.end());
-  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
-    const Tuning& tuning = tunings_[channel];
+  for (std::size_t channel = 0; channel < running_.size(); ++channel) {
+    const Running& running = running_[channel];
     const Event& event = rings_->channels()[channel].resolved.event;
     if (event.kind == EventKind::kCpuClock) continue;
     const std::string& name = event.name;
-    if (tuning.flooded) {
+    if (running.tuning.is_flooded()) {
       notices.push_back(fmt::format(
           "{} fired too often, so its count was raised; weights and shares remain true.", name));
-    } else if (tuning.for_budget > 1 && tuning.period != tuning.asked.sample_period) {
+    } else if (running.tuning.is_slowed_for_budget()) {
       notices.push_back(
           fmt::format("{} was sampled less often to stay within --max-overhead; weights and shares "
                       "remain true.",
                       name));
     }
-    if (tuning.share_running == 0) {
+    if (running.share_running == 0) {
       notices.push_back(fmt::format(
           "{} never got a counter: another profiler or the NMI watchdog holds it (sysctl "
           "kernel.nmi_watchdog=0 frees one).",
           name));
-    } else if (tuning.share_running < kFullyRunning) {
+    } else if (running.share_running < kFullyRunning) {
       notices.push_back(fmt::format(
           "{} shared a counter with other events (multiplexing); its weights are scaled up to "
           "make up for the time that it was off.",
@@ -391,16 +326,16 @@ void PerfSource::add_notices(std::vector<std::string>& notices) const {
 }
 
 void PerfSource::describe(const Totals& totals, CollectorStatistics& statistics) const {
-  for (std::size_t channel = 0; channel < tunings_.size(); ++channel) {
+  for (std::size_t channel = 0; channel < running_.size(); ++channel) {
     const Channel& opened = rings_->channels()[channel];
     const Totals::OfEvent& total = totals.events[opened.event];
     if (opened.resolved.event.measures_cpu_time() && statistics.sampled_cpu_time < 0) {
       statistics.sampled_cpu_time = static_cast<Nanoseconds>(total.weight);
-      statistics.clock_period = static_cast<Nanoseconds>(tunings_[channel].period);
+      statistics.clock_period = static_cast<Nanoseconds>(running_[channel].tuning.period());
     }
     if (opened.resolved.event.kind == EventKind::kCpuClock) continue;
     statistics.events.push_back(
-        {running_spec(channel), total.samples, tunings_[channel].share_running});
+        {running_spec(channel), total.samples, running_[channel].share_running});
   }
   add_notices(statistics.notices);
   statistics.ring_bytes += rings_->ring_bytes();
