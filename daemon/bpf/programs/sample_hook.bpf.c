@@ -14,11 +14,25 @@ enum { kContextStackPointer = 160, kRedZone = 128 };
 enum { kContextStackPointer = 432, kRedZone = 0 };
 #endif
 
+struct stack_span {
+  __u64 kind;  // Of its first piece. 0 if there is nothing to copy.
+  __u64 start, end;
+};
+enum { kHandlerStack, kOwnStack, kOtherGoStack, kMostStacks };
+
 struct piece_buffer {
   struct stack_piece header;
   __u8 bytes[kLargestPiece];
   __u64 gap_start;  // Where the last piece ended.
   __u64 longest_gap;
+  // What one step leaves for the next. The verifier does not follow values in a map, and so checks
+  // each step once, and not for every way through those before it.
+  struct {
+    __u64 sp;  // On its own stack.
+    __u64 in_handler, is_go;
+    struct go_thread go;
+  } thread;
+  struct stack_span spans[kMostStacks];
 };
 
 const volatile struct capture_settings settings;
@@ -80,9 +94,14 @@ static long send_piece(__u32 index, struct copy* copy) {
 }
 
 // Without an `end`, it stops at the first page that is not there.
-static __noinline void send_stack(struct copy* copy, __u32 kind, __u64 start, __u64 end) {
+static long send_stack(__u64 index, struct copy* copy) {
   struct capture_control* control = copy->control;
   struct piece_buffer* buffer = copy->buffer;
+  if (index >= kMostStacks) return 1;
+  const __u32 kind = buffer->spans[index].kind;
+  const __u64 start = buffer->spans[index].start;
+  const __u64 end = buffer->spans[index].end;
+  if (kind == 0) return 0;
   __u64 size = end ? end - start : kUnknownStackCopy;
   if (size > kLargestStackCapture) size = 0;
   const __u64 below = kRedZone != 0 ? user_word(start - 8) : 0;
@@ -90,10 +109,11 @@ static __noinline void send_stack(struct copy* copy, __u32 kind, __u64 start, __
   buffer->gap_start = start;
   buffer->longest_gap = end ? kLongestGap : 0;
   bpf_loop(2 * kLargestStackCapture / kPage, send_piece, copy, 0);
-  if (buffer->header.kind != kOnlyStackPiece) return;
+  if (buffer->header.kind != kOnlyStackPiece) return 0;
   // Or the sample might be given the stack of an earlier one that the kernel left out.
   buffer->header = (struct stack_piece){kind, 0, start, start, start};
   send_capture(copy->context, control, &buffer->header, sizeof buffer->header);
+  return 0;
 }
 
 struct signal_search {
@@ -129,7 +149,7 @@ static __always_inline __u64 stack_end(__u64 sp, __u64 memory, __u64 thread_data
 }
 
 // The stack that a Go thread is not on.
-static __always_inline void send_other_go_stack(struct copy* copy, const struct go_thread* go,
+static __always_inline void find_other_go_stack(struct stack_span* span, const struct go_thread* go,
                                                 __u64 sp, __u64 memory, __u64 thread_data) {
   const struct go_stack* goroutine = &go->goroutine;
   __u64 start = 0;
@@ -146,7 +166,7 @@ static __always_inline void send_other_go_stack(struct copy* copy, const struct 
     end = goroutine->high;
     if (end - start > kLargestStackCapture) start = end - kLargestStackCapture;
   }
-  if (start < end) send_stack(copy, kStackPiece, start, end);
+  if (start < end) *span = (struct stack_span){kStackPiece, start, end};
 }
 
 static __always_inline void capture_stacks(void* context, bool by_timer) {
@@ -169,43 +189,54 @@ static __always_inline void capture_stacks(void* context, bool by_timer) {
   struct signal_search signal = {.sampled_sp = sampled_sp,
                                  .size = kernel_word(task + settings.task_signal_stack_size)};
   if (signal.size != 0) signal.start = kernel_word(task + settings.task_signal_stack);
-  const bool in_handler = sampled_sp - signal.start < signal.size;
-  signal.context = ((signal.start + signal.size) & ~15ULL) - kSmallestRegisterFile;
-  if (in_handler) bpf_loop(4 * kPage / 16, try_signal_context, &signal, 0);
-  const __u64 sp = in_handler ? signal.interrupted_sp : sampled_sp;
+  buffer->thread.in_handler = sampled_sp - signal.start < signal.size;
+  buffer->thread.sp = sampled_sp;
   if (sampled_sp == 0) return;
+  if (buffer->thread.in_handler) {
+    signal.context = ((signal.start + signal.size) & ~15ULL) - kSmallestRegisterFile;
+    bpf_loop(4 * kPage / 16, try_signal_context, &signal, 0);
+    buffer->thread.sp = signal.interrupted_sp;
+  }
 
-  struct go_thread go = {};
-  bool is_go = 0;
+  struct go_thread* go = &buffer->thread.go;
+  go->goroutine = (struct go_stack){};
+  buffer->thread.is_go = 0;
 #if defined(OPROF_X86_64)
   if (signal.size == kGoSignalStackSize) {
     const __u64 r14 = kernel_word(registers + 8 * kGoRegister);
     struct go_search search = {thread_data, r14, signal.start};
-    is_go = find_go_thread(&search, &go);
+    buffer->thread.is_go = find_go_thread(&search, go);
   }
 #endif
-  __u64 end = go.goroutine.high;
-  if (!go_stack_holds(&go.goroutine, sp)) {
-    const bool made_by_go = is_go && thread_data - go.m < kPage;
-    end = made_by_go ? go.system.high : stack_end(sp, memory, thread_data);
+  barrier();
+  const __u64 sp = buffer->thread.sp;
+  const bool in_handler = buffer->thread.in_handler;
+  const bool is_go = buffer->thread.is_go;
+  __u64 end = go->goroutine.high;
+  if (!go_stack_holds(&go->goroutine, sp)) {
+    const bool made_by_go = is_go && thread_data - go->m < kPage;
+    end = made_by_go ? go->system.high : stack_end(sp, memory, thread_data);
   }
   const __u64 copied = control->sample_copy;
   const bool is_missing = in_handler || copied == 0 || (end > sp && end - sp > copied);
-  struct copy copy = {context, control, buffer};
   const bool has_several = in_handler || is_go;
   if (has_several) {
-    struct stacks_capture first = {kStacksCapture, 0, go.goroutine.saved_sp, go.goroutine.saved_pc};
+    struct stacks_capture first = {kStacksCapture, 0, go->goroutine.saved_sp,
+                                   go->goroutine.saved_pc};
     if (!send_capture(context, control, &first, sizeof first)) return;
   }
+  struct stack_span* spans = buffer->spans;
+  spans[kHandlerStack].kind = spans[kOwnStack].kind = spans[kOtherGoStack].kind = 0;
   if (in_handler && copied == 0) {
-    send_stack(&copy, kStackPiece, sampled_sp, signal.start + signal.size);
+    spans[kHandlerStack] = (struct stack_span){kStackPiece, sampled_sp, signal.start + signal.size};
   }
-  if (sp == 0) return;
-  if (is_missing) {
-    send_stack(&copy, has_several ? kStackPiece : kOnlyStackPiece, in_handler ? sp - kRedZone : sp,
-               end > sp ? end : 0);
+  if (sp != 0 && is_missing) {
+    spans[kOwnStack] = (struct stack_span){has_several ? kStackPiece : kOnlyStackPiece,
+                                           in_handler ? sp - kRedZone : sp, end > sp ? end : 0};
   }
-  if (is_go) send_other_go_stack(&copy, &go, sp, memory, thread_data);
+  if (sp != 0 && is_go) find_other_go_stack(&spans[kOtherGoStack], go, sp, memory, thread_data);
+  struct copy copy = {context, control, buffer};
+  bpf_loop(kMostStacks, send_stack, &copy, 0);
 }
 
 // Every timer of the machine comes here, just before it fires.
