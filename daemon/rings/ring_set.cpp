@@ -328,12 +328,17 @@ bool RingSet::reopen(std::size_t channel) {
   }
   if (!complete) return false;
 
+  // Hits leave no gap: unwatched, a program would make a thousand times as many writes in it. A
+  // hardware event must first give up its counter, which may be the only one of its kind.
+  const bool overlaps = channels_[channel].resolved.event.counts_hits();
   std::vector<UniqueFd> old;
   for (const auto& cpu : cpus_) {
-    // They overlap for an instant: unwatched, a program makes a thousand times as many hits in one.
-    for (const auto& [its_cpu, counter] : opened) {
-      if (enabled_ && its_cpu == cpu.get()) ioctl(counter.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
-    }
+    const auto enable_new = [&] {
+      for (const auto& [its_cpu, counter] : opened) {
+        if (enabled_ && its_cpu == cpu.get()) ioctl(counter.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+      }
+    };
+    if (overlaps) enable_new();
     for (Counter& counter : cpu->counters) {
       if (counter.channel != channel) continue;
       ioctl(counter.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
@@ -342,6 +347,7 @@ bool RingSet::reopen(std::size_t channel) {
       old.push_back(std::move(counter.fd));
     }
     std::erase_if(cpu->counters, [](const Counter& counter) { return !counter.fd; });
+    if (!overlaps) enable_new();
   }
   adopt(std::move(opened));
   close_aside(std::move(old));
