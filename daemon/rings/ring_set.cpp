@@ -80,11 +80,12 @@ std::uint64_t weight_fields(const Channel& channel, std::uint64_t period, bool h
   return channel.resolved.event.counts_hits() && period == 1 ? PERF_SAMPLE_PERIOD : 0;
 }
 
-// For a sample of the idle task.
+// For a sample of the idle task. A malformed one must go on, to be counted as that.
 bool is_of_idle_loop(Bytes record, const perf_event_attr& attr, const SampleHook& hook) {
-  const SampleRecord sample = decode_sample(record, attr).value_or(SampleRecord{});
-  return sample.interrupted_registers.empty() ||
-         !hook.was_serving_interrupt(static_cast<int>(sample.cpu), sample.interrupted_registers[0]);
+  const std::optional<SampleRecord> sample = decode_sample(record, attr);
+  return sample && (sample->interrupted_registers.empty() ||
+                    !hook.was_serving_interrupt(static_cast<int>(sample->cpu),
+                                                sample->interrupted_registers[0]));
 }
 
 // What the kernel is asked to open for a channel, on each thread and each CPU of the encoding.
@@ -392,7 +393,10 @@ void RingSet::scan(Cpu& cpu, Nanoseconds horizon, bool mark_overflow,
     }
     cpu.drops.on_record(time);  // Not a capture's, which has its time in another place.
     if (route == cpu.routes.end() || route->first != id) route = cpu.routes.find(id);
-    if (route == cpu.routes.end()) continue;
+    if (route == cpu.routes.end()) {
+      unknown_samples_ += type == PERF_RECORD_SAMPLE ? 1 : 0;
+      continue;
+    }
     RecordRef ref{time, record, route->second.stream.get(), capture};
     if (type == PERF_RECORD_SAMPLE && !admit_sample(cpu, route->second, ref)) continue;
     if (type == PERF_RECORD_THROTTLE) {
@@ -412,13 +416,14 @@ bool RingSet::admit_sample(Cpu& cpu, Route& route, RecordRef& sample) {
   const ResolvedEvent& resolved = channels_[route.channel].resolved;
   const bool has_count = (attr.sample_type & PERF_SAMPLE_READ) != 0;
   if (has_count || resolved.event.counts_hits()) {
-    const SampleRecord taken = decode_sample(sample.bytes, attr).value_or(SampleRecord{});
+    const std::optional<SampleRecord> taken = decode_sample(sample.bytes, attr);
+    if (!taken) return true;  // To be counted as malformed.
     if (!resolved.event.counts_hits()) {
-      skipped_ += route.skips.on_sample(taken.count, taken.period, attr.freq != 0);
+      skipped_ += route.skips.on_sample(taken->count, taken->period, attr.freq != 0);
     } else if (has_count) {
-      sample.hits = route.hits.on_sample(taken.count, resolved.encodings[0].attr.sample_period);
+      sample.hits = route.hits.on_sample(taken->count, resolved.encodings[0].attr.sample_period);
     } else {
-      sample.hits = taken.period;
+      sample.hits = taken->period;
     }
   }
   if (route.ignored_pid && sampled_pid(sample.bytes, attr) == *route.ignored_pid) return false;
@@ -524,7 +529,7 @@ std::vector<Drops> RingSet::take_drops(Nanoseconds horizon) {
 }
 
 std::uint64_t RingSet::take_corruptions() {
-  std::uint64_t total = 0;
+  std::uint64_t total = std::exchange(unknown_samples_, 0);
   for (const auto& cpu : cpus_) total += cpu->ring.reader().take_corruptions();
   return total;
 }

@@ -144,6 +144,7 @@ class RingSet {
   std::vector<std::uint64_t> total_counts_;  // By channel.
   std::vector<ChannelActivity> activity_;    // Likewise. The CPUs have the peaks.
   std::uint64_t skipped_ = 0;
+  std::uint64_t unknown_samples_ = 0;  // Their ids are of no event of ours.
   bool enabled_ = false;
   std::future<void> closing_;
 };

@@ -28,7 +28,12 @@ void ask_for_stacks(perf_event_attr& attr, const ChannelOptions& options) {
   attr.sample_type |= PERF_SAMPLE_REGS_USER;
   if (options.stack_copy != 0) attr.sample_type |= PERF_SAMPLE_STACK_USER;
   attr.sample_regs_user = user_register_mask();
-  attr.sample_stack_user = options.stack_copy;
+  // The kernel trims a copy to fit a record's 16 bits of size, and only then adds the interrupted
+  // registers: that size would overflow. The hook copies a deeper stack anyway.
+  constexpr std::uint32_t kNeverTrimmedCopy = 60 << 10;
+  attr.sample_stack_user = options.sample_interrupts
+                               ? std::min(options.stack_copy, kNeverTrimmedCopy)
+                               : options.stack_copy;
   attr.exclude_callchain_user = 1;
 }
 

@@ -108,6 +108,25 @@ TEST_CASE("a counter's samples that the kernel skips inside BPF are counted", "[
   CHECK(stored.sum(&Count::samples) + skipped > 0.9 * due);
 }
 
+TEST_CASE("on the whole system, a timer beside a counter keeps its samples and their stacks",
+          "[serial]") {
+  NEEDS_ROOT();
+  const TempDir work;
+  const std::string shares = build_workload(work, "shares.c");
+  const std::string counter = build_workload(
+      work, "faults-for-cycles.c", "-O2 -shared -fPIC -DSTAND_IN=PERF_COUNT_SW_CPU_CLOCK");
+  const std::string printed = output_of(
+      fmt::format("LD_PRELOAD={} operf -d session -s -g -e TIMER,cycles {} 0.5", counter, shares),
+      work.path());
+  for (const std::string event : {"TIMER", "cycles"}) {
+    CAPTURE(event);
+    const Stored stored(work / "session", {"image:" + shares, "event:" + event});
+    const double with_callers =
+        stored.sum(&Count::weight, [](const Count& count) { return count.callers != 0; });
+    CHECK(with_callers / kSecond == Approx(printed_number(printed, "cpu_seconds")).epsilon(0.2));
+  }
+}
+
 TEST_CASE("the interrupts of an otherwise idle CPU are sampled as perf does, and its idling is not",
           "[serial]") {
   NEEDS_EVENT("OFF_CPU");
