@@ -154,6 +154,7 @@ class RecordingRun {
   [[nodiscard]] CollectorConfig config(LogFile& log, const std::string& recording_id) const {
     return {.settings = request_.plan.sampling,
             .target = target(),
+            .program = request_.pid || request_.command.empty() ? "" : request_.command[0],
             .heap = request_.heap,
             .session_directory = request_.directory,
             .recording = {.command = subject(), .id = recording_id},

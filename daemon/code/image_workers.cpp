@@ -34,7 +34,7 @@ std::vector<std::string> ImageWorkers::take_notices() {
 }
 
 void ImageWorkers::supervise() {
-  for (WorkQueue* queue : {&finder, &loader, &prober, &copier}) queue->supervise();
+  for (WorkQueue* queue : {&finder, &loader, &prober, &reloader, &copier}) queue->supervise();
   helpers.retire_idle();
 }
 
@@ -44,7 +44,8 @@ bool ImageWorkers::stop() {
   }
   helpers.stop();
   bool clean = true;
-  for (WorkQueue* queue : {&finder, &loader, &prober, &copier}) clean &= queue->stop(2 * kSecond);
+  for (WorkQueue* queue : {&finder, &loader, &prober, &reloader, &copier})
+    clean &= queue->stop(2 * kSecond);
   const std::lock_guard lock(mutex_);
   stopped_ = true;
   return clean;

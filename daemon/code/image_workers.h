@@ -39,6 +39,8 @@ class ImageWorkers {
                    ready_fd()};
   // It finds out about language runtimes, and loads their BPF.
   WorkQueue prober{{.slow = 500 * kMillisecond, .hung = 0, .too_late = 15 * kSecond}, ready_fd()};
+  // It gives the programs of waits and probes a new language, which is too slow for the prober.
+  WorkQueue reloader{{.slow = 10 * kSecond, .hung = 0, .too_late = 10 * kMinute}};
   WorkQueue copier{{.slow = 10 * kSecond, .hung = 0, .too_late = 10 * kMinute}};
 
  private:

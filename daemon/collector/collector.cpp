@@ -398,12 +398,9 @@ std::optional<SourceSet> Collector::open(const SamplingSettings& settings) {
     config.scope = scope_;
   });
   if (unchanged) return std::nullopt;
-  const std::string& command = config_.recording.command;
-  if (config_.target.kind == Target::Kind::kCommand) {
-    config.command = command.substr(0, command.find(' '));
-    config.command_runs_scripts =
-        settings.stack_depth != 0 && images_.expect_command(config.command);
-  }
+  config.command_runs_scripts = !config_.program.empty() && settings.stack_depth != 0 &&
+                                images_.expect_command(config_.program);
+  if (config_.target.kind == Target::Kind::kCommand) config.command = config_.program;
   config.cgroup_ids = CgroupNames().usable();
   config.add_event = [this](std::size_t, const Event& event) {
     std::uint32_t number = 0;

@@ -12,6 +12,7 @@ namespace oprof {
 struct CollectorConfig {
   SamplingSettings settings;
   Target target;
+  std::string program;  // The first word of a command that is about to be profiled, if any.
   HeapListening heap;
   std::string session_directory;  // Samples go to samples/current, and binaries to images/.
   // The collector fills in `host`, `system_wide` and `separation`.

@@ -92,8 +92,20 @@ void CaptureProgram::load_more_readers() {
   }
 }
 
-void CaptureProgram::load_for(const Follower& follower) const {
-  const auto copy = follower.object->with_constants(as_constants(languages_), kLanguagesSection);
+bool CaptureProgram::followers_need_readers() {
+  const std::uint32_t languages = languages_;
+  return languages_seen_.exchange(languages) != languages;
+}
+
+void CaptureProgram::update_followers() {
+  const std::lock_guard lock(followers_mutex_);
+  for (Follower& follower : followers_) update(follower);
+}
+
+void CaptureProgram::update(Follower& follower) const {
+  const std::uint32_t languages = languages_;
+  if (std::exchange(follower.languages, languages) == languages) return;
+  const auto copy = follower.object->with_constants(as_constants(languages), kLanguagesSection);
   for (const auto& [map, entries] : kScriptMaps) copy->share_map(map, object_->map_fd(map));
   copy->share_map(kScriptRing, object_->map_fd(kScriptRing));
   copy->take_over(follower.iterator);
@@ -108,7 +120,6 @@ void CaptureProgram::add_language(unsigned language) {
   try {
     load_for_samples(language);
     languages_ |= 1U << language;
-    for (const Follower& follower : followers_) load_for(follower);
   } catch (const Error& error) {
     failures_.emplace(language, error);
     throw;
@@ -116,11 +127,12 @@ void CaptureProgram::add_language(unsigned language) {
 }
 
 std::shared_ptr<void> CaptureProgram::follow(const BpfObject& object, const bpf_link* iterator) {
-  const std::lock_guard lock(mutex_);
-  if (languages_ != 0) load_for({&object, iterator});
-  const auto place = followers_.insert(followers_.end(), {&object, iterator});
+  const std::lock_guard lock(followers_mutex_);
+  Follower follower{&object, iterator};
+  update(follower);
+  const auto place = followers_.insert(followers_.end(), follower);
   return {&*place, [this, place](void*) {
-            const std::lock_guard later_lock(mutex_);
+            const std::lock_guard later_lock(followers_mutex_);
             followers_.erase(place);
           }};
 }

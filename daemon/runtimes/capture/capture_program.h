@@ -32,15 +32,19 @@ class CaptureProgram {
 
   // True once for each kind of event that has been opened since the readers were loaded.
   bool needs_more_readers();
-  // These four throw Error, and can hang.
+  // Likewise, once for each language that has been added.
+  bool followers_need_readers();
+  // These five throw Error, and can hang.
   void load_more_readers();
-  void add_language(unsigned language);
+  void add_language(unsigned language);  // For samples.
+  // That can take a second, in which samples get their readers all the same.
+  void update_followers();
   // From now on, frames are captured in the processes that are seen to run it.
   void add_file(const File& file);
   // After that, for a process that may never be sampled in the file's own code.
   void add_process(std::uint32_t pid, const Mapping& mapping, const File& file) const;
   // Gives the readers to a loaded object's SCRIPT_PROGRAMs, and to its iterator if it has one: now,
-  // and as languages are added. The result is to be dropped before they are.
+  // and at update_followers(). The result is to be dropped before they are.
   std::shared_ptr<void> follow(const BpfObject& object, const bpf_link* iterator);
   void read_descriptions(const BpfObject::RingVisitor& visit);
 
@@ -48,19 +52,22 @@ class CaptureProgram {
   struct Follower {
     const BpfObject* object = nullptr;
     const bpf_link* iterator = nullptr;
+    std::uint32_t languages = 0;  // It has their readers, or was refused them.
   };
 
-  // These three are for when the lock is held.
+  // These two are for when `mutex_` is held.
   void load_for_samples(unsigned language);
   void load_reader(unsigned language, SampleHook::Kind kind);
-  void load_for(const Follower& follower) const;
+  void update(Follower& follower) const;  // With `followers_mutex_` held.
 
   const Bytes code_;
   std::mutex mutex_;
-  std::uint32_t languages_ = 0;                        // A bit for each.
+  std::atomic<std::uint32_t> languages_ = 0;           // A bit for each.
   std::map<unsigned, Error> failures_;                 // By language.
   std::map<SampleHook::Kind, std::uint32_t> readers_;  // Likewise a bit for each language.
   std::atomic<unsigned> kinds_seen_ = 0;
+  std::atomic<std::uint32_t> languages_seen_ = 0;
+  std::mutex followers_mutex_;
   std::list<Follower> followers_;
   std::shared_ptr<SampleHook> hook_;
   std::unique_ptr<BpfObject> object_;  // The first that was loaded, which has the maps.

@@ -110,6 +110,7 @@ bool Scripts::expect(const std::string& command) {
         workers_.helpers.read_binary(fd.get(), {.runtime_symbols_only = true}).parsed;
     if (const auto file = binary ? recognise(status, *binary) : std::nullopt)
       program_.add_file(*file);
+    program_.update_followers();
   } catch (const Error&) {
     return false;  // The notice comes with its first sample.
   }
@@ -129,7 +130,7 @@ void Scripts::notice_sampled(FileImage& image) {
       const ParsedBinary* binary = held->parsed();
       const std::optional<File> file =
           binary != nullptr ? recognise(held->status(), *binary) : std::nullopt;
-      if (file) program_.add_file(*file);
+      if (file) add_file(*file);
     } catch (const Error& error) {
       explain(error);
     }
@@ -201,8 +202,21 @@ void Scripts::look_at(const Sighting& sighting) {
   }
   lock.unlock();
   if (!file) return;
-  program_.add_file(*file);
+  add_file(*file);
   program_.add_process(sighting.pid, sighting.mapping, *file);
+}
+
+void Scripts::add_file(const File& file) {
+  program_.add_file(file);
+  if (!program_.followers_need_readers()) return;
+  const auto update = [this] {
+    try {
+      program_.update_followers();
+    } catch (const Error& error) {
+      explain(error);
+    }
+  };
+  workers_.reloader.post({0, update, {}});
 }
 
 void Scripts::forget_unused() {

@@ -69,10 +69,11 @@ class Scripts {
   };
   using File = CaptureProgram::File;
 
-  // These two throw Error, and can hang.
+  // These three throw Error, and can hang.
   [[nodiscard]] std::optional<File> recognise(const struct stat& status,
                                               const ParsedBinary& binary) const;
   void look_at(const Sighting& sighting);
+  void add_file(const File& file);
 
   [[nodiscard]] const Language* likely_language(std::string_view path) const;
   void explain(const Error& error);

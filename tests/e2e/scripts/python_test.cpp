@@ -92,6 +92,14 @@ TEST_CASE("a wait has its Python frames", "[any-python]") {
   expect_backtraces(kTestedPython, session, session.operf.out, 1);
 }
 
+TEST_CASE("on the whole system, a command's first wait has its Python frames") {
+  NEEDS_FRAMES_OF(kTestedPython);
+  NEEDS_EVENT("OFF_CPU");
+  const Recorded session(fmt::format("-s --wall {} -S -c {}", python(),
+                                     quote("import time\ndef nap(): time.sleep(0.05)\nnap()")));
+  CHECK_THAT(session.report("--format=folded event:OFF_CPU"), Contains(";nap_[j];"));
+}
+
 TEST_CASE("lines are read from a table as Python reads them", "[any-python]") {
   NEEDS_PROGRAM(python());
   const std::string tables =
