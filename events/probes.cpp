@@ -166,7 +166,10 @@ Probe Probes::tracepoint(EventSpec& spec) {
         nearest.empty() ? "ophelp --tracepoints lists them"
                         : fmt::format("did you mean {}?", join(nearest, " or ")));
   }
-  Probe probe{.description = "Hits of the tracepoint"};
+  // BPF, which reads values, sees each hit as one.
+  const bool counts_time = spec.name().starts_with("sched:sched_stat_") && !spec.reads_values();
+  Probe probe{.description = counts_time ? "Nanoseconds that the tracepoint states"
+                                         : "Hits of the tracepoint"};
   probe.encoding.attr.type = PERF_TYPE_TRACEPOINT;
   probe.encoding.attr.config = *id;
   if (!spec.reads_values()) return probe;
