@@ -354,6 +354,7 @@ TEST_CASE("the kernel is annotated given its vmlinux, wherever it was loaded") {
              Contains(fmt::format("    60 60.0000 :{:>8x}:\t", demo.samples[1].address)));
 }
 
+// It sleeps ten times, since a kernel may pass one switch unseen, and that wait has no stack.
 void build_caller(const TempDir& dir) {
   dir.write("calls.c", R"(#include <stdlib.h>
 #include <time.h>
@@ -361,7 +362,7 @@ void build_caller(const TempDir& dir) {
 int main(void) {
   while (clock() < CLOCKS_PER_SEC / 5)
     for (int i = 0; i < 20000; ++i) strtod("1.2345678901234567e-300", 0);
-  usleep(100000);
+  for (int i = 0; i < 10; ++i) usleep(10000);
 })");
   output_of("gcc -g calls.c -o calls", dir.path());
 }

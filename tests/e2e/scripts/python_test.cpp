@@ -95,8 +95,9 @@ TEST_CASE("a wait has its Python frames", "[any-python]") {
 TEST_CASE("on the whole system, a command's first wait has its Python frames") {
   NEEDS_FRAMES_OF(kTestedPython);
   NEEDS_EVENT("OFF_CPU");
-  const Recorded session(fmt::format("-s --wall {} -S -c {}", python(),
-                                     quote("import time\ndef nap(): time.sleep(0.05)\nnap()")));
+  const Recorded session(
+      fmt::format("-s --wall {} -S -c {}", python(),
+                  quote("import time\ndef nap(): time.sleep(0.02)\nnap(); nap()")));
   CHECK_THAT(session.report("--format=folded event:OFF_CPU"), Contains(";nap_[j];"));
 }
 
