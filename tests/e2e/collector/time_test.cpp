@@ -20,6 +20,14 @@ double cpu_seconds_of(const Stored& stored) {
   return total / kSecond;
 }
 
+// Into work/session, with a counter whose count is in nanoseconds. Gives the command's output.
+std::string record_clock_as_cycles(const TempDir& work, const std::string& arguments) {
+  const std::string counter = build_workload(
+      work, "faults-for-cycles.c", "-O2 -shared -fPIC -DSTAND_IN=PERF_COUNT_SW_CPU_CLOCK");
+  return output_of(fmt::format("LD_PRELOAD={} operf -d session {}", counter, arguments),
+                   work.path());
+}
+
 TEST_CASE("a timer does not lock step with a program, and keeps its rate and total") {
   NEEDS_ROOT();
   SKIP_UNLESS(nobody_can_profile(), "users may not profile here");
@@ -74,13 +82,8 @@ TEST_CASE("a counter's lowered rate keeps its weights, and the CPU time", "[seri
   NEEDS_ROOT();
   const TempDir work;
   const std::string shares = build_workload(work, "shares.c");
-  // Its count is in nanoseconds.
-  const std::string counter = build_workload(
-      work, "faults-for-cycles.c", "-O2 -shared -fPIC -DSTAND_IN=PERF_COUNT_SW_CPU_CLOCK");
-  const std::string printed = output_of(
-      fmt::format("LD_PRELOAD={} operf -d session -e cycles:50000Hz --max-overhead=0.5 {} 1.5",
-                  counter, shares),
-      work.path());
+  const std::string printed = record_clock_as_cycles(
+      work, fmt::format("-e cycles:50000Hz --max-overhead=0.5 {} 1.5", shares));
   const Stored stored(work / "session");
 
   const double truth = printed_number(printed, "cpu_seconds");
@@ -94,12 +97,8 @@ TEST_CASE("a counter's samples that the kernel skips inside BPF are counted", "[
   NEEDS_EVENT("OFF_CPU");
   const TempDir work;
   const std::string calls = build_workload(work, "bpf-map-calls.c");
-  // Its count is in nanoseconds.
-  const std::string counter = build_workload(
-      work, "faults-for-cycles.c", "-O2 -shared -fPIC -DSTAND_IN=PERF_COUNT_SW_CPU_CLOCK");
-  const std::string printed = output_of(
-      fmt::format("LD_PRELOAD={} operf -d session -g -e cycles:1000000 {} 0.5", counter, calls),
-      work.path());
+  const std::string printed =
+      record_clock_as_cycles(work, fmt::format("-g -e cycles:1000000 {} 0.5", calls));
   const Stored stored(work / "session");
 
   const double due = 1000 * printed_number(printed, "cpu_seconds");
@@ -113,11 +112,8 @@ TEST_CASE("on the whole system, a timer beside a counter keeps its samples and t
   NEEDS_ROOT();
   const TempDir work;
   const std::string shares = build_workload(work, "shares.c");
-  const std::string counter = build_workload(
-      work, "faults-for-cycles.c", "-O2 -shared -fPIC -DSTAND_IN=PERF_COUNT_SW_CPU_CLOCK");
-  const std::string printed = output_of(
-      fmt::format("LD_PRELOAD={} operf -d session -s -g -e TIMER,cycles {} 0.5", counter, shares),
-      work.path());
+  const std::string printed =
+      record_clock_as_cycles(work, fmt::format("-s -g -e TIMER,cycles {} 0.5", shares));
   for (const std::string event : {"TIMER", "cycles"}) {
     CAPTURE(event);
     const Stored stored(work / "session", {"image:" + shares, "event:" + event});
